@@ -1,0 +1,209 @@
+package file
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"sync"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/sluice/sluice/checkpoint"
+)
+
+// A database is the locked file, seen as a set of entries.
+type database struct {
+	path     string
+	bolt     *bbolt.DB
+	file     *os.File
+	pageSize int
+
+	// turn is held exclusively for a transaction that writes, and guards the two fields below.
+	turn        sync.RWMutex
+	transaction uint64
+	closed      bool
+
+	mu sync.Mutex
+	// gathering is the batch that is waiting for its turn, if any.
+	gathering *batch
+}
+
+// A change sets an entry, or deletes it if value is nil.
+type change struct{ key, value []byte }
+
+// A batch is the changes that share one transaction.
+type batch struct {
+	changes []change
+	done    chan struct{}
+	err     error
+}
+
+func openDatabase(path string) (*database, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, unusable(path, err)
+	}
+	bolt, file, err := lock(path, false)
+	if err != nil {
+		return nil, err
+	}
+	d := &database{path: absolute, bolt: bolt, file: file, pageSize: bolt.Info().PageSize}
+	m, err := readMeta(file, d.pageSize)
+	if err != nil {
+		return nil, errors.Join(classify(path, err), bolt.Close())
+	}
+	d.transaction = m.transaction
+	return d, nil
+}
+
+func (d *database) close() error {
+	d.turn.Lock()
+	defer d.turn.Unlock()
+	d.closed = true
+	return d.bolt.Close()
+}
+
+// get returns a copy of an entry's body.
+func (d *database) get(key []byte) (body []byte, found bool, err error) {
+	d.turn.RLock()
+	defer d.turn.RUnlock()
+	err = d.transact(false, func(tx *bbolt.Tx) error {
+		var value []byte
+		if value, found = getValue(tx, key); !found {
+			return nil
+		}
+		mapped, err := unwrap(key, value)
+		if err != nil {
+			return damaged(d.path, err)
+		}
+		body = bytes.Clone(mapped)
+		return nil
+	})
+	return body, found, err
+}
+
+// names returns what follows the prefix in each key that has it.
+func (d *database) names(prefix []byte) (names []string, err error) {
+	d.turn.RLock()
+	defer d.turn.RUnlock()
+	err = d.transact(false, func(tx *bbolt.Tx) error {
+		cursor := tx.Cursor()
+		for key, _ := cursor.Seek(prefix); bytes.HasPrefix(key, prefix); key, _ = cursor.Next() {
+			names = append(names, string(key[len(prefix):]))
+		}
+		return nil
+	})
+	return names, err
+}
+
+// write stores the changes atomically and durably. The first writer of a batch commits it, and
+// others join while it waits for the batch before. bbolt's own Batch waits on a timer instead.
+func (d *database) write(changes ...change) error {
+	for _, c := range changes {
+		// Refused here, or it would fail the whole batch.
+		if len(c.key) > bbolt.MaxKeySize || len(c.value) > bbolt.MaxValueSize {
+			return fmt.Errorf("%w: the file %s holds no name over 32 KiB and no data over 2 GiB", checkpoint.ErrUnusable, d.path)
+		}
+	}
+	d.mu.Lock()
+	first := d.gathering == nil
+	if first {
+		d.gathering = &batch{done: make(chan struct{})}
+	}
+	b := d.gathering
+	b.changes = append(b.changes, changes...)
+	d.mu.Unlock()
+
+	if first {
+		d.turn.Lock()
+		d.mu.Lock()
+		d.gathering = nil
+		d.mu.Unlock()
+		b.err = d.transact(true, func(tx *bbolt.Tx) error { return d.commit(tx, b.changes) })
+		d.turn.Unlock()
+		close(b.done)
+	}
+	<-b.done
+	return b.err
+}
+
+func (d *database) commit(tx *bbolt.Tx, changes []change) error {
+	value, _ := getValue(tx, []byte(sealKey))
+	body, err := unwrap([]byte(sealKey), value)
+	if err != nil {
+		return damaged(d.path, err)
+	}
+	last, err := parseSeal(body)
+	if err != nil {
+		return damaged(d.path, err)
+	}
+	sum := last.sum
+	for _, c := range changes {
+		old, found := getValue(tx, c.key)
+		sum += hashOf(c.value) - hashOf(old)
+		if c.value != nil {
+			err = putValue(tx, c.key, c.value)
+		} else if found {
+			err = tx.DeleteBucket(c.key)
+		}
+		if err != nil {
+			return damaged(d.path, err)
+		}
+	}
+	id := uint64(tx.ID())
+	if err := putSeal(tx, sum); err != nil {
+		return damaged(d.path, err)
+	}
+	if err := tx.Commit(); err != nil {
+		return fmt.Errorf("write the file %s: %w", d.path, err)
+	}
+	d.transaction = id
+	return nil
+}
+
+// transact runs work in a transaction, which it rolls back unless work commits it. It needs d.turn.
+func (d *database) transact(writable bool, work func(*bbolt.Tx) error) (err error) {
+	if err := d.checkIntact(); err != nil {
+		return err
+	}
+	// Pages that went bad since Open verified them make bbolt panic or fault.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = damaged(d.path, fmt.Errorf("%v", cause))
+		}
+	}()
+	tx, err := d.bolt.Begin(writable)
+	if err != nil {
+		return fmt.Errorf("read the file %s: %w", d.path, err)
+	}
+	defer func() { _ = tx.Rollback() }()
+	return work(tx)
+}
+
+// checkIntact notices a file that was deleted, replaced or cut, none of which the lock prevents.
+// Writes to a deleted file would succeed and be lost.
+func (d *database) checkIntact() error {
+	if d.closed {
+		return fmt.Errorf("%w: the file %s is closed", checkpoint.ErrUnusable, d.path)
+	}
+	opened, err := d.file.Stat()
+	if err != nil {
+		return err
+	}
+	named, err := os.Stat(d.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err == nil && os.SameFile(opened, named) {
+		m, err := readMeta(d.file, d.pageSize)
+		if err != nil || m.transaction >= d.transaction {
+			return classify(d.path, err)
+		}
+	}
+	return fmt.Errorf("%w: the file %s was deleted or replaced while the job ran", checkpoint.ErrBehind, d.path)
+}
