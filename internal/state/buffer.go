@@ -1,0 +1,86 @@
+package state
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+// A Writer appends values to Data. Its first error sticks.
+type Writer struct {
+	Data  []byte
+	Err   error
+	depth int
+}
+
+// Uint appends an unsigned number.
+func (w *Writer) Uint(n uint64) { w.Data = binary.AppendUvarint(w.Data, n) }
+
+// Int appends a signed number.
+func (w *Writer) Int(n int64) { w.Data = binary.AppendVarint(w.Data, n) }
+
+// Bytes appends bytes behind their length.
+func (w *Writer) Bytes(b []byte) {
+	w.Uint(uint64(len(b)))
+	w.Data = append(w.Data, b...)
+}
+
+// Text appends a string behind its length.
+func (w *Writer) Text(s string) {
+	w.Uint(uint64(len(s)))
+	w.Data = append(w.Data, s...)
+}
+
+func (w *Writer) fail(err error) {
+	if w.Err == nil {
+		w.Err = err
+	}
+}
+
+// A Reader takes values from the front of Data. After its first error it is empty and yields zeros.
+type Reader struct {
+	Data  []byte
+	Err   error
+	depth int
+}
+
+var errMalformed = errors.New("the data ends early or is malformed")
+
+// More says whether there is anything left to read.
+func (r *Reader) More() bool { return len(r.Data) > 0 }
+
+// Uint reads an unsigned number.
+func (r *Reader) Uint() uint64 {
+	n, size := binary.Uvarint(r.Data)
+	if size <= 0 {
+		r.fail(errMalformed)
+		return 0
+	}
+	r.Data = r.Data[size:]
+	return n
+}
+
+// Int reads a signed number.
+func (r *Reader) Int() int64 {
+	n := r.Uint()
+	return int64(n>>1) ^ -int64(n&1)
+}
+
+// Bytes reads what [Writer.Bytes] or [Writer.Text] wrote, without copying it.
+func (r *Reader) Bytes() []byte { return r.take(r.Uint()) }
+
+func (r *Reader) take(n uint64) []byte {
+	if n > uint64(len(r.Data)) {
+		r.fail(errMalformed)
+		return nil
+	}
+	taken := r.Data[:n:n]
+	r.Data = r.Data[n:]
+	return taken
+}
+
+func (r *Reader) fail(err error) {
+	if r.Err == nil {
+		r.Err = err
+	}
+	r.Data = nil
+}

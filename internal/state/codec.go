@@ -1,0 +1,164 @@
+// Package state keeps keyed state in memory and saves it as a log of changes.
+package state
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// maxDepth bounds how deeply a saved value nests, which also catches one that contains itself.
+const maxDepth = 10_000
+
+var errTooDeep = fmt.Errorf("the value nests more than %d levels deep, or contains itself", maxDepth)
+
+// A Codec saves values of one type exactly: fields by position, numbers as varints. JSON would not
+// do, since it loses NaN and text that is not UTF-8, and is several times slower.
+type Codec[T any] struct{ plan *plan }
+
+// NewCodec fails for a type that would not survive saving.
+func NewCodec[T any]() (Codec[T], error) {
+	t := reflect.TypeFor[T]()
+	p, err := planner{}.plan(t, t.String())
+	if err != nil {
+		err = fmt.Errorf("%w; change the type, or give it MarshalBinary and UnmarshalBinary methods", err)
+	}
+	return Codec[T]{p}, err
+}
+
+// Schema describes the saved form. Types with equal schemas can read each other's bytes.
+func (c Codec[T]) Schema() string { return c.plan.schema }
+
+func (c Codec[T]) Write(w *Writer, value *T) { c.plan.write(w, reflect.ValueOf(value).Elem()) }
+
+// Read fills a zero value, which does not refer to the reader's bytes.
+func (c Codec[T]) Read(r *Reader, value *T) { c.plan.read(r, reflect.ValueOf(value).Elem()) }
+
+// A plan works on addressable values.
+type plan struct {
+	schema string
+	write  func(*Writer, reflect.Value)
+	read   func(*Reader, reflect.Value)
+}
+
+// A planner holds the plans under construction, so that a type can refer to itself.
+type planner map[reflect.Type]*plan
+
+func (open planner) plan(t reflect.Type, path string) (*plan, error) {
+	if p := open[t]; p != nil {
+		return p, nil
+	}
+	p := &plan{schema: fmt.Sprintf("outer(%d)", len(open))}
+	open[t] = p
+	defer delete(open, t)
+	built, err := open.build(t, path)
+	*p = built
+	return p, err
+}
+
+func (open planner) build(t reflect.Type, path string) (plan, error) {
+	if bringsCodec(t) {
+		return ownCodecPlan(t), nil
+	}
+	zero := reflect.Zero(t)
+	switch kind := t.Kind(); {
+	case kind == reflect.Bool:
+		return plan{"bool", writeBool, func(r *Reader, v reflect.Value) { v.SetBool(r.Uint() != 0) }}, nil
+	case zero.CanInt():
+		return plan{kind.String(),
+			func(w *Writer, v reflect.Value) { w.Int(v.Int()) },
+			func(r *Reader, v reflect.Value) { v.SetInt(r.Int()) }}, nil
+	case zero.CanUint():
+		return plan{kind.String(),
+			func(w *Writer, v reflect.Value) { w.Uint(v.Uint()) },
+			func(r *Reader, v reflect.Value) { v.SetUint(r.Uint()) }}, nil
+	case zero.CanFloat(): // reversed, because round numbers end in zero bytes
+		return plan{kind.String(),
+			func(w *Writer, v reflect.Value) { w.Uint(bits.ReverseBytes64(math.Float64bits(v.Float()))) },
+			func(r *Reader, v reflect.Value) { v.SetFloat(math.Float64frombits(bits.ReverseBytes64(r.Uint()))) }}, nil
+	case kind == reflect.String:
+		return plan{"string",
+			func(w *Writer, v reflect.Value) { w.Text(v.String()) },
+			func(r *Reader, v reflect.Value) { v.SetString(string(r.Bytes())) }}, nil
+	case kind == reflect.Struct:
+		return open.structPlan(t, path)
+	case kind == reflect.Array, kind == reflect.Slice, kind == reflect.Pointer, kind == reflect.Map:
+		return open.containerPlan(t, path)
+	default:
+		return plan{}, fmt.Errorf("%s cannot be saved in a checkpoint, because its kind is %s", path, kind)
+	}
+}
+
+func writeBool(w *Writer, v reflect.Value) {
+	if v.Bool() {
+		w.Uint(1)
+	} else {
+		w.Uint(0)
+	}
+}
+
+type ownCodec interface {
+	encoding.BinaryMarshaler
+	encoding.BinaryUnmarshaler
+}
+
+// bringsCodec is false where the methods may come from an embedded field, and would then leave the others out.
+func bringsCodec(t reflect.Type) bool {
+	has := func(t reflect.Type) bool { return reflect.PointerTo(t).Implements(reflect.TypeFor[ownCodec]()) }
+	if t.Kind() == reflect.Struct {
+		for field := range t.Fields() {
+			if field.Anonymous && (has(field.Type) || field.Type.Implements(reflect.TypeFor[ownCodec]())) {
+				return false
+			}
+		}
+	}
+	return has(t)
+}
+
+func ownCodecPlan(t reflect.Type) plan {
+	return plan{"binary(" + t.Name() + ")",
+		func(w *Writer, v reflect.Value) {
+			own, _ := reflect.TypeAssert[ownCodec](v.Addr())
+			data, err := own.MarshalBinary()
+			w.fail(err)
+			w.Bytes(data)
+		},
+		func(r *Reader, v reflect.Value) {
+			own, _ := reflect.TypeAssert[ownCodec](v.Addr())
+			if err := own.UnmarshalBinary(slices.Clone(r.Bytes())); err != nil {
+				r.fail(err)
+			}
+		}}
+}
+
+func (open planner) structPlan(t reflect.Type, path string) (plan, error) {
+	var (
+		fields []*plan
+		schema []string
+		faults []error
+	)
+	for field := range t.Fields() {
+		promotes := field.Anonymous && field.Type.Kind() == reflect.Struct && !bringsCodec(field.Type)
+		if !field.IsExported() && !promotes {
+			return plan{}, fmt.Errorf("%s.%s cannot be saved in a checkpoint, because it is unexported", path, field.Name)
+		}
+		p, err := open.plan(field.Type, path+"."+field.Name)
+		fields, schema, faults = append(fields, p), append(schema, field.Name+" "+p.schema), append(faults, err)
+	}
+	return plan{"{" + strings.Join(schema, "; ") + "}",
+		func(w *Writer, v reflect.Value) {
+			for i, p := range fields {
+				p.write(w, v.Field(i))
+			}
+		},
+		func(r *Reader, v reflect.Value) {
+			for i, p := range fields {
+				p.read(r, v.Field(i))
+			}
+		}}, errors.Join(faults...)
+}

@@ -1,0 +1,274 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// A Saver is state that a [Log] can save and restore.
+type Saver interface {
+	Count(Group) Count
+	// Save writes what changed in each of its groups since the last save, or everything where the
+	// section is a snapshot.
+	Save(*[Groups]Section)
+	// Load applies a group's sections, from its last snapshot on.
+	Load(Group, [][]byte) error
+}
+
+// A Count is the size of a key group, in entries.
+type Count struct{ Live, Changed int }
+
+// A Section is what one checkpoint saves of one key group.
+type Section struct {
+	Snapshot bool
+	Writer
+}
+
+// A Stage is the state that one task holds for one stage.
+type Stage struct {
+	Name string
+	// Savers holds the owner of each group, or nil where the task does not hold the group.
+	Savers [Groups]Saver
+
+	groups [Groups]logged
+}
+
+// logged is what the log knows of one group.
+type logged struct {
+	base      int64 // the segment with the group's last snapshot
+	entrySize float64
+}
+
+// A Segment is a run of sections, kept in the checkpoint itself while small and in a blob after that.
+type Segment struct {
+	Number int64  `json:"number"`
+	Size   int    `json:"size"`
+	Blob   string `json:"blob,omitempty"`
+	Data   []byte `json:"data,omitempty"`
+}
+
+// A Log is a task's saved state: segments of changes, oldest first. When it has grown to twice the
+// live state, the groups with the oldest snapshots are saved whole, a few at each checkpoint, and
+// the segments that no group needs any more fall off its front.
+type Log struct {
+	Stages   []*Stage
+	Segments []Segment
+}
+
+const (
+	maxInline   = 32 << 10 // inline segments are written again with every checkpoint
+	maxSegment  = 4 << 20  // a soft limit, since a section is never split
+	slack       = 4 << 10  // growth that is not worth a snapshot
+	minSnapshot = 256 << 10
+)
+
+// Save adds the stages' changes to the log. It hands each new blob to put, which returns its name.
+func (l *Log) Save(put func(data []byte) string) error {
+	sections := l.chooseSnapshots()
+	next := int64(1)
+	if n := len(l.Segments); n > 0 {
+		next = l.Segments[n-1].Number + 1
+	}
+	var segment Writer
+	seal := func() {
+		if len(segment.Data) > 0 {
+			l.Segments = append(l.Segments, Segment{Number: next, Size: len(segment.Data), Data: segment.Data})
+			segment, next = Writer{}, next+1
+		}
+	}
+	for i, stage := range l.Stages {
+		if sections[i] == nil {
+			continue
+		}
+		stage.save(sections[i])
+		for group := range sections[i] {
+			section := &sections[i][group]
+			if section.Err != nil {
+				return fmt.Errorf("stage %q: its state cannot be saved: %w", stage.Name, section.Err)
+			}
+			if !section.Snapshot && len(section.Data) == 0 {
+				continue
+			}
+			before := len(segment.Data)
+			writeSection(&segment, stage.Name, Group(group), section)
+			if section.Snapshot {
+				stage.noteSnapshot(Group(group), next, len(segment.Data)-before, stage.Savers[group].Count(Group(group)).Live)
+			}
+			if len(segment.Data) >= maxSegment {
+				seal()
+			}
+		}
+	}
+	seal()
+	l.trim()
+	l.spill(put)
+	return nil
+}
+
+func (s *Stage) save(sections *[Groups]Section) {
+	done := map[Saver]bool{nil: true}
+	for _, saver := range s.Savers {
+		if !done[saver] {
+			done[saver] = true
+			saver.Save(sections)
+		}
+	}
+}
+
+func (s *Stage) noteSnapshot(group Group, segment int64, size, entries int) {
+	s.groups[group] = logged{base: segment, entrySize: float64(size) / float64(max(entries, 1))}
+}
+
+// chooseSnapshots returns the sections of each stage, or nil for a stage with nothing to save.
+func (l *Log) chooseSnapshots() []*[Groups]Section {
+	type candidate struct {
+		stage int
+		group Group
+		base  int64
+		size  float64
+	}
+	var (
+		sections          = make([]*[Groups]Section, len(l.Stages))
+		candidates        []candidate
+		liveSize, changes float64
+	)
+	section := func(stage int, group Group) *Section {
+		if sections[stage] == nil {
+			sections[stage] = new([Groups]Section)
+		}
+		return &sections[stage][group]
+	}
+	l.eachGroup(func(stage int, group Group, count Count, known logged) {
+		size := float64(count.Live) * known.entrySize
+		liveSize += size
+		if count.Changed > 0 {
+			// When everything has changed a snapshot costs no more, and so a group always begins with one.
+			if section(stage, group).Snapshot = count.Changed >= count.Live; count.Changed >= count.Live {
+				return
+			}
+			changes += float64(count.Changed) * known.entrySize
+		}
+		if count.Live > 0 {
+			candidates = append(candidates, candidate{stage, group, known.base, size})
+		}
+	})
+	stored := 0
+	for _, segment := range l.Segments {
+		stored += segment.Size
+	}
+	if float64(stored) <= 2*liveSize+slack {
+		return sections
+	}
+	// Rewriting as much as has changed keeps pace with the log, and keeps the pause short.
+	budget := max(changes, minSnapshot)
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.base, b.base) })
+	for _, c := range candidates {
+		section(c.stage, c.group).Snapshot = true
+		if budget -= c.size; budget <= 0 {
+			break
+		}
+	}
+	return sections
+}
+
+func (l *Log) eachGroup(visit func(stage int, group Group, count Count, known logged)) {
+	for i, stage := range l.Stages {
+		for group, saver := range stage.Savers {
+			if saver != nil {
+				visit(i, Group(group), saver.Count(Group(group)), stage.groups[group])
+			}
+		}
+	}
+}
+
+// trim drops the segments before the oldest snapshot in use. An empty group needs none: whatever
+// remains of it is followed by its empty snapshot.
+func (l *Log) trim() {
+	oldest := int64(math.MaxInt64)
+	l.eachGroup(func(_ int, _ Group, count Count, known logged) {
+		if count.Live > 0 {
+			oldest = min(oldest, known.base)
+		}
+	})
+	l.Segments = slices.DeleteFunc(l.Segments, func(s Segment) bool { return s.Number < oldest })
+}
+
+// spill joins inline segments into blobs once they are large enough. A joined segment takes the
+// number of its last part, so it stays for as long as any part is needed.
+func (l *Log) spill(put func([]byte) string) {
+	for first, i, size := 0, 0, 0; i < len(l.Segments); i++ {
+		if l.Segments[i].Blob != "" {
+			first = i + 1
+			continue
+		}
+		if size += l.Segments[i].Size; size <= maxInline {
+			continue
+		}
+		data := l.Segments[first].Data
+		for _, part := range l.Segments[first+1 : i+1] {
+			data = append(slices.Grow(data, size-len(data)), part.Data...)
+		}
+		l.Segments = slices.Replace(l.Segments, first, i+1, Segment{Number: l.Segments[i].Number, Size: size, Blob: put(data)})
+		first, i, size = first+1, first, 0
+	}
+}
+
+func writeSection(w *Writer, stage string, group Group, section *Section) {
+	header := uint64(group) << 1
+	if section.Snapshot {
+		header |= 1
+	}
+	w.Text(stage)
+	w.Uint(header)
+	w.Bytes(section.Data)
+}
+
+// Restore fills the stages from the log's segments, whose bytes it is given in the same order.
+func (l *Log) Restore(contents [][]byte) error {
+	type chain struct {
+		sections   [][]byte
+		base       int64
+		size       int
+		inSnapshot bool
+	}
+	chains := make([][Groups]chain, len(l.Stages))
+	for i, content := range contents {
+		for r := (Reader{Data: content}); r.More(); {
+			before := len(r.Data)
+			name, header, data := r.Bytes(), r.Uint(), r.Bytes()
+			if r.Err != nil {
+				return r.Err
+			}
+			stage := slices.IndexFunc(l.Stages, func(s *Stage) bool { return s.Name == string(name) })
+			if stage < 0 || header>>1 >= Groups || l.Stages[stage].Savers[header>>1] == nil {
+				return fmt.Errorf("it holds key group %d of stage %q, which is not this task's", header>>1, name)
+			}
+			c := &chains[stage][header>>1]
+			if header&1 == 1 {
+				*c = chain{base: l.Segments[i].Number, size: before - len(r.Data), inSnapshot: true}
+			}
+			c.sections = append(c.sections, data)
+		}
+	}
+	for i, stage := range l.Stages {
+		for group, c := range chains[i] {
+			if len(c.sections) == 0 {
+				continue
+			}
+			if !c.inSnapshot {
+				return fmt.Errorf("stage %q: key group %d has changes but no snapshot", stage.Name, group)
+			}
+			saver := stage.Savers[group]
+			if err := saver.Load(Group(group), c.sections[:1]); err != nil {
+				return fmt.Errorf("stage %q: %w", stage.Name, err)
+			}
+			stage.noteSnapshot(Group(group), c.base, c.size, saver.Count(Group(group)).Live)
+			if err := saver.Load(Group(group), c.sections[1:]); err != nil {
+				return fmt.Errorf("stage %q: %w", stage.Name, err)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,224 @@
+package state
+
+import (
+	"errors"
+	"slices"
+)
+
+// A Table is the state of some key groups of one stage: values by pane and key. A pane is a set of
+// values that end together, such as a window. It is not safe for concurrent use.
+type Table[K comparable, V any] struct {
+	keys   Codec[K]
+	values Codec[V]
+
+	panes  map[int64]*Pane[K, V]
+	order  []int64     // pane ids, ascending
+	spare  *Pane[K, V] // an emptied pane, so that steady windows allocate nothing
+	drops  [Groups][]int64
+	counts [Groups]Count
+}
+
+// A Pane holds its entries as dense columns, which makes firing and saving plain scans.
+type Pane[K comparable, V any] struct {
+	Keys   []K
+	Values []V
+
+	counts  *[Groups]Count
+	index   map[K]int32
+	groups  []Group
+	dirty   []bool
+	changed []int32 // the entries that are dirty
+	saved   int     // the entries below this are in the log
+}
+
+// maxSpare keeps one huge window from holding its memory for ever.
+const maxSpare = 1 << 16
+
+// NewTable returns an empty table.
+func NewTable[K comparable, V any](keys Codec[K], values Codec[V]) *Table[K, V] {
+	return &Table[K, V]{keys: keys, values: values, panes: map[int64]*Pane[K, V]{}}
+}
+
+// Pane returns the pane with an id, creating it if need be. A dropped id must not be used again.
+func (t *Table[K, V]) Pane(id int64) *Pane[K, V] {
+	pane := t.panes[id]
+	if pane != nil {
+		return pane
+	}
+	if pane, t.spare = t.spare, nil; pane == nil {
+		pane = &Pane[K, V]{counts: &t.counts, index: map[K]int32{}}
+	}
+	t.panes[id] = pane
+	at, _ := slices.BinarySearch(t.order, id)
+	t.order = slices.Insert(t.order, at, id)
+	return pane
+}
+
+// First returns the pane with the lowest id, or nil.
+func (t *Table[K, V]) First() (int64, *Pane[K, V]) {
+	if len(t.order) == 0 {
+		return 0, nil
+	}
+	return t.order[0], t.panes[t.order[0]]
+}
+
+// Drop deletes a pane with all its values.
+func (t *Table[K, V]) Drop(id int64) {
+	pane := t.panes[id]
+	if pane == nil {
+		return
+	}
+	delete(t.panes, id)
+	if at, _ := slices.BinarySearch(t.order, id); at == 0 {
+		t.order = t.order[1:]
+	} else {
+		t.order = slices.Delete(t.order, at, at+1)
+	}
+	var logged [Groups]bool
+	for i, group := range pane.groups {
+		count := &t.counts[group]
+		count.Live--
+		if pane.dirty[i] {
+			count.Changed--
+		}
+		if i < pane.saved && !logged[group] {
+			logged[group] = true
+			t.drops[group] = append(t.drops[group], id)
+			count.Changed++
+		}
+	}
+	if len(pane.Keys) <= maxSpare {
+		pane.empty()
+		t.spare = pane
+	}
+}
+
+func (p *Pane[K, V]) empty() {
+	clear(p.index)
+	clear(p.Keys)
+	clear(p.Values)
+	p.Keys, p.Values, p.groups, p.dirty, p.changed, p.saved = p.Keys[:0], p.Values[:0], p.groups[:0], p.dirty[:0], p.changed[:0], 0
+}
+
+// Update returns a key's value, zero if it is new, for the caller to change before the next Update.
+func (p *Pane[K, V]) Update(key K, group Group) *V {
+	i, found := p.index[key]
+	if !found {
+		var zero V
+		i = int32(len(p.Keys))
+		p.index[key] = i
+		p.Keys, p.Values = append(p.Keys, key), append(p.Values, zero)
+		p.groups, p.dirty = append(p.groups, group), append(p.dirty, false)
+		p.counts[group].Live++
+	}
+	if !p.dirty[i] {
+		p.dirty[i] = true
+		p.changed = append(p.changed, i)
+		p.counts[group].Changed++
+	}
+	return &p.Values[i]
+}
+
+// A section of the log is a series of these operations.
+const (
+	opPane = iota // id: the puts that follow belong to this pane
+	opPut         // key, value
+	opDrop        // id
+)
+
+// Count implements [Saver].
+func (t *Table[K, V]) Count(group Group) Count { return t.counts[group] }
+
+// Save implements [Saver].
+func (t *Table[K, V]) Save(sections *[Groups]Section) {
+	anySnapshot := false
+	for group := range sections {
+		section := &sections[group]
+		anySnapshot = anySnapshot || section.Snapshot && t.counts[group].Live > 0
+		for _, id := range t.drops[group] {
+			if !section.Snapshot {
+				section.Uint(opDrop)
+				section.Int(id)
+			}
+		}
+	}
+	for _, id := range t.order {
+		t.savePane(sections, id, anySnapshot)
+	}
+	t.markSaved()
+}
+
+func (t *Table[K, V]) savePane(sections *[Groups]Section, id int64, anySnapshot bool) {
+	pane := t.panes[id]
+	var begun [Groups]bool
+	put := func(i int) {
+		group := pane.groups[i]
+		w := &sections[group].Writer
+		if !begun[group] {
+			begun[group] = true
+			w.Uint(opPane)
+			w.Int(id)
+		}
+		w.Uint(opPut)
+		t.keys.Write(w, &pane.Keys[i])
+		t.values.Write(w, &pane.Values[i])
+	}
+	for _, i := range pane.changed {
+		if !sections[pane.groups[i]].Snapshot {
+			put(int(i))
+		}
+	}
+	if anySnapshot {
+		for i, group := range pane.groups {
+			if sections[group].Snapshot {
+				put(i)
+			}
+		}
+	}
+}
+
+func (t *Table[K, V]) markSaved() {
+	for _, pane := range t.panes {
+		for _, i := range pane.changed {
+			pane.dirty[i] = false
+		}
+		pane.changed, pane.saved = pane.changed[:0], len(pane.Keys)
+	}
+	for group := range t.counts {
+		t.counts[group].Changed, t.drops[group] = 0, nil
+	}
+}
+
+// Load implements [Saver].
+func (t *Table[K, V]) Load(group Group, sections [][]byte) error {
+	key := new(K)
+	for _, section := range sections {
+		var pane *Pane[K, V]
+		r := Reader{Data: section}
+		for r.More() {
+			switch op := r.Uint(); {
+			case op == opPane:
+				pane = t.Pane(r.Int())
+			case op == opDrop:
+				// Every group in a pane drops it at the same checkpoint, so none is robbed.
+				t.Drop(r.Int())
+				pane = nil
+			case op == opPut && pane != nil:
+				var zeroKey K
+				var zeroValue V
+				*key = zeroKey
+				t.keys.Read(&r, key)
+				value := pane.Update(*key, group)
+				*value = zeroValue
+				t.values.Read(&r, value)
+			default:
+				r.fail(errors.New("unknown operation"))
+			}
+		}
+		if r.Err != nil {
+			return r.Err
+		}
+	}
+	t.markSaved()
+	return nil
+}

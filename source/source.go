@@ -1,0 +1,119 @@
+// Package source is the contract between a pipeline and what feeds it.
+//
+// A source is a set of splits, such as the queues of a topic, each a sequence of records at rising
+// offsets. The source finds and reads splits. The job decides who reads which, and keeps the offsets.
+//
+// Package pull, below this one, reads RocketMQ.
+package source
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+)
+
+// A Source describes where records come from. Making one does no I/O.
+type Source[T any] interface {
+	// Describe checks the settings and says what a job must remember about them.
+	Describe() (Info, error)
+	// Open connects, and fails if the source cannot be read as it is set up.
+	Open(ctx context.Context, log *slog.Logger) (Conn[T], error)
+}
+
+// Info is what a job knows of a source without connecting to it.
+type Info struct {
+	// Group names the consumer group, if there is one. A job's first source with a group gives the
+	// job its key in the checkpoint store, so the workers of one group share one job.
+	Group string
+	// Input says what is read, such as "topic orders". Saved offsets are refused for another input.
+	Input string
+	// Bounded says that every split has a stop offset.
+	Bounded bool
+}
+
+// A Conn is an open source. It is safe for concurrent use.
+type Conn[T any] interface {
+	// Plan fixes the splits of a new job. It is called once in a job's life. Unless fresh is set, it
+	// fails if there are signs of an earlier run whose checkpoints were lost.
+	Plan(ctx context.Context, fresh bool) ([]Split, error)
+	// Discover returns the splits that exist now and for which known is false, each from its first
+	// record. It is called every few seconds while an unbounded job runs.
+	Discover(ctx context.Context, known func(id string) bool) ([]Split, error)
+	// Read starts reading a split at an offset. It must work during an outage.
+	Read(ctx context.Context, split Split, offset int64) (Reader[T], error)
+	// Close is called after every reader is closed.
+	Close() error
+}
+
+// A Split is one ordered part of a source.
+type Split struct {
+	// ID is the same in every process.
+	ID string
+	// Label names the split to a person, such as "topic orders, broker broker-a, queue 3".
+	Label string
+	// Start is the offset of the first record to read.
+	Start int64
+	// Stop is the offset after the last record to read, if the source is bounded.
+	Stop int64
+}
+
+// A Reader reads one split. Status and Commit may be called while Next is running.
+type Reader[T any] interface {
+	// Next waits for records or news of the split and adds them to an empty batch. It retries
+	// outages by itself, so an error stops the job. A *[RecordError] comes with the records before
+	// the bad one, and with the batch's Next at the bad one.
+	Next(ctx context.Context, batch *Batch[T]) error
+	// Status says how reading is going. It does no I/O.
+	Status() Status
+	// Commit tells the reader that a checkpoint holds the offset, so that it can show its progress
+	// to others. It does not block, and nothing depends on it.
+	Commit(offset int64)
+	// Close makes a last effort to show the committed offset, and frees the split.
+	Close(ctx context.Context) error
+}
+
+// A Batch is a run of records from one split, as columns of equal length.
+type Batch[T any] struct {
+	Values  []T
+	Offsets []int64
+	// Stored holds the time at which each record was stored, in Unix milliseconds.
+	Stored []int64
+
+	// Next is the offset at which reading goes on.
+	Next int64
+	// Drained, if not zero, is a local time at which the server held nothing at or after Next.
+	Drained time.Time
+}
+
+// Status is a reader's view of its split.
+type Status struct {
+	// End is the offset after the split's last record, as last seen.
+	End int64
+	// Err is the outage that keeps the reader from reading, and Since is when it began.
+	Err   error
+	Since time.Time
+}
+
+// A RecordError is a record that could not be decoded or processed. A reader sets Offset and Err,
+// and the job adds the rest.
+type RecordError struct {
+	Stage string
+	// Split is the label of the split that the record came from. It is empty for a record that a
+	// stage computed from many, such as a window's result.
+	Split  string
+	Offset int64
+	Err    error
+}
+
+func (e *RecordError) Error() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "stage %q: ", e.Stage)
+	if e.Split != "" {
+		fmt.Fprintf(&text, "%s, offset %d: ", e.Split, e.Offset)
+	}
+	return text.String() + e.Err.Error()
+}
+
+func (e *RecordError) Unwrap() error { return e.Err }
