@@ -1,0 +1,35 @@
+# PACKAGES and RUN narrow the tests, and FLAGS goes to go test:
+#   make integration PACKAGES=./rocketmq/... RUN=TestBehaviour FLAGS=-v
+PACKAGES ?= ./...
+RUN ?= .
+FLAGS ?=
+TIMEOUT ?= 45m
+GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),$(shell go env GOPATH)/bin/golangci-lint)
+
+MODULES = $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testdata/*' | sort))
+
+# $(call need,PROGRAM,WHAT TO INSTALL)
+need = command -v $(1) >/dev/null || { echo "$(1) is missing: install $(2)" >&2; exit 1; }
+
+.PHONY: test lint integration
+
+test:
+	go test -run '$(value RUN)' $(FLAGS) $(PACKAGES)
+
+lint:
+	@$(call need,$(GOLANGCI_LINT),golangci-lint v2)
+	@files=$$(gofmt -l .) && test -z "$$files" || { echo "gofmt would change: $$files" >&2; exit 1; }
+	@for module in $(MODULES); do \
+	  echo "vet and lint $$module"; \
+	  (cd $$module && go vet ./... && go vet -tags integration ./... && $(GOLANGCI_LINT) run ./...) || exit 1; \
+	done
+
+# The namespace has no network, so everything is fetched first. Packages take turns, since each starts its own servers.
+integration:
+	@$(call need,java,a JDK 17 or later (Debian: default-jdk-headless))
+	@$(call need,javac,a JDK 17 or later (Debian: default-jdk-headless))
+	@$(call need,mvn,Maven (Debian: maven))
+	@$(call need,redis-server,Redis (Debian: redis-server))
+	@for module in $(MODULES); do (cd $$module && go list -deps -test -tags integration ./... >/dev/null) || exit 1; done
+	go run ./internal/lab/cmd/lab fetch
+	GOPROXY=off internal/lab/isolate go test -tags integration -p 1 -count 1 -timeout $(TIMEOUT) -run '$(value RUN)' $(FLAGS) $(PACKAGES)
