@@ -1,0 +1,101 @@
+package file
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"github.com/sluice/sluice/sink"
+)
+
+// A folder is the output folder as one job sees it. A hidden marker shows that it is the folder in
+// which the job began, and not another disk at the same path.
+type folder struct {
+	path string
+	job  string
+}
+
+func (f folder) marker() string { return filepath.Join(f.path, ".sluice-job-"+f.job) }
+
+func (f folder) check(newJob bool) error {
+	var err error
+	if newJob {
+		err = f.mark()
+	} else if err = f.recognize(); err == nil {
+		err = f.probe()
+	}
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EROFS) {
+		return fmt.Errorf("%w: %s must be a folder that this user can write to: %w", sink.ErrPermanent, f.path, err)
+	}
+	return err
+}
+
+func (f folder) mark() error {
+	if err := makeFolder(f.path); err != nil {
+		return err
+	}
+	if err := os.WriteFile(f.marker(), nil, 0o666); err != nil {
+		return err
+	}
+	return syncFolder(f.path)
+}
+
+func (f folder) recognize() error {
+	_, err := os.Stat(f.marker())
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: the job's marker %s is missing, so this is not the folder that the job has been writing to. "+
+			"Give every worker the same shared folder, restore the folder with its hidden files, or start the job afresh",
+			sink.ErrPermanent, f.marker())
+	}
+	return err
+}
+
+func (f folder) probe() error {
+	probe, err := os.CreateTemp(f.path, ".sluice-probe-")
+	if err != nil {
+		return err
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
+
+// makeFolder is os.MkdirAll, made to last through a power cut.
+func makeFolder(path string) error {
+	path = filepath.Clean(path)
+	parent := filepath.Dir(path)
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
+		return err
+	}
+	if err := makeFolder(parent); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(path, 0o777); err != nil {
+		return err
+	}
+	return syncFolder(parent)
+}
+
+func syncFolder(path string) error {
+	if runtime.GOOS == "windows" { // which cannot sync a folder
+		return nil
+	}
+	return syncPath(path, os.O_RDONLY)
+}
+
+func syncPath(path string, flag int) error {
+	f, err := os.OpenFile(path, flag, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+func remove(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
