@@ -63,7 +63,8 @@ type Session interface {
 	Blob(ctx context.Context, task, name string) ([]byte, error)
 	// Blobs lists the names of a task's blobs, in any order.
 	Blobs(ctx context.Context, task string) ([]string, error)
-	// DeleteBlobs removes those of the named blobs that exist. It is fenced as Commit is.
+	// DeleteBlobs removes those of the named blobs that exist. It is fenced as Commit is, even with
+	// no names, which makes it a test of the lease.
 	DeleteBlobs(ctx context.Context, lease Lease, names []string) error
 
 	// Close frees the session's resources. Members stay present until they leave or lapse, except

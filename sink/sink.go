@@ -52,7 +52,8 @@ type Task struct {
 	Epoch int64
 }
 
-// A Writer writes one task's output. Prepare and Commit alternate.
+// A Writer writes one task's output. Commit follows each Prepare, unless the checkpoint would equal
+// the last one, in which case it is skipped along with its Sync.
 type Writer interface {
 	// Prepare is called while the task is paused for a checkpoint. Last says that no output follows.
 	Prepare(ctx context.Context, last bool) (Prepared, error)

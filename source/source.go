@@ -83,7 +83,8 @@ type Batch[T any] struct {
 
 	// Next is the offset at which reading goes on.
 	Next int64
-	// Drained, if not zero, is a local time at which the server held nothing at or after Next.
+	// Drained, if not zero, is a local time at which the server held nothing at or after Next. A
+	// reader with nothing to read says so every few seconds, or the split holds event time back.
 	Drained time.Time
 }
 

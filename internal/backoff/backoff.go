@@ -24,3 +24,23 @@ func Wait(ctx context.Context, failures int) error {
 		return nil
 	}
 }
+
+// Patience is how long a job that is starting goes on trying a server before it gives up.
+const Patience = 8 * time.Second
+
+// Briefly repeats a call that fails for as long as [Patience] lasts, unless the error is final. A
+// call that is under way by then gets a few seconds more, so that its own error is the one returned.
+func Briefly(ctx context.Context, final func(error) bool, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, Patience+4*time.Second)
+	defer cancel()
+	var last error
+	for failures, began := 0, time.Now(); ; failures++ {
+		err := call(ctx)
+		if err != nil && ctx.Err() != nil && last != nil {
+			return last
+		}
+		if last = err; err == nil || final(err) || Wait(ctx, min(failures, 4)) != nil || time.Since(began) > Patience {
+			return err
+		}
+	}
+}

@@ -16,10 +16,11 @@ type Group uint8
 
 // NewKeyCodec fails for a type whose values could be equal and saved differently, or the reverse.
 func NewKeyCodec[K comparable]() (Codec[K], error) {
+	codec, err := NewCodec[K]()
 	if t := unfitForKey(reflect.TypeFor[K]()); t != nil {
-		return Codec[K]{}, fmt.Errorf("a key cannot hold a %s, which need not equal itself after a restart; use strings, integers or a struct of them", t)
+		err = fmt.Errorf("a key cannot hold a %s, which need not equal itself after a restart; use strings, integers or a struct of them", t)
 	}
-	return NewCodec[K]()
+	return codec, err
 }
 
 func unfitForKey(t reflect.Type) reflect.Type {

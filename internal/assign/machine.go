@@ -1,0 +1,61 @@
+package assign
+
+import (
+	"slices"
+	"time"
+)
+
+// A Machine is one worker's side of assignment.
+type Machine struct {
+	self  string
+	lease time.Duration
+	// unowned holds when each task was first seen with no owner.
+	unowned map[string]time.Time
+}
+
+// NewMachine returns the machine of the member named self.
+func NewMachine(self string, lease time.Duration) *Machine {
+	return &Machine{self: self, lease: lease}
+}
+
+// A View is what a worker knows at one instant.
+type View struct {
+	Now time.Time
+	// Members are those that are present and not leaving.
+	Members []string
+	Tasks   []Task
+	// Running says whether this worker has started a task that has not yet ended.
+	Running func(task string) bool
+}
+
+// Moves are the tasks that a worker should start, and those that it should hand over.
+type Moves struct{ Start, Stop []string }
+
+// Step returns what to do about a view. It may name a task to stop that is already stopping.
+func (m *Machine) Step(view View) Moves {
+	var moves Moves
+	plan, willing := Plan(view.Members, view.Tasks), slices.Contains(view.Members, m.self)
+	unowned := map[string]time.Time{}
+	for _, task := range view.Tasks {
+		overdue := false
+		if task.Owner == "" {
+			since, seen := m.unowned[task.Name]
+			if !seen {
+				since = view.Now
+			}
+			unowned[task.Name], overdue = since, view.Now.Sub(since) >= m.lease
+		}
+		mine := plan[task.Name] == m.self
+		switch {
+		case view.Running(task.Name):
+			if !mine {
+				moves.Stop = append(moves.Stop, task.Name)
+			}
+		case willing && (task.Owner == m.self || task.Owner == "" && (mine || overdue)):
+			// A task held but not run, after a lost reply, is started so that it can be handed over.
+			moves.Start = append(moves.Start, task.Name)
+		}
+	}
+	m.unowned = unowned
+	return moves
+}

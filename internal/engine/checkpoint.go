@@ -1,0 +1,148 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/panics"
+	"github.com/sluice/sluice/sink"
+)
+
+// maxInlineOutbox is the size above which an outbox goes into a blob.
+const maxInlineOutbox = 32 << 10
+
+// A cut is a task at one instant, taken in the pause and saved after it.
+type cut struct {
+	record   *taskRecord
+	blobs    map[string][]byte
+	outboxes map[string][]byte
+	syncs    []func(context.Context) error
+}
+
+// checkpoint saves the task and then commits its output. Last says that no more records will be fed
+// in, and done that none remain.
+func (a *attempt) checkpoint(ctx context.Context, last, done bool) error {
+	c := &cut{blobs: map[string][]byte{}, outboxes: map[string][]byte{}}
+	if err := a.lanes.pause(func() error { return a.takeCut(ctx, c, last) }); err != nil {
+		return err
+	}
+	next := checkpoint.Checkpoint{Number: a.saved.Number + 1, Data: marshal(c.record), Done: done}
+	if done || len(c.outboxes) > 0 || !bytes.Equal(next.Data, a.saved.Data) {
+		before := a.record.blobs()
+		if err := a.save(ctx, c, next); err != nil {
+			return err
+		}
+		if err := a.commitOutput(ctx, c.outboxes); err != nil {
+			return err
+		}
+		if err := a.deleteUnnamed(ctx, before); err != nil {
+			return err
+		}
+		for split, position := range c.record.Positions {
+			a.lanes.commit(split, position.Offset)
+		}
+	}
+	a.setback.clear()
+	a.monitor.checkpointed()
+	return nil
+}
+
+func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
+	putBlob := func(data []byte) string {
+		a.blobCount++
+		name := fmt.Sprintf("%d-%d", a.lease.Epoch, a.blobCount)
+		c.blobs[name] = data
+		return name
+	}
+	if err := panics.Call(func() error { return a.log.Save(putBlob) }); err != nil {
+		return err
+	}
+	c.record = &taskRecord{
+		Job: a.record.Job, State: slices.Clone(a.log.Segments),
+		Positions: map[int]flow.Position{}, Watermarks: map[string]int64{}, Sinks: map[string]sinkRecord{},
+	}
+	for _, stage := range a.instance.Keyed() {
+		c.record.Watermarks[stage.State().Name] = stage.Watermark()
+	}
+	for split, l := range a.lanes.all {
+		position := l.Position()
+		if len(c.record.Watermarks) == 0 {
+			position.Latest = flow.Dawn // nothing needs it, and an idle task then has nothing to save
+		}
+		c.record.Positions[split] = position
+	}
+	for _, p := range a.ports {
+		prepared, err := p.writer.Prepare(ctx, last)
+		if err != nil {
+			return p.orSetback(err)
+		}
+		if prepared.Sync != nil {
+			c.syncs = append(c.syncs, func(ctx context.Context) error { return p.orSetback(prepared.Sync(ctx)) })
+		}
+		saved := sinkRecord{State: prepared.State, Outbox: p.takeOutbox()}
+		if len(saved.State) == 0 && len(saved.Outbox) == 0 {
+			continue
+		}
+		if len(saved.Outbox) > 0 {
+			c.outboxes[p.name] = saved.Outbox
+		}
+		if len(saved.Outbox) > maxInlineOutbox {
+			saved.Outbox, saved.Blob = nil, putBlob(saved.Outbox)
+		}
+		c.record.Sinks[p.name] = saved
+	}
+	return nil
+}
+
+// save makes durable all that the checkpoint names, and then the checkpoint.
+func (a *attempt) save(ctx context.Context, c *cut, next checkpoint.Checkpoint) error {
+	for _, sync := range c.syncs {
+		if err := sync(ctx); err != nil {
+			return err
+		}
+	}
+	for name, data := range c.blobs {
+		sealed := seal(data)
+		if err := a.store(ctx, func(ctx context.Context) error { return a.session.PutBlob(ctx, a.lease, name, sealed) }); err != nil {
+			return a.inStore(err)
+		}
+	}
+	if err := a.store(ctx, func(ctx context.Context) error { return a.session.Commit(ctx, a.lease, next) }); err != nil {
+		return a.inStore(err)
+	}
+	a.saved, a.record = next, c.record
+	held := a.holding()
+	held.number = next.Number
+	a.setHold(held)
+	return nil
+}
+
+// commitOutput gives each sink its part of the saved checkpoint.
+func (a *attempt) commitOutput(ctx context.Context, outboxes map[string][]byte) error {
+	for _, p := range a.ports {
+		records, err := splitOutbox(outboxes[p.name])
+		if err != nil {
+			return a.inStore(err)
+		}
+		if err := p.commit(ctx, sink.Output{Checkpoint: a.saved.Number, Records: records, State: a.record.Sinks[p.name].State}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deleteUnnamed deletes those of the blobs that the saved checkpoint does not name.
+func (a *attempt) deleteUnnamed(ctx context.Context, blobs []string) error {
+	named := a.record.blobs()
+	if blobs = slices.DeleteFunc(blobs, func(name string) bool { return slices.Contains(named, name) }); len(blobs) == 0 {
+		return nil
+	}
+	if err := a.store(ctx, func(ctx context.Context) error { return a.session.DeleteBlobs(ctx, a.lease, blobs) }); err != nil {
+		return a.inStore(err)
+	}
+	return nil
+}

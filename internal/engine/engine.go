@@ -1,0 +1,116 @@
+// Package engine runs a graph as one worker of a job: it keeps the job record, takes its share of
+// the tasks, and checkpoints each of them. It knows no connector and no record type.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/internal/flow"
+)
+
+// Config is a worker's settings, all of them filled in.
+type Config struct {
+	Name     string
+	Store    checkpoint.Store
+	Interval time.Duration
+	Lease    time.Duration
+	// Immediate writes output at once and not at checkpoints.
+	Immediate bool
+	Fresh     bool
+	Log       *slog.Logger
+}
+
+// A job is what a worker's tasks share.
+type job struct {
+	Config
+	graph   *flow.Graph
+	monitor *Monitor
+	session checkpoint.Session
+	conns   map[string]flow.Conn
+	catalog *catalog
+	// presence says whether this worker's leases are known to hold.
+	presence *presence
+}
+
+// Run works on the job until it ends, fails or the context is cancelled, which is a clean stop.
+func Run(ctx context.Context, graph *flow.Graph, config Config, monitor *Monitor) (err error) {
+	j := &job{Config: config, graph: graph, monitor: monitor, conns: map[string]flow.Conn{}}
+	monitor.begin(config.Log)
+	finished := false
+	defer func() {
+		j.close()
+		monitor.end(finished, err)
+	}()
+
+	if finished, err = j.open(ctx); finished {
+		j.Log.Info("the job has already finished; to run it again, give it a new group or a new checkpoint store", "store", j.Store.String())
+		return nil
+	}
+	if err != nil && ctx.Err() != nil {
+		return nil //nolint:nilerr // a stop that interrupts the start loses nothing
+	}
+	if err != nil {
+		return err
+	}
+	j.Log.Info("starting", "store", j.Store.String(), "queues", len(j.catalog.current().Splits), "delivery", j.delivery())
+	finished, err = newWorker(j).run(ctx)
+	return err
+}
+
+func (j *job) delivery() string {
+	for _, stage := range j.graph.Sinks {
+		if j.Immediate || !stage.Info.ExactlyOnce {
+			return "at least once"
+		}
+	}
+	return "exactly once"
+}
+
+func (j *job) close() {
+	for name, conn := range j.conns {
+		if err := conn.Close(); err != nil {
+			j.Log.Warn("cannot close a source", "stage", name, "error", err)
+		}
+	}
+	if j.session != nil {
+		if err := j.session.Close(); err != nil {
+			j.Log.Warn("cannot close the checkpoint store", "error", err)
+		}
+	}
+}
+
+// storeTimeout bounds one call to the store, so that a dead connection shows as an outage.
+const storeTimeout = 10 * time.Second
+
+// isAnswer says whether an error from the store is its answer, and not an outage.
+func isAnswer(err error) bool {
+	for _, answer := range []error{checkpoint.ErrConflict, checkpoint.ErrFenced, checkpoint.ErrBehind, checkpoint.ErrDamaged, checkpoint.ErrUnusable} {
+		if errors.Is(err, answer) {
+			return true
+		}
+	}
+	return false
+}
+
+// store repeats a call to the store until it is answered.
+func (j *job) store(ctx context.Context, call func(context.Context) error) error {
+	return j.monitor.retry(ctx, j.storeLabel(), isAnswer, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+		defer cancel()
+		return call(ctx)
+	})
+}
+
+func (j *job) storeLabel() string { return "checkpoint store " + j.Store.String() }
+
+func inStage(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("stage %q: %w", name, err)
+}

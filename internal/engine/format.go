@@ -1,0 +1,124 @@
+package engine
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/state"
+)
+
+// Everything stored is sealed as: magic, a 2-byte version, the payload, and a CRC-32C of all that
+// comes before it. Numbers are big-endian. Later versions keep this frame.
+const (
+	magic         = "SLCE"
+	formatVersion = 1
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func seal(payload []byte) []byte {
+	data := append(make([]byte, 0, len(payload)+len(magic)+6), magic...)
+	data = append(binary.BigEndian.AppendUint16(data, formatVersion), payload...)
+	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
+}
+
+func unseal(data []byte) ([]byte, error) {
+	end := len(data) - 4
+	if end < len(magic)+2 || !bytes.HasPrefix(data, []byte(magic)) || crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
+		return nil, damaged("its checksum does not match")
+	}
+	if version := binary.BigEndian.Uint16(data[len(magic):]); version != formatVersion {
+		return nil, fmt.Errorf("%w: it has format version %d and this build reads version %d; run the newer Sluice that wrote it",
+			checkpoint.ErrDamaged, version, formatVersion)
+	}
+	return data[len(magic)+2 : end], nil
+}
+
+func damaged(reason string) error {
+	return fmt.Errorf("%w: %s; it is left as it is, so restore the store from a backup or start afresh with a new one", checkpoint.ErrDamaged, reason)
+}
+
+type stored interface{ jobRecord | taskRecord }
+
+func marshal[R stored](record *R) []byte {
+	payload, _ := json.Marshal(record) // these types always encode
+	return seal(payload)
+}
+
+func unmarshal[R stored](data []byte) (*R, error) {
+	payload, err := unseal(data)
+	if err != nil {
+		return nil, err
+	}
+	record := new(R)
+	if err := json.Unmarshal(payload, record); err != nil {
+		return nil, damaged(err.Error())
+	}
+	return record, nil
+}
+
+// A jobRecord is what every worker of a job must agree on. Its lists only grow.
+type jobRecord struct {
+	ID        string           `json:"id"`
+	Name      string           `json:"name"`
+	Shuffle   string           `json:"shuffle"`
+	KeyGroups int              `json:"key_groups"`
+	Sources   []sourceRecord   `json:"sources"`
+	Keyed     []flow.Signature `json:"keyed"`
+	Splits    []splitRecord    `json:"splits"`
+	// Sinks are those that have been set up for the job.
+	Sinks []string `json:"sinks"`
+
+	number int64
+}
+
+type sourceRecord struct {
+	Stage   string `json:"stage"`
+	Input   string `json:"input"`
+	Bounded bool   `json:"bounded"`
+}
+
+type splitRecord struct {
+	Source string `json:"source"`
+	ID     string `json:"id"`
+	Label  string `json:"label"`
+	Start  int64  `json:"start"`
+	Stop   int64  `json:"stop"`
+}
+
+// A taskRecord is one checkpoint.
+type taskRecord struct {
+	Job string `json:"job"`
+	// Positions are by index in the job's splits.
+	Positions  map[int]flow.Position `json:"positions"`
+	Watermarks map[string]int64      `json:"watermarks,omitempty"`
+	State      []state.Segment       `json:"state,omitempty"`
+	Sinks      map[string]sinkRecord `json:"sinks,omitempty"`
+}
+
+// A sinkRecord is what a sink has yet to commit. A large outbox is in a blob.
+type sinkRecord struct {
+	State  []byte `json:"state,omitempty"`
+	Outbox []byte `json:"outbox,omitempty"`
+	Blob   string `json:"blob,omitempty"`
+}
+
+func (r *taskRecord) blobs() []string {
+	var names []string
+	for _, segment := range r.State {
+		if segment.Blob != "" {
+			names = append(names, segment.Blob)
+		}
+	}
+	for _, output := range r.Sinks {
+		if output.Blob != "" {
+			names = append(names, output.Blob)
+		}
+	}
+	return names
+}

@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sluice/sluice/internal/flow"
+)
+
+// lanes runs the lanes of one attempt, each in its own goroutine, and can hold them all between batches.
+type lanes struct {
+	monitor   *Monitor
+	awaitRoom func(context.Context)
+	reading   context.Context
+	cancel    context.CancelFunc
+	running   sync.WaitGroup
+	// stopped signals that a lane has failed or that all have ended.
+	stopped chan struct{}
+	closed  bool
+
+	// gate is shared by the lanes while they feed a batch, and held alone by a pause.
+	gate sync.RWMutex
+	all  map[int]*lane
+
+	mu      sync.Mutex
+	unended int
+	halt    error // a lane stopped cleanly before a record
+	taint   error // a batch was half applied
+}
+
+type lane struct {
+	flow.Lane
+	split   splitRecord
+	offset  atomic.Int64 // for health, which takes no gate
+	started bool
+}
+
+func newLanes(ctx context.Context, monitor *Monitor, awaitRoom func(context.Context)) *lanes {
+	ls := &lanes{monitor: monitor, awaitRoom: awaitRoom, stopped: make(chan struct{}, 1), all: map[int]*lane{}}
+	ls.reading, ls.cancel = context.WithCancel(ctx)
+	return ls
+}
+
+func (ls *lanes) has(index int) bool { return ls.all[index] != nil }
+
+func (ls *lanes) add(index int, split splitRecord, opened flow.Lane) {
+	l := &lane{Lane: opened, split: split}
+	l.offset.Store(opened.Position().Offset)
+	ls.all[index] = l
+	ls.monitor.watch(l, index)
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	ls.unended++
+}
+
+// start runs the lanes that were added since the last call.
+func (ls *lanes) start() {
+	for _, l := range ls.all {
+		if !l.started {
+			l.started = true
+			ls.running.Go(func() { ls.run(l) })
+		}
+	}
+}
+
+func (ls *lanes) run(l *lane) {
+	for !l.Ended() {
+		ls.awaitRoom(ls.reading)
+		halt := l.Fetch(ls.reading)
+		if ls.reading.Err() != nil || !ls.feed(l) {
+			return
+		}
+		if halt != nil {
+			ls.fail(&ls.halt, halt)
+			return
+		}
+	}
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	if ls.unended--; ls.unended == 0 {
+		signal(ls.stopped)
+	}
+}
+
+func (ls *lanes) feed(l *lane) bool {
+	ls.gate.RLock()
+	defer ls.gate.RUnlock()
+	n, err := l.Feed()
+	if err != nil {
+		ls.fail(&ls.taint, err) // inside the gate, so that no pause can miss it
+		return false
+	}
+	l.offset.Store(l.Position().Offset)
+	ls.monitor.read.Add(int64(n))
+	return true
+}
+
+func (ls *lanes) fail(first *error, err error) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	if *first == nil {
+		*first = err
+	}
+	ls.cancel()
+	signal(ls.stopped)
+}
+
+// pause calls do while no batch is inside any stage, unless one has failed there.
+func (ls *lanes) pause(do func() error) error {
+	ls.gate.Lock()
+	defer ls.gate.Unlock()
+	ls.mu.Lock()
+	taint := ls.taint
+	ls.mu.Unlock()
+	if taint != nil {
+		return taint
+	}
+	return do()
+}
+
+// stop ends reading, and says whether every split was read to its end.
+func (ls *lanes) stop() (ended bool, halt error) {
+	ls.cancel()
+	ls.running.Wait()
+	return ls.unended == 0, ls.halt
+}
+
+// close stops the lanes and closes their readers. Their positions can still be read.
+func (ls *lanes) close(ctx context.Context) {
+	if ls.closed {
+		return
+	}
+	ls.closed = true
+	_, _ = ls.stop()
+	ctx, cancel := context.WithTimeout(ctx, shortWait)
+	defer cancel()
+	var closing sync.WaitGroup
+	for _, l := range ls.all {
+		ls.monitor.unwatch(l)
+		closing.Go(func() {
+			if err := l.Close(ctx); err != nil {
+				ls.monitor.log.Warn("the broker may show too much lag until the job runs again", "queue", l.split.Label, "error", err)
+			}
+		})
+	}
+	closing.Wait()
+}
+
+// commit tells a lane's reader of a saved offset.
+func (ls *lanes) commit(split int, offset int64) {
+	if !ls.closed {
+		ls.all[split].Commit(offset)
+	}
+}

@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/internal/flow"
+)
+
+// A Phase is where a worker is in its life.
+type Phase string
+
+// The phases of a worker.
+const (
+	Starting Phase = "starting"
+	Running  Phase = "running"
+	Standby  Phase = "standby"
+	Stopping Phase = "stopping"
+	Stopped  Phase = "stopped"
+	Finished Phase = "finished"
+)
+
+// Health is a worker at one instant.
+type Health struct {
+	Phase        Phase
+	Err          error
+	Read, Late   int64
+	Checkpointed time.Time
+	Splits       []SplitHealth
+}
+
+// SplitHealth is one split that the worker reads.
+type SplitHealth struct {
+	Source, Label string
+	Offset, Lag   int64
+}
+
+// A Monitor gathers a worker's health. Its zero value is that of a worker which has not started.
+type Monitor struct {
+	read, late atomic.Int64
+
+	mu         sync.Mutex
+	log        *slog.Logger
+	phase      Phase
+	err        error
+	saved      time.Time
+	lanes      map[*lane]int // to the index of the split
+	outages    map[string]*outage
+	lateWarned time.Time
+}
+
+func (m *Monitor) begin(log *slog.Logger) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.log, m.phase, m.err = log, Starting, nil
+	m.lanes, m.outages = map[*lane]int{}, map[string]*outage{}
+	m.read.Store(0)
+	m.late.Store(0)
+}
+
+func (m *Monitor) end(finished bool, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.phase, m.err = Stopped, err; finished {
+		m.phase = Finished
+	}
+	clear(m.lanes)
+	clear(m.outages)
+}
+
+func (m *Monitor) setPhase(phase Phase) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.phase = phase
+}
+
+func (m *Monitor) checkpointed() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.saved = time.Now()
+}
+
+func (m *Monitor) watch(l *lane, index int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.lanes[l] = index
+}
+
+func (m *Monitor) unwatch(l *lane) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.lanes, l)
+}
+
+// Health does no I/O and never waits for the data path.
+func (m *Monitor) Health() Health {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	health := Health{Phase: cmp.Or(m.phase, Stopped), Read: m.read.Load(), Late: m.late.Load(), Checkpointed: m.saved}
+	troubles := []error{m.err}
+	for _, subject := range slices.Sorted(maps.Keys(m.outages)) {
+		troubles = append(troubles, fmt.Errorf("%s: %w", subject, m.outages[subject].err))
+	}
+	for _, l := range slices.SortedFunc(maps.Keys(m.lanes), func(a, b *lane) int { return cmp.Compare(m.lanes[a], m.lanes[b]) }) {
+		status, offset := l.Status(), l.offset.Load()
+		health.Splits = append(health.Splits, SplitHealth{l.split.Source, l.split.Label, offset, max(status.End-offset, 0)})
+		if status.Err != nil {
+			troubles = append(troubles, fmt.Errorf("%s: %w", l.split.Label, status.Err))
+		}
+	}
+	health.Err = errors.Join(troubles...)
+	return health
+}
+
+// noteLate counts late records, and warns of them now and then.
+func (j *job) noteLate(stage string, count int, example flow.Meta) {
+	m := j.monitor
+	total := m.late.Add(int64(count))
+	m.mu.Lock()
+	due := time.Since(m.lateWarned) >= repeatWarning
+	if due {
+		m.lateWarned = time.Now()
+	}
+	m.mu.Unlock()
+	if !due {
+		return
+	}
+	log := j.Log.With("stage", stage, "late", total, "event_time", time.UnixMilli(example.Time).UTC())
+	if example.Split != flow.Computed {
+		log = log.With("queue", j.catalog.current().Splits[example.Split].Label, "offset", example.Offset)
+	}
+	log.Warn("records came after their windows had closed and are left out; allow a longer delay to count such records")
+}

@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/sink"
+)
+
+// A port is where a task's lanes hand their output to one sink. A stager takes it at once and out of
+// sight. Otherwise it is written at once, if delivery is immediate, or waits in the outbox.
+type port struct {
+	*job
+	name   string
+	writer sink.Writer
+	stager sink.Stager // the writer again, if it is one
+	limit  int
+	full   chan<- struct{}
+
+	writing sync.Mutex
+
+	mu     sync.Mutex
+	outbox state.Writer
+	room   chan struct{} // not nil while the outbox is full
+}
+
+func (p *port) write(ctx context.Context, records [][]byte) error {
+	if p.stager == nil && !p.Immediate {
+		p.keep(records)
+		return nil
+	}
+	p.writing.Lock()
+	defer p.writing.Unlock()
+	if p.stager != nil {
+		return p.orSetback(p.stager.Stage(ctx, records))
+	}
+	return p.commit(ctx, sink.Output{Records: records})
+}
+
+func (p *port) keep(records [][]byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, record := range records {
+		p.outbox.Bytes(record)
+	}
+	if len(p.outbox.Data) >= p.limit && p.room == nil {
+		p.room = make(chan struct{})
+		signal(p.full)
+	}
+}
+
+// awaitRoom holds a lane between batches, where it does not hold up the checkpoint that makes room.
+func (p *port) awaitRoom(ctx context.Context) {
+	p.mu.Lock()
+	room := p.room
+	p.mu.Unlock()
+	if room != nil {
+		select {
+		case <-room:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (p *port) takeOutbox() []byte {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.room != nil {
+		close(p.room)
+	}
+	data := p.outbox.Data
+	p.outbox.Data, p.room = nil, nil
+	return data
+}
+
+func splitOutbox(data []byte) ([][]byte, error) {
+	var records [][]byte
+	r := state.Reader{Data: data}
+	for r.More() {
+		records = append(records, r.Bytes())
+	}
+	if r.Err != nil {
+		return nil, damaged("its outbox is malformed")
+	}
+	return records, nil
+}
+
+// commit writes to the sink only while the lease is known to hold, since most sinks cannot fence.
+func (p *port) commit(ctx context.Context, output sink.Output) error {
+	return inStage(p.name, p.monitor.retry(ctx, fmt.Sprintf("sink %q", p.name), isPermanent, func(ctx context.Context) error {
+		if err := p.presence.await(ctx); err != nil {
+			return err
+		}
+		return p.writer.Commit(ctx, output)
+	}))
+}
+
+// orSetback classes an error from a call that cannot simply be repeated.
+func (p *port) orSetback(err error) error {
+	if err == nil || isPermanent(err) {
+		return inStage(p.name, err)
+	}
+	return setback{inStage(p.name, err)}
+}

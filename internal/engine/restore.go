@@ -1,0 +1,177 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/panics"
+	"github.com/sluice/sluice/sink"
+)
+
+// The outboxes of one sink share this many bytes among a job's tasks, but each gets minOutbox.
+const (
+	outboxBudget = 32 << 20
+	minOutbox    = 1 << 20
+)
+
+// restore brings the task back to its last checkpoint and finishes that checkpoint's commit. It
+// writes nothing until all that is stored has been read and found whole.
+func (a *attempt) restore(ctx context.Context) error {
+	if err := a.decodeSaved(ctx); err != nil {
+		return a.inStore(err)
+	}
+	a.instance = &flow.Instance{
+		Partitions: 2 * runtime.GOMAXPROCS(0),
+		Write: func(name string, records [][]byte) error {
+			return a.ports[slices.IndexFunc(a.ports, func(p *port) bool { return p.name == name })].write(ctx, records)
+		},
+		Late: a.noteLate,
+	}
+	if err := a.openLanes(ctx); err != nil {
+		return err
+	}
+	if err := a.restoreState(ctx); err != nil {
+		return a.inStore(err)
+	}
+	outboxes, err := a.readOutboxes(ctx)
+	if err != nil {
+		return a.inStore(err)
+	}
+	if err := a.openPorts(ctx); err != nil {
+		return err
+	}
+	if a.saved.Number > 0 {
+		a.Log.Info("resuming from the last checkpoint", "task", a.name, "checkpoint", a.saved.Number)
+		if err := a.commitOutput(ctx, outboxes); err != nil {
+			return err
+		}
+	}
+	for _, stage := range a.instance.Keyed() {
+		if watermark, saved := a.record.Watermarks[stage.State().Name]; saved {
+			if err := stage.Resume(watermark); err != nil {
+				return err
+			}
+		}
+	}
+	return a.sweepBlobs(ctx)
+}
+
+func (a *attempt) inStore(err error) error {
+	return fmt.Errorf("%s: task %s: %w", a.storeLabel(), a.name, err)
+}
+
+func (a *attempt) decodeSaved(ctx context.Context) (err error) {
+	job := a.catalog.current()
+	if a.saved.Number == 0 {
+		a.record = &taskRecord{Job: job.ID}
+		return nil
+	}
+	if a.record, err = unmarshal[taskRecord](a.saved.Data); err != nil {
+		return err
+	}
+	if a.record.Job != job.ID {
+		return damaged("it belongs to another job")
+	}
+	for split := range a.record.Positions {
+		if split >= len(a.catalog.current().Splits) {
+			// The last owner found a queue that this worker has not heard of.
+			if err := a.store(ctx, a.catalog.load); err != nil {
+				return err
+			}
+		}
+		if split >= len(a.catalog.current().Splits) {
+			return wentBack("the job record")
+		}
+	}
+	for name := range a.record.Sinks {
+		if !slices.ContainsFunc(a.graph.Sinks, func(s *flow.Sink) bool { return s.Name == name }) {
+			return fmt.Errorf("it holds unfinished output for sink %q, which the pipeline no longer has; put the sink back, run the job and stop it cleanly, and then remove it", name)
+		}
+	}
+	return nil
+}
+
+func (a *attempt) restoreState(ctx context.Context) error {
+	for _, stage := range a.instance.Keyed() {
+		a.log.Stages = append(a.log.Stages, stage.State())
+	}
+	a.log.Segments = slices.Clone(a.record.State)
+	contents := make([][]byte, len(a.log.Segments))
+	for i, segment := range a.log.Segments {
+		var err error
+		if contents[i], err = a.inlineOrBlob(ctx, segment.Data, segment.Blob); err != nil {
+			return err
+		}
+	}
+	if err := panics.Call(func() error { return a.log.Restore(contents) }); err != nil {
+		return damaged(err.Error())
+	}
+	return nil
+}
+
+func (a *attempt) readOutboxes(ctx context.Context) (map[string][]byte, error) {
+	outboxes := map[string][]byte{}
+	for name, saved := range a.record.Sinks {
+		var err error
+		if outboxes[name], err = a.inlineOrBlob(ctx, saved.Outbox, saved.Blob); err != nil {
+			return nil, err
+		}
+	}
+	return outboxes, nil
+}
+
+func (a *attempt) inlineOrBlob(ctx context.Context, data []byte, blob string) ([]byte, error) {
+	if blob == "" {
+		return data, nil
+	}
+	err := a.store(ctx, func(ctx context.Context) (err error) {
+		data, err = a.session.Blob(ctx, a.name, blob)
+		return err
+	})
+	if err == nil {
+		data, err = unseal(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("blob %s: %w", blob, err)
+	}
+	return data, nil
+}
+
+func (a *attempt) openPorts(ctx context.Context) error {
+	// Opening a writer may tidy up after earlier owners, which only the present one may do.
+	if err := a.presence.await(ctx); err != nil {
+		return err
+	}
+	limit := max(outboxBudget/len(a.catalog.current().tasks()), minOutbox)
+	for _, stage := range a.graph.Sinks {
+		p := &port{job: a.job, name: stage.Name, limit: limit, full: a.early}
+		task := sink.Task{Job: a.sinkJob(stage.Name), Name: a.name, Epoch: a.lease.Epoch}
+		var err error
+		if p.writer, err = stage.Target.Open(ctx, task, a.record.Sinks[stage.Name].State); err != nil {
+			return p.orSetback(err)
+		}
+		p.stager, _ = p.writer.(sink.Stager)
+		a.ports = append(a.ports, p)
+		if saved := a.record.Sinks[stage.Name]; p.stager != nil && (saved.Blob != "" || len(saved.Outbox) > 0) {
+			return inStage(stage.Name, errors.New("the last checkpoint holds output for another kind of sink; put that sink back, run the job and stop it cleanly, and then change it"))
+		}
+	}
+	return nil
+}
+
+// sweepBlobs deletes what earlier owners wrote and never committed, or had no time to delete.
+func (a *attempt) sweepBlobs(ctx context.Context) error {
+	var names []string
+	err := a.store(ctx, func(ctx context.Context) (err error) {
+		names, err = a.session.Blobs(ctx, a.name)
+		return err
+	})
+	if err != nil {
+		return a.inStore(err)
+	}
+	return a.deleteUnnamed(ctx, names)
+}

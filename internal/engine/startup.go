@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/sink"
+)
+
+// open connects everything and makes sure of the job record, unless the job has already finished.
+// A server that stays away is an error here, where the likely cause is a wrong setting.
+func (j *job) open(ctx context.Context) (finished bool, err error) {
+	err = j.storeBriefly(ctx, func(ctx context.Context) error {
+		session, err := j.Store.Open(ctx, j.key(), j.Log)
+		if err == nil {
+			j.session = session
+		}
+		return err
+	})
+	if err != nil {
+		return false, err
+	}
+	j.catalog = &catalog{session: j.session, mine: describe(j.Name, j.graph)}
+	if err := j.storeBriefly(ctx, j.catalog.load); err != nil {
+		return false, err
+	}
+	if finished, err := j.hasFinished(ctx); finished || err != nil {
+		return finished, err
+	}
+	for _, stage := range j.graph.Sources {
+		conn, err := stage.Open(ctx, j.Log.With("stage", stage.Name))
+		if err != nil {
+			return false, inStage(stage.Name, err)
+		}
+		j.conns[stage.Name] = conn
+	}
+	if j.catalog.current() == nil {
+		if err := j.plan(ctx); err != nil {
+			return false, err
+		}
+	}
+	return false, j.checkSinks(ctx)
+}
+
+func (j *job) storeBriefly(ctx context.Context, call func(context.Context) error) error {
+	if err := backoff.Briefly(ctx, isAnswer, call); err != nil {
+		return fmt.Errorf("%s: %w", j.storeLabel(), err)
+	}
+	return nil
+}
+
+// key names the job in the store. Going by the group makes two jobs in one group meet there.
+func (j *job) key() string {
+	for _, stage := range j.graph.Sources {
+		if stage.Info.Group != "" {
+			return stage.Info.Group
+		}
+	}
+	return j.Name
+}
+
+func (j *job) hasFinished(ctx context.Context) (bool, error) {
+	record := j.catalog.current()
+	if record == nil {
+		return false, nil
+	}
+	for _, task := range record.tasks() {
+		done := false
+		err := j.storeBriefly(ctx, func(ctx context.Context) error {
+			saved, err := j.session.Load(ctx, task.name)
+			if done = saved.Done; err == nil && saved.Number > 0 {
+				_, err = unmarshal[taskRecord](saved.Data)
+			}
+			return err
+		})
+		if !done || err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// plan fixes where a new job starts and stops.
+func (j *job) plan(ctx context.Context) error {
+	record := *j.catalog.mine
+	for _, stage := range j.graph.Sources {
+		splits, err := j.conns[stage.Name].Plan(ctx, j.Fresh)
+		if err == nil && len(splits) == 0 {
+			err = fmt.Errorf("%s has nothing that can be read", stage.Info.Input)
+		}
+		if err != nil {
+			// What looked like the traces of a lost run may be a worker that started just now.
+			if ctx.Err() == nil && j.storeBriefly(ctx, j.catalog.load) == nil && j.catalog.current() != nil {
+				return nil
+			}
+			return inStage(stage.Name, err)
+		}
+		record.addSplits(stage.Name, splits)
+	}
+	return j.storeBriefly(ctx, func(ctx context.Context) error { return j.catalog.create(ctx, &record) })
+}
+
+// checkSinks lists a sink in the job record only once it is set up, so a crash in between is harmless.
+func (j *job) checkSinks(ctx context.Context) error {
+	for _, stage := range j.graph.Sinks {
+		target := j.sinkJob(stage.Name)
+		target.New = !slices.Contains(j.catalog.current().Sinks, stage.Name)
+		if err := backoff.Briefly(ctx, isPermanent, func(ctx context.Context) error { return stage.Target.Check(ctx, target) }); err != nil {
+			return inStage(stage.Name, err)
+		}
+		err := j.storeBriefly(ctx, func(ctx context.Context) error {
+			return j.catalog.extend(ctx, func(r *jobRecord) {
+				if !slices.Contains(r.Sinks, stage.Name) {
+					r.Sinks = append(r.Sinks, stage.Name)
+				}
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) sinkJob(stage string) sink.Job {
+	return sink.Job{ID: j.catalog.current().ID, Sink: stage, Log: j.Log.With("stage", stage)}
+}
+
+func isPermanent(err error) bool { return errors.Is(err, sink.ErrPermanent) }

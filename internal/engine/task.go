@@ -1,0 +1,181 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/source"
+)
+
+// maxReplays bounds the search for a clean point before a bad record, when replays meet more of them.
+const maxReplays = 3
+
+// A task is this worker's time as the owner of one task: one attempt, or several if they fail in a
+// way that starting again from the last checkpoint mends.
+type task struct {
+	*job
+	name   string
+	member checkpoint.Member
+
+	life context.Context
+	kill context.CancelCauseFunc
+	// wanted ends when the task should checkpoint and give itself up.
+	wanted context.Context
+	stop   context.CancelFunc
+	// grown signals that the job record has changed.
+	grown   chan struct{}
+	noticed int64
+
+	halts   map[int]*source.RecordError // by split
+	setback trouble
+
+	mu   sync.Mutex
+	hold hold
+
+	exited chan struct{}
+	done   bool
+	err    error
+}
+
+// A hold is what an attempt knows the store to have.
+type hold struct {
+	epoch, number int64
+	// drop cancels the attempt. It is nil before the first one.
+	drop context.CancelCauseFunc
+}
+
+// A setback is an error after which a task starts again from its last checkpoint.
+type setback struct{ error }
+
+func (s setback) Unwrap() error { return s.error }
+
+func newTask(life context.Context, j *job, member checkpoint.Member, name string) *task {
+	t := &task{
+		job: j, name: name, member: member, grown: make(chan struct{}, 1), exited: make(chan struct{}),
+		halts: map[int]*source.RecordError{}, setback: j.monitor.trouble("task " + name),
+	}
+	t.life, t.kill = context.WithCancelCause(life)
+	t.wanted, t.stop = context.WithCancel(t.life)
+	return t
+}
+
+func (t *task) holding() hold {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.hold
+}
+
+func (t *task) setHold(h hold) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.hold = h
+}
+
+func (t *task) notice(record *jobRecord) {
+	if record.number != t.noticed {
+		t.noticed = record.number
+		signal(t.grown)
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (t *task) run() {
+	defer t.kill(nil)
+	defer t.setback.forget()
+	for failures, replays := 0, 0; ; {
+		t.err = t.attempt()
+		fault, faulty := errors.AsType[*flow.Fault](t.err)
+		_, mendable := errors.AsType[setback](t.err)
+		if faulty {
+			bad := t.explain(fault)
+			t.err = bad
+			// The failed batch is half applied. Running again up to the bad record saves all before it.
+			if mendable = fault.Meta.Split != flow.Computed && !t.Immediate && replays < maxReplays; mendable {
+				t.halts[fault.Meta.Split] = bad
+				replays++
+			}
+		} else if mendable {
+			t.setback.set(t.err)
+			mendable = backoff.Wait(t.wanted, failures) == nil
+			failures++
+		}
+		if !mendable || t.wanted.Err() != nil {
+			return
+		}
+	}
+}
+
+func (t *task) explain(fault *flow.Fault) *source.RecordError {
+	bad := &source.RecordError{Stage: fault.Stage, Offset: fault.Meta.Offset, Err: fault.Err}
+	if fault.Meta.Split != flow.Computed {
+		bad.Split = t.catalog.current().Splits[fault.Meta.Split].Label
+	}
+	return bad
+}
+
+// attempt acquires the task and runs it. Losing the task to another worker is no error.
+func (t *task) attempt() error {
+	var (
+		lease checkpoint.Lease
+		saved checkpoint.Checkpoint
+	)
+	err := t.store(t.wanted, func(ctx context.Context) (err error) {
+		lease, saved, err = t.session.Acquire(ctx, t.member, t.name)
+		return err
+	})
+	switch {
+	case errors.Is(err, checkpoint.ErrConflict), err != nil && t.wanted.Err() != nil:
+		return nil
+	case err != nil:
+		return fmt.Errorf("%s: %w", t.storeLabel(), err)
+	case saved.Number < t.holding().number:
+		return wentBack("the checkpoint of task " + t.name)
+	}
+
+	ctx, drop := context.WithCancelCause(t.life)
+	defer drop(nil)
+	t.setHold(hold{epoch: lease.Epoch, number: saved.Number, drop: drop})
+	if t.done = saved.Done; !t.done {
+		err = (&attempt{task: t, lease: lease}).run(ctx, saved)
+	}
+	if err != nil && t.isFenced(ctx, lease, err) {
+		if t.life.Err() == nil {
+			t.Log.Warn("the lease lapsed and another worker has taken over; work since the last checkpoint is dropped", "task", t.name)
+		}
+		return nil
+	}
+	if err == nil {
+		t.release(lease)
+	}
+	return err
+}
+
+// isFenced asks the store if need be, since an owner that has been replaced meets odd errors, such
+// as blobs and files that its successor has removed.
+func (t *task) isFenced(ctx context.Context, lease checkpoint.Lease, err error) bool {
+	if errors.Is(err, checkpoint.ErrFenced) || errors.Is(context.Cause(ctx), checkpoint.ErrFenced) {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, shortWait)
+	defer cancel()
+	return errors.Is(t.session.DeleteBlobs(ctx, lease, nil), checkpoint.ErrFenced)
+}
+
+func (t *task) release(lease checkpoint.Lease) {
+	ctx, cancel := context.WithTimeout(t.life, shortWait)
+	defer cancel()
+	if err := t.session.Release(ctx, lease); err != nil {
+		t.Log.Debug("cannot release a task", "task", t.name, "error", err)
+	}
+}

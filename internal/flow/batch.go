@@ -1,0 +1,93 @@
+// Package flow is the typed data path: the graph of a pipeline, and the running copy of it that a task holds.
+//
+// Each split has a lane, driven by one goroutine, with its own chain of operators that call each
+// other directly. Lanes meet only at keyed stages and sinks, and pay for that once a batch. The
+// package starts no goroutine and knows nothing of checkpoint stores.
+package flow
+
+import (
+	"math"
+	"sync"
+	"time"
+)
+
+// Times are Unix milliseconds. These two lie outside the range of event times.
+const (
+	Dawn int64 = math.MinInt64 // the watermark of an input that has not been heard from
+	Dusk int64 = math.MaxInt64 // the watermark of an input that has ended
+)
+
+// BatchSize is the size at which an operator that makes records passes them on.
+const BatchSize = 1024
+
+// Computed is the split of a record that a stage made from many.
+const Computed = -1
+
+// Meta travels with each record.
+type Meta struct {
+	Time int64
+	// Watermark is that of the record's own split just before it, so lateness is never a race.
+	Watermark int64
+	Offset    int64
+	// Split is an index in the job's list of splits, or Computed.
+	Split int
+}
+
+// A Batch is records as two columns of equal length.
+type Batch[T any] struct {
+	Values []T
+	Meta   []Meta
+}
+
+// Add appends a record.
+func (b *Batch[T]) Add(value T, meta Meta) {
+	b.Values, b.Meta = append(b.Values, value), append(b.Meta, meta)
+}
+
+// Send passes the records on, if there are any, and empties the batch.
+func (b *Batch[T]) Send(out Output[T]) error {
+	if len(b.Values) == 0 {
+		return nil
+	}
+	defer b.reset()
+	return out.Process(*b)
+}
+
+func (b *Batch[T]) reset() {
+	clear(b.Values)
+	b.Values, b.Meta = b.Values[:0], b.Meta[:0]
+}
+
+// Progress is how far event time has come on one input.
+type Progress struct {
+	Watermark int64
+	// IdleUntil is when the input stops counting as idle unless it says so again. Idleness thus ends
+	// by itself when an outage or backpressure keeps the input from looking.
+	IdleUntil time.Time
+}
+
+// An Output takes what one goroutine produces, in order.
+type Output[T any] interface {
+	// Process borrows the batch's columns for the call, and does not change them.
+	Process(Batch[T]) error
+	Advance(Progress) error
+}
+
+// A Pool shares batches among the lanes of a stage, so memory follows cores and not queues.
+type Pool[T any] struct{ batches sync.Pool }
+
+// Get returns an empty batch.
+func (p *Pool[T]) Get() *Batch[T] { return recycled[Batch[T]](&p.batches) }
+
+// Put takes a batch back.
+func (p *Pool[T]) Put(b *Batch[T]) {
+	b.reset()
+	p.batches.Put(b)
+}
+
+func recycled[T any](pool *sync.Pool) *T {
+	if value, ok := pool.Get().(*T); ok {
+		return value
+	}
+	return new(T)
+}

@@ -1,0 +1,88 @@
+package flow
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	// storeDelay covers the small disorder of store times within a queue.
+	storeDelay = time.Second
+	// idleAfter is how long a split must be confirmed drained before it stops holding time back.
+	idleAfter = 10 * time.Second
+	// idleFor is how long one confirmation counts. Readers confirm more often than this.
+	idleFor = 5 * time.Second
+	// maxLead is how far an event time may be ahead of the time at which its record was stored.
+	maxLead = time.Hour
+)
+
+// A clock works out one split's watermark.
+type clock struct {
+	delay  int64
+	latest int64 // the highest event time so far, or Dawn
+
+	// Store time goes on while a split is drained, from the last record's time and when we saw it.
+	runsOn   bool
+	lastTime int64
+	lastSeen time.Time
+
+	drainedSince time.Time
+	idleUntil    time.Time
+}
+
+func newClock(delay time.Duration, runsOn bool, latest int64, now time.Time) clock {
+	return clock{delay: delay.Milliseconds(), latest: latest, runsOn: runsOn, lastTime: latest, lastSeen: now}
+}
+
+func (c *clock) watermark() int64 {
+	if c.latest == Dawn {
+		return Dawn
+	}
+	return c.latest - c.delay
+}
+
+// observe notes a record's time, and returns the watermark just before it.
+func (c *clock) observe(at int64) int64 {
+	before := c.watermark()
+	c.latest, c.lastTime = max(c.latest, at), at
+	return before
+}
+
+// endBatch notes whether a batch held records, and when the server last had nothing after it.
+func (c *clock) endBatch(hadRecords bool, drained, now time.Time) {
+	if hadRecords {
+		c.lastSeen, c.drainedSince, c.idleUntil = now, time.Time{}, time.Time{}
+	}
+	if drained.IsZero() {
+		return
+	}
+	if c.drainedSince.IsZero() {
+		c.drainedSince = drained
+	}
+	if drained.Sub(c.drainedSince) >= idleAfter {
+		c.idleUntil = drained.Add(idleFor)
+	}
+	if elapsed := drained.Sub(c.lastSeen).Milliseconds(); c.runsOn && c.lastTime != Dawn && elapsed > 0 {
+		// The discount keeps a local clock that runs fast from overtaking the server's.
+		c.latest = max(c.latest, c.lastTime+elapsed-elapsed/1000)
+	}
+}
+
+func (c *clock) progress() Progress {
+	return Progress{Watermark: c.watermark(), IdleUntil: c.idleUntil}
+}
+
+var endOfTime = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// checkEventTime refuses a time that is missing, or that would make every later record late.
+func checkEventTime(at time.Time, stored int64) error {
+	switch {
+	case !at.After(time.Time{}):
+		return errors.New("the record has no event time")
+	case !at.Before(endOfTime), stored != 0 && at.UnixMilli()-stored > maxLead.Milliseconds():
+		return fmt.Errorf("its event time, %s, is more than an hour after it was stored, at %s; check the sender's clock and the time's unit and zone",
+			at.UTC().Format(time.RFC3339), time.UnixMilli(stored).UTC().Format(time.RFC3339))
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+package flow
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/state"
+)
+
+// An exchange is the shuffle in memory. It has no goroutine or queue: the lane that holds a batch
+// runs each partition's share itself, under that partition's lock. Locks are taken in the order of
+// the graph, so they cannot deadlock.
+type exchange[K comparable, T any] struct {
+	key        func(T) K
+	keys       state.Codec[K]
+	partitions []*partition[K, T]
+	state      state.Stage
+	routings   sync.Pool
+
+	mu       sync.Mutex
+	frontier frontier
+	news     int // counts changes of the frontier
+}
+
+type partition[K comparable, T any] struct {
+	sync.Mutex
+	operator Partition[K, T]
+	news     int
+}
+
+func newExchange[K comparable, T any](name string, key func(T) K, keys state.Codec[K], partitions int, open func() Partition[K, T]) *exchange[K, T] {
+	e := &exchange[K, T]{key: key, keys: keys, state: state.Stage{Name: name}, frontier: newFrontier()}
+	for range min(partitions, state.Groups) {
+		e.partitions = append(e.partitions, &partition[K, T]{operator: open()})
+	}
+	for group := range state.Groups {
+		e.state.Savers[group] = e.partitions[group%len(e.partitions)].operator.State()
+	}
+	return e
+}
+
+func (e *exchange[K, T]) State() *state.Stage { return &e.state }
+func (e *exchange[K, T]) Watermark() int64    { return e.frontier.current.Watermark }
+
+func (e *exchange[K, T]) Resume(watermark int64) error {
+	return e.announce(func(f *frontier) bool {
+		f.current.Watermark = max(f.current.Watermark, watermark)
+		return true
+	})
+}
+
+// announce updates the frontier and, if it changed, tells every partition that has not heard later news.
+func (e *exchange[K, T]) announce(update func(*frontier) bool) error {
+	e.mu.Lock()
+	if !update(&e.frontier) {
+		e.mu.Unlock()
+		return nil
+	}
+	e.news++
+	news, progress := e.news, e.frontier.current
+	e.mu.Unlock()
+
+	for _, p := range e.partitions {
+		if err := p.advance(news, progress); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *partition[K, T]) advance(news int, progress Progress) error {
+	p.Lock()
+	defer p.Unlock()
+	if news < p.news {
+		return nil
+	}
+	p.news = news
+	return p.operator.Advance(progress)
+}
+
+// A routing is the scratch space for dividing one batch.
+type routing[K comparable, T any] struct {
+	KeyedBatch[K, T]
+	groupOf func(*K) state.Group
+	rows    [][]int32 // by partition
+}
+
+func (e *exchange[K, T]) process(batch Batch[T]) error {
+	r := recycled[routing[K, T]](&e.routings)
+	defer func() {
+		clear(r.Keys)
+		r.Batch = Batch[T]{}
+		e.routings.Put(r)
+	}()
+	if err := e.route(batch, r); err != nil {
+		return err
+	}
+	// Busy partitions are left for a second pass, so that lanes seldom wait for each other.
+	for _, wait := range [...]bool{false, true} {
+		for i, p := range e.partitions {
+			switch {
+			case len(r.rows[i]) == 0:
+				continue
+			case wait:
+				p.Lock()
+			case !p.TryLock():
+				continue
+			}
+			r.Rows, r.rows[i] = r.rows[i], r.rows[i][:0]
+			err := p.operator.Process(&r.KeyedBatch)
+			p.Unlock()
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (e *exchange[K, T]) route(batch Batch[T], r *routing[K, T]) error {
+	if r.groupOf == nil {
+		r.groupOf, r.rows = state.NewGrouper(e.keys), make([][]int32, len(e.partitions))
+	}
+	for i := range r.rows {
+		r.rows[i] = r.rows[i][:0]
+	}
+	n := len(batch.Values)
+	r.Batch, r.Keys, r.Groups = batch, slices.Grow(r.Keys[:0], n)[:n], slices.Grow(r.Groups[:0], n)[:n]
+	return Each(e.state.Name, batch.Meta, func(row int) error {
+		r.Keys[row] = e.key(batch.Values[row])
+		r.Groups[row] = r.groupOf(&r.Keys[row])
+		to := &r.rows[uint32(r.Groups[row])%uint32(len(r.rows))]
+		*to = append(*to, int32(row))
+		return nil
+	})
+}
+
+func (e *exchange[K, T]) addInput() Output[T] {
+	return &exchangeInput[K, T]{exchange: e, index: e.frontier.addInput()}
+}
+
+type exchangeInput[K comparable, T any] struct {
+	exchange *exchange[K, T]
+	index    int
+	idle     bool
+}
+
+func (in *exchangeInput[K, T]) Process(batch Batch[T]) error {
+	if e := in.exchange; in.idle {
+		in.idle = false
+		e.mu.Lock()
+		e.frontier.wake(in.index)
+		e.mu.Unlock()
+	}
+	return in.exchange.process(batch)
+}
+
+func (in *exchangeInput[K, T]) Advance(progress Progress) error {
+	in.idle = !progress.IdleUntil.IsZero()
+	return in.exchange.announce(func(f *frontier) bool { return f.advance(in.index, progress, time.Now()) })
+}

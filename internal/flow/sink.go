@@ -1,0 +1,72 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/sluice/sluice/sink"
+)
+
+// A Sink is a sink stage without its record type.
+type Sink struct {
+	Name   string
+	Info   sink.Info
+	Target Target
+}
+
+// A Target is the part of a sink that deals in bytes.
+type Target interface {
+	Check(ctx context.Context, job sink.Job) error
+	Open(ctx context.Context, task sink.Task, saved []byte) (sink.Writer, error)
+}
+
+// AddSink adds a sink stage.
+func AddSink[T any](from Stream[T], name string, to sink.Sink[T]) {
+	g := from.Graph()
+	g.claim(name)
+	buffers := new(sync.Pool)
+	from.attach(func(in *Instance) Output[T] { return &encoder[T]{name, to, buffers, in} })
+	if to == nil {
+		g.Fail(name, errors.New("the sink is nil"))
+		return
+	}
+	info, err := to.Describe()
+	g.Fail(name, err)
+	g.Sinks = append(g.Sinks, &Sink{Name: name, Info: info, Target: to})
+}
+
+// An encoder works in the lane's goroutine, so only finished bytes pass through a sink's lock.
+type encoder[T any] struct {
+	name    string
+	sink    sink.Sink[T]
+	buffers *sync.Pool
+	in      *Instance
+}
+
+type encoded struct {
+	data    []byte
+	ends    []int
+	records [][]byte
+}
+
+func (e *encoder[T]) Process(batch Batch[T]) error {
+	b := recycled[encoded](e.buffers)
+	defer e.buffers.Put(b)
+	b.data, b.ends, b.records = b.data[:0], b.ends[:0], b.records[:0]
+	err := Each(e.name, batch.Meta, func(row int) (err error) {
+		b.data, err = e.sink.Encode(b.data, batch.Values[row])
+		b.ends = append(b.ends, len(b.data))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	start := 0
+	for _, end := range b.ends {
+		b.records, start = append(b.records, b.data[start:end:end]), end
+	}
+	return e.in.Write(e.name, b.records)
+}
+
+func (*encoder[T]) Advance(Progress) error { return nil }

@@ -1,0 +1,29 @@
+package flow
+
+// A Step turns a batch into another. It may send the result early, to keep it small.
+type Step[T, U any] func(in Batch[T], result *Batch[U], out Output[U]) error
+
+// AddStateless adds a stage that keeps nothing between batches. Its step is called concurrently.
+func AddStateless[T, U any](from Stream[T], name string, step Step[T, U]) Stream[U] {
+	stream := newStream[U](from.Graph(), name)
+	pool := new(Pool[U])
+	from.attach(func(in *Instance) Output[T] { return &stateless[T, U]{step, pool, stream.open(in)} })
+	return stream
+}
+
+type stateless[T, U any] struct {
+	step Step[T, U]
+	pool *Pool[U]
+	out  Output[U]
+}
+
+func (s *stateless[T, U]) Process(batch Batch[T]) error {
+	result := s.pool.Get()
+	defer s.pool.Put(result)
+	if err := s.step(batch, result, s.out); err != nil {
+		return err
+	}
+	return result.Send(s.out)
+}
+
+func (s *stateless[T, U]) Advance(progress Progress) error { return s.out.Advance(progress) }

@@ -1,0 +1,41 @@
+// Package panics turns a panic in user code into an error.
+package panics
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+)
+
+// Loop calls do for 0 to n-1, and returns the index and error of the first call that fails or panics.
+func Loop(n int, do func(i int) error) (i int, err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("panic at %s: %v", origin(), value)
+		}
+	}()
+	for ; i < n; i++ {
+		if err := do(i); err != nil {
+			return i, err
+		}
+	}
+	return n, nil
+}
+
+// Call returns the error or panic of one call.
+func Call(do func() error) error {
+	_, err := Loop(1, func(int) error { return do() })
+	return err
+}
+
+// origin names the line that panicked. It is called by the deferred function that recovers.
+func origin() string {
+	var stack [16]uintptr
+	frames := runtime.CallersFrames(stack[:runtime.Callers(3, stack[:])])
+	for {
+		frame, more := frames.Next()
+		if !more || !strings.HasPrefix(frame.Function, "runtime.") && !strings.HasPrefix(frame.Function, "internal/") {
+			return fmt.Sprintf("%s:%d", frame.File, frame.Line)
+		}
+	}
+}

@@ -1,0 +1,28 @@
+// Package operators holds the stages that go between a source and a sink.
+//
+// Each operator takes a stream, a stage name and a function, and returns a stream. These rules hold
+// for all of them:
+//
+//   - Functions are called from several goroutines at once. They may keep any value that they are
+//     handed, but must not change what it points to if another stage reads the same stream.
+//   - Records of one queue stay in order, and so do those of one key from one queue.
+//   - An error or a panic stops the job with the stage, queue and offset of the record. Nothing
+//     before that record is lost.
+package operators
+
+import (
+	"errors"
+
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/pipelines"
+)
+
+var errNilFunction = errors.New("the function is nil")
+
+func stateless[T, U any](in pipelines.Stream[T], name string, hasFunction bool, step flow.Step[T, U]) pipelines.Stream[U] {
+	from := flow.Stream[T](in)
+	if !hasFunction {
+		from.Graph().Fail(name, errNilFunction)
+	}
+	return pipelines.Stream[U](flow.AddStateless(from, name, step))
+}

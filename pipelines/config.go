@@ -1,0 +1,84 @@
+package pipelines
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/checkpoint/file"
+	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/flow"
+)
+
+// Config is a job's settings. Only the name is required.
+type Config struct {
+	// Name is made of letters, digits, '-', '_' and '.'.
+	Name string
+	// Store keeps the checkpoints. The default is the file state/NAME.db.
+	Store checkpoint.Store
+	// Interval is the time between checkpoints, 1 s by default.
+	Interval time.Duration
+	// Lease is how long a silent worker keeps its tasks, 5 s by default.
+	Lease time.Duration
+	// Delivery defaults to the strongest guarantee that each sink allows.
+	Delivery Delivery
+	// Fresh lets a job with no checkpoints start although its group has offsets on the broker, which
+	// otherwise suggests that the store was lost. It discards nothing.
+	Fresh bool
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+}
+
+// Delivery says how often a record may reach a sink.
+type Delivery string
+
+const (
+	// ExactlyOnce writes output only once a checkpoint holds it, and refuses a sink that could repeat it.
+	ExactlyOnce Delivery = "exactly_once"
+	// AtLeastOnce writes output at once, so a crash repeats what came after the last checkpoint.
+	AtLeastOnce Delivery = "at_least_once"
+)
+
+const (
+	minInterval = time.Millisecond
+	minLease    = 500 * time.Millisecond
+)
+
+var jobName = regexp.MustCompile(`^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.-]{0,79}$`)
+
+func (c Config) validate(graph *flow.Graph) error {
+	var faults []error
+	if !jobName.MatchString(c.Name) {
+		faults = append(faults, fmt.Errorf("the job's name is %q; give it one of up to 80 letters, digits, '-', '_' and '.'", c.Name))
+	}
+	if c.Interval != 0 && c.Interval < minInterval {
+		faults = append(faults, fmt.Errorf("the checkpoint interval is %v; make it at least %v", c.Interval, minInterval))
+	}
+	if c.Lease != 0 && c.Lease < minLease {
+		faults = append(faults, fmt.Errorf("the lease is %v; make it at least %v", c.Lease, minLease))
+	}
+	if c.Delivery != "" && c.Delivery != ExactlyOnce && c.Delivery != AtLeastOnce {
+		faults = append(faults, fmt.Errorf("delivery is %q; use %s or %s", c.Delivery, ExactlyOnce, AtLeastOnce))
+	}
+	for _, stage := range graph.Sinks {
+		if c.Delivery == ExactlyOnce && !stage.Info.ExactlyOnce {
+			faults = append(faults, fmt.Errorf("stage %q: this sink may repeat output after a crash, so delivery cannot be %s; leave delivery unset or use another sink", stage.Name, ExactlyOnce))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+func (c Config) forEngine() engine.Config {
+	if c.Store == nil {
+		c.Store = file.New(filepath.Join("state", c.Name+".db"))
+	}
+	return engine.Config{
+		Name: c.Name, Store: c.Store, Interval: cmp.Or(c.Interval, time.Second), Lease: cmp.Or(c.Lease, 5*time.Second),
+		Immediate: c.Delivery == AtLeastOnce, Fresh: c.Fresh, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
+	}
+}

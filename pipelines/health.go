@@ -1,0 +1,52 @@
+package pipelines
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/engine"
+)
+
+// Health is how one worker is doing.
+type Health struct {
+	Phase Phase
+	// Err is nil when all is well. Otherwise it holds each outage that is being retried, or the error
+	// that stopped the job.
+	Err error
+	// Read counts the records that this run has read, and Late those that came after their windows closed.
+	Read, Late int64
+	// Checkpointed is when a task last had all its work saved.
+	Checkpointed time.Time
+	// Queues are those that this worker is reading.
+	Queues []QueueHealth
+}
+
+// QueueHealth is how far a worker has read one queue.
+type QueueHealth struct {
+	// Source is the name of the stage, and Label names the queue to a person.
+	Source, Label string
+	// Offset is that of the next message, and Lag counts the offsets from there to the queue's end.
+	Offset, Lag int64
+}
+
+// A Phase is where a worker is in its life.
+type Phase string
+
+// The phases of a worker.
+const (
+	Starting = Phase(engine.Starting)
+	Running  = Phase(engine.Running)
+	Standby  = Phase(engine.Standby) // other workers hold every task
+	Stopping = Phase(engine.Stopping)
+	Stopped  = Phase(engine.Stopped)  // before Run, and after a stop or an error
+	Finished = Phase(engine.Finished) // the job has reached the end of its input
+)
+
+// Health may be called from any goroutine at any time. It does no I/O.
+func (p *Pipeline) Health() Health {
+	h := p.monitor.Health()
+	health := Health{Phase: Phase(h.Phase), Err: h.Err, Read: h.Read, Late: h.Late, Checkpointed: h.Checkpointed}
+	for _, split := range h.Splits {
+		health.Queues = append(health.Queues, QueueHealth(split))
+	}
+	return health
+}
