@@ -1,0 +1,102 @@
+package redis
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+// defaultTimeout leaves time for a large blob and for the replicas.
+const defaultTimeout = 10 * time.Second
+
+// parseURL never repeats the URL in an error, as any part of a malformed one may be a password.
+func parseURL(raw string) (target, error) {
+	t := target{name: "redis"}
+	u, err := url.Parse(raw)
+	if err != nil || u.Hostname() == "" || u.Fragment != "" || strings.Contains(u.Path+u.RawQuery, "@") {
+		return t, errors.New("the Redis URL is malformed: write redis://user:password@host:port/db, and percent-encode any of @ / ? # % & in a password")
+	}
+	query, err := url.ParseQuery(u.RawQuery)
+	if err != nil || query.Has("username") || query.Has("password") {
+		return t, errors.New("the Redis URL has malformed parameters: percent-encode their values, and put the user and password before the host")
+	}
+	scheme, mode, _ := strings.Cut(u.Scheme, "+")
+	if scheme != "redis" && scheme != "rediss" || mode != "" && mode != "sentinel" && mode != "cluster" {
+		return t, errors.New("the Redis URL must begin with redis://, redis+sentinel:// or redis+cluster://, or with rediss for TLS")
+	}
+	t.name = u.Scheme + "://" + u.Host + u.Path
+	password, _ := u.User.Password()
+	t.secrets = []string{password, query.Get("sentinel_password")}
+
+	u.Scheme = scheme
+	switch mode {
+	case "sentinel":
+		t.connect, err = sentinel(u, query)
+	case "cluster":
+		t.connect, err = cluster(u)
+	default:
+		t.connect, err = single(u)
+	}
+	switch {
+	case err == nil:
+		return t, nil
+	case query.Has("sentinel_password"): // after a bare &, the rest of it would be named as a parameter
+		return t, fmt.Errorf("the URL of %s needs redis+sentinel://, master_name, known parameters and a percent-encoded sentinel_password", t.name)
+	default:
+		return t, fmt.Errorf("the URL of %s is wrong: %w", t.name, err)
+	}
+}
+
+// Maintenance notifications serve only Redis Enterprise, and asking for them upsets some proxies.
+func noNotifications() *maintnotifications.Config {
+	return &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+}
+
+func single(u *url.URL) (func() goredis.UniversalClient, error) {
+	options, err := goredis.ParseURL(u.String())
+	return func() goredis.UniversalClient {
+		o := *options
+		o.ReadTimeout, o.ContextTimeoutEnabled, o.MaintNotificationsConfig = cmp.Or(o.ReadTimeout, defaultTimeout), true, noNotifications()
+		return goredis.NewClient(&o)
+	}, err
+}
+
+func cluster(u *url.URL) (func() goredis.UniversalClient, error) {
+	if path := strings.Trim(u.Path, "/"); path != "" && path != "0" {
+		return nil, errors.New("a cluster has only database 0")
+	}
+	options, err := goredis.ParseClusterURL(u.String())
+	return func() goredis.UniversalClient {
+		o := *options
+		o.ReadTimeout, o.ContextTimeoutEnabled, o.MaintNotificationsConfig = cmp.Or(o.ReadTimeout, defaultTimeout), true, noNotifications()
+		return goredis.NewClusterClient(&o)
+	}, err
+}
+
+func sentinel(u *url.URL, query url.Values) (func() goredis.UniversalClient, error) {
+	if query.Get("master_name") == "" {
+		return nil, errors.New("it lacks the parameter master_name")
+	}
+	rest := u.Query()
+	rest.Del("sentinel_username")
+	rest.Del("sentinel_password")
+	u.RawQuery = rest.Encode()
+	options, err := goredis.ParseFailoverURL(u.String())
+	if err == nil && (options.ReplicaOnly || options.RouteByLatency || options.RouteRandomly) {
+		err = errors.New("checkpoints live on the master, so remove replica_only, route_by_latency and route_randomly")
+	}
+	return func() goredis.UniversalClient {
+		o := *options
+		// go-redis takes the credentials before the host as the sentinels'.
+		o.Username, o.Password = o.SentinelUsername, o.SentinelPassword
+		o.SentinelUsername, o.SentinelPassword = query.Get("sentinel_username"), query.Get("sentinel_password")
+		o.ReadTimeout, o.ContextTimeoutEnabled = cmp.Or(o.ReadTimeout, defaultTimeout), true
+		return goredis.NewFailoverClient(&o)
+	}, err
+}
