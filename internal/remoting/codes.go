@@ -2,35 +2,37 @@ package remoting
 
 // Request codes.
 const (
-	SendMessage          = 10
-	PullMessage          = 11
-	QueryConsumerOffset  = 14
-	UpdateConsumerOffset = 15
-	CreateTopic          = 17
-	UpdateBrokerConfig   = 25
-	GetBrokerConfig      = 26
-	SearchOffset         = 29
-	GetMaxOffset         = 30
-	GetMinOffset         = 31
-	Heartbeat            = 34
-	UnregisterClient     = 35
-	GetConsumerList      = 38
-	LockQueues           = 41
-	UnlockQueues         = 42
-	CheckClientConfig    = 46
-	GetRoute             = 105
-	GetClusterInfo       = 106
-	CreateGroup          = 200
-	GetConsumerConns     = 203
-	DeleteGroup          = 207
-	DeleteTopicInBroker  = 215
-	DeleteTopicInNameSrv = 216
-	InvokeResetOffset    = 222
-	SendMessageV2        = 310
-	SendBatchMessage     = 320
-	GetTopicConfig       = 351
-	GetGroupConfig       = 352
-	LitePullMessage      = 361
+	SendMessage           = 10
+	PullMessage           = 11
+	QueryConsumerOffset   = 14
+	UpdateConsumerOffset  = 15
+	CreateTopic           = 17
+	UpdateBrokerConfig    = 25
+	GetBrokerConfig       = 26
+	SearchOffset          = 29
+	GetMaxOffset          = 30
+	GetMinOffset          = 31
+	Heartbeat             = 34
+	UnregisterClient      = 35
+	GetConsumerList       = 38
+	LockQueues            = 41
+	UnlockQueues          = 42
+	GetAllConsumerOffsets = 43
+	CheckClientConfig     = 46
+	GetRoute              = 105
+	GetClusterInfo        = 106
+	CreateGroup           = 200
+	GetConsumerConns      = 203
+	GetAllTopics          = 206
+	DeleteGroup           = 207
+	DeleteTopicInBroker   = 215
+	DeleteTopicInNameSrv  = 216
+	InvokeResetOffset     = 222
+	SendMessageV2         = 310
+	SendBatchMessage      = 320
+	GetTopicConfig        = 351
+	GetGroupConfig        = 352
+	LitePullMessage       = 361
 )
 
 // Codes of the requests that a broker sends to a client.

@@ -1,0 +1,206 @@
+package rocketmq
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/remoting"
+)
+
+// defaultTopic is the template that requests must name, although we never have a topic made from it.
+const defaultTopic = "TBW102"
+
+// CreateTopic creates the topic on every master that the name servers list, and
+// returns once it is in the route. A broker that has the topic keeps it as it is.
+func (c *Client) CreateTopic(ctx context.Context, topic string, queuesPerBroker int) error {
+	if err := c.checkTopic(topic); err != nil {
+		return err
+	}
+	if queuesPerBroker < 1 || queuesPerBroker > maxQueuesPerBroker {
+		return errorOf(ErrInvalid, "topic %s: a broker can have 1 to %d queues, not %d", topic, maxQueuesPerBroker, queuesPerBroker)
+	}
+	if err := c.createTopic(ctx, topic, strconv.Itoa(queuesPerBroker)); err != nil {
+		return fmt.Errorf("creating topic %s: %w", topic, err)
+	}
+	return nil
+}
+
+func (c *Client) createTopic(ctx context.Context, topic, queues string) error {
+	missing, err := c.masters(ctx)
+	if err != nil {
+		return err
+	}
+	request := newRequest(remoting.CreateTopic, "topic", c.qualify(topic), "defaultTopic", defaultTopic,
+		"readQueueNums", queues, "writeQueueNums", queues, "perm", strconv.Itoa(remoting.PermRead|remoting.PermWrite),
+		"topicFilterType", "SINGLE_TAG", "topicSysFlag", "0", "order", "false")
+	// A broker whose first report to the name servers is lost sends the next within 30 s.
+	giveUp := time.Now().Add(30*time.Second + c.config.Timeout)
+	for round := 0; ; round++ {
+		r, err := c.lookUp(ctx, topic, nil)
+		if err == nil {
+			maps.DeleteFunc(missing, func(broker, _ string) bool { return r.masters[broker] != "" })
+		} else if !errors.Is(err, ErrTopicNotFound) {
+			return err
+		}
+		switch {
+		case len(missing) == 0:
+			c.routesOf(topic).latest.Store(r)
+			return nil
+		case round == 0:
+			err = c.tell(ctx, slices.Collect(maps.Values(missing)), request)
+		case time.Now().After(giveUp):
+			err = fmt.Errorf("the name servers do not yet list it on %v", slices.Sorted(maps.Keys(missing)))
+		default:
+			err = c.pause(ctx, round-1)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// DeleteTopic removes the topic and its messages from every master and name server.
+func (c *Client) DeleteTopic(ctx context.Context, topic string) error {
+	if err := c.checkTopic(topic); err != nil {
+		return err
+	}
+	if err := c.deleteTopic(ctx, topic); err != nil {
+		return fmt.Errorf("deleting topic %s: %w", topic, err)
+	}
+	return nil
+}
+
+func (c *Client) deleteTopic(ctx context.Context, topic string) error {
+	if err := c.tellMasters(ctx, newRequest(remoting.DeleteTopicInBroker, "topic", c.qualify(topic))); err != nil {
+		return err
+	}
+	defer c.routesOf(topic).latest.Store(nil)
+	return c.tell(ctx, c.config.NameServers, newRequest(remoting.DeleteTopicInNameSrv, "topic", c.qualify(topic)))
+}
+
+// CreateGroup creates the consumer group on every master. An existing group keeps
+// its offsets, and from 5.0 on its settings too.
+func (c *Client) CreateGroup(ctx context.Context, group string) error {
+	if err := c.checkGroup(group); err != nil {
+		return err
+	}
+	masters, err := c.masters(ctx)
+	if err == nil {
+		find := newRequest(remoting.GetGroupConfig, "group", c.qualify(group))
+		// A checked name needs no escaping.
+		create := &remoting.Command{Code: remoting.CreateGroup, Body: []byte(`{"groupName":"` + c.qualify(group) + `"}`)}
+		err = cmp.Or(each(slices.Collect(maps.Values(masters)), func(address string) error {
+			reply, err := c.call(ctx, linkKey{address: address}, find, remoting.GroupNotExist, remoting.NotSupported, remoting.SystemError)
+			if err == nil && reply.Code != remoting.Success {
+				_, err = c.call(ctx, linkKey{address: address}, create)
+			}
+			return err
+		})...)
+	}
+	if err != nil {
+		return fmt.Errorf("creating group %s: %w", group, err)
+	}
+	return nil
+}
+
+// DeleteGroup removes the consumer group, its offsets and its retry topic from every master.
+func (c *Client) DeleteGroup(ctx context.Context, group string) error {
+	if err := c.checkGroup(group); err != nil {
+		return err
+	}
+	// 4.x and 5.x have different names for the one flag.
+	err := c.tellMasters(ctx, newRequest(remoting.DeleteGroup, "groupName", c.qualify(group), "cleanOffset", "true", "removeOffset", "true"))
+	if err == nil {
+		err = c.deleteTopic(ctx, retryPrefix+group)
+	}
+	if err != nil {
+		return fmt.Errorf("deleting group %s: %w", group, err)
+	}
+	return nil
+}
+
+// RetryBacklog counts the messages that wait in the retry topics of a group of
+// push or pop consumers. It misses those whose retry delay has not ended.
+// Through a proxy it fails with [ErrUnsupported].
+func (c *Client) RetryBacklog(ctx context.Context, group string) (backlog int64, err error) {
+	if err := c.checkGroup(group); err != nil {
+		return 0, err
+	}
+	topics, err := c.retryTopics(ctx, group)
+	if err != nil {
+		return 0, fmt.Errorf("listing the retry topics of group %s: %w", group, err)
+	}
+	for _, topic := range topics {
+		queues, err := c.Queues(ctx, topic)
+		if err != nil {
+			return 0, err
+		}
+		for _, q := range queues {
+			offset, _, err := c.GroupOffset(ctx, group, q)
+			if err != nil {
+				return 0, err
+			}
+			held, err := c.Range(ctx, q)
+			if err != nil {
+				return 0, err
+			}
+			backlog += max(held.Max-max(offset, held.Min), 0)
+		}
+	}
+	return backlog, nil
+}
+
+func (c *Client) retryTopics(ctx context.Context, group string) (topics []string, err error) {
+	reply, err := c.askNameServers(ctx, newRequest(remoting.GetAllTopics))
+	if err != nil {
+		return nil, err
+	}
+	all, err := remoting.UnmarshalBody[struct{ TopicList []string }](reply.Body)
+	for _, topic := range all.TopicList {
+		// Pop adds "_" or "+" and the topic that was read.
+		rest, ok := strings.CutPrefix(topic, c.qualify(retryPrefix+group))
+		if ok && (rest == "" || strings.Contains("_+", rest[:1]) && slices.Contains(all.TopicList, rest[1:])) {
+			topics = append(topics, topic)
+		}
+	}
+	return topics, err
+}
+
+// masters maps the name of every broker that has a master to its address.
+func (c *Client) masters(ctx context.Context) (map[string]string, error) {
+	reply, err := c.askNameServers(ctx, newRequest(remoting.GetClusterInfo))
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := remoting.UnmarshalBody[struct{ BrokerAddrTable map[string]brokerData }](reply.Body)
+	if err != nil {
+		return nil, err
+	}
+	masters, err := mastersOf(slices.Collect(maps.Values(cluster.BrokerAddrTable)))
+	if err == nil && len(masters) == 0 {
+		err = errors.New("the name server lists no master: check that a broker is running")
+	}
+	return masters, err
+}
+
+func (c *Client) tellMasters(ctx context.Context, request *remoting.Command) error {
+	masters, err := c.masters(ctx)
+	if err != nil {
+		return err
+	}
+	return c.tell(ctx, slices.Collect(maps.Values(masters)), request)
+}
+
+func (c *Client) tell(ctx context.Context, addresses []string, request *remoting.Command) error {
+	return cmp.Or(each(addresses, func(address string) error {
+		_, err := c.call(ctx, linkKey{address: address}, request)
+		return err
+	})...)
+}

@@ -1,0 +1,134 @@
+package rocketmq
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/stored"
+)
+
+const (
+	batchMessages = 1024
+	// A batch ends once decompression has produced this much, so that a reply of
+	// many highly compressed bodies cannot fill the memory.
+	batchExpandedBytes  = 8 << 20
+	smallestRecordBytes = 92
+)
+
+var errChecksum = errors.New("the body does not match its CRC")
+
+// A chunk is a pull's reply that waits to be polled. Its records may begin before
+// the previous chunk's next, but there is no gap.
+type chunk struct {
+	records []byte
+	buffer  *remoting.Buffer
+	atMost  int // records that are new
+	next    int64
+	drained time.Time
+}
+
+// A decoder turns chunks into a batch. It runs on the polling goroutine, so that
+// checking and decompressing spread over as many cores as there are pollers.
+type decoder struct {
+	maxBodyBytes int
+	decompressor *stored.Decompressor
+
+	filter   *filter
+	batch    *Batch
+	expanded int
+}
+
+// decode fills a batch whose Next is the first offset wanted. It returns the
+// chunks that did not fit. On an error, Next is the offset of the bad message.
+func (d *decoder) decode(batch *Batch, chunks []chunk, f *filter) (rest []chunk, err error) {
+	d.filter, d.batch, d.expanded = f, batch, 0
+	expected := 0
+	for _, c := range chunks {
+		expected += c.atMost
+	}
+	memory := batch.memory
+	batch.Messages = slices.Grow(memory.messages, expected)
+	defer func() { memory.messages, d.batch = batch.Messages, nil }()
+	for i := range chunks {
+		c := &chunks[i]
+		batch.Drained = time.Time{}
+		for len(c.records) > 0 {
+			if d.expanded >= batchExpandedBytes {
+				c.buffer = nil // Two batches now share it, so neither may release it.
+				return chunks[i:], nil
+			}
+			if err := d.record(c); err != nil {
+				return nil, err
+			}
+		}
+		batch.Next, batch.Drained = max(batch.Next, c.next), c.drained
+		memory.buffers = append(memory.buffers, c.buffer)
+	}
+	return nil, nil
+}
+
+// record consumes the first record of c.
+func (d *decoder) record(c *chunk) error {
+	record, body, properties, err := stored.Next(c.records)
+	if err != nil {
+		return err
+	}
+	c.records = c.records[len(record):]
+	batch, offset, isBatch := d.batch, record.QueueOffset(), record.IsBatch()
+	if offset < 0 || offset >= c.next {
+		return fmt.Errorf("%w: it claims offset %d in a reply that ends at %d", stored.ErrMalformed, offset, c.next)
+	}
+	if !isBatch && (offset < batch.Next || !d.filter.matchesTag(properties)) {
+		return nil
+	}
+	batch.Next = max(batch.Next, offset)
+	if body, err = d.content(record, body); err != nil {
+		return err
+	}
+	if isBatch {
+		return d.entries(record, body)
+	}
+	batch.Messages = append(batch.Messages, Message{body, offset, record, properties})
+	batch.Next++
+	return nil
+}
+
+func (d *decoder) content(record stored.View, body []byte) ([]byte, error) {
+	if stored.Checksum(body) != record.CRC() {
+		return nil, errChecksum
+	}
+	if flags := record.SysFlag(); flags&stored.FlagCompressed != 0 {
+		body, err := d.decompressor.Expand(body, flags)
+		if errors.Is(err, stored.ErrTooLarge) {
+			err = fmt.Errorf("%w: raise MaxBodyBytes, or skip the message", err)
+		}
+		d.expanded += len(body)
+		return body, err
+	}
+	if len(body) > d.maxBodyBytes {
+		return nil, fmt.Errorf("the body has %d bytes, and the limit is %d: raise MaxBodyBytes, or skip the message", len(body), d.maxBodyBytes)
+	}
+	return body, nil
+}
+
+// entries unpacks a record that holds a whole batch.
+func (d *decoder) entries(record stored.View, body []byte) error {
+	batch := d.batch
+	for offset := record.QueueOffset(); len(body) > 0; offset++ {
+		entry, rest, err := stored.DecodeEntry(body)
+		if err != nil {
+			return err
+		}
+		if body = rest; offset < batch.Next {
+			continue
+		}
+		if d.filter.matchesEntry(entry.Properties) {
+			batch.Messages = append(batch.Messages, Message{entry.Body, offset, record, entry.Properties})
+		}
+		batch.Next = offset + 1
+	}
+	return nil
+}

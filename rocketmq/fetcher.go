@@ -1,0 +1,259 @@
+package rocketmq
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/remoting"
+)
+
+const (
+	maxPullsPerQueue = 32
+	minPullsPerQueue = 2
+	// The queues of one consumer share this many pulls in flight, within the two bounds above.
+	pullsPerConsumer = 192
+	// A proxy drops a reply when 64 KiB are already waiting on its connection.
+	proxyBytesInFlight = 56 << 10
+
+	holdTime = 15 * time.Second
+	// A broker looks for held pulls that have timed out only every 5 s.
+	holdSlack = 10 * time.Second
+)
+
+// A fetcher reads ahead in one queue. It has no goroutine while all is well:
+// replies and polls drive it, under the consumer's lock.
+//
+// Offsets below position have been polled. Those from there to cursor are in
+// ready. Beyond, window holds the pulls that are in flight or that came back
+// early, in order of offset; they may overlap or leave gaps.
+type fetcher struct {
+	consumer *PullConsumer
+	queue    Queue
+	filter   *filter
+	wake     chan struct{} // for PollQueue
+	fields   remoting.Fields
+
+	position   int64
+	ready      []chunk
+	readyBytes int
+	taken      []chunk // reused by each poll
+	decoding   bool
+	seeks      uint64
+	paused     bool
+	removed    bool
+	stuck      error // ends reading until Seek, once ready is empty
+
+	round       uint64 // replies to earlier rounds are stale
+	cursor      int64
+	window      []*pull
+	windowBytes int
+	inFlight    int // of window
+	depth       int // grows with each reply, so that trouble is met gently
+	stride      stride
+	holding     *pull // the long poll at the end of the queue
+	end         int64 // the highest end that this round has seen, or -1
+	lastEnd     int64
+	drained     time.Time
+
+	health
+}
+
+// seek forgets all that was read ahead.
+func (f *fetcher) seek(offset int64) {
+	f.dropReady()
+	f.seeks++
+	f.position, f.cursor, f.drained = offset, offset, time.Time{}
+	if f.stuck != nil {
+		f.stuck, f.since = nil, time.Time{}
+	}
+	f.beyondSince = time.Time{}
+	f.newRound()
+}
+
+func (f *fetcher) dropReady() {
+	for _, c := range f.ready {
+		c.buffer.Release()
+	}
+	f.ready, f.readyBytes = nil, 0
+}
+
+// newRound gives up the pulls beyond the cursor.
+func (f *fetcher) newRound() {
+	for _, p := range f.window {
+		p.buffer.Release()
+	}
+	f.round++
+	f.window, f.windowBytes, f.inFlight, f.holding = nil, 0, 0, nil
+	f.depth, f.end = 1, -1
+}
+
+func (f *fetcher) canPull() bool { return f.conn != nil && !f.paused && !f.removed && f.stuck == nil }
+
+// pump starts all the pulls that there is room for. It guesses only offsets that the queue is known to have.
+func (f *fetcher) pump() {
+	if !f.canPull() {
+		return
+	}
+	if len(f.window) == 0 && f.cursor >= f.end {
+		if f.end < 0 {
+			f.probe()
+		} else if f.holding == nil && f.hasRoom(f.cursor, f.stride.offsets) {
+			f.holding = f.send(f.cursor, f.stride.offsets, f.stride.largest(), holdTime)
+		}
+		return
+	}
+	for i, at := 0, f.cursor; ; {
+		for ; i < len(f.window) && f.window[i].from <= at; i++ {
+			at = max(at, f.window[i].to)
+		}
+		limit := f.end
+		if i < len(f.window) {
+			limit = f.window[i].from
+		}
+		span := min(limit-at, f.stride.offsets)
+		if span <= 0 || !f.hasRoom(at, span) || !f.start(i, at, span) {
+			return
+		}
+	}
+}
+
+// probe asks for the messages at the cursor, not knowing whether there are any.
+func (f *fetcher) probe() {
+	if f.canPull() && len(f.window) == 0 && f.hasRoom(f.cursor, f.stride.offsets) {
+		f.start(0, f.cursor, f.stride.offsets)
+	}
+}
+
+// hasRoom gives each queue an equal share of the prefetch, so one that is not polled starves no other.
+func (f *fetcher) hasRoom(at, span int64) bool {
+	if at == f.cursor && f.readyBytes == 0 {
+		return true
+	}
+	queues, bytes := len(f.consumer.turns), int(span*f.stride.bytesPerOffset)
+	depth := min(f.depth, max(pullsPerConsumer/queues, minPullsPerQueue))
+	if f.link.queue == f.queue && f.inFlight > 0 && (f.inFlight+1)*int(f.stride.offsets*f.stride.bytesPerOffset) > proxyBytesInFlight {
+		return false
+	}
+	return f.inFlight < depth && len(f.window) < 4*maxPullsPerQueue &&
+		f.readyBytes+f.windowBytes+bytes <= f.consumer.config.PrefetchBytes/queues
+}
+
+// start puts a new pull at place i of the window.
+func (f *fetcher) start(i int, from, span int64) bool {
+	p := f.send(from, span, f.stride.ask(span), 0)
+	if p == nil {
+		return false
+	}
+	f.window = slices.Insert(f.window, i, p)
+	f.windowBytes += p.bytes
+	f.inFlight++
+	return true
+}
+
+// send returns nil if the connection has failed.
+func (f *fetcher) send(from, span, count int64, hold time.Duration) *pull {
+	p := &pull{
+		fetcher: f, round: f.round, sent: time.Now(), asked: count,
+		from: from, to: from + span, bytes: int(span * f.stride.bytesPerOffset),
+	}
+	timeout := f.consumer.client.config.Timeout
+	if hold > 0 {
+		timeout += hold + holdSlack
+	}
+	request := remoting.Command{Code: remoting.PullMessage, Fields: appendPullFields(f.fields, f.consumer.group, f.filter, from, count, hold)}
+	f.fields = request.Fields[:len(f.fields)]
+	if err := f.conn.Start(&request, p.sent.Add(timeout), p); err != nil {
+		f.fail(err)
+		return nil
+	}
+	return p
+}
+
+func (f *fetcher) receive(p *pull, reply *remoting.Command) {
+	switch reply.Code {
+	case remoting.Success, remoting.PullNotFound, remoting.PullRetryImmediately, remoting.PullOffsetMoved:
+	default:
+		f.fail(f.consumer.client.refusal(reply, appendPullFields(nil, f.consumer.group, f.filter, p.from, p.asked, 0)))
+		return
+	}
+	next, err := p.parse(reply)
+	if err != nil {
+		f.fail(err)
+		return
+	}
+	if reply.Code == remoting.PullOffsetMoved {
+		f.moved(p, reply.Remark)
+		return
+	}
+	f.succeed()
+	f.depth = min(f.depth+1, maxPullsPerQueue)
+	f.end = max(f.end, p.held.Max)
+	f.lastEnd = f.end
+	if covered := next - p.from; covered > 0 {
+		f.stride.weigh(covered, len(reply.Body))
+		if next < p.held.Max {
+			f.stride.learn(p.asked, covered)
+		}
+	}
+	guess := p.bytes
+	p.done, p.to, p.bytes, p.records, p.buffer = true, next, len(reply.Body), reply.Body, reply.Buffer
+	if p == f.holding {
+		f.holding = nil
+		f.accept(p)
+	} else {
+		f.inFlight--
+		f.windowBytes += p.bytes - guess
+	}
+	arrived := 0
+	for _, p := range f.window {
+		if !p.done || p.from > f.cursor {
+			break
+		}
+		f.windowBytes -= p.bytes
+		f.accept(p)
+		arrived++
+	}
+	f.window = slices.Delete(f.window, 0, arrived)
+	f.pump()
+}
+
+// accept makes a reply that starts at or before the cursor ready for polling.
+func (f *fetcher) accept(p *pull) {
+	var c chunk
+	advanced := p.to > f.cursor
+	if advanced {
+		c = chunk{records: p.records, buffer: p.buffer, atMost: int(min(p.to-f.cursor, int64(p.bytes/smallestRecordBytes)))}
+		f.cursor = p.to
+	} else {
+		p.buffer.Release()
+	}
+	c.next = f.cursor
+	if p.to >= p.held.Max && f.cursor >= f.end {
+		// What an earlier request showed for a lower offset holds for this one too.
+		if p.sent.After(f.drained) {
+			f.drained = p.sent
+		}
+		c.drained = f.drained
+	} else if !advanced {
+		return
+	}
+	if last := len(f.ready) - 1; last >= 0 && len(c.records) == 0 {
+		f.ready[last].next, f.ready[last].drained = c.next, c.drained
+		return
+	}
+	f.ready = append(f.ready, c)
+	f.readyBytes += len(c.records)
+	f.signal()
+}
+
+func (f *fetcher) signal() {
+	signal(f.wake)
+	signal(f.consumer.wake)
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
