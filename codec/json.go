@@ -1,30 +1,77 @@
 package codec
 
 import (
-	"errors"
+	"bytes"
+	"encoding"
+	"encoding/json"
 	"fmt"
+	"reflect"
 
-	json "github.com/goccy/go-json"
+	fast "github.com/goccy/go-json"
 )
 
 // JSON returns the codec for one JSON value a message. It follows the rules and struct tags of
-// [encoding/json], and writes no newline.
-func JSON[T any]() Codec[T] { return jsonCodec[T]{} }
+// [encoding/json], and writes no newline. It ignores a leading byte order mark, and refuses a value
+// nested more than 10,000 deep. A number under the "string" tag may be in any form that [strconv]
+// reads, such as "+5".
+func JSON[T any]() Codec[T] {
+	return jsonCodec[T]{mayKeepText: reaches(reflect.TypeFor[T](), mayKeepText, map[reflect.Type]bool{})}
+}
 
-type jsonCodec[T any] struct{}
+type jsonCodec[T any] struct{ mayKeepText bool }
 
-func (jsonCodec[T]) Decode(data []byte, value *T) error {
-	err := json.Unmarshal(data, value)
-	if err == nil {
-		return nil
+func (c jsonCodec[T]) Decode(data []byte, value *T) error {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	var err error
+	if c.mayKeepText {
+		err = json.Unmarshal(bytes.Clone(data), value)
+	} else {
+		err = fast.Unmarshal(data, value)
 	}
-	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
+	if err != nil && !json.Valid(data) {
 		return fmt.Errorf("not valid JSON: %w", err)
 	}
 	return err
 }
 
 func (jsonCodec[T]) Encode(dst []byte, value T) ([]byte, error) {
-	text, err := json.MarshalWithOption(&value, json.DisableHTMLEscape())
+	text, err := fast.MarshalWithOption(&value, fast.DisableHTMLEscape())
 	return append(dst, text...), err
+}
+
+// mayKeepText reports whether t has an UnmarshalText method and room to keep its argument. The fast
+// decoder passes that method a buffer which it reuses, so such a value would change with the next message.
+func mayKeepText(t reflect.Type) bool {
+	holdsBytes := func(t reflect.Type) bool {
+		return t.Kind() == reflect.Interface || t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8
+	}
+	pointer := reflect.PointerTo(t)
+	return pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) &&
+		!pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) &&
+		t.PkgPath() != "net" && // net.IP is bytes, but its own
+		reaches(t, holdsBytes, map[reflect.Type]bool{})
+}
+
+// reaches reports whether t, or a type that it is made of, matches.
+func reaches(t reflect.Type, matches func(reflect.Type) bool, seen map[reflect.Type]bool) bool {
+	if seen[t] {
+		return false
+	}
+	seen[t] = true
+	if matches(t) {
+		return true
+	}
+	switch t.Kind() {
+	case reflect.Map:
+		return reaches(t.Key(), matches, seen) || reaches(t.Elem(), matches, seen)
+	case reflect.Pointer, reflect.Slice, reflect.Array:
+		return reaches(t.Elem(), matches, seen)
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if reaches(field.Type, matches, seen) {
+				return true
+			}
+		}
+	}
+	return false
 }
