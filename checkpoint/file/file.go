@@ -3,7 +3,7 @@
 // The file's lock is the lease. One session has the file at a time, and a second is refused with
 // [checkpoint.ErrUnusable]. Members exist only in that session and never lapse, so a process that
 // restarts after a kill takes its tasks at once. Jobs that run one after another may share a file.
-// Keep the file on a local disk, since network file systems may not honour the lock.
+// Keep the file on a local disk that has hard links. Network file systems may not honour the lock.
 //
 // Every write is synced before it returns, and writes that arrive during a sync share the next.
 // A context does not interrupt a write that has begun. Only writes change the file: a session that
@@ -26,7 +26,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"syscall"
 	"time"
 
@@ -37,12 +36,8 @@ import (
 	"github.com/sluice/sluice/checkpoint/internal/ledger"
 )
 
-const (
-	// lockPatience covers a killed process that the kernel is still tearing down.
-	lockPatience = 200 * time.Millisecond
-	// draftInfix follows the file's name in the name under which it is built.
-	draftInfix = ".draft-"
-)
+// lockPatience covers a killed process that the kernel is still tearing down.
+const lockPatience = 200 * time.Millisecond
 
 // New returns the store in the file at path. Open creates the file and its folders if need be.
 func New(path string) checkpoint.Store { return store{path} }
@@ -65,7 +60,6 @@ func (s store) Open(ctx context.Context, job string, _ *slog.Logger) (checkpoint
 	if err != nil {
 		return nil, err
 	}
-	removeDrafts(s.path)
 
 	jobData := newStorage(db, job)
 	leases, err := jobData.leases()
@@ -127,24 +121,16 @@ func createIfMissing(path string) error {
 	if err := makeFolder(folder); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(folder, filepath.Base(path)+draftInfix)
+	draft, err := os.CreateTemp(folder, filepath.Base(path)+".draft-")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(draft.Name())
-	built := errors.Join(draft.Close(), initialize(draft.Name()))
+	if err := errors.Join(draft.Close(), initialize(draft.Name())); err != nil {
+		return err
+	}
 	// Unlike a rename, a link cannot replace the file of a process that got there first.
-	if built == nil && os.Link(draft.Name(), path) == nil {
-		return syncFolder(folder)
-	}
-	if _, err := os.Lstat(path); err == nil {
-		return nil
-	}
-	if built != nil {
-		return built
-	}
-	// Some file systems have no links.
-	if err := os.Rename(draft.Name(), path); err != nil {
+	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return syncFolder(folder)
@@ -181,23 +167,7 @@ func syncFolder(folder string) error {
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-	if err := f.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	return nil
-}
-
-// removeDrafts clears what a kill during creation left. Drafts do no harm, so it ignores errors.
-func removeDrafts(path string) {
-	folder := filepath.Dir(path)
-	entries, _ := os.ReadDir(folder)
-	for _, entry := range entries {
-		digits, ok := strings.CutPrefix(entry.Name(), filepath.Base(path)+draftInfix)
-		if ok && digits != "" && strings.Trim(digits, "0123456789") == "" {
-			_ = os.Remove(filepath.Join(folder, entry.Name()))
-		}
-	}
+	return errors.Join(f.Sync(), f.Close())
 }
 
 // classify turns a failure to open or verify the file into one of the contract's errors.
