@@ -1,0 +1,105 @@
+package job
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxFileSize = 128 << 10
+	maxNesting  = 32
+)
+
+// parse returns the one YAML document in a file.
+func parse(f *faults) (ast.Node, error) {
+	text, err := readText(f.path)
+	if err != nil {
+		return nil, err
+	}
+	tokens := lexer.Tokenize(text)
+	if deep := firstTooDeep(tokens); deep != nil {
+		f.add(positionOf(deep), "the file nests more than %d levels deep", maxNesting)
+		return nil, f.err()
+	}
+	file, err := parser.Parse(tokens, 0)
+	if syntax, ok := errors.AsType[yaml.Error](err); ok {
+		at := positionOf(syntax.GetToken())
+		f.add(at, "not valid YAML: %s%s", syntax.GetMessage(), tabHint(text, at))
+		return nil, f.err()
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: not valid YAML: %w", f.path, err)
+	}
+	documents := slices.DeleteFunc(file.Docs, func(d *ast.DocumentNode) bool { return d.Body == nil || d.Body.Type() == ast.DirectiveType })
+	switch len(documents) {
+	case 0:
+		return nil, fmt.Errorf("%s: the file is empty; a job needs a name, a source and a sink", f.path)
+	case 1:
+		return documents[0].Body, nil
+	default:
+		f.add(positionOf(documents[1].Start), "a second document begins here; keep one job in each file")
+		return nil, f.err()
+	}
+}
+
+func readText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", fmt.Errorf("cannot read the job file: %w", err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("cannot read the job file: %w", err)
+	case len(data) > maxFileSize:
+		return "", fmt.Errorf("%s: a job file may have at most %d KiB", path, maxFileSize>>10)
+	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
+		return "", fmt.Errorf("%s: the file is not UTF-8 text; save it as UTF-8", path)
+	}
+	// The lexer miscounts lines after a comment that ends in CRLF.
+	return strings.ReplaceAll(string(data), "\r\n", "\n"), nil
+}
+
+// firstTooDeep guards the parser, whose memory grows with the square of the depth. Nesting by
+// indentation is already bounded by the file's size.
+func firstTooDeep(tokens token.Tokens) *token.Token {
+	brackets, onLine, line := 0, 0, 0
+	for _, t := range tokens {
+		if t.Position.Line != line {
+			line, onLine = t.Position.Line, 0
+		}
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			brackets++
+		case token.SequenceEndType, token.MappingEndType:
+			brackets = max(brackets-1, 0)
+		case token.SequenceEntryType, token.MappingKeyType:
+			onLine++
+		}
+		if brackets+onLine > maxNesting {
+			return t
+		}
+	}
+	return nil
+}
+
+func tabHint(text string, at position) string {
+	if lines := strings.Split(text, "\n"); at.line >= 1 && at.line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[at.line-1], " "), "\t") {
+		return "; indent with spaces, not tabs"
+	}
+	return ""
+}

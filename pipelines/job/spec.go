@@ -1,0 +1,89 @@
+package job
+
+// These types declare the keys of a job file. The tag gives a key's name, and marks it as required,
+// or as one of its struct's alternatives, of which exactly one must be given.
+
+type jobSpec struct {
+	Name       setting        `key:"name,required"`
+	Source     sourceSpec     `key:"source,required"`
+	Steps      []stepSpec     `key:"steps"`
+	Sink       sinkSpec       `key:"sink,required"`
+	Shuffle    setting        `key:"shuffle"`
+	Delivery   setting        `key:"delivery"`
+	Checkpoint checkpointSpec `key:"checkpoint"`
+}
+
+type sourceSpec struct {
+	Pull pullSpec `key:"pull,required"`
+}
+
+type pullSpec struct {
+	NameServers   []setting      `key:"nameservers,required"`
+	Namespace     setting        `key:"namespace"`
+	AccessKey     setting        `key:"access_key"`
+	SecretKey     setting        `key:"secret_key"`
+	TLS           *tlsSpec       `key:"tls"`
+	Topic         setting        `key:"topic,required"`
+	Group         setting        `key:"group,required"`
+	Tags          setting        `key:"tags"`
+	SQL           setting        `key:"sql"`
+	Start         setting        `key:"start"`
+	StartGroup    setting        `key:"start_group"`
+	StartFallback setting        `key:"start_fallback"`
+	Stop          setting        `key:"stop"`
+	OutOfRange    setting        `key:"out_of_range"`
+	Format        setting        `key:"format"`
+	EventTime     *eventTimeSpec `key:"event_time"`
+}
+
+type tlsSpec struct {
+	CA         setting `key:"ca"`
+	Cert       setting `key:"cert"`
+	Key        setting `key:"key"`
+	ServerName setting `key:"server_name"`
+}
+
+type eventTimeSpec struct {
+	Field    setting `key:"field,required"`
+	MaxDelay setting `key:"max_delay"`
+	Unit     setting `key:"unit"`
+}
+
+type stepSpec struct {
+	Filter    *setting       `key:"filter,alternative"`
+	Map       *namedSettings `key:"map,alternative"`
+	Aggregate *aggregateSpec `key:"aggregate,alternative"`
+}
+
+type aggregateSpec struct {
+	Name   setting       `key:"name,required"`
+	Key    setting       `key:"key,required"`
+	Window windowSpec    `key:"window,required"`
+	Fields namedSettings `key:"fields,required"`
+}
+
+type windowSpec struct {
+	Tumbling setting `key:"tumbling,required"`
+}
+
+type sinkSpec struct {
+	File   *fileSpec   `key:"file,alternative"`
+	Stdout *stdoutSpec `key:"stdout,alternative"`
+}
+
+type fileSpec struct {
+	Path      setting `key:"path,required"`
+	Format    setting `key:"format"`
+	RollAfter setting `key:"roll_after"`
+	RollSize  setting `key:"roll_size"`
+}
+
+type stdoutSpec struct {
+	Format setting `key:"format"`
+}
+
+type checkpointSpec struct {
+	Store    setting `key:"store"`
+	Interval setting `key:"interval"`
+	Lease    setting `key:"lease"`
+}

@@ -1,0 +1,107 @@
+package pull
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/rocketmq"
+	"github.com/sluice/sluice/source"
+)
+
+// A conn is one client and one consumer, which all the queues of a worker share.
+type conn struct {
+	Config
+	log      *slog.Logger
+	client   *rocketmq.Client
+	consumer *rocketmq.PullConsumer
+
+	mu      sync.Mutex
+	mirrors map[rocketmq.Queue]*mirror
+}
+
+func connect(ctx context.Context, config Config, log *slog.Logger) (*conn, error) {
+	client, err := rocketmq.NewClient(rocketmq.Config{
+		NameServers: config.NameServers, Namespace: config.Namespace, Credentials: config.Credentials, TLS: config.TLS, Logger: log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{Config: config, log: log, client: client, mirrors: map[rocketmq.Queue]*mirror{}}
+	err = backoff.Briefly(ctx, isFinal, func(ctx context.Context) (err error) {
+		c.consumer, err = client.NewPullConsumer(ctx, rocketmq.PullConfig{
+			Group: config.Group, Topics: map[string]rocketmq.Filter{config.Topic: config.Filter},
+			PrefetchBytes: config.PrefetchBytes, MaxBodyBytes: config.MaxBodyBytes, OnOffsetReset: c.onOffsetReset,
+		})
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, client.Close())
+	}
+	return c, nil
+}
+
+// isFinal says whether an error is the server's answer, and not an outage.
+func isFinal(err error) bool {
+	for _, final := range []error{
+		rocketmq.ErrTopicNotFound, rocketmq.ErrGroupNotFound, rocketmq.ErrDenied, rocketmq.ErrBadFilter,
+		rocketmq.ErrUnsupported, rocketmq.ErrInvalid, rocketmq.ErrClosed,
+	} {
+		if errors.Is(err, final) {
+			return true
+		}
+	}
+	return false
+}
+
+// ask repeats a question to the cluster through a short outage.
+func ask[T any](ctx context.Context, question func(context.Context) (T, error)) (answer T, err error) {
+	err = backoff.Briefly(ctx, isFinal, func(ctx context.Context) (err error) {
+		answer, err = question(ctx)
+		return err
+	})
+	return answer, err
+}
+
+func (c *conn) Discover(ctx context.Context, known func(id string) bool) ([]source.Split, error) {
+	queues, err := c.client.Queues(ctx, c.Topic)
+	if err != nil {
+		return nil, err
+	}
+	var splits []source.Split
+	for _, queue := range queues {
+		split := splitOf(queue)
+		if known(split.ID) {
+			continue
+		}
+		// A new broker that cannot be asked yet must not keep back the queues of the others.
+		extent, rangeErr := c.client.Range(ctx, queue)
+		if split.Start, err = extent.Min, errors.Join(err, rangeErr); rangeErr == nil {
+			splits = append(splits, split)
+		}
+	}
+	if len(splits) > 0 {
+		return splits, nil
+	}
+	return nil, err
+}
+
+func (c *conn) Close() error { return errors.Join(c.consumer.Close(), c.client.Close()) }
+
+func splitOf(queue rocketmq.Queue) source.Split {
+	return source.Split{ID: queue.Broker + "/" + strconv.Itoa(queue.ID), Label: queue.String()}
+}
+
+func (c *conn) queueOf(split source.Split) (rocketmq.Queue, error) {
+	slash := strings.LastIndexByte(split.ID, '/')
+	id, err := strconv.Atoi(split.ID[slash+1:])
+	if slash < 0 || err != nil {
+		return rocketmq.Queue{}, fmt.Errorf("the saved split %q is not a RocketMQ queue", split.ID)
+	}
+	return rocketmq.Queue{Topic: c.Topic, Broker: split.ID[:slash], ID: id}, nil
+}

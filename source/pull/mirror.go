@@ -1,0 +1,131 @@
+package pull
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/rocketmq"
+)
+
+// verifyEvery is how often the broker's copy is read back, since a broker that restarts may forget it.
+const verifyEvery = 10 * time.Second
+
+const unknown = -1
+
+// A mirror keeps the broker's copy of one queue's offset equal to the checkpoint's. It has its own
+// goroutine, so that a broker which is away delays neither checkpoints nor other queues.
+type mirror struct {
+	conn   *conn
+	queue  rocketmq.Queue
+	wanted atomic.Int64
+	// written is what the broker is believed to hold. Only the goroutine touches it while that runs.
+	written int64
+	failing bool
+
+	changed, reset chan struct{}
+	cancel         context.CancelFunc
+	exited         chan struct{}
+}
+
+func (c *conn) startMirror(queue rocketmq.Queue) *mirror {
+	ctx, cancel := context.WithCancel(context.Background())
+	m := &mirror{
+		conn: c, queue: queue, written: unknown, cancel: cancel,
+		changed: make(chan struct{}, 1), reset: make(chan struct{}, 1), exited: make(chan struct{}),
+	}
+	m.wanted.Store(unknown)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.mirrors[queue] = m
+	go m.run(ctx)
+	return m
+}
+
+func (c *conn) onOffsetReset(queue rocketmq.Queue, offset int64) {
+	c.mu.Lock()
+	m := c.mirrors[queue]
+	c.mu.Unlock()
+	if m != nil {
+		m.warnOfChange(offset)
+		signal(m.reset)
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (m *mirror) set(offset int64) {
+	if m.wanted.Swap(offset) != offset {
+		signal(m.changed)
+	}
+}
+
+func (m *mirror) run(ctx context.Context) {
+	defer close(m.exited)
+	ticker := time.NewTicker(verifyEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-m.changed:
+		case <-m.reset:
+			m.written = unknown
+		case <-ticker.C:
+			m.verify(ctx)
+		}
+		err := m.write(ctx)
+		if err != nil && ctx.Err() == nil && !m.failing {
+			m.conn.log.Warn("cannot copy an offset to the broker, which will show too much lag; retrying", "queue", m.queue.String(), "error", err)
+		}
+		m.failing = err != nil
+	}
+}
+
+func (m *mirror) verify(ctx context.Context) {
+	if m.written == unknown {
+		return
+	}
+	offset, found, err := m.conn.consumer.Committed(ctx, m.queue)
+	if err != nil || found && offset == m.written {
+		return
+	}
+	if m.written = unknown; found {
+		m.warnOfChange(offset)
+	}
+}
+
+func (m *mirror) warnOfChange(offset int64) {
+	m.conn.log.Warn("the group's offset was changed on the broker; the job keeps to its checkpoint and repairs the broker's copy",
+		"queue", m.queue.String(), "broker_offset", offset, "checkpoint_offset", m.wanted.Load())
+}
+
+func (m *mirror) write(ctx context.Context) error {
+	offset := m.wanted.Load()
+	if offset == m.written {
+		return nil
+	}
+	m.written = unknown // a write that fails may still have happened
+	err := m.conn.consumer.Commit(ctx, map[rocketmq.Queue]int64{m.queue: offset})
+	if err == nil {
+		m.written = offset
+	}
+	return err
+}
+
+func (m *mirror) close(ctx context.Context) error {
+	m.conn.mu.Lock()
+	delete(m.conn.mirrors, m.queue)
+	m.conn.mu.Unlock()
+	m.cancel()
+	<-m.exited
+	if len(m.reset) > 0 {
+		m.written = unknown
+	}
+	return m.write(ctx)
+}

@@ -1,0 +1,108 @@
+// Package pull reads a RocketMQ topic with a pull consumer, one split for each queue.
+//
+// The job's checkpoints hold the offsets. The group's offsets on the broker are only a copy, kept so
+// that consoles and mqadmin show the job's lag.
+package pull
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/rocketmq"
+	"github.com/sluice/sluice/source"
+)
+
+// Config says what to read. NameServers, Topic and Group are required.
+type Config struct {
+	// NameServers are host:port addresses. An entry may hold several, separated by ';'.
+	NameServers []string
+	Namespace   string
+	Credentials rocketmq.Credentials
+	// TLS is nil for plaintext.
+	TLS *tls.Config
+
+	Topic string
+	// Group is the consumer group, which the job's workers share with no other consumer.
+	Group  string
+	Filter rocketmq.Filter
+
+	// Start applies once, when the job first runs. The default is [Earliest].
+	Start Start
+	// StopAtEnd ends the job at the end of the topic as it stood when the job first ran.
+	StopAtEnd bool
+	// OutOfRange says what to do when a queue no longer holds the next message.
+	OutOfRange OutOfRange
+
+	// PrefetchBytes and MaxBodyBytes are those of [rocketmq.PullConfig].
+	PrefetchBytes, MaxBodyBytes int
+}
+
+// OutOfRange is a policy for an offset that lies outside its queue's range, as happens when messages
+// expire unread or a topic is made anew. A reset loses or repeats messages, and is logged.
+type OutOfRange string
+
+// The policies. The default is to stop.
+const (
+	StopJob         OutOfRange = "stop"
+	ResetToEarliest OutOfRange = "earliest"
+	ResetToLatest   OutOfRange = "latest"
+)
+
+// reset returns the offset to go on from, if the policy allows one.
+func (policy OutOfRange) reset(bad *rocketmq.OffsetError, log *slog.Logger) (int64, error) {
+	to := bad.Range.Min
+	switch policy {
+	case ResetToEarliest:
+	case ResetToLatest:
+		to = bad.Range.Max
+	default:
+		return 0, fmt.Errorf("%w; to go on regardless, set the source's out-of-range policy to %s or %s", bad, ResetToEarliest, ResetToLatest)
+	}
+	log.Warn("an offset is out of range and is reset, so the job's output is no longer exact", "error", bad, "to", to)
+	return to, nil
+}
+
+// New returns a source that decodes each message's body with a codec.
+func New[T any](config Config, bodies codec.Codec[T]) source.Source[T] {
+	return &topic[T]{config: config, bodies: bodies}
+}
+
+type topic[T any] struct {
+	config Config
+	bodies codec.Codec[T]
+}
+
+func (t *topic[T]) Describe() (source.Info, error) {
+	c := t.config
+	var faults []error
+	for _, required := range []struct {
+		name    string
+		missing bool
+	}{{"name servers", len(c.NameServers) == 0}, {"a topic", c.Topic == ""}, {"a consumer group", c.Group == ""}, {"a codec", t.bodies == nil}} {
+		if required.missing {
+			faults = append(faults, fmt.Errorf("the pull source needs %s", required.name))
+		}
+	}
+	switch c.OutOfRange {
+	case "", StopJob, ResetToEarliest, ResetToLatest:
+	default:
+		faults = append(faults, fmt.Errorf("the out-of-range policy is %q; use %s, %s or %s", c.OutOfRange, StopJob, ResetToEarliest, ResetToLatest))
+	}
+	info := source.Info{Group: c.Group, Input: "topic " + c.Topic, Bounded: c.StopAtEnd}
+	if c.Namespace != "" {
+		info.Group, info.Input = c.Namespace+"%"+c.Group, info.Input+" in namespace "+c.Namespace
+	}
+	return info, errors.Join(append(faults, c.Start.err)...)
+}
+
+func (t *topic[T]) Open(ctx context.Context, log *slog.Logger) (source.Conn[T], error) {
+	c, err := connect(ctx, t.config, log)
+	if err != nil {
+		return nil, err
+	}
+	return &typedConn[T]{c, t.bodies}, nil
+}

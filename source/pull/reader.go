@@ -1,0 +1,131 @@
+package pull
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/panics"
+	"github.com/sluice/sluice/rocketmq"
+	"github.com/sluice/sluice/source"
+)
+
+type typedConn[T any] struct {
+	*conn
+	bodies codec.Codec[T]
+}
+
+func (c *typedConn[T]) Read(ctx context.Context, split source.Split, offset int64) (source.Reader[T], error) {
+	queue, err := c.queueOf(split)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader[T]{conn: c, queue: queue, stop: split.Stop}
+	if !r.atEnd(offset) {
+		if err := c.consumer.AssignAt(ctx, queue, rocketmq.AtOffset(offset)); err != nil {
+			return nil, err
+		}
+	}
+	r.ended.Store(r.atEnd(offset))
+	r.mirror = c.startMirror(queue)
+	return r, nil
+}
+
+type reader[T any] struct {
+	conn   *typedConn[T]
+	queue  rocketmq.Queue
+	stop   int64
+	mirror *mirror
+
+	ended atomic.Bool
+	// short is set while the queue ends before the stop offset, which would otherwise look healthy.
+	short atomic.Pointer[source.Status]
+}
+
+func (r *reader[T]) atEnd(offset int64) bool { return r.conn.StopAtEnd && offset >= r.stop }
+
+func (r *reader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
+	pulled, err := r.conn.consumer.PollQueue(ctx, r.queue)
+	if err == nil {
+		defer pulled.Release()
+		batch.Next, batch.Drained = pulled.Next, pulled.Drained
+		err = r.decode(pulled.Messages, batch)
+	} else {
+		err = r.handle(ctx, err, batch)
+	}
+	switch {
+	case r.atEnd(batch.Next):
+		// What lies beyond the end would only use up the other queues' prefetch.
+		r.ended.Store(true)
+		r.conn.consumer.Unassign(r.queue)
+	case !r.conn.StopAtEnd:
+	case batch.Drained.IsZero():
+		r.short.Store(nil)
+	default:
+		batch.Drained = time.Time{} // more is due, so the queue is not idle
+		r.short.CompareAndSwap(nil, &source.Status{End: r.stop, Since: time.Now(), Err: fmt.Errorf(
+			"the queue ends at offset %d, but reached %d when the job began; the broker may have lost messages", batch.Next, r.stop)})
+	}
+	return err
+}
+
+func (r *reader[T]) decode(messages []rocketmq.Message, batch *source.Batch[T]) error {
+	for len(messages) > 0 && r.atEnd(messages[len(messages)-1].Offset) {
+		messages = messages[:len(messages)-1]
+	}
+	values := slices.Grow(batch.Values, len(messages))[:len(messages)]
+	clear(values)
+	decoded, err := panics.Loop(len(messages), func(i int) error { return r.conn.bodies.Decode(messages[i].Body, &values[i]) })
+	batch.Values = values[:decoded]
+	for i := range decoded {
+		batch.Offsets = append(batch.Offsets, messages[i].Offset)
+		batch.Stored = append(batch.Stored, messages[i].StoreTime().UnixMilli())
+	}
+	if err != nil {
+		batch.Next, batch.Drained = messages[decoded].Offset, time.Time{}
+		return &source.RecordError{Offset: batch.Next, Err: err}
+	}
+	return nil
+}
+
+func (r *reader[T]) handle(ctx context.Context, err error, batch *source.Batch[T]) error {
+	if bad, ok := errors.AsType[*rocketmq.MessageError](err); ok {
+		batch.Next = bad.Offset
+		return &source.RecordError{Offset: bad.Offset, Err: bad.Err}
+	}
+	bad, ok := errors.AsType[*rocketmq.OffsetError](err)
+	if !ok {
+		return err
+	}
+	to, err := r.conn.OutOfRange.reset(bad, r.conn.log)
+	if err != nil {
+		return err
+	}
+	batch.Next = to
+	return r.conn.consumer.Seek(ctx, r.queue, rocketmq.AtOffset(to))
+}
+
+func (r *reader[T]) Status() source.Status {
+	if r.ended.Load() {
+		return source.Status{End: r.stop}
+	}
+	if short := r.short.Load(); short != nil {
+		return *short
+	}
+	status := r.conn.consumer.Status(r.queue)
+	if r.conn.StopAtEnd {
+		status.End = r.stop
+	}
+	return source.Status{End: status.End, Err: status.Err, Since: status.Since}
+}
+
+func (r *reader[T]) Commit(offset int64) { r.mirror.set(offset) }
+
+func (r *reader[T]) Close(ctx context.Context) error {
+	r.conn.consumer.Unassign(r.queue)
+	return r.mirror.close(ctx)
+}
