@@ -57,7 +57,7 @@ var accepted = []struct {
 	{"/* a */ n -- b\n = 5", true, ""},
 	{"NULL", false, ""},
 	{"TAGS LIKE 'p%'", false, "LIKE 'p%'"},
-	{"n = 5 ADN n = 6", true, "ADN n = 6"},
+	{"n = 5 ALSO n = 6", true, "ALSO n = 6"},
 	{"n = 5) #", true, ") #"},
 	{"n = 05", false, "5"},
 	{"n + 1 = 6", false, "+ 1 = 6"},

@@ -42,8 +42,9 @@ type Config struct {
 	BareIPv6 bool
 	// Users maps access keys to secret keys. With any, brokers demand a signature. Name servers never do.
 	Users map[string]string
-	// NoAdmin denies every request that creates or deletes a topic or a group, or resets an offset.
-	NoAdmin bool
+	// Restricted lists the users who may not create or delete a topic or a group, or reset an offset. Creating a group
+	// is denied as under ACL 1.0 or through a proxy; a 5.5.0 broker lets any user do it.
+	Restricted []string
 	// TLS makes every server speak only TLS.
 	TLS *tls.Config
 	// ManualGroups and ManualTopics stop brokers from creating a group or a topic on its first use.
@@ -73,7 +74,7 @@ func Start(config Config) (*Cluster, error) {
 		return nil, errors.New("rocketmqtest: Brokers, NameServers and MaxHold cannot be negative")
 	}
 	config.Host = cmp.Or(config.Host, "127.0.0.1")
-	config.Users = maps.Clone(config.Users)
+	config.Users, config.Restricted = maps.Clone(config.Users), slices.Clone(config.Restricted)
 	c := &Cluster{config: config}
 	if err := c.start(); err != nil {
 		return nil, errors.Join(err, c.Close())

@@ -1,6 +1,7 @@
 package rocketmqtest
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/sluice/sluice/internal/remoting"
@@ -67,8 +68,8 @@ func (b *Broker) serve(c *call) *remoting.Command {
 	if !ok {
 		return c.unsupported()
 	}
-	if h.admin && b.cluster.config.NoAdmin {
-		return c.refuse(remoting.NoPermission, "User:%s has no permission to access the resource.", c.command.Fields.Get(remoting.FieldAccessKey))
+	if user := c.command.Fields.Get(remoting.FieldAccessKey); h.admin && slices.Contains(b.cluster.config.Restricted, user) {
+		return c.refuse(remoting.NoPermission, "User:%s has no permission to access the resource.", user)
 	}
 	for _, name := range h.texts {
 		if c.text(name) == "" {

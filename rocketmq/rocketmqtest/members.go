@@ -117,6 +117,7 @@ func (b *Broker) consumerConnections(c *call) *remoting.Command {
 	if g == nil {
 		return c.refuse(remoting.ConsumerNotOnline, "the consumer group[%s] not online", c.group())
 	}
+	// The frame reader does not keep a client's language.
 	var connections []object
 	for member, id := range g.members {
 		connections = append(connections, object{"clientId": id, "clientAddr": member.remote, "language": "GO", "version": remoting.Version})

@@ -2,6 +2,7 @@ package rocketmqtest
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/remoting"
@@ -29,7 +30,7 @@ type subscription struct {
 	Version    int64  `json:"subVersion"`
 }
 
-// compile returns nil if a tag expression does not parse.
+// compile returns nil for a tag expression that does not parse, which is one of nothing but separators.
 func (s subscription) compile() func(*entry) bool {
 	if s.Type == sqlType {
 		// A filter that does not parse lets everything through, here as on a real broker.
@@ -42,7 +43,7 @@ func (s subscription) compile() func(*entry) bool {
 		}
 	}
 	tags, all := stored.ParseTags(s.Expression)
-	if !all && len(tags) == 0 {
+	if !all && strings.ReplaceAll(s.Expression, "||", "") == "" {
 		return nil
 	}
 	hashes := make([]int32, len(tags))

@@ -20,6 +20,9 @@ const (
 // postponing are the properties with which a real broker keeps a message back.
 var postponing = []string{"TRAN_MSG", "DELAY", "TIMER_DELAY_SEC", "TIMER_DELAY_MS", "TIMER_DELIVER_MS"}
 
+// brokerProperties are set on a message that is sent alone.
+var brokerProperties = remoting.Pairs("MSG_REGION", "DefaultRegion", "TRACE_ON", "true", "CLUSTER", clusterName)
+
 func (b *Broker) send(c *call) *remoting.Command {
 	name, id := c.text("topic"), c.queueID()
 	if !validName(name, maxTopicLength) {
@@ -75,13 +78,13 @@ func parseSingle(c *call) (_ []stored.Entry, refusal *remoting.Command) {
 	}
 	var properties []byte
 	for name, value := range stored.Properties(sent) {
-		if string(name) != stored.PropertyWait {
+		if brokerProperties.Get(string(name)) == "" {
 			properties = stored.AppendProperty(properties, string(name), string(value))
 		}
 	}
-	properties = stored.AppendProperty(properties, "MSG_REGION", "DefaultRegion")
-	properties = stored.AppendProperty(properties, "TRACE_ON", "true")
-	properties = stored.AppendProperty(properties, "CLUSTER", clusterName)
+	for _, added := range brokerProperties {
+		properties = stored.AppendProperty(properties, added.Name, added.Value)
+	}
 	switch body := c.command.Body; {
 	case len(body) == 0:
 		return nil, c.refuse(remoting.SystemError, "the message body is empty")
