@@ -1,0 +1,156 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/orders"
+	"github.com/sluice/sluice/rocketmq"
+	"github.com/sluice/sluice/rocketmq/rocketmqtest"
+)
+
+//go:embed demo.yaml
+var demoJob []byte
+
+const (
+	demoOrders = 200_000
+	demoQueues = 4
+)
+
+func demoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo",
+		Short: "Run a job on an embedded broker, kill it, resume it and check its answer",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := runDemo(command.Context(), command.OutOrStdout()); err != nil {
+				return failure{err}
+			}
+			return nil
+		},
+	}
+}
+
+type demo struct {
+	out     io.Writer
+	folder  string
+	cluster *rocketmqtest.Cluster
+}
+
+func runDemo(ctx context.Context, out io.Writer) (err error) {
+	d := demo{out: out}
+	if d.folder, err = os.MkdirTemp("", "sluice-demo-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(d.folder)
+	if err := os.WriteFile(filepath.Join(d.folder, "totals.yaml"), demoJob, 0o600); err != nil {
+		return err
+	}
+	if d.cluster, err = rocketmqtest.Start(rocketmqtest.Config{}); err != nil {
+		return err
+	}
+	defer d.cluster.Close()
+	for _, step := range []func(context.Context) error{d.send, d.crash, d.resume, d.check} {
+		if err := step(ctx); ctx.Err() != nil {
+			return errors.New("the demo was interrupted")
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d demo) send(ctx context.Context) error {
+	d.cluster.CreateTopic("orders", demoQueues)
+	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: d.cluster.NameServers()})
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	fmt.Fprintf(d.out, "1. Sending %d orders to %d queues of an embedded broker.\n", demoOrders, demoQueues)
+	return orders.Send(ctx, client, "orders", demoOrders)
+}
+
+// job returns the command that runs the job in a process of its own, and that process's log.
+func (d demo) job(ctx context.Context) (*exec.Cmd, *bytes.Buffer) {
+	self, err := os.Executable()
+	command, log := exec.CommandContext(ctx, self, "run", "totals.yaml"), new(bytes.Buffer)
+	command.Dir, command.Stderr, command.Err = d.folder, log, err
+	command.Env = append(os.Environ(), "NAMESRV="+d.cluster.NameServers()[0])
+	return command, log
+}
+
+// crash lets the job checkpoint a third of the orders, lets it read another third, and kills it. The
+// broker holds back the rest, or the job would be over before there was a chance.
+func (d demo) crash(ctx context.Context) error {
+	fmt.Fprintln(d.out, "2. Running a job that adds up each shop's paid orders for every 10 seconds.")
+	const third = demoOrders / demoQueues / 3
+	running, kill := context.WithCancel(ctx)
+	defer kill()
+	checkpointed, saved := context.WithCancel(running)
+	defer saved()
+	defer d.cluster.Intercept(func(request rocketmqtest.Request) rocketmqtest.Fault {
+		switch offset, _ := strconv.Atoi(request.Fields["queueOffset"]); {
+		case request.Kind == rocketmqtest.UpdateOffset && request.Fields["commitOffset"] != "0":
+			saved()
+		case request.Kind == rocketmqtest.Pull && offset >= 2*third:
+			kill()
+			return rocketmqtest.Drop()
+		case request.Kind == rocketmqtest.Pull && offset >= third:
+			return rocketmqtest.HoldReply(checkpointed.Done())
+		}
+		return rocketmqtest.Fault{}
+	})()
+
+	command, log := d.job(running)
+	if err := command.Run(); running.Err() == nil {
+		return fmt.Errorf("the job ended before it could be killed: %w\n%s", err, log)
+	}
+	fmt.Fprintln(d.out, "3. Killed its process between two checkpoints, with windows open and output half written.")
+	return nil
+}
+
+func (d demo) resume(ctx context.Context) error {
+	command, log := d.job(ctx)
+	began := time.Now()
+	if err := command.Run(); err != nil {
+		return fmt.Errorf("the job failed: %w\n%s", err, log)
+	}
+	fmt.Fprintf(d.out, "4. Started it again. It resumed from its checkpoint and finished in %.1f s.\n\n", time.Since(began).Seconds())
+	return nil
+}
+
+func (d demo) check(context.Context) error {
+	folder := filepath.Join(d.folder, "out")
+	lines, err := orders.Published(folder)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(lines, bytes.Compare)
+	for _, line := range lines[:min(3, len(lines))] {
+		fmt.Fprintf(d.out, "   %s", line)
+	}
+	found, err := orders.Found(folder)
+	if err != nil {
+		return err
+	}
+	expected := orders.Expected(demoOrders)
+	fmt.Fprintf(d.out, "   ...\n\n   from the input  %v\n   from the job    %v\n\n", expected, found)
+	if found != expected {
+		return errors.New("the job's totals differ from the input's")
+	}
+	fmt.Fprintln(d.out, "The totals are exact: nothing was lost and nothing was counted twice.")
+	return nil
+}

@@ -1,0 +1,87 @@
+// Package orders is the sample data of the demo, the tests and the benchmarks: a series of orders
+// that depend on their index alone, and the right totals for them.
+package orders
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/rocketmq"
+)
+
+// An Order is about 200 bytes as JSON.
+type Order struct {
+	ID       string `json:"id"`
+	Shop     string `json:"shop"`
+	User     string `json:"user"`
+	SKU      string `json:"sku"`
+	Qty      int    `json:"qty"`
+	Cents    int64  `json:"cents"`
+	Currency string `json:"currency"`
+	Status   string `json:"status"`
+	Channel  string `json:"channel"`
+	City     string `json:"city"`
+	TS       int64  `json:"ts"`
+}
+
+// dice is the generator that the benchmark peers use too, so the order of rolls is fixed.
+type dice uint64
+
+func (d *dice) roll(sides int) int {
+	*d = (*d ^ *d>>31) * 0xd6e8feb86659fd93
+	return int(uint64(*d) >> 33 % uint64(sides))
+}
+
+func (d *dice) among(options ...string) string { return options[d.roll(len(options))] }
+
+// Nth returns an order. One is placed each millisecond, in one of 1,000 shops, and four in five are paid.
+func Nth(n int) Order {
+	d := dice(n)*0x9e3779b97f4a7c15 + 1
+	d.roll(1)
+	o := Order{ID: fmt.Sprintf("order-%012d", n), TS: 1_700_000_000_000 + int64(n)}
+	o.Shop = fmt.Sprintf("shop-%04d", d.roll(1000))
+	o.User = fmt.Sprintf("user-%08d", d.roll(1_000_000))
+	o.SKU = fmt.Sprintf("sku-%08d", d.roll(50_000))
+	o.Qty, o.Cents = 1+d.roll(5), 100+int64(d.roll(99_900))
+	o.Currency = d.among("CNY", "EUR", "USD", "JPY")
+	o.Status = [...]string{"paid", "created", "cancelled"}[max(d.roll(10)-7, 0)]
+	o.Channel = d.among("web", "mobile-app", "marketplace", "store")
+	o.City = d.among("Hangzhou", "Shanghai", "Rotterdam", "Sao Paulo", "Singapore", "Nairobi", "Toronto", "Melbourne")
+	return o
+}
+
+// run is how many orders in a row go to one queue.
+const run = 100
+
+// Send puts the first n orders on a topic, tagged with their status. Each queue gets its share in order of time.
+func Send(ctx context.Context, client *rocketmq.Client, topic string, n int) error {
+	queues, err := client.Queues(ctx, topic)
+	if err != nil {
+		return err
+	}
+	producer, err := client.NewProducer(rocketmq.ProducerConfig{})
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for i, queue := range queues {
+		group.Go(func() error {
+			for first := i * run; first < n; first += run * len(queues) {
+				batch := make([]rocketmq.Outgoing, min(run, n-first))
+				for j := range batch {
+					order := Nth(first + j)
+					body, _ := codec.JSON[Order]().Encode(nil, order) // an order always encodes
+					batch[j] = rocketmq.Outgoing{Topic: topic, Body: body, Tag: order.Status}
+				}
+				if _, err := producer.SendTo(ctx, queue, batch...); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
