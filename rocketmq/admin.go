@@ -126,19 +126,19 @@ func (c *Client) DeleteGroup(ctx context.Context, group string) error {
 	return nil
 }
 
-// RetryBacklog counts the messages that wait in the retry topics of a group of
-// push or pop consumers. It misses those whose retry delay has not ended.
-// Through a proxy it fails with [ErrUnsupported].
+// RetryBacklog counts the messages that wait in a group's retry topics, but not
+// those whose retry delay has yet to end. Push consumers have one such topic. Pop
+// consumers have one for each topic that they read, and it looks at those of the
+// topics whose routes this client has found, so call Queues first.
 func (c *Client) RetryBacklog(ctx context.Context, group string) (backlog int64, err error) {
 	if err := c.checkGroup(group); err != nil {
 		return 0, err
 	}
-	topics, err := c.retryTopics(ctx, group)
-	if err != nil {
-		return 0, fmt.Errorf("listing the retry topics of group %s: %w", group, err)
-	}
-	for _, topic := range topics {
+	for _, topic := range c.retryTopics(group) {
 		queues, err := c.Queues(ctx, topic)
+		if errors.Is(err, ErrTopicNotFound) {
+			continue
+		}
 		if err != nil {
 			return 0, err
 		}
@@ -157,20 +157,17 @@ func (c *Client) RetryBacklog(ctx context.Context, group string) (backlog int64,
 	return backlog, nil
 }
 
-func (c *Client) retryTopics(ctx context.Context, group string) (topics []string, err error) {
-	reply, err := c.askNameServers(ctx, newRequest(remoting.GetAllTopics))
-	if err != nil {
-		return nil, err
-	}
-	all, err := remoting.UnmarshalBody[struct{ TopicList []string }](reply.Body)
-	for _, topic := range all.TopicList {
-		// Pop adds "_" or "+" and the topic that was read.
-		rest, ok := strings.CutPrefix(topic, c.qualify(retryPrefix+group))
-		if ok && (rest == "" || strings.Contains("_+", rest[:1]) && slices.Contains(all.TopicList, rest[1:])) {
-			topics = append(topics, topic)
+func (c *Client) retryTopics(group string) []string {
+	push := c.qualify(retryPrefix + group)
+	names := []string{push}
+	for _, topic := range c.routedTopics() {
+		if !strings.HasPrefix(topic, retryPrefix) {
+			// The broker's setting enableRetryTopicV2 chooses the sign.
+			names = append(names, push+"_"+c.qualify(topic), push+"+"+c.qualify(topic))
 		}
 	}
-	return topics, err
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // masters maps the name of every broker that has a master to its address.

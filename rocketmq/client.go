@@ -114,6 +114,16 @@ func (c *Client) connect(ctx context.Context, key linkKey) (*remoting.Conn, erro
 	}
 }
 
+// connected returns the connection for key, or nil.
+func (c *Client) connected(key linkKey) *remoting.Conn {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if l := c.links[key]; l != nil && isDone(l.dialled) {
+		return l.conn
+	}
+	return nil
+}
+
 func (l *link) broken() bool {
 	return isDone(l.dialled) && (l.err != nil || isDone(l.conn.Done()))
 }

@@ -180,8 +180,10 @@ func (c *PullConsumer) leave() {
 	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 	defer cancel()
 	request := newRequest(remoting.UnregisterClient, "clientID", c.client.id, "consumerGroup", c.group)
-	each(slices.Collect(maps.Values(c.joined)), func(m membership) error {
-		_, err := m.conn.Call(ctx, request, c.client.config.Timeout)
+	each(slices.Collect(maps.Keys(c.joined)), func(address string) (err error) {
+		if conn := c.client.connected(linkKey{address: address}); conn != nil {
+			_, err = conn.Call(ctx, request, c.client.config.Timeout)
+		}
 		return err
 	})
 }

@@ -204,6 +204,17 @@ func (c *Client) locate(ctx context.Context, q Queue, kind traffic, refresh bool
 	return r.link(q, kind)
 }
 
+func (c *Client) routedTopics() (topics []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for topic, t := range c.topics {
+		if t.latest.Load() != nil {
+			topics = append(topics, topic)
+		}
+	}
+	return topics
+}
+
 func (c *Client) refreshRoutes() {
 	ticker := time.NewTicker(c.config.RouteRefresh)
 	defer ticker.Stop()
@@ -213,13 +224,7 @@ func (c *Client) refreshRoutes() {
 		case <-c.lifetime.Done():
 			return
 		}
-		c.mu.Lock()
-		topics := maps.Clone(c.topics)
-		c.mu.Unlock()
-		for topic, t := range topics {
-			if t.latest.Load() == nil {
-				continue
-			}
+		for _, topic := range c.routedTopics() {
 			if _, err := c.freshRoute(c.lifetime, topic); err != nil && !errors.Is(err, ErrClosed) && c.lifetime.Err() == nil {
 				c.config.Logger.Warn("cannot refresh a route, so the last one stays in use", "topic", topic, "error", err)
 			}

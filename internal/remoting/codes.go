@@ -23,7 +23,6 @@ const (
 	GetClusterInfo        = 106
 	CreateGroup           = 200
 	GetConsumerConns      = 203
-	GetAllTopics          = 206
 	DeleteGroup           = 207
 	DeleteTopicInBroker   = 215
 	DeleteTopicInNameSrv  = 216

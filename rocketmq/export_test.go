@@ -1,0 +1,28 @@
+package rocketmq
+
+import (
+	"context"
+	"time"
+)
+
+// Hurry makes the client retry almost at once, so that tests of long outages are short.
+func (c *Client) Hurry() {
+	c.pause = func(ctx context.Context, _ int) error {
+		select {
+		case <-time.After(2 * time.Millisecond):
+		case <-ctx.Done():
+		}
+		return ctx.Err()
+	}
+}
+
+// Prefetched returns the bytes that wait to be polled, and whether any pull is in flight.
+func (c *PullConsumer) Prefetched() (bytes int, pulling bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, f := range c.turns {
+		bytes += f.readyBytes + f.windowBytes
+		pulling = pulling || f.inFlight > 0 || f.conn == nil
+	}
+	return bytes, pulling
+}
