@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/alicebob/miniredis/v2"
 	"github.com/alicebob/miniredis/v2/server"
 	goredis "github.com/redis/go-redis/v9"
+	"go.uber.org/goleak"
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/checkpointtest"
@@ -104,6 +106,8 @@ func answer(m *miniredis.Miniredis, replies map[string]func(*server.Peer, []stri
 	})
 }
 
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
 func TestConformance(t *testing.T) {
 	checkpointtest.Run(t, redis.New("redis://"+miniredis.RunT(t).Addr()+"/3"))
 }
@@ -168,6 +172,16 @@ func TestPasswordStaysSecret(t *testing.T) {
 	echo := func(peer *server.Peer, args []string) { peer.WriteError(fmt.Sprint("ERR what is ", args)) }
 	answer(m, map[string]func(*server.Peer, []string){"HELLO": echo, "AUTH": echo})
 	expectRefusal(t, store, nil, "***")
+}
+
+func TestTLSVerifies(t *testing.T) {
+	selfSigned := httptest.NewTLSServer(nil)
+	selfSigned.Close()
+	m, err := miniredis.RunTLS(selfSigned.TLS)
+	must(t, err)
+	t.Cleanup(m.Close)
+	expectRefusal(t, redis.New("rediss://"+m.Addr()), checkpoint.ErrUnusable, "check its certificate")
+	acquire(t, open(t, redis.New("rediss://"+m.Addr()+"?skip_verify=true")))
 }
 
 func TestServerThatTellsNothing(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -28,7 +29,15 @@ func (s *server) close() error {
 	if s.closed.Swap(true) || s.store.borrowed {
 		return nil
 	}
-	return s.client.Close()
+	// A failover client closes only after a sentinel that it is asking has answered or timed out.
+	done := make(chan error, 1)
+	go func() { done <- s.client.Close() }()
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(100 * time.Millisecond):
+		return nil
+	}
 }
 
 // onMaster runs work against the job's master. go-redis does not interrupt a read when a context is
