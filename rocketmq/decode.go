@@ -79,7 +79,7 @@ func (d *decoder) record(c *chunk) error {
 	c.records = c.records[len(record):]
 	batch, offset, isBatch := d.batch, record.QueueOffset(), record.IsBatch()
 	if offset < 0 || offset >= c.next {
-		return fmt.Errorf("%w: it claims offset %d in a reply that ends at %d", stored.ErrMalformed, offset, c.next)
+		return beyondReply(offset, c.next)
 	}
 	if !isBatch && (offset < batch.Next || !d.filter.matchesTag(properties)) {
 		return nil
@@ -89,7 +89,7 @@ func (d *decoder) record(c *chunk) error {
 		return err
 	}
 	if isBatch {
-		return d.entries(record, body)
+		return d.entries(record, body, c.next)
 	}
 	batch.Messages = append(batch.Messages, Message{body, offset, record, properties})
 	batch.Next++
@@ -115,12 +115,15 @@ func (d *decoder) content(record stored.View, body []byte) ([]byte, error) {
 }
 
 // entries unpacks a record that holds a whole batch.
-func (d *decoder) entries(record stored.View, body []byte) error {
+func (d *decoder) entries(record stored.View, body []byte, next int64) error {
 	batch := d.batch
 	for offset := record.QueueOffset(); len(body) > 0; offset++ {
 		entry, rest, err := stored.DecodeEntry(body)
 		if err != nil {
 			return err
+		}
+		if offset >= next {
+			return beyondReply(offset, next)
 		}
 		if body = rest; offset < batch.Next {
 			continue
@@ -131,4 +134,8 @@ func (d *decoder) entries(record stored.View, body []byte) error {
 		batch.Next = offset + 1
 	}
 	return nil
+}
+
+func beyondReply(offset, next int64) error {
+	return fmt.Errorf("%w: it claims offset %d in a reply that ends at %d", stored.ErrMalformed, offset, next)
 }
