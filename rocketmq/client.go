@@ -42,8 +42,10 @@ type Client struct {
 type linkKey struct {
 	address string
 	traffic traffic
-	queue   Queue // set where the queue has the connection to itself
+	queue   Queue // set only at a proxy, where each queue has its own
 }
+
+func (k linkKey) viaProxy() bool { return k.queue != Queue{} }
 
 type traffic uint8
 

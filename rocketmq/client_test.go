@@ -152,6 +152,16 @@ func TestACL(t *testing.T) {
 	}
 }
 
+func TestDenialUnderTheGeneralCode(t *testing.T) {
+	t.Parallel()
+	for _, remark := range []string{"check signature failed.", "User:bob is not found.", "org.apache.rocketmq.acl.common.AclException: No accessKey"} {
+		w := plainWorld(t, 1)
+		w.spoil(rocketmqtest.Route, 1, rocketmqtest.Fail(1, remark))
+		_, err := w.client.Queues(w.ctx, topic)
+		wantError(t, err, rocketmq.ErrDenied, remark)
+	}
+}
+
 func TestTLS(t *testing.T) {
 	t.Parallel()
 	certificates, err := lab.NewCertificates()
@@ -187,7 +197,7 @@ func TestAddresses(t *testing.T) {
 			born, stored := time.UnixMilli(1_700_000_000_000), time.UnixMilli(1_700_000_000_250)
 			w.broker.Append(topic, 0, rocketmqtest.Message{Body: []byte("x"), Tag: "t", BornTime: born, StoreTime: stored})
 			m := readTo(t, consume(t, client, pullConfig(rocketmq.Filter{})), queue0, 1)[0]
-			equal(t, "message", fmt.Sprint(m.Body, m.Tag(), m.BornTime(), m.StoreTime()), fmt.Sprint([]byte("x"), "t", born, stored))
+			equal(t, "message", fmt.Sprint(string(m.Body), m.Tag(), m.BornTime(), m.StoreTime()), fmt.Sprint("x", "t", born, stored))
 			if servers.Host == "::1" {
 				equal(t, "host in the id", m.ID()[:32], strings.Repeat("0", 31)+"1")
 			}

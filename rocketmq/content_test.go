@@ -103,7 +103,7 @@ func TestBadFilters(t *testing.T) {
 	for filter, phrase := range map[rocketmq.Filter]string{
 		{Tags: " || "}:            "names no tag",
 		{SQL: "cents >"}:          "does not parse",
-		{SQL: "a = 1 ADN b = 2"}:  "ADN b = 2",
+		{SQL: "a = 1 ALSO b = 2"}: "ALSO b = 2",
 		{Tags: "a", SQL: "b = 1"}: "both",
 		{SQL: "cents > 1"}:        "enablePropertyFilter=true",
 	} {

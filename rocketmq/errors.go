@@ -3,6 +3,7 @@ package rocketmq
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/sluice/sluice/internal/remoting"
@@ -67,13 +68,15 @@ func isOutage(err error) bool {
 	return err != nil && !lasting && !errors.Is(err, ErrClosed)
 }
 
+// denial matches what ACL 1.0, and a proxy with ACL 2.0, report under the code for any failure.
+var denial = regexp.MustCompile(`AclException|username cannot be null|check signature failed|User:.* (is not found|not found|is disabled)|has no permission to access`)
+
 // refusal explains a reply that reports a failure of a request, which has its names in the fields.
 func (c *Client) refusal(reply *remoting.Command, request remoting.Fields) error {
 	remark, _, _ := strings.Cut(reply.Remark, "\n")
 	remark = fmt.Sprintf("%.300s", strings.TrimSpace(remark))
 	switch code := reply.Code; {
-	// ACL 1.0 has no code of its own.
-	case code == remoting.NoPermission, strings.Contains(remark, "AclException"):
+	case code == remoting.NoPermission, code == remoting.SystemError && denial.MatchString(remark):
 		if c.signer == nil {
 			return errorOf(ErrDenied, "permission denied (%s): if the cluster has ACL on, give an access key and a secret key", remark)
 		}

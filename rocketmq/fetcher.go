@@ -43,17 +43,18 @@ type fetcher struct {
 	removed    bool
 	stuck      error // ends reading until Seek, once ready is empty
 
-	round       uint64 // replies to earlier rounds are stale
-	cursor      int64
-	window      []*pull
-	windowBytes int
-	inFlight    int // of window
-	depth       int // grows with each reply, so that trouble is met gently
-	stride      stride
-	holding     *pull // the long poll at the end of the queue
-	end         int64 // the highest end that this round has seen, or -1
-	lastEnd     int64
-	drained     time.Time
+	round        uint64 // replies to earlier rounds are stale
+	cursor       int64
+	window       []*pull
+	windowBytes  int
+	inFlight     int // of window
+	depth        int // grows with each reply, so that trouble is met gently
+	stride       stride
+	largestReply int   // ever, so that a proxy's limit is not run into twice
+	holding      *pull // the long poll at the end of the queue
+	end          int64 // the highest end that this round has seen, or -1
+	lastEnd      int64
+	drained      time.Time
 
 	health
 }
@@ -126,14 +127,14 @@ func (f *fetcher) probe() {
 
 // hasRoom gives each queue an equal share of the prefetch, so one that is not polled starves no other.
 func (f *fetcher) hasRoom(at, span int64) bool {
+	if f.link.viaProxy() && f.inFlight > 0 && (f.inFlight+1)*f.largestReply > proxyBytesInFlight {
+		return false
+	}
 	if at == f.cursor && f.readyBytes == 0 {
 		return true
 	}
 	queues, bytes := len(f.consumer.turns), int(span*f.stride.bytesPerOffset)
 	depth := min(f.depth, max(pullsPerConsumer/queues, minPullsPerQueue))
-	if f.link.queue == f.queue && f.inFlight > 0 && (f.inFlight+1)*int(f.stride.offsets*f.stride.bytesPerOffset) > proxyBytesInFlight {
-		return false
-	}
 	return f.inFlight < depth && len(f.window) < 4*maxPullsPerQueue &&
 		f.readyBytes+f.windowBytes+bytes <= f.consumer.config.PrefetchBytes/queues
 }
@@ -189,6 +190,7 @@ func (f *fetcher) receive(p *pull, reply *remoting.Command) {
 	f.depth = min(f.depth+1, maxPullsPerQueue)
 	f.end = max(f.end, p.held.Max)
 	f.lastEnd = f.end
+	f.largestReply = max(f.largestReply, len(reply.Body))
 	if covered := next - p.from; covered > 0 {
 		f.stride.weigh(covered, len(reply.Body))
 		if next < p.held.Max {

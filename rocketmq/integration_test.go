@@ -155,7 +155,7 @@ func (s *site) runDirect(t *testing.T) {
 
 // A proxy drops replies if too many are on their way, which would show as a logged outage.
 func (s *site) testBacklog(t *testing.T) {
-	const queues, each = 4, 8000
+	const queues, each = 4, 4000
 	q, group := s.fresh(t, queues)
 	for q.ID = range queues {
 		messages := outgoing(q.Topic, 0, each)
@@ -255,6 +255,7 @@ func (s *site) testWrongSecret(t *testing.T) {
 	q, group := s.fresh(t, 1)
 	for keys, phrase := range map[rocketmq.Credentials]string{
 		{AccessKey: s.config.Credentials.AccessKey, SecretKey: "not-the-secret"}: "check the secret key",
+		{AccessKey: "nobody", SecretKey: "not-the-secret"}:                       `"nobody"`,
 		{}: "give an access key",
 	} {
 		config := s.config

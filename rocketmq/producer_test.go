@@ -50,8 +50,8 @@ func wantOwnAttributes(t *testing.T, client *rocketmq.Client, q rocketmq.Queue, 
 		equal(t, "messages", len(got), 31-int(first))
 		for i, m := range got {
 			want := messages[int(first)+i]
-			equal(t, "message", fmt.Sprintln(m.Body, m.ID(), m.Tag(), m.Keys(), m.Group(), m.Properties()),
-				fmt.Sprintln(want.Body, want.ID, want.Tag, want.Keys, want.Group, want.Properties))
+			equal(t, "message", fmt.Sprintln(string(m.Body), m.ID(), m.Tag(), m.Keys(), m.Group(), m.Properties()),
+				fmt.Sprintln(string(want.Body), want.ID, want.Tag, want.Keys, want.Group, want.Properties))
 		}
 		check(t, consumer.Commit(testContext(t), map[rocketmq.Queue]int64{q: 14}))
 		check(t, consumer.Close())

@@ -102,7 +102,7 @@ func (c *Client) route(ctx context.Context, topic string, refresh bool) (*route,
 	}
 	r, err := c.freshRoute(ctx, topic)
 	if err != nil && known != nil {
-		return known, nil //nolint:nilerr // Brokers serve without name servers.
+		return known, nil // Brokers serve without name servers.
 	}
 	return r, err
 }

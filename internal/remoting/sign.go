@@ -42,7 +42,8 @@ func (s *Signer) Sign(c *Command) {
 	m := s.macs.Get().(*mac)
 	signature := m.sum(fields, c.Body)
 	s.macs.Put(m)
-	c.Fields = append(fields, Field{FieldSignature, signature})
+	fields = append(fields, Field{FieldSignature, signature})
+	c.Fields = fields
 }
 
 // Verify reports whether c was signed with secretKey.

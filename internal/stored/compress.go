@@ -100,7 +100,7 @@ func (d *Decompressor) readAll(stream io.Reader) error {
 		switch {
 		case len(d.scratch) > d.limit:
 			return fmt.Errorf("%w of %d bytes", ErrTooLarge, d.limit)
-		case err == io.EOF: //nolint:errorlint // A wrapped EOF is a stream cut short.
+		case err == io.EOF: // A wrapped EOF is a stream cut short.
 			return nil
 		case err != nil:
 			return err

@@ -25,6 +25,10 @@ var codecs = []codec{
 	{"old zlib", 0, func(w io.Writer) (io.WriteCloser, error) { return zlib.NewWriterLevel(w, zlib.BestSpeed) }},
 	{"gzip", 0, func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriterLevel(w, gzip.BestSpeed) }},
 	{"LZ4", FlagLZ4, func(w io.Writer) (io.WriteCloser, error) { return lz4.NewWriter(w), nil }},
+	{"LZ4 without a checksum, as Java writes it", FlagLZ4, func(w io.Writer) (io.WriteCloser, error) {
+		writer := lz4.NewWriter(w)
+		return writer, writer.Apply(lz4.ChecksumOption(false))
+	}},
 	{"Zstandard", FlagZstd, func(w io.Writer) (io.WriteCloser, error) { return zstd.NewWriter(w) }},
 }
 
@@ -69,7 +73,7 @@ func TestBodyCutAnywhere(t *testing.T) {
 	d := NewDecompressor(1 << 20)
 	for _, c := range codecs {
 		body := c.compress(t, text())
-		for n := range len(body) {
+		for n := range body {
 			if got, err := d.Expand(body[:n], c.flag); err == nil {
 				t.Errorf("%s cut at %d of %d gave %d bytes and no error", c.name, n, len(body), len(got))
 			}

@@ -81,7 +81,7 @@ func TestLyingRecords(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	for n := range len(record) {
+	for n := range record {
 		if _, _, err := DecodeRecord(record[:n:n]); !errors.Is(err, ErrMalformed) {
 			t.Errorf("cut at %d: got %v", n, err)
 		}
