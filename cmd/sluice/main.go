@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 )
 
@@ -23,6 +24,8 @@ type failure struct{ error }
 func main() {
 	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, restoreSignals) // so that a second signal ends the process at once
+	signal.Ignore(syscall.SIGPIPE)         // so that the stdout sink can report a closed pipe
+	logging.Disable()                      // go-redis would repeat outages in a log of its own
 
 	root := &cobra.Command{
 		Use:           "sluice",

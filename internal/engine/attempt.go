@@ -76,17 +76,20 @@ func (a *attempt) work(ctx context.Context) error {
 // finish saves and publishes all that was fed in, and returns the bad record that stopped a lane, if any.
 func (a *attempt) finish(ctx context.Context) error {
 	ended, halt := a.lanes.stop()
-	if err := a.checkpoint(ctx, true, false); err != nil {
-		return errors.Join(halt, err)
+	// The second clears the output that the first committed, so that the next owner does not repeat it.
+	for range 2 {
+		if err := a.checkpoint(ctx, true, false); err != nil {
+			return errors.Join(halt, err)
+		}
 	}
-	// A task that is done never runs again, so its offsets must reach the server first.
+	// A task that is done never runs again, so it says so only when there is nothing left to tidy.
 	a.lanes.close(ctx)
-	// This one clears the committed output, so that the next owner does not repeat it.
-	if err := a.checkpoint(ctx, true, ended); err != nil {
-		return errors.Join(halt, err)
+	if !ended {
+		return halt
 	}
-	a.done = ended
-	return halt
+	err := a.checkpoint(ctx, true, true)
+	a.done = err == nil
+	return err
 }
 
 // openLanes opens a lane for each of the task's splits that has none.

@@ -1,0 +1,198 @@
+//go:build integration
+
+package main
+
+import (
+	"context"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/lab"
+	"github.com/sluice/sluice/internal/lab/redislab"
+	"github.com/sluice/sluice/internal/orders"
+	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/rocketmq"
+)
+
+var clusters lab.Shared
+
+func init() { runTests = clusters.Run }
+
+const manyOrders = 2_000_000
+
+var expectedOfMany = sync.OnceValue(func() orders.Answer { return orders.Expected(manyOrders) })
+
+// fill makes a topic of orders, unless it is there, and returns once all can be read.
+func fill(t *testing.T, cluster *lab.Cluster, client *rocketmq.Client, topic string, n int) {
+	testkit.Must(t, cluster.CreateTopic(t.Context(), topic, 8/len(cluster.Brokers())))
+	stored := func() int64 {
+		return sumOverQueues(t, client, topic, func(ctx context.Context, queue rocketmq.Queue) (int64, error) {
+			extent, err := client.Range(ctx, queue)
+			return extent.Max, err
+		})
+	}
+	if stored() == 0 {
+		testkit.Must(t, orders.Send(t.Context(), client, topic, n))
+	}
+	testkit.Await(t, "the broker has indexed every order", func() bool { return stored() >= int64(n) })
+	if got := stored(); got != int64(n) {
+		t.Fatalf("the topic has %d orders, want %d", got, n)
+	}
+}
+
+func sumOverQueues(t *testing.T, client *rocketmq.Client, topic string, value func(context.Context, rocketmq.Queue) (int64, error)) (sum int64) {
+	queues, err := client.Queues(t.Context(), topic)
+	testkit.Must(t, err)
+	for _, queue := range queues {
+		n, err := value(t.Context(), queue)
+		testkit.Must(t, err)
+		sum += n
+	}
+	return sum
+}
+
+// progress is how many orders the group's checkpoints hold, as the broker shows it.
+func progress(t *testing.T, client *rocketmq.Client, group, topic string) int64 {
+	return sumOverQueues(t, client, topic, func(ctx context.Context, queue rocketmq.Queue) (int64, error) {
+		offset, _, err := client.GroupOffset(ctx, group, queue)
+		return max(offset, 0), err
+	})
+}
+
+// throttle lets a process run for 5 ms in every 100, which stretches a job of seconds over many checkpoints.
+func throttle(p *process) {
+	for !p.ended() {
+		_ = p.Process.Signal(syscall.SIGCONT)
+		<-time.After(5 * time.Millisecond)
+		_ = p.Process.Signal(syscall.SIGSTOP)
+		<-time.After(95 * time.Millisecond)
+	}
+}
+
+func TestTotalsAreExactThroughTwentyKills(t *testing.T) {
+	if want := (orders.Answer{Rows: 199939, Cents: 80110905809, Orders: expectedOfMany().Orders, Checksum: 429990398778199}); expectedOfMany() != want {
+		t.Fatalf("the orders add up to %v, but those of the benchmark peers to %v", expectedOfMany(), want)
+	}
+	cluster := clusters.Get(t, lab.Options{})
+	client := newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}})
+	fill(t, cluster, client, "orders", manyOrders)
+
+	for name, store := range map[string]string{"file": "state/totals.db", "redis": redislab.Start(t).URL()} {
+		t.Run(name, func(t *testing.T) {
+			seed, group := rand.Uint64(), "kills-"+name
+			random := rand.New(rand.NewPCG(seed, 0))
+			site := newSite(t, "NAMESRV="+cluster.NameServer, "GROUP="+group, "STORE="+store)
+			var saved []int64
+			for range 20 {
+				p := site.start("run", totalsFile(t))
+				if len(saved) > 0 && saved[len(saved)-1] > 0 { // with Redis, the dead worker's lease lapses first
+					testkit.Await(t, "the job resumes", func() bool { return p.stderr.Has("resuming") || p.ended() })
+				} else {
+					testkit.Await(t, "the job starts", func() bool { return p.stderr.Has("starting") || p.ended() })
+				}
+				go throttle(p)
+				select {
+				case <-time.After(time.Duration(random.Int64N(int64(3 * time.Second)))):
+					p.kill()
+				case <-p.exited:
+					t.Fatalf("seed %d: the job ended before kill %d", seed, len(saved)+1)
+				}
+				saved = append(saved, progress(t, client, group, "orders"))
+			}
+			t.Logf("seed %d: orders saved at each kill: %v", seed, saved)
+			if saved[19] <= saved[9] || saved[19] == manyOrders {
+				t.Errorf("the kills did not land in the middle of the work")
+			}
+			site.start("run", totalsFile(t)).wantExit(t, 0, "msg=finished")
+			site.wantAnswer(expectedOfMany())
+		})
+	}
+}
+
+var diffTotal = regexp.MustCompile(`Diff Total: (\d+)`)
+
+func wantLag(t *testing.T, cluster *lab.Cluster, group string, want int) {
+	t.Helper()
+	report, err := cluster.MQAdmin(t.Context(), "consumerProgress", "-g", group)
+	if match := diffTotal.FindStringSubmatch(report); err != nil || match == nil || match[1] != strconv.Itoa(want) {
+		t.Errorf("want a lag of %d, got %v:\n%s", want, err, report)
+	}
+}
+
+func TestTotalsOnEveryKindOfCluster(t *testing.T) {
+	const n = 200_000
+	for name, options := range map[string]lab.Options{"5.5.0": {}, "4.9.7": {Version: lab.V4}, "managed cloud": lab.ManagedCloud()} {
+		t.Run(name, func(t *testing.T) {
+			cluster := lab.StartFor(t, options)
+			config := rocketmq.Config{NameServers: []string{cluster.NameServer}}
+			if options.ACL {
+				config.NameServers = []string{cluster.ProxyRemoting}
+				config.Credentials = rocketmq.Credentials{AccessKey: cluster.User.AccessKey, SecretKey: cluster.User.SecretKey}
+			}
+			client := newClient(t, config)
+			fill(t, cluster, client, "orders", n)
+			site := newSite(t, "NAMESRV="+config.NameServers[0],
+				"ROCKETMQ_ACCESS_KEY="+config.Credentials.AccessKey, "ROCKETMQ_SECRET_KEY="+config.Credentials.SecretKey)
+			if options.ACL {
+				site.start("run", totalsFile(t)).wantExit(t, exitFailure, "totals", "mqadmin updateSubGroup")
+				testkit.Must(t, cluster.CreateGroup(t.Context(), "totals"))
+				newSite(t, append(site.env, "ROCKETMQ_SECRET_KEY=wrong")...).start("run", totalsFile(t)).wantExit(t, exitFailure, "secret")
+			}
+			site.start("run", totalsFile(t)).wantExit(t, 0)
+			site.wantAnswer(orders.Expected(n))
+
+			testkit.Must(t, orders.Send(t.Context(), client, "orders", 300))
+			wantLag(t, cluster, "totals", 300)
+		})
+	}
+}
+
+func TestConsumerProgressFollowsARunningJob(t *testing.T) {
+	cluster := clusters.Get(t, lab.Options{})
+	client := newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}})
+	fill(t, cluster, client, "live", 5000)
+	site := newSite(t, "NAMESRV="+cluster.NameServer, "TOPIC=live", "GROUP=live")
+	text, err := os.ReadFile(totalsFile(t))
+	testkit.Must(t, err)
+	testkit.Must(t, os.WriteFile(filepath.Join(site.folder, "live.yaml"), []byte(strings.Replace(string(text), "stop: latest", "", 1)), 0o600))
+
+	p := site.start("run", "live.yaml")
+	testkit.Await(t, "the job catches up", func() bool { return progress(t, client, "live", "live") == 5000 })
+	wantLag(t, cluster, "live", 0)
+	_, err = cluster.MQAdmin(t.Context(), "resetOffsetByTime", "-g", "live", "-t", "live", "-s", "1000")
+	testkit.Must(t, err)
+	testkit.Await(t, "the job repairs the reset", func() bool {
+		return p.stderr.Has("changed on the broker") && progress(t, client, "live", "live") == 5000
+	})
+	testkit.Must(t, p.Process.Signal(syscall.SIGSTOP))
+	testkit.Must(t, orders.Send(t.Context(), client, "live", 700))
+	wantLag(t, cluster, "live", 700)
+	testkit.Must(t, p.Process.Signal(syscall.SIGCONT))
+	testkit.Await(t, "the job catches up", func() bool { return progress(t, client, "live", "live") == 5700 })
+	testkit.Must(t, p.Process.Signal(os.Interrupt))
+	p.wantExit(t, 0, "read=5700")
+}
+
+func TestTheGoExampleGivesTheSameRows(t *testing.T) {
+	cluster := clusters.Get(t, lab.Options{})
+	fill(t, cluster, newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}}), "orders", manyOrders)
+	site := newSite(t)
+	program := filepath.Join(site.folder, "totals")
+	example := exec.CommandContext(t.Context(), program)
+	example.Dir, example.Env = site.folder, []string{"NAMESRV=" + cluster.NameServer}
+	for _, command := range []*exec.Cmd{exec.CommandContext(t.Context(), "go", "build", "-o", program, "../../examples/totals"), example} {
+		if output, err := command.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %v\n%s", command, err, output)
+		}
+	}
+	site.wantAnswer(expectedOfMany())
+}

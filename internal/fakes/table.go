@@ -1,0 +1,70 @@
+package fakes
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/sink"
+)
+
+// A Table keeps rows exactly once, as a database does: with a marker for each task.
+type Table[T any] struct {
+	mu      sync.Mutex
+	rows    []T
+	markers map[string]int64
+}
+
+// Rows returns all that has been committed, in order.
+func (t *Table[T]) Rows() []T {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.rows)
+}
+
+// Via returns the sink that writes to the table over a wire, which may be nil.
+func (t *Table[T]) Via(wire *Wire) sink.Sink[T] {
+	return tableSink[T]{Codec: codec.JSON[T](), table: t, wire: wire}
+}
+
+type tableSink[T any] struct {
+	codec.Codec[T]
+	table *Table[T]
+	wire  *Wire
+	task  string
+}
+
+func (tableSink[T]) Describe() (sink.Info, error)          { return sink.Info{ExactlyOnce: true}, nil }
+func (tableSink[T]) Check(context.Context, sink.Job) error { return nil }
+func (tableSink[T]) Close() error                          { return nil }
+
+func (tableSink[T]) Prepare(context.Context, bool) (sink.Prepared, error) {
+	return sink.Prepared{}, nil
+}
+
+func (s tableSink[T]) Open(_ context.Context, task sink.Task, _ []byte) (sink.Writer, error) {
+	s.task = task.Job.ID + "/" + task.Job.Sink + "/" + task.Name
+	return s, nil
+}
+
+func (s tableSink[T]) Commit(ctx context.Context, output sink.Output) error {
+	rows := make([]T, len(output.Records))
+	for i, record := range output.Records {
+		if err := s.Decode(record, &rows[i]); err != nil {
+			return err
+		}
+	}
+	return s.wire.Do(ctx, func() error {
+		t := s.table
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.markers == nil {
+			t.markers = map[string]int64{}
+		}
+		if output.Checkpoint == 0 || output.Checkpoint > t.markers[s.task] {
+			t.rows, t.markers[s.task] = append(t.rows, rows...), max(output.Checkpoint, t.markers[s.task])
+		}
+		return nil
+	})
+}

@@ -1,0 +1,172 @@
+// Package fakes holds a source, a sink and faults that live in memory, for tests of the engine. They
+// wait only on channels and timers, so they work inside a testing/synctest bubble.
+package fakes
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/source"
+)
+
+// A Topic is a source with numbered queues. Set its fields before a job reads it.
+type Topic[T any] struct {
+	Name    string
+	Bounded bool
+	// BatchSize defaults to 100. Pace, if set, says how long a queue takes over each batch.
+	BatchSize int
+	Pace      func(queue int) time.Duration
+
+	mu      sync.Mutex
+	queues  []*queue[T]
+	changed chan struct{}
+}
+
+type queue[T any] struct {
+	values    []T
+	stored    []int64
+	outage    error
+	committed int64
+}
+
+// NewTopic returns a topic with empty queues.
+func NewTopic[T any](queues int) *Topic[T] {
+	t := &Topic[T]{Name: "fake", changed: make(chan struct{})}
+	for range queues {
+		t.AddQueue()
+	}
+	return t
+}
+
+func (t *Topic[T]) change(do func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	do()
+	close(t.changed)
+	t.changed = make(chan struct{})
+}
+
+// AddQueue adds an empty queue.
+func (t *Topic[T]) AddQueue() { t.change(func() { t.queues = append(t.queues, new(queue[T])) }) }
+
+// Append stores values now.
+func (t *Topic[T]) Append(queue int, values ...T) {
+	t.change(func() {
+		q := t.queues[queue]
+		for _, value := range values {
+			q.values, q.stored = append(q.values, value), append(q.stored, time.Now().UnixMilli())
+		}
+	})
+}
+
+// SetOutage makes a queue unreadable, or readable again if the error is nil.
+func (t *Topic[T]) SetOutage(queue int, err error) { t.change(func() { t.queues[queue].outage = err }) }
+
+// Committed returns the offset that a queue's reader was last told of.
+func (t *Topic[T]) Committed(queue int) int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.queues[queue].committed
+}
+
+// Describe implements [source.Source].
+func (t *Topic[T]) Describe() (source.Info, error) {
+	return source.Info{Input: "topic " + t.Name, Bounded: t.Bounded}, nil
+}
+
+// Open implements [source.Source].
+func (t *Topic[T]) Open(context.Context, *slog.Logger) (source.Conn[T], error) {
+	return conn[T]{t}, nil
+}
+
+type conn[T any] struct{ *Topic[T] }
+
+func (c conn[T]) Plan(ctx context.Context, _ bool) ([]source.Split, error) {
+	return c.Discover(ctx, func(string) bool { return false })
+}
+
+func (c conn[T]) Discover(_ context.Context, known func(string) bool) (splits []source.Split, _ error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i, q := range c.queues {
+		if id := strconv.Itoa(i); !known(id) {
+			splits = append(splits, source.Split{ID: id, Label: "queue " + id, Stop: int64(len(q.values))})
+		}
+	}
+	return splits, nil
+}
+
+func (c conn[T]) Read(_ context.Context, split source.Split, offset int64) (source.Reader[T], error) {
+	index, err := strconv.Atoi(split.ID)
+	return &reader[T]{topic: c.Topic, index: index, next: offset}, err
+}
+
+func (conn[T]) Close() error { return nil }
+
+type reader[T any] struct {
+	topic *Topic[T]
+	index int
+	next  int64
+}
+
+func (r *reader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
+	if pace := r.topic.Pace; pace != nil {
+		select {
+		case <-time.After(pace(r.index)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	for overdue, poll := false, time.After(time.Second); ; {
+		changed := r.take(batch, overdue)
+		if changed == nil {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-poll:
+			overdue = true
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// take fills the batch, or returns the channel to wait on.
+func (r *reader[T]) take(batch *source.Batch[T], evenIfEmpty bool) <-chan struct{} {
+	t := r.topic
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	q := t.queues[r.index]
+	end := int64(len(q.values))
+	if q.outage != nil || r.next == end && !evenIfEmpty {
+		return t.changed
+	}
+	for ; r.next < end && len(batch.Values) < cmp.Or(t.BatchSize, 100); r.next++ {
+		batch.Values, batch.Stored = append(batch.Values, q.values[r.next]), append(batch.Stored, q.stored[r.next])
+		batch.Offsets = append(batch.Offsets, r.next)
+	}
+	if batch.Next = r.next; r.next == end {
+		batch.Drained = time.Now()
+	}
+	return nil
+}
+
+func (r *reader[T]) Status() source.Status {
+	r.topic.mu.Lock()
+	defer r.topic.mu.Unlock()
+	q := r.topic.queues[r.index]
+	return source.Status{End: int64(len(q.values)), Err: q.outage}
+}
+
+func (r *reader[T]) Commit(offset int64) {
+	r.topic.mu.Lock()
+	defer r.topic.mu.Unlock()
+	r.topic.queues[r.index].committed = offset
+}
+
+func (*reader[T]) Close(context.Context) error { return nil }

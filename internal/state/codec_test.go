@@ -1,0 +1,89 @@
+package state
+
+import (
+	"math"
+	"net/netip"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/testkit"
+)
+
+type chain struct {
+	Next *chain
+}
+
+type everything struct {
+	Flag    bool
+	Small   int8
+	Large   uint64
+	Float   float64
+	Text    string
+	Bytes   []byte
+	List    []string
+	Array   [2]int
+	Counts  map[string]int
+	Chain   *chain
+	Time    time.Time
+	Address netip.Addr
+}
+
+func TestValuesSurviveSaving(t *testing.T) {
+	codec, err := NewCodec[everything]()
+	testkit.Must(t, err)
+	for _, value := range []everything{{}, {
+		true, -128, math.MaxUint64, math.Inf(-1), "\xff订单", []byte{}, []string{"", "b"}, [2]int{math.MinInt, 1},
+		map[string]int{"a": 1}, &chain{&chain{}}, time.Unix(1, 2).UTC(), netip.IPv6Loopback(),
+	}} {
+		var w Writer
+		codec.Write(&w, &value)
+		var got everything
+		r := Reader{Data: w.Data}
+		if codec.Read(&r, &got); w.Err != nil || r.Err != nil || r.More() || !reflect.DeepEqual(got, value) {
+			t.Errorf("got %+v (%v, %v), want %+v", got, w.Err, r.Err, value)
+		}
+		for n := range len(w.Data) {
+			r := Reader{Data: w.Data[:n]}
+			if codec.Read(&r, new(everything)); r.Err == nil {
+				t.Errorf("the first %d bytes were read as a whole value", n)
+			}
+		}
+	}
+}
+
+func TestAValueThatContainsItselfIsAnError(t *testing.T) {
+	codec, _ := NewCodec[chain]()
+	var loop chain
+	loop.Next = &loop
+	var w Writer
+	codec.Write(&w, &loop)
+	testkit.WantError(t, w.Err, "contains itself")
+}
+
+func refusal[T any](_ Codec[T], err error) error { return err }
+
+func TestTypesThatWouldNotSurviveAreRefused(t *testing.T) {
+	testkit.WantError(t, refusal(NewCodec[struct{ Inner []struct{ secret int } }]()), "secret")
+	testkit.WantError(t, refusal(NewCodec[map[string]any]()), "interface")
+	testkit.WantError(t, refusal(NewCodec[func()]()), "func")
+	testkit.WantError(t, refusal(NewKeyCodec[struct{ At time.Time }]()), "time.Time")
+	testkit.WantError(t, refusal(NewKeyCodec[*int]()), "*int")
+}
+
+func groupOf[K comparable](key K) Group {
+	codec, _ := NewKeyCodec[K]()
+	return NewGrouper(codec)(&key)
+}
+
+// Saved state is filed under these numbers, so they can never change.
+func TestKeyGroupsAreFixed(t *testing.T) {
+	type pair struct {
+		Shop string
+		Till int
+	}
+	got := []Group{groupOf(""), groupOf("shop-0007"), groupOf(1), groupOf(int64(-1)), groupOf(uint8(200)), groupOf(pair{"a", 2})}
+	if want := []Group{25, 106, 23, 127, 4, 119}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got groups %v, want %v", got, want)
+	}
+}

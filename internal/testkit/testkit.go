@@ -1,0 +1,113 @@
+// Package testkit holds the few helpers that tests of several packages share.
+package testkit
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Await polls until a condition holds, and fails the test after a minute.
+func Await(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	ticker := time.NewTicker(10 * time.Millisecond)
+	defer ticker.Stop()
+	for deadline := time.Now().Add(time.Minute); !condition(); <-ticker.C {
+		if time.Now().After(deadline) {
+			t.Fatalf("timed out waiting until %s", what)
+		}
+	}
+}
+
+// Must fails the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// WantError fails the test unless the error's text holds every part.
+func WantError(t testing.TB, err error, parts ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("got no error, want one with %q", parts)
+	}
+	for _, part := range parts {
+		if !strings.Contains(err.Error(), part) {
+			t.Errorf("the error lacks %q: %v", part, err)
+		}
+	}
+}
+
+// A Log is a buffer that can be read while it is written.
+type Log struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (l *Log) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *Log) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
+}
+
+// Has says whether the log holds a text.
+func (l *Log) Has(text string) bool { return strings.Contains(l.String(), text) }
+
+// Logger returns a logger that writes to the log.
+func (l *Log) Logger() *slog.Logger { return slog.New(slog.NewTextHandler(l, nil)) }
+
+// A Run is a function that runs in the background until it returns or the test ends.
+type Run struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+	err    error
+}
+
+// Start calls run in the background.
+func Start(t testing.TB, run func(context.Context) error) *Run {
+	ctx, cancel := context.WithCancel(t.Context())
+	r := &Run{cancel: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(r.done)
+		r.err = run(ctx)
+	}()
+	t.Cleanup(func() { _ = r.Stop() })
+	return r
+}
+
+// Ended says whether the function has returned.
+func (r *Run) Ended() bool {
+	select {
+	case <-r.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Wait returns the function's result.
+func (r *Run) Wait() error {
+	<-r.done
+	return r.err
+}
+
+// Cancel ends the function's context.
+func (r *Run) Cancel() { r.cancel() }
+
+// Stop cancels and waits.
+func (r *Run) Stop() error {
+	r.cancel()
+	return r.Wait()
+}

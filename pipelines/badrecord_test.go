@@ -1,0 +1,132 @@
+package pipelines_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/fakes"
+	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/source"
+)
+
+var errBad = errors.New("a bad record")
+
+func wantRecordError(t *testing.T, err error, stage string, offset int64) {
+	t.Helper()
+	bad, ok := errors.AsType[*source.RecordError](err)
+	if !ok || bad.Stage != stage || bad.Split != "queue 0" || bad.Offset != offset {
+		t.Fatalf("got %v, want an error of stage %s at offset %d of queue 0", err, stage, offset)
+	}
+}
+
+func TestABadRecordStopsTheJobAfterAllBeforeIt(t *testing.T) {
+	type check = func(event) error
+	stages := map[string]func(pipelines.Stream[event], check) pipelines.Stream[event]{
+		"map": func(in pipelines.Stream[event], c check) pipelines.Stream[event] {
+			return operators.Map(in, "map", func(e event) (event, error) { return e, c(e) })
+		},
+		"filter": func(in pipelines.Stream[event], c check) pipelines.Stream[event] {
+			return operators.Filter(in, "filter", func(e event) (bool, error) { return true, c(e) })
+		},
+		"flatmap": func(in pipelines.Stream[event], c check) pipelines.Stream[event] {
+			return operators.FlatMap(in, "flatmap", func(e event, emit func(event)) error { emit(e); return c(e) })
+		},
+	}
+	faults := map[string]func() error{"a bad record": func() error { return errBad }, "badrecord_test.go": func() error { panic("boom") }}
+	for name, stage := range stages {
+		for reason, fault := range faults {
+			inBubble(t, 1, func(t *testing.T, f *fixture) {
+				f.topic.Bounded = true
+				f.topic.Append(0, numbered(0, 500)...)
+				run := func(bad int) error {
+					return f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
+						f.copying(stage(events, func(e event) error {
+							if e.N == bad {
+								return fault()
+							}
+							return nil
+						}), wire)
+					}).run.Wait()
+				}
+				for range 2 { // a restart meets the same record
+					err := run(250)
+					wantRecordError(t, err, name, 250)
+					testkit.WantError(t, err, reason)
+					f.wantNumbers(250)
+				}
+				testkit.Must(t, run(-1))
+				f.wantNumbers(500)
+			})
+		}
+	}
+}
+
+func TestAHalfAppliedBatchIsNeverSaved(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		f.topic.Bounded = true
+		f.topic.Append(0, event{"a", 1, 1}, event{"b", 2, 2}, event{"c", 3, 13}, event{"a", 4, 4}, event{"d", 5, 8})
+		run := func(bad int) error {
+			return f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
+				add := operators.Fold(func(sum int, e event) (int, error) {
+					if e.N == bad {
+						return 999, errBad
+					}
+					return sum + e.N, nil
+				})
+				pipelines.To(operators.Aggregate(operators.KeyBy(events, keyOf), "sum", operators.Tumbling(10*time.Second), add), "out", f.totals.Via(wire))
+			}).run.Wait()
+		}
+		err := run(13)
+		wantRecordError(t, err, "sum", 2)
+		if !errors.Is(err, errBad) || f.topic.Committed(0) != 2 {
+			t.Errorf("got %v with offset %d saved, want the function's error and 2", err, f.topic.Committed(0))
+		}
+		testkit.Must(t, run(-1))
+		f.wantTotals(row{"a", 0, 5}, row{"b", 0, 2}, row{"c", 0, 13}, row{"d", 0, 8})
+	})
+}
+
+func TestAnErrorAfterAWindowKeepsTheWindow(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		f.topic.Bounded = true
+		f.topic.Append(0, event{"a", 1, 5})
+		run := func(fault error) error {
+			return f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
+				pipelines.To(operators.Map(sums(events), "after", func(t total) (total, error) { return t, fault }), "out", f.totals.Via(wire))
+			}).run.Wait()
+		}
+		testkit.WantError(t, run(errBad), `stage "after": a bad record`)
+		testkit.Must(t, run(nil))
+		f.wantTotals(row{"a", 0, 5})
+	})
+}
+
+func TestAnImpossibleEventTimeIsABadRecord(t *testing.T) {
+	for reason, at := range map[string]func() time.Time{
+		"has no event time":      func() time.Time { return time.Time{} },
+		"more than an hour afte": func() time.Time { return time.Now().Add(8 * time.Hour) },
+	} {
+		inBubble(t, 1, func(t *testing.T, f *fixture) {
+			f.topic.Append(0, append(numbered(0, 3), event{At: at().UnixMilli()}, event{})...)
+			err := f.start(f.copying).run.Wait()
+			wantRecordError(t, err, "in", 3)
+			testkit.WantError(t, err, reason)
+			f.wantNumbers(3)
+		})
+	}
+}
+
+func TestARecordBeyondTheEndIsNotLookedAt(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		f.topic.Bounded, f.topic.Pace = true, func(int) time.Duration { return time.Minute }
+		f.topic.Append(0, numbered(0, 3)...)
+		w := f.start(f.copying)
+		elapse(time.Second)
+		f.topic.Append(0, event{At: time.Time{}.UnixMilli()})
+		testkit.Must(t, w.run.Wait())
+		f.wantNumbers(3)
+	})
+}

@@ -1,0 +1,147 @@
+package pipelines_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/fakes"
+	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/pipelines"
+)
+
+// randomQueues makes input that is skewed and out of order, with late records and empty queues.
+func randomQueues(random *rand.Rand, n int) [][]event {
+	queues := make([][]event, n)
+	keys, padding := 1+random.IntN(300), strings.Repeat("-", random.IntN(2)*300) // long keys force blobs
+	for q := range queues {
+		at, step := int64(random.IntN(60_000))-30_000, 1+random.IntN(600)
+		for range random.IntN(4) * random.IntN(250) {
+			at += int64(random.IntN(step))
+			disorder := int64(random.IntN(1500))
+			if random.IntN(20) == 0 {
+				disorder *= 20
+			}
+			queues[q] = append(queues[q], event{Key: fmt.Sprint(random.IntN(1+random.IntN(keys)), padding), At: at - disorder, N: 1 + random.IntN(99)})
+		}
+	}
+	return queues
+}
+
+func floor(at, size int64) int64 { return int64(math.Floor(float64(at)/float64(size))) * size }
+
+// model is the two-stage job as a batch program.
+func model(queues [][]event) (first, second []row) {
+	type cell struct {
+		key   string
+		start int64
+	}
+	small, large := map[cell]int{}, map[cell]int{}
+	for _, queue := range queues {
+		watermark := int64(math.MinInt64)
+		for _, e := range queue {
+			if start := floor(e.At, 10_000); e.N%7 != 0 && start+10_000 > watermark {
+				small[cell{e.Key, start}] += e.N
+				large[cell{e.Key[:1], floor(start, 30_000)}] += e.N
+			}
+			watermark = max(watermark, e.At-1000)
+		}
+	}
+	for c, sum := range small {
+		first = append(first, row{c.key, c.start, sum})
+	}
+	for c, sum := range large {
+		second = append(second, row{c.key, c.start, sum})
+	}
+	return sortRows(first), sortRows(second)
+}
+
+func TestResultsAreTheSameThroughAnyCrash(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	for seed := range uint64(60) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			queues := randomQueues(random, 1+random.IntN(5))
+			inBubble(t, len(queues), func(t *testing.T, f *fixture) {
+				paces := make([]time.Duration, len(queues))
+				f.topic.Bounded, f.topic.BatchSize = true, 1<<random.IntN(8)
+				for q, events := range queues {
+					f.topic.Append(q, events...)
+					paces[q] = time.Duration(f.topic.BatchSize*(1+random.IntN(30))) * time.Millisecond
+				}
+				f.topic.Pace = func(q int) time.Duration { return paces[q] }
+
+				var rollups fakes.Table[total]
+				stages := func(events pipelines.Stream[event], wire *fakes.Wire) {
+					totals := sums(operators.Filter(events, "some", func(e event) (bool, error) { return e.N%7 != 0, nil }))
+					pipelines.To(totals, "out", f.totals.Via(wire))
+					byDigit := operators.KeyBy(totals, func(t total) string { return t.Key[:1] })
+					add := operators.Fold(func(sum int, t total) (int, error) { return sum + t.Value, nil })
+					pipelines.To(operators.Aggregate(byDigit, "rollup", operators.Tumbling(30*time.Second), add), "rollups", rollups.Via(wire))
+				}
+				for crashes, finished := 0, false; !finished; crashes++ {
+					runtime.GOMAXPROCS(1 + random.IntN(4)) // which changes the number of partitions
+					w := f.build(stages)
+					w.wire.CutAfter(1 + random.IntN(50+5*crashes))
+					w.run = testkit.Start(t, w.Run)
+					testkit.Await(t, "the worker ends or crashes", func() bool { return w.run.Ended() || w.wire.IsCut() })
+					if finished = !w.wire.IsCut(); finished {
+						testkit.Must(t, w.run.Wait())
+					}
+					_ = w.run.Stop()
+				}
+
+				first, second := model(queues)
+				f.wantTotals(first...)
+				if got := rowsOf(rollups.Rows()); !slices.Equal(got, second) {
+					t.Errorf("got rollups %v, want %v", got, second)
+				}
+				if blobs, err := f.session().Blobs(t.Context(), "all"); err != nil || len(blobs) > 0 {
+					t.Errorf("a finished job left blobs %v, %v", blobs, err)
+				}
+			})
+		})
+	}
+}
+
+func TestALostReplyIsRetriedUnchanged(t *testing.T) {
+	for step := 1; step < 40; step++ {
+		inBubble(t, 2, func(t *testing.T, f *fixture) {
+			f.topic.Bounded, f.topic.Pace = true, func(int) time.Duration { return 300 * time.Millisecond }
+			f.topic.Append(0, numbered(0, 1000)...)
+			f.topic.Append(1, numbered(1000, 1500)...)
+			w := f.build(f.copying)
+			w.wire.CutAfter(step)
+			w.run = testkit.Start(t, w.Run)
+			testkit.Await(t, "a call fails", w.wire.IsCut)
+			w.wire.Mend()
+			testkit.Must(t, w.run.Wait())
+			f.wantNumbers(1500)
+		})
+	}
+}
+
+func TestRecordsOfAQueueStayInOrder(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		f.topic.Bounded = true
+		f.topic.Append(0, event{N: 0}, event{N: 1}, event{N: 2})
+		const each = 3000 // several batches from one record
+		testkit.Must(t, f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
+			f.copying(operators.FlatMap(events, "expand", func(e event, emit func(event)) error {
+				for _, made := range numbered(e.N*each, (e.N+1)*each) {
+					emit(made)
+				}
+				return nil
+			}), wire)
+		}).run.Wait())
+		if !slices.Equal(f.events.Rows(), numbered(0, 3*each)) {
+			t.Error("the records are out of order, or some are missing")
+		}
+	})
+}
