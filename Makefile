@@ -11,7 +11,7 @@ MODULES = $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testda
 # $(call need,PROGRAM,WHAT TO INSTALL)
 need = command -v $(1) >/dev/null || { echo "$(1) is missing: install $(2)" >&2; exit 1; }
 
-.PHONY: test lint integration
+.PHONY: test lint integration bench
 
 test:
 	go test -run '$(value RUN)' $(FLAGS) $(PACKAGES)
@@ -33,3 +33,10 @@ integration:
 	@for module in $(MODULES); do (cd $$module && go list -deps -test -tags integration ./... >/dev/null) || exit 1; done
 	go run ./internal/lab/cmd/lab fetch
 	GOPROXY=off internal/lab/isolate go test -tags integration -p 1 -count 1 -timeout $(TIMEOUT) -run '$(value RUN)' $(FLAGS) $(PACKAGES)
+
+# FLAGS goes to the runner: make bench FLAGS='-n 2000000 -run totals'
+bench:
+	go build -o bin/ ./benchmarks ./benchmarks/workloads
+	go build -C benchmarks/peers -o $(CURDIR)/bin/ .
+	go run ./internal/lab/cmd/lab fetch
+	internal/lab/isolate bin/benchmarks -bin bin $(FLAGS)

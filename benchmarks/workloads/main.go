@@ -1,0 +1,48 @@
+// Command workloads is Sluice's side of the benchmarks. Each run is a process of its own, so that its
+// memory and processor time can be read off, and prints one line in the form that the peers use.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"runtime/pprof"
+)
+
+var (
+	nameServer = flag.String("namesrv", "", "name server")
+	topic      = flag.String("topic", "orders", "topic")
+	count      = flag.Int("n", 0, "messages in the topic")
+	profile    = flag.String("cpuprofile", "", "file for a CPU profile")
+)
+
+var workloads = map[string]func(context.Context) error{"drain": drain, "totals": totals}
+
+func main() {
+	if err := run(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run() error {
+	if len(os.Args) < 2 || workloads[os.Args[1]] == nil {
+		return fmt.Errorf("usage: %s WORKLOAD [flags]", os.Args[0])
+	}
+	if err := flag.CommandLine.Parse(os.Args[2:]); err != nil {
+		return err
+	}
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	return workloads[os.Args[1]](context.Background())
+}

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime/pprof"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+var launched = time.Now()
+
+// A meter measures from the first message on, as the peers do.
+type meter struct {
+	once  sync.Once
+	began time.Time
+	cpu   time.Duration
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail for the caller itself
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func (m *meter) begin() { m.once.Do(func() { m.began, m.cpu = time.Now(), cpuTime() }) }
+
+func (m *meter) report() error {
+	took, cpu, n := time.Since(m.began), cpuTime()-m.cpu, float64(*count)
+	pprof.StopCPUProfile()
+	status, err := os.ReadFile("/proc/self/status")
+	if err != nil {
+		return err
+	}
+	var peakKiB int
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	if _, err := fmt.Sscan(peak, &peakKiB); err != nil {
+		return err
+	}
+	fmt.Printf("msgs_per_s=%.0f client_us=%.2f rss_mb=%d startup_s=%.2f\n", n/took.Seconds(), cpu.Seconds()*1e6/n, peakKiB>>10, m.began.Sub(launched).Seconds())
+	return nil
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	filestore "github.com/sluice/sluice/checkpoint/file"
+	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/orders"
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/sink/file"
+	"github.com/sluice/sluice/source/pull"
+)
+
+type revenue struct{ Cents, Orders int64 }
+
+// addTotals wires the main job. It decodes all eleven fields of each order, as the peer does.
+func addTotals(p *pipelines.Pipeline, group, out string, m *meter) {
+	source := pull.New(pull.Config{NameServers: []string{*nameServer}, Topic: *topic, Group: group, StopAtEnd: true}, codec.JSON[orders.Order]())
+	all := pipelines.From(p, "orders", source, pipelines.EventTime(func(o orders.Order) (time.Time, error) {
+		m.begin()
+		return time.UnixMilli(o.TS), nil
+	}, time.Second))
+	paid := operators.Filter(all, "paid", func(o orders.Order) (bool, error) { return o.Status == "paid", nil })
+	add := operators.Fold(func(r revenue, o orders.Order) (revenue, error) { return revenue{r.Cents + o.Cents, r.Orders + 1}, nil })
+	sums := operators.Aggregate(operators.KeyBy(paid, func(o orders.Order) string { return o.Shop }), "revenue", operators.Tumbling(10*time.Second), add)
+	rows := operators.Map(sums, "rows", func(w operators.Windowed[string, revenue]) (orders.Row, error) {
+		return orders.Row{Shop: w.Key, Start: w.Start, End: w.End, Cents: w.Value.Cents, Orders: w.Value.Orders}, nil
+	})
+	pipelines.To(rows, "out", file.JSONLines[orders.Row](file.Config{Path: out}))
+}
+
+// totals is timed until its last file is published, with a checkpoint to a local file each second.
+func totals(ctx context.Context) error {
+	folder, err := os.MkdirTemp("", "sluice-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	var m meter
+	out := filepath.Join(folder, "out")
+	p := pipelines.New(pipelines.Config{Name: "totals", Store: filestore.New(filepath.Join(folder, "state.db")), Fresh: true, Logger: slog.New(slog.DiscardHandler)})
+	addTotals(p, "totals", out, &m)
+	if err := p.Run(ctx); err != nil {
+		return err
+	}
+	if err := m.report(); err != nil {
+		return err
+	}
+	return verify(out)
+}
+
+func verify(out string) error {
+	got, err := orders.Found(out)
+	if want := orders.Expected(*count); err == nil && got != want {
+		err = fmt.Errorf("got %v, want %v", got, want)
+	}
+	return err
+}
