@@ -72,6 +72,7 @@ func TestRocketMQ5(t *testing.T) {
 	s := newSite(t, lab.Options{ClientCertificates: true}, func(*lab.Cluster, *rocketmq.Config) {})
 	s.runCommon(t)
 	s.runDirect(t)
+	t.Run("consumerStatus", s.testConsumerStatus)
 	t.Run("TLS", s.testTLS)
 	t.Run("Java", s.testJava)
 	t.Run("restart", s.testRestart)

@@ -34,6 +34,19 @@ func (s *site) testProgress(t *testing.T, nameTopic bool) {
 	wantLag(55)
 }
 
+func (s *site) testConsumerStatus(t *testing.T) {
+	q, group := s.fresh(t, 1)
+	config := s.config
+	config.ClientID = "shown"
+	consume(t, connect(t, config), reading(q, group, rocketmq.Filter{Tags: "paid"}))
+	output := s.mqadmin(t, "consumerStatus", "-g", group, "-i", "shown")
+	for _, want := range []string{"CONSUME_ACTIVELY", q.Topic, "paid"} {
+		if !strings.Contains(output, want) {
+			t.Fatalf("want %s in:\n%s", want, output)
+		}
+	}
+}
+
 func (s *site) testReset(t *testing.T) {
 	q, group := s.fresh(t, 1)
 	s.fill(t, q, outgoing(q.Topic, 0, 50))
