@@ -54,11 +54,14 @@ func TestWeReadJava(t *testing.T) {
 	flags := []int32{0, 0, stored.FlagCompressed | stored.FlagZlib, stored.FlagCompressed | stored.FlagLZ4, stored.FlagCompressed | stored.FlagZstd}
 	onBothReleases(t, func(r *rig) {
 		want := slices.Repeat(samples(), len(modes))
-		sent := r.java(samples(), "send", modes...)
-		for i := range min(len(sent), len(want)) {
-			want[i].ID = sent[i].ID
+		r.java(samples(), "send", modes...)
+		got := r.consume(rocketmq.Filter{}, len(want))
+		// The ids are those that Java reads, not those that it sent: a 5.3 broker gives each message of a batch the batch's id.
+		read := r.java(nil, "read", "*")
+		for i := range min(len(read), len(want)) {
+			want[i].ID = read[i].ID
 		}
-		r.same(r.consume(rocketmq.Filter{}, len(want)), want)
+		r.same(got, want)
 		r.same(r.consume(rocketmq.Filter{Tags: "已付😀"}, len(modes)), withTag(want, "已付😀"))
 		r.same(r.consume(rocketmq.Filter{SQL: "TAGS = 'paid'"}, 2*len(modes)), withTag(want, "paid"))
 		for i := range want {

@@ -1,4 +1,6 @@
-//go:build integration
+// The SDK races with itself over its settings, so these tests cannot run under the race detector.
+
+//go:build integration && !race
 
 package interop
 

@@ -196,7 +196,9 @@ func groupAdministration(c *client) {
 	equal(c, "the group that asking creates", bodyOf[config](c, c.ask(remoting.GetGroupConfig)), config{c.group, true})
 	c.ok(c.ask(remoting.UpdateConsumerOffset, "commitOffset", "7"))
 	c.want(c.pull(0, "consumerGroup", "no spaces"), remoting.GroupNotExist)
-	c.want(c.post(remoting.CreateGroup, `{"groupName":"no spaces"}`), remoting.InvalidParameter)
+	if !c.v53 { // which takes any name
+		c.want(c.post(remoting.CreateGroup, `{"groupName":"no spaces"}`), remoting.InvalidParameter)
+	}
 }
 
 func signatures(c *client) {

@@ -5,6 +5,7 @@ package rocketmqtest_test
 import (
 	"cmp"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/internal/lab"
@@ -13,7 +14,8 @@ import (
 func apache(t *testing.T, options lab.Options) target {
 	c := lab.StartFor(t, options)
 	return target{
-		nameServer: c.NameServer, broker: c.Broker("broker-a").Addr, v4: options.Version == lab.V4,
+		nameServer: c.NameServer, broker: c.Broker("broker-a").Addr,
+		v4: options.Version == lab.V4, v53: strings.HasPrefix(options.Version, "5.3."),
 		accessKey: c.Admin.AccessKey, secretKey: c.Admin.SecretKey, userKey: c.User.AccessKey, userSecret: c.User.SecretKey,
 	}
 }

@@ -64,8 +64,11 @@ func batchSend(c *client) {
 	equal(c, "ids", reply.Fields.Get("msgId"), strings.Join(ids, ","))
 	equal(c, "flag", records[0].Flag, 7)
 	got, want := propertiesOf(records[0]), map[string]string{"UNIQ_KEY": "1", "TAGS": "a"}
-	if c.v4 {
+	if c.v4 || c.v53 {
 		want["header"], want["CLUSTER"] = "shared", got["CLUSTER"]
+	}
+	if c.v53 {
+		want["MSG_REGION"], want["TRACE_ON"] = "DefaultRegion", "true"
 	}
 	equal(c, "properties", got, want)
 }

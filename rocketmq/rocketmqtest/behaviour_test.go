@@ -16,8 +16,8 @@ type target struct {
 	nameServer, broker string
 	// accessKey and secretKey may do anything. userKey and userSecret may not administer.
 	accessKey, secretKey, userKey, userSecret string
-	// v4 marks 4.9, where a behaviour may state how that differs from 5.5.
-	v4 bool
+	// v4 marks 4.9 and v53 marks 5.3, where a behaviour may state how they differ from 5.5.
+	v4, v53 bool
 }
 
 type behaviour struct {

@@ -107,6 +107,11 @@ func TestNameServersStopAlone(t *testing.T) {
 }
 
 func TestIPv6(t *testing.T) {
+	probe, err := net.Listen("tcp", "[::1]:0")
+	if err != nil {
+		t.Skip("this system has no IPv6 loopback:", err)
+	}
+	probe.Close()
 	for format, bare := range map[string]bool{"[::1]:%s": false, "::1:%s": true} {
 		_, broker, c := embedded(t, rocketmqtest.Config{Host: "::1", BareIPv6: bare})
 		_, port, err := net.SplitHostPort(broker.Addr())

@@ -19,7 +19,7 @@ import org.apache.rocketmq.common.message.MessageQueue;
  * Sends or reads messages with Apache's Java client, on queue 0 of broker-a.
  *
  * <pre>
- * send TOPIC MODE...   sends standard input once for each mode (PLAIN, BATCH, ZLIB, LZ4, ZSTD), and prints what it sent
+ * send TOPIC MODE...   sends standard input once for each mode (PLAIN, BATCH, ZLIB, LZ4, ZSTD)
  * read TOPIC TAGS...   prints the queue once for each tag expression
  * </pre>
  *
@@ -61,7 +61,6 @@ public class Peer {
                 check(producer.send(message, queue).getSendStatus());
             }
         }
-        messages.forEach(Peer::print);
     }
 
     static void check(SendStatus status) {
