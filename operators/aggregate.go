@@ -15,32 +15,46 @@ import (
 // A record is late if its own queue had already passed its window's end. Late records are left out,
 // counted in [pipelines.Health] and warned about.
 func Aggregate[K comparable, T, A any](in Keyed[K, T], name string, windows Windows, aggregator Aggregator[T, A]) pipelines.Stream[Windowed[K, A]] {
-	from := flow.Keyed[K, T](in)
+	graph := in.keyed.Graph()
 	values, err := state.NewCodec[A]()
-	from.Graph().Fail(name, err)
-	from.Graph().Fail(name, windows.validate())
+	graph.Fail(name, err)
+	graph.Fail(name, windows.validate())
 	if aggregator.add == nil {
-		from.Graph().Fail(name, errNilFunction)
+		graph.Fail(name, errNilFunction)
 	}
 	signature := fmt.Sprintf("%s, value %s", windows.signature(), values.Schema())
 	if aggregator.version != "" {
 		signature += ", " + aggregator.version
 	}
+	size := windows.size.Milliseconds()
+	if !graph.ViaTopics || aggregator.merge == nil || in.keyed.Key == nil {
+		return addAggregate(in.keyed, signature, values, folder[T, A]{stage: name, size: size, add: aggregator.add})
+	}
+	merge := func(total A, p partial[K, A]) (A, error) { return aggregator.merge(total, p.Total) }
+	return addAggregate(combine(in.keyed, folder[T, A]{stage: name, size: size, add: aggregator.add}), signature, values,
+		folder[partial[K, A], A]{stage: name, size: size, add: merge, records: func(p partial[K, A]) int { return p.Records }})
+}
+
+// A folder is how an aggregate takes in its input.
+type folder[T, A any] struct {
+	stage string
+	size  int64
+	add   func(A, T) (A, error)
+	// records, if set, says how many records one input stands for.
+	records func(T) int
+}
+
+func addAggregate[K comparable, T, A any](from flow.Keyed[K, T], signature string, values state.Codec[A], f folder[T, A]) pipelines.Stream[Windowed[K, A]] {
 	results := new(flow.Pool[Windowed[K, A]])
 	open := func(instance *flow.Instance, keys state.Codec[K], out flow.Output[Windowed[K, A]]) flow.Partition[K, T] {
-		return &aggregate[K, T, A]{
-			name: name, size: windows.size.Milliseconds(), add: aggregator.add, instance: instance,
-			results: results, out: out, table: state.NewTable(keys, values), watermark: flow.Dawn,
-		}
+		return &aggregate[K, T, A]{folder: f, instance: instance, results: results, out: out, table: state.NewTable(keys, values), watermark: flow.Dawn}
 	}
-	return pipelines.Stream[Windowed[K, A]](flow.AddKeyed(from, name, signature, open))
+	return pipelines.Stream[Windowed[K, A]](flow.AddKeyed(from, f.stage, signature, open))
 }
 
 // An aggregate keeps each window in the pane named by its start.
 type aggregate[K comparable, T, A any] struct {
-	name     string
-	size     int64
-	add      func(A, T) (A, error)
+	folder[T, A]
 	instance *flow.Instance
 	results  *flow.Pool[Windowed[K, A]]
 	out      flow.Output[Windowed[K, A]]
@@ -58,7 +72,7 @@ func (a *aggregate[K, T, A]) Process(batch *flow.KeyedBatch[K, T]) error {
 		late       int
 		example    flow.Meta
 	)
-	err := batch.Each(a.name, func(row int) (err error) {
+	err := batch.Each(a.stage, func(row int) (err error) {
 		meta := &batch.Meta[row]
 		if meta.Time < start || meta.Time >= end {
 			start = windowStart(meta.Time, a.size)
@@ -66,7 +80,9 @@ func (a *aggregate[K, T, A]) Process(batch *flow.KeyedBatch[K, T]) error {
 		}
 		// The stage's own watermark is the higher one only for a queue that was idle or is new.
 		if end <= max(meta.Watermark, a.watermark) {
-			late, example = late+1, *meta
+			if late, example = late+1, *meta; a.records != nil {
+				late += a.records(batch.Values[row]) - 1
+			}
 			return nil
 		}
 		if pane == nil {
@@ -77,7 +93,7 @@ func (a *aggregate[K, T, A]) Process(batch *flow.KeyedBatch[K, T]) error {
 		return err
 	})
 	if late > 0 {
-		a.instance.Late(a.name, late, example)
+		a.instance.Late(a.stage, late, example)
 	}
 	return err
 }

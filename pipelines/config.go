@@ -27,6 +27,8 @@ type Config struct {
 	Lease time.Duration
 	// Delivery defaults to the strongest guarantee that each sink allows.
 	Delivery Delivery
+	// Shuffle is how records with equal keys meet. The default is [InMemory].
+	Shuffle Shuffle
 	// Fresh lets a job with no checkpoints start although its group has offsets on the broker, which
 	// otherwise suggests that the store was lost. It discards nothing.
 	Fresh bool
@@ -42,6 +44,16 @@ const (
 	ExactlyOnce Delivery = "exactly_once"
 	// AtLeastOnce writes output at once, so a crash repeats what came after the last checkpoint.
 	AtLeastOnce Delivery = "at_least_once"
+)
+
+// A Shuffle is a way to bring records with equal keys together. A job keeps it for life.
+type Shuffle string
+
+const (
+	// InMemory runs a job with keyed stages on all the cores of one worker. Others stand by.
+	InMemory Shuffle = "memory"
+	// ViaTopic spreads keyed stages over all workers, through a RocketMQ topic for each stage.
+	ViaTopic Shuffle = "topic"
 )
 
 const (
@@ -64,6 +76,9 @@ func (c Config) validate(graph *flow.Graph) error {
 	}
 	if c.Delivery != "" && c.Delivery != ExactlyOnce && c.Delivery != AtLeastOnce {
 		faults = append(faults, fmt.Errorf("delivery is %q; use %s or %s", c.Delivery, ExactlyOnce, AtLeastOnce))
+	}
+	if c.Shuffle != "" && c.Shuffle != InMemory && c.Shuffle != ViaTopic {
+		faults = append(faults, fmt.Errorf("shuffle is %q; use %s or %s", c.Shuffle, InMemory, ViaTopic))
 	}
 	for _, stage := range graph.Sinks {
 		if c.Delivery == ExactlyOnce && !stage.Info.ExactlyOnce {

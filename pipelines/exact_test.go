@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/fakes"
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/operators"
@@ -62,52 +63,120 @@ func model(queues [][]event) (first, second []row) {
 	return sortRows(first), sortRows(second)
 }
 
-func TestResultsAreTheSameThroughAnyCrash(t *testing.T) {
+// A trial is a random input for a job of two keyed stages and a stateless branch, and its right answer.
+type trial struct {
+	*fixture
+	random  *rand.Rand
+	queues  [][]event
+	add     operators.Aggregator[event, int]
+	rollups fakes.Table[total]
+}
+
+func trials(t *testing.T, seeds uint64, shuffle pipelines.Shuffle, run func(*testing.T, *trial)) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	for seed := range uint64(60) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			random := rand.New(rand.NewPCG(seed, 0))
-			queues := randomQueues(random, 1+random.IntN(5))
-			inBubble(t, len(queues), func(t *testing.T, f *fixture) {
-				paces := make([]time.Duration, len(queues))
-				f.topic.Bounded, f.topic.BatchSize = true, 1<<random.IntN(8)
-				for q, events := range queues {
+	for seed := range seeds {
+		t.Run(fmt.Sprint(shuffle, " seed ", seed), func(t *testing.T) {
+			tr := &trial{random: rand.New(rand.NewPCG(seed, 0)), add: mergingSum}
+			if tr.queues = randomQueues(tr.random, 1+tr.random.IntN(5)); seed%2 == 0 {
+				tr.add = operators.Fold(addEvent)
+			}
+			inBubble(t, len(tr.queues), func(t *testing.T, f *fixture) {
+				tr.fixture, f.config.Shuffle = f, shuffle
+				paces := make([]time.Duration, len(tr.queues))
+				f.topic.Bounded, f.topic.BatchSize = true, 1<<tr.random.IntN(8)
+				for q, events := range tr.queues {
 					f.topic.Append(q, events...)
-					paces[q] = time.Duration(f.topic.BatchSize*(1+random.IntN(30))) * time.Millisecond
+					paces[q] = time.Duration(f.topic.BatchSize*(1+tr.random.IntN(30))) * time.Millisecond
 				}
 				f.topic.Pace = func(q int) time.Duration { return paces[q] }
-
-				var rollups fakes.Table[total]
-				stages := func(events pipelines.Stream[event], wire *fakes.Wire) {
-					totals := sums(operators.Filter(events, "some", func(e event) (bool, error) { return e.N%7 != 0, nil }))
-					pipelines.To(totals, "out", f.totals.Via(wire))
-					byDigit := operators.KeyBy(totals, func(t total) string { return t.Key[:1] })
-					add := operators.Fold(func(sum int, t total) (int, error) { return sum + t.Value, nil })
-					pipelines.To(operators.Aggregate(byDigit, "rollup", operators.Tumbling(30*time.Second), add), "rollups", rollups.Via(wire))
-				}
-				for crashes, finished := 0, false; !finished; crashes++ {
-					runtime.GOMAXPROCS(1 + random.IntN(4)) // which changes the number of partitions
-					w := f.build(stages)
-					w.wire.CutAfter(1 + random.IntN(50+5*crashes))
-					w.run = testkit.Start(t, w.Run)
-					testkit.Await(t, "the worker ends or crashes", func() bool { return w.run.Ended() || w.wire.IsCut() })
-					if finished = !w.wire.IsCut(); finished {
-						testkit.Must(t, w.run.Wait())
-					}
-					_ = w.run.Stop()
-				}
-
-				first, second := model(queues)
-				f.wantTotals(first...)
-				if got := rowsOf(rollups.Rows()); !slices.Equal(got, second) {
-					t.Errorf("got rollups %v, want %v", got, second)
-				}
-				if blobs, err := f.session().Blobs(t.Context(), "all"); err != nil || len(blobs) > 0 {
-					t.Errorf("a finished job left blobs %v, %v", blobs, err)
-				}
+				run(t, tr)
+				tr.check()
 			})
 		})
 	}
+}
+
+func (tr *trial) stages(events pipelines.Stream[event], wire *fakes.Wire) {
+	tr.copying(events, wire)
+	totals := sumsBy(operators.Filter(events, "some", func(e event) (bool, error) { return e.N%7 != 0, nil }), tr.add)
+	pipelines.To(totals, "totals", tr.totals.Via(wire))
+	byDigit := operators.KeyBy(totals, func(t total) string { return t.Key[:1] })
+	add := operators.Fold(func(sum int, t total) (int, error) { return sum + t.Value, nil })
+	pipelines.To(operators.Aggregate(byDigit, "rollup", operators.Tumbling(30*time.Second), add), "rollups", tr.rollups.Via(wire))
+}
+
+func (tr *trial) check() {
+	t := tr.t
+	first, second := model(tr.queues)
+	tr.wantTotals(first...)
+	if got := rowsOf(tr.rollups.Rows()); !slices.Equal(got, second) {
+		t.Errorf("got rollups %v, want %v", got, second)
+	}
+	if got, want := len(tr.events.Rows()), len(slices.Concat(tr.queues...)); got != want {
+		t.Errorf("got %d copies, want %d", got, want)
+	}
+	view, err := tr.session().Renew(t.Context(), checkpoint.Member{ID: "test", Token: "test", TTL: time.Second})
+	testkit.Must(t, err)
+	for task := range view.Tasks {
+		if blobs, err := tr.session().Blobs(t.Context(), task); err != nil || len(blobs) > 0 {
+			t.Errorf("the finished task %s left blobs %v, %v", task, blobs, err)
+		}
+	}
+}
+
+func TestResultsAreTheSameThroughAnyCrash(t *testing.T) {
+	crashing := func(steps int) func(*testing.T, *trial) {
+		return func(t *testing.T, tr *trial) {
+			for crashes, finished := 0, false; !finished; crashes++ {
+				runtime.GOMAXPROCS(1 + tr.random.IntN(4)) // which changes the number of partitions
+				w := tr.build(tr.stages)
+				w.wire.CutAfter(1 + tr.random.IntN(steps+steps*crashes/10))
+				w.run = testkit.Start(t, w.Run)
+				testkit.Await(t, "the worker ends or crashes", func() bool { return w.run.Ended() || w.wire.IsCut() })
+				if finished = !w.wire.IsCut(); finished {
+					testkit.Must(t, w.run.Wait())
+				}
+				_ = w.run.Stop()
+			}
+		}
+	}
+	trials(t, 40, pipelines.InMemory, crashing(60))
+	trials(t, 8, pipelines.ViaTopic, crashing(2000))
+}
+
+func TestResultsAreTheSameWhileWorkersComeGoAndFreeze(t *testing.T) {
+	churning := func(t *testing.T, tr *trial) {
+		var live, frozen []*worker
+		for range 12 {
+			if len(live) == 0 || tr.random.IntN(2) == 0 {
+				live = append(live, tr.start(tr.stages))
+			} else {
+				i := tr.random.IntN(len(live))
+				switch w := live[i]; tr.random.IntN(3) {
+				case 0:
+					w.crash()
+				case 1:
+					testkit.Must(t, w.run.Stop())
+				default:
+					w.wire.Freeze()
+					frozen = append(frozen, w)
+				}
+				live = slices.Delete(live, i, i+1)
+			}
+			if elapse(time.Duration(tr.random.IntN(4000)) * time.Millisecond); len(frozen) > 0 && tr.random.IntN(3) == 0 {
+				frozen[0].wire.Mend()
+				live, frozen = append(live, frozen[0]), frozen[1:]
+			}
+		}
+		for _, w := range frozen {
+			w.wire.Mend()
+		}
+		for _, w := range slices.Concat(live, frozen, []*worker{tr.start(tr.stages)}) {
+			testkit.Must(t, w.run.Wait())
+		}
+	}
+	trials(t, 10, pipelines.InMemory, churning)
+	trials(t, 10, pipelines.ViaTopic, churning)
 }
 
 func TestALostReplyIsRetriedUnchanged(t *testing.T) {

@@ -53,6 +53,17 @@ func inBubble(t *testing.T, queues int, test func(*testing.T, *fixture)) {
 	})
 }
 
+func withEachShuffle(t *testing.T, queues int, test func(*testing.T, *fixture)) {
+	for _, shuffle := range []pipelines.Shuffle{pipelines.InMemory, pipelines.ViaTopic} {
+		t.Run(string(shuffle), func(t *testing.T) {
+			inBubble(t, queues, func(t *testing.T, f *fixture) {
+				f.config.Shuffle = shuffle
+				test(t, f)
+			})
+		})
+	}
+}
+
 // A worker is one process of the job.
 type worker struct {
 	*pipelines.Pipeline
@@ -66,7 +77,7 @@ func (f *fixture) build(stages wiring) *worker {
 	config, w := f.config, &worker{wire: new(fakes.Wire)}
 	config.Store = w.wire.Store(config.Store)
 	w.Pipeline = pipelines.New(config)
-	stages(pipelines.From(w.Pipeline, "in", f.topic, pipelines.EventTime(timeOf, time.Second)), w.wire)
+	stages(pipelines.From(w.Pipeline, "in", f.topic.Via(w.wire), pipelines.EventTime(timeOf, time.Second)), w.wire)
 	return w
 }
 
@@ -86,9 +97,13 @@ func (f *fixture) copying(events pipelines.Stream[event], wire *fakes.Wire) {
 	pipelines.To(events, "out", f.events.Via(wire))
 }
 
-func sums(events pipelines.Stream[event]) pipelines.Stream[total] {
-	return operators.Aggregate(operators.KeyBy(events, keyOf), "sum", operators.Tumbling(10*time.Second), operators.Fold(addEvent))
+func sumsBy(events pipelines.Stream[event], add operators.Aggregator[event, int]) pipelines.Stream[total] {
+	return operators.Aggregate(operators.KeyBy(events, keyOf), "sum", operators.Tumbling(10*time.Second), add)
 }
+
+var mergingSum = operators.Fold(addEvent).WithMerge(func(a, b int) (int, error) { return a + b, nil })
+
+func sums(events pipelines.Stream[event]) pipelines.Stream[total] { return sumsBy(events, mergingSum) }
 
 func (f *fixture) summing(events pipelines.Stream[event], wire *fakes.Wire) {
 	pipelines.To(sums(events), "out", f.totals.Via(wire))

@@ -32,7 +32,9 @@ type Pipeline struct {
 }
 
 // New returns a pipeline with no stages.
-func New(config Config) *Pipeline { return &Pipeline{config: config} }
+func New(config Config) *Pipeline {
+	return &Pipeline{config: config, graph: flow.Graph{ViaTopics: config.Shuffle == ViaTopic}}
+}
 
 // Validate reports every fault in the settings and the wiring, without connecting to anything.
 func (p *Pipeline) Validate() error {

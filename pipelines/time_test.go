@@ -11,20 +11,20 @@ import (
 )
 
 func TestAWindowClosesOnceEveryQueueHasPassedIt(t *testing.T) {
-	inBubble(t, 2, func(_ *testing.T, f *fixture) {
+	withEachShuffle(t, 2, func(_ *testing.T, f *fixture) {
 		f.start(f.summing)
 		f.topic.Append(0, event{"a", 9_999, 1}, event{"a", 50_000, 100})
 		f.topic.Append(1, event{"a", 10_999, 200})
-		elapse(3 * time.Second)
+		elapse(4 * time.Second)
 		f.wantTotals()
 		f.topic.Append(1, event{"a", 0, 2}, event{"a", 11_000, 400})
-		elapse(3 * time.Second)
+		elapse(4 * time.Second)
 		f.wantTotals(row{"a", 0, 3})
 	})
 }
 
 func TestLateRecordsAreCountedAndWarnedAbout(t *testing.T) {
-	inBubble(t, 2, func(t *testing.T, f *fixture) {
+	withEachShuffle(t, 2, func(t *testing.T, f *fixture) {
 		f.topic.Bounded = true
 		f.topic.Append(0, event{"a", 11_000, 1}, event{"a", 9_999, 2}) // late by its own queue
 		f.topic.Append(1, event{"a", 9_999, 4})
@@ -39,13 +39,13 @@ func TestLateRecordsAreCountedAndWarnedAbout(t *testing.T) {
 }
 
 func TestAnIdleQueueDoesNotHoldWindowsOpen(t *testing.T) {
-	inBubble(t, 3, func(t *testing.T, f *fixture) {
+	withEachShuffle(t, 3, func(t *testing.T, f *fixture) {
 		f.topic.Append(0, event{"a", 0, 1}, event{"a", 25_000, 2})
 		f.topic.Append(1, event{"a", 5, 4})
 		w := f.start(f.summing)
 		elapse(9 * time.Second)
 		f.wantTotals()
-		elapse(time.Hour) // event time from a field does not move by itself
+		elapse(2 * time.Minute) // event time from a field does not move by itself
 		f.wantTotals(row{"a", 0, 5})
 
 		testkit.Must(t, w.run.Stop())
@@ -60,25 +60,25 @@ func TestAnIdleQueueDoesNotHoldWindowsOpen(t *testing.T) {
 }
 
 func TestAnOutageIsNotIdleness(t *testing.T) {
-	inBubble(t, 2, func(t *testing.T, f *fixture) {
+	withEachShuffle(t, 2, func(t *testing.T, f *fixture) {
 		w := f.start(f.summing)
 		elapse(time.Minute) // both queues are idle when the broker goes away
 		f.topic.SetOutage(1, errors.New("the broker is away"))
 		f.topic.Append(1, event{"a", 1, 2}, event{"a", 60_000, 0})
-		elapse(6 * time.Second)
+		elapse(7 * time.Second)
 		f.topic.Append(0, event{"a", 0, 1}, event{"a", 60_000, 0})
 		elapse(time.Minute)
 		f.wantTotals()
 		testkit.WantError(t, w.Health().Err, "queue 1: the broker is away")
 		f.topic.SetOutage(1, nil)
-		elapse(3 * time.Second)
+		elapse(4 * time.Second)
 		f.wantTotals(row{"a", 0, 3})
 		testkit.Must(t, w.Health().Err)
 	})
 }
 
 func TestABlockedSinkIsNotIdleness(t *testing.T) {
-	inBubble(t, 2, func(t *testing.T, f *fixture) {
+	withEachShuffle(t, 2, func(t *testing.T, f *fixture) {
 		sinkWire := new(fakes.Wire)
 		sinkWire.Cut()
 		f.topic.Pace = func(q int) time.Duration { return time.Duration(q) * 30 * time.Second }
@@ -88,17 +88,17 @@ func TestABlockedSinkIsNotIdleness(t *testing.T) {
 		elapse(time.Minute)
 		testkit.WantError(t, w.Health().Err, `sink "out"`)
 		sinkWire.Mend()
-		elapse(5 * time.Second)
+		elapse(6 * time.Second)
 		f.wantTotals(row{"a", 0, 3})
 	})
 }
 
 func TestStoreTimeRunsOnWhileAQueueIsDrained(t *testing.T) {
-	inBubble(t, 1, func(t *testing.T, f *fixture) {
+	withEachShuffle(t, 1, func(t *testing.T, f *fixture) {
 		start := time.Now().UnixMilli()
 		f.topic.Append(0, event{Key: "a", N: 1})
 		p := pipelines.New(f.config)
-		f.summing(pipelines.From(p, "in", f.topic), nil)
+		f.summing(pipelines.From(p, "in", f.topic.Via(nil)), nil)
 		testkit.Start(t, p.Run)
 		elapse(9900 * time.Millisecond)
 		f.topic.Append(0, event{Key: "a", N: 2})
@@ -106,7 +106,7 @@ func TestStoreTimeRunsOnWhileAQueueIsDrained(t *testing.T) {
 		elapse(time.Minute)
 		f.wantTotals()
 		f.topic.SetOutage(0, nil)
-		elapse(5 * time.Second)
+		elapse(6 * time.Second)
 		f.wantTotals(row{"a", start, 3})
 	})
 }

@@ -1,10 +1,13 @@
 package pipelines_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/fakes"
 	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 )
 
@@ -15,8 +18,8 @@ func TestAStandbyTakesOverFromAFrozenWorker(t *testing.T) {
 		elapse(2 * time.Second)
 		second := f.start(f.summing)
 		elapse(time.Minute)
-		if phase := second.Health().Phase; phase != pipelines.Standby {
-			t.Fatalf("the second worker is %s, want standby", phase)
+		if phase := second.Health().Phase; phase != pipelines.Standby || !f.log.Has("shuffle: topic") {
+			t.Fatalf("the second worker is %s, want a standby that says how to scale out", phase)
 		}
 		first.wire.Freeze()
 		f.topic.Append(0, event{"a", 1, 2}, event{"a", 20_000, 4})
@@ -30,5 +33,87 @@ func TestAStandbyTakesOverFromAFrozenWorker(t *testing.T) {
 			t.Errorf("the woken worker is %s, want standby", phase)
 		}
 		testkit.Must(t, first.run.Stop())
+	})
+}
+
+func labels(w *worker) (all []string) {
+	for _, queue := range w.Health().Queues {
+		all = append(all, queue.Label)
+	}
+	return all
+}
+
+func TestQueuesAreSharedEvenlyAndARegainedOneResumesFromTheStore(t *testing.T) {
+	inBubble(t, 8, func(t *testing.T, f *fixture) {
+		sent := 0
+		step := func(workers []*worker, want ...int) {
+			t.Helper()
+			for q := range 8 {
+				f.topic.Append(q, numbered(sent, sent+125)...)
+				sent += 125
+			}
+			elapse(time.Second) // which is all that a join or a clean stop may take
+			var got []int
+			for _, w := range workers {
+				got = append(got, len(labels(w)))
+			}
+			if slices.Sort(got); !slices.Equal(got, want) {
+				t.Fatalf("the workers hold %v queues, want %v", got, want)
+			}
+		}
+		a := f.start(f.copying)
+		step([]*worker{a}, 8)
+		b := f.start(f.copying)
+		step([]*worker{a, b}, 4, 4)
+		held := labels(a)
+		c := f.start(f.copying)
+		step([]*worker{a, b, c}, 2, 3, 3)
+		for _, label := range labels(a) {
+			if !slices.Contains(held, label) {
+				t.Errorf("%s moved for no reason", label)
+			}
+		}
+		testkit.Must(t, b.run.Stop())
+		step([]*worker{a, c}, 4, 4)
+		c.crash()
+		elapse(5 * time.Second)
+		step([]*worker{a}, 8)
+		testkit.Must(t, a.run.Stop())
+		f.wantNumbers(sent)
+	})
+}
+
+func TestASlowStageDelaysNeitherCheckpointsNorAStop(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		f.config.Interval, f.topic.BatchSize = time.Hour, 1000
+		f.topic.Append(0, numbered(0, 1000)...)
+		w := f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
+			f.copying(operators.Map(events, "slow", func(e event) (event, error) {
+				<-time.After(100 * time.Millisecond)
+				return e, nil
+			}), wire)
+		})
+		elapse(2050 * time.Millisecond)
+		testkit.Must(t, w.run.Stop())
+		f.wantNumbers(21)
+	})
+}
+
+func TestAHandOverThatCannotFinishIsGivenUp(t *testing.T) {
+	inBubble(t, 2, func(t *testing.T, f *fixture) {
+		f.topic.Append(0, numbered(0, 5)...)
+		f.topic.Append(1, numbered(5, 9)...)
+		sinkWire := new(fakes.Wire)
+		sinkWire.Cut()
+		f.start(func(events pipelines.Stream[event], _ *fakes.Wire) { f.copying(events, sinkWire) })
+		elapse(2 * time.Second)
+		second := f.start(f.copying)
+		elapse(30 * time.Second)
+		if got := labels(second); len(got) != 1 || len(f.events.Rows()) != 4 {
+			t.Errorf("the second worker holds %v and wrote %v, want queue 1 and its output", got, f.events.Rows())
+		}
+		sinkWire.Mend()
+		elapse(5 * time.Second)
+		f.wantNumbers(9)
 	})
 }

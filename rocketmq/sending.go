@@ -89,8 +89,9 @@ func elsewhere(failed Queue, writable []Queue) Queue {
 }
 
 func (s *sending) attempt(ctx context.Context, r *route, q Queue, batch []int, group string) error {
-	// A broker takes messages even where its topic is read-only.
-	if _, ok := slices.BinarySearchFunc(r.writable, q, compareQueues); !ok {
+	// A broker takes messages even where its topic is read-only. That steers senders which can go
+	// elsewhere, and one that has named its queue cannot.
+	if !slices.Contains(r.writable, q) && (!s.fixedQueue || !slices.Contains(r.readable, q)) {
 		return errors.New("the route does not list the queue as writable: check the topic's perm and queues, and that the master is running")
 	}
 	key, err := r.link(q, sendTraffic)

@@ -53,6 +53,8 @@ type Split struct {
 	ID string
 	// Label names the split to a person, such as "topic orders, broker broker-a, queue 3".
 	Label string
+	// Broker names the server that holds the split, so that an operator can retire its splits together.
+	Broker string
 	// Start is the offset of the first record to read.
 	Start int64
 	// Stop is the offset after the last record to read, if the source is bounded.

@@ -68,13 +68,13 @@ func progress(t *testing.T, client *rocketmq.Client, group, topic string) int64 
 	})
 }
 
-// throttle lets a process run for 5 ms in every 100, which stretches a job of seconds over many checkpoints.
-func throttle(p *process) {
+// throttle lets a process run for a part of every 100 ms, which stretches a job of seconds over many checkpoints.
+func throttle(p *process, part time.Duration) {
 	for !p.ended() {
 		_ = p.Process.Signal(syscall.SIGCONT)
-		<-time.After(5 * time.Millisecond)
+		<-time.After(part)
 		_ = p.Process.Signal(syscall.SIGSTOP)
-		<-time.After(95 * time.Millisecond)
+		<-time.After(100*time.Millisecond - part)
 	}
 }
 
@@ -92,14 +92,12 @@ func TestTotalsAreExactThroughTwentyKills(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			site := newSite(t, "NAMESRV="+cluster.NameServer, "GROUP="+group, "STORE="+store)
 			var saved []int64
-			for range 20 {
+			part := 5 * time.Millisecond
+			for kill := range int64(20) {
 				p := site.start("run", totalsFile(t))
-				if len(saved) > 0 && saved[len(saved)-1] > 0 { // with Redis, the dead worker's lease lapses first
-					testkit.Await(t, "the job resumes", func() bool { return p.stderr.Has("resuming") || p.ended() })
-				} else {
-					testkit.Await(t, "the job starts", func() bool { return p.stderr.Has("starting") || p.ended() })
-				}
-				go throttle(p)
+				// With Redis, the dead worker's lease lapses first.
+				testkit.Await(t, "the job has its task", func() bool { return p.stderr.Has("tasks=") || p.ended() })
+				go throttle(p, part)
 				select {
 				case <-time.After(time.Duration(random.Int64N(int64(3 * time.Second)))):
 					p.kill()
@@ -107,6 +105,12 @@ func TestTotalsAreExactThroughTwentyKills(t *testing.T) {
 					t.Fatalf("seed %d: the job ended before kill %d", seed, len(saved)+1)
 				}
 				saved = append(saved, progress(t, client, group, "orders"))
+				// Steering the speed spreads the kills over the input, however fast the machine is.
+				if saved[kill] < (kill+1)*manyOrders/28 {
+					part = min(part*5/4, 30*time.Millisecond)
+				} else {
+					part = max(part/3, 2*time.Millisecond)
+				}
 			}
 			t.Logf("seed %d: orders saved at each kill: %v", seed, saved)
 			if saved[19] <= saved[9] || saved[19] == manyOrders {
@@ -120,9 +124,9 @@ func TestTotalsAreExactThroughTwentyKills(t *testing.T) {
 
 var diffTotal = regexp.MustCompile(`Diff Total: (\d+)`)
 
-func wantLag(t *testing.T, cluster *lab.Cluster, group string, want int) {
+func wantLag(t *testing.T, cluster *lab.Cluster, want int, selection ...string) {
 	t.Helper()
-	report, err := cluster.MQAdmin(t.Context(), "consumerProgress", "-g", group)
+	report, err := cluster.MQAdmin(t.Context(), append([]string{"consumerProgress"}, selection...)...)
 	if match := diffTotal.FindStringSubmatch(report); err != nil || match == nil || match[1] != strconv.Itoa(want) {
 		t.Errorf("want a lag of %d, got %v:\n%s", want, err, report)
 	}
@@ -150,8 +154,22 @@ func TestTotalsOnEveryKindOfCluster(t *testing.T) {
 			site.start("run", totalsFile(t)).wantExit(t, 0)
 			site.wantAnswer(orders.Expected(n))
 
+			shuffled := newSite(t, append(site.env, "SHUFFLE=topic", "GROUP=shuffled")...)
+			if options.ACL {
+				testkit.Must(t, cluster.CreateGroup(t.Context(), "shuffled"))
+				refused := shuffled.start("run", totalsFile(t))
+				refused.wantExit(t, exitFailure, "mqadmin updateTopic")
+				testkit.Must(t, cluster.CreateTopic(t.Context(), regexp.MustCompile(`-t (\S+)`).FindStringSubmatch(refused.stderr.String())[1], 16))
+			}
+			shuffled.start("run", totalsFile(t)).wantExit(t, 0)
+			shuffled.wantAnswer(orders.Expected(n))
+
 			testkit.Must(t, orders.Send(t.Context(), client, "orders", 300))
-			wantLag(t, cluster, "totals", 300)
+			if options.Proxy != lab.NoProxy { // which makes no retry topic, by which mqadmin finds the group's brokers
+				wantLag(t, cluster, 300, "-g", "totals", "-t", "orders")
+			} else {
+				wantLag(t, cluster, 300, "-g", "totals")
+			}
 		})
 	}
 }
@@ -167,7 +185,7 @@ func TestConsumerProgressFollowsARunningJob(t *testing.T) {
 
 	p := site.start("run", "live.yaml")
 	testkit.Await(t, "the job catches up", func() bool { return progress(t, client, "live", "live") == 5000 })
-	wantLag(t, cluster, "live", 0)
+	wantLag(t, cluster, 0, "-g", "live")
 	_, err = cluster.MQAdmin(t.Context(), "resetOffsetByTime", "-g", "live", "-t", "live", "-s", "1000")
 	testkit.Must(t, err)
 	testkit.Await(t, "the job repairs the reset", func() bool {
@@ -175,7 +193,7 @@ func TestConsumerProgressFollowsARunningJob(t *testing.T) {
 	})
 	testkit.Must(t, p.Process.Signal(syscall.SIGSTOP))
 	testkit.Must(t, orders.Send(t.Context(), client, "live", 700))
-	wantLag(t, cluster, "live", 700)
+	wantLag(t, cluster, 700, "-g", "live")
 	testkit.Must(t, p.Process.Signal(syscall.SIGCONT))
 	testkit.Await(t, "the job catches up", func() bool { return progress(t, client, "live", "live") == 5700 })
 	testkit.Must(t, p.Process.Signal(os.Interrupt))

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
@@ -92,25 +93,47 @@ func (a *attempt) finish(ctx context.Context) error {
 	return err
 }
 
-// openLanes opens a lane for each of the task's splits that has none.
+// openLanes opens a lane for each of the task's splits that has none, and tells a shuffle's lane
+// which producers there are now.
 func (a *attempt) openLanes(ctx context.Context) error {
 	job := a.catalog.current()
 	for i, split := range job.Splits {
-		if job.taskOf(i) != a.name || a.lanes.has(i) {
+		if job.taskOf(i) != a.name {
 			continue
 		}
-		from, resumed := a.record.Positions[i]
-		if !resumed {
-			from = flow.Position{Offset: split.Start, Latest: flow.Dawn}
+		if a.lanes.all[i] == nil {
+			lane, err := a.openLane(ctx, job, i)
+			if err != nil {
+				return inStage(split.Stage, err)
+			}
+			lane.Commit(lane.Offset())
+			a.lanes.add(i, split, lane)
 		}
-		lane, err := a.conns[split.Source].OpenLane(ctx, a.instance, flow.LaneSpec{Index: i, Split: split.split(), From: from, Halt: a.halts[i]})
-		if err != nil {
-			return inStage(split.Source, err)
+		if s := a.shuffleInto(split.Stage); s != nil {
+			a.lanes.all[i].Expect(job.producersFor(s))
 		}
-		lane.Commit(from.Offset)
-		a.lanes.add(i, split, lane)
 	}
 	return nil
+}
+
+func (a *attempt) openLane(ctx context.Context, job *jobRecord, index int) (flow.Lane, error) {
+	split := job.Splits[index]
+	from, resumed := a.record.Positions[index]
+	if !resumed || from.Moves != split.Moves {
+		from.Offset, from.Latest = split.Start, flow.Dawn
+	}
+	spec := flow.LaneSpec{Job: job.ID, Index: index, Split: split.split(), From: from, Retired: split.Retired, Halt: a.halts[index], Moves: split.Moves}
+	s := a.shuffleInto(split.Stage)
+	if s == nil {
+		return a.conns[split.Stage].OpenLane(ctx, a.instance, spec)
+	}
+	partitions := job.splitsOf(s.Stage)
+	spec.Partition, spec.Partitions = slices.Index(partitions, index), len(partitions)
+	reader, err := a.channels[s.Stage].Read(ctx, spec.Split, from.Offset)
+	if err != nil {
+		return nil, err
+	}
+	return s.OpenLane(a.instance, reader, spec), nil
 }
 
 func (a *attempt) awaitRoom(ctx context.Context) {

@@ -76,8 +76,8 @@ func (c *catalog) create(ctx context.Context, record *jobRecord) error {
 	return err
 }
 
-// extend saves the record with what add appends to it, starting again if another worker saves first.
-func (c *catalog) extend(ctx context.Context, add func(*jobRecord)) error {
+// amend saves a change to the record's splits or sinks, starting again if another worker saves first.
+func (c *catalog) amend(ctx context.Context, change func(*jobRecord)) error {
 	for {
 		if err := c.load(ctx); err != nil {
 			return err
@@ -85,7 +85,7 @@ func (c *catalog) extend(ctx context.Context, add func(*jobRecord)) error {
 		known := c.current()
 		next := *known
 		next.Splits, next.Sinks = slices.Clone(known.Splits), slices.Clone(known.Sinks)
-		if add(&next); len(next.Splits) == len(known.Splits) && len(next.Sinks) == len(known.Sinks) {
+		if change(&next); slices.Equal(next.Splits, known.Splits) && slices.Equal(next.Sinks, known.Sinks) {
 			return nil
 		}
 		next.number++

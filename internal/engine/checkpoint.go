@@ -58,11 +58,14 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
 		c.blobs[name] = data
 		return name
 	}
+	if err := a.instance.Flush(); err != nil {
+		return err
+	}
 	if err := panics.Call(func() error { return a.log.Save(putBlob) }); err != nil {
 		return err
 	}
 	c.record = &taskRecord{
-		Job: a.record.Job, State: slices.Clone(a.log.Segments),
+		Job: a.record.Job, Revision: a.catalog.current().number, State: slices.Clone(a.log.Segments),
 		Positions: map[int]flow.Position{}, Watermarks: map[string]int64{}, Sinks: map[string]sinkRecord{},
 	}
 	for _, stage := range a.instance.Keyed() {
@@ -70,7 +73,7 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
 	}
 	for split, l := range a.lanes.all {
 		position := l.Position()
-		if len(c.record.Watermarks) == 0 {
+		if len(a.graph.Keyed) == 0 {
 			position.Latest = flow.Dawn // nothing needs it, and an idle task then has nothing to save
 		}
 		c.record.Positions[split] = position

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/shuffle"
 )
 
 // Config is a worker's settings, all of them filled in.
@@ -32,7 +33,9 @@ type job struct {
 	monitor *Monitor
 	session checkpoint.Session
 	conns   map[string]flow.Conn
-	catalog *catalog
+	// channels holds the topic of each shuffle, by the stage that it leads into.
+	channels map[string]shuffle.Channel
+	catalog  *catalog
 	// presence says whether this worker's leases are known to hold.
 	presence *presence
 }

@@ -83,17 +83,24 @@ type sourceRecord struct {
 	Bounded bool   `json:"bounded"`
 }
 
+// A splitRecord is a queue of a source, or of the shuffle into a keyed stage.
 type splitRecord struct {
-	Source string `json:"source"`
+	Stage  string `json:"stage"`
 	ID     string `json:"id"`
 	Label  string `json:"label"`
+	Broker string `json:"broker,omitempty"`
 	Start  int64  `json:"start"`
 	Stop   int64  `json:"stop"`
+	// When its broker is gone for good, a source's queue is retired and a shuffle's moves to another.
+	Retired bool `json:"retired,omitempty"`
+	Moves   int  `json:"moves,omitempty"`
 }
 
 // A taskRecord is one checkpoint.
 type taskRecord struct {
 	Job string `json:"job"`
+	// Revision is the number of the job record that the task's owner had.
+	Revision int64 `json:"revision"`
 	// Positions are by index in the job's splits.
 	Positions  map[int]flow.Position `json:"positions"`
 	Watermarks map[string]int64      `json:"watermarks,omitempty"`

@@ -42,11 +42,9 @@ func newLanes(ctx context.Context, monitor *Monitor, awaitRoom func(context.Cont
 	return ls
 }
 
-func (ls *lanes) has(index int) bool { return ls.all[index] != nil }
-
 func (ls *lanes) add(index int, split splitRecord, opened flow.Lane) {
 	l := &lane{Lane: opened, split: split}
-	l.offset.Store(opened.Position().Offset)
+	l.offset.Store(opened.Offset())
 	ls.all[index] = l
 	ls.monitor.watch(l, index)
 	ls.mu.Lock()
@@ -66,10 +64,11 @@ func (ls *lanes) start() {
 
 func (ls *lanes) run(l *lane) {
 	for !l.Ended() {
-		ls.awaitRoom(ls.reading)
 		halt := l.Fetch(ls.reading)
-		if ls.reading.Err() != nil || !ls.feed(l) {
-			return
+		for more := true; more; more = l.Pending() {
+			if ls.awaitRoom(ls.reading); ls.reading.Err() != nil || !ls.feed(l) {
+				return
+			}
 		}
 		if halt != nil {
 			ls.fail(&ls.halt, halt)
@@ -91,7 +90,7 @@ func (ls *lanes) feed(l *lane) bool {
 		ls.fail(&ls.taint, err) // inside the gate, so that no pause can miss it
 		return false
 	}
-	l.offset.Store(l.Position().Offset)
+	l.offset.Store(l.Offset())
 	ls.monitor.read.Add(int64(n))
 	return true
 }

@@ -110,7 +110,7 @@ func (m *Monitor) Health() Health {
 	}
 	for _, l := range slices.SortedFunc(maps.Keys(m.lanes), func(a, b *lane) int { return cmp.Compare(m.lanes[a], m.lanes[b]) }) {
 		status, offset := l.Status(), l.offset.Load()
-		health.Splits = append(health.Splits, SplitHealth{l.split.Source, l.split.Label, offset, max(status.End-offset, 0)})
+		health.Splits = append(health.Splits, SplitHealth{l.split.Stage, l.split.Label, offset, max(status.End-offset, 0)})
 		if status.Err != nil {
 			troubles = append(troubles, fmt.Errorf("%s: %w", l.split.Label, status.Err))
 		}

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"sync"
 
 	"github.com/sluice/sluice/internal/state"
@@ -13,11 +12,14 @@ import (
 // sight. Otherwise it is written at once, if delivery is immediate, or waits in the outbox.
 type port struct {
 	*job
-	name   string
-	writer sink.Writer
-	stager sink.Stager // the writer again, if it is one
-	limit  int
-	full   chan<- struct{}
+	name    string
+	subject string // names it in health
+	writer  sink.Writer
+	stager  sink.Stager // the writer again, if it is one
+	// immediate writes records as they come. Chunks never are, since a checkpoint must fix them first.
+	immediate bool
+	limit     int
+	full      chan<- struct{}
 
 	writing sync.Mutex
 
@@ -27,8 +29,8 @@ type port struct {
 }
 
 func (p *port) write(ctx context.Context, records [][]byte) error {
-	if p.stager == nil && !p.Immediate {
-		p.keep(records)
+	if p.stager == nil && !p.immediate {
+		p.keep(records...)
 		return nil
 	}
 	p.writing.Lock()
@@ -39,7 +41,7 @@ func (p *port) write(ctx context.Context, records [][]byte) error {
 	return p.commit(ctx, sink.Output{Records: records})
 }
 
-func (p *port) keep(records [][]byte) {
+func (p *port) keep(records ...[]byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, record := range records {
@@ -89,7 +91,7 @@ func splitOutbox(data []byte) ([][]byte, error) {
 
 // commit writes to the sink only while the lease is known to hold, since most sinks cannot fence.
 func (p *port) commit(ctx context.Context, output sink.Output) error {
-	return inStage(p.name, p.monitor.retry(ctx, fmt.Sprintf("sink %q", p.name), isPermanent, func(ctx context.Context) error {
+	return inStage(p.name, p.monitor.retry(ctx, p.subject, isPermanent, func(ctx context.Context) error {
 		if err := p.presence.await(ctx); err != nil {
 			return err
 		}

@@ -16,7 +16,10 @@ import (
 func describe(name string, graph *flow.Graph) *jobRecord {
 	record := &jobRecord{
 		ID: strings.ToLower(rand.Text()[:12]), Name: name,
-		Shuffle: "memory", KeyGroups: state.Groups, Keyed: graph.Keyed,
+		Shuffle: inMemory, KeyGroups: state.Groups, Keyed: graph.Keyed,
+	}
+	if len(graph.Shuffles) > 0 {
+		record.Shuffle = viaTopic
 	}
 	for _, stage := range graph.Sources {
 		record.Sources = append(record.Sources, sourceRecord{stage.Name, stage.Info.Input, stage.Info.Bounded})
@@ -64,39 +67,21 @@ func (r *jobRecord) differences(mine *jobRecord) []string {
 }
 
 func (r *jobRecord) hasSplit(stage, id string) bool {
-	return slices.ContainsFunc(r.Splits, func(s splitRecord) bool { return s.Source == stage && s.ID == id })
+	return slices.ContainsFunc(r.Splits, func(s splitRecord) bool { return s.Stage == stage && s.ID == id })
 }
 
 func (r *jobRecord) addSplits(stage string, splits []source.Split) {
 	for _, s := range splits {
 		if !r.hasSplit(stage, s.ID) {
-			r.Splits = append(r.Splits, splitRecord{Source: stage, ID: s.ID, Label: s.Label, Start: s.Start, Stop: s.Stop})
+			r.Splits = append(r.Splits, recordOf(stage, s))
 		}
 	}
 }
 
+func recordOf(stage string, s source.Split) splitRecord {
+	return splitRecord{Stage: stage, ID: s.ID, Label: s.Label, Broker: s.Broker, Start: s.Start, Stop: s.Stop}
+}
+
 func (s splitRecord) split() source.Split {
-	return source.Split{ID: s.ID, Label: s.Label, Start: s.Start, Stop: s.Stop}
-}
-
-// taskOf names the task that reads a split. Keyed state in memory needs every split in one task.
-func (r *jobRecord) taskOf(split int) string {
-	if len(r.Keyed) > 0 {
-		return "all"
-	}
-	return "split-" + strconv.Itoa(split)
-}
-
-// A taskSpec is a task's name and its kind, which is what it reads.
-type taskSpec struct{ name, kind string }
-
-func (r *jobRecord) tasks() []taskSpec {
-	if len(r.Keyed) > 0 {
-		return []taskSpec{{name: r.taskOf(0)}}
-	}
-	tasks := make([]taskSpec, len(r.Splits))
-	for i, split := range r.Splits {
-		tasks[i] = taskSpec{r.taskOf(i), split.Source}
-	}
-	return tasks
+	return source.Split{ID: s.ID, Label: s.Label, Broker: s.Broker, Start: s.Start, Stop: s.Stop}
 }

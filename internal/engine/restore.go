@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/panics"
+	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/sink"
 )
 
@@ -29,7 +30,8 @@ func (a *attempt) restore(ctx context.Context) error {
 		Write: func(name string, records [][]byte) error {
 			return a.ports[slices.IndexFunc(a.ports, func(p *port) bool { return p.name == name })].write(ctx, records)
 		},
-		Late: a.noteLate,
+		Packers: map[string]*shuffle.Packer{},
+		Late:    a.noteLate,
 	}
 	if err := a.openLanes(ctx); err != nil {
 		return err
@@ -45,7 +47,7 @@ func (a *attempt) restore(ctx context.Context) error {
 		return err
 	}
 	if a.saved.Number > 0 {
-		a.Log.Info("resuming from the last checkpoint", "task", a.name, "checkpoint", a.saved.Number)
+		a.Log.Debug("restored a task", "task", a.name, "checkpoint", a.saved.Number)
 		if err := a.commitOutput(ctx, outboxes); err != nil {
 			return err
 		}
@@ -76,23 +78,14 @@ func (a *attempt) decodeSaved(ctx context.Context) (err error) {
 	if a.record.Job != job.ID {
 		return damaged("it belongs to another job")
 	}
-	for split := range a.record.Positions {
-		if split >= len(a.catalog.current().Splits) {
-			// The last owner found a queue that this worker has not heard of.
-			if err := a.store(ctx, a.catalog.load); err != nil {
-				return err
-			}
-		}
-		if split >= len(a.catalog.current().Splits) {
-			return wentBack("the job record")
-		}
+	if a.record.Revision <= job.number {
+		return nil
 	}
-	for name := range a.record.Sinks {
-		if !slices.ContainsFunc(a.graph.Sinks, func(s *flow.Sink) bool { return s.Name == name }) {
-			return fmt.Errorf("it holds unfinished output for sink %q, which the pipeline no longer has; put the sink back, run the job and stop it cleanly, and then remove it", name)
-		}
+	// The last owner knew of queues that this worker has not heard of.
+	if err = a.store(ctx, a.catalog.load); err == nil && a.record.Revision > a.catalog.current().number {
+		err = wentBack("the job record")
 	}
-	return nil
+	return err
 }
 
 func (a *attempt) restoreState(ctx context.Context) error {
@@ -116,6 +109,9 @@ func (a *attempt) restoreState(ctx context.Context) error {
 func (a *attempt) readOutboxes(ctx context.Context) (map[string][]byte, error) {
 	outboxes := map[string][]byte{}
 	for name, saved := range a.record.Sinks {
+		if !a.instance.LeadsTo(name) {
+			return nil, fmt.Errorf("it holds unfinished output for sink %q, which the pipeline no longer has; put the sink back, run the job and stop it cleanly, and then remove it", name)
+		}
 		var err error
 		if outboxes[name], err = a.inlineOrBlob(ctx, saved.Outbox, saved.Blob); err != nil {
 			return nil, err
@@ -148,7 +144,10 @@ func (a *attempt) openPorts(ctx context.Context) error {
 	}
 	limit := max(outboxBudget/len(a.catalog.current().tasks()), minOutbox)
 	for _, stage := range a.graph.Sinks {
-		p := &port{job: a.job, name: stage.Name, limit: limit, full: a.early}
+		if !a.instance.LeadsTo(stage.Name) {
+			continue
+		}
+		p := &port{job: a.job, name: stage.Name, subject: fmt.Sprintf("sink %q", stage.Name), immediate: a.Immediate, limit: limit, full: a.early}
 		task := sink.Task{Job: a.sinkJob(stage.Name), Name: a.name, Epoch: a.lease.Epoch}
 		var err error
 		if p.writer, err = stage.Target.Open(ctx, task, a.record.Sinks[stage.Name].State); err != nil {
@@ -160,7 +159,7 @@ func (a *attempt) openPorts(ctx context.Context) error {
 			return inStage(stage.Name, errors.New("the last checkpoint holds output for another kind of sink; put that sink back, run the job and stop it cleanly, and then change it"))
 		}
 	}
-	return nil
+	return a.openSenders(limit)
 }
 
 // sweepBlobs deletes what earlier owners wrote and never committed, or had no time to delete.

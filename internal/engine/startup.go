@@ -7,35 +7,21 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/sink"
 )
 
 // open connects everything and makes sure of the job record, unless the job has already finished.
 // A server that stays away is an error here, where the likely cause is a wrong setting.
 func (j *job) open(ctx context.Context) (finished bool, err error) {
-	err = j.storeBriefly(ctx, func(ctx context.Context) error {
-		session, err := j.Store.Open(ctx, j.key(), j.Log)
-		if err == nil {
-			j.session = session
-		}
-		return err
-	})
-	if err != nil {
-		return false, err
-	}
-	j.catalog = &catalog{session: j.session, mine: describe(j.Name, j.graph)}
-	if err := j.storeBriefly(ctx, j.catalog.load); err != nil {
+	if err := j.openStore(ctx); err != nil {
 		return false, err
 	}
 	if finished, err := j.hasFinished(ctx); finished || err != nil {
 		return finished, err
 	}
-	for _, stage := range j.graph.Sources {
-		conn, err := stage.Open(ctx, j.Log.With("stage", stage.Name))
-		if err != nil {
-			return false, inStage(stage.Name, err)
-		}
-		j.conns[stage.Name] = conn
+	if err := j.openSources(ctx); err != nil {
+		return false, err
 	}
 	if j.catalog.current() == nil {
 		if err := j.plan(ctx); err != nil {
@@ -43,6 +29,34 @@ func (j *job) open(ctx context.Context) (finished bool, err error) {
 		}
 	}
 	return false, j.checkSinks(ctx)
+}
+
+func (j *job) openStore(ctx context.Context) error {
+	err := j.storeBriefly(ctx, func(ctx context.Context) error {
+		session, err := j.Store.Open(ctx, j.key(), j.Log)
+		if err == nil {
+			j.session = session
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	j.catalog = &catalog{session: j.session, mine: describe(j.Name, j.graph)}
+	return j.storeBriefly(ctx, j.catalog.load)
+}
+
+func (j *job) openSources(ctx context.Context) error {
+	for _, stage := range j.graph.Sources {
+		conn, channels, err := stage.Open(ctx, j.Log.With("stage", stage.Name), j.catalog.current() == nil)
+		if err != nil {
+			return inStage(stage.Name, err)
+		}
+		if j.conns[stage.Name] = conn; channels != nil {
+			j.channels = channels
+		}
+	}
+	return nil
 }
 
 func (j *job) storeBriefly(ctx context.Context, call func(context.Context) error) error {
@@ -100,6 +114,16 @@ func (j *job) plan(ctx context.Context) error {
 		}
 		record.addSplits(stage.Name, splits)
 	}
+	for _, s := range j.graph.Shuffles {
+		queues, err := j.channels[s.Stage].Queues(ctx)
+		if err == nil && len(queues) == 0 {
+			err = errors.New("its shuffle topic has no queue that can be read")
+		}
+		if err != nil {
+			return inStage(s.Stage, err)
+		}
+		record.addSplits(s.Stage, queues[:min(len(queues), shuffle.Partitions)])
+	}
 	return j.storeBriefly(ctx, func(ctx context.Context) error { return j.catalog.create(ctx, &record) })
 }
 
@@ -112,7 +136,7 @@ func (j *job) checkSinks(ctx context.Context) error {
 			return inStage(stage.Name, err)
 		}
 		err := j.storeBriefly(ctx, func(ctx context.Context) error {
-			return j.catalog.extend(ctx, func(r *jobRecord) {
+			return j.catalog.amend(ctx, func(r *jobRecord) {
 				if !slices.Contains(r.Sinks, stage.Name) {
 					r.Sinks = append(r.Sinks, stage.Name)
 				}

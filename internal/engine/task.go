@@ -29,7 +29,7 @@ type task struct {
 	stop   context.CancelFunc
 	// grown signals that the job record has changed.
 	grown   chan struct{}
-	noticed int64
+	noticed *jobRecord
 
 	halts   map[int]*source.RecordError // by split
 	setback trouble
@@ -37,6 +37,7 @@ type task struct {
 	mu   sync.Mutex
 	hold hold
 
+	// done and err may be read once exited is closed.
 	exited chan struct{}
 	done   bool
 	err    error
@@ -44,7 +45,8 @@ type task struct {
 
 // A hold is what an attempt knows the store to have.
 type hold struct {
-	epoch, number int64
+	lease  checkpoint.Lease
+	number int64
 	// drop cancels the attempt. It is nil before the first one.
 	drop context.CancelCauseFunc
 }
@@ -56,7 +58,7 @@ func (s setback) Unwrap() error { return s.error }
 
 func newTask(life context.Context, j *job, member checkpoint.Member, name string) *task {
 	t := &task{
-		job: j, name: name, member: member, grown: make(chan struct{}, 1), exited: make(chan struct{}),
+		job: j, name: name, noticed: j.catalog.current(), member: member, grown: make(chan struct{}, 1), exited: make(chan struct{}),
 		halts: map[int]*source.RecordError{}, setback: j.monitor.trouble("task " + name),
 	}
 	t.life, t.kill = context.WithCancelCause(life)
@@ -76,11 +78,15 @@ func (t *task) setHold(h hold) {
 	t.hold = h
 }
 
+// errRetired ends an attempt that may be stuck on a broker which is now given up.
+var errRetired = errors.New("a broker was retired")
+
 func (t *task) notice(record *jobRecord) {
-	if record.number != t.noticed {
-		t.noticed = record.number
-		signal(t.grown)
+	if drop := t.holding().drop; drop != nil && record.retirements() != t.noticed.retirements() {
+		drop(errRetired)
 	}
+	t.noticed = record
+	signal(t.grown)
 }
 
 func signal(c chan<- struct{}) {
@@ -101,10 +107,12 @@ func (t *task) run() {
 			bad := t.explain(fault)
 			t.err = bad
 			// The failed batch is half applied. Running again up to the bad record saves all before it.
-			if mendable = fault.Meta.Split != flow.Computed && !t.Immediate && replays < maxReplays; mendable {
+			if mendable = t.reads(fault.Meta.Split) && !t.Immediate && replays < maxReplays; mendable {
 				t.halts[fault.Meta.Split] = bad
 				replays++
 			}
+		} else if errors.Is(t.err, errRetired) {
+			t.err, mendable = nil, true
 		} else if mendable {
 			t.setback.set(t.err)
 			mendable = backoff.Wait(t.wanted, failures) == nil
@@ -114,6 +122,10 @@ func (t *task) run() {
 			return
 		}
 	}
+}
+
+func (t *task) reads(split int) bool {
+	return split != flow.Computed && t.catalog.current().taskOf(split) == t.name
 }
 
 func (t *task) explain(fault *flow.Fault) *source.RecordError {
@@ -145,9 +157,12 @@ func (t *task) attempt() error {
 
 	ctx, drop := context.WithCancelCause(t.life)
 	defer drop(nil)
-	t.setHold(hold{epoch: lease.Epoch, number: saved.Number, drop: drop})
+	t.setHold(hold{lease: lease, number: saved.Number, drop: drop})
 	if t.done = saved.Done; !t.done {
 		err = (&attempt{task: t, lease: lease}).run(ctx, saved)
+	}
+	if err != nil && errors.Is(context.Cause(ctx), errRetired) {
+		return errRetired
 	}
 	if err != nil && t.isFenced(ctx, lease, err) {
 		if t.life.Err() == nil {
@@ -173,7 +188,7 @@ func (t *task) isFenced(ctx context.Context, lease checkpoint.Lease, err error) 
 }
 
 func (t *task) release(lease checkpoint.Lease) {
-	ctx, cancel := context.WithTimeout(t.life, shortWait)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.life), shortWait)
 	defer cancel()
 	if err := t.session.Release(ctx, lease); err != nil {
 		t.Log.Debug("cannot release a task", "task", t.name, "error", err)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -30,7 +31,8 @@ type worker struct {
 	member  checkpoint.Member
 	machine *assign.Machine
 	tasks   map[string]*task
-	ended   chan *task
+	ended   chan outcome
+	seen    map[string]checkpoint.Task // in the last view
 	renewal trouble
 
 	// life outlasts the caller's context, so that a stop can still checkpoint.
@@ -42,6 +44,13 @@ type worker struct {
 	err      error
 }
 
+// An outcome is how a task ended on this worker.
+type outcome struct {
+	name string
+	done bool
+	err  error
+}
+
 func newWorker(j *job) *worker {
 	host, _ := os.Hostname()
 	token := strings.ToLower(rand.Text())
@@ -50,7 +59,7 @@ func newWorker(j *job) *worker {
 	j.presence = newPresence()
 	return &worker{
 		job: j, member: member, machine: assign.NewMachine(member.ID, j.Lease),
-		tasks: map[string]*task{}, ended: make(chan *task), renewal: j.monitor.trouble(j.storeLabel()),
+		tasks: map[string]*task{}, ended: make(chan outcome), renewal: j.monitor.trouble(j.storeLabel()),
 	}
 }
 
@@ -73,6 +82,9 @@ func (w *worker) run(ctx context.Context) (finished bool, err error) {
 		case <-ticker.C:
 			w.renew()
 		case t := <-w.ended:
+			if w.life.Err() != nil {
+				continue // the task was cut off, which abandon reports
+			}
 			delete(w.tasks, t.name)
 			if t.err != nil {
 				w.stop(t.err)
@@ -168,10 +180,16 @@ func (w *worker) renew() {
 
 // audit drops the tasks that have passed to others, and fails if the store has gone back in time.
 func (w *worker) audit(view checkpoint.View, holds map[string]hold) error {
+	for name, before := range w.seen {
+		if now := view.Tasks[name]; now.Epoch < before.Epoch || now.Number < before.Number {
+			return wentBack("the checkpoint of task " + name)
+		}
+	}
+	w.seen = view.Tasks
 	for name, held := range holds {
 		switch seen := view.Tasks[name]; {
 		case held.drop == nil:
-		case seen.Epoch < held.epoch || seen.Number < held.number:
+		case seen.Epoch < held.lease.Epoch || seen.Number < held.number:
 			return wentBack("the checkpoint of task " + name)
 		case seen.Owner != w.member.ID:
 			held.drop(checkpoint.ErrFenced)
@@ -207,29 +225,71 @@ func (w *worker) rebalance(view checkpoint.View) {
 	for _, name := range moves.Start {
 		w.start(name)
 	}
+	w.logStarts(moves.Start, view)
 	for _, t := range w.tasks {
-		t.notice(record)
+		if t.noticed != record {
+			t.notice(record)
+		}
 	}
-	w.showRole(state.Tasks[0].Owner)
+	w.showRole(record)
 }
 
 func (w *worker) start(name string) {
 	t := newTask(w.life, w.job, w.member, name)
 	w.tasks[name] = t
 	go func() {
+		defer close(t.exited)
 		t.run()
-		close(t.exited)
+	}()
+	go func() {
 		select {
-		case w.ended <- t:
+		case w.ended <- w.await(t):
 		case <-w.life.Done():
 		}
 	}()
 }
 
-func (w *worker) showRole(other string) {
+// await gives up a task that cannot finish its hand-over in time. It stops the task's writes, and
+// frees it a lease period later, as if the lease had lapsed.
+func (w *worker) await(t *task) outcome {
+	<-t.wanted.Done()
+	timer := time.NewTimer(stopGrace + shortWait/2) // a worker that is stopping gives up first
+	defer timer.Stop()
+	select {
+	case <-t.exited:
+		return outcome{t.name, t.done, t.err}
+	case <-w.life.Done():
+		return outcome{name: t.name}
+	case <-timer.C:
+	}
+	w.Log.Warn("a task cannot finish its hand-over; its next owner resumes from the last checkpoint", "task", t.name)
+	t.kill(checkpoint.ErrFenced)
+	timer.Reset(w.Lease)
+	select {
+	case <-timer.C:
+		t.release(t.holding().lease)
+	case <-w.life.Done():
+	}
+	return outcome{name: t.name}
+}
+
+func (w *worker) logStarts(tasks []string, view checkpoint.View) {
+	switch {
+	case slices.ContainsFunc(tasks, func(name string) bool { return view.Tasks[name].Number > 0 }):
+		w.Log.Info("resuming tasks from their checkpoints", "tasks", tasks, "workers", len(view.Members))
+	case len(tasks) > 0:
+		w.Log.Info("taking new tasks", "tasks", tasks, "workers", len(view.Members))
+	}
+}
+
+func (w *worker) showRole(record *jobRecord) {
 	standby := len(w.tasks) == 0
 	if standby && !w.standby {
-		w.Log.Info("standing by to take over when another worker stops or its lease lapses", "worker", other, "lease", w.Lease)
+		message := "standing by to take over when another worker stops or its lease lapses"
+		if record.isOneTask() {
+			message += "; for workers to share keyed stages, run the job with shuffle: topic"
+		}
+		w.Log.Info(message, "lease", w.Lease)
 	}
 	if w.standby = standby; standby {
 		w.monitor.setPhase(Standby)

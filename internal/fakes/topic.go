@@ -21,9 +21,10 @@ type Topic[T any] struct {
 	BatchSize int
 	Pace      func(queue int) time.Duration
 
-	mu      sync.Mutex
-	queues  []*queue[T]
-	changed chan struct{}
+	mu       sync.Mutex
+	queues   []*queue[T]
+	changed  chan struct{}
+	shuffles map[string]*Topic[[]byte]
 }
 
 type queue[T any] struct {
@@ -31,6 +32,7 @@ type queue[T any] struct {
 	stored    []int64
 	outage    error
 	committed int64
+	lost      bool
 }
 
 // NewTopic returns a topic with empty queues.
@@ -93,8 +95,8 @@ func (c conn[T]) Discover(_ context.Context, known func(string) bool) (splits []
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, q := range c.queues {
-		if id := strconv.Itoa(i); !known(id) {
-			splits = append(splits, source.Split{ID: id, Label: "queue " + id, Stop: int64(len(q.values))})
+		if id := strconv.Itoa(i); !q.lost && !known(id) {
+			splits = append(splits, source.Split{ID: id, Label: "queue " + id, Broker: brokerOf(i), Stop: int64(len(q.values))})
 		}
 	}
 	return splits, nil

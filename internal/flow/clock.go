@@ -42,6 +42,14 @@ func (c *clock) watermark() int64 {
 	return c.latest - c.delay
 }
 
+// latestAt is the inverse of watermark.
+func (c *clock) latestAt(watermark int64) int64 {
+	if watermark == Dawn {
+		return Dawn
+	}
+	return watermark + c.delay
+}
+
 // observe notes a record's time, and returns the watermark just before it.
 func (c *clock) observe(at int64) int64 {
 	before := c.watermark()

@@ -18,10 +18,18 @@ func (f *frontier) addInput() int {
 
 // advance notes an input's progress and says whether the stage's has changed.
 func (f *frontier) advance(input int, progress Progress, now time.Time) bool {
+	f.set(input, progress)
+	return f.settle(now)
+}
+
+func (f *frontier) set(input int, progress Progress) {
 	f.inputs[input] = progress
 	if progress.Watermark != Dusk {
 		f.highest = max(f.highest, progress.Watermark)
 	}
+}
+
+func (f *frontier) settle(now time.Time) bool {
 	next := f.merge(now)
 	next.Watermark = max(next.Watermark, f.current.Watermark)
 	changed := next.Watermark != f.current.Watermark || !next.IdleUntil.Equal(f.current.IdleUntil)

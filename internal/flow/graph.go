@@ -8,9 +8,13 @@ import (
 
 // A Graph is the stages of a pipeline. Building it runs nothing.
 type Graph struct {
-	Sources []*Source
-	Keyed   []Signature
-	Sinks   []*Sink
+	// ViaTopics says that keyed stages are fed through topics. It is set before any stage is added.
+	ViaTopics bool
+
+	Sources  []*Source
+	Shuffles []*Shuffle
+	Keyed    []Signature
+	Sinks    []*Sink
 
 	names   []string
 	streams []*outlet
@@ -51,6 +55,9 @@ func (g *Graph) Validate() error {
 	if len(g.Sources) == 0 {
 		faults = append(faults, errors.New("the pipeline has no source; add one with pipelines.From"))
 	}
+	if len(g.Shuffles) > 0 && g.Carrier() == nil {
+		faults = append(faults, errors.New("a shuffle through a topic needs a RocketMQ source, whose cluster carries it"))
+	}
 	for _, stream := range g.streams {
 		if !stream.used {
 			faults = append(faults, fmt.Errorf("stage %q: its output goes nowhere; pass it to an operator or to pipelines.To", stream.stage))
@@ -59,18 +66,30 @@ func (g *Graph) Validate() error {
 	return errors.Join(faults...)
 }
 
+// Carrier returns the source whose servers carry the shuffles, or nil.
+func (g *Graph) Carrier() *Source {
+	for _, stage := range g.Sources {
+		if stage.canCarry && len(g.Shuffles) > 0 {
+			return stage
+		}
+	}
+	return nil
+}
+
 // A Stream is the output of one stage.
 type Stream[T any] struct{ node *node[T] }
 
 type node[T any] struct {
 	outlet
-	graph     *Graph
+	graph *Graph
+	// origin is the source or keyed stage at which the stream's chain of operators begins.
+	origin    string
 	consumers []func(*Instance) Output[T]
 }
 
-func newStream[T any](g *Graph, stage string) Stream[T] {
+func newStream[T any](g *Graph, stage, origin string) Stream[T] {
 	g.claim(stage)
-	n := &node[T]{outlet: outlet{stage: stage}, graph: g}
+	n := &node[T]{outlet: outlet{stage: stage}, graph: g, origin: origin}
 	g.streams = append(g.streams, &n.outlet)
 	return Stream[T]{n}
 }

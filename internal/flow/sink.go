@@ -26,7 +26,10 @@ func AddSink[T any](from Stream[T], name string, to sink.Sink[T]) {
 	g := from.Graph()
 	g.claim(name)
 	buffers := new(sync.Pool)
-	from.attach(func(in *Instance) Output[T] { return &encoder[T]{name, to, buffers, in} })
+	from.attach(func(in *Instance) Output[T] {
+		in.exits = append(in.exits, name)
+		return &encoder[T]{name, to, buffers, in}
+	})
 	if to == nil {
 		g.Fail(name, errors.New("the sink is nil"))
 		return

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/source"
 )
 
@@ -13,7 +14,10 @@ import (
 type Source struct {
 	Name string
 	Info source.Info
-	Open func(ctx context.Context, log *slog.Logger) (Conn, error)
+	// Open also returns the channels of the graph's shuffles, if this source is their carrier.
+	Open func(ctx context.Context, log *slog.Logger, isNew bool) (Conn, map[string]shuffle.Channel, error)
+
+	canCarry bool
 }
 
 // A Conn is an open source without its record type.
@@ -33,7 +37,7 @@ type Timing[T any] struct {
 
 // AddSource adds a source stage.
 func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timing[T]) Stream[T] {
-	stream := newStream[T](g, name)
+	stream := newStream[T](g, name, name)
 	stage := &Source{Name: name}
 	g.Sources = append(g.Sources, stage)
 	if from == nil {
@@ -46,12 +50,20 @@ func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timin
 	if timing.Of == nil {
 		timing.MaxDelay = storeDelay
 	}
-	stage.Open = func(ctx context.Context, log *slog.Logger) (Conn, error) {
-		opened, err := from.Open(ctx, log)
-		if err != nil {
-			return nil, err
+	var carrier shuffle.Carrier[T]
+	carrier, stage.canCarry = from.(shuffle.Carrier[T])
+	stage.Open = func(ctx context.Context, log *slog.Logger, isNew bool) (_ Conn, channels map[string]shuffle.Channel, err error) {
+		c := &conn[T]{stage: stage, stream: stream, timing: timing}
+		if g.Carrier() != stage {
+			c.Conn, err = from.Open(ctx, log)
+			return c, nil, err
 		}
-		return &conn[T]{Conn: opened, stage: stage, stream: stream, timing: timing}, nil
+		var stages []string
+		for _, s := range g.Shuffles {
+			stages = append(stages, s.Stage)
+		}
+		c.Conn, channels, err = carrier.OpenCarrying(ctx, log, stages, isNew)
+		return c, channels, err
 	}
 	return stream
 }
@@ -63,13 +75,15 @@ type conn[T any] struct {
 	timing Timing[T]
 }
 
-func (c *conn[T]) OpenLane(ctx context.Context, in *Instance, spec LaneSpec) (Lane, error) {
-	reader, err := c.Read(ctx, spec.Split, spec.From.Offset)
-	if err != nil {
-		return nil, err
+func (c *conn[T]) OpenLane(ctx context.Context, in *Instance, spec LaneSpec) (_ Lane, err error) {
+	var reader source.Reader[T] = gone[T]{}
+	if !spec.Retired {
+		if reader, err = c.Read(ctx, spec.Split, spec.From.Offset); err != nil {
+			return nil, err
+		}
 	}
-	return &lane[T]{
-		Reader: reader, conn: c, spec: spec, out: c.stream.open(in), position: spec.From,
+	return &reading[T]{
+		Reader: reader, conn: c, spec: spec, out: c.stream.open(in), position: spec.From, slice: 1,
 		clock: newClock(c.timing.MaxDelay, c.timing.Of == nil, spec.From.Latest, time.Now()),
 	}, nil
 }

@@ -5,7 +5,7 @@ type Step[T, U any] func(in Batch[T], result *Batch[U], out Output[U]) error
 
 // AddStateless adds a stage that keeps nothing between batches. Its step is called concurrently.
 func AddStateless[T, U any](from Stream[T], name string, step Step[T, U]) Stream[U] {
-	stream := newStream[U](from.Graph(), name)
+	stream := newStream[U](from.Graph(), name, from.node.origin)
 	pool := new(Pool[U])
 	from.attach(func(in *Instance) Output[T] { return &stateless[T, U]{step, pool, stream.open(in)} })
 	return stream
@@ -27,3 +27,20 @@ func (s *stateless[T, U]) Process(batch Batch[T]) error {
 }
 
 func (s *stateless[T, U]) Advance(progress Progress) error { return s.out.Advance(progress) }
+
+// A Buffer is an operator that holds records back, though never past a checkpoint, so it has no state to save.
+type Buffer[T any] interface {
+	Output[T]
+	Flush() error
+}
+
+// AddBuffer adds a stage with a buffer for each goroutine that feeds it.
+func AddBuffer[T, U any](from Stream[T], name string, open func(in *Instance, out Output[U]) Buffer[T]) Stream[U] {
+	stream := newStream[U](from.Graph(), name, from.node.origin)
+	from.attach(func(in *Instance) Output[T] {
+		buffer := open(in, stream.open(in))
+		in.flushers = append(in.flushers, buffer.Flush)
+		return buffer
+	})
+	return stream
+}

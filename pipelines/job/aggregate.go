@@ -49,17 +49,18 @@ func (b *builder) aggregate(in pipelines.Stream[record], spec *aggregateSpec) pi
 	b.used = nil
 
 	contributions := operators.Map(in, name+" (input)", func(r record) (contribution, error) { return contribute(r, &key, terms) })
-	add := operators.Fold(func(totals []total, c contribution) ([]total, error) {
+	merge := func(totals, terms []total) ([]total, error) {
 		if totals == nil {
-			totals = make([]total, len(c.terms))
+			totals = make([]total, len(terms))
 		}
-		for i, term := range c.terms {
+		for i, term := range terms {
 			if !totals[i].add(term) {
 				return totals, fmt.Errorf("the sum for %s no longer fits in 64 bits", spec.Fields[i].key)
 			}
 		}
 		return totals, nil
-	})
+	}
+	add := operators.Fold(func(totals []total, c contribution) ([]total, error) { return merge(totals, c.terms) }).WithMerge(merge)
 	results := operators.Aggregate(operators.KeyBy(contributions, func(c contribution) groupKey { return c.key }),
 		name, operators.Tumbling(b.positiveDuration(spec.Window.Tumbling)), add.WithVersion(strings.Join(meaning, ", ")))
 	return operators.Map(results, name+" (output)", func(result operators.Windowed[groupKey, []total]) (record, error) { return rowOf(result, order), nil })

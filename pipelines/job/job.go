@@ -62,13 +62,13 @@ type builder struct {
 }
 
 func (b *builder) pipeline(spec *jobSpec) *pipelines.Pipeline {
-	b.choice(spec.Shuffle, "memory")
 	p := pipelines.New(pipelines.Config{
 		Name:     spec.Name.value,
 		Store:    storeAt(spec.Checkpoint.Store.value),
 		Interval: b.positiveDuration(spec.Checkpoint.Interval),
 		Lease:    b.positiveDuration(spec.Checkpoint.Lease),
 		Delivery: pipelines.Delivery(b.choice(spec.Delivery, string(pipelines.ExactlyOnce), string(pipelines.AtLeastOnce))),
+		Shuffle:  pipelines.Shuffle(b.choice(spec.Shuffle, string(pipelines.InMemory), string(pipelines.ViaTopic))),
 		Fresh:    b.options.Fresh,
 		Logger:   b.options.Logger,
 	})

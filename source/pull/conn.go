@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/rocketmq"
@@ -21,22 +20,32 @@ type conn struct {
 	client   *rocketmq.Client
 	consumer *rocketmq.PullConsumer
 
-	mu      sync.Mutex
-	mirrors map[rocketmq.Queue]*mirror
+	mirrors *mirrors
 }
 
-func connect(ctx context.Context, config Config, log *slog.Logger) (*conn, error) {
+// connect also prepares the topics of a job's shuffles. One consumer reads them all, since a broker
+// keeps one set of topics for a group.
+func connect(ctx context.Context, config Config, log *slog.Logger, shuffleTopics []string, create bool) (*conn, error) {
 	client, err := rocketmq.NewClient(rocketmq.Config{
 		NameServers: config.NameServers, Namespace: config.Namespace, Credentials: config.Credentials, TLS: config.TLS, Logger: log,
 	})
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{Config: config, log: log, client: client, mirrors: map[rocketmq.Queue]*mirror{}}
+	c := &conn{Config: config, log: log, client: client, mirrors: &mirrors{all: map[rocketmq.Queue]*mirror{}}}
+	topics := map[string]rocketmq.Filter{config.Topic: config.Filter}
+	for _, topic := range shuffleTopics {
+		topics[topic] = rocketmq.Filter{}
+	}
 	err = backoff.Briefly(ctx, isFinal, func(ctx context.Context) (err error) {
+		if create {
+			if err := c.createShuffleTopics(ctx, shuffleTopics); err != nil {
+				return err
+			}
+		}
 		c.consumer, err = client.NewPullConsumer(ctx, rocketmq.PullConfig{
-			Group: config.Group, Topics: map[string]rocketmq.Filter{config.Topic: config.Filter},
-			PrefetchBytes: config.PrefetchBytes, MaxBodyBytes: config.MaxBodyBytes, OnOffsetReset: c.onOffsetReset,
+			Group: config.Group, Topics: topics,
+			PrefetchBytes: config.PrefetchBytes, MaxBodyBytes: config.MaxBodyBytes, OnOffsetReset: c.mirrors.onOffsetReset,
 		})
 		return err
 	})
@@ -94,7 +103,15 @@ func (c *conn) Discover(ctx context.Context, known func(id string) bool) ([]sour
 func (c *conn) Close() error { return errors.Join(c.consumer.Close(), c.client.Close()) }
 
 func splitOf(queue rocketmq.Queue) source.Split {
-	return source.Split{ID: queue.Broker + "/" + strconv.Itoa(queue.ID), Label: queue.String()}
+	return source.Split{ID: queue.Broker + "/" + strconv.Itoa(queue.ID), Label: queue.String(), Broker: queue.Broker}
+}
+
+// withWayOut adds to an outage the command for a broker that will not come back.
+func withWayOut(err error, broker string) error {
+	if err == nil || errors.Is(err, rocketmq.ErrDenied) {
+		return err
+	}
+	return fmt.Errorf("%w (if the broker is gone for good, run: sluice retire FILE --broker %s)", err, broker)
 }
 
 func (c *conn) queueOf(split source.Split) (rocketmq.Queue, error) {

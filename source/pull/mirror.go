@@ -2,6 +2,7 @@ package pull
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,11 @@ type mirror struct {
 	exited         chan struct{}
 }
 
+type mirrors struct {
+	mu  sync.Mutex
+	all map[rocketmq.Queue]*mirror
+}
+
 func (c *conn) startMirror(queue rocketmq.Queue) *mirror {
 	ctx, cancel := context.WithCancel(context.Background())
 	m := &mirror{
@@ -35,17 +41,17 @@ func (c *conn) startMirror(queue rocketmq.Queue) *mirror {
 		changed: make(chan struct{}, 1), reset: make(chan struct{}, 1), exited: make(chan struct{}),
 	}
 	m.wanted.Store(unknown)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.mirrors[queue] = m
+	c.mirrors.mu.Lock()
+	defer c.mirrors.mu.Unlock()
+	c.mirrors.all[queue] = m
 	go m.run(ctx)
 	return m
 }
 
-func (c *conn) onOffsetReset(queue rocketmq.Queue, offset int64) {
-	c.mu.Lock()
-	m := c.mirrors[queue]
-	c.mu.Unlock()
+func (ms *mirrors) onOffsetReset(queue rocketmq.Queue, offset int64) {
+	ms.mu.Lock()
+	m := ms.all[queue]
+	ms.mu.Unlock()
 	if m != nil {
 		m.warnOfChange(offset)
 		signal(m.reset)
@@ -119,9 +125,9 @@ func (m *mirror) write(ctx context.Context) error {
 }
 
 func (m *mirror) close(ctx context.Context) error {
-	m.conn.mu.Lock()
-	delete(m.conn.mirrors, m.queue)
-	m.conn.mu.Unlock()
+	m.conn.mirrors.mu.Lock()
+	delete(m.conn.mirrors.all, m.queue)
+	m.conn.mirrors.mu.Unlock()
 	m.cancel()
 	<-m.exited
 	if len(m.reset) > 0 {

@@ -50,6 +50,8 @@ const (
 	StopJob         OutOfRange = "stop"
 	ResetToEarliest OutOfRange = "earliest"
 	ResetToLatest   OutOfRange = "latest"
+
+	neverReset OutOfRange = "never" // for shuffles
 )
 
 // reset returns the offset to go on from, if the policy allows one.
@@ -59,6 +61,8 @@ func (policy OutOfRange) reset(bad *rocketmq.OffsetError, log *slog.Logger) (int
 	case ResetToEarliest:
 	case ResetToLatest:
 		to = bad.Range.Max
+	case neverReset:
+		return 0, fmt.Errorf("%w; the shuffle's messages expired or were lost, so the job must be run again from its start", bad)
 	default:
 		return 0, fmt.Errorf("%w; to go on regardless, set the source's out-of-range policy to %s or %s", bad, ResetToEarliest, ResetToLatest)
 	}
@@ -100,7 +104,7 @@ func (t *topic[T]) Describe() (source.Info, error) {
 }
 
 func (t *topic[T]) Open(ctx context.Context, log *slog.Logger) (source.Conn[T], error) {
-	c, err := connect(ctx, t.config, log)
+	c, err := connect(ctx, t.config, log, nil, false)
 	if err != nil {
 		return nil, err
 	}

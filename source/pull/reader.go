@@ -120,7 +120,7 @@ func (r *reader[T]) Status() source.Status {
 	if r.conn.StopAtEnd {
 		status.End = r.stop
 	}
-	return source.Status{End: status.End, Err: status.Err, Since: status.Since}
+	return source.Status{End: status.End, Err: withWayOut(status.Err, r.queue.Broker), Since: status.Since}
 }
 
 func (r *reader[T]) Commit(offset int64) { r.mirror.set(offset) }

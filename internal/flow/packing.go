@@ -1,0 +1,72 @@
+package flow
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/internal/state"
+)
+
+// A wire is how a keyed stage's records look inside a chunk. The key travels too, so that the
+// reader need not trust the key function to give the same answer again.
+type wire[K comparable, T any] struct {
+	keys   state.Codec[K]
+	values state.Codec[T]
+}
+
+func (f wire[K, T]) write(w *state.Writer, key *K, value *T, meta Meta) {
+	w.Int(meta.Time)
+	w.Int(meta.Watermark)
+	w.Int(meta.Offset)
+	w.Int(int64(meta.Split))
+	f.keys.Write(w, key)
+	f.values.Write(w, value)
+}
+
+func (f wire[K, T]) read(r *state.Reader, key *K, value *T) Meta {
+	meta := Meta{Time: r.Int(), Watermark: r.Int(), Offset: r.Int(), Split: int(r.Int())}
+	f.keys.Read(r, key)
+	f.values.Read(r, value)
+	return meta
+}
+
+// packing stands in for a keyed stage in the tasks that feed it through a topic.
+type packing[K comparable, T any] struct {
+	stage   string
+	keyOf   func(T) K
+	groupOf func(*K) state.Group
+	wire    wire[K, T]
+	in      *Instance
+
+	key      K
+	record   state.Writer
+	progress *Progress
+}
+
+func (p *packing[K, T]) packer() *shuffle.Packer { return p.in.Packers[p.stage] }
+
+func (p *packing[K, T]) Process(batch Batch[T]) error {
+	packer := p.packer()
+	return Each(p.stage, batch.Meta, func(row int) error {
+		p.key, p.record.Data = p.keyOf(batch.Values[row]), p.record.Data[:0]
+		if p.wire.write(&p.record, &p.key, &batch.Values[row], batch.Meta[row]); p.record.Err != nil {
+			return p.record.Err
+		}
+		return packer.Add(p.groupOf(&p.key), p.record.Data)
+	})
+}
+
+func (p *packing[K, T]) Advance(progress Progress) error {
+	p.progress = &progress
+	p.packer().Advance(progress.Watermark, false)
+	return nil
+}
+
+// flush looks at idleness only now, so that one which has run out is withdrawn.
+func (p *packing[K, T]) flush() error {
+	if p.progress != nil {
+		p.packer().Advance(p.progress.Watermark, p.progress.IdleUntil.After(time.Now()))
+	}
+	p.packer().Flush()
+	return nil
+}

@@ -1,0 +1,171 @@
+package flow
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/internal/panics"
+	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/source"
+)
+
+// unpacking is the lane that reads one queue of a shuffle topic, and the keyed stage behind it.
+type unpacking[K comparable, T any] struct {
+	source.Reader[[]byte]
+	spec     LaneSpec
+	wire     wire[K, T]
+	groupOf  func(*K) state.Group
+	operator Partition[K, T]
+	state    state.Stage
+
+	inputs   map[string]*producer
+	frontier frontier
+	offset   int64
+
+	fetched source.Batch[[]byte]
+	fed     int
+	buffer  []byte
+	batch   KeyedBatch[K, T]
+}
+
+type producer struct {
+	shuffle.Input
+	index int
+}
+
+func newUnpacking[K comparable, T any](stage string, wire wire[K, T], operator Partition[K, T], reader source.Reader[[]byte], spec LaneSpec) *unpacking[K, T] {
+	u := &unpacking[K, T]{
+		Reader: reader, spec: spec, wire: wire, groupOf: state.NewGrouper(wire.keys), operator: operator,
+		state: state.Stage{Name: stage}, inputs: map[string]*producer{}, frontier: newFrontier(), offset: spec.From.Offset,
+	}
+	for group := range state.Groups {
+		if shuffle.PartitionOf(state.Group(group), spec.Partitions) == spec.Partition {
+			u.state.Savers[group] = operator.State()
+		}
+	}
+	for name, saved := range spec.From.Inputs {
+		p := u.input(name)
+		p.Input = saved
+		u.frontier.set(p.index, p.progress())
+	}
+	return u
+}
+
+func (u *unpacking[K, T]) input(name string) *producer {
+	if u.inputs[name] == nil {
+		u.inputs[name] = &producer{shuffle.Input{Watermark: Dawn}, u.frontier.addInput()}
+	}
+	return u.inputs[name]
+}
+
+// progress keeps a producer idle until it says otherwise, since chunks may be read long after they were sent.
+func (p *producer) progress() Progress {
+	if p.Idle {
+		return Progress{Watermark: p.Watermark, IdleUntil: endOfTime}
+	}
+	return Progress{Watermark: p.Watermark}
+}
+
+func (u *unpacking[K, T]) Expect(producers []string) {
+	for _, name := range producers {
+		u.input(name)
+	}
+}
+
+func (u *unpacking[K, T]) State() *state.Stage { return &u.state }
+func (u *unpacking[K, T]) Watermark() int64    { return u.frontier.current.Watermark }
+func (u *unpacking[K, T]) Offset() int64       { return u.offset }
+func (u *unpacking[K, T]) Ended() bool         { return u.Watermark() == Dusk }
+func (u *unpacking[K, T]) Pending() bool       { return u.fed < len(u.fetched.Values) }
+
+func (u *unpacking[K, T]) Resume(watermark int64) error {
+	u.frontier.current.Watermark = watermark
+	u.frontier.settle(time.Now())
+	return u.operator.Advance(u.frontier.current)
+}
+
+func (u *unpacking[K, T]) Position() Position {
+	position := Position{Offset: u.offset, Moves: u.spec.Moves, Inputs: map[string]shuffle.Input{}}
+	for name, p := range u.inputs {
+		position.Inputs[name] = p.Input
+	}
+	return position
+}
+
+func (u *unpacking[K, T]) Fetch(ctx context.Context) error {
+	u.fed = 0
+	return named(u.state.Name, u.spec.Split, u.Next(ctx, emptied(&u.fetched, u.offset)))
+}
+
+// Feed takes one chunk. Its records were counted when they were first read.
+func (u *unpacking[K, T]) Feed() (int, error) {
+	if b := &u.fetched; u.Pending() {
+		if err := u.unpack(b.Values[u.fed], b.Offsets[u.fed]); err != nil {
+			return 0, err
+		}
+		b.Values[u.fed], u.offset = nil, b.Offsets[u.fed]+1
+		u.fed++
+	}
+	if !u.Pending() {
+		u.offset = u.fetched.Next
+	}
+	return 0, nil
+}
+
+func (u *unpacking[K, T]) unpack(message []byte, offset int64) error {
+	bad := func(err error) error {
+		return named(u.state.Name, u.spec.Split, &source.RecordError{Offset: offset, Err: err})
+	}
+	chunk, err := shuffle.Parse(message, u.buffer)
+	if err != nil {
+		return bad(err)
+	}
+	if u.buffer = chunk.Records; chunk.Job != u.spec.Job {
+		return nil // from an earlier job of the same group
+	}
+	from := u.input(chunk.Producer)
+	if isNew, err := from.Admit(chunk, u.spec.Moves); err != nil {
+		return bad(err)
+	} else if !isNew {
+		return nil
+	}
+	for r := (state.Reader{Data: chunk.Records}); r.More(); {
+		if err := panics.Call(func() error { return u.readBatch(&r) }); err != nil {
+			return bad(err)
+		}
+		if err := u.operator.Process(&u.batch); err != nil {
+			return err
+		}
+	}
+	u.emptyBatch()
+	if u.frontier.advance(from.index, from.progress(), time.Now()) {
+		return u.operator.Advance(u.frontier.current)
+	}
+	return nil
+}
+
+func (u *unpacking[K, T]) emptyBatch() {
+	b := &u.batch
+	b.reset()
+	clear(b.Keys)
+	b.Keys, b.Groups, b.Rows = b.Keys[:0], b.Groups[:0], b.Rows[:0]
+}
+
+func (u *unpacking[K, T]) readBatch(r *state.Reader) error {
+	var (
+		key   K
+		value T
+	)
+	u.emptyBatch()
+	for b, row := &u.batch, 0; r.More() && row < BatchSize; row++ {
+		b.Keys, b.Values = append(b.Keys, key), append(b.Values, value)
+		b.Meta = append(b.Meta, u.wire.read(r, &b.Keys[row], &b.Values[row]))
+		b.Groups, b.Rows = append(b.Groups, u.groupOf(&b.Keys[row])), append(b.Rows, int32(row))
+		if r.Err == nil && u.state.Savers[b.Groups[row]] == nil {
+			return fmt.Errorf("the chunk holds key group %d, which belongs to another queue", b.Groups[row])
+		}
+	}
+	return r.Err
+}

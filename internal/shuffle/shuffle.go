@@ -1,0 +1,31 @@
+// Package shuffle carries records between tasks through a topic, exactly once.
+//
+// A producing task packs records into numbered chunks, saves them in its checkpoint and then sends
+// them in order, perhaps more than once. A reading task saves the last number from each producer with
+// its state, drops repeats and stops at a gap.
+package shuffle
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/sluice/sluice/source"
+)
+
+// Partitions is the most queues that a keyed stage is spread over.
+const Partitions = 16
+
+// A Carrier is a source whose servers can also carry a job's shuffles.
+type Carrier[T any] interface {
+	// OpenCarrying is Open, and also returns a channel for each stage. Only a new job may create them.
+	OpenCarrying(ctx context.Context, log *slog.Logger, stages []string, isNew bool) (source.Conn[T], map[string]Channel, error)
+}
+
+// A Channel is the topic that leads into one keyed stage. It closes with its source.
+type Channel interface {
+	// Queues returns the queues that exist now, each starting at its end, taking the servers in turn.
+	Queues(ctx context.Context) ([]source.Split, error)
+	Read(ctx context.Context, queue source.Split, offset int64) (source.Reader[[]byte], error)
+	// Send stores chunks in order. After an error, the first few may have been stored.
+	Send(ctx context.Context, queue source.Split, chunks [][]byte) error
+}
