@@ -105,7 +105,8 @@ func (p *Producer) Send(ctx context.Context, messages ...Outgoing) ([]Receipt, e
 	})...)
 }
 
-// SendTo is Send to one queue, in order. The messages need no Topic.
+// SendTo is Send to one queue, in order. The messages need no Topic. As in
+// Java, naming a queue reaches it even while it is read-only.
 func (p *Producer) SendTo(ctx context.Context, q Queue, messages ...Outgoing) ([]Receipt, error) {
 	if err := p.client.checkQueue(q); err != nil {
 		return nil, err

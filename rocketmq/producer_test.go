@@ -179,9 +179,11 @@ func TestSendHonoursTheRoute(t *testing.T) {
 	w.broker.SetAccess(topic, true, false)
 	_, err = producer.Send(w.ctx, outgoing(topic, 0, 1)...)
 	wantError(t, err, nil, "no writable queue")
-	_, err = producer.SendTo(w.ctx, queue0, outgoing(topic, 0, 1)...)
+	_, err = producer.SendTo(w.ctx, rocketmq.Queue{Topic: topic, Broker: queue0.Broker, ID: 1}, outgoing(topic, 0, 1)...)
 	wantError(t, err, nil, "writable")
 	equal(t, "stored", len(w.broker.Messages(topic, 0)), 0)
+	_, _ = producer.SendTo(w.ctx, queue0, outgoing(topic, 0, 1)...)
+	equal(t, "stored in a named queue", len(w.broker.Messages(topic, 0)), 1)
 }
 
 func TestInvalidMessageStopsTheWholeSend(t *testing.T) {

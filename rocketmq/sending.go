@@ -36,9 +36,15 @@ func (s *sending) propertiesOf(i int) []byte { return s.properties[s.ends[i]:s.e
 func (s *sending) sendAll(ctx context.Context, q Queue, share []int) (err error) {
 	// A broker's limit is for the batch as stored, with a header of over 100 bytes for each message.
 	limit := min(maxBatchBytes, s.config.MaxBodyBytes/2)
+	// A proxy needs a batch's message group in its header, which a 5.3 broker copies into every message.
+	route := s.client.routesOf(q.Topic).latest.Load()
+	oneGroup := route == nil || route.viaProxy
 	for len(share) > 0 && err == nil {
 		count, bytes := 0, 0
 		for _, i := range share[:min(len(share), s.config.BatchMessages)] {
+			if oneGroup && s.messages[i].Group != s.messages[share[0]].Group {
+				break
+			}
 			if bytes += smallestRecordBytes + len(s.messages[i].Body) + len(s.propertiesOf(i)); bytes > limit && count > 0 {
 				break
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 	"github.com/sluice/sluice/source/pull"
 )
@@ -30,7 +31,8 @@ func (f *fixture) awaitRows(n int) {
 }
 
 func TestAShuffleTopicThatMayNotBeCreatedIsNamed(t *testing.T) {
-	f := setUp(t, 1, rocketmqtest.Config{NoAdmin: true, ManualTopics: true})
+	f := setUp(t, 1, rocketmqtest.Config{Users: map[string]string{"me": "secret"}, Restricted: []string{"me"}, ManualTopics: true})
+	f.source.Credentials = rocketmq.Credentials{AccessKey: "me", SecretKey: "secret"}
 	f.add(0, 0, 100)
 	err := f.shuffling().Run(t.Context())
 	testkit.WantError(t, err, "mqadmin updateTopic")
