@@ -72,7 +72,7 @@ func (c *PullConsumer) Assign(ctx context.Context, queues ...Queue) error {
 	}
 	starts := map[Queue]int64{}
 	err := cmp.Or(each(queues, func(q Queue) error {
-		offset, err := c.startOf(ctx, q)
+		offset, err := c.startOf(ctx, q, c.config.Start)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		starts[q] = offset
@@ -80,6 +80,9 @@ func (c *PullConsumer) Assign(ctx context.Context, queues ...Queue) error {
 	})...)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.subscribed() {
+		return errSubscribed
+	}
 	if err = cmp.Or(err, c.interruption(ctx)); err != nil {
 		return err
 	}
@@ -91,7 +94,7 @@ func (c *PullConsumer) Assign(ctx context.Context, queues ...Queue) error {
 	return nil
 }
 
-func (c *PullConsumer) startOf(ctx context.Context, q Queue) (int64, error) {
+func (c *PullConsumer) startOf(ctx context.Context, q Queue, otherwise Position) (int64, error) {
 	if c.lacks(ctx, q, false) && c.lacks(ctx, q, true) {
 		return 0, errorOf(ErrInvalid, "%v: the broker has no such queue; take the queues from Client.Queues", q)
 	}
@@ -99,7 +102,7 @@ func (c *PullConsumer) startOf(ctx context.Context, q Queue) (int64, error) {
 	if err != nil || found {
 		return offset, err
 	}
-	return c.config.Start.resolve(ctx, c.client, q)
+	return otherwise.resolve(ctx, c.client, q)
 }
 
 // lacks reports whether the route has the queue's broker but not the queue. A missing broker is only an outage.
@@ -132,6 +135,8 @@ func (c *PullConsumer) place(ctx context.Context, q Queue, at Position, mayAdd b
 	defer c.mu.Unlock()
 	f, err := c.fetcherOf(q)
 	switch {
+	case mayAdd && c.subscribed():
+		return errSubscribed
 	case err == nil:
 		f.seek(offset)
 		f.pump()
@@ -144,9 +149,13 @@ func (c *PullConsumer) place(ctx context.Context, q Queue, at Position, mayAdd b
 }
 
 // Unassign stops reading the queues and forgets what was read ahead. A PollQueue
-// that waits for one of them fails with [ErrInvalid].
+// that waits for one of them fails with [ErrInvalid]. After Subscribe it does nothing.
 func (c *PullConsumer) Unassign(queues ...Queue) {
-	c.forAssigned(queues, c.remove)
+	c.forAssigned(queues, func(f *fetcher) {
+		if !c.subscribed() {
+			c.remove(f)
+		}
+	})
 }
 
 // Pause keeps the queues out of polls and starts no more pulls for them, until Resume.
@@ -187,6 +196,8 @@ func (c *PullConsumer) fetcherOf(q Queue) (*fetcher, error) {
 		return f, nil
 	case c.closed:
 		return nil, ErrClosed
+	case c.subscribed():
+		return nil, revoked(q)
 	}
 	return nil, errorOf(ErrInvalid, "%v is not assigned to this consumer", q)
 }

@@ -22,6 +22,7 @@ type Client struct {
 	signer  *remoting.Signer
 	buffers remoting.Pool
 	pause   func(ctx context.Context, failures int) error
+	lease   time.Duration
 
 	lifetime   context.Context
 	end        context.CancelFunc
@@ -69,7 +70,7 @@ func NewClient(config Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{
-		config: config, id: cmp.Or(config.ClientID, uniqueClientID()), created: time.Now(), pause: backoff.Wait,
+		config: config, id: cmp.Or(config.ClientID, uniqueClientID()), created: time.Now(), pause: backoff.Wait, lease: groupLease,
 		links: map[linkKey]*link{}, topics: map[string]*topicRoutes{},
 	}
 	if keys := config.Credentials; keys != (Credentials{}) {
@@ -83,6 +84,11 @@ func NewClient(config Config) (*Client, error) {
 // later ones, fail with [ErrClosed].
 func (c *Client) Close() error {
 	c.closing.Do(func() {
+		var revoking sync.WaitGroup
+		for _, consumer := range c.openConsumers() {
+			revoking.Go(consumer.unsubscribe)
+		}
+		revoking.Wait()
 		c.mu.Lock()
 		c.closed = true
 		consumers := slices.Clone(c.consumers)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/stored"
 )
@@ -14,9 +15,9 @@ import (
 // PullConfig describes a [PullConsumer]. Group and Topics are required.
 type PullConfig struct {
 	Group string
-	// Topics holds each topic whose queues may be assigned, with its filter.
+	// Topics holds each topic whose queues may be read, with its filter.
 	Topics map[string]Filter
-	// Start is where Assign begins in a queue for which the group has no offset.
+	// Start is where Assign and Subscribe begin in a queue for which the group has no offset.
 	// The default is the beginning.
 	Start Position
 	// PrefetchBytes bounds what is read ahead, and the queues share it equally. The
@@ -34,8 +35,10 @@ type PullConfig struct {
 // A PullConsumer reads the queues that are assigned to it, from offsets that the
 // caller controls. It commits nothing by itself.
 //
-// It joins its group on the brokers, so that consoles show it, but takes no part
-// in sharing out queues. So do not use a group whose other members rebalance.
+// The caller chooses the queues with [PullConsumer.Assign], or leaves that to the
+// group with [PullConsumer.Subscribe]. Either way the consumer is a member from its
+// creation, so that consoles show it. Members that share out queues leave some to
+// it, so in their group it must subscribe.
 type PullConsumer struct {
 	client   *Client
 	config   PullConfig
@@ -45,6 +48,7 @@ type PullConsumer struct {
 	decoders sync.Pool
 	wake     chan struct{} // for Poll
 	resets   resets
+	balancer atomic.Pointer[balancer] // set by Subscribe, under mu
 
 	lifetime context.Context
 	end      context.CancelFunc
@@ -53,6 +57,7 @@ type PullConsumer struct {
 	joined   map[string]membership // by address; only one goroutine at a time heartbeats
 
 	mu       sync.Mutex
+	leaving  bool // Close has begun
 	closed   bool
 	fetchers map[Queue]*fetcher
 	turns    []*fetcher
@@ -183,8 +188,12 @@ func (c *PullConsumer) checkTopic(ctx context.Context, topic string) (answering 
 
 // Close stops reading and leaves the group. It commits nothing, and waits at most
 // a second for brokers. Batches that were polled stay valid.
+//
+// After Subscribe it first revokes every queue, waits for OnRevoked, and allows
+// the brokers another second to free the locks.
 func (c *PullConsumer) Close() error {
 	c.closing.Do(func() {
+		c.unsubscribe()
 		c.mu.Lock()
 		c.closed = true
 		for _, f := range c.fetchers {
@@ -199,13 +208,19 @@ func (c *PullConsumer) Close() error {
 }
 
 // Commit stores the group's offsets on the brokers. Each is the next to read, such as [Batch.Next].
+//
+// After Subscribe it first confirms this member's locks. It stores the offsets of
+// the queues that are still its own, and reports any other with [ErrRevoked].
 func (c *PullConsumer) Commit(ctx context.Context, offsets map[Queue]int64) error {
 	if c.lifetime.Err() != nil {
 		return ErrClosed
 	}
-	return cmp.Or(each(slices.SortedFunc(maps.Keys(offsets), compareQueues), func(q Queue) error {
-		return c.client.SetGroupOffset(ctx, c.config.Group, q, offsets[q])
-	})...)
+	queues := slices.SortedFunc(maps.Keys(offsets), compareQueues)
+	store := func(q Queue) error { return c.client.SetGroupOffset(ctx, c.config.Group, q, offsets[q]) }
+	if b := c.balancer.Load(); b != nil {
+		return b.whileOwning(ctx, queues, store)
+	}
+	return cmp.Or(each(queues, store)...)
 }
 
 // Committed returns the group's offset on the broker, if it has one.

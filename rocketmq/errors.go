@@ -19,6 +19,8 @@ var (
 	ErrUnsupported   = errors.New("not supported")
 	ErrInvalid       = errors.New("invalid argument")
 	ErrClosed        = errors.New("the RocketMQ client or consumer is closed")
+	// ErrRevoked is for a queue that a subscribed consumer does not have. The consumer itself goes on.
+	ErrRevoked = errors.New("the queue was revoked")
 )
 
 // An OffsetError reports a position outside its queue. The queue stays there until Seek.

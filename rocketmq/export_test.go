@@ -16,6 +16,9 @@ func (c *Client) Hurry() {
 	}
 }
 
+// SetLease changes a member's lease, and with it how often the member looks at its group.
+func (c *Client) SetLease(lease time.Duration) { c.lease = lease }
+
 // Prefetched returns the bytes that wait to be polled, and whether any pull is in flight.
 func (c *PullConsumer) Prefetched() (bytes int, pulling bool) {
 	c.mu.Lock()

@@ -43,6 +43,9 @@ type fetcher struct {
 	removed    bool
 	stuck      error // ends reading until Seek, once ready is empty
 
+	polled      int64 // position, but for the empty batches that Poll keeps to itself
+	unannounced bool  // OnAssigned has yet to return
+
 	round        uint64 // replies to earlier rounds are stale
 	cursor       int64
 	window       []*pull
@@ -63,7 +66,7 @@ type fetcher struct {
 func (f *fetcher) seek(offset int64) {
 	f.dropReady()
 	f.seeks++
-	f.position, f.cursor, f.drained = offset, offset, time.Time{}
+	f.position, f.polled, f.cursor, f.drained = offset, offset, offset, time.Time{}
 	if f.stuck != nil {
 		f.stuck, f.since = nil, time.Time{}
 	}

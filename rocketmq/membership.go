@@ -41,6 +41,9 @@ func (c *Client) enrol(consumer *PullConsumer) (alone bool, err error) {
 	if c.closed {
 		return false, ErrClosed
 	}
+	if slices.ContainsFunc(c.consumers, func(other *PullConsumer) bool { return other.group == consumer.group && other.subscribed() }) {
+		return false, sharedIdentity(consumer.group)
+	}
 	alone = !c.hasGroup(consumer.group)
 	c.consumers = append(c.consumers, consumer)
 	return alone, nil
@@ -87,15 +90,21 @@ func (c *Client) subscriptions(group string) []subscription {
 	return all
 }
 
-// checkIdentity refuses a client id that is already in the group.
-func (c *PullConsumer) checkIdentity(ctx context.Context, address string) error {
+// membersAt returns one broker's list of the group's members.
+func (c *PullConsumer) membersAt(ctx context.Context, address string) ([]string, error) {
 	request := newRequest(remoting.GetConsumerList, "consumerGroup", c.group)
 	reply, err := c.client.call(ctx, linkKey{address: address}, request, remoting.SystemError)
 	if err != nil || reply.Code == remoting.SystemError { // That is how an empty group is reported.
-		return err
+		return nil, err
 	}
 	members, err := remoting.UnmarshalBody[struct{ ConsumerIDList []string }](reply.Body)
-	if err == nil && slices.Contains(members.ConsumerIDList, c.client.id) {
+	return members.ConsumerIDList, err
+}
+
+// checkIdentity refuses a client id that is already in the group.
+func (c *PullConsumer) checkIdentity(ctx context.Context, address string) error {
+	members, err := c.membersAt(ctx, address)
+	if err == nil && slices.Contains(members, c.client.id) {
 		return errorOf(ErrInvalid, "group %s already has a member with the client id %q: give each process its own, or leave it empty", c.group, c.client.id)
 	}
 	return err
@@ -158,18 +167,23 @@ func (c *PullConsumer) stayJoined() {
 		case <-c.lifetime.Done():
 			return
 		}
-		addresses := map[string]bool{}
-		for _, r := range c.routes() {
-			for _, q := range r.readable {
-				if address := r.masters[q.Broker]; address != "" {
-					addresses[address] = true
-				}
-			}
-		}
-		if err := c.heartbeat(c.lifetime, addresses); err != nil && c.lifetime.Err() == nil {
+		if err := c.heartbeat(c.lifetime, c.masters()); err != nil && c.lifetime.Err() == nil {
 			c.client.config.Logger.Warn("a broker refuses the heartbeat", "group", c.config.Group, "error", err)
 		}
 	}
+}
+
+// masters returns the addresses at which the consumer's topics can be read.
+func (c *PullConsumer) masters() map[string]bool {
+	addresses := map[string]bool{}
+	for _, r := range c.routes() {
+		for _, q := range r.readable {
+			if address := r.masters[q.Broker]; address != "" {
+				addresses[address] = true
+			}
+		}
+	}
+	return addresses
 }
 
 // leave does its best. A broker that misses it drops the member with the connection, or after two minutes.
@@ -191,6 +205,12 @@ func (c *PullConsumer) leave() {
 // serve answers the requests that brokers send to members.
 func (c *Client) serve(request *remoting.Command) *remoting.Command {
 	switch request.Code {
+	case remoting.NotifyConsumersChanged:
+		for _, consumer := range c.openConsumers() {
+			if b := consumer.balancer.Load(); b != nil && consumer.group == request.Fields.Get("consumerGroup") {
+				signal(b.wake)
+			}
+		}
 	case remoting.ResetClientOffset:
 		c.serveReset(request)
 	case remoting.GetConsumerRunningInfo:

@@ -25,10 +25,14 @@ func (c *PullConsumer) Poll(ctx context.Context) (*Batch, error) {
 			continue
 		}
 		batch, err := f.take()
-		if err != nil || batch != nil && len(batch.Messages) > 0 {
-			return batch, err
-		}
-		if batch != nil {
+		switch {
+		case err != nil:
+			return nil, err
+		case batch == nil:
+		case len(batch.Messages) > 0:
+			f.polled = batch.Next
+			return batch, nil
+		default:
 			batch.Release()
 		}
 	}
@@ -38,7 +42,7 @@ func (c *PullConsumer) Poll(ctx context.Context) (*Batch, error) {
 //
 // It also returns batches without messages: when a filter has moved Next, on
 // first reaching the end of the queue, and about every 1.5 s while the broker
-// confirms that nothing has come.
+// confirms that nothing has come. It fails with [ErrRevoked] once the group takes the queue away.
 func (c *PullConsumer) PollQueue(ctx context.Context, q Queue) (*Batch, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -55,8 +59,11 @@ func (c *PullConsumer) PollQueue(ctx context.Context, q Queue) (*Batch, error) {
 			if f.removed {
 				signal(f.wake)
 			}
-		} else if batch, err := f.take(); batch != nil || err != nil {
-			return batch, err
+		} else if batch, err := f.take(); err != nil {
+			return nil, err
+		} else if batch != nil {
+			f.polled = batch.Next
+			return batch, nil
 		}
 	}
 }
@@ -90,7 +97,7 @@ func (c *PullConsumer) nextTurn() *fetcher {
 }
 
 func (f *fetcher) pollable() bool {
-	return !f.paused && !f.decoding && (len(f.ready) > 0 || f.stuck != nil)
+	return !f.paused && !f.unannounced && !f.decoding && (len(f.ready) > 0 || f.stuck != nil)
 }
 
 // take makes a batch, and lets go of the lock while it decodes. It returns
