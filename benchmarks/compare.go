@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-
-	"github.com/sluice/sluice/internal/lab"
 )
 
 // A comparison sets one of our programs beside a yardstick. Each checks its own answer.
@@ -24,6 +22,8 @@ type comparison struct {
 var comparisons = []comparison{
 	{"drain", program{"workloads", "drain"}, program{"peers", "drain-bare", "-depth", "16"}, 0.7, 0},
 	{"totals", program{"workloads", "totals"}, program{"peers", "totals-bare", "-depth", "16"}, 0.6, 150},
+	{"shuffle", program{"workloads", "totals", "-shuffle", "topic", "-redis", redisURL}, program{"workloads", "totals", "-redis", redisURL}, 0, 0},
+	{"uncombined", program{"workloads", "totals", "-shuffle", "topic", "-combine=false", "-redis", redisURL}, program{"workloads", "totals", "-redis", redisURL}, 0, 0},
 }
 
 // A program is a command line. It prints its figures as name=number.
@@ -31,23 +31,34 @@ type program []string
 
 type figures map[string]float64
 
-func (p program) String() string { return strings.Join(p[1:], " ") }
+func (p program) String() string {
+	return strings.ReplaceAll(strings.Join(p[1:], " "), " "+redisURL, "")
+}
 
-func (p program) run(ctx context.Context, cluster *lab.Cluster) (figures, error) {
+func (p program) command(ctx context.Context, s *servers) *exec.Cmd {
 	command := exec.CommandContext(ctx, filepath.Join(*programs, p[0]), p[1:]...)
-	command.Args, command.Stderr = append(command.Args, "-namesrv", cluster.NameServer, "-n", strconv.Itoa(*count)), os.Stderr
-	output, err := command.Output()
+	command.Args, command.Stderr = append(command.Args, "-namesrv", s.cluster.NameServer, "-n", strconv.Itoa(*count)), os.Stderr
+	return command
+}
+
+func (p program) run(ctx context.Context, s *servers) (figures, error) {
+	before, err := s.redisTraffic(ctx)
+	if err != nil {
+		return nil, err
+	}
+	output, err := p.command(ctx, s).Output()
 	if err != nil {
 		return nil, fmt.Errorf("%v: %w", p, err)
 	}
-	found := figures{}
+	after, err := s.redisTraffic(ctx)
+	found := figures{traffic: (after - before) / float64(*count)}
 	for field := range strings.FieldsSeq(string(output)) {
 		name, text, _ := strings.Cut(field, "=")
 		if number, err := strconv.ParseFloat(text, 64); err == nil {
 			found[name] = number
 		}
 	}
-	return found, nil
+	return found, err
 }
 
 type result struct {
@@ -56,14 +67,14 @@ type result struct {
 }
 
 // run alternates the two programs, so that a noisy minute hits both.
-func (c comparison) run(ctx context.Context, cluster *lab.Cluster) (result, error) {
+func (c comparison) run(ctx context.Context, s *servers) (result, error) {
 	r := result{comparison: c}
 	for round := range *rounds + 1 {
-		peer, err := c.peer.run(ctx, cluster)
+		peer, err := c.peer.run(ctx, s)
 		if err != nil {
 			return r, err
 		}
-		ours, err := c.ours.run(ctx, cluster)
+		ours, err := c.ours.run(ctx, s)
 		if err != nil {
 			return r, err
 		}

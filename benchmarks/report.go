@@ -14,6 +14,7 @@ const (
 	cpu     = "client_us"
 	memory  = "rss_mb"
 	startup = "startup_s"
+	traffic = "redis_bytes" // added by the runner
 )
 
 func column(rounds []figures, name string) []float64 {
@@ -32,7 +33,7 @@ func median(values []float64) float64 {
 // report prints the table, and returns the targets that were missed.
 func report(out io.Writer, results []result) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "program\tthousands/s (range)\tCPU µs/message\tpeak MiB\tfirst message, s\tratio")
+	fmt.Fprintln(table, "program\tthousands/s (range)\tCPU µs/message\tpeak MiB\tfirst message, s\tRedis bytes/message\tratio")
 	var missed []error
 	for _, r := range results {
 		ratio := median(column(r.ourRounds, rate)) / median(column(r.peerRounds, rate))
@@ -50,6 +51,6 @@ func report(out io.Writer, results []result) error {
 
 func printRow(table io.Writer, p program, rounds []figures, ratio string) {
 	rates := column(rounds, rate)
-	fmt.Fprintf(table, "%v\t%.0f (%.0f to %.0f)\t%.2f\t%.0f\t%.2f\t%s\n", p, median(rates)/1e3, slices.Min(rates)/1e3, slices.Max(rates)/1e3,
-		median(column(rounds, cpu)), slices.Max(column(rounds, memory)), median(column(rounds, startup)), ratio)
+	fmt.Fprintf(table, "%v\t%.0f (%.0f to %.0f)\t%.2f\t%.0f\t%.2f\t%.2f\t%s\n", p, median(rates)/1e3, slices.Min(rates)/1e3, slices.Max(rates)/1e3,
+		median(column(rounds, cpu)), slices.Max(column(rounds, memory)), median(column(rounds, startup)), median(column(rounds, traffic)), ratio)
 }

@@ -15,10 +15,16 @@ var (
 	nameServer = flag.String("namesrv", "", "name server")
 	topic      = flag.String("topic", "orders", "topic")
 	count      = flag.Int("n", 0, "messages in the topic")
+	store      = flag.String("redis", "", "Redis URL; without it, checkpoints go to a local file")
+	shuffle    = flag.String("shuffle", "memory", "totals: memory or topic")
+	combine    = flag.Bool("combine", true, "totals: add up before a shuffle through a topic")
+	group      = flag.String("group", "", "worker: consumer group")
+	folder     = flag.String("out", "", "worker: output folder")
+	perProcess = flag.Bool("limit-process", false, "worker: limit the step to 1,000 messages a second in all, not for each queue")
 	profile    = flag.String("cpuprofile", "", "file for a CPU profile")
 )
 
-var workloads = map[string]func(context.Context) error{"drain": drain, "totals": totals}
+var workloads = map[string]func(context.Context) error{"drain": drain, "totals": totals, "worker": worker}
 
 func main() {
 	if err := run(); err != nil {

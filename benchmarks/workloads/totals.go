@@ -9,6 +9,7 @@ import (
 	"time"
 
 	filestore "github.com/sluice/sluice/checkpoint/file"
+	"github.com/sluice/sluice/checkpoint/redis"
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/orders"
 	"github.com/sluice/sluice/operators"
@@ -28,6 +29,9 @@ func addTotals(p *pipelines.Pipeline, group, out string, m *meter) {
 	}, time.Second))
 	paid := operators.Filter(all, "paid", func(o orders.Order) (bool, error) { return o.Status == "paid", nil })
 	add := operators.Fold(func(r revenue, o orders.Order) (revenue, error) { return revenue{r.Cents + o.Cents, r.Orders + 1}, nil })
+	if *combine {
+		add = add.WithMerge(func(a, b revenue) (revenue, error) { return revenue{a.Cents + b.Cents, a.Orders + b.Orders}, nil })
+	}
 	sums := operators.Aggregate(operators.KeyBy(paid, func(o orders.Order) string { return o.Shop }), "revenue", operators.Tumbling(10*time.Second), add)
 	rows := operators.Map(sums, "rows", func(w operators.Windowed[string, revenue]) (orders.Row, error) {
 		return orders.Row{Shop: w.Key, Start: w.Start, End: w.End, Cents: w.Value.Cents, Orders: w.Value.Orders}, nil
@@ -35,7 +39,7 @@ func addTotals(p *pipelines.Pipeline, group, out string, m *meter) {
 	pipelines.To(rows, "out", file.JSONLines[orders.Row](file.Config{Path: out}))
 }
 
-// totals is timed until its last file is published, with a checkpoint to a local file each second.
+// totals is timed until its last file is published, with a checkpoint each second.
 func totals(ctx context.Context) error {
 	folder, err := os.MkdirTemp("", "sluice-bench-")
 	if err != nil {
@@ -44,8 +48,12 @@ func totals(ctx context.Context) error {
 	defer os.RemoveAll(folder)
 	var m meter
 	out := filepath.Join(folder, "out")
-	p := pipelines.New(pipelines.Config{Name: "totals", Store: filestore.New(filepath.Join(folder, "state.db")), Fresh: true, Logger: slog.New(slog.DiscardHandler)})
-	addTotals(p, "totals", out, &m)
+	config := pipelines.Config{Name: "totals", Store: filestore.New(filepath.Join(folder, "state.db")), Shuffle: pipelines.Shuffle(*shuffle), Logger: slog.New(slog.DiscardHandler)}
+	if *store != "" {
+		config.Store = redis.New(*store)
+	}
+	p := pipelines.New(config)
+	addTotals(p, filepath.Base(folder), out, &m)
 	if err := p.Run(ctx); err != nil {
 		return err
 	}

@@ -75,3 +75,112 @@ func TestATaskThatNobodyTakesIsTakenAfterALease(t *testing.T) {
 		}
 	}
 }
+
+// A world is a store and workers whose views are stale and whose moves take time.
+type world struct {
+	random  *rand.Rand
+	now     time.Time
+	owners  map[string]string // by task
+	workers map[string]*simulated
+	joined  int
+	handed  int
+}
+
+type simulated struct {
+	machine *Machine
+	view    *View
+	running map[string]bool // true while the task is being handed over
+}
+
+func (w *world) join() {
+	name := fmt.Sprint("w", w.joined)
+	w.joined++
+	w.workers[name] = &simulated{machine: NewMachine(name, 5*time.Second), running: map[string]bool{}}
+}
+
+func (w *world) lapse(name string) {
+	delete(w.workers, name)
+	for task, owner := range w.owners {
+		if owner == name {
+			w.owners[task] = ""
+		}
+	}
+}
+
+// step lets a random worker take a view, act on the one it took, or finish its hand-overs.
+func (w *world) step() {
+	w.now = w.now.Add(10 * time.Millisecond)
+	members := slices.Sorted(maps.Keys(w.workers))
+	name := members[w.random.IntN(len(members))]
+	switch s := w.workers[name]; {
+	case s.view == nil:
+		s.view = &View{Now: w.now, Members: members, Running: func(task string) bool { _, runs := s.running[task]; return runs }}
+		for _, task := range slices.Sorted(maps.Keys(w.owners)) {
+			s.view.Tasks = append(s.view.Tasks, Task{task, task[:1], w.owners[task]})
+		}
+	case w.random.IntN(2) == 0:
+		moves := s.machine.Step(*s.view)
+		s.view = nil
+		for _, task := range moves.Stop {
+			s.running[task] = true
+		}
+		for _, task := range moves.Start {
+			if owner := w.owners[task]; owner == "" || owner == name {
+				w.owners[task], s.running[task] = name, false
+			}
+		}
+	default:
+		for task, stopping := range s.running {
+			if stopping {
+				delete(s.running, task)
+				w.owners[task] = ""
+				w.handed++
+			}
+		}
+	}
+}
+
+func TestAnyScheduleSettlesEvenlyAndThenStaysStill(t *testing.T) {
+	for seed := range uint64(100) {
+		w := &world{random: rand.New(rand.NewPCG(seed, 1)), owners: map[string]string{}, workers: map[string]*simulated{}}
+		for _, task := range slices.Concat(names("a", 1+w.random.IntN(12)), names("b", w.random.IntN(12))) {
+			w.owners[task] = ""
+		}
+		for range 15 {
+			if members := slices.Sorted(maps.Keys(w.workers)); len(members) < 2 || w.random.IntN(2) == 0 {
+				w.join()
+			} else {
+				w.lapse(members[w.random.IntN(len(members))])
+			}
+			for range w.random.IntN(30) {
+				w.step()
+			}
+		}
+		for range 450 { // less than a lease, so that no task is taken for being overdue
+			w.step()
+		}
+		settled, handed := maps.Clone(w.owners), w.handed
+		for range 300 {
+			w.step()
+		}
+		if !maps.Equal(w.owners, settled) || w.handed != handed {
+			t.Fatalf("seed %d: tasks still move", seed)
+		}
+		loads := map[string]map[string]int{"a": {}, "b": {}}
+		for task, owner := range w.owners {
+			if s := w.workers[owner]; s == nil || s.running[task] {
+				t.Fatalf("seed %d: task %s does not run", seed, task)
+			}
+			loads[task[:1]][owner]++
+		}
+		for kind, load := range loads {
+			for a := range w.workers {
+				for b := range w.workers {
+					if load[a] > load[b]+1 {
+						t.Fatalf("seed %d: tasks of kind %s are spread as %v", seed, kind, load)
+					}
+				}
+			}
+		}
+	}
+}

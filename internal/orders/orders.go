@@ -27,6 +27,11 @@ type Order struct {
 	TS       int64  `json:"ts"`
 }
 
+const firstTime = 1_700_000_000_000
+
+// Index returns the n for which [Nth] gives this order.
+func (o Order) Index() int { return int(o.TS - firstTime) }
+
 // dice is the generator that the benchmark peers use too, so the order of rolls is fixed.
 type dice uint64
 
@@ -41,7 +46,7 @@ func (d *dice) among(options ...string) string { return options[d.roll(len(optio
 func Nth(n int) Order {
 	d := dice(n)*0x9e3779b97f4a7c15 + 1
 	d.roll(1)
-	o := Order{ID: fmt.Sprintf("order-%012d", n), TS: 1_700_000_000_000 + int64(n)}
+	o := Order{ID: fmt.Sprintf("order-%012d", n), TS: firstTime + int64(n)}
 	o.Shop = fmt.Sprintf("shop-%04d", d.roll(1000))
 	o.User = fmt.Sprintf("user-%08d", d.roll(1_000_000))
 	o.SKU = fmt.Sprintf("sku-%08d", d.roll(50_000))
@@ -55,6 +60,11 @@ func Nth(n int) Order {
 
 // run is how many orders in a row go to one queue.
 const run = 100
+
+// Place returns the queue and offset at which [Send] puts an order in an empty topic.
+func Place(index, queues int) (queue, offset int) {
+	return index / run % queues, index/(run*queues)*run + index%run
+}
 
 // Send puts the first n orders on a topic, tagged with their status. Each queue gets its share in order of time.
 func Send(ctx context.Context, client *rocketmq.Client, topic string, n int) error {

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"strconv"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/internal/lab"
+)
+
+// The port is free, since the lab runs only in a network namespace of its own.
+const (
+	redisPort = "6379"
+	redisURL  = "redis://127.0.0.1:" + redisPort
+)
+
+type servers struct {
+	cluster *lab.Cluster
+	process *exec.Cmd
+	redis   *redis.Client
+}
+
+// startServers runs a broker with its default settings, and a Redis that syncs every write.
+func startServers(ctx context.Context) (*servers, error) {
+	cluster, err := lab.Start(ctx, lab.Options{Stock: true})
+	if err != nil {
+		return nil, err
+	}
+	s := &servers{cluster: cluster, redis: redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + redisPort})}
+	s.process = exec.Command("redis-server", "--bind", "127.0.0.1", "--port", redisPort, "--dir", cluster.Dir(),
+		"--appendonly", "yes", "--appendfsync", "always", "--save", "")
+	s.process.Stderr = os.Stderr
+	if err := s.process.Start(); err != nil {
+		return nil, errors.Join(err, cluster.Close())
+	}
+	if err := backoff.Briefly(ctx, func(error) bool { return false }, func(ctx context.Context) error { return s.redis.Ping(ctx).Err() }); err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *servers) close() {
+	_ = s.redis.Close()
+	_ = s.process.Process.Kill()
+	_ = s.process.Wait()
+	_ = s.cluster.Close()
+}
+
+// redisTraffic counts the bytes that Redis has received and sent.
+func (s *servers) redisTraffic(ctx context.Context) (float64, error) {
+	info := s.redis.InfoMap(ctx, "stats")
+	in, inErr := strconv.ParseFloat(info.Item("Stats", "total_net_input_bytes"), 64)
+	out, outErr := strconv.ParseFloat(info.Item("Stats", "total_net_output_bytes"), 64)
+	return in + out, errors.Join(info.Err(), inErr, outErr)
+}
