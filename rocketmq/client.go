@@ -30,6 +30,8 @@ type Client struct {
 	closing    sync.Once
 	nameServer atomic.Int32 // the index of the last to answer
 
+	firstWrites firstWrites
+
 	mu        sync.Mutex
 	closed    bool
 	links     map[linkKey]*link

@@ -188,6 +188,10 @@ func (c *Client) SetGroupOffset(ctx context.Context, group string, q Queue, offs
 	if offset < 0 {
 		return errorOf(ErrInvalid, "%v: the offset %d is negative", q, offset)
 	}
+	return c.firstWrites.alone(ctx, offsetTable{group, q.Topic, q.Broker}, func() error { return c.writeGroupOffset(ctx, group, q, offset) })
+}
+
+func (c *Client) writeGroupOffset(ctx context.Context, group string, q Queue, offset int64) error {
 	write := func() error {
 		reply, err := c.ask(ctx, q, newRequest(remoting.UpdateConsumerOffset, "consumerGroup", c.qualify(group), "commitOffset", formatInt(offset)))
 		if err == nil && strings.Contains(reply.Remark, "previously reset") {

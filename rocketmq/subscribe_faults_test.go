@@ -236,3 +236,27 @@ func TestGroupFollowsTheTopology(t *testing.T) {
 	added.Stop()
 	tm.wantShares(1)
 }
+
+func TestFirstOffsetOfAGroupIsWrittenAlone(t *testing.T) {
+	w := plainWorld(t, 8)
+	consumer, sevens := w.idleConsumer(), offsets{}
+	for q := queue0; q.ID < 8; q.ID++ {
+		sevens[q] = 7
+	}
+	var writes atomic.Int64
+	release, committed := make(chan struct{}), make(chan error, 1)
+	w.cluster.Intercept(func(r rocketmqtest.Request) rocketmqtest.Fault {
+		if r.Kind == rocketmqtest.UpdateOffset && writes.Add(1) == 1 {
+			return rocketmqtest.HoldReply(release)
+		}
+		return rocketmqtest.Fault{}
+	})
+	go func() { committed <- consumer.Commit(w.ctx, sevens) }()
+	eventually(t, "a write has come", func() bool { return writes.Load() > 0 })
+	_, _, err := consumer.Committed(w.ctx, queue0) // It shares the connection, and so comes after any writes that were sent.
+	check(t, err)
+	equal(t, "writes before the first is answered", writes.Load(), 1)
+	close(release)
+	check(t, await(t, committed))
+	equal(t, "writes", writes.Load(), 8)
+}
