@@ -73,9 +73,11 @@ func TestRocketMQ5(t *testing.T) {
 	s.runCommon(t)
 	s.runDirect(t)
 	t.Run("consumerStatus", s.testConsumerStatus)
+	t.Run("first commits", s.testFirstCommits)
 	t.Run("TLS", s.testTLS)
 	t.Run("Java", s.testJava)
 	t.Run("restart", s.testRestart)
+	t.Run("group on two brokers", s.testGroupTopology)
 }
 
 func TestRocketMQ4WithACL(t *testing.T) {
@@ -137,6 +139,7 @@ func (s *site) runCommon(t *testing.T) {
 	t.Run("time", s.testTime)
 	t.Run("out of range", s.testOutOfRange)
 	t.Run("same identity", s.testSameIdentity)
+	t.Run("group", s.testGroup)
 }
 
 // runDirect runs what needs the brokers themselves.
