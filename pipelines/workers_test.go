@@ -1,6 +1,8 @@
 package pipelines_test
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -9,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/sink"
 )
 
 func TestAStandbyTakesOverFromAFrozenWorker(t *testing.T) {
@@ -115,5 +118,28 @@ func TestAHandOverThatCannotFinishIsGivenUp(t *testing.T) {
 		sinkWire.Mend()
 		elapse(5 * time.Second)
 		f.wantNumbers(9)
+	})
+}
+
+type unopenable struct{ sink.Sink[event] }
+
+func (unopenable) Open(context.Context, sink.Task, []byte) (sink.Writer, error) {
+	return nil, errors.New("the disk is away")
+}
+
+func TestHandingOverAFailingTaskDoesNotStopTheWorker(t *testing.T) {
+	inBubble(t, 2, func(t *testing.T, f *fixture) {
+		failing := f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
+			pipelines.To(events, "out", unopenable{f.events.Via(wire)})
+		})
+		elapse(10 * time.Second)
+		healthy := f.start(f.copying)
+		elapse(10 * time.Second)
+		if failing.run.Ended() {
+			t.Fatalf("the worker stopped with: %v", failing.run.Wait())
+		}
+		if got := labels(healthy); len(got) != 1 {
+			t.Errorf("the second worker reads %v, want one queue", got)
+		}
 	})
 }

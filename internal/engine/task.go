@@ -115,7 +115,9 @@ func (t *task) run() {
 			t.err, mendable = nil, true
 		} else if mendable {
 			t.setback.set(t.err)
-			mendable = backoff.Wait(t.wanted, failures) == nil
+			if mendable = backoff.Wait(t.wanted, failures) == nil; !mendable {
+				t.release(t.holding().lease)
+			}
 			failures++
 		}
 		if !mendable || t.wanted.Err() != nil {

@@ -86,7 +86,9 @@ func (w *worker) run(ctx context.Context) (finished bool, err error) {
 				continue // the task was cut off, which abandon reports
 			}
 			delete(w.tasks, t.name)
-			if t.err != nil {
+			if _, mendable := errors.AsType[setback](t.err); mendable && w.deadline == nil {
+				w.Log.Warn("a task was handed over while it was failing; its next owner resumes from the last checkpoint", "task", t.name, "error", t.err)
+			} else if t.err != nil {
 				w.stop(t.err)
 			} else if t.done && len(w.tasks) == 0 {
 				w.renew()
