@@ -11,7 +11,7 @@ MODULES = $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testda
 # $(call need,PROGRAM,WHAT TO INSTALL)
 need = command -v $(1) >/dev/null || { echo "$(1) is missing: install $(2)" >&2; exit 1; }
 
-.PHONY: test lint integration bench
+.PHONY: test lint integration chaos bench
 
 test:
 	go test -run '$(value RUN)' $(FLAGS) $(PACKAGES)
@@ -32,7 +32,14 @@ integration:
 	@$(call need,redis-server,Redis (Debian: redis-server))
 	@for module in $(MODULES); do (cd $$module && go list -deps -test -tags integration ./... >/dev/null) || exit 1; done
 	go run ./internal/lab/cmd/lab fetch
-	GOPROXY=off internal/lab/isolate go test -tags integration -p 1 -count 1 -timeout $(TIMEOUT) -run '$(value RUN)' $(FLAGS) $(PACKAGES)
+	GOPROXY=off internal/lab/isolate go test -tags integration -p 1 -count 1 -timeout $(TIMEOUT) -run '$(value RUN)' $(FLAGS) $(PACKAGES) $(TEST_ARGS)
+
+# Starts rounds of faults until DURATION is up, with seeds that count up from SEED: make chaos DURATION=1h SEED=1234
+DURATION ?= 10m
+SEED ?= 0
+chaos:
+	@$(MAKE) --no-print-directory integration PACKAGES=./internal/chaos RUN='^TestChaos$$' TIMEOUT=0 \
+	  FLAGS='-v $(FLAGS)' TEST_ARGS='-duration $(DURATION) -seed $(SEED)'
 
 # FLAGS goes to the runner: make bench FLAGS='-n 2000000 -run totals'
 bench:

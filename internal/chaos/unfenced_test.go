@@ -1,0 +1,85 @@
+//go:build integration && linux
+
+package chaos
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+
+	"github.com/sluice/sluice/checkpoint"
+)
+
+// An unfencedStore never lets a worker learn that it has lost a task.
+type unfencedStore struct{ checkpoint.Store }
+
+func (s unfencedStore) Open(ctx context.Context, job string, log *slog.Logger) (checkpoint.Session, error) {
+	session, err := s.Store.Open(ctx, job, log)
+	if err != nil {
+		return nil, err
+	}
+	return &unfencedSession{Session: session, held: map[string]bool{}, numbers: map[string]int64{}}, nil
+}
+
+type unfencedSession struct {
+	checkpoint.Session
+
+	mu   sync.Mutex
+	held map[string]bool
+	// numbers holds the last checkpoint that seemed to be stored, lest the store seem to have gone back.
+	numbers map[string]int64
+}
+
+func (s *unfencedSession) Renew(ctx context.Context, member checkpoint.Member) (checkpoint.View, error) {
+	view, err := s.Session.Renew(ctx, member)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, task := range view.Tasks {
+		if task.Number = max(task.Number, s.numbers[name]); s.held[name] {
+			task.Owner = member.ID
+		}
+		view.Tasks[name] = task
+	}
+	return view, err
+}
+
+func (s *unfencedSession) Acquire(ctx context.Context, member checkpoint.Member, task string) (checkpoint.Lease, checkpoint.Checkpoint, error) {
+	lease, saved, err := s.Session.Acquire(ctx, member, task)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.held[task] = err == nil
+	return lease, saved, err
+}
+
+func (s *unfencedSession) Release(ctx context.Context, lease checkpoint.Lease) error {
+	s.mu.Lock()
+	delete(s.held, lease.Task)
+	s.mu.Unlock()
+	return s.Session.Release(ctx, lease)
+}
+
+func (s *unfencedSession) Commit(ctx context.Context, lease checkpoint.Lease, next checkpoint.Checkpoint) error {
+	err := s.Session.Commit(ctx, lease, next)
+	if errors.Is(err, checkpoint.ErrFenced) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.numbers[lease.Task] = max(s.numbers[lease.Task], next.Number)
+	}
+	return unlessFenced(err)
+}
+
+func (s *unfencedSession) PutBlob(ctx context.Context, lease checkpoint.Lease, name string, data []byte) error {
+	return unlessFenced(s.Session.PutBlob(ctx, lease, name, data))
+}
+
+func (s *unfencedSession) DeleteBlobs(ctx context.Context, lease checkpoint.Lease, names []string) error {
+	return unlessFenced(s.Session.DeleteBlobs(ctx, lease, names))
+}
+
+func unlessFenced(err error) error {
+	if errors.Is(err, checkpoint.ErrFenced) {
+		return nil
+	}
+	return err
+}
