@@ -9,12 +9,12 @@ import (
 // Health is how one worker is doing.
 type Health struct {
 	Phase Phase
-	// Err is nil when all is well. Otherwise it holds each outage that is being retried, or the error
-	// that stopped the job.
+	// Err is nil when all is well. Otherwise it holds each outage that is being retried and each task
+	// that is stuck, or the error that stopped the job.
 	Err error
 	// Read counts the records that this run has read, and Late those that came after their windows closed.
 	Read, Late int64
-	// Checkpointed is when a task last had all its work saved.
+	// Checkpointed is when the running task that is furthest behind last had all its work saved.
 	Checkpointed time.Time
 	// Queues are those that this worker is reading.
 	Queues []QueueHealth

@@ -6,10 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/fakes"
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/sink/stdout"
 )
 
 func TestAStopSavesOpenWindowsAndClosesNone(t *testing.T) {
@@ -122,4 +124,31 @@ func TestAStopTakesUnder30SecondsWhateverIsStuck(t *testing.T) {
 			f.wantNumbers(0)
 		})
 	}
+}
+
+type blocking struct{ free <-chan struct{} }
+
+func (b blocking) Write(p []byte) (int, error) {
+	<-b.free
+	return len(p), nil
+}
+
+func TestASinkThatBlocksIsNotHealthy(t *testing.T) {
+	inBubble(t, 2, func(t *testing.T, f *fixture) {
+		free := make(chan struct{})
+		w := f.start(func(events pipelines.Stream[event], _ *fakes.Wire) {
+			pipelines.To(events, "out", stdout.NewWriter(blocking{free}, codec.JSON[event]()))
+		})
+		elapse(2 * time.Second)
+		f.topic.Append(0, event{})
+		elapse(20 * time.Second)
+		health := w.Health()
+		close(free)
+		testkit.WantError(t, health.Err, "held up its checkpoint")
+		if age := time.Since(health.Checkpointed); age < 19*time.Second {
+			t.Errorf("the oldest checkpoint is %v old, want that of the stuck task", age)
+		}
+		elapse(time.Second)
+		testkit.Must(t, w.Health().Err)
+	})
 }

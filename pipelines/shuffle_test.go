@@ -141,6 +141,8 @@ func TestRetiringABrokerLetsTheJobGoOn(t *testing.T) {
 			f.wantTotals(slices.Concat(first, second)...)
 			testkit.Must(t, w.Health().Err)
 		}
+		_, err = operator.Retire(t.Context(), "typo")
+		testkit.WantError(t, err, "check the name")
 		f.topic.LoseBroker("even")
 		_, err = operator.Retire(t.Context(), "even")
 		testkit.WantError(t, err, "no queue")

@@ -8,17 +8,20 @@ import (
 	"fmt"
 	"hash/crc32"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
+	filestore "github.com/sluice/sluice/checkpoint/file"
 	"github.com/sluice/sluice/checkpoint/memory"
 	"github.com/sluice/sluice/internal/fakes"
 	"github.com/sluice/sluice/internal/testkit"
-	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/sink/file"
 )
 
 // altered is a store whose sessions are wrapped.
@@ -230,38 +233,29 @@ func TestClosedWindowsLeaveTheStoreAndAnIdleJobSavesNothing(t *testing.T) {
 	})
 }
 
-func TestAPipelineThatDisagreesWithItsCheckpointsIsRefused(t *testing.T) {
-	aggregating := func(f *fixture, name string, size time.Duration, add operators.Aggregator[event, int]) wiring {
-		return func(events pipelines.Stream[event], wire *fakes.Wire) {
-			pipelines.To(operators.Aggregate(operators.KeyBy(events, keyOf), name, operators.Tumbling(size), add), "out", f.totals.Via(wire))
+func TestARestartOnAnOlderStoreIsRefused(t *testing.T) {
+	withEachShuffle(t, 1, func(t *testing.T, f *fixture) {
+		folder := t.TempDir()
+		path := filepath.Join(folder, "state.db")
+		f.config.Store = filestore.New(path)
+		stages := f.summing
+		if f.config.Shuffle == pipelines.InMemory { // where only the files can tell
+			stages = func(events pipelines.Stream[event], _ *fakes.Wire) {
+				pipelines.To(sums(events), "out", file.JSONLines[total](file.Config{Path: folder, RollAfter: time.Second}))
+			}
 		}
-	}
-	add := operators.Fold(addEvent)
-	for difference, change := range map[string]func(*fixture) wiring{
-		"was topic fake with no end and is now topic other": func(f *fixture) wiring { f.topic.Name = "other"; return f.summing },
-		"is now topic fake up to a fixed end":               func(f *fixture) wiring { f.topic.Bounded = true; return f.summing },
-		`stateful stage "sum" is gone`:                      func(f *fixture) wiring { return f.copying },
-		`stateful stage "add" is new`:                       func(f *fixture) wiring { return aggregating(f, "add", 10*time.Second, add) },
-		"tumbling 1m0s":                                     func(f *fixture) wiring { return aggregating(f, "sum", time.Minute, add) },
-		"in euros":                                          func(f *fixture) wiring { return aggregating(f, "sum", 10*time.Second, add.WithVersion("in euros")) },
-	} {
-		inBubble(t, 1, func(t *testing.T, f *fixture) {
-			first := f.start(f.summing)
-			elapse(time.Second)
-			testkit.Must(t, first.run.Stop())
-			testkit.WantError(t, f.start(change(f)).run.Wait(), difference)
-		})
-	}
-}
-
-func TestASinkWithUnfinishedOutputCannotBeRemoved(t *testing.T) {
-	inBubble(t, 1, func(t *testing.T, f *fixture) {
-		f.topic.Append(0, numbered(0, 3)...)
-		away := new(fakes.Wire)
-		away.Cut()
-		w := f.start(func(events pipelines.Stream[event], _ *fakes.Wire) { pipelines.To(events, "old", f.events.Via(away)) })
-		elapse(3 * time.Second)
-		w.crash()
-		testkit.WantError(t, f.start(f.copying).run.Wait(), `unfinished output for sink "old"`)
+		w := f.start(stages)
+		var backup []byte
+		for window := range int64(6) {
+			f.topic.Append(0, event{"a", window * 20_000, 1})
+			if elapse(4 * time.Second); window == 1 {
+				backup, _ = os.ReadFile(path)
+			}
+		}
+		testkit.Must(t, w.run.Stop())
+		testkit.Must(t, os.WriteFile(path, backup, 0o600))
+		w = f.start(stages)
+		testkit.Await(t, "the job stops", w.run.Ended)
+		testkit.WantError(t, w.run.Wait(), "the store's latest data")
 	})
 }

@@ -2,6 +2,8 @@ package pipelines_test
 
 import (
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -65,7 +67,6 @@ func TestAnOutageIsNotIdleness(t *testing.T) {
 		elapse(time.Minute) // both queues are idle when the broker goes away
 		f.topic.SetOutage(1, errors.New("the broker is away"))
 		f.topic.Append(1, event{"a", 1, 2}, event{"a", 60_000, 0})
-		elapse(7 * time.Second)
 		f.topic.Append(0, event{"a", 0, 1}, event{"a", 60_000, 0})
 		elapse(time.Minute)
 		f.wantTotals()
@@ -108,5 +109,65 @@ func TestStoreTimeRunsOnWhileAQueueIsDrained(t *testing.T) {
 		f.topic.SetOutage(0, nil)
 		elapse(6 * time.Second)
 		f.wantTotals(row{"a", start, 3})
+	})
+}
+
+// Traffic is in order across the topic, in bursts with silences that let queues go idle.
+func TestIdlenessNeverMakesLiveRecordsLate(t *testing.T) {
+	for seed := range uint64(6) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			withEachShuffle(t, 4, func(t *testing.T, f *fixture) {
+				random := rand.New(rand.NewPCG(seed, 0))
+				f.config.Interval = time.Duration(1+random.IntN(10)) * time.Second
+				workers, sent := []*worker{f.start(f.summing), f.start(f.summing)}, 0
+				for range 6 {
+					elapse(time.Duration(random.IntN(30_000)) * time.Millisecond)
+					away := random.IntN(4)
+					switch random.IntN(4) {
+					case 0:
+						workers[0].crash()
+					case 1:
+						workers[0].run.Cancel()
+						workers[1].run.Cancel()
+					case 2:
+						f.topic.SetOutage(away, errors.New("away"))
+					}
+					for range random.IntN(8) {
+						f.topic.Append(random.IntN(4), event{"a", time.Now().UnixMilli(), 1})
+						sent++
+						elapse(time.Duration(random.IntN(8000)) * time.Millisecond)
+					}
+					f.topic.SetOutage(away, nil)
+					for i, w := range workers {
+						if w.run.Ended() || w.wire.IsCut() {
+							workers[i] = f.start(f.summing)
+						}
+					}
+				}
+				f.start(f.summing)
+				elapse(time.Minute)
+				f.topic.Append(0, event{"z", time.Now().UnixMilli(), 0})
+				elapse(time.Minute)
+				for _, total := range f.totals.Rows() {
+					sent -= total.Value
+				}
+				if sent != 0 || f.log.Has("windows had closed") {
+					t.Errorf("%d records are missing", sent)
+				}
+			})
+		})
+	}
+}
+
+func TestABurstIntoIdleQueuesIsNotLate(t *testing.T) {
+	withEachShuffle(t, 3, func(_ *testing.T, f *fixture) {
+		f.start(f.summing)
+		elapse(20*time.Second + time.Millisecond)
+		for q := range 3 {
+			f.topic.Append(q, event{"a", 0, 1}, event{"a", 20_000, 0})
+			elapse(100 * time.Millisecond)
+		}
+		elapse(5 * time.Second)
+		f.wantTotals(row{"a", 0, 3})
 	})
 }

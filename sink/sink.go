@@ -29,6 +29,8 @@ type Sink[T any] interface {
 
 // Info is what a job knows of a sink without connecting to it.
 type Info struct {
+	// Kind names the implementation, such as "file". What one kind has saved never reaches another.
+	Kind string
 	// ExactlyOnce says that a repeated commit does no harm.
 	ExactlyOnce bool
 }
@@ -75,8 +77,10 @@ type Stager interface {
 
 // Prepared is a writer's part of a checkpoint.
 type Prepared struct {
-	// State is small. It is empty when the writer holds nothing that a later one must finish.
+	// State is small.
 	State []byte
+	// Settled says that State names no output that a later writer must finish, as an empty one does not.
+	Settled bool
 	// Sync, if set, makes durable what State names. It runs after the pause and before the save.
 	Sync func(ctx context.Context) error
 }

@@ -74,6 +74,13 @@ func TestATaskThatNobodyTakesIsTakenAfterALease(t *testing.T) {
 			t.Fatalf("after %d s: got %v, want %v", elapsed, got, want)
 		}
 	}
+	tasks := []Task{{Name: "t", Owner: "b"}, {Name: "u", Owner: "b"}}
+	for members, stops := range []int{0, 1} {
+		view := View{Members: []string{"a", "b", "c"}[:members+2], Tasks: tasks, Running: func(string) bool { return true }}
+		if got := machine.Step(view).Stop; len(got) != stops {
+			t.Errorf("with members %v: it stops %v, want %d tasks", view.Members, got, stops)
+		}
+	}
 }
 
 // A world is a store and workers whose views are stale and whose moves take time.

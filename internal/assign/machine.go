@@ -11,6 +11,9 @@ type Machine struct {
 	lease time.Duration
 	// unowned holds when each task was first seen with no owner.
 	unowned map[string]time.Time
+	// coveringFor holds the members at the time this worker took a task that another left unowned.
+	// It gives nothing up until they change, or the task would only fall unowned again.
+	coveringFor []string
 }
 
 // NewMachine returns the machine of the member named self.
@@ -35,7 +38,10 @@ type Moves struct{ Start, Stop []string }
 func (m *Machine) Step(view View) Moves {
 	var moves Moves
 	plan, willing := Plan(view.Members, view.Tasks), slices.Contains(view.Members, m.self)
-	unowned := map[string]time.Time{}
+	unowned, members := map[string]time.Time{}, slices.Sorted(slices.Values(view.Members))
+	if !slices.Equal(members, m.coveringFor) {
+		m.coveringFor = nil
+	}
 	for _, task := range view.Tasks {
 		overdue := false
 		if task.Owner == "" {
@@ -48,12 +54,14 @@ func (m *Machine) Step(view View) Moves {
 		mine := plan[task.Name] == m.self
 		switch {
 		case view.Running(task.Name):
-			if !mine {
+			if !mine && m.coveringFor == nil {
 				moves.Stop = append(moves.Stop, task.Name)
 			}
 		case willing && (task.Owner == m.self || task.Owner == "" && (mine || overdue)):
 			// A task held but not run, after a lost reply, is started so that it can be handed over.
-			moves.Start = append(moves.Start, task.Name)
+			if moves.Start = append(moves.Start, task.Name); overdue && !mine {
+				m.coveringFor = members
+			}
 		}
 	}
 	m.unowned = unowned

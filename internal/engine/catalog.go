@@ -84,7 +84,7 @@ func (c *catalog) amend(ctx context.Context, change func(*jobRecord)) error {
 		}
 		known := c.current()
 		next := *known
-		next.Splits, next.Sinks = slices.Clone(known.Splits), slices.Clone(known.Sinks)
+		next.Splits, next.Sinks, next.Retired = slices.Clone(known.Splits), slices.Clone(known.Sinks), slices.Clone(known.Retired)
 		if change(&next); slices.Equal(next.Splits, known.Splits) && slices.Equal(next.Sinks, known.Sinks) {
 			return nil
 		}

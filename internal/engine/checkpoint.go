@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/sluice/sluice/checkpoint"
@@ -26,6 +27,7 @@ type cut struct {
 // checkpoint saves the task and then commits its output. Last says that no more records will be fed
 // in, and done that none remain.
 func (a *attempt) checkpoint(ctx context.Context, last, done bool) error {
+	defer a.monitor.busy(a.name)()
 	c := &cut{blobs: map[string][]byte{}, outboxes: map[string][]byte{}}
 	if err := a.lanes.pause(func() error { return a.takeCut(ctx, c, last) }); err != nil {
 		return err
@@ -47,7 +49,7 @@ func (a *attempt) checkpoint(ctx context.Context, last, done bool) error {
 		}
 	}
 	a.setback.clear()
-	a.monitor.checkpointed()
+	a.monitor.checkpointed(a.name)
 	return nil
 }
 
@@ -78,6 +80,7 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
 		}
 		c.record.Positions[split] = position
 	}
+	maps.Copy(c.record.Sinks, a.record.Sinks) // a sink that was removed may come back
 	for _, p := range a.ports {
 		prepared, err := p.writer.Prepare(ctx, last)
 		if err != nil {
@@ -87,16 +90,14 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
 			c.syncs = append(c.syncs, func(ctx context.Context) error { return p.orSetback(prepared.Sync(ctx)) })
 		}
 		saved := sinkRecord{State: prepared.State, Outbox: p.takeOutbox()}
-		if len(saved.State) == 0 && len(saved.Outbox) == 0 {
-			continue
-		}
+		saved.Settled = len(saved.Outbox) == 0 && (prepared.Settled || len(saved.State) == 0)
 		if len(saved.Outbox) > 0 {
-			c.outboxes[p.name] = saved.Outbox
+			c.outboxes[p.key] = saved.Outbox
 		}
 		if len(saved.Outbox) > maxInlineOutbox {
 			saved.Outbox, saved.Blob = nil, putBlob(saved.Outbox)
 		}
-		c.record.Sinks[p.name] = saved
+		c.record.Sinks[p.key] = saved
 	}
 	return nil
 }
@@ -127,11 +128,11 @@ func (a *attempt) save(ctx context.Context, c *cut, next checkpoint.Checkpoint) 
 // commitOutput gives each sink its part of the saved checkpoint.
 func (a *attempt) commitOutput(ctx context.Context, outboxes map[string][]byte) error {
 	for _, p := range a.ports {
-		records, err := splitOutbox(outboxes[p.name])
+		records, err := splitOutbox(outboxes[p.key])
 		if err != nil {
 			return a.inStore(err)
 		}
-		if err := p.commit(ctx, sink.Output{Checkpoint: a.saved.Number, Records: records, State: a.record.Sinks[p.name].State}); err != nil {
+		if err := p.commit(ctx, sink.Output{Checkpoint: a.saved.Number, Records: records, State: a.record.Sinks[p.key].State}); err != nil {
 			return err
 		}
 	}

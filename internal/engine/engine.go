@@ -51,7 +51,7 @@ func Run(ctx context.Context, graph *flow.Graph, config Config, monitor *Monitor
 	}()
 
 	if finished, err = j.open(ctx); finished {
-		j.Log.Info("the job has already finished; to run it again, give it a new group or a new checkpoint store", "store", j.Store.String())
+		j.Log.Info("the job has already finished; to run it again, give it a new group, or a new store and --fresh", "store", j.Store.String())
 		return nil
 	}
 	if err != nil && ctx.Err() != nil {

@@ -40,7 +40,7 @@ func unseal(data []byte) ([]byte, error) {
 }
 
 func damaged(reason string) error {
-	return fmt.Errorf("%w: %s; it is left as it is, so restore the store from a backup or start afresh with a new one", checkpoint.ErrDamaged, reason)
+	return fmt.Errorf("%w: %s; it is left as it is, so restore the store from a backup or run the job again from its start, with a new store and --fresh", checkpoint.ErrDamaged, reason)
 }
 
 type stored interface{ jobRecord | taskRecord }
@@ -73,6 +73,8 @@ type jobRecord struct {
 	Splits    []splitRecord    `json:"splits"`
 	// Sinks are those that have been set up for the job.
 	Sinks []string `json:"sinks"`
+	// Retired are the brokers that an operator has given up.
+	Retired []string `json:"retired,omitempty"`
 
 	number int64
 }
@@ -81,6 +83,7 @@ type sourceRecord struct {
 	Stage   string `json:"stage"`
 	Input   string `json:"input"`
 	Bounded bool   `json:"bounded"`
+	OwnTime bool   `json:"own_time"`
 }
 
 // A splitRecord is a queue of a source, or of the shuffle into a keyed stage.
@@ -108,12 +111,17 @@ type taskRecord struct {
 	Sinks      map[string]sinkRecord `json:"sinks,omitempty"`
 }
 
-// A sinkRecord is what a sink has yet to commit. A large outbox is in a blob.
+// A sinkRecord is a sink's part of a checkpoint. A large outbox is in a blob.
 type sinkRecord struct {
-	State  []byte `json:"state,omitempty"`
-	Outbox []byte `json:"outbox,omitempty"`
-	Blob   string `json:"blob,omitempty"`
+	// Settled says that no output is unfinished, so the sink may be removed.
+	Settled bool   `json:"settled,omitempty"`
+	State   []byte `json:"state,omitempty"`
+	Outbox  []byte `json:"outbox,omitempty"`
+	Blob    string `json:"blob,omitempty"`
 }
+
+// sinkKey files a sink in the records. A stage that becomes another kind of sink is another sink.
+func sinkKey(stage *flow.Sink) string { return fmt.Sprintf("%s (%s)", stage.Name, stage.Info.Kind) }
 
 func (r *taskRecord) blobs() []string {
 	var names []string

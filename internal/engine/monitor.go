@@ -50,8 +50,9 @@ type Monitor struct {
 	log        *slog.Logger
 	phase      Phase
 	err        error
-	saved      time.Time
-	lanes      map[*lane]int // to the index of the split
+	saved      map[string]time.Time  // when each running task last had all its work saved
+	busySince  map[*string]time.Time // for each task that is restoring or checkpointing
+	lanes      map[*lane]int         // to the index of the split
 	outages    map[string]*outage
 	lateWarned time.Time
 }
@@ -61,6 +62,7 @@ func (m *Monitor) begin(log *slog.Logger) {
 	defer m.mu.Unlock()
 	m.log, m.phase, m.err = log, Starting, nil
 	m.lanes, m.outages = map[*lane]int{}, map[string]*outage{}
+	m.saved, m.busySince = map[string]time.Time{}, map[*string]time.Time{}
 	m.read.Store(0)
 	m.late.Store(0)
 }
@@ -73,6 +75,7 @@ func (m *Monitor) end(finished bool, err error) {
 	}
 	clear(m.lanes)
 	clear(m.outages)
+	clear(m.busySince)
 }
 
 func (m *Monitor) setPhase(phase Phase) {
@@ -81,10 +84,32 @@ func (m *Monitor) setPhase(phase Phase) {
 	m.phase = phase
 }
 
-func (m *Monitor) checkpointed() {
+func (m *Monitor) checkpointed(task string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.saved = time.Now()
+	m.saved[task] = time.Now()
+}
+
+func (m *Monitor) forgetTask(task string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.saved, task)
+}
+
+// stuckAfter is how long a checkpoint may take before it counts as trouble. It waits for the stages
+// and the sinks, so this also catches one that blocks without failing.
+const stuckAfter = 15 * time.Second
+
+// busy notes that a task is restoring or checkpointing, until the result is called.
+func (m *Monitor) busy(task string) (done func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.busySince[&task] = time.Now()
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.busySince, &task)
+	}
 }
 
 func (m *Monitor) watch(l *lane, index int) {
@@ -103,10 +128,18 @@ func (m *Monitor) unwatch(l *lane) {
 func (m *Monitor) Health() Health {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	health := Health{Phase: cmp.Or(m.phase, Stopped), Read: m.read.Load(), Late: m.late.Load(), Checkpointed: m.saved}
+	health := Health{Phase: cmp.Or(m.phase, Stopped), Read: m.read.Load(), Late: m.late.Load()}
+	if len(m.saved) > 0 {
+		health.Checkpointed = slices.MinFunc(slices.Collect(maps.Values(m.saved)), time.Time.Compare)
+	}
 	troubles := []error{m.err}
 	for _, subject := range slices.Sorted(maps.Keys(m.outages)) {
 		troubles = append(troubles, fmt.Errorf("%s: %w", subject, m.outages[subject].err))
+	}
+	for task, since := range m.busySince {
+		if took := time.Since(since); took >= stuckAfter && len(m.outages) == 0 {
+			troubles = append(troubles, fmt.Errorf("task %s: a stage or sink has held up its checkpoint for %v", *task, took.Round(time.Second)))
+		}
 	}
 	for _, l := range slices.SortedFunc(maps.Keys(m.lanes), func(a, b *lane) int { return cmp.Compare(m.lanes[a], m.lanes[b]) }) {
 		status, offset := l.Status(), l.offset.Load()

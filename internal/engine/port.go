@@ -13,6 +13,7 @@ import (
 type port struct {
 	*job
 	name    string
+	key     string // in the checkpoint
 	subject string // names it in health
 	writer  sink.Writer
 	stager  sink.Stager // the writer again, if it is one

@@ -22,7 +22,7 @@ func describe(name string, graph *flow.Graph) *jobRecord {
 		record.Shuffle = viaTopic
 	}
 	for _, stage := range graph.Sources {
-		record.Sources = append(record.Sources, sourceRecord{stage.Name, stage.Info.Input, stage.Info.Bounded})
+		record.Sources = append(record.Sources, sourceRecord{stage.Name, stage.Info.Input, stage.Info.Bounded, stage.OwnTime})
 	}
 	return record
 }
@@ -38,6 +38,12 @@ func (r *jobRecord) facts() []fact {
 			extent = " up to a fixed end"
 		}
 		facts = append(facts, fact{fmt.Sprintf("source %q", s.Stage), s.Input + extent})
+		if timing := "the broker's store time"; len(r.Keyed) > 0 {
+			if s.OwnTime {
+				timing = "taken from the records"
+			}
+			facts = append(facts, fact{fmt.Sprintf("the event time of %q", s.Stage), timing})
+		}
 	}
 	for _, s := range r.Keyed {
 		facts = append(facts, fact{fmt.Sprintf("stateful stage %q", s.Stage), "(" + s.Text + ")"})

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -22,6 +21,7 @@ const (
 // restore brings the task back to its last checkpoint and finishes that checkpoint's commit. It
 // writes nothing until all that is stored has been read and found whole.
 func (a *attempt) restore(ctx context.Context) error {
+	defer a.monitor.busy(a.name)()
 	if err := a.decodeSaved(ctx); err != nil {
 		return a.inStore(err)
 	}
@@ -109,8 +109,8 @@ func (a *attempt) restoreState(ctx context.Context) error {
 func (a *attempt) readOutboxes(ctx context.Context) (map[string][]byte, error) {
 	outboxes := map[string][]byte{}
 	for name, saved := range a.record.Sinks {
-		if !a.instance.LeadsTo(name) {
-			return nil, fmt.Errorf("it holds unfinished output for sink %q, which the pipeline no longer has; put the sink back, run the job and stop it cleanly, and then remove it", name)
+		if !saved.Settled && !a.writesTo(name) {
+			return nil, fmt.Errorf("it holds unfinished output for %q, a sink which the pipeline no longer has; put the sink back, run the job and stop it cleanly, and then remove it", name)
 		}
 		var err error
 		if outboxes[name], err = a.inlineOrBlob(ctx, saved.Outbox, saved.Blob); err != nil {
@@ -118,6 +118,14 @@ func (a *attempt) readOutboxes(ctx context.Context) (map[string][]byte, error) {
 		}
 	}
 	return outboxes, nil
+}
+
+// writesTo says whether the task feeds the sink or shuffle that a checkpoint files under a key.
+func (a *attempt) writesTo(key string) bool {
+	if i := slices.IndexFunc(a.graph.Sinks, func(s *flow.Sink) bool { return sinkKey(s) == key }); i >= 0 {
+		return a.instance.LeadsTo(a.graph.Sinks[i].Name)
+	}
+	return a.shuffleInto(key) != nil && a.instance.LeadsTo(key)
 }
 
 func (a *attempt) inlineOrBlob(ctx context.Context, data []byte, blob string) ([]byte, error) {
@@ -147,17 +155,14 @@ func (a *attempt) openPorts(ctx context.Context) error {
 		if !a.instance.LeadsTo(stage.Name) {
 			continue
 		}
-		p := &port{job: a.job, name: stage.Name, subject: fmt.Sprintf("sink %q", stage.Name), immediate: a.Immediate, limit: limit, full: a.early}
+		p := &port{job: a.job, name: stage.Name, key: sinkKey(stage), subject: fmt.Sprintf("sink %q", stage.Name), immediate: a.Immediate, limit: limit, full: a.early}
 		task := sink.Task{Job: a.sinkJob(stage.Name), Name: a.name, Epoch: a.lease.Epoch}
 		var err error
-		if p.writer, err = stage.Target.Open(ctx, task, a.record.Sinks[stage.Name].State); err != nil {
+		if p.writer, err = stage.Target.Open(ctx, task, a.record.Sinks[p.key].State); err != nil {
 			return p.orSetback(err)
 		}
 		p.stager, _ = p.writer.(sink.Stager)
 		a.ports = append(a.ports, p)
-		if saved := a.record.Sinks[stage.Name]; p.stager != nil && (saved.Blob != "" || len(saved.Outbox) > 0) {
-			return inStage(stage.Name, errors.New("the last checkpoint holds output for another kind of sink; put that sink back, run the job and stop it cleanly, and then change it"))
-		}
 	}
 	return a.openSenders(limit)
 }

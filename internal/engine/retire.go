@@ -37,6 +37,9 @@ func Retire(ctx context.Context, graph *flow.Graph, config Config, broker string
 			for i, split := range r.changes {
 				record.Splits[i] = split
 			}
+			if !slices.Contains(record.Retired, broker) {
+				record.Retired = append(record.Retired, broker)
+			}
 		})
 	})
 	if err != nil {
@@ -66,7 +69,7 @@ func (r *retirement) survey(ctx context.Context) error {
 		}
 	}
 	// Retiring again is allowed, so that a command which was cut short can be finished.
-	if len(r.changes) == 0 && !slices.ContainsFunc(r.record.Splits, func(s splitRecord) bool { return s.Retired && s.Broker == r.broker || s.Moves > 0 }) {
+	if len(r.changes) == 0 && !slices.Contains(r.record.Retired, r.broker) {
 		return fmt.Errorf("none of the job's queues on broker %q is missing from its route; check the name, and stop the broker first if it still runs", r.broker)
 	}
 	return nil
@@ -156,24 +159,24 @@ func (r *retirement) unreadChunks(ctx context.Context, s *flow.Shuffle, partitio
 	if err != nil {
 		return 0, err
 	}
-	err = r.eachProducer(ctx, s, func(task string, sequences []int64, _ bool) error {
-		unread += max(sequences[partition]-reader.Positions[split].Inputs[task].Sequence, 0)
+	err = r.eachProducer(ctx, s, func(task string, marks []shuffle.Mark, _ bool) error {
+		unread += max(marks[partition].Sequence-reader.Positions[split].Inputs[task].Sequence, 0)
 		return nil
 	})
 	return unread, err
 }
 
-func (r *retirement) eachProducer(ctx context.Context, s *flow.Shuffle, visit func(task string, sequences []int64, done bool) error) error {
+func (r *retirement) eachProducer(ctx context.Context, s *flow.Shuffle, visit func(task string, marks []shuffle.Mark, done bool) error) error {
 	for _, split := range r.record.splitsOf(s.Origin) {
 		saved, done, err := r.saved(ctx, split)
 		if err != nil {
 			return err
 		}
-		sequences, err := shuffle.Sequences(saved.Sinks[s.Stage].State, len(r.record.splitsOf(s.Stage)))
+		marks, err := shuffle.Marks(saved.Sinks[s.Stage].State, len(r.record.splitsOf(s.Stage)))
 		if err != nil {
 			return damaged(err.Error())
 		}
-		if err := visit(r.record.taskOf(split), sequences, done); err != nil {
+		if err := visit(r.record.taskOf(split), marks, done); err != nil {
 			return err
 		}
 	}
@@ -184,10 +187,11 @@ func (r *retirement) eachProducer(ctx context.Context, s *flow.Shuffle, visit fu
 func (r *retirement) repeatEnds(ctx context.Context) error {
 	record := r.catalog.current()
 	for _, s := range r.graph.Shuffles {
-		err := r.eachProducer(ctx, s, func(task string, sequences []int64, done bool) error {
+		err := r.eachProducer(ctx, s, func(task string, marks []shuffle.Mark, done bool) error {
 			for partition, i := range record.splitsOf(s.Stage) {
 				if queue := record.Splits[i]; done && queue.Moves > 0 {
-					end := shuffle.Chunk{Job: record.ID, Producer: task, Sequence: sequences[partition] + 1, Watermark: flow.Dusk}
+					end := shuffle.Chunk{Job: record.ID, Producer: task, Sequence: marks[partition].Sequence + 1, Previous: marks[partition].Hash}
+					end.Watermark = flow.Dusk
 					if err := r.channels[s.Stage].Send(ctx, queue.split(), [][]byte{end.Append(nil)}); err != nil {
 						return fmt.Errorf("the broker is retired, but the job may wait for ever unless you run this again: %w", err)
 					}

@@ -67,7 +67,7 @@ func (a *attempt) openSenders(limit int) error {
 		for _, split := range job.splitsOf(s.Stage) {
 			to.queues, to.sent = append(to.queues, job.Splits[split].split()), append(to.sent, 0)
 		}
-		p := &port{job: a.job, name: s.Stage, subject: fmt.Sprintf("the shuffle into %q", s.Stage), writer: to, limit: limit, full: a.early}
+		p := &port{job: a.job, name: s.Stage, key: s.Stage, subject: fmt.Sprintf("the shuffle into %q", s.Stage), writer: to, limit: limit, full: a.early}
 		var err error
 		if to.packer, err = shuffle.NewPacker(job.ID, a.name, len(to.queues), a.record.Sinks[s.Stage].State, p.keep); err != nil {
 			return a.inStore(damaged(err.Error()))

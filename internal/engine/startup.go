@@ -17,6 +17,9 @@ func (j *job) open(ctx context.Context) (finished bool, err error) {
 	if err := j.openStore(ctx); err != nil {
 		return false, err
 	}
+	if j.Fresh && j.catalog.current() != nil {
+		j.Log.Warn("a fresh start discards nothing, and this job has checkpoints; to run it again from its start, also delete or replace its store", "store", j.Store.String())
+	}
 	if finished, err := j.hasFinished(ctx); finished || err != nil {
 		return finished, err
 	}
@@ -131,14 +134,14 @@ func (j *job) plan(ctx context.Context) error {
 func (j *job) checkSinks(ctx context.Context) error {
 	for _, stage := range j.graph.Sinks {
 		target := j.sinkJob(stage.Name)
-		target.New = !slices.Contains(j.catalog.current().Sinks, stage.Name)
+		target.New = !slices.Contains(j.catalog.current().Sinks, sinkKey(stage))
 		if err := backoff.Briefly(ctx, isPermanent, func(ctx context.Context) error { return stage.Target.Check(ctx, target) }); err != nil {
 			return inStage(stage.Name, err)
 		}
 		err := j.storeBriefly(ctx, func(ctx context.Context) error {
 			return j.catalog.amend(ctx, func(r *jobRecord) {
-				if !slices.Contains(r.Sinks, stage.Name) {
-					r.Sinks = append(r.Sinks, stage.Name)
+				if !slices.Contains(r.Sinks, sinkKey(stage)) {
+					r.Sinks = append(r.Sinks, sinkKey(stage))
 				}
 			})
 		})

@@ -99,6 +99,7 @@ func signal(c chan<- struct{}) {
 func (t *task) run() {
 	defer t.kill(nil)
 	defer t.setback.forget()
+	defer t.monitor.forgetTask(t.name)
 	for failures, replays := 0, 0; ; {
 		t.err = t.attempt()
 		fault, faulty := errors.AsType[*flow.Fault](t.err)

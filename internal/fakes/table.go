@@ -35,7 +35,9 @@ type tableSink[T any] struct {
 	task  string
 }
 
-func (tableSink[T]) Describe() (sink.Info, error)          { return sink.Info{ExactlyOnce: true}, nil }
+func (tableSink[T]) Describe() (sink.Info, error) {
+	return sink.Info{Kind: "table", ExactlyOnce: true}, nil
+}
 func (tableSink[T]) Check(context.Context, sink.Job) error { return nil }
 func (tableSink[T]) Close() error                          { return nil }
 

@@ -61,9 +61,10 @@ func (b *Batch[T]) reset() {
 // Progress is how far event time has come on one input.
 type Progress struct {
 	Watermark int64
-	// IdleUntil is when the input stops counting as idle unless it says so again. Idleness thus ends
-	// by itself when an outage or backpressure keeps the input from looking.
-	IdleUntil time.Time
+	// Reached is when the records that brought a split this far had been read.
+	Reached time.Time
+	// IdleAt, if not zero, says that the split is idle, and when its server last confirmed that.
+	IdleAt time.Time
 }
 
 // An Output takes what one goroutine produces, in order.

@@ -11,8 +11,6 @@ const (
 	storeDelay = time.Second
 	// idleAfter is how long a split must be confirmed drained before it stops holding time back.
 	idleAfter = 10 * time.Second
-	// idleFor is how long one confirmation counts. Readers confirm more often than this.
-	idleFor = 5 * time.Second
 	// maxLead is how far an event time may be ahead of the time at which its record was stored.
 	maxLead = time.Hour
 )
@@ -27,12 +25,11 @@ type clock struct {
 	lastTime int64
 	lastSeen time.Time
 
-	drainedSince time.Time
-	idleUntil    time.Time
+	reached, drainedSince, idleAt time.Time
 }
 
 func newClock(delay time.Duration, runsOn bool, latest int64, now time.Time) clock {
-	return clock{delay: delay.Milliseconds(), latest: latest, runsOn: runsOn, lastTime: latest, lastSeen: now}
+	return clock{delay: delay.Milliseconds(), latest: latest, runsOn: runsOn, lastTime: latest, lastSeen: now, reached: now}
 }
 
 func (c *clock) watermark() int64 {
@@ -60,7 +57,7 @@ func (c *clock) observe(at int64) int64 {
 // endBatch notes whether a batch held records, and when the server last had nothing after it.
 func (c *clock) endBatch(hadRecords bool, drained, now time.Time) {
 	if hadRecords {
-		c.lastSeen, c.drainedSince, c.idleUntil = now, time.Time{}, time.Time{}
+		c.lastSeen, c.reached, c.drainedSince, c.idleAt = now, now, time.Time{}, time.Time{}
 	}
 	if drained.IsZero() {
 		return
@@ -69,16 +66,16 @@ func (c *clock) endBatch(hadRecords bool, drained, now time.Time) {
 		c.drainedSince = drained
 	}
 	if drained.Sub(c.drainedSince) >= idleAfter {
-		c.idleUntil = drained.Add(idleFor)
+		c.idleAt = drained
 	}
 	if elapsed := drained.Sub(c.lastSeen).Milliseconds(); c.runsOn && c.lastTime != Dawn && elapsed > 0 {
 		// The discount keeps a local clock that runs fast from overtaking the server's.
-		c.latest = max(c.latest, c.lastTime+elapsed-elapsed/1000)
+		c.latest, c.reached = max(c.latest, c.lastTime+elapsed-elapsed/1000), drained
 	}
 }
 
 func (c *clock) progress() Progress {
-	return Progress{Watermark: c.watermark(), IdleUntil: c.idleUntil}
+	return Progress{Watermark: c.watermark(), Reached: c.reached, IdleAt: c.idleAt}
 }
 
 var endOfTime = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)

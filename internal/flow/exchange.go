@@ -3,7 +3,6 @@ package flow
 import (
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/sluice/sluice/internal/state"
 )
@@ -20,19 +19,18 @@ type exchange[K comparable, T any] struct {
 
 	mu       sync.Mutex
 	frontier frontier
-	news     int // counts changes of the frontier
 }
 
 type partition[K comparable, T any] struct {
 	sync.Mutex
-	operator Partition[K, T]
-	news     int
+	operator  Partition[K, T]
+	watermark int64
 }
 
 func newExchange[K comparable, T any](name string, key func(T) K, keys state.Codec[K], partitions int, open func() Partition[K, T]) *exchange[K, T] {
 	e := &exchange[K, T]{key: key, keys: keys, state: state.Stage{Name: name}, frontier: newFrontier()}
 	for range min(partitions, state.Groups) {
-		e.partitions = append(e.partitions, &partition[K, T]{operator: open()})
+		e.partitions = append(e.partitions, &partition[K, T]{operator: open(), watermark: Dawn})
 	}
 	for group := range state.Groups {
 		e.state.Savers[group] = e.partitions[group%len(e.partitions)].operator.State()
@@ -41,42 +39,41 @@ func newExchange[K comparable, T any](name string, key func(T) K, keys state.Cod
 }
 
 func (e *exchange[K, T]) State() *state.Stage { return &e.state }
-func (e *exchange[K, T]) Watermark() int64    { return e.frontier.current.Watermark }
+func (e *exchange[K, T]) Watermark() int64    { return e.frontier.watermark }
 
 func (e *exchange[K, T]) Resume(watermark int64) error {
 	return e.announce(func(f *frontier) bool {
-		f.current.Watermark = max(f.current.Watermark, watermark)
+		f.watermark = max(f.watermark, watermark)
 		return true
 	})
 }
 
-// announce updates the frontier and, if it changed, tells every partition that has not heard later news.
+// announce updates the frontier and, if it changed, tells every partition that has not heard of a later one.
 func (e *exchange[K, T]) announce(update func(*frontier) bool) error {
 	e.mu.Lock()
 	if !update(&e.frontier) {
 		e.mu.Unlock()
 		return nil
 	}
-	e.news++
-	news, progress := e.news, e.frontier.current
+	watermark := e.frontier.watermark
 	e.mu.Unlock()
 
 	for _, p := range e.partitions {
-		if err := p.advance(news, progress); err != nil {
+		if err := p.advance(watermark); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *partition[K, T]) advance(news int, progress Progress) error {
+func (p *partition[K, T]) advance(watermark int64) error {
 	p.Lock()
 	defer p.Unlock()
-	if news < p.news {
+	if watermark <= p.watermark {
 		return nil
 	}
-	p.news = news
-	return p.operator.Advance(progress)
+	p.watermark = watermark
+	return p.operator.Advance(Progress{Watermark: watermark})
 }
 
 // A routing is the scratch space for dividing one batch.
@@ -143,20 +140,10 @@ func (e *exchange[K, T]) addInput() Output[T] {
 type exchangeInput[K comparable, T any] struct {
 	exchange *exchange[K, T]
 	index    int
-	idle     bool
 }
 
-func (in *exchangeInput[K, T]) Process(batch Batch[T]) error {
-	if e := in.exchange; in.idle {
-		in.idle = false
-		e.mu.Lock()
-		e.frontier.wake(in.index)
-		e.mu.Unlock()
-	}
-	return in.exchange.process(batch)
-}
+func (in *exchangeInput[K, T]) Process(batch Batch[T]) error { return in.exchange.process(batch) }
 
 func (in *exchangeInput[K, T]) Advance(progress Progress) error {
-	in.idle = !progress.IdleUntil.IsZero()
-	return in.exchange.announce(func(f *frontier) bool { return f.advance(in.index, progress, time.Now()) })
+	return in.exchange.announce(func(f *frontier) bool { return f.advance(in.index, progress) })
 }

@@ -1,25 +1,38 @@
 package flow
 
-import "time"
+import (
+	"sort"
+	"time"
+)
 
-// A frontier merges the progress of a stage's inputs into the stage's own, which never falls.
+// maxHistory bounds a frontier's history. Thinning it out only delays windows.
+const maxHistory = 128
+
+// A frontier merges the progress of a stage's inputs into the stage's watermark, which never falls.
+//
+// Idleness is a dated claim: an input that was drained at some time lets the stage go as far as the
+// others had come by then, and no further. So an outage, backpressure, a dead worker or a slow
+// shuffle delays windows and never closes one early.
 type frontier struct {
-	inputs  []Progress
-	highest int64 // the highest watermark short of the end
-	current Progress
+	inputs    []Progress
+	watermark int64
+
+	highest int64     // the highest watermark short of the end
+	newest  time.Time // the latest time at which any input moved on
+	// history says how far the stage could have gone without its idle inputs, and since when.
+	history []milestone
 }
 
-func newFrontier() frontier { return frontier{highest: Dawn, current: Progress{Watermark: Dawn}} }
+type milestone struct {
+	watermark int64
+	at        time.Time
+}
+
+func newFrontier() frontier { return frontier{watermark: Dawn, highest: Dawn} }
 
 func (f *frontier) addInput() int {
 	f.inputs = append(f.inputs, Progress{Watermark: Dawn})
 	return len(f.inputs) - 1
-}
-
-// advance notes an input's progress and says whether the stage's has changed.
-func (f *frontier) advance(input int, progress Progress, now time.Time) bool {
-	f.set(input, progress)
-	return f.settle(now)
 }
 
 func (f *frontier) set(input int, progress Progress) {
@@ -27,33 +40,53 @@ func (f *frontier) set(input int, progress Progress) {
 	if progress.Watermark != Dusk {
 		f.highest = max(f.highest, progress.Watermark)
 	}
+	if progress.Reached.After(f.newest) {
+		f.newest = progress.Reached
+	}
 }
 
-func (f *frontier) settle(now time.Time) bool {
-	next := f.merge(now)
-	next.Watermark = max(next.Watermark, f.current.Watermark)
-	changed := next.Watermark != f.current.Watermark || !next.IdleUntil.Equal(f.current.IdleUntil)
-	f.current = next
-	return changed
+// advance notes an input's progress and says whether the stage's watermark has risen.
+func (f *frontier) advance(input int, progress Progress) bool {
+	f.set(input, progress)
+	before := f.watermark
+	f.watermark = max(before, f.merge())
+	return f.watermark > before
 }
 
-// merge follows the lowest active input, or the highest watermark seen once all that remain are idle.
-func (f *frontier) merge(now time.Time) Progress {
-	lowest, idleUntil := Dusk, time.Time{}
+// merge follows the lowest active input, or the highest watermark seen if all that remain are idle.
+func (f *frontier) merge() int64 {
+	lowest, active, drained := Dusk, Dusk, time.Time{}
 	for _, input := range f.inputs {
+		lowest = min(lowest, input.Watermark)
 		switch {
 		case input.Watermark == Dusk:
-		case !input.IdleUntil.After(now):
-			lowest = min(lowest, input.Watermark)
-		case idleUntil.IsZero() || input.IdleUntil.Before(idleUntil):
-			idleUntil = input.IdleUntil
+		case input.IdleAt.IsZero():
+			active = min(active, input.Watermark)
+		case drained.IsZero() || input.IdleAt.Before(drained):
+			drained = input.IdleAt
 		}
 	}
-	if lowest == Dusk && !idleUntil.IsZero() {
-		return Progress{Watermark: f.highest, IdleUntil: idleUntil}
+	if drained.IsZero() {
+		return lowest
 	}
-	return Progress{Watermark: lowest}
+	active = min(active, f.highest)
+	f.remember(active)
+	vouched := sort.Search(len(f.history), func(i int) bool { return !f.history[i].at.Before(drained) })
+	if vouched == 0 {
+		return lowest
+	}
+	return max(lowest, min(active, f.history[vouched-1].watermark))
 }
 
-// wake ends an input's idleness, so that time does not pass the records that it is about to deliver.
-func (f *frontier) wake(input int) { f.inputs[input].IdleUntil = time.Time{} }
+func (f *frontier) remember(watermark int64) {
+	if n := len(f.history); n > 0 && watermark <= f.history[n-1].watermark {
+		return
+	}
+	if len(f.history) == maxHistory {
+		for i := range maxHistory / 2 {
+			f.history[i] = f.history[2*i]
+		}
+		f.history = f.history[:maxHistory/2]
+	}
+	f.history = append(f.history, milestone{watermark, f.newest})
+}

@@ -1,8 +1,6 @@
 package flow
 
 import (
-	"time"
-
 	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/internal/state"
 )
@@ -38,9 +36,8 @@ type packing[K comparable, T any] struct {
 	wire    wire[K, T]
 	in      *Instance
 
-	key      K
-	record   state.Writer
-	progress *Progress
+	key    K
+	record state.Writer
 }
 
 func (p *packing[K, T]) packer() *shuffle.Packer { return p.in.Packers[p.stage] }
@@ -56,17 +53,20 @@ func (p *packing[K, T]) Process(batch Batch[T]) error {
 	})
 }
 
+// Advance rounds the times so that idleness is never claimed for longer than it is known.
 func (p *packing[K, T]) Advance(progress Progress) error {
-	p.progress = &progress
-	p.packer().Advance(progress.Watermark, false)
+	sent := shuffle.Progress{Watermark: progress.Watermark}
+	if !progress.Reached.IsZero() {
+		sent.Reached = progress.Reached.UnixMilli() + 1
+	}
+	if !progress.IdleAt.IsZero() {
+		sent.IdleAt = progress.IdleAt.UnixMilli()
+	}
+	p.packer().Advance(sent)
 	return nil
 }
 
-// flush looks at idleness only now, so that one which has run out is withdrawn.
 func (p *packing[K, T]) flush() error {
-	if p.progress != nil {
-		p.packer().Advance(p.progress.Watermark, p.progress.IdleUntil.After(time.Now()))
-	}
 	p.packer().Flush()
 	return nil
 }

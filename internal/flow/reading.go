@@ -104,11 +104,11 @@ func (l *reading[T]) Feed() (int, error) {
 	if l.Pending() {
 		next := l.meta[l.fed]
 		l.position = Position{Offset: next.Offset, Latest: l.clock.latestAt(next.Watermark)}
-		return n, l.out.Advance(Progress{Watermark: next.Watermark})
+		return n, l.out.Advance(Progress{Watermark: next.Watermark, Reached: l.clock.reached})
 	}
 	l.position = Position{Offset: l.fetched.Next, Latest: l.clock.latest}
 	if l.ended = l.atEnd(l.position.Offset); l.ended {
-		return n, l.out.Advance(Progress{Watermark: Dusk})
+		return n, l.out.Advance(Progress{Watermark: Dusk, Reached: l.clock.reached})
 	}
 	return n, l.out.Advance(l.clock.progress())
 }

@@ -14,6 +14,8 @@ import (
 type Source struct {
 	Name string
 	Info source.Info
+	// OwnTime says that event time comes from the records, and not from when they were stored.
+	OwnTime bool
 	// Open also returns the channels of the graph's shuffles, if this source is their carrier.
 	Open func(ctx context.Context, log *slog.Logger, isNew bool) (Conn, map[string]shuffle.Channel, error)
 
@@ -38,7 +40,7 @@ type Timing[T any] struct {
 // AddSource adds a source stage.
 func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timing[T]) Stream[T] {
 	stream := newStream[T](g, name, name)
-	stage := &Source{Name: name}
+	stage := &Source{Name: name, OwnTime: timing.Of != nil}
 	g.Sources = append(g.Sources, stage)
 	if from == nil {
 		g.Fail(name, errors.New("the source is nil"))

@@ -55,17 +55,17 @@ func newUnpacking[K comparable, T any](stage string, wire wire[K, T], operator P
 
 func (u *unpacking[K, T]) input(name string) *producer {
 	if u.inputs[name] == nil {
-		u.inputs[name] = &producer{shuffle.Input{Watermark: Dawn}, u.frontier.addInput()}
+		u.inputs[name] = &producer{shuffle.Input{Progress: shuffle.Unheard}, u.frontier.addInput()}
 	}
 	return u.inputs[name]
 }
 
-// progress keeps a producer idle until it says otherwise, since chunks may be read long after they were sent.
 func (p *producer) progress() Progress {
-	if p.Idle {
-		return Progress{Watermark: p.Watermark, IdleUntil: endOfTime}
+	progress := Progress{Watermark: p.Watermark, Reached: time.UnixMilli(p.Reached)}
+	if p.IdleAt != 0 {
+		progress.IdleAt = time.UnixMilli(p.IdleAt)
 	}
-	return Progress{Watermark: p.Watermark}
+	return progress
 }
 
 func (u *unpacking[K, T]) Expect(producers []string) {
@@ -75,15 +75,14 @@ func (u *unpacking[K, T]) Expect(producers []string) {
 }
 
 func (u *unpacking[K, T]) State() *state.Stage { return &u.state }
-func (u *unpacking[K, T]) Watermark() int64    { return u.frontier.current.Watermark }
+func (u *unpacking[K, T]) Watermark() int64    { return u.frontier.watermark }
 func (u *unpacking[K, T]) Offset() int64       { return u.offset }
 func (u *unpacking[K, T]) Ended() bool         { return u.Watermark() == Dusk }
 func (u *unpacking[K, T]) Pending() bool       { return u.fed < len(u.fetched.Values) }
 
 func (u *unpacking[K, T]) Resume(watermark int64) error {
-	u.frontier.current.Watermark = watermark
-	u.frontier.settle(time.Now())
-	return u.operator.Advance(u.frontier.current)
+	u.frontier.watermark = watermark
+	return u.operator.Advance(Progress{Watermark: watermark})
 }
 
 func (u *unpacking[K, T]) Position() Position {
@@ -126,7 +125,7 @@ func (u *unpacking[K, T]) unpack(message []byte, offset int64) error {
 		return nil // from an earlier job of the same group
 	}
 	from := u.input(chunk.Producer)
-	if isNew, err := from.Admit(chunk, u.spec.Moves); err != nil {
+	if isNew, err := from.Admit(chunk, message, u.spec.Moves); err != nil {
 		return bad(err)
 	} else if !isNew {
 		return nil
@@ -140,8 +139,8 @@ func (u *unpacking[K, T]) unpack(message []byte, offset int64) error {
 		}
 	}
 	u.emptyBatch()
-	if u.frontier.advance(from.index, from.progress(), time.Now()) {
-		return u.operator.Advance(u.frontier.current)
+	if u.frontier.advance(from.index, from.progress()) {
+		return u.operator.Advance(Progress{Watermark: u.frontier.watermark})
 	}
 	return nil
 }

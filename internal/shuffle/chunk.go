@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/klauspost/compress/s2"
 
@@ -20,15 +21,33 @@ const (
 	MaxRecord = 3584 << 10
 )
 
+// Progress is how far a producer has come in event time, when it got there, and when it was last
+// confirmed idle, or 0. All are Unix milliseconds, the last two by the producer's clock.
+type Progress struct {
+	Watermark int64 `json:"watermark"`
+	Reached   int64 `json:"reached,omitempty"`
+	IdleAt    int64 `json:"idle_at,omitempty"`
+}
+
+// Unheard is the progress of a producer that has announced none.
+var Unheard = Progress{Watermark: math.MinInt64}
+
+// A Mark is the last chunk from one producer for one partition.
+type Mark struct {
+	Sequence int64  `json:"sequence"`
+	Hash     uint64 `json:"hash"`
+}
+
 // A Chunk is one message in a shuffle topic.
 type Chunk struct {
 	Job, Producer string
 	// Sequence counts the producer's chunks for one partition, from 1.
 	Sequence int64
-	// Watermark and Idle are the producer's progress after the records.
-	Watermark int64
-	Idle      bool
-	Records   []byte
+	// Previous is the hash of the chunk before, by which a reader can tell that a producer has gone back.
+	Previous uint64
+	// Progress is the producer's after the records.
+	Progress
+	Records []byte
 }
 
 // Append adds the chunk's stored form to dst.
@@ -38,12 +57,10 @@ func (c Chunk) Append(dst []byte) []byte {
 	w.Text(c.Job)
 	w.Text(c.Producer)
 	w.Int(c.Sequence)
+	w.Uint(c.Previous)
 	w.Int(c.Watermark)
-	if c.Idle {
-		w.Uint(1)
-	} else {
-		w.Uint(0)
-	}
+	w.Int(c.Reached)
+	w.Int(c.IdleAt)
 	w.Bytes(s2.Encode(nil, c.Records))
 	return w.Data
 }
@@ -58,7 +75,7 @@ func Parse(data, buffer []byte) (Chunk, error) {
 	if found && version > formatVersion {
 		return Chunk{}, fmt.Errorf("the shuffle chunk has format version %d and this build reads version %d; run the newer Sluice that wrote it", version, formatVersion)
 	}
-	c := Chunk{Job: string(r.Bytes()), Producer: string(r.Bytes()), Sequence: r.Int(), Watermark: r.Int(), Idle: r.Uint() == 1}
+	c := Chunk{Job: string(r.Bytes()), Producer: string(r.Bytes()), Sequence: r.Int(), Previous: r.Uint(), Progress: Progress{r.Int(), r.Int(), r.Int()}}
 	packed := r.Bytes()
 	size, err := s2.DecodedLen(packed)
 	if !found || r.Err != nil || r.More() || err != nil || size > fullChunk+MaxRecord {

@@ -6,11 +6,11 @@ import (
 	"testing"
 )
 
-var sample = Chunk{Job: "job", Producer: "split-3", Sequence: 7, Watermark: -2, Idle: true, Records: []byte("abc")}
+var sample = Chunk{Job: "job", Producer: "split-3", Sequence: 7, Previous: 9, Progress: Progress{-2, 2, 3}, Records: []byte("abc")}
 
 // Chunks wait in topics and checkpoints across upgrades, so their form is fixed.
 func TestTheStoredForm(t *testing.T) {
-	const want = "SLSH\x01\x03job\x07split-3\x0e\x03\x01\x05\x03\x08abc"
+	const want = "SLSH\x01\x03job\x07split-3\x0e\x09\x03\x04\x06\x05\x03\x08abc"
 	if got := sample.Append(nil); string(got) != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -13,51 +15,50 @@ type Packer struct {
 	// keep puts a parcel in the outbox: a partition's number as one byte, and then a chunk.
 	keep       func(parcels ...[]byte)
 	partitions []partition
-	progress   progress
+	progress   Progress
 }
 
 type partition struct {
-	sequence  int64
+	Mark
 	records   []byte
-	announced progress
+	announced Progress
 }
 
-type progress struct {
-	known, idle bool
-	watermark   int64
-}
+// idleEvery spaces out the chunks that say only that a producer is still idle, in milliseconds.
+const idleEvery = 4000
 
-// NewPacker goes on from what [Packer.Save] returned, or from nothing. Its first flush announces its
-// progress to every partition, in case the last announcement was lost with a broker.
+// NewPacker goes on from what [Packer.Save] returned, or from nothing. It announces its progress
+// again, in case the last announcement was lost with a broker.
 func NewPacker(job, producer string, partitions int, saved []byte, keep func(parcels ...[]byte)) (*Packer, error) {
-	sequences, err := Sequences(saved, partitions)
-	p := &Packer{job: job, producer: producer, keep: keep, partitions: make([]partition, partitions)}
-	for i, sequence := range sequences {
-		p.partitions[i].sequence = sequence
+	marks, err := Marks(saved, partitions)
+	p := &Packer{job: job, producer: producer, keep: keep, progress: Unheard}
+	for _, mark := range marks {
+		p.partitions = append(p.partitions, partition{Mark: mark, announced: Unheard})
 	}
 	return p, err
 }
 
-// Save returns the last sequence number of each partition, after a flush.
+// Save returns the mark of each partition, after a flush.
 func (p *Packer) Save() []byte {
 	var w state.Writer
 	for _, partition := range p.partitions {
-		w.Int(partition.sequence)
+		w.Int(partition.Sequence)
+		w.Uint(partition.Hash)
 	}
 	return w.Data
 }
 
-// Sequences reads what [Packer.Save] returned.
-func Sequences(saved []byte, partitions int) ([]int64, error) {
-	sequences := make([]int64, partitions)
+// Marks reads what [Packer.Save] returned.
+func Marks(saved []byte, partitions int) ([]Mark, error) {
+	marks := make([]Mark, partitions)
 	r := state.Reader{Data: saved}
 	for i := 0; i < partitions && len(saved) > 0; i++ {
-		sequences[i] = r.Int()
+		marks[i] = Mark{r.Int(), r.Uint()}
 	}
 	if r.Err != nil || r.More() {
-		return sequences, errors.New("its shuffle has another number of partitions")
+		return marks, errors.New("its shuffle has another number of partitions")
 	}
-	return sequences, nil
+	return marks, nil
 }
 
 // PartitionOf is part of the stored format.
@@ -69,7 +70,7 @@ func (p *Packer) Add(group state.Group, record []byte) error {
 		return fmt.Errorf("the record takes %d bytes, and a shuffle through a topic carries at most %d; drop the fields that the stage does not need", len(record), MaxRecord)
 	}
 	i := PartitionOf(group, len(p.partitions))
-	p.progress.idle = false
+	p.progress.IdleAt = 0
 	if p.partitions[i].records = append(p.partitions[i].records, record...); len(p.partitions[i].records) >= fullChunk {
 		p.seal(i)
 	}
@@ -77,26 +78,22 @@ func (p *Packer) Add(group state.Group, record []byte) error {
 }
 
 // Advance sets the progress that the next chunks carry.
-func (p *Packer) Advance(watermark int64, idle bool) {
-	p.progress = progress{known: true, idle: idle, watermark: watermark}
-}
+func (p *Packer) Advance(progress Progress) { p.progress = progress }
 
 // Flush makes a chunk for each partition that has records or news.
 func (p *Packer) Flush() {
 	for i, partition := range p.partitions {
-		if len(partition.records) > 0 || partition.announced != p.progress {
+		now, before := p.progress, partition.announced
+		if len(partition.records) > 0 || now.Watermark != before.Watermark || now.IdleAt < before.IdleAt || now.IdleAt >= before.IdleAt+idleEvery {
 			p.seal(i)
 		}
 	}
 }
 
 func (p *Packer) seal(i int) {
-	partition := &p.partitions[i]
-	partition.sequence++
-	chunk := Chunk{Job: p.job, Producer: p.producer, Sequence: partition.sequence, Watermark: Unheard, Idle: p.progress.idle, Records: partition.records}
-	if p.progress.known {
-		chunk.Watermark = p.progress.watermark
-	}
-	partition.records, partition.announced = partition.records[:0], p.progress
-	p.keep(chunk.Append([]byte{byte(i)}))
+	to := &p.partitions[i]
+	chunk := Chunk{Job: p.job, Producer: p.producer, Sequence: to.Sequence + 1, Previous: to.Hash, Progress: p.progress, Records: to.records}
+	parcel := chunk.Append([]byte{byte(i)})
+	*to = partition{Mark{chunk.Sequence, xxhash.Sum64(parcel[1:])}, to.records[:0], p.progress}
+	p.keep(parcel)
 }

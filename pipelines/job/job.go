@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/sluice/sluice/checkpoint"
@@ -64,7 +65,7 @@ type builder struct {
 func (b *builder) pipeline(spec *jobSpec) *pipelines.Pipeline {
 	p := pipelines.New(pipelines.Config{
 		Name:     spec.Name.value,
-		Store:    storeAt(spec.Checkpoint.Store.value),
+		Store:    b.store(spec.Checkpoint.Store),
 		Interval: b.positiveDuration(spec.Checkpoint.Interval),
 		Lease:    b.positiveDuration(spec.Checkpoint.Lease),
 		Delivery: pipelines.Delivery(b.choice(spec.Delivery, string(pipelines.ExactlyOnce), string(pipelines.AtLeastOnce))),
@@ -80,13 +81,18 @@ func (b *builder) pipeline(spec *jobSpec) *pipelines.Pipeline {
 	return p
 }
 
-func storeAt(place string) checkpoint.Store {
-	switch {
+var hostAndPort = regexp.MustCompile(`^[^/\\]+:\d+(/\d*)?$`)
+
+func (b *builder) store(s setting) checkpoint.Store {
+	switch place := s.value; {
 	case place == "":
 		return nil
 	case strings.Contains(place, "://"):
 		return redis.New(place)
+	case hostAndPort.MatchString(place):
+		b.add(s.at, "store looks like an address; put redis:// before it, or ./ if it is a file")
+		return nil
 	default:
-		return file.New(place)
+		return file.New(b.path(s))
 	}
 }

@@ -85,6 +85,9 @@ func invalidJSON(err error) error {
 	for _, level := range []string{"cannot parse JSON: ", "cannot parse object: ", "cannot parse object value: ", "cannot parse array: ", "cannot parse array value: "} {
 		reason = strings.ReplaceAll(reason, level, "")
 	}
+	if strings.HasPrefix(reason, "cannot parse empty string") {
+		reason = "it ends too early"
+	}
 	return fmt.Errorf("not valid JSON: %.200s", reason)
 }
 

@@ -55,6 +55,13 @@ func (b *builder) choice(s setting, allowed ...string) string {
 	return s.value
 }
 
+func (b *builder) path(s setting) string {
+	if s.value == "~" || strings.HasPrefix(s.value, "~/") {
+		b.reject(s, "only a shell knows ~, so write ${HOME} in its place")
+	}
+	return s.value
+}
+
 func (b *builder) duration(s setting) time.Duration {
 	d, err := time.ParseDuration(strings.ReplaceAll(s.value, " ", ""))
 	if s.value != "" && (err != nil || d < 0) {

@@ -18,6 +18,6 @@ func (b *builder) sink(in pipelines.Stream[record], spec *sinkSpec) {
 	}
 	b.choice(spec.File.Format, "jsonl")
 	pipelines.To(in, "sink", file.JSONLines[record](file.Config{
-		Path: spec.File.Path.value, RollAfter: b.positiveDuration(spec.File.RollAfter), RollBytes: b.size(spec.File.RollSize),
+		Path: b.path(spec.File.Path), RollAfter: b.positiveDuration(spec.File.RollAfter), RollBytes: b.size(spec.File.RollSize),
 	}))
 }

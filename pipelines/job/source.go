@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/valyala/fastjson"
@@ -22,6 +23,9 @@ func (b *builder) source(p *pipelines.Pipeline, spec *pullSpec) pipelines.Stream
 		Start:      b.start(spec),
 		StopAtEnd:  b.choice(spec.Stop, "latest") != "",
 		OutOfRange: pull.OutOfRange(b.choice(spec.OutOfRange, string(pull.StopJob), string(pull.ResetToEarliest), string(pull.ResetToLatest))),
+	}
+	if strings.ContainsAny(spec.Tags.value, ",，") {
+		b.reject(spec.Tags, "separate tags with ||, or for a tag that holds a comma use sql: TAGS = '...'")
 	}
 	for _, address := range spec.NameServers {
 		config.NameServers = append(config.NameServers, address.value)

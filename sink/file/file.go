@@ -68,7 +68,7 @@ func (f files[T]) Describe() (sink.Info, error) {
 	if f.config.RollBytes < 0 {
 		faults = append(faults, fmt.Errorf("the file sink cannot roll at %d bytes: give a size above zero", f.config.RollBytes))
 	}
-	return sink.Info{ExactlyOnce: true}, errors.Join(faults...)
+	return sink.Info{Kind: "file", ExactlyOnce: true}, errors.Join(faults...)
 }
 
 func (f files[T]) Encode(dst []byte, value T) ([]byte, error) { return f.encode(dst, value) }

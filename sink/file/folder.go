@@ -19,6 +19,8 @@ type folder struct {
 	job  string
 }
 
+const startOver = "run the job again from its start, with a new checkpoint store and --fresh"
+
 func (f folder) marker() string { return filepath.Join(f.path, ".sluice-job-"+f.job) }
 
 func (f folder) check(newJob bool) error {
@@ -48,7 +50,7 @@ func (f folder) recognize() error {
 	_, err := os.Stat(f.marker())
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w: the job's marker %s is missing, so this is not the folder that the job has been writing to. "+
-			"Give every worker the same shared folder, restore the folder with its hidden files, or start the job afresh",
+			"Give every worker the same shared folder with its hidden files, or "+startOver,
 			sink.ErrPermanent, f.marker())
 	}
 	return err

@@ -75,7 +75,7 @@ func (s series) takeOver(epoch int64, saved state) error {
 		}
 		if ahead {
 			return fmt.Errorf("%w: %s is newer than the task's checkpoint (epoch %d), so the checkpoint store has gone back, and going on would repeat output. "+
-				"Restore the store's latest data, or start the job afresh", sink.ErrPermanent, filepath.Join(s.path, entry.Name()), epoch)
+				"Restore the store's latest data, or "+startOver, sink.ErrPermanent, filepath.Join(s.path, entry.Name()), epoch)
 		}
 	}
 	for _, id := range orphans {
@@ -113,6 +113,6 @@ func (s series) publish(p part) error {
 }
 
 func lost(path, fault string) error {
-	return fmt.Errorf("%w: the staged file %s %s. It holds output that the job will not make again: restore it, or start the job afresh",
+	return fmt.Errorf("%w: the staged file %s %s. It holds output that the job will not make again: restore it, or "+startOver,
 		sink.ErrPermanent, path, fault)
 }

@@ -40,7 +40,9 @@ func (p part) due(rollAfter time.Duration) bool {
 type state struct {
 	Version int `json:"version"`
 	// Parts are in writing order. Only the last can be open.
-	Parts []part `json:"parts"`
+	Parts []part `json:"parts,omitempty"`
+	// Published is the last file, when there are no parts. It shows whether the store has gone back.
+	Published fileID `json:"published,omitzero"`
 }
 
 func (s state) names(id fileID) bool {
@@ -50,14 +52,14 @@ func (s state) names(id fileID) bool {
 // precedes reports whether only a later checkpoint can have published the file.
 func (s state) precedes(id fileID) bool {
 	if len(s.Parts) == 0 {
-		return false
+		return id.compare(s.Published) > 0
 	}
 	last := s.Parts[len(s.Parts)-1]
 	return id.compare(last.fileID) > 0 || id == last.fileID && !last.Closed
 }
 
 func (s state) encode() ([]byte, error) {
-	if len(s.Parts) == 0 {
+	if len(s.Parts) == 0 && s.Published == (fileID{}) {
 		return nil, nil
 	}
 	s.Version = stateVersion

@@ -46,7 +46,7 @@ func openWriter(ctx context.Context, config Config, series series, epoch int64, 
 	}
 	w := &writer{config: config, series: series, buffer: bufio.NewWriterSize(nil, 64<<10)}
 	w.newest = fileID{Epoch: epoch}
-	w.offered = w.newest
+	w.offered, w.durable = w.newest, part{fileID: saved.Published, Closed: true}
 	for _, p := range saved.Parts {
 		w.durable = p
 		if p.Closed {
@@ -149,8 +149,12 @@ func (w *writer) Prepare(_ context.Context, last bool) (sink.Prepared, error) {
 	parts, durable := slices.Concat(w.closed, open), w.durable
 	w.mu.Unlock()
 	w.offered = w.newest
-	data, err := state{Parts: parts}.encode()
-	return sink.Prepared{State: data, Sync: func(ctx context.Context) error { return w.sync(ctx, parts, durable) }}, err
+	next := state{Parts: parts}
+	if len(parts) == 0 {
+		next.Published = durable.fileID
+	}
+	data, err := next.encode()
+	return sink.Prepared{State: data, Settled: len(parts) == 0, Sync: func(ctx context.Context) error { return w.sync(ctx, parts, durable) }}, err
 }
 
 // sync opens the files by name. So it does not mind a roll beside it, and notices a deleted file.

@@ -51,9 +51,10 @@ func (j *job) task(name string) *task { return &task{job: j, name: name} }
 // An owner is one run of a task, from its last checkpoint.
 type owner struct {
 	progress
-	task   *task
-	epoch  int64
-	writer sink.Writer
+	task    *task
+	epoch   int64
+	writer  sink.Writer
+	settled bool
 }
 
 // open starts an owner that has yet to repeat the saved commit.
@@ -65,7 +66,7 @@ func (k *task) open() *owner {
 	if err != nil {
 		t.Fatalf("Open task %s at epoch %d: %v", k.name, k.epoch, err)
 	}
-	o := &owner{k.saved, k, k.epoch, writer}
+	o := &owner{k.saved, k, k.epoch, writer, false}
 	t.Cleanup(func() { _ = writer.Close() })
 	return o
 }
@@ -130,6 +131,7 @@ func (o *owner) checkpoint(count int, last bool) []step {
 			return errors.New("fenced")
 		}
 		o.output = sink.Output{Checkpoint: o.output.Checkpoint + 1, Records: outbox, State: prepared.State}
+		o.settled = prepared.Settled || len(prepared.State) == 0
 		o.task.saved = o.progress
 		return nil
 	}
@@ -148,7 +150,7 @@ func (o *owner) finish() {
 	o.task.job.t.Helper()
 	o.run(o.checkpoint(0, true)...)
 	o.run(o.checkpoint(0, true)...)
-	if len(o.output.State) > 0 {
+	if !o.settled {
 		o.task.job.t.Fatalf("task %s has committed everything, but its state is %q", o.task.name, o.output.State)
 	}
 	o.run(o.writer.Close)

@@ -41,7 +41,7 @@ func (l lines[T]) Describe() (sink.Info, error) {
 	if l.codec == nil || l.printer.out == nil {
 		return sink.Info{}, errors.New("the stdout sink needs a codec and a writer, and one of them is nil")
 	}
-	return sink.Info{}, nil
+	return sink.Info{Kind: "stdout"}, nil
 }
 
 func (l lines[T]) Encode(dst []byte, value T) ([]byte, error) {

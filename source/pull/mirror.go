@@ -43,6 +43,9 @@ func (c *conn) startMirror(queue rocketmq.Queue) *mirror {
 	m.wanted.Store(unknown)
 	c.mirrors.mu.Lock()
 	defer c.mirrors.mu.Unlock()
+	if old := c.mirrors.all[queue]; old != nil {
+		old.cancel()
+	}
 	c.mirrors.all[queue] = m
 	go m.run(ctx)
 	return m
@@ -124,12 +127,23 @@ func (m *mirror) write(ctx context.Context) error {
 	return err
 }
 
-func (m *mirror) close(ctx context.Context) error {
+// ifCurrent calls do unless the queue has a newer reader, as it may when this one's task was given up while stuck.
+func (m *mirror) ifCurrent(do func()) bool {
 	m.conn.mirrors.mu.Lock()
-	delete(m.conn.mirrors.all, m.queue)
-	m.conn.mirrors.mu.Unlock()
+	defer m.conn.mirrors.mu.Unlock()
+	current := m.conn.mirrors.all[m.queue] == m
+	if current {
+		do()
+	}
+	return current
+}
+
+func (m *mirror) close(ctx context.Context) error {
 	m.cancel()
 	<-m.exited
+	if !m.ifCurrent(func() { delete(m.conn.mirrors.all, m.queue) }) {
+		return nil
+	}
 	if len(m.reset) > 0 {
 		m.written = unknown
 	}

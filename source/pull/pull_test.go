@@ -318,3 +318,26 @@ func TestManyStartsAndStops(t *testing.T) {
 	f.want(span(0, 50))
 	testkit.Await(t, "the broker has no members", func() bool { return len(f.broker.Members("copy")) == 0 })
 }
+
+func TestAReaderThatWasReplacedLeavesItsSuccessorAlone(t *testing.T) {
+	f := setUp(t, 1, rocketmqtest.Config{})
+	f.add(0, 0, 9)
+	conn, err := pull.New(f.source, codec.JSON[int]()).Open(t.Context(), f.job.Logger)
+	testkit.Must(t, err)
+	defer conn.Close()
+	splits, err := conn.Plan(t.Context(), false)
+	testkit.Must(t, err)
+	old, err := conn.Read(t.Context(), splits[0], 0)
+	testkit.Must(t, err)
+	current, err := conn.Read(t.Context(), splits[0], 6)
+	testkit.Must(t, err)
+	defer current.Close(t.Context())
+
+	old.Commit(1)
+	testkit.Must(t, old.Close(t.Context()))
+	batch := source.Batch[int]{}
+	testkit.Must(t, current.Next(t.Context(), &batch))
+	if _, written := f.broker.GroupOffset("copy", "numbers", 0); written || !slices.Equal(batch.Values, span(6, 9)) {
+		t.Errorf("got %v, and the old reader's offset written: %v", batch.Values, written)
+	}
+}

@@ -25,13 +25,13 @@ func (c *typedConn[T]) Read(ctx context.Context, split source.Split, offset int6
 		return nil, err
 	}
 	r := &reader[T]{conn: c, queue: queue, stop: split.Stop}
-	if !r.atEnd(offset) {
-		if err := c.consumer.AssignAt(ctx, queue, rocketmq.AtOffset(offset)); err != nil {
-			return nil, err
-		}
-	}
-	r.ended.Store(r.atEnd(offset))
 	r.mirror = c.startMirror(queue)
+	if r.ended.Store(r.atEnd(offset)); r.atEnd(offset) {
+		return r, nil
+	}
+	if err := c.consumer.AssignAt(ctx, queue, rocketmq.AtOffset(offset)); err != nil {
+		return nil, errors.Join(err, r.Close(ctx))
+	}
 	return r, nil
 }
 
@@ -61,7 +61,7 @@ func (r *reader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
 	case r.atEnd(batch.Next):
 		// What lies beyond the end would only use up the other queues' prefetch.
 		r.ended.Store(true)
-		r.conn.consumer.Unassign(r.queue)
+		r.mirror.ifCurrent(r.unassign)
 	case !r.conn.StopAtEnd:
 	case batch.Drained.IsZero():
 		r.short.Store(nil)
@@ -123,9 +123,11 @@ func (r *reader[T]) Status() source.Status {
 	return source.Status{End: status.End, Err: withWayOut(status.Err, r.queue.Broker), Since: status.Since}
 }
 
+func (r *reader[T]) unassign() { r.conn.consumer.Unassign(r.queue) }
+
 func (r *reader[T]) Commit(offset int64) { r.mirror.set(offset) }
 
 func (r *reader[T]) Close(ctx context.Context) error {
-	r.conn.consumer.Unassign(r.queue)
+	r.mirror.ifCurrent(r.unassign)
 	return r.mirror.close(ctx)
 }
