@@ -94,9 +94,10 @@ type world struct {
 }
 
 type simulated struct {
-	machine *Machine
-	view    *View
-	running map[string]bool // true while the task is being handed over
+	machine   *Machine
+	view      *View
+	acquiring []string
+	running   map[string]bool // true while the task is being handed over
 }
 
 func (w *world) join() {
@@ -114,14 +115,15 @@ func (w *world) lapse(name string) {
 	}
 }
 
-// step lets a random worker take a view, act on the one it took, or finish its hand-overs.
+// step lets a random worker take a view, act on the one it took, or finish its moves.
 func (w *world) step() {
 	w.now = w.now.Add(10 * time.Millisecond)
 	members := slices.Sorted(maps.Keys(w.workers))
 	name := members[w.random.IntN(len(members))]
 	switch s := w.workers[name]; {
 	case s.view == nil:
-		s.view = &View{Now: w.now, Members: members, Running: func(task string) bool { _, runs := s.running[task]; return runs }}
+		started := slices.Concat(slices.Collect(maps.Keys(s.running)), s.acquiring)
+		s.view = &View{Now: w.now, Members: members, Running: func(task string) bool { return slices.Contains(started, task) }}
 		for _, task := range slices.Sorted(maps.Keys(w.owners)) {
 			s.view.Tasks = append(s.view.Tasks, Task{task, task[:1], w.owners[task]})
 		}
@@ -129,14 +131,18 @@ func (w *world) step() {
 		moves := s.machine.Step(*s.view)
 		s.view = nil
 		for _, task := range moves.Stop {
-			s.running[task] = true
+			if _, runs := s.running[task]; runs {
+				s.running[task] = true
+			}
 		}
-		for _, task := range moves.Start {
+		s.acquiring = append(s.acquiring, moves.Start...)
+	default:
+		for _, task := range s.acquiring {
 			if owner := w.owners[task]; owner == "" || owner == name {
 				w.owners[task], s.running[task] = name, false
 			}
 		}
-	default:
+		s.acquiring = nil
 		for task, stopping := range s.running {
 			if stopping {
 				delete(s.running, task)

@@ -27,7 +27,7 @@ type View struct {
 	// Members are those that are present and not leaving.
 	Members []string
 	Tasks   []Task
-	// Running says whether this worker has started a task that has not yet ended.
+	// Running says whether this worker has started a task and, when it asked for the view, had not seen it end.
 	Running func(task string) bool
 }
 
@@ -37,6 +37,12 @@ type Moves struct{ Start, Stop []string }
 // Step returns what to do about a view. It may name a task to stop that is already stopping.
 func (m *Machine) Step(view View) Moves {
 	var moves Moves
+	view.Tasks = slices.Clone(view.Tasks)
+	for i, task := range view.Tasks {
+		if task.Owner == "" && view.Running(task.Name) {
+			view.Tasks[i].Owner = m.self // it is being acquired, and counts towards this worker's share
+		}
+	}
 	plan, willing := Plan(view.Members, view.Tasks), slices.Contains(view.Members, m.self)
 	unowned, members := map[string]time.Time{}, slices.Sorted(slices.Values(view.Members))
 	if !slices.Equal(members, m.coveringFor) {
