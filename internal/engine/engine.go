@@ -55,7 +55,7 @@ func Run(ctx context.Context, graph *flow.Graph, config Config, monitor *Monitor
 		return nil
 	}
 	if err != nil && ctx.Err() != nil {
-		return nil //nolint:nilerr // a stop that interrupts the start loses nothing
+		return nil // a stop that interrupts the start loses nothing
 	}
 	if err != nil {
 		return err

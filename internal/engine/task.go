@@ -31,8 +31,9 @@ type task struct {
 	grown   chan struct{}
 	noticed *jobRecord
 
-	halts   map[int]*source.RecordError // by split
-	setback trouble
+	halts             map[int]*source.RecordError // by split
+	setback           trouble
+	setbacks, replays int
 
 	mu   sync.Mutex
 	hold hold
@@ -100,31 +101,33 @@ func (t *task) run() {
 	defer t.kill(nil)
 	defer t.setback.forget()
 	defer t.monitor.forgetTask(t.name)
-	for failures, replays := 0, 0; ; {
-		t.err = t.attempt()
-		fault, faulty := errors.AsType[*flow.Fault](t.err)
-		_, mendable := errors.AsType[setback](t.err)
-		if faulty {
-			bad := t.explain(fault)
-			t.err = bad
-			// The failed batch is half applied. Running again up to the bad record saves all before it.
-			if mendable = t.reads(fault.Meta.Split) && !t.Immediate && replays < maxReplays; mendable {
-				t.halts[fault.Meta.Split] = bad
-				replays++
-			}
-		} else if errors.Is(t.err, errRetired) {
-			t.err, mendable = nil, true
-		} else if mendable {
-			t.setback.set(t.err)
-			if mendable = backoff.Wait(t.wanted, failures) == nil; !mendable {
-				t.release(t.holding().lease)
-			}
-			failures++
-		}
-		if !mendable || t.wanted.Err() != nil {
-			return
-		}
+	for again := true; again; {
+		again, t.err = t.mend(t.attempt())
+		again = again && t.wanted.Err() == nil
 	}
+}
+
+// mend says whether another attempt would help, and what the task ends with if there is none.
+func (t *task) mend(err error) (again bool, _ error) {
+	if errors.Is(err, errRetired) {
+		return true, nil
+	}
+	if _, ok := errors.AsType[setback](err); ok {
+		t.setback.set(err)
+		t.setbacks++
+		return backoff.Wait(t.wanted, t.setbacks-1) == nil, err
+	}
+	fault, ok := errors.AsType[*flow.Fault](err)
+	if !ok {
+		return false, err
+	}
+	// The failed batch is half applied. Running again up to the bad record saves all before it.
+	bad := t.explain(fault)
+	if again = t.reads(fault.Meta.Split) && !t.Immediate && t.replays < maxReplays; again {
+		t.halts[fault.Meta.Split] = bad
+		t.replays++
+	}
+	return again, bad
 }
 
 func (t *task) reads(split int) bool {

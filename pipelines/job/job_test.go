@@ -158,6 +158,8 @@ func TestFaultsAreNamedByLine(t *testing.T) {
 		{old: "topic: orders", new: "topic: [a, b]", want: "takes a single value"},
 		{old: "topic: orders", new: "topic: a\n    topic: b", want: ":8:5: not valid YAML: mapping key \"topic\" already defined"},
 		{old: "    topic", new: "\ttopic", want: "tabs"},
+		{old: "name: test", new: "name:\u00a0test", want: `line 1 has '\u00a0'`},
+		{old: "name: test", new: "name：test", want: `line 1 has '\uff1a'`},
 		{old: "10s", new: "10", want: `:16:26: tumbling is "10"; give a duration with its unit`},
 		{old: "10s", new: "0s", want: "above zero"},
 		{old: "stop: latest", new: "stop: never", want: "use latest"},

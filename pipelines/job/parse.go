@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -37,8 +38,7 @@ func parse(f *faults) (ast.Node, error) {
 	}
 	file, err := parser.Parse(tokens, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
-		at := positionOf(syntax.GetToken())
-		f.add(at, "not valid YAML: %s%s", syntax.GetMessage(), tabHint(text, at))
+		f.add(positionOf(syntax.GetToken()), "not valid YAML: %s%s", syntax.GetMessage(), lookalikeHint(text))
 		return nil, f.err()
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: not valid YAML: %w", f.path, err)
@@ -97,9 +97,14 @@ func firstTooDeep(tokens token.Tokens) *token.Token {
 	return nil
 }
 
-func tabHint(text string, at position) string {
-	if lines := strings.Split(text, "\n"); at.line >= 1 && at.line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[at.line-1], " "), "\t") {
-		return "; indent with spaces, not tabs"
+// lookalike finds what an editor or a web page has put in place of YAML's spaces and colons.
+var lookalike = regexp.MustCompile(`(?m)^ *[\t\x{a0}\x{3000}]|^[ -]*\w+(:[\x{a0}\x{3000}]|：)`)
+
+func lookalikeHint(text string) string {
+	at := lookalike.FindStringIndex(text)
+	if at == nil {
+		return ""
 	}
-	return ""
+	found, _ := utf8.DecodeLastRuneInString(text[:at[1]])
+	return fmt.Sprintf("; line %d has %+q where YAML takes only plain spaces and colons, not tabs or wide or no-break ones", 1+strings.Count(text[:at[0]], "\n"), found)
 }
