@@ -105,6 +105,9 @@ func (t *task) run() {
 		again, t.err = t.mend(t.attempt())
 		again = again && t.wanted.Err() == nil
 	}
+	if _, failing := errors.AsType[setback](t.err); failing {
+		t.release(t.holding().lease)
+	}
 }
 
 // mend says whether another attempt would help, and what the task ends with if there is none.
