@@ -78,6 +78,22 @@ func TestAnOutageIsNotIdleness(t *testing.T) {
 	})
 }
 
+func TestAnOutageDoesNotCountTowardsIdleness(t *testing.T) {
+	withEachShuffle(t, 2, func(t *testing.T, f *fixture) {
+		f.topic.Append(1, event{"a", 0, 1})
+		f.start(f.summing)
+		elapse(2 * time.Second)
+		f.topic.SetOutage(1, errors.New("the broker is away"))
+		f.topic.Append(0, event{"a", 60_000, 0})
+		elapse(time.Minute)
+		f.topic.SetOutage(1, nil)
+		elapse(4 * time.Second) // the producer finds the broker later than the job does
+		f.topic.Append(1, event{"a", 1, 2}, event{"a", 60_000, 0})
+		elapse(10 * time.Second)
+		f.wantTotals(row{"a", 0, 3})
+	})
+}
+
 func TestABlockedSinkIsNotIdleness(t *testing.T) {
 	withEachShuffle(t, 2, func(t *testing.T, f *fixture) {
 		sinkWire := new(fakes.Wire)

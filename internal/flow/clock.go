@@ -11,6 +11,9 @@ const (
 	storeDelay = time.Second
 	// idleAfter is how long a split must be confirmed drained before it stops holding time back.
 	idleAfter = 10 * time.Second
+	// maxGap is the most that one confirmation adds to that. Readers confirm more often, so a longer
+	// gap is an outage, in which producers could not send either.
+	maxGap = 3 * time.Second
 	// maxLead is how far an event time may be ahead of the time at which its record was stored.
 	maxLead = time.Hour
 )
@@ -25,7 +28,8 @@ type clock struct {
 	lastTime int64
 	lastSeen time.Time
 
-	reached, drainedSince, idleAt time.Time
+	reached, confirmed, idleAt time.Time
+	drainedFor                 time.Duration
 }
 
 func newClock(delay time.Duration, runsOn bool, latest int64, now time.Time) clock {
@@ -57,15 +61,15 @@ func (c *clock) observe(at int64) int64 {
 // endBatch notes whether a batch held records, and when the server last had nothing after it.
 func (c *clock) endBatch(hadRecords bool, drained, now time.Time) {
 	if hadRecords {
-		c.lastSeen, c.reached, c.drainedSince, c.idleAt = now, now, time.Time{}, time.Time{}
+		c.lastSeen, c.reached, c.confirmed, c.idleAt, c.drainedFor = now, now, time.Time{}, time.Time{}, 0
 	}
 	if drained.IsZero() {
 		return
 	}
-	if c.drainedSince.IsZero() {
-		c.drainedSince = drained
+	if !c.confirmed.IsZero() {
+		c.drainedFor += min(drained.Sub(c.confirmed), maxGap)
 	}
-	if drained.Sub(c.drainedSince) >= idleAfter {
+	if c.confirmed = drained; c.drainedFor >= idleAfter {
 		c.idleAt = drained
 	}
 	if elapsed := drained.Sub(c.lastSeen).Milliseconds(); c.runsOn && c.lastTime != Dawn && elapsed > 0 {
