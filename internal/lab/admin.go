@@ -60,20 +60,31 @@ func (c *Cluster) CreateTopic(ctx context.Context, topic string, queuesPerBroker
 
 // CreateTopic creates a topic for normal messages, or changes its number of queues, and waits until the route shows it.
 func (b *Broker) CreateTopic(ctx context.Context, topic string, queues int) error {
+	const readAndWrite = 6
+	return b.setTopic(ctx, topic, queues, readAndWrite)
+}
+
+// MakeReadOnly is [Broker.CreateTopic] with no permission to write, which is how operators drain a broker.
+func (b *Broker) MakeReadOnly(ctx context.Context, topic string, queues int) error {
+	const readOnly = 4
+	return b.setTopic(ctx, topic, queues, readOnly)
+}
+
+func (b *Broker) setTopic(ctx context.Context, topic string, queues, perm int) error {
 	count := strconv.Itoa(queues)
 	err := b.administer(ctx, "creating topic "+topic, remoting.CreateTopic, "",
-		"topic", topic, "defaultTopic", "TBW102", "readQueueNums", count, "writeQueueNums", count, "perm", "6",
+		"topic", topic, "defaultTopic", "TBW102", "readQueueNums", count, "writeQueueNums", count, "perm", strconv.Itoa(perm),
 		"topicFilterType", "SINGLE_TAG", "order", "false", "attributes", "+message.type=NORMAL")
 	if err != nil {
 		return err
 	}
 	type queueData struct {
-		BrokerName    string
-		ReadQueueNums int
+		BrokerName          string
+		ReadQueueNums, Perm int
 	}
 	request := &remoting.Command{Code: remoting.GetRoute, Fields: remoting.Pairs("topic", topic)}
 	return awaitName(ctx, b.cluster, "the route of "+topic, request, func(route struct{ QueueDatas []queueData }) bool {
-		return slices.Contains(route.QueueDatas, queueData{b.Name, queues})
+		return slices.Contains(route.QueueDatas, queueData{b.Name, queues, perm})
 	})
 }
 

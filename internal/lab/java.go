@@ -12,6 +12,10 @@ import (
 	"time"
 )
 
+// QuickStart is a value for JAVA_TOOL_OPTIONS, for tests that start brokers often and send little. It spares them the
+// optimizing compiler and the making of a TLS key.
+const QuickStart = "-XX:TieredStopAtLevel=1 -Dtls.server.mode=disabled"
+
 // java prepares a JVM that keeps its files in the cluster's folder and knows its name server. Without one, a Java client
 // would ask a public web address for it.
 func (c *Cluster) java(args ...string) (*exec.Cmd, error) {
