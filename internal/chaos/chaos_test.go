@@ -28,8 +28,7 @@ var clusters lab.Shared
 func TestMain(m *testing.M) {
 	encodedJob := os.Getenv(jobVariable)
 	if encodedJob == "" {
-		// Without the optimizing compiler, brokers start sooner and leave the cores to the workers.
-		os.Setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
+		os.Setenv("JAVA_TOOL_OPTIONS", lab.QuickStart)
 		os.Exit(clusters.Run(m))
 	}
 	if err := work(encodedJob); err != nil {

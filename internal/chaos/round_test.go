@@ -61,7 +61,9 @@ func newRound(t *testing.T, seed uint64, j job) *round {
 	testkit.Must(t, err)
 	r.job = j
 	t.Cleanup(r.keepEvidence)
-	r.client, err = rocketmq.NewClient(rocketmq.Config{NameServers: []string{j.NameServer}})
+	// The feed keeps its first route. A broker can serve pulls for 10 s before it is listed again, and
+	// its queues would go idle.
+	r.client, err = rocketmq.NewClient(rocketmq.Config{NameServers: []string{j.NameServer}, RouteRefresh: time.Hour})
 	testkit.Must(t, err)
 	t.Cleanup(func() { r.client.Close() })
 	testkit.Must(t, r.cluster.CreateTopic(t.Context(), j.Name, queuesPerBroker))
