@@ -1,0 +1,114 @@
+//go:build integration
+
+package main
+
+import (
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/lab"
+	"github.com/sluice/sluice/internal/lab/redislab"
+	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/rocketmq"
+)
+
+// A pacedWorker is throttled by a part that can change. No part freezes it, and the whole frees it.
+type pacedWorker struct {
+	*process
+	part atomic.Int64
+}
+
+const (
+	wholePace = 100 * time.Millisecond
+	slowPace  = time.Millisecond
+)
+
+func startPaced(s *site) *pacedWorker {
+	w := &pacedWorker{process: s.start("run", totalsFile(s.t))}
+	w.pace(slowPace)
+	go func() {
+		for !w.ended() {
+			part := time.Duration(w.part.Load())
+			if part > 0 {
+				_ = w.Process.Signal(syscall.SIGCONT)
+				<-time.After(part)
+			}
+			if part < wholePace {
+				_ = w.Process.Signal(syscall.SIGSTOP)
+				<-time.After(wholePace - part)
+			}
+		}
+	}()
+	return w
+}
+
+func (w *pacedWorker) pace(part time.Duration) { w.part.Store(int64(part)) }
+
+// logsNext returns a condition: that one of the workers has logged a text since this call.
+func logsNext(text string, workers ...*pacedWorker) func() bool {
+	count := func() (n int) {
+		for _, w := range workers {
+			n += strings.Count(w.stderr.String(), text)
+		}
+		return n
+	}
+	before := count()
+	return func() bool { return count() > before }
+}
+
+func TestTotalsAreExactWhileWorkersComeAndGo(t *testing.T) {
+	cluster := clusters.Get(t, lab.Options{})
+	client := newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}})
+	fill(t, cluster, client, "orders", manyOrders)
+	site := newSite(t, "NAMESRV="+cluster.NameServer, "GROUP=scale", "STORE="+redislab.Start(t).URL(), "SHUFFLE=topic")
+
+	var saved int64
+	// inMidWork waits until a change has taken effect and the job has gone on, and wants work to be left.
+	inMidWork := func(change string, tookEffect func() bool) {
+		t.Helper()
+		testkit.Await(t, change, tookEffect)
+		before := saved
+		testkit.Await(t, "the job goes on after "+change, func() bool {
+			saved = progress(t, client, "scale", "orders")
+			return saved > before
+		})
+		if t.Logf("%s: %d orders are saved", change, saved); saved == manyOrders {
+			t.Fatalf("the work was over before %s", change)
+		}
+	}
+	haveTasks := func(workers ...*pacedWorker) func() bool {
+		return func() bool {
+			return !slices.ContainsFunc(workers, func(w *pacedWorker) bool { return !w.stderr.Has(" tasks=") })
+		}
+	}
+
+	a := startPaced(site)
+	inMidWork("one worker runs", haveTasks(a))
+	b, c := startPaced(site), startPaced(site)
+	inMidWork("three workers share the tasks", haveTasks(b, c))
+
+	takenOver := logsNext("workers=2", b, c)
+	a.kill()
+	inMidWork("two workers take over from a killed one", takenOver)
+	d, e := startPaced(site), startPaced(site)
+	inMidWork("four workers share the tasks", haveTasks(d, e))
+
+	takenOver = logsNext("workers=3", c, d, e)
+	b.pace(0)
+	inMidWork("three workers take over from a frozen one", takenOver)
+	fenced, rejoined := logsNext("the lease lapsed", b), logsNext(" tasks=", b)
+	b.pace(slowPace)
+	inMidWork("the woken worker is fenced and rejoins", func() bool { return fenced() && rejoined() })
+
+	for _, w := range []*pacedWorker{b, c, d, e} {
+		w.pace(wholePace)
+	}
+	for _, w := range []*pacedWorker{b, c, d, e} {
+		w.wantExit(t, 0, "msg=finished")
+	}
+	site.wantAnswer(expectedOfMany())
+}
