@@ -79,7 +79,7 @@ func TestAnOutageIsNotIdleness(t *testing.T) {
 }
 
 func TestAnOutageDoesNotCountTowardsIdleness(t *testing.T) {
-	withEachShuffle(t, 2, func(t *testing.T, f *fixture) {
+	withEachShuffle(t, 2, func(_ *testing.T, f *fixture) {
 		f.topic.Append(1, event{"a", 0, 1})
 		f.start(f.summing)
 		elapse(2 * time.Second)

@@ -57,7 +57,7 @@ func newRound(t *testing.T, seed uint64, j job) *round {
 	r := &round{t: t, cluster: twoBrokers(t), redis: redislab.Start(t), injected: map[kind]int{}}
 	j.Name, j.NameServer, j.Store = fmt.Sprintf("chaos-%d-%d", seed, time.Now().UnixMilli()), r.cluster.NameServer, r.redis.URL()
 	var err error
-	j.Folder, err = os.MkdirTemp("", "sluice-chaos-")
+	j.Folder, err = os.MkdirTemp("", "sluice-chaos-") //nolint:usetesting // it outlives a round that fails
 	testkit.Must(t, err)
 	r.job = j
 	t.Cleanup(r.keepEvidence)
