@@ -82,7 +82,7 @@ func TestAnOutageDoesNotCountTowardsIdleness(t *testing.T) {
 	withEachShuffle(t, 2, func(_ *testing.T, f *fixture) {
 		f.topic.Append(1, event{"a", 0, 1})
 		f.start(f.summing)
-		elapse(2 * time.Second)
+		elapse(12 * time.Second) // so that the queue is idle already
 		f.topic.SetOutage(1, errors.New("the broker is away"))
 		f.topic.Append(0, event{"a", 60_000, 0})
 		elapse(time.Minute)
@@ -185,5 +185,19 @@ func TestABurstIntoIdleQueuesIsNotLate(t *testing.T) {
 		}
 		elapse(5 * time.Second)
 		f.wantTotals(row{"a", 0, 3})
+	})
+}
+
+func TestHeavyTrafficBesideIdleQueuesStillClosesWindows(t *testing.T) {
+	inBubble(t, 3, func(t *testing.T, f *fixture) {
+		f.start(f.summing)
+		elapse(1500 * time.Millisecond)
+		f.topic.Append(2, event{"a", 0, 1}) // so that the idle queues are confirmed at different times
+		elapse(15 * time.Second)
+		for at := range int64(15_000) {
+			f.topic.Append(0, event{"a", at, 1})
+			elapse(time.Millisecond)
+		}
+		f.wantTotals(row{"a", 0, 10_001})
 	})
 }

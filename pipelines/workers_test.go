@@ -143,3 +143,23 @@ func TestHandingOverAFailingTaskDoesNotStopTheWorker(t *testing.T) {
 		}
 	})
 }
+
+func TestNoTaskMovesAfterAnOutageOfTheStore(t *testing.T) {
+	inBubble(t, 4, func(t *testing.T, f *fixture) {
+		first, second := f.start(f.copying), f.start(f.copying)
+		elapse(3 * time.Second)
+		first.wire.Cut()
+		second.wire.Cut()
+		elapse(8 * time.Second)
+		first.wire.Mend()
+		elapse(time.Second)
+		if held := labels(first); len(held) != 2 {
+			t.Errorf("the first worker back holds %v, want only its own two", held)
+		}
+		elapse(5 * time.Second)
+		if held := labels(first); len(held) != 4 {
+			t.Errorf("it holds %v, want all once the other has stayed away for a lease", held)
+		}
+		second.wire.Mend()
+	})
+}

@@ -25,6 +25,10 @@ type balancer struct {
 	stopped  chan struct{}
 	claims   map[Queue]*claim // guarded by the consumer's lock
 
+	// callbacks is their context, and giveUp ends it.
+	callbacks context.Context
+	giveUp    context.CancelFunc
+
 	subscribed time.Time
 	original   map[string]*route // at that time
 
@@ -170,7 +174,7 @@ func (b *balancer) announce(event string, callback func(context.Context, map[Que
 	c := b.consumer
 	c.client.config.Logger.Info(event, "group", c.config.Group, "queues", len(offsets), "members", len(b.roster.members))
 	if callback != nil {
-		callback(c.lifetime, offsets)
+		callback(b.callbacks, offsets)
 	}
 }
 
@@ -265,7 +269,7 @@ func (b *balancer) start(ctx context.Context, queues []Queue, starts map[Queue]i
 		defer c.mu.Unlock()
 		b.claims[q], starts[q] = &claim{renewed: sent, locked: locked[q]}, offset
 		c.add(q, offset)
-		c.fetchers[q].unannounced = true
+		c.fetchers[q].unannounced, c.fetchers[q].claim = true, b.claims[q]
 		return nil
 	})...)
 }

@@ -59,6 +59,8 @@ type fetcher struct {
 	lastEnd      int64
 	drained      time.Time
 
+	claim *claim // if the consumer has subscribed
+
 	health
 }
 

@@ -11,24 +11,35 @@ type offsetTable struct{ group, topic, broker string }
 // firstWrites works around a race in brokers. Writes that find no offset table
 // each make their own, and all are acknowledged although only one table is kept.
 type firstWrites struct {
-	ended sync.Map // from offsetTable to a chan struct{}, closed when the first write has ended
+	begun sync.Map // from offsetTable to *firstWrite
+}
+
+type firstWrite struct {
+	ended     chan struct{}
+	succeeded bool
 }
 
 // alone runs write, but not during the first write to the table. One that fails does not count as the first.
 func (w *firstWrites) alone(ctx context.Context, table offsetTable, write func() error) error {
-	ended := make(chan struct{})
-	if first, begun := w.ended.LoadOrStore(table, ended); begun {
+	mine := &firstWrite{ended: make(chan struct{})}
+	for {
+		stored, begun := w.begun.LoadOrStore(table, mine)
+		if !begun {
+			break
+		}
 		select {
-		case <-first.(chan struct{}):
-			return write()
+		case <-stored.(*firstWrite).ended:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
+		if stored.(*firstWrite).succeeded {
+			return write()
+		}
 	}
-	defer close(ended)
+	defer close(mine.ended)
 	err := write()
-	if err != nil {
-		w.ended.Delete(table)
+	if mine.succeeded = err == nil; err != nil {
+		w.begun.Delete(table)
 	}
 	return err
 }

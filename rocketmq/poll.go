@@ -97,6 +97,9 @@ func (c *PullConsumer) nextTurn() *fetcher {
 }
 
 func (f *fetcher) pollable() bool {
+	if f.claim != nil && f.claim.lost(f.consumer.client.lease) {
+		return false // its revocation may be waiting behind a slow callback
+	}
 	return !f.paused && !f.unannounced && !f.decoding && (len(f.ready) > 0 || f.stuck != nil)
 }
 

@@ -4,13 +4,15 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 	"unicode/utf16"
 )
 
 // SubscribeConfig describes how a consumer shares queues with its group. The zero value is valid.
 //
 // Its functions are called one at a time, on a goroutine of the consumer, and must
-// not close the consumer or its client. Their context lasts until they return, even during Close.
+// not close the consumer or its client. Close waits for OnRevoked, so nothing that
+// OnRevoked waits for may call it either. Their context ends when the consumer has closed, or 10 s into Close.
 type SubscribeConfig struct {
 	// OnAssigned is told of gained queues, each with the offset at which it starts.
 	// Polls return nothing from them until it has returned, so it may Seek or Pause.
@@ -59,6 +61,7 @@ func (c *PullConsumer) Subscribe(ctx context.Context, config SubscribeConfig) er
 	}
 	balancing, stop := context.WithCancel(c.lifetime)
 	b.stop = stop
+	b.callbacks, b.giveUp = context.WithCancel(c.lifetime)
 	c.running.Go(func() { b.run(balancing) })
 	c.running.Go(b.renewClaims)
 	return nil
@@ -75,6 +78,7 @@ func (c *PullConsumer) unsubscribe() {
 	b := c.balancer.Load()
 	c.mu.Unlock()
 	if b != nil {
+		defer time.AfterFunc(c.client.lease, b.giveUp).Stop()
 		b.stop()
 		<-b.stopped
 	}

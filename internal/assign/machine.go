@@ -14,6 +14,11 @@ type Machine struct {
 	// coveringFor holds the members at the time this worker took a task that another left unowned.
 	// It gives nothing up until they change, or the task would only fall unowned again.
 	coveringFor []string
+
+	stepped time.Time
+	// spared holds the tasks that were unowned when this worker came back from an outage. Their owners
+	// most likely sat out the same one, so they get a lease period to come back too.
+	spared map[string]bool
 }
 
 // NewMachine returns the machine of the member named self.
@@ -48,14 +53,17 @@ func (m *Machine) Step(view View) Moves {
 	if !slices.Equal(members, m.coveringFor) {
 		m.coveringFor = nil
 	}
+	returned := !m.stepped.IsZero() && view.Now.Sub(m.stepped) > m.lease/2
+	spared := map[string]bool{}
 	for _, task := range view.Tasks {
 		overdue := false
 		if task.Owner == "" {
 			since, seen := m.unowned[task.Name]
-			if !seen {
+			if !seen || returned {
 				since = view.Now
 			}
 			unowned[task.Name], overdue = since, view.Now.Sub(since) >= m.lease
+			spared[task.Name] = returned || m.spared[task.Name]
 		}
 		mine := plan[task.Name] == m.self
 		switch {
@@ -63,13 +71,13 @@ func (m *Machine) Step(view View) Moves {
 			if !mine && m.coveringFor == nil {
 				moves.Stop = append(moves.Stop, task.Name)
 			}
-		case willing && (task.Owner == m.self || task.Owner == "" && (mine || overdue)):
+		case willing && (task.Owner == m.self || task.Owner == "" && (mine && !spared[task.Name] || overdue)):
 			// A task held but not run, after a lost reply, is started so that it can be handed over.
 			if moves.Start = append(moves.Start, task.Name); overdue && !mine {
 				m.coveringFor = members
 			}
 		}
 	}
-	m.unowned = unowned
+	m.unowned, m.spared, m.stepped = unowned, spared, view.Now
 	return moves
 }

@@ -188,12 +188,10 @@ func (t *task) attempt() error {
 // isFenced asks the store if need be, since an owner that has been replaced meets odd errors, such
 // as blobs and files that its successor has removed.
 func (t *task) isFenced(ctx context.Context, lease checkpoint.Lease, err error) bool {
-	if errors.Is(err, checkpoint.ErrFenced) || errors.Is(context.Cause(ctx), checkpoint.ErrFenced) {
-		return true
+	if !errors.Is(err, checkpoint.ErrFenced) {
+		err = t.store(ctx, func(ctx context.Context) error { return t.session.DeleteBlobs(ctx, lease, nil) })
 	}
-	ctx, cancel := context.WithTimeout(ctx, shortWait)
-	defer cancel()
-	return errors.Is(t.session.DeleteBlobs(ctx, lease, nil), checkpoint.ErrFenced)
+	return errors.Is(err, checkpoint.ErrFenced) || errors.Is(context.Cause(ctx), checkpoint.ErrFenced)
 }
 
 func (t *task) release(lease checkpoint.Lease) {

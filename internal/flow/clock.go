@@ -11,9 +11,9 @@ const (
 	storeDelay = time.Second
 	// idleAfter is how long a split must be confirmed drained before it stops holding time back.
 	idleAfter = 10 * time.Second
-	// maxGap is the most that one confirmation adds to that. Readers confirm more often, so a longer
-	// gap is an outage, in which producers could not send either.
-	maxGap = 3 * time.Second
+	// Readers confirm more often than maxGap, so a longer gap is an outage. Producers could not send
+	// either, so the count starts again after it.
+	maxGap = 5 * time.Second
 	// maxLead is how far an event time may be ahead of the time at which its record was stored.
 	maxLead = time.Hour
 )
@@ -28,8 +28,7 @@ type clock struct {
 	lastTime int64
 	lastSeen time.Time
 
-	reached, confirmed, idleAt time.Time
-	drainedFor                 time.Duration
+	reached, drainedSince, confirmed, idleAt time.Time
 }
 
 func newClock(delay time.Duration, runsOn bool, latest int64, now time.Time) clock {
@@ -61,15 +60,15 @@ func (c *clock) observe(at int64) int64 {
 // endBatch notes whether a batch held records, and when the server last had nothing after it.
 func (c *clock) endBatch(hadRecords bool, drained, now time.Time) {
 	if hadRecords {
-		c.lastSeen, c.reached, c.confirmed, c.idleAt, c.drainedFor = now, now, time.Time{}, time.Time{}, 0
+		c.lastSeen, c.reached, c.confirmed, c.idleAt = now, now, time.Time{}, time.Time{}
 	}
 	if drained.IsZero() {
 		return
 	}
-	if !c.confirmed.IsZero() {
-		c.drainedFor += min(drained.Sub(c.confirmed), maxGap)
+	if drained.Sub(c.confirmed) > maxGap {
+		c.drainedSince, c.idleAt = drained, time.Time{}
 	}
-	if c.confirmed = drained; c.drainedFor >= idleAfter {
+	if c.confirmed = drained; drained.Sub(c.drainedSince) >= idleAfter {
 		c.idleAt = drained
 	}
 	if elapsed := drained.Sub(c.lastSeen).Milliseconds(); c.runsOn && c.lastTime != Dawn && elapsed > 0 {

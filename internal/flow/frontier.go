@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// maxHistory bounds a frontier's history. Thinning it out only delays windows.
+// maxHistory bounds a frontier's history. Leaving milestones out only delays windows.
 const maxHistory = 128
 
 // A frontier merges the progress of a stage's inputs into the stage's watermark, which never falls.
@@ -75,7 +75,8 @@ func (f *frontier) merge() int64 {
 	if vouched == 0 {
 		return lowest
 	}
-	return max(lowest, min(active, f.history[vouched-1].watermark))
+	f.history = f.history[vouched-1:]
+	return max(lowest, min(active, f.history[0].watermark))
 }
 
 func (f *frontier) remember(watermark int64) {
@@ -83,10 +84,7 @@ func (f *frontier) remember(watermark int64) {
 		return
 	}
 	if len(f.history) == maxHistory {
-		for i := range maxHistory / 2 {
-			f.history[i] = f.history[2*i]
-		}
-		f.history = f.history[:maxHistory/2]
+		f.history = f.history[:maxHistory-1]
 	}
 	f.history = append(f.history, milestone{watermark, f.newest})
 }

@@ -1,0 +1,34 @@
+package rocketmq
+
+import (
+	"errors"
+	"sync"
+	"testing"
+	"testing/synctest"
+)
+
+func TestAfterAFailedFirstWriteTheNextIsAloneToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var (
+			writes  firstWrites
+			writing sync.WaitGroup
+		)
+		started, results := make(chan struct{}, 4), make(chan error)
+		for range cap(started) {
+			writing.Go(func() {
+				_ = writes.alone(t.Context(), offsetTable{}, func() error {
+					started <- struct{}{}
+					return <-results
+				})
+			})
+		}
+		for i, result := range []error{errors.New("busy"), nil} {
+			if synctest.Wait(); len(started) != i+1 {
+				t.Errorf("%d writes have begun, want %d", len(started), i+1)
+			}
+			results <- result
+		}
+		close(results)
+		writing.Wait()
+	})
+}
