@@ -60,6 +60,24 @@ func logsNext(text string, workers ...*pacedWorker) func() bool {
 	return func() bool { return count() > before }
 }
 
+// awaitEveryQueue returns once each queue has been saved at a further offset, or is at its end.
+func awaitEveryQueue(t *testing.T, client *rocketmq.Client, group, topic string) {
+	queues, err := client.Queues(t.Context(), topic)
+	testkit.Must(t, err)
+	saved := func(queue rocketmq.Queue) int64 {
+		offset, _, err := client.GroupOffset(t.Context(), group, queue)
+		testkit.Must(t, err)
+		return offset
+	}
+	before := map[rocketmq.Queue]int64{}
+	for _, queue := range queues {
+		before[queue] = saved(queue)
+	}
+	for queue, offset := range before {
+		testkit.Await(t, "the job goes on in "+queue.String(), func() bool { return saved(queue) > offset || offset == manyOrders/int64(len(queues)) })
+	}
+}
+
 func TestTotalsAreExactWhileWorkersComeAndGo(t *testing.T) {
 	cluster := clusters.Get(t, lab.Options{})
 	client := newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}})
@@ -87,7 +105,9 @@ func TestTotalsAreExactWhileWorkersComeAndGo(t *testing.T) {
 	}
 
 	a := startPaced(site)
-	inMidWork("one worker runs", haveTasks(a))
+	a.pace(wholePace / 4)
+	inMidWork("one worker has closed some windows", func() bool { return progress(t, client, "scale", "orders") >= manyOrders/25 })
+	a.pace(slowPace)
 	b, c := startPaced(site), startPaced(site)
 	inMidWork("three workers share the tasks", haveTasks(b, c))
 
@@ -100,6 +120,8 @@ func TestTotalsAreExactWhileWorkersComeAndGo(t *testing.T) {
 	takenOver = logsNext("workers=3", c, d, e)
 	b.pace(0)
 	inMidWork("three workers take over from a frozen one", takenOver)
+	// A worker that wakes before its tasks are acquired simply keeps them.
+	awaitEveryQueue(t, client, "scale", "orders")
 	fenced, rejoined := logsNext("the lease lapsed", b), logsNext(" tasks=", b)
 	b.pace(slowPace)
 	inMidWork("the woken worker is fenced and rejoins", func() bool { return fenced() && rejoined() })
