@@ -21,7 +21,7 @@ type ProducerConfig struct {
 	Group string
 	// Attempts is how often a batch is tried in an outage. The default of 8 spans
 	// about 4 s of pauses. A retry after a lost reply stores the batch again, with
-	// the same ids; 1 rules that out.
+	// the same ids; 1 rules that out, and then follows a failover only at the next RouteRefresh.
 	Attempts int
 	// MaxBodyBytes should equal the brokers' maxMessageSize. The default is theirs,
 	// 4 MiB, and the most is 15 MiB.

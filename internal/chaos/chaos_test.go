@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -12,8 +13,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/lab"
 	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/source"
 )
 
 var (
@@ -21,7 +25,19 @@ var (
 	duration  = flag.Duration("duration", 0, "how long to go on starting rounds; 0 means two rounds")
 )
 
-const exitFailure = 1
+// An outage may excuse exitFailure, but never exitHarm.
+const (
+	exitFailure = 1
+	exitHarm    = 3
+)
+
+func exitCode(err error) int {
+	_, badRecord := errors.AsType[*source.RecordError](err)
+	if badRecord || errors.Is(err, checkpoint.ErrBehind) || errors.Is(err, checkpoint.ErrDamaged) || errors.Is(err, sink.ErrPermanent) {
+		return exitHarm
+	}
+	return exitFailure
+}
 
 var clusters lab.Shared
 
@@ -33,7 +49,7 @@ func TestMain(m *testing.M) {
 	}
 	if err := work(encodedJob); err != nil {
 		fmt.Fprintln(os.Stderr, strings.ReplaceAll(err.Error(), "\n", "; "))
-		os.Exit(exitFailure)
+		os.Exit(exitCode(err))
 	}
 }
 
@@ -108,20 +124,21 @@ func TestChaos(t *testing.T) {
 	t.Logf("seeds %d to %d: %s", first, first+rounds-1, describe(injected))
 }
 
-func TestChaosFindsRepeatsOrLossesWithoutFencing(t *testing.T) {
+func TestChaosFindsRepeatsWithoutFencing(t *testing.T) {
 	// A woken worker often trips over a file that its successor removed, and so does no harm.
 	const tries = 5
 	first := pickSeed()
 	for seed := first; seed < first+tries; seed++ {
 		var found verdict
 		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			r := newRound(t, seed, job{Shape: viaTopic, RollAfter: time.Millisecond, Unfenced: true})
+			r := newRound(t, seed, job{Shape: stateless, RollAfter: time.Millisecond, Unfenced: true})
 			found = r.play(seed, schedule(seed, map[kind]int{freezeWorker: 6})).verdict
 			t.Logf("found %+v", found)
 		})
-		if !passed || found.Copies != (tally{}) || found.Totals != (tally{}) {
+		// A loss proves less, since a job that merely stalls shows one too.
+		if !passed || found.Copies.Repeated+found.Totals.Repeated > 0 {
 			return
 		}
 	}
-	t.Errorf("seeds %d to %d lost and repeated nothing, although fencing was off", first, first+tries-1)
+	t.Errorf("seeds %d to %d repeated nothing, although fencing was off", first, first+tries-1)
 }

@@ -85,8 +85,11 @@ func (m *mirror) run(ctx context.Context) {
 		case <-m.changed:
 		case <-m.reset:
 			m.written = unknown
-		case <-ticker.C:
-			m.verify(ctx)
+		case due := <-ticker.C:
+			// After a freeze, the offset on the broker is likely to be the next owner's.
+			if time.Since(due) < time.Second {
+				m.verify(ctx)
+			}
 		}
 		err := m.write(ctx)
 		if err != nil && ctx.Err() == nil && !m.failing {
@@ -104,7 +107,7 @@ func (m *mirror) verify(ctx context.Context) {
 	if err != nil || found && offset == m.written {
 		return
 	}
-	if m.written = unknown; found {
+	if m.written = unknown; found && offset != m.wanted.Load() {
 		m.warnOfChange(offset)
 	}
 }
