@@ -15,7 +15,8 @@ import (
 	"github.com/sluice/sluice/internal/flow"
 )
 
-// Config is a job's settings. Only the name is required.
+// Config is a job's settings. Only the name is required. A job on push or simple sources has no
+// checkpoints, and refuses Store, Interval, Lease, Shuffle, Fresh and [ExactlyOnce].
 type Config struct {
 	// Name is made of letters, digits, '-', '_' and '.'.
 	Name string
@@ -80,9 +81,28 @@ func (c Config) validate(graph *flow.Graph) error {
 	if c.Shuffle != "" && c.Shuffle != InMemory && c.Shuffle != ViaTopic {
 		faults = append(faults, fmt.Errorf("shuffle is %q; use %s or %s", c.Shuffle, InMemory, ViaTopic))
 	}
+	if graph.Acked() {
+		return errors.Join(append(faults, c.validateAcked())...)
+	}
 	for _, stage := range graph.Sinks {
 		if c.Delivery == ExactlyOnce && !stage.Info.ExactlyOnce {
 			faults = append(faults, fmt.Errorf("stage %q: this sink may repeat output after a crash, so delivery cannot be %s; leave delivery unset or use another sink", stage.Name, ExactlyOnce))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+func (c Config) validateAcked() error {
+	var faults []error
+	for _, setting := range []struct {
+		name  string
+		given bool
+	}{
+		{"the checkpoint store", c.Store != nil}, {"the checkpoint interval", c.Interval != 0}, {"the lease", c.Lease != 0},
+		{"shuffle", c.Shuffle != ""}, {"a fresh start", c.Fresh}, {"delivery " + string(ExactlyOnce), c.Delivery == ExactlyOnce},
+	} {
+		if setting.given {
+			faults = append(faults, fmt.Errorf("%s does not apply to a source that acknowledges each message, such as push or simple; leave it out, or use the pull source", setting.name))
 		}
 	}
 	return errors.Join(faults...)

@@ -14,6 +14,8 @@ type Health struct {
 	Err error
 	// Read counts the records that this run has read, and Late those that came after their windows closed.
 	Read, Late int64
+	// Failed counts the failed attempts at messages of a push or simple source. Read does not count them.
+	Failed int64
 	// Checkpointed is when the running task that is furthest behind last had all its work saved.
 	Checkpointed time.Time
 	// Queues are those that this worker is reading.
@@ -44,7 +46,7 @@ const (
 // Health may be called from any goroutine at any time. It does no I/O.
 func (p *Pipeline) Health() Health {
 	h := p.monitor.Health()
-	health := Health{Phase: Phase(h.Phase), Err: h.Err, Read: h.Read, Late: h.Late, Checkpointed: h.Checkpointed}
+	health := Health{Phase: Phase(h.Phase), Err: h.Err, Read: h.Read, Late: h.Late, Failed: h.Failed, Checkpointed: h.Checkpointed}
 	for _, split := range h.Splits {
 		health.Queues = append(health.Queues, QueueHealth(split))
 	}

@@ -2,6 +2,7 @@ package pipelines
 
 import (
 	"context"
+	"errors"
 
 	"github.com/sluice/sluice/internal/engine"
 )
@@ -24,6 +25,9 @@ func (p *Pipeline) Retire(ctx context.Context, broker string) ([]Loss, error) {
 func (p *Pipeline) retire(ctx context.Context, broker string, confirmed bool) ([]Loss, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
+	}
+	if p.graph.Acked() {
+		return nil, errors.New("only a job on a pull source has queues to retire; this one follows the brokers by itself")
 	}
 	found, err := engine.Retire(ctx, &p.graph, p.config.forEngine(), broker, confirmed)
 	if err != nil {

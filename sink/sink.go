@@ -37,7 +37,7 @@ type Info struct {
 
 // A Job tells a sink whom it writes for.
 type Job struct {
-	// ID is random, made of letters and digits, and fixed for the job's life.
+	// ID is made of letters and digits, and fixed for the job's life.
 	ID string
 	// Sink is the name of the sink's stage.
 	Sink string
@@ -57,7 +57,8 @@ type Task struct {
 // A Writer writes one task's output. Commit follows each Prepare, unless the checkpoint would equal
 // the last one, in which case it is skipped along with its Sync.
 type Writer interface {
-	// Prepare is called while the task is paused for a checkpoint. Last says that no output follows.
+	// Prepare is called while the task is paused for a checkpoint. Last asks for all output
+	// so far to become visible at the commit, because the task ends or its messages wait to be acknowledged.
 	Prepare(ctx context.Context, last bool) (Prepared, error)
 	// Commit makes output durable and visible. It is repeated until it succeeds or fails with
 	// [ErrPermanent], and again by the task's next owner.

@@ -42,6 +42,9 @@ type job struct {
 
 // Run works on the job until it ends, fails or the context is cancelled, which is a clean stop.
 func Run(ctx context.Context, graph *flow.Graph, config Config, monitor *Monitor) (err error) {
+	if graph.Acked() {
+		return runAcked(ctx, graph, config, monitor)
+	}
 	j := &job{Config: config, graph: graph, monitor: monitor, conns: map[string]flow.Conn{}}
 	monitor.begin(config.Log)
 	finished := false

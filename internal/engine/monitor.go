@@ -32,6 +32,7 @@ type Health struct {
 	Phase        Phase
 	Err          error
 	Read, Late   int64
+	Failed       int64
 	Checkpointed time.Time
 	Splits       []SplitHealth
 }
@@ -44,14 +45,14 @@ type SplitHealth struct {
 
 // A Monitor gathers a worker's health. Its zero value is that of a worker which has not started.
 type Monitor struct {
-	read, late atomic.Int64
+	read, late, failed atomic.Int64
 
 	mu         sync.Mutex
 	log        *slog.Logger
 	phase      Phase
 	err        error
 	saved      map[string]time.Time  // when each running task last had all its work saved
-	busySince  map[*string]time.Time // for each task that is restoring or checkpointing
+	busySince  map[*string]time.Time // for each wait that could get stuck, by its description
 	lanes      map[*lane]int         // to the index of the split
 	outages    map[string]*outage
 	lateWarned time.Time
@@ -65,6 +66,7 @@ func (m *Monitor) begin(log *slog.Logger) {
 	m.saved, m.busySince = map[string]time.Time{}, map[*string]time.Time{}
 	m.read.Store(0)
 	m.late.Store(0)
+	m.failed.Store(0)
 }
 
 func (m *Monitor) end(finished bool, err error) {
@@ -82,6 +84,15 @@ func (m *Monitor) setPhase(phase Phase) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.phase = phase
+}
+
+// shift changes the phase if it is one of those given.
+func (m *Monitor) shift(to Phase, from ...Phase) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if slices.Contains(from, m.phase) {
+		m.phase = to
+	}
 }
 
 func (m *Monitor) checkpointed(task string) {
@@ -102,13 +113,18 @@ const stuckAfter = 15 * time.Second
 
 // busy notes that a task is restoring or checkpointing, until the result is called.
 func (m *Monitor) busy(task string) (done func()) {
+	return m.waitingOn("task " + task + ": a stage or sink has held up its checkpoint")
+}
+
+// waitingOn shows a complaint in health if the result is not called in time.
+func (m *Monitor) waitingOn(complaint string) (done func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.busySince[&task] = time.Now()
+	m.busySince[&complaint] = time.Now()
 	return func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		delete(m.busySince, &task)
+		delete(m.busySince, &complaint)
 	}
 }
 
@@ -128,7 +144,7 @@ func (m *Monitor) unwatch(l *lane) {
 func (m *Monitor) Health() Health {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	health := Health{Phase: cmp.Or(m.phase, Stopped), Read: m.read.Load(), Late: m.late.Load()}
+	health := Health{Phase: cmp.Or(m.phase, Stopped), Read: m.read.Load(), Late: m.late.Load(), Failed: m.failed.Load()}
 	if len(m.saved) > 0 {
 		health.Checkpointed = slices.MinFunc(slices.Collect(maps.Values(m.saved)), time.Time.Compare)
 	}
@@ -136,9 +152,9 @@ func (m *Monitor) Health() Health {
 	for _, subject := range slices.Sorted(maps.Keys(m.outages)) {
 		troubles = append(troubles, fmt.Errorf("%s: %w", subject, m.outages[subject].err))
 	}
-	for task, since := range m.busySince {
+	for complaint, since := range m.busySince {
 		if took := time.Since(since); took >= stuckAfter && len(m.outages) == 0 {
-			troubles = append(troubles, fmt.Errorf("task %s: a stage or sink has held up its checkpoint for %v", *task, took.Round(time.Second)))
+			troubles = append(troubles, fmt.Errorf("%s for %v", *complaint, took.Round(time.Second)))
 		}
 	}
 	for _, l := range slices.SortedFunc(maps.Keys(m.lanes), func(a, b *lane) int { return cmp.Compare(m.lanes[a], m.lanes[b]) }) {

@@ -55,7 +55,9 @@ func (g *Graph) Validate() error {
 	if len(g.Sources) == 0 {
 		faults = append(faults, errors.New("the pipeline has no source; add one with pipelines.From"))
 	}
-	if len(g.Shuffles) > 0 && g.Carrier() == nil {
+	if g.Acked() {
+		faults = append(faults, g.validateAcked())
+	} else if len(g.Shuffles) > 0 && g.Carrier() == nil {
 		faults = append(faults, errors.New("a shuffle through a topic needs a RocketMQ source, whose cluster carries it"))
 	}
 	for _, stream := range g.streams {

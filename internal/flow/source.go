@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/sluice/sluice/internal/acked"
 	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/source"
 )
@@ -18,6 +19,8 @@ type Source struct {
 	OwnTime bool
 	// Open also returns the channels of the graph's shuffles, if this source is their carrier.
 	Open func(ctx context.Context, log *slog.Logger, isNew bool) (Conn, map[string]shuffle.Channel, error)
+	// Receive is set in place of Open for a source that acknowledges each message.
+	Receive func(context.Context, Host) error
 
 	canCarry bool
 }
@@ -49,6 +52,10 @@ func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timin
 	var err error
 	stage.Info, err = from.Describe()
 	g.Fail(name, err)
+	if receiver, ok := from.(acked.Source[T]); ok {
+		stage.Receive = receiveInto(stream, receiver.Receiver)
+		return stream
+	}
 	if timing.Of == nil {
 		timing.MaxDelay = storeDelay
 	}

@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/sink"
+)
+
+// A flusher writes one sink's output for a job without checkpoints. Each flush takes all that came during the last.
+type flusher struct {
+	target  flow.Target
+	task    sink.Task
+	monitor *Monitor
+	wake    chan struct{}
+
+	writer sink.Writer // nil until it is needed, and after it has failed
+	// committed is a stager's last flush, which stands in for its checkpoint.
+	committed sink.Output
+
+	mu      sync.Mutex
+	waiting [][]byte
+	flushed chan struct{}
+}
+
+func newFlusher(ctx context.Context, stage *flow.Sink, job sink.Job, monitor *Monitor) (*flusher, error) {
+	err := backoff.Briefly(ctx, isPermanent, func(ctx context.Context) error { return stage.Target.Check(ctx, job) })
+	// Nothing fences a worker here, so each run writes as a task of its own.
+	task := sink.Task{Job: job, Name: "worker-" + rand.Text()}
+	return &flusher{target: stage.Target, task: task, monitor: monitor, wake: make(chan struct{}, 1), flushed: make(chan struct{})}, err
+}
+
+func (f *flusher) add(records [][]byte) <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.waiting = append(f.waiting, records...)
+	signal(f.wake)
+	return f.flushed
+}
+
+func (f *flusher) take() (records [][]byte, flushed chan struct{}) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	records, flushed = f.waiting, f.flushed
+	f.waiting, f.flushed = nil, make(chan struct{})
+	return records, flushed
+}
+
+// run flushes until no more can come.
+func (f *flusher) run(ctx context.Context, ended <-chan struct{}) error {
+	defer f.closeWriter()
+	for last := false; !last; {
+		select {
+		case <-f.wake:
+		case <-ended:
+			last = true
+		}
+		records, flushed := f.take()
+		if err := f.flush(ctx, records); err != nil {
+			if !isPermanent(err) {
+				return errors.New("the job stopped before this sink took its output; the messages were not acknowledged and will be delivered again")
+			}
+			return err
+		}
+		close(flushed)
+	}
+	return nil
+}
+
+func (f *flusher) flush(ctx context.Context, records [][]byte) error {
+	if len(records) == 0 {
+		return nil
+	}
+	subject := fmt.Sprintf("sink %q", f.task.Job.Sink)
+	defer f.monitor.waitingOn(subject + " has not finished a write")()
+	var output sink.Output
+	err := f.monitor.retry(ctx, subject, isPermanent, func(ctx context.Context) (err error) {
+		if output, err = f.prepare(ctx, records); err != nil {
+			f.closeWriter()
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	err = f.monitor.retry(ctx, subject, isPermanent, func(ctx context.Context) error { return f.writer.Commit(ctx, output) })
+	f.committed = sink.Output{Checkpoint: output.Checkpoint, State: output.State}
+	return err
+}
+
+// prepare returns the commit that makes the records visible.
+func (f *flusher) prepare(ctx context.Context, records [][]byte) (sink.Output, error) {
+	if f.writer == nil {
+		f.task.Epoch++
+		writer, err := f.target.Open(ctx, f.task, f.committed.State)
+		if err != nil {
+			return sink.Output{}, err
+		}
+		f.writer = writer
+		if f.committed.Checkpoint > 0 {
+			if err := writer.Commit(ctx, f.committed); err != nil {
+				return sink.Output{}, err
+			}
+		}
+	}
+	stager, ok := f.writer.(sink.Stager)
+	if !ok {
+		return sink.Output{Records: records}, nil
+	}
+	if err := stager.Stage(ctx, records); err != nil {
+		return sink.Output{}, err
+	}
+	prepared, err := stager.Prepare(ctx, true)
+	if err == nil && prepared.Sync != nil {
+		err = prepared.Sync(ctx)
+	}
+	return sink.Output{Checkpoint: f.committed.Checkpoint + 1, State: prepared.State}, err
+}
+
+func (f *flusher) closeWriter() {
+	if f.writer != nil {
+		if err := f.writer.Close(); err != nil {
+			f.task.Job.Log.Warn("cannot close a sink", "error", err)
+		}
+		f.writer = nil
+	}
+}

@@ -1,0 +1,98 @@
+package flow
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/acked"
+)
+
+// A Host is the engine as a source without offsets sees it.
+type Host interface {
+	acked.Reporter
+	// Hold takes what the stages made of one message, and writes nothing yet.
+	Hold(made []Made) acked.Output
+}
+
+// Made is encoded records for one sink.
+type Made struct {
+	Sink    string
+	Records [][]byte
+}
+
+// Acked says whether a source of the graph acknowledges messages one by one. In a valid graph all then do.
+func (g *Graph) Acked() bool {
+	return slices.ContainsFunc(g.Sources, func(s *Source) bool { return s.Receive != nil })
+}
+
+// validateAcked refuses what needs a checkpoint.
+func (g *Graph) validateAcked() error {
+	var faults []error
+	for _, stage := range g.Sources {
+		if stage.Receive == nil {
+			faults = append(faults, fmt.Errorf("stage %q: a pull source cannot share a pipeline with one that acknowledges each message, "+
+				"such as push or simple; make them all pull, or run two pipelines in different consumer groups", stage.Name))
+		} else if stage.OwnTime {
+			faults = append(faults, fmt.Errorf("stage %q: event time does not apply to a source that acknowledges each message; remove it, or use the pull source", stage.Name))
+		}
+	}
+	for _, keyed := range g.Keyed {
+		faults = append(faults, fmt.Errorf("stage %q: a keyed or windowed stage needs checkpoints, which a source that acknowledges each message, "+
+			"such as push or simple, does not have; use the pull source", keyed.Stage))
+	}
+	return errors.Join(faults...)
+}
+
+func receiveInto[T any](stream Stream[T], from acked.Receiver[T]) func(context.Context, Host) error {
+	return func(ctx context.Context, host Host) error {
+		return from.Receive(ctx, &receiving[T]{Host: host, stream: stream})
+	}
+}
+
+// receiving gives each message a chain of operators to itself, so that its output and its failure are its own.
+type receiving[T any] struct {
+	Host
+	stream Stream[T]
+	idle   sync.Pool
+}
+
+type chain[T any] struct {
+	instance Instance
+	first    Output[T]
+	batch    Batch[T]
+	made     []Made
+}
+
+func (r *receiving[T]) Process(value T) (acked.Output, error) {
+	c := recycled[chain[T]](&r.idle)
+	if c.first == nil {
+		c.instance.Write = c.keep
+		c.first = r.stream.open(&c.instance)
+	}
+	c.batch.Add(value, Meta{Time: time.Now().UnixMilli(), Watermark: Dawn, Split: Computed})
+	err := c.batch.Send(c.first)
+	if err == nil {
+		err = c.instance.Flush()
+	}
+	if err != nil {
+		return nil, err // and the chain is dropped, since it may still hold records
+	}
+	made := c.made
+	c.made = nil
+	r.idle.Put(c)
+	return r.Hold(made), nil
+}
+
+func (c *chain[T]) keep(sink string, records [][]byte) error {
+	own := make([][]byte, len(records))
+	for i, record := range records {
+		own[i] = bytes.Clone(record)
+	}
+	c.made = append(c.made, Made{sink, own})
+	return nil
+}
