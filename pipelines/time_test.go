@@ -189,7 +189,7 @@ func TestABurstIntoIdleQueuesIsNotLate(t *testing.T) {
 }
 
 func TestHeavyTrafficBesideIdleQueuesStillClosesWindows(t *testing.T) {
-	inBubble(t, 3, func(t *testing.T, f *fixture) {
+	inBubble(t, 3, func(_ *testing.T, f *fixture) {
 		f.start(f.summing)
 		elapse(1500 * time.Millisecond)
 		f.topic.Append(2, event{"a", 0, 1}) // so that the idle queues are confirmed at different times
