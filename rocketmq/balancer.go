@@ -184,7 +184,7 @@ func (b *balancer) freeAllBut(ctx context.Context, share map[Queue]bool) error {
 	var mu sync.Mutex
 	unwanted := slices.DeleteFunc(slices.Collect(maps.Keys(b.loose)), func(q Queue) bool { return share[q] })
 	return cmp.Or(eachBroker(unwanted, func(queues []Queue) error {
-		if _, err := b.consumer.askLocks(ctx, remoting.UnlockQueues, b.consumer.client.id, queues); err != nil {
+		if _, err := b.consumer.client.askLocks(ctx, remoting.UnlockQueues, b.consumer.group, b.consumer.client.id, queues); err != nil {
 			return err
 		}
 		mu.Lock()
@@ -212,7 +212,7 @@ func (b *balancer) unlockAll(ctx context.Context, member string) []error {
 		queues = append(queues, r.readable...)
 	}
 	return eachBroker(queues, func(queues []Queue) error {
-		_, err := b.consumer.askLocks(ctx, remoting.UnlockQueues, member, queues)
+		_, err := b.consumer.client.askLocks(ctx, remoting.UnlockQueues, b.consumer.group, member, queues)
 		return err
 	})
 }
@@ -252,7 +252,7 @@ func (b *balancer) gain(ctx context.Context, share map[Queue]bool) (waiting bool
 // start locks queues of one broker, and only then asks where each begins. It adds to starts under the consumer's lock.
 func (b *balancer) start(ctx context.Context, queues []Queue, starts map[Queue]int64) error {
 	c, sent := b.consumer, time.Now()
-	locked, err := c.askLocks(ctx, remoting.LockQueues, c.client.id, queues)
+	locked, err := c.client.askLocks(ctx, remoting.LockQueues, c.group, c.client.id, queues)
 	if err != nil {
 		return err
 	}

@@ -40,28 +40,37 @@ type wireQueue struct {
 	QueueID    int    `json:"queueId"`
 }
 
+func (c *Client) onWire(q Queue) wireQueue { return wireQueue{c.qualify(q.Topic), q.Broker, q.ID} }
+
+func (c *Client) lockRequest(code int, group, member string, queues []Queue) (*remoting.Command, error) {
+	asked := make([]wireQueue, len(queues))
+	for i, q := range queues {
+		asked[i] = c.onWire(q)
+	}
+	body, err := json.Marshal(map[string]any{"consumerGroup": group, "clientId": member, "mqSet": asked})
+	return &remoting.Command{Code: code, Body: body}, err
+}
+
 // askLocks locks or frees queues of one broker in a member's name, and returns those that it has locked.
-func (c *PullConsumer) askLocks(ctx context.Context, code int, member string, queues []Queue) (locked map[Queue]bool, err error) {
-	asked := map[wireQueue]Queue{}
-	for _, q := range queues {
-		asked[wireQueue{c.client.qualify(q.Topic), q.Broker, q.ID}] = q
-	}
-	body, err := json.Marshal(map[string]any{"consumerGroup": c.group, "clientId": member, "mqSet": slices.Collect(maps.Keys(asked))})
+func (c *Client) askLocks(ctx context.Context, code int, group, member string, queues []Queue) (locked map[Queue]bool, err error) {
+	request, err := c.lockRequest(code, group, member, queues)
 	if err != nil {
 		return nil, err
 	}
-	key, err := c.client.locate(ctx, queues[0], controlTraffic, false)
+	key, err := c.locate(ctx, queues[0], controlTraffic, false)
 	if err != nil {
 		return nil, err
 	}
-	reply, err := c.client.call(ctx, key, &remoting.Command{Code: code, Body: body})
+	reply, err := c.call(ctx, key, request)
 	if err != nil || code == remoting.UnlockQueues {
 		return nil, err
 	}
 	granted, err := remoting.UnmarshalBody[struct{ LockOKMQSet []wireQueue }](reply.Body)
 	locked = map[Queue]bool{}
-	for _, q := range granted.LockOKMQSet {
-		locked[asked[q]] = true
+	for _, q := range queues {
+		if slices.Contains(granted.LockOKMQSet, c.onWire(q)) {
+			locked[q] = true
+		}
 	}
 	return locked, err
 }
@@ -107,11 +116,11 @@ func (b *balancer) renew(ctx context.Context, claims map[Queue]*claim) error {
 		return nil
 	}
 	c, queues, sent := b.consumer, slices.Collect(maps.Keys(claims)), time.Now()
-	locked, err := c.askLocks(ctx, remoting.LockQueues, c.client.id, queues)
+	locked, err := c.client.askLocks(ctx, remoting.LockQueues, c.group, c.client.id, queues)
 	if isOutage(err) && ctx.Err() == nil {
 		// One more try gets past a lost request or a moved broker.
 		if _, err = c.client.route(ctx, queues[0].Topic, true); err == nil {
-			locked, err = c.askLocks(ctx, remoting.LockQueues, c.client.id, queues)
+			locked, err = c.client.askLocks(ctx, remoting.LockQueues, c.group, c.client.id, queues)
 		}
 	}
 	if err != nil {

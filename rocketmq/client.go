@@ -11,18 +11,19 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/internal/clientid"
 	"github.com/sluice/sluice/internal/remoting"
 )
 
 // A Client holds the connections and routes that its consumers and producers share.
 type Client struct {
-	config  Config
-	id      string
-	created time.Time
-	signer  *remoting.Signer
-	buffers remoting.Pool
-	pause   func(ctx context.Context, failures int) error
-	lease   time.Duration
+	config            Config
+	id                string
+	created           time.Time
+	signer            *remoting.Signer
+	buffers           remoting.Pool
+	pause             func(ctx context.Context, failures int) error
+	lease, guardEvery time.Duration
 
 	lifetime   context.Context
 	end        context.CancelFunc
@@ -72,7 +73,8 @@ func NewClient(config Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{
-		config: config, id: cmp.Or(config.ClientID, uniqueClientID()), created: time.Now(), pause: backoff.Wait, lease: groupLease,
+		config: config, id: cmp.Or(config.ClientID, clientid.New(clientid.Pull)), created: time.Now(),
+		pause: backoff.Wait, lease: groupLease, guardEvery: guardInterval,
 		links: map[linkKey]*link{}, topics: map[string]*topicRoutes{},
 	}
 	if keys := config.Credentials; keys != (Credentials{}) {

@@ -2,12 +2,9 @@ package rocketmq
 
 import (
 	"cmp"
-	"crypto/rand"
 	"crypto/tls"
-	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -32,7 +29,7 @@ type Config struct {
 	Timeout time.Duration
 	// RouteRefresh is how often routes are read again when nothing fails. The default is 30 s.
 	RouteRefresh time.Duration
-	// Logger is told of outages and offset resets. Nil means silence.
+	// Logger is told of outages, offset resets and what the guard finds. Nil means silence.
 	Logger *slog.Logger
 }
 
@@ -93,9 +90,4 @@ func parseAddress(text string) (address string, ok bool) {
 		return "", false
 	}
 	return net.JoinHostPort(host, port), true
-}
-
-func uniqueClientID() string {
-	host, _ := os.Hostname() // It only helps operators; the random part makes the id unique.
-	return fmt.Sprintf("%s@%d@sluice-%s", host, os.Getpid(), rand.Text()[:12])
 }

@@ -30,6 +30,9 @@ type PullConfig struct {
 	// broker. The consumer never follows a reset by itself; the function may Seek,
 	// but not Close. Calls come one at a time, on a goroutine of the consumer.
 	OnOffsetReset func(Queue, int64)
+	// Guard says what happens when a push or simple consumer joins the group later. In both modes
+	// Commit fails with a [*MixError] while it is there. With [GuardStop], so does every poll from then on.
+	Guard GuardMode
 }
 
 // A PullConsumer reads the queues that are assigned to it, from offsets that the
@@ -48,6 +51,7 @@ type PullConsumer struct {
 	decoders sync.Pool
 	wake     chan struct{} // for Poll
 	resets   resets
+	guard    *Guard
 	balancer atomic.Pointer[balancer] // set by Subscribe, under mu
 
 	lifetime context.Context
@@ -66,7 +70,8 @@ type PullConsumer struct {
 
 // NewPullConsumer checks the topics, the group, the filters and the credentials
 // with the brokers, and joins the group. It tolerates brokers that are down, as
-// long as one answers for each topic. The context bounds only this call.
+// long as one answers for each topic. It fails with a [*MixError] if the group has
+// a push or simple consumer. The context bounds only this call.
 func (c *Client) NewPullConsumer(ctx context.Context, config PullConfig) (*PullConsumer, error) {
 	filters, err := c.checkPullConfig(config)
 	if err != nil {
@@ -79,6 +84,7 @@ func (c *Client) NewPullConsumer(ctx context.Context, config PullConfig) (*PullC
 		wake: make(chan struct{}, 1), resets: resets{wake: make(chan struct{}, 1)},
 		joined: map[string]membership{}, fetchers: map[Queue]*fetcher{},
 	}
+	consumer.guard = c.newGuard(pullKind, consumer.group, slices.Sorted(maps.Keys(filters)))
 	consumer.memories.New = func() any { return &batchMemory{home: &consumer.memories} }
 	consumer.decoders.New = func() any {
 		return &decoder{maxBodyBytes: config.MaxBodyBytes, decompressor: stored.NewDecompressor(config.MaxBodyBytes)}
@@ -98,7 +104,7 @@ func (c *Client) checkPullConfig(config PullConfig) (map[string]*filter, error) 
 	case config.PrefetchBytes < 0 || config.MaxBodyBytes < 0:
 		return nil, errorOf(ErrInvalid, "PrefetchBytes and MaxBodyBytes cannot be negative")
 	}
-	if err := cmp.Or(c.checkGroup(config.Group), config.Start.check()); err != nil {
+	if err := cmp.Or(c.checkGroup(config.Group), config.Start.check(), config.Guard.Validate()); err != nil {
 		return nil, err
 	}
 	filters := map[string]*filter{}
@@ -140,6 +146,9 @@ func (c *PullConsumer) open(ctx context.Context) error {
 	if err == nil && alone && c.client.config.ClientID != "" {
 		err = cmp.Or(each(slices.Collect(maps.Keys(answering)), func(address string) error { return c.checkIdentity(ctx, address) })...)
 	}
+	if err == nil && c.config.Guard != GuardOff {
+		err = c.guard.check(ctx, slices.DeleteFunc(c.guard.sites(), func(s site) bool { return !answering[s.address] }))
+	}
 	if err == nil {
 		err = c.heartbeat(ctx, answering)
 	}
@@ -150,9 +159,22 @@ func (c *PullConsumer) open(ctx context.Context) error {
 		c.running.Go(c.watch)
 		c.running.Go(c.stayJoined)
 		c.running.Go(c.reportResets)
+		if c.config.Guard != GuardOff {
+			c.guard.start(c.lifetime, c.outlastsIntruder)
+		}
 	}
 	return err
 }
+
+func (c *PullConsumer) outlastsIntruder() bool {
+	if c.config.Guard == GuardStop {
+		c.end()
+	}
+	return c.config.Guard != GuardStop
+}
+
+// Intrusion returns a [*MixError] while the group has a member that must not be there. It does no I/O.
+func (c *PullConsumer) Intrusion() error { return c.guard.Err() }
 
 // checkTopic tries a pull at each of the topic's brokers, which is the one test
 // that needs no further right and that a proxy passes on. It returns the
@@ -202,7 +224,10 @@ func (c *PullConsumer) Close() error {
 		c.mu.Unlock()
 		c.end()
 		c.running.Wait()
-		c.leave()
+		var leaving sync.WaitGroup
+		leaving.Go(c.leave)
+		_ = c.guard.Close() // It never fails.
+		leaving.Wait()
 	})
 	return nil
 }
@@ -212,6 +237,9 @@ func (c *PullConsumer) Close() error {
 // After Subscribe it first confirms this member's locks. It stores the offsets of
 // the queues that are still its own, and reports any other with [ErrRevoked].
 func (c *PullConsumer) Commit(ctx context.Context, offsets map[Queue]int64) error {
+	if err := c.Intrusion(); err != nil {
+		return err
+	}
 	if c.lifetime.Err() != nil {
 		return ErrClosed
 	}

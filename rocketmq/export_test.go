@@ -29,3 +29,15 @@ func (c *PullConsumer) Prefetched() (bytes int, pulling bool) {
 	}
 	return bytes, pulling
 }
+
+// SetGuardInterval changes how often guards look.
+func (c *Client) SetGuardInterval(interval time.Duration) { c.guardEvery = interval }
+
+// SincePops feeds a new guard the versions that a broker shows in turn, and returns the age of the last.
+func (c *Client) SincePops(versions ...int64) (age time.Duration) {
+	g := c.newGuard(pullKind, "group", nil)
+	for _, version := range versions {
+		age = g.sincePop(popTrail{}, version)
+	}
+	return age
+}

@@ -26,6 +26,12 @@ type filter struct {
 
 var everything = &filter{kind: "TAG", expression: "*"}
 
+// Validate reports a filter that a broker would refuse or misread. The topic is named in the error.
+func (f Filter) Validate(topic string) error {
+	_, err := f.compile(topic)
+	return err
+}
+
 func (f Filter) compile(topic string) (*filter, error) {
 	tags, all := stored.ParseTags(f.Tags)
 	all = all || strings.TrimSpace(f.Tags) == "*"

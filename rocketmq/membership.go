@@ -91,9 +91,9 @@ func (c *Client) subscriptions(group string) []subscription {
 }
 
 // membersAt returns one broker's list of the group's members.
-func (c *PullConsumer) membersAt(ctx context.Context, address string) ([]string, error) {
-	request := newRequest(remoting.GetConsumerList, "consumerGroup", c.group)
-	reply, err := c.client.call(ctx, linkKey{address: address}, request, remoting.SystemError)
+func (c *Client) membersAt(ctx context.Context, address, group string) ([]string, error) {
+	request := newRequest(remoting.GetConsumerList, "consumerGroup", group)
+	reply, err := c.call(ctx, linkKey{address: address}, request, remoting.SystemError)
 	if err != nil || reply.Code == remoting.SystemError { // That is how an empty group is reported.
 		return nil, err
 	}
@@ -103,7 +103,7 @@ func (c *PullConsumer) membersAt(ctx context.Context, address string) ([]string,
 
 // checkIdentity refuses a client id that is already in the group.
 func (c *PullConsumer) checkIdentity(ctx context.Context, address string) error {
-	members, err := c.membersAt(ctx, address)
+	members, err := c.client.membersAt(ctx, address, c.group)
 	if err == nil && slices.Contains(members, c.client.id) {
 		return errorOf(ErrInvalid, "group %s already has a member with the client id %q: give each process its own, or leave it empty", c.group, c.client.id)
 	}

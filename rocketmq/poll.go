@@ -1,6 +1,7 @@
 package rocketmq
 
 import (
+	"cmp"
 	"context"
 	"slices"
 )
@@ -71,6 +72,9 @@ func (c *PullConsumer) PollQueue(ctx context.Context, q Queue) (*Batch, error) {
 func (c *PullConsumer) interruption(ctx context.Context) error {
 	if c.closed {
 		return ErrClosed
+	}
+	if c.config.Guard == GuardStop {
+		return cmp.Or(c.Intrusion(), ctx.Err())
 	}
 	return ctx.Err()
 }

@@ -36,7 +36,7 @@ func (r *roster) refresh(ctx context.Context) error {
 	var members []string
 	listings := map[string]listing{}
 	errs := each(slices.Sorted(maps.Keys(r.consumer.masters())), func(address string) error {
-		ids, err := r.consumer.membersAt(ctx, address)
+		ids, err := r.consumer.client.membersAt(ctx, address, r.consumer.group)
 		if err != nil {
 			return err
 		}

@@ -19,7 +19,15 @@ type Source[T any] interface {
 	// Describe checks the settings and says what a job must remember about them.
 	Describe() (Info, error)
 	// Open connects, and fails if the source cannot be read as it is set up.
-	Open(ctx context.Context, log *slog.Logger) (Conn[T], error)
+	Open(ctx context.Context, job Job) (Conn[T], error)
+}
+
+// A Job is who opens a source.
+type Job struct {
+	// ID is the same for all workers and runs of a job. It is empty while a new job is being
+	// planned, after which the source is closed and opened again.
+	ID  string
+	Log *slog.Logger
 }
 
 // Info is what a job knows of a source without connecting to it.
@@ -43,6 +51,8 @@ type Conn[T any] interface {
 	Discover(ctx context.Context, known func(id string) bool) ([]Split, error)
 	// Read starts reading a split at an offset. It must work during an outage.
 	Read(ctx context.Context, split Split, offset int64) (Reader[T], error)
+	// Err is trouble with the source as a whole, which fails the job's health while it lasts. It does no I/O.
+	Err() error
 	// Close is called after every reader is closed.
 	Close() error
 }

@@ -75,6 +75,6 @@ func Linger(receiving context.Context) (context.Context, context.CancelFunc) {
 type Source[T any] struct{ Receiver[T] }
 
 // Open always fails. A pipeline calls Receive in its place.
-func (Source[T]) Open(context.Context, *slog.Logger) (source.Conn[T], error) {
+func (Source[T]) Open(context.Context, source.Job) (source.Conn[T], error) {
 	return nil, errors.New("this source has no splits or offsets; pass it to pipelines.From as it is")
 }

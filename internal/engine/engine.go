@@ -77,12 +77,17 @@ func (j *job) delivery() string {
 	return "exactly once"
 }
 
-func (j *job) close() {
+func (j *job) closeSources() {
 	for name, conn := range j.conns {
 		if err := conn.Close(); err != nil {
 			j.Log.Warn("cannot close a source", "stage", name, "error", err)
 		}
 	}
+	clear(j.conns)
+}
+
+func (j *job) close() {
+	j.closeSources()
 	if j.session != nil {
 		if err := j.session.Close(); err != nil {
 			j.Log.Warn("cannot close the checkpoint store", "error", err)

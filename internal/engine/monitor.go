@@ -54,6 +54,7 @@ type Monitor struct {
 	saved      map[string]time.Time  // when each running task last had all its work saved
 	busySince  map[*string]time.Time // for each wait that could get stuck, by its description
 	lanes      map[*lane]int         // to the index of the split
+	sources    map[string]func() error
 	outages    map[string]*outage
 	lateWarned time.Time
 }
@@ -64,6 +65,7 @@ func (m *Monitor) begin(log *slog.Logger) {
 	m.log, m.phase, m.err = log, Starting, nil
 	m.lanes, m.outages = map[*lane]int{}, map[string]*outage{}
 	m.saved, m.busySince = map[string]time.Time{}, map[*string]time.Time{}
+	m.sources = map[string]func() error{}
 	m.read.Store(0)
 	m.late.Store(0)
 	m.failed.Store(0)
@@ -77,6 +79,7 @@ func (m *Monitor) end(finished bool, err error) {
 	}
 	clear(m.lanes)
 	clear(m.outages)
+	clear(m.sources)
 	clear(m.busySince)
 }
 
@@ -128,6 +131,12 @@ func (m *Monitor) waitingOn(complaint string) (done func()) {
 	}
 }
 
+func (m *Monitor) watchSource(stage string, trouble func() error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.sources[stage] = trouble
+}
+
 func (m *Monitor) watch(l *lane, index int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -149,6 +158,9 @@ func (m *Monitor) Health() Health {
 		health.Checkpointed = slices.MinFunc(slices.Collect(maps.Values(m.saved)), time.Time.Compare)
 	}
 	troubles := []error{m.err}
+	for _, stage := range slices.Sorted(maps.Keys(m.sources)) {
+		troubles = append(troubles, inStage(stage, m.sources[stage]()))
+	}
 	for _, subject := range slices.Sorted(maps.Keys(m.outages)) {
 		troubles = append(troubles, fmt.Errorf("%s: %w", subject, m.outages[subject].err))
 	}

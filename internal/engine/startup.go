@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/source"
 )
 
 // open connects everything and makes sure of the job record, unless the job has already finished.
@@ -23,13 +24,16 @@ func (j *job) open(ctx context.Context) (finished bool, err error) {
 	if finished, err := j.hasFinished(ctx); finished || err != nil {
 		return finished, err
 	}
-	if err := j.openSources(ctx); err != nil {
-		return false, err
-	}
 	if j.catalog.current() == nil {
 		if err := j.plan(ctx); err != nil {
 			return false, err
 		}
+	}
+	if err := j.openSources(ctx); err != nil {
+		return false, err
+	}
+	for name, conn := range j.conns {
+		j.monitor.watchSource(name, conn.Err)
 	}
 	return false, j.checkSinks(ctx)
 }
@@ -51,7 +55,11 @@ func (j *job) openStore(ctx context.Context) error {
 
 func (j *job) openSources(ctx context.Context) error {
 	for _, stage := range j.graph.Sources {
-		conn, channels, err := stage.Open(ctx, j.Log.With("stage", stage.Name), j.catalog.current() == nil)
+		opener := source.Job{Log: j.Log.With("stage", stage.Name)}
+		if record := j.catalog.current(); record != nil {
+			opener.ID = record.ID
+		}
+		conn, channels, err := stage.Open(ctx, opener)
 		if err != nil {
 			return inStage(stage.Name, err)
 		}
@@ -102,6 +110,10 @@ func (j *job) hasFinished(ctx context.Context) (bool, error) {
 
 // plan fixes where a new job starts and stops.
 func (j *job) plan(ctx context.Context) error {
+	defer j.closeSources()
+	if err := j.openSources(ctx); err != nil {
+		return err
+	}
 	record := *j.catalog.mine
 	for _, stage := range j.graph.Sources {
 		splits, err := j.conns[stage.Name].Plan(ctx, j.Fresh)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"log/slog"
 	"strconv"
 
 	"github.com/sluice/sluice/internal/shuffle"
@@ -54,7 +53,7 @@ type carrier[T any] struct {
 	wire *Wire
 }
 
-func (c carrier[T]) OpenCarrying(_ context.Context, _ *slog.Logger, stages []string, _ bool) (source.Conn[T], map[string]shuffle.Channel, error) {
+func (c carrier[T]) OpenCarrying(_ context.Context, _ source.Job, stages []string) (source.Conn[T], map[string]shuffle.Channel, error) {
 	channels := map[string]shuffle.Channel{}
 	for _, stage := range stages {
 		channels[stage] = channel{conn[[]byte]{c.Shuffle(stage)}, c.wire}

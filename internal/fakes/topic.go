@@ -5,7 +5,6 @@ package fakes
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"strconv"
 	"sync"
 	"time"
@@ -81,11 +80,13 @@ func (t *Topic[T]) Describe() (source.Info, error) {
 }
 
 // Open implements [source.Source].
-func (t *Topic[T]) Open(context.Context, *slog.Logger) (source.Conn[T], error) {
+func (t *Topic[T]) Open(context.Context, source.Job) (source.Conn[T], error) {
 	return conn[T]{t}, nil
 }
 
 type conn[T any] struct{ *Topic[T] }
+
+func (conn[T]) Err() error { return nil }
 
 func (c conn[T]) Plan(ctx context.Context, _ bool) ([]source.Split, error) {
 	return c.Discover(ctx, func(string) bool { return false })

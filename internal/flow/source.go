@@ -3,7 +3,6 @@ package flow
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"time"
 
 	"github.com/sluice/sluice/internal/acked"
@@ -18,7 +17,7 @@ type Source struct {
 	// OwnTime says that event time comes from the records, and not from when they were stored.
 	OwnTime bool
 	// Open also returns the channels of the graph's shuffles, if this source is their carrier.
-	Open func(ctx context.Context, log *slog.Logger, isNew bool) (Conn, map[string]shuffle.Channel, error)
+	Open func(context.Context, source.Job) (Conn, map[string]shuffle.Channel, error)
 	// Receive is set in place of Open for a source that acknowledges each message.
 	Receive func(context.Context, Host) error
 
@@ -31,6 +30,7 @@ type Conn interface {
 	Discover(ctx context.Context, known func(id string) bool) ([]source.Split, error)
 	// OpenLane starts reading a split into an instance.
 	OpenLane(ctx context.Context, in *Instance, spec LaneSpec) (Lane, error)
+	Err() error
 	Close() error
 }
 
@@ -61,17 +61,17 @@ func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timin
 	}
 	var carrier shuffle.Carrier[T]
 	carrier, stage.canCarry = from.(shuffle.Carrier[T])
-	stage.Open = func(ctx context.Context, log *slog.Logger, isNew bool) (_ Conn, channels map[string]shuffle.Channel, err error) {
+	stage.Open = func(ctx context.Context, job source.Job) (_ Conn, channels map[string]shuffle.Channel, err error) {
 		c := &conn[T]{stage: stage, stream: stream, timing: timing}
 		if g.Carrier() != stage {
-			c.Conn, err = from.Open(ctx, log)
+			c.Conn, err = from.Open(ctx, job)
 			return c, nil, err
 		}
 		var stages []string
 		for _, s := range g.Shuffles {
 			stages = append(stages, s.Stage)
 		}
-		c.Conn, channels, err = carrier.OpenCarrying(ctx, log, stages, isNew)
+		c.Conn, channels, err = carrier.OpenCarrying(ctx, job, stages)
 		return c, channels, err
 	}
 	return stream

@@ -29,9 +29,11 @@ const (
 	InvokeResetOffset     = 222
 	SendMessageV2         = 310
 	SendBatchMessage      = 320
+	QuerySubscription     = 345
 	GetTopicConfig        = 351
 	GetGroupConfig        = 352
 	LitePullMessage       = 361
+	PollingInfo           = 200055
 )
 
 // Codes of the requests that a broker sends to a client.

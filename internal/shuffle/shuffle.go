@@ -7,7 +7,6 @@ package shuffle
 
 import (
 	"context"
-	"log/slog"
 
 	"github.com/sluice/sluice/source"
 )
@@ -18,7 +17,7 @@ const Partitions = 16
 // A Carrier is a source whose servers can also carry a job's shuffles.
 type Carrier[T any] interface {
 	// OpenCarrying is Open, and also returns a channel for each stage. Only a new job may create them.
-	OpenCarrying(ctx context.Context, log *slog.Logger, stages []string, isNew bool) (source.Conn[T], map[string]Channel, error)
+	OpenCarrying(ctx context.Context, job source.Job, stages []string) (source.Conn[T], map[string]Channel, error)
 }
 
 // A Channel is the topic that leads into one keyed stage. It closes with its source.

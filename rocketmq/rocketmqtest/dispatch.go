@@ -45,6 +45,8 @@ var handlers = map[int]handler{
 	remoting.UnregisterClient:  {serve: (*Broker).unregister, texts: []string{"clientID"}},
 	remoting.GetConsumerList:   {serve: (*Broker).consumerList, texts: groupOnly},
 	remoting.GetConsumerConns:  {serve: (*Broker).consumerConnections, texts: groupOnly},
+	remoting.QuerySubscription: {serve: (*Broker).subscription, texts: []string{"group"}},
+	remoting.PollingInfo:       {serve: (*Broker).pollingInfo, texts: topicAndGroup, numbers: queueOnly},
 	remoting.CheckClientConfig: {serve: withBody((*Broker).checkFilter)},
 	remoting.LockQueues:        {serve: withBody((*Broker).lockQueues)},
 	remoting.UnlockQueues:      {serve: withBody((*Broker).unlockQueues)},

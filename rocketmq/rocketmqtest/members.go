@@ -128,6 +128,19 @@ func (b *Broker) consumerConnections(c *call) *remoting.Command {
 	})
 }
 
+func (b *Broker) subscription(c *call) *remoting.Command {
+	found := object{"group": c.text("group"), "topic": c.text("topic")}
+	if g := b.consumers[c.text("group")]; g != nil {
+		if s, ok := g.subscriptions[c.text("topic")]; ok {
+			found["subscriptionData"] = s
+		}
+	}
+	return c.okJSON(found)
+}
+
+// pollingInfo counts held pop requests, which this broker does not serve.
+func (*Broker) pollingInfo(c *call) *remoting.Command { return c.ok("pollingNum", "0") }
+
 const lockLifetime = time.Minute
 
 type messageQueue struct {

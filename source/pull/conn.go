@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/internal/clientid"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/source"
 )
@@ -25,26 +26,27 @@ type conn struct {
 
 // connect also prepares the topics of a job's shuffles. One consumer reads them all, since a broker
 // keeps one set of topics for a group.
-func connect(ctx context.Context, config Config, log *slog.Logger, shuffleTopics []string, create bool) (*conn, error) {
+func connect(ctx context.Context, config Config, job source.Job, shuffleTopics []string) (*conn, error) {
 	client, err := rocketmq.NewClient(rocketmq.Config{
-		NameServers: config.NameServers, Namespace: config.Namespace, Credentials: config.Credentials, TLS: config.TLS, Logger: log,
+		NameServers: config.NameServers, Namespace: config.Namespace, Credentials: config.Credentials, TLS: config.TLS,
+		ClientID: clientid.New(clientid.Worker(job.ID)), Logger: job.Log,
 	})
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{Config: config, log: log, client: client, mirrors: &mirrors{all: map[rocketmq.Queue]*mirror{}}}
+	c := &conn{Config: config, log: job.Log, client: client, mirrors: &mirrors{all: map[rocketmq.Queue]*mirror{}}}
 	topics := map[string]rocketmq.Filter{config.Topic: config.Filter}
 	for _, topic := range shuffleTopics {
 		topics[topic] = rocketmq.Filter{}
 	}
 	err = backoff.Briefly(ctx, isFinal, func(ctx context.Context) (err error) {
-		if create {
+		if job.ID == "" && len(shuffleTopics) > 0 {
 			if err := c.createShuffleTopics(ctx, shuffleTopics); err != nil {
 				return err
 			}
 		}
 		c.consumer, err = client.NewPullConsumer(ctx, rocketmq.PullConfig{
-			Group: config.Group, Topics: topics,
+			Group: config.Group, Topics: topics, Guard: config.Guard,
 			PrefetchBytes: config.PrefetchBytes, MaxBodyBytes: config.MaxBodyBytes, OnOffsetReset: c.mirrors.onOffsetReset,
 		})
 		return err
@@ -65,7 +67,12 @@ func isFinal(err error) bool {
 			return true
 		}
 	}
-	return false
+	return isMix(err)
+}
+
+func isMix(err error) bool {
+	_, mixed := errors.AsType[*rocketmq.MixError](err)
+	return mixed
 }
 
 // ask repeats a question to the cluster through a short outage.
@@ -99,6 +106,8 @@ func (c *conn) Discover(ctx context.Context, known func(id string) bool) ([]sour
 	}
 	return nil, err
 }
+
+func (c *conn) Err() error { return c.consumer.Intrusion() }
 
 func (c *conn) Close() error { return errors.Join(c.consumer.Close(), c.client.Close()) }
 

@@ -100,6 +100,9 @@ func (m *mirror) run(ctx context.Context) {
 }
 
 func (m *mirror) verify(ctx context.Context) {
+	if m.conn.Err() != nil {
+		m.written = unknown // the intruder moves it
+	}
 	if m.written == unknown {
 		return
 	}
@@ -124,6 +127,9 @@ func (m *mirror) write(ctx context.Context) error {
 	}
 	m.written = unknown // a write that fails may still have happened
 	err := m.conn.consumer.Commit(ctx, map[rocketmq.Queue]int64{m.queue: offset})
+	if isMix(err) {
+		return nil // The guard has said so.
+	}
 	if err == nil {
 		m.written = offset
 	}

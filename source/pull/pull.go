@@ -29,6 +29,9 @@ type Config struct {
 	// Group is the consumer group, which the job's workers share with no other consumer.
 	Group  string
 	Filter rocketmq.Filter
+	// Guard says what the job does when another consumer joins the group. By default it goes on,
+	// stops writing the broker's offsets and fails its health.
+	Guard rocketmq.GuardMode
 
 	// Start applies once, when the job first runs. The default is [Earliest].
 	Start Start
@@ -100,11 +103,11 @@ func (t *topic[T]) Describe() (source.Info, error) {
 	if c.Namespace != "" {
 		info.Group, info.Input = c.Namespace+"%"+c.Group, info.Input+" in namespace "+c.Namespace
 	}
-	return info, errors.Join(append(faults, c.Start.err)...)
+	return info, errors.Join(append(faults, c.Start.err, c.Guard.Validate())...)
 }
 
-func (t *topic[T]) Open(ctx context.Context, log *slog.Logger) (source.Conn[T], error) {
-	c, err := connect(ctx, t.config, log, nil, false)
+func (t *topic[T]) Open(ctx context.Context, job source.Job) (source.Conn[T], error) {
+	c, err := connect(ctx, t.config, job, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -322,7 +322,7 @@ func TestManyStartsAndStops(t *testing.T) {
 func TestAReaderThatWasReplacedLeavesItsSuccessorAlone(t *testing.T) {
 	f := setUp(t, 1, rocketmqtest.Config{})
 	f.add(0, 0, 9)
-	conn, err := pull.New(f.source, codec.JSON[int]()).Open(t.Context(), f.job.Logger)
+	conn, err := pull.New(f.source, codec.JSON[int]()).Open(t.Context(), source.Job{Log: f.job.Logger})
 	testkit.Must(t, err)
 	defer conn.Close()
 	splits, err := conn.Plan(t.Context(), false)

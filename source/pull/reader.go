@@ -79,7 +79,11 @@ func (r *reader[T]) decode(messages []rocketmq.Message, batch *source.Batch[T]) 
 	}
 	values := slices.Grow(batch.Values, len(messages))[:len(messages)]
 	clear(values)
-	decoded, err := panics.Loop(len(messages), func(i int) error { return r.conn.bodies.Decode(messages[i].Body, &values[i]) })
+	decode := func(i int) error { return r.conn.bodies.Decode(messages[i].Body, &values[i]) }
+	if bodies, ok := r.conn.bodies.(codec.MetadataDecoder[T]); ok {
+		decode = func(i int) error { return bodies.DecodeWith(messages[i].Body, r.metadata(&messages[i]), &values[i]) }
+	}
+	decoded, err := panics.Loop(len(messages), decode)
 	batch.Values = values[:decoded]
 	for i := range decoded {
 		batch.Offsets = append(batch.Offsets, messages[i].Offset)
@@ -90,6 +94,13 @@ func (r *reader[T]) decode(messages []rocketmq.Message, batch *source.Batch[T]) 
 		return &source.RecordError{Offset: batch.Next, Err: err}
 	}
 	return nil
+}
+
+func (r *reader[T]) metadata(m *rocketmq.Message) codec.Metadata {
+	return codec.Metadata{
+		ID: m.ID(), Topic: r.queue.Topic, Tag: m.Tag(), Keys: m.Keys(), Group: m.Group(),
+		Properties: m.Properties(), Born: m.BornTime(), Stored: m.StoreTime(), Attempt: 1,
+	}
 }
 
 func (r *reader[T]) handle(ctx context.Context, err error, batch *source.Batch[T]) error {

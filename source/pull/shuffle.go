@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"log/slog"
 	"regexp"
 	"slices"
 
@@ -29,12 +28,12 @@ func shuffleTopic(group, stage string) string {
 	return fmt.Sprintf("sluice-%.40s-%x", notInTopicNames.ReplaceAllString(group+"-"+stage, "_"), hash[:4])
 }
 
-func (t *topic[T]) OpenCarrying(ctx context.Context, log *slog.Logger, stages []string, isNew bool) (source.Conn[T], map[string]shuffle.Channel, error) {
+func (t *topic[T]) OpenCarrying(ctx context.Context, job source.Job, stages []string) (source.Conn[T], map[string]shuffle.Channel, error) {
 	topics := make([]string, len(stages))
 	for i, stage := range stages {
 		topics[i] = shuffleTopic(t.config.Group, stage)
 	}
-	c, err := connect(ctx, t.config, log, topics, isNew)
+	c, err := connect(ctx, t.config, job, topics)
 	if err != nil {
 		return nil, nil, err
 	}
