@@ -1,0 +1,94 @@
+package pop
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/sluice/sluice/internal/backoff"
+)
+
+// A link keeps a session with any one of a set of proxies that stand in for each other.
+type link struct {
+	addresses []string
+	acks      chan *ack
+
+	mu      sync.Mutex
+	current *session
+	up      chan struct{} // closed while there is a session
+}
+
+// linkTo starts a link unless there is one. It is given a session if one is open already.
+func (c *consumer) linkTo(addresses []string, open *session) *link {
+	name := strings.Join(addresses, ";")
+	if l := c.links[name]; l != nil {
+		return l
+	}
+	l := &link{addresses: addresses, acks: make(chan *ack, maxAcks), up: make(chan struct{})}
+	c.links[name] = l
+	c.linked.Go(func() { c.keep(l, "proxy "+name, open) })
+	for range ackCalls {
+		c.linked.Go(func() { c.sendAcks(l) })
+	}
+	return l
+}
+
+func (c *consumer) keep(l *link, subject string, s *session) {
+	for failures := 0; ; failures++ {
+		var err error
+		if s == nil {
+			s, err = c.openSession(c.connected, l.addresses[failures%len(l.addresses)])
+		}
+		if err == nil {
+			c.job.Trouble(subject, nil)
+			l.set(s)
+			err = c.tend(c.connected, s)
+			l.set(nil)
+			s, failures = nil, 0
+		}
+		if c.connected.Err() != nil {
+			return
+		}
+		if c.job.Trouble(subject, err); backoff.Wait(c.connected, failures) != nil {
+			return
+		}
+	}
+}
+
+func (l *link) set(s *session) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current = s; s != nil {
+		close(l.up)
+	} else {
+		l.up = make(chan struct{})
+	}
+}
+
+// session waits until there is one.
+func (l *link) session(ctx context.Context) (*session, error) {
+	for {
+		l.mu.Lock()
+		s, up := l.current, l.up
+		l.mu.Unlock()
+		if s != nil {
+			return s, nil
+		}
+		select {
+		case <-up:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// call makes one signed request.
+func (c *consumer) call(ctx context.Context, l *link, do func(context.Context, *session) error) error {
+	s, err := l.session(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := c.request(ctx)
+	defer cancel()
+	return do(ctx, s)
+}

@@ -1,0 +1,87 @@
+// Package simple reads a RocketMQ topic as a SimpleConsumer, through a 5.x proxy, at least once.
+//
+// It is for pipelines that treat each message on its own, and gives control over how messages are
+// fetched and retried. A message is acknowledged once all its output is flushed. If a stage fails, the
+// message returns after a backoff, until the group's retries are used up and it becomes a dead letter.
+// In a FIFO group it is retried in place, and the rest of its message group waits.
+package simple
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/pop"
+	"github.com/sluice/sluice/rocketmq"
+	"github.com/sluice/sluice/source"
+)
+
+// Config says what to read. Endpoint, Topic and Group are required.
+type Config struct {
+	// Endpoint is the proxy's gRPC address as host:port, or several joined by ";".
+	Endpoint string
+	// NameServers let the guard ask the brokers, and let the source create its group.
+	NameServers []string
+	Credentials rocketmq.Credentials
+	// TLS is nil for plaintext. It applies to the name servers and brokers too.
+	TLS *tls.Config
+
+	Topic, Group string
+	Filter       rocketmq.Filter
+	// Guard says what the job does when a pull consumer joins the group. By default it goes on and fails its health.
+	Guard rocketmq.GuardMode
+
+	// BatchSize is the most messages in one receive, up to the default of 32.
+	BatchSize int
+	// Receives is how many receives may be in flight at each broker. The default is 4.
+	// The stages work on up to Receives times BatchSize messages at once.
+	Receives int
+	// Invisible is how long the messages of a killed worker stay hidden, from 10 s to 12 h.
+	// It is extended while a message is held. The default is 30 s.
+	Invisible time.Duration
+	// LongPoll is how long a receive waits for messages, from 5 s to the default of 20 s.
+	LongPoll time.Duration
+	// RateLimit is the most attempts that this worker starts in a second. Zero means no limit.
+	RateLimit float64
+	// Backoff holds the waits after the first, second and later failures of a message, each up to 12 h.
+	// The last one repeats. The default is the group's retry policy.
+	Backoff []time.Duration
+	// Timeout is how long the stages may take over a message before it counts as failed. The default is 15 minutes.
+	Timeout time.Duration
+}
+
+const maxReceives = 256
+
+// New returns a source that decodes each message's body with a codec. To see the delivery attempt, use [codec.WithMetadata].
+func New[T any](c Config, bodies codec.Codec[T]) source.Source[T] {
+	config := pop.Config{
+		Endpoint: c.Endpoint, NameServers: c.NameServers, Credentials: c.Credentials, TLS: c.TLS,
+		Topic: c.Topic, Group: c.Group, Filter: c.Filter, Guard: c.Guard,
+		Batch: cmp.Or(c.BatchSize, pop.MaxBatch), Receives: cmp.Or(c.Receives, pop.DefaultReceives),
+		Invisible: cmp.Or(c.Invisible, pop.DefaultInvisible), Poll: cmp.Or(c.LongPoll, pop.MaxPoll),
+		Timeout: cmp.Or(c.Timeout, pop.DefaultTimeout), Rate: c.RateLimit, Backoff: slices.Clone(c.Backoff),
+	}
+	faults := []error{
+		pop.Within("the batch size", config.Batch, 1, pop.MaxBatch),
+		pop.Within("the number of receives", config.Receives, 1, maxReceives),
+		pop.Within("the invisible time", config.Invisible, pop.MinInvisible, pop.MaxInvisible),
+		pop.Within("the long poll", config.Poll, pop.MinPoll, pop.MaxPoll),
+	}
+	for _, wait := range c.Backoff {
+		faults = append(faults, pop.Within("a backoff", wait, 0, pop.MaxInvisible))
+	}
+	if c.RateLimit < 0 || math.IsNaN(c.RateLimit) {
+		faults = append(faults, fmt.Errorf("the rate limit is %v; give messages a second, or 0 for no limit", c.RateLimit))
+	}
+	config.Fault, config.Concurrency = errors.Join(faults...), config.Receives*config.Batch
+	if 0 < c.RateLimit && c.RateLimit < pop.MaxBatch {
+		// More would only be kept from other workers.
+		config.Batch = min(config.Batch, int(math.Ceil(c.RateLimit)))
+	}
+	return pop.New(config, bodies)
+}
