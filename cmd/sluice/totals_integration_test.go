@@ -159,7 +159,12 @@ func TestTotalsOnEveryKindOfCluster(t *testing.T) {
 				testkit.Must(t, cluster.CreateGroup(t.Context(), "shuffled"))
 				refused := shuffled.start("run", totalsFile(t))
 				refused.wantExit(t, exitFailure, "mqadmin updateTopic")
-				testkit.Must(t, cluster.CreateTopic(t.Context(), regexp.MustCompile(`-t (\S+)`).FindStringSubmatch(refused.stderr.String())[1], 16))
+				topic := regexp.MustCompile(`-t (\S+)`).FindStringSubmatch(refused.stderr.String())[1]
+				testkit.Must(t, cluster.CreateTopic(t.Context(), topic, 16))
+				testkit.Await(t, "the proxy forgets that the topic was missing", func() bool {
+					_, err := client.Queues(t.Context(), topic)
+					return err == nil
+				})
 			}
 			shuffled.start("run", totalsFile(t)).wantExit(t, 0)
 			shuffled.wantAnswer(orders.Expected(n))

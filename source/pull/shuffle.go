@@ -70,7 +70,8 @@ func (c *conn) createShuffleTopics(ctx context.Context, topics []string) error {
 			if c.Namespace != "" {
 				topic = c.Namespace + "%" + topic
 			}
-			refusals = append(refusals, fmt.Errorf("%w; have the shuffle's topic made, with this job's account allowed to send and read: "+
+			refusals = append(refusals, fmt.Errorf("%w; have the shuffle's topic made, with this job's account allowed to send and read "+
+				"(a proxy can take half a minute to see it): "+
 				"mqadmin updateTopic -n NAME_SERVER -c CLUSTER -t %s -r %d -w %[3]d", err, topic, shuffle.Partitions))
 		}
 	}
