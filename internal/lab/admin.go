@@ -22,6 +22,11 @@ const (
 	routeTimeout = time.Minute
 )
 
+const (
+	readOnly     = remoting.PermRead
+	readAndWrite = remoting.PermRead | remoting.PermWrite
+)
+
 // dial connects as the super user, if there is one.
 func (c *Cluster) dial(ctx context.Context, address string) (*remoting.Conn, error) {
 	var options remoting.Options
@@ -60,21 +65,24 @@ func (c *Cluster) CreateTopic(ctx context.Context, topic string, queuesPerBroker
 
 // CreateTopic creates a topic for normal messages, or changes its number of queues, and waits until the route shows it.
 func (b *Broker) CreateTopic(ctx context.Context, topic string, queues int) error {
-	const readAndWrite = 6
-	return b.setTopic(ctx, topic, queues, readAndWrite)
+	return b.setTopic(ctx, topic, "NORMAL", queues, readAndWrite)
 }
 
 // MakeReadOnly is [Broker.CreateTopic] with no permission to write, which is how operators drain a broker.
 func (b *Broker) MakeReadOnly(ctx context.Context, topic string, queues int) error {
-	const readOnly = 4
-	return b.setTopic(ctx, topic, queues, readOnly)
+	return b.setTopic(ctx, topic, "NORMAL", queues, readOnly)
 }
 
-func (b *Broker) setTopic(ctx context.Context, topic string, queues, perm int) error {
+// CreateFIFOTopic is [Broker.CreateTopic] for messages that have a message group.
+func (b *Broker) CreateFIFOTopic(ctx context.Context, topic string, queues int) error {
+	return b.setTopic(ctx, topic, "FIFO", queues, readAndWrite)
+}
+
+func (b *Broker) setTopic(ctx context.Context, topic, messageType string, queues, perm int) error {
 	count := strconv.Itoa(queues)
 	err := b.administer(ctx, "creating topic "+topic, remoting.CreateTopic, "",
 		"topic", topic, "defaultTopic", "TBW102", "readQueueNums", count, "writeQueueNums", count, "perm", strconv.Itoa(perm),
-		"topicFilterType", "SINGLE_TAG", "order", "false", "attributes", "+message.type=NORMAL")
+		"topicFilterType", "SINGLE_TAG", "order", "false", "attributes", "+message.type="+messageType)
 	if err != nil {
 		return err
 	}
@@ -90,8 +98,26 @@ func (b *Broker) setTopic(ctx context.Context, topic string, queues, perm int) e
 
 // CreateGroup creates a consumer group on every broker.
 func (c *Cluster) CreateGroup(ctx context.Context, group string) error {
+	return c.createGroup(ctx, group, "")
+}
+
+// Retries is a group's policy for push and simple consumers.
+type Retries struct {
+	FIFO    bool
+	Times   int
+	Backoff time.Duration
+}
+
+// CreateGroupWith is [Cluster.CreateGroup] with a policy.
+func (c *Cluster) CreateGroupWith(ctx context.Context, group string, r Retries) error {
+	return c.createGroup(ctx, group, fmt.Sprintf(
+		`,"consumeMessageOrderly":%t,"retryMaxTimes":%d,"groupRetryPolicy":{"type":"CUSTOMIZED","customizedRetryPolicy":{"next":[%d]}}`,
+		r.FIFO, r.Times, r.Backoff.Milliseconds()))
+}
+
+func (c *Cluster) createGroup(ctx context.Context, group, moreFields string) error {
 	for _, broker := range c.Brokers() {
-		err := broker.administer(ctx, "creating group "+group, remoting.CreateGroup, fmt.Sprintf(`{"groupName":%q}`, group))
+		err := broker.administer(ctx, "creating group "+group, remoting.CreateGroup, fmt.Sprintf(`{"groupName":%q%s}`, group, moreFields))
 		if err != nil {
 			return err
 		}

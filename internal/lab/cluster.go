@@ -146,9 +146,25 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 		return err
 	}
 	if c.options.Proxy == ClusterProxy {
-		return c.startServer(ctx, "proxy", "proxy.ProxyStartup", "-pm", "cluster", "-pc", c.conf("proxy.json"))
+		return c.startProxy(ctx)
 	}
 	return nil
+}
+
+func (c *Cluster) startProxy(ctx context.Context) error {
+	return c.startServer(ctx, "proxy", "proxy.ProxyStartup", "-pm", "cluster", "-pc", c.conf("proxy.json"))
+}
+
+// RestartProxy kills a cluster proxy and starts it again.
+func (c *Cluster) RestartProxy(ctx context.Context) error {
+	if c.options.Proxy != ClusterProxy {
+		return errors.New("lab: only a cluster proxy can be restarted on its own")
+	}
+	c.mu.Lock()
+	proxy := c.servers[len(c.servers)-1]
+	c.mu.Unlock()
+	proxy.kill()
+	return c.startProxy(ctx)
 }
 
 func (c *Cluster) startServer(ctx context.Context, name, class string, args ...string) error {

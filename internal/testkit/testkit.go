@@ -111,3 +111,12 @@ func (r *Run) Stop() error {
 	r.cancel()
 	return r.Wait()
 }
+
+// Together runs subtests all at once, however few cores there are. It is for tests that mostly wait for a server.
+func Together[T any](t *testing.T, cases map[string]T, test func(*testing.T, T)) {
+	var all sync.WaitGroup
+	for name, c := range cases {
+		all.Go(func() { t.Run(name, func(t *testing.T) { test(t, c) }) })
+	}
+	all.Wait()
+}

@@ -85,7 +85,8 @@ func (b binder) mapping(e entry, node ast.Node) []entry {
 
 func (b binder) bindStruct(parent entry, entries []entry, into reflect.Value) {
 	var keys, rules, alternatives []string
-	for field := range into.Type().Fields() {
+	fields := slices.DeleteFunc(reflect.VisibleFields(into.Type()), func(f reflect.StructField) bool { return f.Anonymous })
+	for _, field := range fields {
 		key, rule, _ := strings.Cut(field.Tag.Get("key"), ",")
 		if keys, rules = append(keys, key), append(rules, rule); rule == "alternative" {
 			alternatives = append(alternatives, key)
@@ -98,7 +99,7 @@ func (b binder) bindStruct(parent entry, entries []entry, into reflect.Value) {
 			b.add(e.at, "%s has no key %q; its keys are %s", parent.key, e.key, strings.Join(keys, ", "))
 			continue
 		}
-		if b.bind(e, into.Field(i)); rules[i] == "alternative" {
+		if b.bind(e, into.FieldByIndex(fields[i].Index)); rules[i] == "alternative" {
 			chosen++
 		}
 	}
@@ -106,7 +107,8 @@ func (b binder) bindStruct(parent entry, entries []entry, into reflect.Value) {
 		return // what seems to be missing is most likely the key that was misspelt
 	}
 	for i, key := range keys {
-		if s, isSetting := into.Field(i).Interface().(setting); rules[i] == "required" && (into.Field(i).IsZero() || isSetting && s.value == "") {
+		value := into.FieldByIndex(fields[i].Index)
+		if s, isSetting := value.Interface().(setting); rules[i] == "required" && (value.IsZero() || isSetting && s.value == "") {
 			b.add(parent.at, "%s needs a value for %s", parent.key, key)
 		}
 	}

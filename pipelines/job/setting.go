@@ -79,6 +79,32 @@ func (b *builder) positiveDuration(s setting) time.Duration {
 	return d
 }
 
+// values leaves out what is empty.
+func values(list []setting) (texts []string) {
+	for _, s := range list {
+		if s.value != "" {
+			texts = append(texts, s.value)
+		}
+	}
+	return texts
+}
+
+func (b *builder) count(s setting) int {
+	n, err := strconv.Atoi(s.value)
+	if s.value != "" && (err != nil || n < 1) {
+		b.reject(s, "give a whole number above zero, in digits alone")
+	}
+	return n
+}
+
+func (b *builder) rate(s setting) float64 {
+	n, err := strconv.ParseFloat(strings.TrimSuffix(s.value, "/s"), 64)
+	if s.value != "" && (err != nil || !(n > 0)) {
+		b.reject(s, "give messages a second, such as 500 or 0.5")
+	}
+	return n
+}
+
 var (
 	sizeForm  = regexp.MustCompile(`^([1-9]\d{0,8}) ?([A-Za-z]+)$`)
 	sizeUnits = map[string]int64{"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}

@@ -5,41 +5,75 @@ import (
 	"crypto/x509"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/valyala/fastjson"
 
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/rocketmq"
-	"github.com/sluice/sluice/source/pull"
+	"github.com/sluice/sluice/source/push"
+	"github.com/sluice/sluice/source/simple"
 )
 
-func (b *builder) source(p *pipelines.Pipeline, spec *pullSpec) pipelines.Stream[record] {
-	b.choice(spec.Format, "json")
-	config := pull.Config{
-		Namespace: spec.Namespace.value, Credentials: b.credentials(spec), TLS: b.tls(spec.TLS),
-		Topic: spec.Topic.value, Group: spec.Group.value,
-		Filter:     rocketmq.Filter{Tags: spec.Tags.value, SQL: spec.SQL.value},
-		Start:      b.start(spec),
-		StopAtEnd:  b.choice(spec.Stop, "latest") != "",
-		OutOfRange: pull.OutOfRange(b.choice(spec.OutOfRange, string(pull.StopJob), string(pull.ResetToEarliest), string(pull.ResetToLatest))),
+const sourceStage = "source"
+
+func (b *builder) source(p *pipelines.Pipeline, spec *sourceSpec) pipelines.Stream[record] {
+	b.used = new(usedFields)
+	bodies := records{b.used, new(fastjson.ParserPool)}
+	switch {
+	case spec.Simple != nil:
+		return pipelines.From(p, sourceStage, simple.New[record](b.simple(spec.Simple), bodies))
+	case spec.Push != nil:
+		return pipelines.From(p, sourceStage, push.New[record](b.push(spec.Push), bodies))
+	default:
+		return b.pull(p, spec.Pull, bodies)
 	}
+}
+
+func (b *builder) simple(spec *simpleSpec) simple.Config {
+	c := b.consumer(&spec.consumerSpec)
+	config := simple.Config{
+		Endpoint: spec.Endpoint.value, NameServers: values(spec.NameServers), Credentials: c.credentials, TLS: c.tls,
+		Topic: spec.Topic.value, Group: spec.Group.value, Filter: c.filter, Guard: c.guard,
+		BatchSize: b.count(spec.BatchSize), Receives: b.count(spec.Receives), RateLimit: b.rate(spec.RateLimit),
+		Invisible: b.positiveDuration(spec.Invisible), LongPoll: b.positiveDuration(spec.LongPoll), Timeout: b.positiveDuration(spec.Timeout),
+	}
+	for _, wait := range spec.Backoff {
+		if wait.value != "" {
+			config.Backoff = append(config.Backoff, b.duration(wait))
+		}
+	}
+	return config
+}
+
+func (b *builder) push(spec *pushSpec) push.Config {
+	c := b.consumer(&spec.consumerSpec)
+	return push.Config{
+		Endpoint: spec.Endpoint.value, NameServers: values(spec.NameServers), Credentials: c.credentials, TLS: c.tls,
+		Topic: spec.Topic.value, Group: spec.Group.value, Filter: c.filter, Guard: c.guard,
+		Concurrency: b.count(spec.Concurrency), Timeout: b.positiveDuration(spec.Timeout),
+	}
+}
+
+type consumer struct {
+	credentials rocketmq.Credentials
+	tls         *tls.Config
+	filter      rocketmq.Filter
+	guard       rocketmq.GuardMode
+}
+
+func (b *builder) consumer(spec *consumerSpec) consumer {
+	b.choice(spec.Format, "json")
 	if strings.ContainsAny(spec.Tags.value, ",，") {
 		b.reject(spec.Tags, "separate tags with ||, or for a tag that holds a comma use sql: TAGS = '...'")
 	}
-	for _, address := range spec.NameServers {
-		config.NameServers = append(config.NameServers, address.value)
+	return consumer{
+		credentials: b.credentials(spec), tls: b.tls(spec.TLS), filter: rocketmq.Filter{Tags: spec.Tags.value, SQL: spec.SQL.value},
+		guard: rocketmq.GuardMode(b.choice(spec.Guard, string(rocketmq.GuardReport), string(rocketmq.GuardStop), string(rocketmq.GuardOff))),
 	}
-	b.used = new(usedFields)
-	var timing pipelines.SourceOption[record]
-	if spec.EventTime != nil {
-		timing = pipelines.EventTime(b.eventTime(spec.EventTime), b.duration(spec.EventTime.MaxDelay))
-	}
-	return pipelines.From(p, "source", pull.New[record](config, records{b.used, new(fastjson.ParserPool)}), timing)
 }
 
 // credentials come from the environment unless the file has them, so that one file serves every cluster.
-func (b *builder) credentials(spec *pullSpec) rocketmq.Credentials {
+func (b *builder) credentials(spec *consumerSpec) rocketmq.Credentials {
 	c := rocketmq.Credentials{AccessKey: spec.AccessKey.value, SecretKey: spec.SecretKey.value}
 	if c.AccessKey == "" {
 		c.AccessKey, _ = b.options.LookupEnv("ROCKETMQ_ACCESS_KEY")
@@ -76,38 +110,4 @@ func (b *builder) tls(spec *tlsSpec) *tls.Config {
 		config.Certificates = []tls.Certificate{pair}
 	}
 	return config
-}
-
-func (b *builder) start(spec *pullSpec) pull.Start {
-	if spec.Start.value == "group" {
-		return pull.GroupOffsets(spec.StartGroup.value, b.position(spec.StartFallback, "earliest, latest"))
-	}
-	for _, s := range []setting{spec.StartGroup, spec.StartFallback} {
-		if s.value != "" {
-			b.add(s.at, "%s applies only with start: group", s.key)
-		}
-	}
-	return b.position(spec.Start, "earliest, latest, group")
-}
-
-func (b *builder) position(s setting, words string) pull.Start {
-	switch s.value {
-	case "", "earliest":
-		return pull.Earliest()
-	case "latest":
-		return pull.Latest()
-	}
-	at, err := parseTime(s.value)
-	if err != nil {
-		b.reject(s, "use %s, or a time with its zone such as 2026-01-02T15:04:05+08:00", words)
-	}
-	return pull.At(at)
-}
-
-// parseTime reads RFC 3339, which allows a space in place of the T.
-func parseTime(text string) (time.Time, error) {
-	if date := len(time.DateOnly); len(text) > date && text[date] == ' ' {
-		text = text[:date] + "T" + text[date+1:]
-	}
-	return time.Parse(time.RFC3339, text)
 }

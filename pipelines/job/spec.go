@@ -14,25 +14,55 @@ type jobSpec struct {
 }
 
 type sourceSpec struct {
-	Pull pullSpec `key:"pull,required"`
+	Pull   *pullSpec   `key:"pull,alternative"`
+	Simple *simpleSpec `key:"simple,alternative"`
+	Push   *pushSpec   `key:"push,alternative"`
+}
+
+// consumerSpec holds the keys of every RocketMQ source.
+type consumerSpec struct {
+	Topic     setting  `key:"topic,required"`
+	Group     setting  `key:"group,required"`
+	Tags      setting  `key:"tags"`
+	SQL       setting  `key:"sql"`
+	Format    setting  `key:"format"`
+	AccessKey setting  `key:"access_key"`
+	SecretKey setting  `key:"secret_key"`
+	TLS       *tlsSpec `key:"tls"`
+	Guard     setting  `key:"guard"`
+}
+
+type popSpec struct {
+	Endpoint    setting   `key:"endpoint,required"`
+	NameServers []setting `key:"nameservers"`
+	consumerSpec
+	Timeout setting `key:"timeout"`
+}
+
+type simpleSpec struct {
+	popSpec
+	BatchSize setting   `key:"batch_size"`
+	Receives  setting   `key:"receives"`
+	Invisible setting   `key:"invisible"`
+	LongPoll  setting   `key:"long_poll"`
+	RateLimit setting   `key:"rate_limit"`
+	Backoff   []setting `key:"backoff"`
+}
+
+type pushSpec struct {
+	popSpec
+	Concurrency setting `key:"concurrency"`
 }
 
 type pullSpec struct {
-	NameServers   []setting      `key:"nameservers,required"`
+	NameServers []setting `key:"nameservers,required"`
+	consumerSpec
 	Namespace     setting        `key:"namespace"`
-	AccessKey     setting        `key:"access_key"`
-	SecretKey     setting        `key:"secret_key"`
-	TLS           *tlsSpec       `key:"tls"`
-	Topic         setting        `key:"topic,required"`
-	Group         setting        `key:"group,required"`
-	Tags          setting        `key:"tags"`
-	SQL           setting        `key:"sql"`
 	Start         setting        `key:"start"`
 	StartGroup    setting        `key:"start_group"`
 	StartFallback setting        `key:"start_fallback"`
 	Stop          setting        `key:"stop"`
 	OutOfRange    setting        `key:"out_of_range"`
-	Format        setting        `key:"format"`
 	EventTime     *eventTimeSpec `key:"event_time"`
 }
 
