@@ -5,9 +5,12 @@ package acked
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
+	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/panics"
 	"github.com/sluice/sluice/source"
 )
 
@@ -28,6 +31,21 @@ type Job[T any] interface {
 	// Process runs one message's value through the stages, in the caller's goroutine, and writes
 	// nothing. An error or a panic of a stage is the failure of this message alone.
 	Process(value T) (Output, error)
+}
+
+// Process decodes a message and gives it to the job. It too turns a panic into an error.
+func Process[T any](job Job[T], bodies codec.Codec[T], body []byte, metadata codec.Metadata) (Output, error) {
+	var value T
+	err := panics.Call(func() error {
+		if bodies, ok := bodies.(codec.MetadataDecoder[T]); ok {
+			return bodies.DecodeWith(body, metadata, &value)
+		}
+		return bodies.Decode(body, &value)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("decoding: %w", err)
+	}
+	return job.Process(value)
 }
 
 // A Reporter is how a source's condition reaches the job's health and log.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/acked"
-	"github.com/sluice/sluice/internal/panics"
 )
 
 var (
@@ -92,13 +91,11 @@ func (c *consumer) attempt(d *delivery, attempt int) (acked.Output, error) {
 	var output acked.Output
 	done := make(chan error, 1)
 	go func() {
-		done <- panics.Call(func() error {
-			body, err := bodyOf(d.message)
-			if err == nil {
-				output, err = c.process(body, metadataOf(d.message, attempt))
-			}
-			return err
-		})
+		body, err := bodyOf(d.message)
+		if err == nil {
+			output, err = c.process(body, metadataOf(d.message, attempt))
+		}
+		done <- err
 	}()
 	select {
 	case err := <-done:

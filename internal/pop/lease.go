@@ -128,7 +128,7 @@ func (c *consumer) deadLetter(d *delivery, attempt int) error {
 		return c.call(ctx, d.link, func(ctx context.Context, s *session) error {
 			return outcome(s.ForwardMessageToDeadLetterQueue(ctx, &v2.ForwardMessageToDeadLetterQueueRequest{
 				Group: c.group, Topic: c.topic, MessageId: d.properties().GetMessageId(), ReceiptHandle: d.handle,
-				DeliveryAttempt: int32(attempt), MaxDeliveryAttempts: c.policy.Load().retries.GetMaxAttempts(), //nolint:gosec // The limit is an int32.
+				DeliveryAttempt: int32(attempt), MaxDeliveryAttempts: c.policy.Load().retries.GetMaxAttempts(),
 			}))
 		})
 	})

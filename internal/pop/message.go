@@ -2,7 +2,7 @@ package pop
 
 import (
 	"bytes"
-	"crypto/md5" //nolint:gosec // It is the proxy's checksum.
+	"crypto/md5"
 	"encoding/hex"
 	"errors"
 	"maps"
@@ -24,7 +24,7 @@ var decompressors = sync.Pool{New: func() any { return stored.NewDecompressor(ma
 func bodyOf(m *v2.Message) ([]byte, error) {
 	body, properties := m.GetBody(), m.GetSystemProperties()
 	if digest := properties.GetBodyDigest(); digest.GetType() == v2.DigestType_MD5 {
-		if sum := md5.Sum(body); !strings.EqualFold(hex.EncodeToString(sum[:]), digest.GetChecksum()) { //nolint:gosec // As above.
+		if sum := md5.Sum(body); !strings.EqualFold(hex.EncodeToString(sum[:]), digest.GetChecksum()) {
 			return nil, errors.New("its body does not match its checksum")
 		}
 	}

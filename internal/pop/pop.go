@@ -122,16 +122,6 @@ func (r receiver[T]) Describe() (source.Info, error) {
 
 func (r receiver[T]) Receive(ctx context.Context, job acked.Job[T]) error {
 	return newConsumer(r.config, job, func(body []byte, metadata codec.Metadata) (acked.Output, error) {
-		var value T
-		var err error
-		if bodies, ok := r.bodies.(codec.MetadataDecoder[T]); ok {
-			err = bodies.DecodeWith(body, metadata, &value)
-		} else {
-			err = r.bodies.Decode(body, &value)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("decoding: %w", err)
-		}
-		return job.Process(value)
+		return acked.Process(job, r.bodies, body, metadata)
 	}).run(ctx)
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha1" //nolint:gosec // The protocol signs with it.
+	"crypto/sha1"
 	"errors"
 	"fmt"
 	"net"
