@@ -26,6 +26,12 @@ var comparisons = []comparison{
 	{"uncombined", program{"workloads", "totals", "-shuffle", "topic", "-combine=false", "-redis", redisURL}, program{"workloads", "totals", "-redis", redisURL}, 0, 0},
 }
 
+// proxied runs on a broker with a proxy inside it, which is its fastest form.
+var proxied = []comparison{
+	{"simple", program{"workloads", "simple"}, program{"peers", "drain-v5-simple"}, 0.9, 0},
+	{"push", program{"workloads", "push"}, program{"peers", "drain-v5-push"}, 0.9, 0},
+}
+
 // A program is a command line. It prints its figures as name=number.
 type program []string
 
@@ -37,7 +43,7 @@ func (p program) String() string {
 
 func (p program) command(ctx context.Context, s *servers) *exec.Cmd {
 	command := exec.CommandContext(ctx, filepath.Join(*programs, p[0]), p[1:]...)
-	command.Args, command.Stderr = append(command.Args, "-namesrv", s.cluster.NameServer, "-n", strconv.Itoa(*count)), os.Stderr
+	command.Args, command.Stderr = append(command.Args, "-namesrv", s.cluster.NameServer, "-proxy", s.cluster.ProxyGRPC, "-n", strconv.Itoa(s.orders)), os.Stderr
 	return command
 }
 
@@ -51,7 +57,7 @@ func (p program) run(ctx context.Context, s *servers) (figures, error) {
 		return nil, fmt.Errorf("%v: %w", p, err)
 	}
 	after, err := s.redisTraffic(ctx)
-	found := figures{traffic: (after - before) / float64(*count)}
+	found := figures{traffic: (after - before) / float64(s.orders)}
 	for field := range strings.FieldsSeq(string(output)) {
 		name, text, _ := strings.Cut(field, "=")
 		if number, err := strconv.ParseFloat(text, 64); err == nil {

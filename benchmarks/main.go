@@ -11,13 +11,19 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
-	"strconv"
+	"slices"
 	"syscall"
 
 	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/sluice/sluice/internal/lab"
 )
 
-const queues = 8
+const (
+	queues = 8
+	// proxiedOrders is small, because a proxy passes only thousands a second.
+	proxiedOrders = 100_000
+)
 
 var (
 	programs = flag.String("bin", "", "folder with the programs peers and workloads")
@@ -45,31 +51,56 @@ func run() error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	s, err := startServers(ctx)
+	return errors.Join(runDirect(ctx, wanted), runProxied(ctx, wanted))
+}
+
+func chosen(all []comparison, wanted *regexp.Regexp) []comparison {
+	return slices.DeleteFunc(slices.Clone(all), func(c comparison) bool { return !wanted.MatchString(c.name) })
+}
+
+func runDirect(ctx context.Context, wanted *regexp.Regexp) error {
+	list, pauses, scaling := chosen(comparisons, wanted), wanted.MatchString("pauses"), wanted.MatchString("scaling")
+	if len(list) == 0 && !pauses && !scaling {
+		return nil
+	}
+	s, err := startServers(ctx, lab.NoProxy, *count)
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	log.Printf("filling the topic with %d orders", *count)
-	if _, err := (program{"peers", "load", "-queues", strconv.Itoa(queues)}).run(ctx, s); err != nil {
-		return err
-	}
-	var results []result
-	for _, c := range comparisons {
-		if wanted.MatchString(c.name) {
-			r, err := c.run(ctx, s)
-			if err != nil {
-				return err
-			}
-			results = append(results, r)
-		}
-	}
-	missed := []error{report(os.Stdout, results)}
-	if wanted.MatchString("pauses") {
+	missed := []error{compare(ctx, s, list)}
+	if pauses {
 		missed = append(missed, measurePauses(ctx, s, os.Stdout))
 	}
-	if wanted.MatchString("scaling") {
+	if scaling {
 		missed = append(missed, measureScaling(ctx, s, os.Stdout))
 	}
 	return errors.Join(missed...)
+}
+
+func runProxied(ctx context.Context, wanted *regexp.Regexp) error {
+	list := chosen(proxied, wanted)
+	if len(list) == 0 {
+		return nil
+	}
+	s, err := startServers(ctx, lab.LocalProxy, min(*count, proxiedOrders))
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	return compare(ctx, s, list)
+}
+
+func compare(ctx context.Context, s *servers, list []comparison) error {
+	if len(list) == 0 {
+		return nil
+	}
+	results := make([]result, len(list))
+	for i, c := range list {
+		var err error
+		if results[i], err = c.run(ctx, s); err != nil {
+			return err
+		}
+	}
+	return report(os.Stdout, results)
 }

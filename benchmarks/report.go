@@ -51,6 +51,6 @@ func report(out io.Writer, results []result) error {
 
 func printRow(table io.Writer, p program, rounds []figures, ratio string) {
 	rates := column(rounds, rate)
-	fmt.Fprintf(table, "%v\t%.0f (%.0f to %.0f)\t%.2f\t%.0f\t%.2f\t%.2f\t%s\n", p, median(rates)/1e3, slices.Min(rates)/1e3, slices.Max(rates)/1e3,
+	fmt.Fprintf(table, "%v\t%.1f (%.1f to %.1f)\t%.2f\t%.0f\t%.2f\t%.2f\t%s\n", p, median(rates)/1e3, slices.Min(rates)/1e3, slices.Max(rates)/1e3,
 		median(column(rounds, cpu)), slices.Max(column(rounds, memory)), median(column(rounds, startup)), median(column(rounds, traffic)), ratio)
 }

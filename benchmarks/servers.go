@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"log"
 	"os"
 	"os/exec"
 	"strconv"
@@ -23,22 +24,29 @@ type servers struct {
 	cluster *lab.Cluster
 	process *exec.Cmd
 	redis   *redis.Client
+	// orders is how many the topic holds.
+	orders int
 }
 
-// startServers runs a broker with its default settings, and a Redis that syncs every write.
-func startServers(ctx context.Context) (*servers, error) {
-	cluster, err := lab.Start(ctx, lab.Options{Stock: true})
+// startServers runs a broker with its default settings, and a Redis that syncs every write. Then it fills the topic.
+func startServers(ctx context.Context, proxy lab.Proxy, orders int) (*servers, error) {
+	cluster, err := lab.Start(ctx, lab.Options{Stock: true, Proxy: proxy})
 	if err != nil {
 		return nil, err
 	}
-	s := &servers{cluster: cluster, redis: redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + redisPort})}
+	s := &servers{cluster: cluster, orders: orders, redis: redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + redisPort})}
 	s.process = exec.Command("redis-server", "--bind", "127.0.0.1", "--port", redisPort, "--dir", cluster.Dir(),
 		"--appendonly", "yes", "--appendfsync", "always", "--save", "")
 	s.process.Stderr = os.Stderr
 	if err := s.process.Start(); err != nil {
 		return nil, errors.Join(err, cluster.Close())
 	}
-	if err := backoff.Briefly(ctx, func(error) bool { return false }, func(ctx context.Context) error { return s.redis.Ping(ctx).Err() }); err != nil {
+	err = backoff.Briefly(ctx, func(error) bool { return false }, func(ctx context.Context) error { return s.redis.Ping(ctx).Err() })
+	if err == nil {
+		log.Printf("filling the topic with %d orders", orders)
+		_, err = program{"peers", "load", "-queues", strconv.Itoa(queues)}.run(ctx, s)
+	}
+	if err != nil {
 		s.close()
 		return nil, err
 	}

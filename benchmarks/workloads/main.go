@@ -13,6 +13,7 @@ import (
 
 var (
 	nameServer = flag.String("namesrv", "", "name server")
+	proxy      = flag.String("proxy", "", "simple and push: the proxy's gRPC address")
 	topic      = flag.String("topic", "orders", "topic")
 	count      = flag.Int("n", 0, "messages in the topic")
 	store      = flag.String("redis", "", "Redis URL; without it, checkpoints go to a local file")
@@ -24,7 +25,9 @@ var (
 	profile    = flag.String("cpuprofile", "", "file for a CPU profile")
 )
 
-var workloads = map[string]func(context.Context) error{"drain": drain, "totals": totals, "worker": worker}
+var workloads = map[string]func(context.Context) error{
+	"drain": drain, "totals": totals, "worker": worker, "simple": drainSimple, "push": drainPush,
+}
 
 func main() {
 	if err := run(); err != nil {
