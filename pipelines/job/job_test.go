@@ -144,6 +144,10 @@ func TestAFileAsPeopleSaveItGivesTheSameJob(t *testing.T) {
 	}
 }
 
+func notify(kind, setting string) string {
+	return fmt.Sprintf("name: notify\nsink: {stdout: {}}\nsource:\n  %s: {endpoint: \"127.0.0.1:1\", topic: orders, group: notify, %s}\n", kind, setting)
+}
+
 func TestFaultsAreNamedByLine(t *testing.T) {
 	bomb := "name: &a0 {x: y}\nsteps:\n"
 	for i := range 30 {
@@ -178,6 +182,16 @@ func TestFaultsAreNamedByLine(t *testing.T) {
 		{old: "${STORE}", new: "redis.internal:6379", want: "put redis:// before it"},
 		{old: "{stdout: {}}", new: "{file: {path: ~/out}}", want: "${HOME}"},
 		{old: "stop: latest", new: "tags: paid, refunded", want: "separate tags with ||"},
+		{whole: notify("simple", "concurrency: 4"), want: `:4:66: simple has no key "concurrency"`},
+		{whole: notify("push", "invisible: 1m"), want: `push has no key "invisible"`},
+		{whole: notify("push", "start: latest"), want: `push has no key "start"`},
+		{whole: notify("push", "guard: on"), want: "use report or stop or off"},
+		{whole: notify("push", "concurrency: 1.5"), want: "a whole number"},
+		{whole: notify("simple", "rate_limit: fast"), want: "messages a second"},
+		{whole: notify("simple", "backoff: [1s, 5]"), want: "with its unit"},
+		{whole: notify("simple", "invisible: 5s"), want: "from 10s to 12h"},
+		{whole: notify("simple", "") + "checkpoint: {interval: 1s}", want: "checkpoint interval does not apply"},
+		{whole: notify("push", "") + totals[strings.Index(totals, "steps:"):], want: "use the pull source"},
 		{whole: totals + "---\nname: b\n", want: "second document"},
 		{whole: "# nothing\n", want: "is empty"},
 		{whole: "just words", want: "key: value"},
