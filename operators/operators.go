@@ -7,7 +7,8 @@
 //     handed, but must not change what it points to if another stage reads the same stream.
 //   - Records of one queue stay in order, and so do those of one key from one queue.
 //   - An error or a panic stops the job with the stage, queue and offset of the record. Nothing
-//     before that record is lost.
+//     before that record is lost. Under a push or simple source it fails that message alone, and
+//     order is kept only in a FIFO group.
 package operators
 
 import (

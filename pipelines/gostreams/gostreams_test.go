@@ -22,7 +22,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func numbers(values ...int) *fakes.Topic[int] {
-	topic := fakes.NewTopic[int]("numbers", 1)
+	topic := fakes.NewTopic[int](1)
 	topic.Bounded = true
 	topic.Append(0, values...)
 	return topic

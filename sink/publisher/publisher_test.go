@@ -35,7 +35,7 @@ func (f *flaky) Publish(_ string, messages ...*message.Message) error {
 }
 
 func TestARepeatHasTheSameUUID(t *testing.T) {
-	topic := fakes.NewTopic[string]("texts", 1)
+	topic := fakes.NewTopic[string](1)
 	topic.Bounded = true
 	topic.Append(0, "a", "", "a")
 	var bus flaky

@@ -110,6 +110,6 @@ func TestWhatNeedsCheckpointsIsRefused(t *testing.T) {
 	sums := operators.Aggregate(operators.KeyBy(numbers, func(n int) int { return n }), "sums", operators.Tumbling(time.Second),
 		operators.Fold(func(sum, n int) (int, error) { return sum + n, nil }))
 	pipelines.To(sums, "out", new(fakes.Table[operators.Windowed[int, int]]).Via(nil))
-	pipelines.To(pipelines.From(p, "pulled", fakes.NewTopic[int]("t", 1)), "out 2", new(fakes.Table[int]).Via(nil))
+	pipelines.To(pipelines.From(p, "pulled", fakes.NewTopic[int](1)), "out 2", new(fakes.Table[int]).Via(nil))
 	testkit.WantError(t, p.Validate(), `"sums": a keyed or windowed stage`, `"pulled": a pull source cannot share`)
 }
