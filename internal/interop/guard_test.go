@@ -27,13 +27,14 @@ func inBothModes[T any](t *testing.T, cases map[string]T, test func(*rig, T)) {
 	}
 }
 
-func (r *rig) wantMix(err error) *rocketmq.MixError {
+// wantMix returns the error's text.
+func (r *rig) wantMix(err error) string {
 	r.Helper()
 	mix, ok := errors.AsType[*rocketmq.MixError](err)
 	if !ok || mix.Group != r.group {
 		r.Fatalf("got %v, want a MixError", err)
 	}
-	return mix
+	return mix.Error()
 }
 
 func (r *rig) wantRefused(newcomer occupant) {
@@ -117,7 +118,8 @@ func changeType(r *rig) {
 			r.must(consumer.Close())
 			break
 		}
-		if testkit.WantError(r.T, r.wantMix(err), "wait up to 60 s"); time.Since(stopped) > time.Minute {
+		r.wantMix(err)
+		if testkit.WantError(r.T, err, "wait up to 60 s"); time.Since(stopped) > time.Minute {
 			r.Fatal("the error promises too short a wait")
 		}
 	}

@@ -80,7 +80,9 @@ func (r *rig) sdkPush() occupant {
 		}}))
 	r.must(err)
 	r.must(consumer.Start())
-	r.Cleanup(func() { go consumer.GracefulStop() }) // which takes 24 s
+	r.Cleanup(func() {
+		go func() { _ = consumer.GracefulStop() }() // which takes 24 s
+	})
 	return occupant{read: read.Load}
 }
 

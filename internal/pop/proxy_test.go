@@ -42,7 +42,7 @@ func startProxy(t *testing.T) *proxy {
 	}
 	server := grpc.NewServer()
 	v2.RegisterMessagingServiceServer(server, p)
-	go server.Serve(listener)
+	testkit.Start(t, func(context.Context) error { return server.Serve(listener) })
 	t.Cleanup(server.Stop)
 	return p
 }
@@ -105,8 +105,9 @@ func (p *proxy) ReceiveMessage(request *v2.ReceiveMessageRequest, stream v2.Mess
 	send := func(status *v2.Status) error {
 		return stream.Send(&v2.ReceiveMessageResponse{Content: &v2.ReceiveMessageResponse_Status{Status: status}})
 	}
-	if status := p.note("receive"); send(status) != nil || status.GetCode() != v2.Code_OK {
-		return nil
+	status := p.note("receive")
+	if err := send(status); err != nil || status.GetCode() != v2.Code_OK {
+		return err
 	}
 	for sent := int32(0); sent == 0 || sent < request.GetBatchSize() && len(p.queue) > 0; sent++ {
 		select {
