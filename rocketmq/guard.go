@@ -36,6 +36,8 @@ type Guard struct {
 	topics []string
 
 	verdict atomic.Pointer[MixError]
+	// witness is the site that showed the intruder, and perhaps the only one that can. Checks take turns with it.
+	witness Queue
 	end     context.CancelFunc
 	ended   chan struct{}
 	closing sync.Once
@@ -151,20 +153,22 @@ func (g *Guard) sites() (sites []site) {
 // the probes have passed, so that a consumer which is refused disturbs nobody.
 func (g *Guard) check(ctx context.Context, sites []site) error {
 	errs := each(sites, func(s site) error { return g.survey(ctx, s) })
-	if mix := firstMix(errs); mix != nil {
-		return mix
-	}
-	for i, s := range sites {
+	for i := 0; i < len(sites) && !slices.ContainsFunc(errs, isMix); i++ {
 		if errs[i] == nil {
-			errs[i] = g.claim(ctx, s)
+			errs[i] = g.claim(ctx, sites[i])
 		}
-		if mix := firstMix(errs[i : i+1]); mix != nil {
-			return mix
-		}
+	}
+	if i := slices.IndexFunc(errs, isMix); i >= 0 {
+		g.witness = sites[i].claim
+		return errs[i]
+	}
+	if i := slices.IndexFunc(sites, func(s site) bool { return s.claim == g.witness }); i >= 0 && errs[i] != nil {
+		return errs[i]
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	g.witness = Queue{}
 	if !slices.Contains(errs, nil) {
 		return fmt.Errorf("no broker answers the guard: %w", cmp.Or(cmp.Or(errs...), errors.New("the topic has no readable queue")))
 	}
@@ -176,13 +180,9 @@ func (g *Guard) check(ctx context.Context, sites []site) error {
 	return nil
 }
 
-func firstMix(errs []error) error {
-	for _, err := range errs {
-		if _, mixed := errors.AsType[*MixError](err); mixed {
-			return err
-		}
-	}
-	return nil
+func isMix(err error) bool {
+	_, mixed := errors.AsType[*MixError](err)
+	return mixed
 }
 
 func (g *Guard) claim(ctx context.Context, s site) error {

@@ -156,13 +156,23 @@ func TestTheGuardSaysOnceWhatItCannotSee(t *testing.T) {
 
 func TestAnOutageChangesNoVerdict(t *testing.T) {
 	t.Parallel()
-	w := plainWorld(t, 1)
+	w := newWorld(t, 1, rocketmqtest.Config{Brokers: 2}, rocketmq.Config{})
 	w.client.SetGuardInterval(time.Millisecond)
 	consumer := w.idleConsumer()
+	// Only broker-a lists the intruder, as with a proxy inside it.
+	w.cluster.Intercept(func(r rocketmqtest.Request) rocketmqtest.Fault {
+		if r.Server == "broker-b" && r.Kind == rocketmqtest.Heartbeat {
+			return rocketmqtest.Fail(remoting.SystemBusy, "busy")
+		}
+		return rocketmqtest.Fault{}
+	})
 	w.stranger(sdkID)
 	eventually(t, "the intruder is seen", func() bool { return consumer.Intrusion() != nil })
 	var failed atomic.Int64
-	w.cluster.Intercept(func(rocketmqtest.Request) rocketmqtest.Fault {
+	w.cluster.Intercept(func(r rocketmqtest.Request) rocketmqtest.Fault {
+		if r.Server != "broker-a" {
+			return rocketmqtest.Fault{}
+		}
 		failed.Add(1)
 		return rocketmqtest.Fail(remoting.SystemBusy, "busy")
 	})

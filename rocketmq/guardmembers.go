@@ -1,6 +1,7 @@
 package rocketmq
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,9 +46,9 @@ func (g *Guard) checkMembers(ctx context.Context, s site) error {
 		return err
 	}
 	self := clientid.RoleOf(g.client.id)
-	r.ids = slices.DeleteFunc(r.ids, func(id string) bool { return id == g.client.id || self.SameJob(clientid.RoleOf(id)) })
+	r.ids = slices.DeleteFunc(r.ids, func(id string) bool { return id == g.client.id || self.Admits(clientid.RoleOf(id)) })
 	slices.Sort(r.ids)
-	return firstMix(each(r.ids, func(id string) error {
+	return cmp.Or(each(r.ids, func(id string) error {
 		m := g.identify(ctx, s, id)
 		if m.kind == "" && r.pushed {
 			m = member{kind: popKind, evidence: "the group is registered for push", lingers: grpcLingers}
@@ -58,11 +59,13 @@ func (g *Guard) checkMembers(ctx context.Context, s site) error {
 			return g.mix(name, listed+", and "+m.evidence, m.lingers)
 		case self.IsWorker():
 			return g.mix(name, listed+", and it is not a worker of this job with this checkpoint store, so both would read every queue", "")
+		case clientid.RoleOf(id).IsWorker():
+			return g.mix(name, listed+", and its id is that of a pipeline's worker, which reads its queues whoever else is there", "")
 		case m.kind == "" && ctx.Err() == nil:
 			g.cannotSee(typeProbe, fmt.Errorf("%s: %s", name, m.evidence))
 		}
 		return nil
-	}))
+	})...)
 }
 
 func (g *Guard) rollAt(ctx context.Context, s site) (r roll, err error) {

@@ -28,9 +28,10 @@ func Worker(jobID string) Role { return Role(jobPrefix + jobID) }
 // IsWorker says whether the role is a pipeline's.
 func (r Role) IsWorker() bool { return strings.HasPrefix(string(r), jobPrefix) }
 
-// SameJob says whether both are workers that may be of one job.
-func (r Role) SameJob(other Role) bool {
-	return r.IsWorker() && other.IsWorker() && (r == other || r == jobPrefix || other == jobPrefix)
+// Admits says whether a worker can share its group with another. One that is still planning reads
+// nothing and so disturbs nobody, but must itself plan nothing in the group of a job that exists.
+func (r Role) Admits(other Role) bool {
+	return r.IsWorker() && (r == other || other == jobPrefix)
 }
 
 // New returns an id that is unique even among processes with the same host name and process id.

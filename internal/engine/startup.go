@@ -25,7 +25,8 @@ func (j *job) open(ctx context.Context) (finished bool, err error) {
 		return finished, err
 	}
 	if j.catalog.current() == nil {
-		if err := j.plan(ctx); err != nil {
+		// What looked like another job, or the traces of a lost run, may be a worker that started just now.
+		if err := j.plan(ctx); err != nil && (ctx.Err() != nil || j.storeBriefly(ctx, j.catalog.load) != nil || j.catalog.current() == nil) {
 			return false, err
 		}
 	}
@@ -121,10 +122,6 @@ func (j *job) plan(ctx context.Context) error {
 			err = fmt.Errorf("%s has nothing that can be read", stage.Info.Input)
 		}
 		if err != nil {
-			// What looked like the traces of a lost run may be a worker that started just now.
-			if ctx.Err() == nil && j.storeBriefly(ctx, j.catalog.load) == nil && j.catalog.current() != nil {
-				return nil
-			}
 			return inStage(stage.Name, err)
 		}
 		record.addSplits(stage.Name, splits)

@@ -40,7 +40,7 @@ func (c *consumer) sendAcks(l *link) {
 		select {
 		case a := <-l.acks:
 			batch = append(batch, a)
-		case <-c.connected.Done():
+		case <-l.life.Done():
 			return
 		}
 		for more := true; more && len(batch) < maxAcks; {
@@ -61,7 +61,7 @@ func (c *consumer) sendBatch(l *link, batch []*ack) {
 		request.Entries = append(request.Entries, a.entry)
 	}
 	results := map[string]error{}
-	whole := c.call(c.connected, l, func(ctx context.Context, s *session) error {
+	whole := c.call(l.life, l, func(ctx context.Context, s *session) error {
 		reply, err := s.AckMessage(ctx, request)
 		for _, entry := range reply.GetEntries() {
 			results[entry.GetReceiptHandle()] = outcome(entry, nil)

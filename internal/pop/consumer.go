@@ -40,6 +40,7 @@ type consumer struct {
 	fail                          context.CancelCauseFunc
 	receivers, handlers, linked   sync.WaitGroup
 
+	home *link // to the endpoint
 	// One goroutine at a time follows the route, and only it uses these two.
 	links   map[string]*link
 	brokers map[string]*broker
@@ -86,10 +87,10 @@ func (c *consumer) run(ctx context.Context) error {
 		disconnect()
 		c.linked.Wait()
 	}()
-	home := c.linkTo(c.endpoint, start.session)
+	c.home = c.linkTo(c.endpoint, start.session)
 	c.follow(start.route)
 	c.job.Started()
-	c.receivers.Go(func() { c.followRoutes(home) })
+	c.receivers.Go(c.followRoutes)
 	c.watch(start.guard)
 	if cause := context.Cause(c.receiving); !errors.Is(cause, context.Cause(ctx)) {
 		return cause

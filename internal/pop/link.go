@@ -12,6 +12,9 @@ import (
 type link struct {
 	addresses []string
 	acks      chan *ack
+	life      context.Context
+	end       context.CancelFunc
+	users     sync.WaitGroup
 
 	mu      sync.Mutex
 	current *session
@@ -25,6 +28,7 @@ func (c *consumer) linkTo(addresses []string, open *session) *link {
 		return l
 	}
 	l := &link{addresses: addresses, acks: make(chan *ack, maxAcks), up: make(chan struct{})}
+	l.life, l.end = context.WithCancel(c.connected)
 	c.links[name] = l
 	c.linked.Go(func() { c.keep(l, "proxy "+name, open) })
 	for range ackCalls {
@@ -33,23 +37,43 @@ func (c *consumer) linkTo(addresses []string, open *session) *link {
 	return l
 }
 
+// use runs work in a group, and keeps the link until it is done.
+func (l *link) use(group *sync.WaitGroup, work func()) {
+	l.users.Add(1)
+	group.Go(func() {
+		defer l.users.Done()
+		work()
+	})
+}
+
+// retire ends a link that the route no longer names, once its messages are settled.
+func (l *link) retire() {
+	l.users.Wait()
+	l.end()
+}
+
 func (c *consumer) keep(l *link, subject string, s *session) {
+	defer func() {
+		if c.connected.Err() == nil {
+			c.job.Trouble(subject, nil)
+		}
+	}()
 	for failures := 0; ; failures++ {
 		var err error
 		if s == nil {
-			s, err = c.openSession(c.connected, l.addresses[failures%len(l.addresses)])
+			s, err = c.openSession(l.life, l.addresses[failures%len(l.addresses)])
 		}
 		if err == nil {
 			c.job.Trouble(subject, nil)
 			l.set(s)
-			err = c.tend(c.connected, s)
+			err = c.tend(l.life, s)
 			l.set(nil)
 			s, failures = nil, 0
 		}
-		if c.connected.Err() != nil {
+		if l.life.Err() != nil {
 			return
 		}
-		if c.job.Trouble(subject, err); backoff.Wait(c.connected, failures) != nil {
+		if c.job.Trouble(subject, err); backoff.Wait(l.life, failures) != nil {
 			return
 		}
 	}

@@ -52,6 +52,9 @@ type Config struct {
 	Rate                         float64
 	Backoff                      []time.Duration
 
+	// RouteRefresh is left zero except in tests.
+	RouteRefresh time.Duration
+
 	// Fault is what the public package found wrong with its own settings.
 	Fault error
 }

@@ -174,6 +174,50 @@ func TestOnlyTheFirstReceiveCanStopTheJob(t *testing.T) {
 	testkit.Await(t, "health recovers", func() bool { return w.Health().Err == nil })
 }
 
+func TestBrokersWithTheirOwnProxiesComeAndGo(t *testing.T) {
+	a, b, j := startProxy(t), startProxyOn(t, "localhost"), newJob(t)
+	a.config.Endpoint, a.config.RouteRefresh = a.config.Endpoint+";"+strings.Replace(b.config.Endpoint, "127.0.0.1", "localhost", 1), 10*time.Millisecond
+	var ready atomic.Bool
+	b.refuse = func(string) v2.Code {
+		return map[bool]v2.Code{false: v2.Code_CONSUMER_GROUP_NOT_FOUND, true: v2.Code_OK}[ready.Load()]
+	}
+	a.add("from a")
+	b.add("from b")
+	w := j.startOn(a)
+	j.awaitRows("from a")
+
+	a.hosts.Store(&[]string{"127.0.0.1", "localhost"})
+	testkit.Await(t, "the new broker's refusal shows", func() bool { return w.Health().Err != nil })
+	ready.Store(true)
+	j.awaitRows("from b")
+
+	b.stop()
+	testkit.Await(t, "the outage shows", func() bool { return strings.Contains(fmt.Sprint(w.Health().Err), "proxy localhost") })
+	a.hosts.Store(nil)
+	testkit.Await(t, "the broker is forgotten", func() bool { return w.Health().Err == nil })
+	testkit.Must(t, w.Stop())
+}
+
+func TestAFailingMessageGroupDoesNotHoldUpOtherQueues(t *testing.T) {
+	p, j := startProxy(t), newJob(t)
+	p.fifo, p.config.Backoff = true, []time.Duration{time.Hour}
+	j.step = func(m message) error {
+		if m.Group != "good" {
+			return errOnPurpose
+		}
+		return nil
+	}
+	for _, group := range []string{"bad", "worse", "worst", "good"} {
+		for _, n := range numbers(0, 8) {
+			m := textMessage(group + n)
+			m.SystemProperties.MessageGroup = &group
+			p.queue <- m
+		}
+	}
+	j.startOn(p)
+	j.awaitRows("good00007")
+}
+
 func TestBadSettingsAreNamed(t *testing.T) {
 	for want, from := range map[string]source.Source[message]{
 		"delivery: at_least_once": push.New(push.Config{}, messages),

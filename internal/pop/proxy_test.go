@@ -1,11 +1,13 @@
 package pop_test
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,6 +27,10 @@ type proxy struct {
 	queue  chan *v2.Message
 	// refuse returns the status of a call, given its note.
 	refuse func(note string) v2.Code
+	stop   func()
+	fifo   bool
+	// hosts, if set, are those of the brokers in the route, each with a proxy inside it.
+	hosts atomic.Pointer[[]string]
 
 	mu      sync.Mutex
 	notes   []string
@@ -33,7 +39,11 @@ type proxy struct {
 
 func startProxy(t *testing.T) *proxy {
 	t.Parallel()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	return startProxyOn(t, "127.0.0.1")
+}
+
+func startProxyOn(t *testing.T, host string) *proxy {
+	listener, err := net.Listen("tcp", host+":0")
 	testkit.Must(t, err)
 	p := &proxy{queue: make(chan *v2.Message, 10_000), refuse: func(string) v2.Code { return v2.Code_OK }}
 	p.config = pop.Config{
@@ -44,6 +54,7 @@ func startProxy(t *testing.T) *proxy {
 	v2.RegisterMessagingServiceServer(server, p)
 	testkit.Start(t, func(context.Context) error { return server.Serve(listener) })
 	t.Cleanup(server.Stop)
+	p.stop = server.Stop
 	return p
 }
 
@@ -72,16 +83,20 @@ func (p *proxy) told(prefix string) []string {
 }
 
 func (p *proxy) QueryRoute(_ context.Context, request *v2.QueryRouteRequest) (*v2.QueryRouteResponse, error) {
-	// The port is that of a proxy in a container, which the client cannot reach.
-	inside := &v2.Endpoints{Addresses: []*v2.Address{{Host: request.GetEndpoints().GetAddresses()[0].GetHost()}}}
-	queue := &v2.MessageQueue{Permission: v2.Permission_READ_WRITE, Broker: &v2.Broker{Name: "a", Endpoints: inside}}
-	return &v2.QueryRouteResponse{Status: ok, MessageQueues: []*v2.MessageQueue{queue}}, nil
+	reply := &v2.QueryRouteResponse{Status: ok}
+	for _, host := range *cmp.Or(p.hosts.Load(), &[]string{request.GetEndpoints().GetAddresses()[0].GetHost()}) {
+		// The port is that of a proxy in a container, which the client cannot reach.
+		broker := &v2.Broker{Name: host, Endpoints: &v2.Endpoints{Addresses: []*v2.Address{{Host: host}}}}
+		reply.MessageQueues = append(reply.MessageQueues, &v2.MessageQueue{Permission: v2.Permission_READ_WRITE, Broker: broker})
+	}
+	return reply, nil
 }
 
 func (p *proxy) Telemetry(stream v2.MessagingService_TelemetryServer) error {
 	for {
 		command, err := stream.Recv()
 		if err == nil {
+			command.GetSettings().GetSubscription().Fifo = &p.fifo
 			err = stream.Send(command)
 		}
 		if err != nil {

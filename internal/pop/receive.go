@@ -16,7 +16,7 @@ import (
 // receiveFrom keeps one receive in flight, while there is room.
 func (c *consumer) receiveFrom(ctx context.Context, b *broker) {
 	defer c.job.Trouble(b.subject, nil)
-	for failures, served := 0, false; c.gate.await(ctx); {
+	for failures, served := 0, !b.original; c.gate.await(ctx); {
 		messages, err := c.receive(ctx, b)
 		c.dispatch(b.link, messages)
 		switch {
@@ -94,6 +94,10 @@ func (c *consumer) dispatch(l *link, messages []*v2.Message) {
 		runs[key] = append(runs[key], c.hold(l, m))
 	}
 	for _, run := range runs {
-		c.handlers.Go(func() { c.handleRun(run, fifo) })
+		// No other worker could have the rest of a run, and a retry at its head must not hold back other queues.
+		for _, d := range run[1:] {
+			c.begin(d)
+		}
+		l.use(&c.handlers, func() { c.handleRun(run, fifo) })
 	}
 }

@@ -1,6 +1,7 @@
 package pop
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"slices"
@@ -17,6 +18,8 @@ type broker struct {
 	link    *link
 	subject string // names it in health
 	stop    context.CancelFunc
+	// original says that the job started with it, so that a refusal shows a wrong setting.
+	original bool
 }
 
 // queryRoute returns the readable queues of masters, and at least one.
@@ -34,8 +37,8 @@ func (c *consumer) queryRoute(ctx context.Context, proxy v2.MessagingServiceClie
 	return queues, nil
 }
 
-func (c *consumer) followRoutes(home *link) {
-	ticker := time.NewTicker(routeInterval)
+func (c *consumer) followRoutes() {
+	ticker := time.NewTicker(cmp.Or(c.RouteRefresh, routeInterval))
 	defer ticker.Stop()
 	for {
 		select {
@@ -44,7 +47,7 @@ func (c *consumer) followRoutes(home *link) {
 		case <-ticker.C:
 		}
 		// The last route stays in use after an error, and its receives show the trouble.
-		_ = c.call(c.receiving, home, func(ctx context.Context, s *session) error {
+		_ = c.call(c.receiving, c.home, func(ctx context.Context, s *session) error {
 			route, err := c.queryRoute(ctx, s)
 			if err == nil {
 				c.follow(route)
@@ -56,20 +59,23 @@ func (c *consumer) followRoutes(home *link) {
 
 // follow receives from the brokers of a route, and from no other.
 func (c *consumer) follow(route []*v2.MessageQueue) {
-	present := map[string]bool{}
+	present, used, original := map[string]bool{}, map[*link]bool{c.home: true}, len(c.brokers) == 0
 	for _, q := range route {
 		name, l := q.GetBroker().GetName(), c.linkTo(c.proxiesOf(q.GetBroker()), nil)
-		present[name] = true
+		present[name], used[l] = true, true
 		if old := c.brokers[name]; old != nil && old.link == l {
 			continue
 		} else if old != nil {
 			old.stop()
 		}
 		ctx, stop := context.WithCancel(c.receiving)
-		b := &broker{queue: &v2.MessageQueue{Topic: c.topic, Id: -1, Broker: q.GetBroker()}, link: l, subject: "broker " + name, stop: stop}
+		b := &broker{
+			queue: &v2.MessageQueue{Topic: c.topic, Id: -1, Broker: q.GetBroker()},
+			link:  l, subject: "broker " + name, stop: stop, original: original,
+		}
 		c.brokers[name] = b
 		for range c.Receives {
-			c.receivers.Go(func() { c.receiveFrom(ctx, b) })
+			l.use(&c.receivers, func() { c.receiveFrom(ctx, b) })
 		}
 	}
 	for name, b := range c.brokers {
@@ -78,19 +84,30 @@ func (c *consumer) follow(route []*v2.MessageQueue) {
 			delete(c.brokers, name)
 		}
 	}
+	for name, l := range c.links {
+		if !used[l] {
+			delete(c.links, name)
+			c.linked.Go(l.retire)
+		}
+	}
 }
 
-// proxiesOf prefers the endpoint to the route where they name the same hosts. A proxy puts its own
+// proxiesOf takes the endpoint's own entry for a host that the route names. A proxy puts its own
 // port in the route, which is wrong behind a load balancer or a container's port mapping.
 func (c *consumer) proxiesOf(b *v2.Broker) []string {
-	var addresses []string
-	foreign := false
-	for _, a := range b.GetEndpoints().GetAddresses() {
-		addresses = append(addresses, net.JoinHostPort(a.GetHost(), strconv.Itoa(int(a.GetPort()))))
-		foreign = foreign || !slices.ContainsFunc(endpointsOf(c.endpoint).GetAddresses(), func(own *v2.Address) bool { return own.GetHost() == a.GetHost() })
-	}
-	if !foreign {
+	routed := b.GetEndpoints().GetAddresses()
+	addresses := slices.DeleteFunc(slices.Clone(c.endpoint), func(own string) bool {
+		host, _, _ := net.SplitHostPort(own) // It has been checked.
+		return !slices.ContainsFunc(routed, func(a *v2.Address) bool { return a.GetHost() == host })
+	})
+	switch {
+	case len(routed) == 0:
 		return c.endpoint
+	case len(addresses) > 0:
+		return addresses
+	}
+	for _, a := range routed {
+		addresses = append(addresses, net.JoinHostPort(a.GetHost(), strconv.Itoa(int(a.GetPort()))))
 	}
 	return addresses
 }

@@ -29,6 +29,7 @@ var _ streams.Source = (*Source)(nil)
 
 // NewSource reads until the input ends, the job fails or the context is cancelled, and then closes its channel.
 // A checkpoint or an acknowledgement waits until the elements before it are acked, so delivery is at least once.
+// After a cancel, go on reading and acking until the channel closes, or the stop fails after 20 s.
 func NewSource[T any](ctx context.Context, config pipelines.Config, from source.Source[T]) *Source {
 	s := &Source{out: make(chan any), ended: make(chan struct{})}
 	p := pipelines.New(config)

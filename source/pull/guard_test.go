@@ -20,7 +20,7 @@ func (f *fixture) intrude(id string) *rocketmq.Client {
 	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: f.source.NameServers, ClientID: id})
 	testkit.Must(f.t, err)
 	f.t.Cleanup(func() { client.Close() })
-	_, err = client.NewPullConsumer(f.t.Context(), rocketmq.PullConfig{Group: "copy", Topics: map[string]rocketmq.Filter{"numbers": {}}})
+	_, err = client.NewPullConsumer(f.t.Context(), rocketmq.PullConfig{Group: "copy", Topics: map[string]rocketmq.Filter{"numbers": {}}, Guard: rocketmq.GuardOff})
 	testkit.Must(f.t, err)
 	return client
 }
@@ -40,12 +40,22 @@ func TestAJobSharesItsGroupOnlyWithItsOwnWorkers(t *testing.T) {
 	wantMix(t, f.run(), "10.0.0.7@billing", "not a worker of this job")
 	testkit.Must(t, stranger.Close())
 
-	first, _ := f.start()
-	second, _ := f.start()
+	first, firstRun := f.start()
+	second, secondRun := f.start()
 	testkit.Await(t, "both have a queue", func() bool { return len(first.Health().Queues) == 1 && len(second.Health().Queues) == 1 })
-	f.job.Store = memory.New()
+	f.job.Store, f.source.StopAtEnd = memory.New(), true
 	wantMix(t, f.run(), "@sluice-job.", "checkpoint store")
-	testkit.Must(t, errors.Join(first.Health().Err, second.Health().Err))
+	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: f.source.NameServers})
+	testkit.Must(t, err)
+	defer client.Close()
+	_, err = client.NewPullConsumer(t.Context(), rocketmq.PullConfig{Group: "copy", Topics: map[string]rocketmq.Filter{"numbers": {}}})
+	wantMix(t, err, "a pipeline's worker")
+	testkit.Must(t, errors.Join(first.Health().Err, second.Health().Err, firstRun.Stop(), secondRun.Stop()))
+
+	// The job that was refused has fixed no end for itself.
+	f.add(0, 0, 2)
+	testkit.Must(t, f.run())
+	f.want(span(0, 2))
 }
 
 func TestAnIntruderFailsHealthAndStopsTheBrokersCopy(t *testing.T) {
