@@ -179,7 +179,12 @@ func (s *site) testBacklog(t *testing.T) {
 	}
 	logged, err := os.ReadFile(log.Name())
 	check(t, err)
-	equal(t, "log", string(logged), "")
+	for line := range strings.Lines(string(logged)) {
+		// Through a proxy the guard says what it cannot see.
+		if !strings.Contains(line, "the guard cannot check consumers that are connected to the brokers") {
+			t.Error(line)
+		}
+	}
 }
 
 func (s *site) testFilters(t *testing.T) {
