@@ -84,6 +84,8 @@ func TestGuardLets(t *testing.T) {
 			r.must(errors.Join(ours.Health().Err, also.Health().Err, late.Health().Err))
 		},
 		"own workers": func(r *rig) {
+			// A new topic, since a name server can miss a change to an old one while others are being made.
+			r.queue.Topic += "-wide"
 			r.must(r.cluster.CreateTopic(r.ctx, r.queue.Topic, 4))
 			store := memory.New()
 			one, two := r.pullWith(store), r.pullWith(store)
