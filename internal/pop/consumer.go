@@ -57,12 +57,9 @@ func newConsumer(config Config, job acked.Reporter, process func([]byte, codec.M
 		Config: config, job: job, process: process, id: clientid.New(clientid.Pop),
 		topic: &v2.Resource{Name: config.Topic}, group: &v2.Resource{Name: config.Group}, filter: expressionOf(config.Filter),
 		links: map[string]*link{}, brokers: map[string]*broker{},
-		gate: newGate(config), slots: make(chan struct{}, config.Concurrency), limiter: rate.NewLimiter(rate.Inf, 1),
+		gate: newGate(config), slots: make(chan struct{}, config.Concurrency), limiter: rate.NewLimiter(rate.Limit(config.Rate), 1),
 	}
 	c.endpoint, _ = config.addresses() // Describe has checked them.
-	if config.Rate > 0 {
-		c.limiter.SetLimit(rate.Limit(config.Rate))
-	}
 	return c
 }
 

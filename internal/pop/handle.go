@@ -82,7 +82,7 @@ func (c *consumer) attempt(d *delivery, attempt int) (acked.Output, error) {
 	case <-c.receiving.Done():
 		return nil, errStopping
 	}
-	if !c.pause(c.limiter.Reserve().Delay()) || c.receiving.Err() != nil {
+	if c.Rate > 0 && !c.pause(c.limiter.Reserve().Delay()) || c.receiving.Err() != nil {
 		return nil, errStopping
 	}
 	if c.begin(d); d.lost() {
