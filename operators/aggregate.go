@@ -1,9 +1,7 @@
 package operators
 
 import (
-	"fmt"
-	"time"
-
+	"github.com/sluice/sluice/internal/aggregate"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/pipelines"
@@ -12,115 +10,71 @@ import (
 // Aggregate gives one result for each key and window that has records, once event time has passed
 // the window's end on every queue. The end of a bounded input closes every window.
 //
-// A record is late if its own queue had already passed its window's end. Late records are left out,
-// counted in [pipelines.Health] and warned about.
-func Aggregate[K comparable, T, A any](in Keyed[K, T], name string, windows Windows, aggregator Aggregator[T, A]) pipelines.Stream[Windowed[K, A]] {
-	graph := in.keyed.Graph()
-	values, err := state.NewCodec[A]()
-	graph.Fail(name, err)
-	graph.Fail(name, windows.validate())
-	if aggregator.add == nil {
-		graph.Fail(name, errNilFunction)
+// A record joins each of its tumbling or sliding windows whose end its own queue has not passed, and
+// is late if there is none. It is late for a session if its queue has passed its time.
+func Aggregate[K comparable, T, R any](in Keyed[K, T], name string, windows Windows, aggregator Aggregator[T, R]) pipelines.Stream[Windowed[K, R]] {
+	graph, spec := in.keyed.Graph(), aggregator.spec()
+	graph.Fail(name, spec.Err())
+	graph.Fail(name, windows.validate(spec.Merges(), in.inTimeOrder))
+	switch windows.kind {
+	case bySession:
+		return newSpans[K](name, windows, spec).sessions(in)
+	case byCount:
+		return newSpans[K](name, windows, spec).counted(in)
 	}
-	signature := fmt.Sprintf("%s, value %s", windows.signature(), values.Schema())
-	if aggregator.version != "" {
-		signature += ", " + aggregator.version
+	// A total that turns out to be late could not be taken apart into records again.
+	if graph.ViaTopics && spec.Merges() && in.keyed.Key != nil && in.keyed.Late.IsZero() {
+		return addPanes(combine(in.keyed, name, windows.grid(), spec), name, windows, spec, intake[partial[K, T, R], T, R]{
+			add: func(total aggregate.Total[T, R], p partial[K, T, R], _ *flow.Meta) (aggregate.Total[T, R], error) {
+				if total == nil {
+					return p.total, nil
+				}
+				return total, total.Merge(p.total)
+			},
+			records: func(p partial[K, T, R]) int { return p.records },
+		})
 	}
-	size := windows.size.Milliseconds()
-	if !graph.ViaTopics || aggregator.merge == nil || in.keyed.Key == nil {
-		return addAggregate(in.keyed, signature, values, folder[T, A]{stage: name, size: size, add: aggregator.add})
-	}
-	merge := func(total A, p partial[K, A]) (A, error) { return aggregator.merge(total, p.Total) }
-	return addAggregate(combine(in.keyed, folder[T, A]{stage: name, size: size, add: aggregator.add}), signature, values,
-		folder[partial[K, A], A]{stage: name, size: size, add: merge, records: func(p partial[K, A]) int { return p.Records }})
-}
-
-// A folder is how an aggregate takes in its input.
-type folder[T, A any] struct {
-	stage string
-	size  int64
-	add   func(A, T) (A, error)
-	// records, if set, says how many records one input stands for.
-	records func(T) int
-}
-
-func addAggregate[K comparable, T, A any](from flow.Keyed[K, T], signature string, values state.Codec[A], f folder[T, A]) pipelines.Stream[Windowed[K, A]] {
-	results := new(flow.Pool[Windowed[K, A]])
-	open := func(instance *flow.Instance, keys state.Codec[K], out flow.Output[Windowed[K, A]]) flow.Partition[K, T] {
-		return &aggregate[K, T, A]{folder: f, instance: instance, results: results, out: out, table: state.NewTable(keys, values), watermark: flow.Dawn}
-	}
-	return pipelines.Stream[Windowed[K, A]](flow.AddKeyed(from, f.stage, signature, open))
-}
-
-// An aggregate keeps each window in the pane named by its start.
-type aggregate[K comparable, T, A any] struct {
-	folder[T, A]
-	instance *flow.Instance
-	results  *flow.Pool[Windowed[K, A]]
-	out      flow.Output[Windowed[K, A]]
-
-	table     *state.Table[K, A]
-	watermark int64
-}
-
-func (a *aggregate[K, T, A]) State() state.Saver { return a.table }
-
-func (a *aggregate[K, T, A]) Process(batch *flow.KeyedBatch[K, T]) error {
-	var (
-		pane       *state.Pane[K, A]
-		start, end int64 // neighbouring records mostly share a window
-		late       int
-		example    flow.Meta
-	)
-	err := batch.Each(a.stage, func(row int) (err error) {
-		meta := &batch.Meta[row]
-		if meta.Time < start || meta.Time >= end {
-			start = windowStart(meta.Time, a.size)
-			end, pane = start+a.size, nil
-		}
-		// The stage's own watermark is the higher one only for a queue that was idle or is new.
-		if end <= max(meta.Watermark, a.watermark) {
-			if late, example = late+1, *meta; a.records != nil {
-				late += a.records(batch.Values[row]) - 1
+	return addPanes(in.keyed, name, windows, spec, intake[T, T, R]{
+		add: func(total aggregate.Total[T, R], value T, meta *flow.Meta) (aggregate.Total[T, R], error) {
+			if total == nil {
+				total = spec.New()
 			}
-			return nil
-		}
-		if pane == nil {
-			pane = a.table.Pane(start)
-		}
-		total := pane.Update(batch.Keys[row], batch.Groups[row])
-		*total, err = a.add(*total, batch.Values[row])
-		return err
+			return total, total.Add(value, meta, nil)
+		},
+		records: func(T) int { return 1 },
 	})
-	if late > 0 {
-		a.instance.Late(a.stage, late, example)
-	}
-	return err
 }
 
-func (a *aggregate[K, T, A]) Advance(progress flow.Progress) error {
-	a.watermark = progress.Watermark
-	for start, pane := a.table.First(); pane != nil && start+a.size <= a.watermark; start, pane = a.table.First() {
-		if err := a.fire(start, pane); err != nil {
-			return err
-		}
-		a.table.Drop(start)
-	}
-	return a.out.Advance(progress)
+// An Update is a key's result so far.
+type Update[K comparable, V any] struct {
+	Key   K `json:"key"`
+	Value V `json:"value"`
 }
 
-func (a *aggregate[K, T, A]) fire(start int64, pane *state.Pane[K, A]) error {
-	batch := a.results.Get()
-	defer a.results.Put(batch)
-	result := Windowed[K, A]{Start: time.UnixMilli(start).UTC(), End: time.UnixMilli(start + a.size).UTC()}
-	meta := flow.Meta{Time: start + a.size - 1, Watermark: flow.Dawn, Split: flow.Computed}
-	for i, key := range pane.Keys {
-		result.Key, result.Value = key, pane.Values[i]
-		if batch.Add(result, meta); len(batch.Values) == flow.BatchSize {
-			if err := batch.Send(a.out); err != nil {
+// Running gives a key's new result after each of its records, with no window. It keeps every key for
+// ever, and no record is late for it.
+func Running[K comparable, T, R any](in Keyed[K, T], name string, aggregator Aggregator[T, R]) pipelines.Stream[Update[K, R]] {
+	spec := aggregator.spec()
+	totals := valueOf("total", state.CodecOf(spec.Schema(),
+		func(w *state.Writer, total *aggregate.Total[T, R]) { (*total).Write(w) },
+		func(r *state.Reader, total *aggregate.Total[T, R]) { *total = spec.Read(r) }))
+	in.keyed.Graph().Fail(name, spec.Err())
+	return addProcess(in, name, traits[T]{signature: "running"}, Handler[K, T, Update[K, R]]{
+		State: []State{totals},
+		OnRecord: func(c *Context[K, Update[K, R]], value T) error {
+			total, found := totals.Get(c)
+			if !found {
+				total = spec.New()
+			}
+			if err := total.Add(value, &c.meta, nil); err != nil {
 				return err
 			}
-		}
-	}
-	return batch.Send(a.out)
+			totals.Set(c, total)
+			update := Update[K, R]{Key: c.Key()}
+			return emitMade(c, name, &update, c.meta, func() (err error) {
+				update.Value, err = total.Result(false)
+				return err
+			})
+		},
+	})
 }

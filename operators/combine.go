@@ -1,64 +1,82 @@
 package operators
 
-import "github.com/sluice/sluice/internal/flow"
+import (
+	"github.com/sluice/sluice/internal/aggregate"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/state"
+)
 
 // maxPartials bounds what one queue's combiner holds between checkpoints.
 const maxPartials = 16 << 10
 
-// A partial is the total of some of the records of one key and window. It is part of the shuffle's format.
-type partial[K comparable, A any] struct {
-	Key     K
-	Total   A
-	Records int
+// A partial is the total of some of the records of one key and pane. It is part of the shuffle's format.
+type partial[K comparable, T, R any] struct {
+	key     K // travels beside it
+	total   aggregate.Total[T, R]
+	records int
 }
 
 // combine adds records up before the shuffle.
-func combine[K comparable, T, A any](from flow.Keyed[K, T], f folder[T, A]) flow.Keyed[K, partial[K, A]] {
-	partials := flow.AddBuffer(from.Stream, f.stage+" (combine)", func(instance *flow.Instance, out flow.Output[partial[K, A]]) flow.Buffer[T] {
-		return &combiner[K, T, A]{folder: f, key: from.Key, instance: instance, out: out, rows: map[cell[K]]int{}}
+func combine[K comparable, T, R any](from flow.Keyed[K, T], stage string, g grid, spec aggregate.Spec[T, R]) flow.Keyed[K, partial[K, T, R]] {
+	partials := flow.AddBuffer(from.Stream, stage+" (combine)", func(in *flow.Instance, out flow.Output[partial[K, T, R]]) flow.Buffer[T] {
+		return &combiner[K, T, R]{locator: locator{grid: g}, stage: stage, spec: spec, key: from.Key, in: in, out: out, rows: map[cell[K]]int{}}
 	})
-	return flow.Keyed[K, partial[K, A]]{Stream: partials, Key: func(p partial[K, A]) K { return p.Key }}
+	values := state.CodecOf("totals",
+		func(w *state.Writer, p *partial[K, T, R]) {
+			w.Int(int64(p.records))
+			p.total.Write(w)
+		},
+		func(r *state.Reader, p *partial[K, T, R]) { p.records, p.total = int(r.Int()), spec.Read(r) })
+	return flow.Keyed[K, partial[K, T, R]]{Stream: partials, Key: func(p partial[K, T, R]) K { return p.key }, Values: &values}
 }
 
 type cell[K comparable] struct {
-	key   K
-	start int64
+	key  K
+	pane state.PaneID
 }
 
-type combiner[K comparable, T, A any] struct {
-	folder[T, A]
-	key      func(T) K
-	instance *flow.Instance
-	out      flow.Output[partial[K, A]]
+type combiner[K comparable, T, R any] struct {
+	locator
+	stage string
+	spec  aggregate.Spec[T, R]
+	key   func(T) K
+	in    *flow.Instance
+	out   flow.Output[partial[K, T, R]]
 
-	held flow.Batch[partial[K, A]]
+	held flow.Batch[partial[K, T, R]]
 	rows map[cell[K]]int
 	// progress is held back too, since it must not overtake the records.
 	progress *flow.Progress
 }
 
-func (c *combiner[K, T, A]) Process(batch flow.Batch[T]) error {
+func (c *combiner[K, T, R]) Process(batch flow.Batch[T]) error {
 	late, example := 0, flow.Meta{}
-	err := flow.Each(c.stage, batch.Meta, func(row int) (err error) {
-		start := windowStart(batch.Meta[row].Time, c.size)
-		if start+c.size <= batch.Meta[row].Watermark {
-			late, example = late+1, batch.Meta[row]
+	err := flow.Each(c.in, c.stage, batch, func(row int) error {
+		value, meta := batch.Values[row], &batch.Meta[row]
+		at := cell[K]{c.key(value), c.locate(meta.Time, meta.Watermark)}
+		if at.pane.First > at.pane.Last {
+			late, example = late+1, *meta
 			return nil
 		}
-		at := cell[K]{c.key(batch.Values[row]), start}
-		i, found := c.rows[at]
-		if !found {
-			i = len(c.held.Values)
-			c.rows[at] = i
-			c.held.Add(partial[K, A]{Key: at.key}, flow.Meta{Time: start, Watermark: flow.Dawn, Split: flow.Computed})
+		if i, found := c.rows[at]; found {
+			p := &c.held.Values[i]
+			err := p.total.Add(value, meta, nil)
+			if err == nil {
+				p.records++
+			}
+			return err
 		}
-		p := &c.held.Values[i]
-		p.Records++
-		p.Total, err = c.add(p.Total, batch.Values[row])
-		return err
+		total := c.spec.New()
+		if err := total.Add(value, meta, nil); err != nil {
+			return err
+		}
+		c.rows[at] = len(c.held.Values)
+		// The first record's time and watermark lead to the same pane again.
+		c.held.Add(partial[K, T, R]{at.key, total, 1}, flow.Meta{Time: meta.Time, Watermark: meta.Watermark, Split: flow.Computed})
+		return nil
 	})
 	if late > 0 {
-		c.instance.Late(c.stage, late, example)
+		c.in.Late(c.stage, late, example)
 	}
 	if err != nil || len(c.rows) < maxPartials {
 		return err
@@ -66,12 +84,12 @@ func (c *combiner[K, T, A]) Process(batch flow.Batch[T]) error {
 	return c.Flush()
 }
 
-func (c *combiner[K, T, A]) Advance(progress flow.Progress) error {
+func (c *combiner[K, T, R]) Advance(progress flow.Progress) error {
 	c.progress = &progress
 	return nil
 }
 
-func (c *combiner[K, T, A]) Flush() error {
+func (c *combiner[K, T, R]) Flush() error {
 	clear(c.rows)
 	if err := c.held.Send(c.out); err != nil || c.progress == nil {
 		return err

@@ -6,30 +6,39 @@ import (
 )
 
 // FlatMap turns each record into any number of others, which expand passes to emit before it returns.
+// A call that fails emits nothing.
 func FlatMap[T, U any](in pipelines.Stream[T], name string, expand func(value T, emit func(U)) error) pipelines.Stream[U] {
-	return stateless(in, name, expand != nil, func(batch flow.Batch[T], result *flow.Batch[U], out flow.Output[U]) error {
+	return stateless(in, name, expand != nil, func(instance *flow.Instance, batch flow.Batch[T], result *flow.Batch[U], out flow.Output[U]) error {
 		var (
 			meta       flow.Meta
 			downstream error
+			whole      int // the results of calls that have succeeded
 		)
+		spill := func() {
+			if len(result.Values) >= flow.BatchSize {
+				downstream, whole = result.Send(out), 0
+			}
+		}
+		// If a failure ends the job, there is no need to hold a call's results back until it returns.
+		hold := instance.Graph().Tolerant()
 		emit := func(value U) {
-			if downstream != nil {
-				return
-			}
-			if result.Add(value, meta); len(result.Values) >= flow.BatchSize {
-				downstream = result.Send(out)
+			if downstream == nil {
+				if result.Add(value, meta); !hold {
+					spill()
+				}
 			}
 		}
-		err := flow.Each(name, batch.Meta, func(row int) error {
-			if downstream != nil {
-				return downstream
-			}
+		err := flow.Each(instance, name, batch, func(row int) error {
+			result.Truncate(whole)
 			meta = batch.Meta[row]
-			return expand(batch.Values[row], emit)
+			if err := expand(batch.Values[row], emit); err != nil && downstream == nil {
+				return err
+			}
+			whole = len(result.Values)
+			spill()
+			return flow.Onward(downstream)
 		})
-		if downstream != nil {
-			return downstream
-		}
+		result.Truncate(whole)
 		return err
 	})
 }

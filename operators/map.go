@@ -7,11 +7,12 @@ import (
 
 // Map turns each record into one other.
 func Map[T, U any](in pipelines.Stream[T], name string, convert func(T) (U, error)) pipelines.Stream[U] {
-	return stateless(in, name, convert != nil, func(batch flow.Batch[T], result *flow.Batch[U], _ flow.Output[U]) error {
-		result.Meta = append(result.Meta, batch.Meta...)
-		return flow.Each(name, batch.Meta, func(row int) error {
+	return stateless(in, name, convert != nil, func(instance *flow.Instance, batch flow.Batch[T], result *flow.Batch[U], _ flow.Output[U]) error {
+		return flow.Each(instance, name, batch, func(row int) error {
 			value, err := convert(batch.Values[row])
-			result.Values = append(result.Values, value)
+			if err == nil {
+				result.Add(value, batch.Meta[row])
+			}
 			return err
 		})
 	})

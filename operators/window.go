@@ -1,28 +1,139 @@
 package operators
 
 import (
+	"errors"
 	"fmt"
 	"time"
 )
 
-// Windows divides event time into spans.
-type Windows struct{ size time.Duration }
+// Windows divides the records of a key into groups. Its lengths are whole milliseconds.
+type Windows struct {
+	kind                       windowKind
+	size, slide, offset, early time.Duration
+	count                      int
+	zone                       *time.Location
+	faults                     error
+}
 
-// Tumbling returns windows of one size that neither overlap nor leave gaps, counted from the Unix
-// epoch. The size is a whole number of milliseconds.
+type windowKind int
+
+const (
+	onGrid windowKind = iota + 1
+	bySession
+	byCount
+)
+
+// Tumbling returns windows of one size that neither overlap nor leave gaps, counted from the Unix epoch.
 //
 //	records   a  b     c  d e        f
 //	windows  [--------)[--------)[--------)
-func Tumbling(size time.Duration) Windows { return Windows{size} }
+func Tumbling(size time.Duration) Windows {
+	return Windows{kind: onGrid, size: size, slide: size, faults: checkLength("the window's size", size)}
+}
 
-func (w Windows) validate() error {
-	if w.size <= 0 || w.size%time.Millisecond != 0 {
-		return fmt.Errorf("the window's size is %v; make it a whole number of milliseconds above zero", w.size)
+// Sliding returns windows of one size, of which one begins at every slide. A record costs one update,
+// and a result merges one total for each slide in its window.
+//
+//	windows  [-----------)
+//	               [-----------)
+//	                     [-----------)
+func Sliding(size, slide time.Duration) Windows {
+	w := Tumbling(size)
+	if w.slide = slide; slide > size {
+		return w.failed(fmt.Errorf("the slide, %v, is longer than the window, %v, so some records would be in none; shorten it", slide, size))
+	}
+	return w.failed(checkLength("the slide", slide))
+}
+
+// Sessions returns windows that end when a key has had no record for the length of the gap.
+//
+//	records   a b  c           d e
+//	windows  [---------)      [------)
+func Sessions(gap time.Duration) Windows {
+	return Windows{kind: bySession, size: gap, faults: checkLength("the gap", gap)}
+}
+
+// Counted returns windows of n records each. They do not wait for event time, and run from their
+// earliest record to just after their latest. The end of a bounded input closes those that are not full.
+func Counted(n int) Windows {
+	w := Windows{kind: byCount, count: n}
+	if n < 1 {
+		return w.failed(fmt.Errorf("the window holds %d records; make it at least one", n))
+	}
+	return w
+}
+
+// In counts tumbling or sliding windows by the wall clock of a time zone, so that a window of 24 hours
+// begins at midnight there. A window in which the clocks change is that much shorter or longer.
+func (w Windows) In(zone *time.Location) Windows {
+	if w.zone = zone; zone == nil || zone == time.Local {
+		return w.failed(errors.New("the time zone is nil or local, so workers could differ in it; name one with time.LoadLocation"))
+	}
+	return w
+}
+
+// Offset makes tumbling or sliding windows begin later. The epoch was a Thursday, so weeks that begin
+// on Monday have an offset of 4 days.
+func (w Windows) Offset(offset time.Duration) Windows {
+	if w.offset = offset; offset != 0 {
+		return w.failed(checkLength("the offset's length", offset.Abs()))
+	}
+	return w
+}
+
+// Early also gives results for windows that are still open, at an interval of the wall clock, for the
+// keys that have changed. They are not marked as final, and which ones there are depends on timing.
+func (w Windows) Early(interval time.Duration) Windows {
+	w.early = interval
+	return w.failed(checkLength("the interval of early results", interval))
+}
+
+func (w Windows) failed(err error) Windows {
+	w.faults = errors.Join(w.faults, err)
+	return w
+}
+
+func checkLength(what string, length time.Duration) error {
+	if length <= 0 || length%time.Millisecond != 0 {
+		return fmt.Errorf("%s is %v; make it a whole number of milliseconds above zero", what, length)
 	}
 	return nil
 }
 
-func (w Windows) signature() string { return fmt.Sprintf("tumbling %v", w.size) }
+func (w Windows) validate(merges, inTimeOrder bool) error {
+	switch {
+	case w.kind == 0:
+		w = w.failed(errors.New("the windows are the zero value; use Tumbling, Sliding, Sessions or Counted"))
+	case w.kind != onGrid && (w.zone != nil || w.offset != 0):
+		w = w.failed(errors.New("a time zone or an offset applies only to tumbling and sliding windows"))
+	case w.kind == onGrid && inTimeOrder:
+		w = w.failed(errors.New("InTimeOrder does not apply to tumbling and sliding windows; First and Last go by event time without it"))
+	case !merges && (w.kind == onGrid && w.slide != w.size || w.kind == bySession && !inTimeOrder):
+		w = w.failed(errors.New("sliding windows and sessions merge totals; give each Fold a WithMerge"))
+	}
+	return w.faults
+}
+
+func (w Windows) signature() string {
+	switch {
+	case w.kind == bySession:
+		return fmt.Sprint("sessions ", w.size)
+	case w.kind == byCount:
+		return fmt.Sprint("counted ", w.count)
+	}
+	text := fmt.Sprint("tumbling ", w.size)
+	if w.slide != w.size {
+		text = fmt.Sprint("sliding ", w.size, " by ", w.slide)
+	}
+	if w.offset != 0 {
+		text += fmt.Sprint(" offset ", w.offset)
+	}
+	if w.zone != nil {
+		_, seconds := time.Unix(0, 0).In(w.zone).Zone() // since fixed zones need no name
+		text += fmt.Sprintf(" in %q %d", w.zone, seconds)
+	}
+	return text
+}
 
 // Windowed is the result for one key and one window, which runs from Start up to but not including End.
 type Windowed[K comparable, V any] struct {
@@ -30,7 +141,6 @@ type Windowed[K comparable, V any] struct {
 	Start time.Time `json:"window_start"`
 	End   time.Time `json:"window_end"`
 	Value V         `json:"value"`
+	// Final is false for an early result.
+	Final bool `json:"final"`
 }
-
-// windowStart rounds a time down, before the epoch too.
-func windowStart(at, size int64) int64 { return at - (at%size+size)%size }

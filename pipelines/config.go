@@ -16,7 +16,7 @@ import (
 )
 
 // Config is a job's settings. Only the name is required. A job on push or simple sources has no
-// checkpoints, and refuses Store, Interval, Lease, Shuffle, Fresh and [ExactlyOnce].
+// checkpoints, and refuses Store, Interval, Lease, Shuffle, Fresh, IdleAfter, Retries, SkipBadRecords and [ExactlyOnce].
 type Config struct {
 	// Name is made of letters, digits, '-', '_' and '.'.
 	Name string
@@ -33,6 +33,13 @@ type Config struct {
 	// Fresh lets a job with no checkpoints start although its group has offsets on the broker, which
 	// otherwise suggests that the store was lost. It discards nothing.
 	Fresh bool
+	// IdleAfter is how long a queue must have nothing to read before windows stop waiting for it, 10 s by default.
+	IdleAfter time.Duration
+	// Retries is how many more times a function that fails is called before its record counts as
+	// bad. The pauses grow from 50 ms to 2 s, and hold up the record's queue.
+	Retries int
+	// SkipBadRecords counts bad records and warns of them, in place of stopping. [DeadLetters] keeps them too.
+	SkipBadRecords bool
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 }
@@ -75,6 +82,12 @@ func (c Config) validate(graph *flow.Graph) error {
 	if c.Lease != 0 && c.Lease < minLease {
 		faults = append(faults, fmt.Errorf("the lease is %v; make it at least %v", c.Lease, minLease))
 	}
+	if c.IdleAfter < 0 {
+		faults = append(faults, fmt.Errorf("the idle timeout is %v; it cannot be negative", c.IdleAfter))
+	}
+	if c.Retries < 0 {
+		faults = append(faults, fmt.Errorf("the number of retries is %d; it cannot be negative", c.Retries))
+	}
 	if c.Delivery != "" && c.Delivery != ExactlyOnce && c.Delivery != AtLeastOnce {
 		faults = append(faults, fmt.Errorf("delivery is %q; use %s or %s", c.Delivery, ExactlyOnce, AtLeastOnce))
 	}
@@ -99,7 +112,8 @@ func (c Config) validateAcked() error {
 		given bool
 	}{
 		{"the checkpoint store", c.Store != nil}, {"the checkpoint interval", c.Interval != 0}, {"the lease", c.Lease != 0},
-		{"shuffle", c.Shuffle != ""}, {"a fresh start", c.Fresh}, {"delivery " + string(ExactlyOnce), c.Delivery == ExactlyOnce},
+		{"shuffle", c.Shuffle != ""}, {"a fresh start", c.Fresh}, {"the idle timeout", c.IdleAfter != 0},
+		{"delivery " + string(ExactlyOnce), c.Delivery == ExactlyOnce},
 	} {
 		if setting.given {
 			faults = append(faults, fmt.Errorf("%s does not apply to a source that acknowledges each message, such as push or simple; leave it out, or use the pull source", setting.name))

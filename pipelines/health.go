@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/flow"
 )
 
 // Health is how one worker is doing.
@@ -12,14 +13,27 @@ type Health struct {
 	// Err is nil when all is well. Otherwise it holds each outage that is being retried and each task
 	// that is stuck, or the error that stopped the job.
 	Err error
-	// Read counts the records that this run has read, and Late those that came after their windows closed.
+	// Read counts the records that this run has read, and Late those that came too late for a window or timer.
 	Read, Late int64
-	// Failed counts the failed attempts at messages of a push or simple source. Read does not count them.
+	// Failed counts the bad records that were skipped or made dead letters. For a push or simple source it
+	// counts failed attempts at messages, which Read does not.
 	Failed int64
 	// Checkpointed is when the running task that is furthest behind last had all its work saved.
 	Checkpointed time.Time
 	// Queues are those that this worker is reading.
 	Queues []QueueHealth
+	// Stages are those on this worker that wait for event time.
+	Stages []StageHealth
+}
+
+// StageHealth says why a stage's windows are still open.
+type StageHealth struct {
+	Name string
+	// Watermark is how far the stage has come in event time. It is zero until every queue has been heard from.
+	Watermark time.Time
+	// WaitingFor is the label of the queue that is furthest behind, or names an earlier keyed stage. It
+	// is empty if every queue is idle, when only a newer record would move time on.
+	WaitingFor string
 }
 
 // QueueHealth is how far a worker has read one queue.
@@ -49,6 +63,13 @@ func (p *Pipeline) Health() Health {
 	health := Health{Phase: Phase(h.Phase), Err: h.Err, Read: h.Read, Late: h.Late, Failed: h.Failed, Checkpointed: h.Checkpointed}
 	for _, split := range h.Splits {
 		health.Queues = append(health.Queues, QueueHealth(split))
+	}
+	for _, wait := range h.Waits {
+		stage := StageHealth{Name: wait.Stage, WaitingFor: wait.For}
+		if wait.Watermark != flow.Dawn {
+			stage.Watermark = time.UnixMilli(wait.Watermark).UTC()
+		}
+		health.Stages = append(health.Stages, stage)
 	}
 	return health
 }

@@ -25,20 +25,27 @@ import (
 
 // A Pipeline is a graph of stages and the settings to run it with. Build it from one goroutine.
 type Pipeline struct {
+	owner
 	config  Config
-	graph   flow.Graph
+	graph   *flow.Graph
 	monitor engine.Monitor
 	running atomic.Bool
 }
 
+type owner = flow.Owner
+
 // New returns a pipeline with no stages.
 func New(config Config) *Pipeline {
-	return &Pipeline{config: config, graph: flow.Graph{ViaTopics: config.Shuffle == ViaTopic}}
+	p := &Pipeline{config: config}
+	p.graph = flow.GraphOf(p)
+	p.graph.ViaTopics, p.graph.IdleAfter = config.Shuffle == ViaTopic, config.IdleAfter
+	p.graph.Policy = flow.Policy{Retries: config.Retries, Skip: config.SkipBadRecords}
+	return p
 }
 
 // Validate reports every fault in the settings and the wiring, without connecting to anything.
 func (p *Pipeline) Validate() error {
-	return errors.Join(p.config.validate(&p.graph), p.graph.Validate())
+	return errors.Join(p.config.validate(p.graph), p.graph.Validate())
 }
 
 // Run works on the job until its input ends, a record or setting turns out to be bad, or the
@@ -55,5 +62,5 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		return errors.New("the pipeline is already running; build another for a second worker")
 	}
 	defer p.running.Store(false)
-	return engine.Run(ctx, &p.graph, p.config.forEngine(), &p.monitor)
+	return engine.Run(ctx, p.graph, p.config.forEngine(), &p.monitor)
 }

@@ -21,7 +21,7 @@ func From[T any](p *Pipeline, name string, from source.Source[T], options ...Sou
 			p.graph.Fail(name, option.apply(&timing))
 		}
 	}
-	return Stream[T](flow.AddSource(&p.graph, name, from, timing))
+	return Stream[T](flow.AddSource(p.graph, name, from, timing))
 }
 
 // A SourceOption is a setting for [From].
@@ -41,6 +41,19 @@ func EventTime[T any](of func(T) (time.Time, error), maxDelay time.Duration) Sou
 			return fmt.Errorf("the maximum delay is %v; it cannot be negative", maxDelay)
 		}
 		return nil
+	}}
+}
+
+// KeepMoving lets the time of [EventTime] go on by itself, at the pace of the clock, on a queue that
+// is idle. Windows then close and timers fire on a silent topic too. The price is that a producer
+// which was held up for longer than the maximum delay finds its records late.
+func (o SourceOption[T]) KeepMoving() SourceOption[T] {
+	return SourceOption[T]{func(timing *flow.Timing[T]) (err error) {
+		if o.apply != nil {
+			err = o.apply(timing)
+		}
+		timing.KeepMoving = true
+		return err
 	}}
 }
 

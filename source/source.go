@@ -28,6 +28,8 @@ type Job struct {
 	// planned, after which the source is closed and opened again.
 	ID  string
 	Log *slog.Logger
+	// KeepBodies asks for each record's bytes as well, since the job has dead letters.
+	KeepBodies bool
 }
 
 // Info is what a job knows of a source without connecting to it.
@@ -74,8 +76,7 @@ type Split struct {
 // A Reader reads one split. Status and Commit may be called while Next is running.
 type Reader[T any] interface {
 	// Next waits for records or news of the split and adds them to an empty batch. It retries
-	// outages by itself, so an error stops the job. A *[RecordError] comes with the records before
-	// the bad one, and with the batch's Next at the bad one.
+	// outages by itself, so an error stops the job.
 	Next(ctx context.Context, batch *Batch[T]) error
 	// Status says how reading is going. It does no I/O.
 	Status() Status
@@ -92,12 +93,25 @@ type Batch[T any] struct {
 	Offsets []int64
 	// Stored holds the time at which each record was stored, in Unix milliseconds.
 	Stored []int64
+	// Bodies holds the bytes that each record was decoded from, if the job asked and there are any.
+	// The job keeps them.
+	Bodies [][]byte
 
+	// Bad holds the messages before Next that gave no record, in order. The job decides what becomes of them.
+	Bad []BadMessage
 	// Next is the offset at which reading goes on.
 	Next int64
 	// Drained, if not zero, is a local time at which the server held nothing at or after Next. A
 	// reader with nothing to read says so every few seconds, or the split holds event time back.
 	Drained time.Time
+}
+
+// A BadMessage is one that could not be decoded.
+type BadMessage struct {
+	Offset int64
+	// Body is the job's to keep. It is nil if the message is too damaged to have one.
+	Body []byte
+	Err  error
 }
 
 // Status is a reader's view of its split.
@@ -109,8 +123,7 @@ type Status struct {
 	Since time.Time
 }
 
-// A RecordError is a record that could not be decoded or processed. A reader sets Offset and Err,
-// and the job adds the rest.
+// A RecordError is a record that could not be decoded or processed.
 type RecordError struct {
 	Stage string
 	// Split is the label of the split that the record came from. It is empty for a record that a

@@ -12,10 +12,18 @@ const (
 	longest  = 2 * time.Second
 )
 
-// Wait sleeps for longer the more tries have failed, with jitter, or until the context ends.
-func Wait(ctx context.Context, failures int) error {
+// Wait sleeps for a [Pause].
+func Wait(ctx context.Context, failures int) error { return Sleep(ctx, Pause(failures)) }
+
+// Pause is longer the more tries have failed, with jitter.
+func Pause(failures int) time.Duration {
 	pause := min(shortest<<min(failures, 10), longest)
-	timer := time.NewTimer(pause/2 + rand.N(pause/2))
+	return pause/2 + rand.N(pause/2)
+}
+
+// Sleep waits for a while, or until the context ends.
+func Sleep(ctx context.Context, length time.Duration) error {
+	timer := time.NewTimer(length)
 	defer timer.Stop()
 	select {
 	case <-ctx.Done():

@@ -134,6 +134,10 @@ func (h *host) Failed(err error, message ...slog.Attr) {
 	h.log.LogAttrs(context.Background(), slog.LevelWarn, "a message failed", append([]slog.Attr{slog.Any("error", err)}, message...)...)
 }
 
+func (h *host) Persist(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error {
+	return h.monitor.retry(ctx, subject, final, call)
+}
+
 func (h *host) Hold(made []flow.Made) acked.Output {
 	h.monitor.read.Add(1)
 	return held{h.ackedJob, made}

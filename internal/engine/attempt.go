@@ -31,7 +31,7 @@ type attempt struct {
 func (a *attempt) run(ctx context.Context, saved checkpoint.Checkpoint) error {
 	ctx, cancel := context.WithCancel(ctx)
 	a.saved, a.early = saved, make(chan struct{}, 1)
-	a.lanes = newLanes(ctx, a.monitor, a.awaitRoom)
+	a.lanes = newLanes(ctx, a.monitor, a.aligner, a.awaitRoom)
 	defer func() {
 		cancel()
 		a.lanes.close(a.life)
@@ -40,6 +40,7 @@ func (a *attempt) run(ctx context.Context, saved checkpoint.Checkpoint) error {
 	if err := a.restore(ctx); err != nil {
 		return err
 	}
+	defer a.monitor.watchStages(a.instance)()
 	a.lanes.start()
 	if err := a.work(ctx); err != nil {
 		return err
@@ -47,10 +48,22 @@ func (a *attempt) run(ctx context.Context, saved checkpoint.Checkpoint) error {
 	return a.finish(ctx)
 }
 
+// tickEvery is the precision of whatever goes by the wall clock.
+const tickEvery = 50 * time.Millisecond
+
+func (a *attempt) tick() error {
+	defer a.monitor.busy(a.name)()
+	return a.lanes.pause(a.instance.Tick)
+}
+
 // work checkpoints until the lanes stop, or should.
 func (a *attempt) work(ctx context.Context) error {
 	ticker := time.NewTicker(a.Interval)
 	defer ticker.Stop()
+	var ticks <-chan time.Time
+	if a.instance.Ticks() {
+		ticks = time.Tick(tickEvery)
+	}
 	for {
 		var err error
 		select {
@@ -63,6 +76,10 @@ func (a *attempt) work(ctx context.Context) error {
 		case <-a.grown:
 			err = a.lanes.pause(func() error { return a.openLanes(ctx) })
 			a.lanes.start()
+		case <-ticks:
+			if a.instance.TickIsDue() {
+				err = a.tick()
+			}
 		case <-a.early:
 			err = a.checkpoint(ctx, false, false)
 		case <-ticker.C:
@@ -110,7 +127,9 @@ func (a *attempt) openLanes(ctx context.Context) error {
 			a.lanes.add(i, split, lane)
 		}
 		if s := a.shuffleInto(split.Stage); s != nil {
-			a.lanes.all[i].Expect(job.producersFor(s))
+			for _, from := range job.producersFor(s) {
+				a.lanes.all[i].Expect(job.taskOf(from), job.Splits[from].Label)
+			}
 		}
 	}
 	return nil

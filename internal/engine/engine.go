@@ -36,6 +36,7 @@ type job struct {
 	// channels holds the topic of each shuffle, by the stage that it leads into.
 	channels map[string]shuffle.Channel
 	catalog  *catalog
+	aligner  *aligner
 	// presence says whether this worker's leases are known to hold.
 	presence *presence
 }
@@ -45,7 +46,7 @@ func Run(ctx context.Context, graph *flow.Graph, config Config, monitor *Monitor
 	if graph.Acked() {
 		return runAcked(ctx, graph, config, monitor)
 	}
-	j := &job{Config: config, graph: graph, monitor: monitor, conns: map[string]flow.Conn{}}
+	j := &job{Config: config, graph: graph, monitor: monitor, conns: map[string]flow.Conn{}, aligner: newAligner(graph)}
 	monitor.begin(config.Log)
 	finished := false
 	defer func() {

@@ -11,6 +11,7 @@ import (
 // lanes runs the lanes of one attempt, each in its own goroutine, and can hold them all between batches.
 type lanes struct {
 	monitor   *Monitor
+	aligner   *aligner
 	awaitRoom func(context.Context)
 	reading   context.Context
 	cancel    context.CancelFunc
@@ -33,17 +34,18 @@ type lane struct {
 	flow.Lane
 	split   splitRecord
 	offset  atomic.Int64 // for health, which takes no gate
+	pacer   *pacer
 	started bool
 }
 
-func newLanes(ctx context.Context, monitor *Monitor, awaitRoom func(context.Context)) *lanes {
-	ls := &lanes{monitor: monitor, awaitRoom: awaitRoom, stopped: make(chan struct{}, 1), all: map[int]*lane{}}
+func newLanes(ctx context.Context, monitor *Monitor, aligner *aligner, awaitRoom func(context.Context)) *lanes {
+	ls := &lanes{monitor: monitor, aligner: aligner, awaitRoom: awaitRoom, stopped: make(chan struct{}, 1), all: map[int]*lane{}}
 	ls.reading, ls.cancel = context.WithCancel(ctx)
 	return ls
 }
 
 func (ls *lanes) add(index int, split splitRecord, opened flow.Lane) {
-	l := &lane{Lane: opened, split: split}
+	l := &lane{Lane: opened, split: split, pacer: ls.aligner.join(split.Stage, opened)}
 	l.offset.Store(opened.Offset())
 	ls.all[index] = l
 	ls.monitor.watch(l, index)
@@ -66,6 +68,9 @@ func (ls *lanes) run(l *lane) {
 	for !l.Ended() {
 		halt := l.Fetch(ls.reading)
 		for more := true; more; more = l.Pending() {
+			if l.Pending() {
+				l.pacer.await(ls.reading)
+			}
 			if ls.awaitRoom(ls.reading); ls.reading.Err() != nil || !ls.feed(l) {
 				return
 			}
@@ -91,6 +96,7 @@ func (ls *lanes) feed(l *lane) bool {
 		return false
 	}
 	l.offset.Store(l.Offset())
+	l.pacer.note(l.Lane, n)
 	ls.monitor.read.Add(int64(n))
 	return true
 }
@@ -115,7 +121,11 @@ func (ls *lanes) pause(do func() error) error {
 	if taint != nil {
 		return taint
 	}
-	return do()
+	err := do()
+	if err != nil {
+		ls.fail(&ls.taint, err)
+	}
+	return err
 }
 
 // stop ends reading, and says whether every split was read to its end.
@@ -137,6 +147,7 @@ func (ls *lanes) close(ctx context.Context) {
 	var closing sync.WaitGroup
 	for _, l := range ls.all {
 		ls.monitor.unwatch(l)
+		l.pacer.leave()
 		closing.Go(func() {
 			if err := l.Close(ctx); err != nil {
 				ls.monitor.log.Warn("the broker may show too much lag until the job runs again", "queue", l.split.Label, "error", err)

@@ -35,6 +35,7 @@ type Health struct {
 	Failed       int64
 	Checkpointed time.Time
 	Splits       []SplitHealth
+	Waits        []Wait
 }
 
 // SplitHealth is one split that the worker reads.
@@ -47,16 +48,17 @@ type SplitHealth struct {
 type Monitor struct {
 	read, late, failed atomic.Int64
 
-	mu         sync.Mutex
-	log        *slog.Logger
-	phase      Phase
-	err        error
-	saved      map[string]time.Time  // when each running task last had all its work saved
-	busySince  map[*string]time.Time // for each wait that could get stuck, by its description
-	lanes      map[*lane]int         // to the index of the split
-	sources    map[string]func() error
-	outages    map[string]*outage
-	lateWarned time.Time
+	mu        sync.Mutex
+	log       *slog.Logger
+	phase     Phase
+	err       error
+	saved     map[string]time.Time  // when each running task last had all its work saved
+	busySince map[*string]time.Time // for each wait that could get stuck, by its description
+	lanes     map[*lane]int         // to the index of the split
+	sources   map[string]func() error
+	outages   map[string]*outage
+	stages    map[*flow.Instance][]flow.KeyedStage
+	warned    map[string]time.Time // by message
 }
 
 func (m *Monitor) begin(log *slog.Logger) {
@@ -65,7 +67,7 @@ func (m *Monitor) begin(log *slog.Logger) {
 	m.log, m.phase, m.err = log, Starting, nil
 	m.lanes, m.outages = map[*lane]int{}, map[string]*outage{}
 	m.saved, m.busySince = map[string]time.Time{}, map[*string]time.Time{}
-	m.sources = map[string]func() error{}
+	m.sources, m.stages, m.warned = map[string]func() error{}, map[*flow.Instance][]flow.KeyedStage{}, map[string]time.Time{}
 	m.read.Store(0)
 	m.late.Store(0)
 	m.failed.Store(0)
@@ -78,6 +80,7 @@ func (m *Monitor) end(finished bool, err error) {
 		m.phase = Finished
 	}
 	clear(m.lanes)
+	clear(m.stages)
 	clear(m.outages)
 	clear(m.sources)
 	clear(m.busySince)
@@ -153,7 +156,7 @@ func (m *Monitor) unwatch(l *lane) {
 func (m *Monitor) Health() Health {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	health := Health{Phase: cmp.Or(m.phase, Stopped), Read: m.read.Load(), Late: m.late.Load(), Failed: m.failed.Load()}
+	health := Health{Phase: cmp.Or(m.phase, Stopped), Read: m.read.Load(), Late: m.late.Load(), Failed: m.failed.Load(), Waits: m.waits()}
 	if len(m.saved) > 0 {
 		health.Checkpointed = slices.MinFunc(slices.Collect(maps.Values(m.saved)), time.Time.Compare)
 	}
@@ -178,24 +181,4 @@ func (m *Monitor) Health() Health {
 	}
 	health.Err = errors.Join(troubles...)
 	return health
-}
-
-// noteLate counts late records, and warns of them now and then.
-func (j *job) noteLate(stage string, count int, example flow.Meta) {
-	m := j.monitor
-	total := m.late.Add(int64(count))
-	m.mu.Lock()
-	due := time.Since(m.lateWarned) >= repeatWarning
-	if due {
-		m.lateWarned = time.Now()
-	}
-	m.mu.Unlock()
-	if !due {
-		return
-	}
-	log := j.Log.With("stage", stage, "late", total, "event_time", time.UnixMilli(example.Time).UTC())
-	if example.Split != flow.Computed {
-		log = log.With("queue", j.catalog.current().Splits[example.Split].Label, "offset", example.Offset)
-	}
-	log.Warn("records came after their windows had closed and are left out; allow a longer delay to count such records")
 }

@@ -20,11 +20,19 @@ func (w *worker) rebalance(view checkpoint.View) {
 		return
 	}
 	state := assign.View{Now: time.Now(), Running: func(name string) bool { return w.tasks[name] != nil }}
-	for id, note := range view.Members {
-		if string(note) != leaving {
+	floors := map[string]int64{}
+	for id, data := range view.Members {
+		note := decodeNote(data)
+		if !note.Leaving {
 			state.Members = append(state.Members, id)
 		}
+		for cohort, floor := range note.Floors {
+			if id != w.member.ID {
+				lower(floors, cohort, floor)
+			}
+		}
 	}
+	w.aligner.setRemote(floors)
 	record := w.catalog.current()
 	for _, spec := range record.tasks() {
 		if seen := view.Tasks[spec.name]; !seen.Done {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/panics"
-	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/sink"
 )
 
@@ -25,14 +24,7 @@ func (a *attempt) restore(ctx context.Context) error {
 	if err := a.decodeSaved(ctx); err != nil {
 		return a.inStore(err)
 	}
-	a.instance = &flow.Instance{
-		Partitions: 2 * runtime.GOMAXPROCS(0),
-		Write: func(name string, records [][]byte) error {
-			return a.ports[slices.IndexFunc(a.ports, func(p *port) bool { return p.name == name })].write(ctx, records)
-		},
-		Packers: map[string]*shuffle.Packer{},
-		Late:    a.noteLate,
-	}
+	a.instance = a.newInstance(ctx)
 	if err := a.openLanes(ctx); err != nil {
 		return err
 	}
@@ -60,6 +52,15 @@ func (a *attempt) restore(ctx context.Context) error {
 		}
 	}
 	return a.sweepBlobs(ctx)
+}
+
+func (a *attempt) newInstance(ctx context.Context) *flow.Instance {
+	in := a.graph.NewInstance(ctx)
+	in.Partitions, in.Late, in.Bad, in.Origin, in.Persist = 2*runtime.GOMAXPROCS(0), a.noteLate, a.noteBad, a.origin, a.monitor.retry
+	in.Write = func(name string, records [][]byte) error {
+		return a.ports[slices.IndexFunc(a.ports, func(p *port) bool { return p.name == name })].write(ctx, records)
+	}
+	return in
 }
 
 func (a *attempt) inStore(err error) error {

@@ -167,7 +167,7 @@ func (r *retirement) unreadChunks(ctx context.Context, s *flow.Shuffle, partitio
 }
 
 func (r *retirement) eachProducer(ctx context.Context, s *flow.Shuffle, visit func(task string, marks []shuffle.Mark, done bool) error) error {
-	for _, split := range r.record.splitsOf(s.Origin) {
+	for _, split := range r.record.producersFor(s) {
 		saved, done, err := r.saved(ctx, split)
 		if err != nil {
 			return err

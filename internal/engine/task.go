@@ -140,7 +140,7 @@ func (t *task) reads(split int) bool {
 func (t *task) explain(fault *flow.Fault) *source.RecordError {
 	bad := &source.RecordError{Stage: fault.Stage, Offset: fault.Meta.Offset, Err: fault.Err}
 	if fault.Meta.Split != flow.Computed {
-		bad.Split = t.catalog.current().Splits[fault.Meta.Split].Label
+		_, bad.Split = t.origin(fault.Meta.Split)
 	}
 	return bad
 }

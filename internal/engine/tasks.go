@@ -48,13 +48,13 @@ func (r *jobRecord) splitsOf(stage string) []int {
 	return indexes
 }
 
-// producersFor names the tasks that feed a shuffle.
-func (r *jobRecord) producersFor(s *flow.Shuffle) []string {
-	var names []string
-	for _, split := range r.splitsOf(s.Origin) {
-		names = append(names, r.taskOf(split))
+// producersFor returns the indexes of the splits whose tasks feed a shuffle.
+func (r *jobRecord) producersFor(s *flow.Shuffle) []int {
+	var indexes []int
+	for _, stage := range s.Origins() {
+		indexes = append(indexes, r.splitsOf(stage)...)
 	}
-	return names
+	return indexes
 }
 
 // retirements counts the splits that an operator has dropped or moved.

@@ -20,8 +20,6 @@ const (
 	// a stop takes under 30 s.
 	stopGrace = 20 * time.Second
 	shortWait = 2 * time.Second
-	// leaving is the note of a member that takes no more tasks.
-	leaving = "leaving"
 )
 
 // A worker drives assignment: it renews its presence, and starts and stops tasks.
@@ -33,6 +31,7 @@ type worker struct {
 	ended   chan outcome
 	seen    map[string]checkpoint.Task // in the last view
 	renewal trouble
+	stalls  map[string]stall // by stage
 
 	// life outlasts the caller's context, so that a stop can still checkpoint.
 	life     context.Context
@@ -51,7 +50,7 @@ func newWorker(j *job) *worker {
 	j.presence = newPresence()
 	return &worker{
 		job: j, member: member, machine: assign.NewMachine(member.ID, j.Lease),
-		tasks: map[string]*task{}, ended: make(chan outcome), renewal: j.monitor.trouble(j.storeLabel()),
+		tasks: map[string]*task{}, ended: make(chan outcome), stalls: map[string]stall{}, renewal: j.monitor.trouble(j.storeLabel()),
 	}
 }
 
@@ -73,6 +72,7 @@ func (w *worker) run(ctx context.Context) (finished bool, err error) {
 			w.stop(nil)
 		case <-ticker.C:
 			w.renew()
+			w.logStalls()
 		case t := <-w.ended:
 			if w.life.Err() != nil {
 				continue // the task was cut off, which abandon reports
@@ -102,7 +102,6 @@ func (w *worker) stop(err error) {
 	if w.deadline != nil {
 		return
 	}
-	w.member.Note = []byte(leaving)
 	w.monitor.setPhase(Stopping)
 	w.deadline = time.AfterFunc(stopGrace, func() {
 		reason := w.monitor.Health().Err

@@ -31,7 +31,12 @@ type Meta struct {
 	Offset    int64
 	// Split is an index in the job's list of splits, or Computed.
 	Split int
+	// Body is the message that the record came from. Only a job with dead letters keeps it.
+	Body *[]byte
 }
+
+// ComputedAt returns the meta of a record that a stage made from many. Such a record is never late.
+func ComputedAt(at int64) Meta { return Meta{Time: at, Watermark: Dawn, Split: Computed} }
 
 // A Batch is records as two columns of equal length.
 type Batch[T any] struct {
@@ -49,13 +54,15 @@ func (b *Batch[T]) Send(out Output[T]) error {
 	if len(b.Values) == 0 {
 		return nil
 	}
-	defer b.reset()
+	defer b.Truncate(0)
 	return out.Process(*b)
 }
 
-func (b *Batch[T]) reset() {
-	clear(b.Values)
-	b.Values, b.Meta = b.Values[:0], b.Meta[:0]
+// Truncate drops all but the first records.
+func (b *Batch[T]) Truncate(n int) {
+	clear(b.Values[n:])
+	clear(b.Meta[n:])
+	b.Values, b.Meta = b.Values[:n], b.Meta[:n]
 }
 
 // Progress is how far event time has come on one input.
@@ -63,7 +70,7 @@ type Progress struct {
 	Watermark int64
 	// Reached is when the records that brought a split this far had been read.
 	Reached time.Time
-	// IdleAt, if not zero, says that the split is idle, and when its server last confirmed that.
+	// IdleAt, if not zero, says that the input is idle, and when a server last confirmed that.
 	IdleAt time.Time
 }
 
@@ -82,7 +89,7 @@ func (p *Pool[T]) Get() *Batch[T] { return recycled[Batch[T]](&p.batches) }
 
 // Put takes a batch back.
 func (p *Pool[T]) Put(b *Batch[T]) {
-	b.reset()
+	b.Truncate(0)
 	p.batches.Put(b)
 }
 

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -9,8 +10,8 @@ import (
 const (
 	// storeDelay covers the small disorder of store times within a queue.
 	storeDelay = time.Second
-	// idleAfter is how long a split must be confirmed drained before it stops holding time back.
-	idleAfter = 10 * time.Second
+	// defaultIdleAfter is how long a split must be confirmed drained before it stops holding time back.
+	defaultIdleAfter = 10 * time.Second
 	// Readers confirm more often than maxGap, so a longer gap is an outage. Producers could not send
 	// either, so the count starts again after it.
 	maxGap = 5 * time.Second
@@ -20,19 +21,23 @@ const (
 
 // A clock works out one split's watermark.
 type clock struct {
-	delay  int64
-	latest int64 // the highest event time so far, or Dawn
+	delay     int64
+	idleAfter time.Duration
+	latest    int64 // the highest event time so far, or Dawn
 
-	// Store time goes on while a split is drained, from the last record's time and when we saw it.
-	runsOn   bool
-	lastTime int64
-	lastSeen time.Time
+	// Time may go on while a split is drained or idle, from the last record's time and when we saw it.
+	runsDrained, runsIdle bool
+	lastTime              int64
+	lastSeen              time.Time
 
 	reached, drainedSince, confirmed, idleAt time.Time
 }
 
-func newClock(delay time.Duration, runsOn bool, latest int64, now time.Time) clock {
-	return clock{delay: delay.Milliseconds(), latest: latest, runsOn: runsOn, lastTime: latest, lastSeen: now, reached: now}
+func newClock[T any](timing Timing[T], idleAfter time.Duration, latest int64, now time.Time) clock {
+	return clock{
+		delay: timing.MaxDelay.Milliseconds(), idleAfter: cmp.Or(idleAfter, defaultIdleAfter), latest: latest,
+		runsDrained: timing.Of == nil, runsIdle: timing.KeepMoving, lastTime: latest, lastSeen: now, reached: now,
+	}
 }
 
 func (c *clock) watermark() int64 {
@@ -68,10 +73,11 @@ func (c *clock) endBatch(hadRecords bool, drained, now time.Time) {
 	if drained.Sub(c.confirmed) > maxGap {
 		c.drainedSince, c.idleAt = drained, time.Time{}
 	}
-	if c.confirmed = drained; drained.Sub(c.drainedSince) >= idleAfter {
+	if c.confirmed = drained; drained.Sub(c.drainedSince) >= c.idleAfter {
 		c.idleAt = drained
 	}
-	if elapsed := drained.Sub(c.lastSeen).Milliseconds(); c.runsOn && c.lastTime != Dawn && elapsed > 0 {
+	runs := c.runsDrained || c.runsIdle && !c.idleAt.IsZero()
+	if elapsed := drained.Sub(c.lastSeen).Milliseconds(); runs && c.lastTime != Dawn && elapsed > 0 {
 		// The discount keeps a local clock that runs fast from overtaking the server's.
 		c.latest, c.reached = max(c.latest, c.lastTime+elapsed-elapsed/1000), drained
 	}

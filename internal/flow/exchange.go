@@ -3,6 +3,7 @@ package flow
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sluice/sluice/internal/state"
 )
@@ -11,6 +12,7 @@ import (
 // runs each partition's share itself, under that partition's lock. Locks are taken in the order of
 // the graph, so they cannot deadlock.
 type exchange[K comparable, T any] struct {
+	in         *Instance
 	key        func(T) K
 	keys       state.Codec[K]
 	partitions []*partition[K, T]
@@ -19,18 +21,19 @@ type exchange[K comparable, T any] struct {
 
 	mu       sync.Mutex
 	frontier frontier
+	news     int64 // counts the frontier's changes
 }
 
 type partition[K comparable, T any] struct {
 	sync.Mutex
-	operator  Partition[K, T]
-	watermark int64
+	operator Partition[K, T]
+	news     int64
 }
 
-func newExchange[K comparable, T any](name string, key func(T) K, keys state.Codec[K], partitions int, open func() Partition[K, T]) *exchange[K, T] {
-	e := &exchange[K, T]{key: key, keys: keys, state: state.Stage{Name: name}, frontier: newFrontier()}
-	for range min(partitions, state.Groups) {
-		e.partitions = append(e.partitions, &partition[K, T]{operator: open(), watermark: Dawn})
+func newExchange[K comparable, T any](in *Instance, name string, key func(T) K, keys state.Codec[K], open func() Partition[K, T]) *exchange[K, T] {
+	e := &exchange[K, T]{in: in, key: key, keys: keys, state: state.Stage{Name: name}, frontier: newFrontier()}
+	for range min(in.Partitions, state.Groups) {
+		e.partitions = append(e.partitions, &partition[K, T]{operator: open()})
 	}
 	for group := range state.Groups {
 		e.state.Savers[group] = e.partitions[group%len(e.partitions)].operator.State()
@@ -41,7 +44,16 @@ func newExchange[K comparable, T any](name string, key func(T) K, keys state.Cod
 func (e *exchange[K, T]) State() *state.Stage { return &e.state }
 func (e *exchange[K, T]) Watermark() int64    { return e.frontier.watermark }
 
+func (e *exchange[K, T]) Wait(now time.Time) Wait {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.frontier.wait(now)
+}
+
 func (e *exchange[K, T]) Resume(watermark int64) error {
+	for _, p := range e.partitions {
+		p.operator.Resume(watermark)
+	}
 	return e.announce(func(f *frontier) bool {
 		f.watermark = max(f.watermark, watermark)
 		return true
@@ -55,25 +67,26 @@ func (e *exchange[K, T]) announce(update func(*frontier) bool) error {
 		e.mu.Unlock()
 		return nil
 	}
-	watermark := e.frontier.watermark
+	e.news++
+	progress, news := e.frontier.progress(), e.news
 	e.mu.Unlock()
 
 	for _, p := range e.partitions {
-		if err := p.advance(watermark); err != nil {
+		if err := p.advance(progress, news); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *partition[K, T]) advance(watermark int64) error {
+func (p *partition[K, T]) advance(progress Progress, news int64) error {
 	p.Lock()
 	defer p.Unlock()
-	if watermark <= p.watermark {
+	if news <= p.news {
 		return nil
 	}
-	p.watermark = watermark
-	return p.operator.Advance(Progress{Watermark: watermark})
+	p.news = news
+	return p.operator.Advance(progress)
 }
 
 // A routing is the scratch space for dividing one batch.
@@ -124,7 +137,7 @@ func (e *exchange[K, T]) route(batch Batch[T], r *routing[K, T]) error {
 	}
 	n := len(batch.Values)
 	r.Batch, r.Keys, r.Groups = batch, slices.Grow(r.Keys[:0], n)[:n], slices.Grow(r.Groups[:0], n)[:n]
-	return Each(e.state.Name, batch.Meta, func(row int) error {
+	return Each(e.in, e.state.Name, batch, func(row int) error {
 		r.Keys[row] = e.key(batch.Values[row])
 		r.Groups[row] = r.groupOf(&r.Keys[row])
 		to := &r.rows[uint32(r.Groups[row])%uint32(len(r.rows))]
@@ -134,7 +147,9 @@ func (e *exchange[K, T]) route(batch Batch[T], r *routing[K, T]) error {
 }
 
 func (e *exchange[K, T]) addInput() Output[T] {
-	return &exchangeInput[K, T]{exchange: e, index: e.frontier.addInput()}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return &exchangeInput[K, T]{exchange: e, index: e.frontier.addInput(e.in.opening)}
 }
 
 type exchangeInput[K comparable, T any] struct {

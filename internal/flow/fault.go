@@ -1,9 +1,14 @@
 package flow
 
 import (
+	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 
+	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/panics"
+	"github.com/sluice/sluice/sink"
 )
 
 // A Fault is a record that a stage could not process.
@@ -16,10 +21,121 @@ type Fault struct {
 func (f *Fault) Error() string { return fmt.Sprintf("stage %q: %v", f.Stage, f.Err) }
 func (f *Fault) Unwrap() error { return f.Err }
 
-// Each runs user code on every record of a batch, and turns its first error or panic into a *Fault.
-func Each(stage string, meta []Meta, do func(row int) error) error {
-	if row, err := panics.Loop(len(meta), do); err != nil {
-		return &Fault{Stage: stage, Meta: meta[row], Err: err}
+// A Policy says what becomes of bad records, apart from dead letters. The zero Policy stops at the first.
+type Policy struct {
+	Retries int
+	Skip    bool
+}
+
+// A Letter is a bad record on its way to the dead-letter sink.
+type Letter struct {
+	*Fault
+	Source, Split string
+	Body          []byte
+}
+
+type deadLetters struct {
+	sink   string
+	encode func(Letter) ([]byte, error)
+}
+
+// AddDeadLetters adds the sink for bad records, which every instance writes to.
+func AddDeadLetters[T any](g *Graph, name string, to sink.Sink[T], convert func(Letter) T) {
+	if g.deadLetters != nil || g.Policy.Skip {
+		g.Fail(name, errors.New("the pipeline already skips bad records or has a sink for them; choose one"))
 	}
+	listSink(g, name, to)
+	g.deadLetters = &deadLetters{name, func(letter Letter) ([]byte, error) { return to.Encode(nil, convert(letter)) }}
+}
+
+func (g *Graph) goesOn() bool { return g.Policy.Skip || g.deadLetters != nil }
+
+// Tolerant says that an instance lives on after a call has failed, so a failed call must leave no trace.
+func (g *Graph) Tolerant() bool { return g.goesOn() || g.Policy.Retries > 0 }
+
+type onward struct{ error }
+
+// Onward marks an error that comes from a later stage, and so is no fault of the record at hand.
+func Onward(err error) error {
+	if err == nil {
+		return nil
+	}
+	return onward{err}
+}
+
+// Each runs user code on every record of a batch, and settles each error or panic by the policy.
+func Each[T any](in *Instance, stage string, batch Batch[T], do func(row int) error) error {
+	n := len(batch.Values)
+	for row, err := panics.Loop(n, do); err != nil; row, err = panics.LoopFrom(row+1, n, do) {
+		if err := settle(in, stage, batch.Values[row], batch.Meta[row], err, row, do); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Try is [Each] for one call that is not in a batch.
+func Try[T any](in *Instance, stage string, value *T, meta Meta, do func() error) error {
+	if err := panics.Call(do); err != nil {
+		return settle(in, stage, *value, meta, err, 0, func(int) error { return do() })
+	}
+	return nil
+}
+
+func settle[T any](in *Instance, stage string, value T, meta Meta, err error, row int, do func(row int) error) error {
+	for failures := 0; err != nil; failures++ {
+		if later, ok := errors.AsType[onward](err); ok {
+			return later.error
+		}
+		if failures == in.graph.Policy.Retries {
+			return Reject(in, stage, value, meta, err)
+		}
+		if err := in.Sleep(backoff.Pause(failures)); err != nil {
+			return err
+		}
+		_, err = panics.LoopFrom(row, row+1, do)
+	}
+	return nil
+}
+
+// Reject gives up on a record. It returns nil if the job goes on without it.
+func Reject[T any](in *Instance, stage string, value T, meta Meta, err error) error {
+	if meta.Body == nil && in.graph.deadLetters != nil {
+		meta.Body = new([]byte)
+		// The letter is worth having even without a body.
+		_ = panics.Call(func() (err error) {
+			*meta.Body, err = json.Marshal(value)
+			return err
+		})
+	}
+	return in.reject(&Fault{Stage: stage, Meta: meta, Err: err})
+}
+
+func (in *Instance) reject(fault *Fault) error {
+	switch {
+	case in.Context.Err() != nil:
+		return context.Cause(in.Context) // which may be why the call failed
+	case !in.graph.goesOn():
+		return fault
+	}
+	if dead := in.graph.deadLetters; dead != nil {
+		letter := Letter{Fault: fault, Body: *fault.Meta.Body}
+		if fault.Meta.Split != Computed {
+			letter.Source, letter.Split = in.Origin(fault.Meta.Split)
+		}
+		var record []byte
+		err := panics.Call(func() (err error) {
+			record, err = dead.encode(letter)
+			return err
+		})
+		if err != nil {
+			fault.Err = fmt.Errorf("%w; and stage %q cannot take it as a dead letter: %w", fault.Err, dead.sink, err)
+			return fault
+		}
+		if err := in.Write(dead.sink, [][]byte{record}); err != nil {
+			return err
+		}
+	}
+	in.Bad(fault)
 	return nil
 }

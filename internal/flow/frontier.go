@@ -15,7 +15,10 @@ const maxHistory = 128
 // shuffle delays windows and never closes one early.
 type frontier struct {
 	inputs    []Progress
+	labels    []string
 	watermark int64
+	// idleAt is set when every input that has not ended is idle.
+	idleAt time.Time
 
 	highest int64     // the highest watermark short of the end
 	newest  time.Time // the latest time at which any input moved on
@@ -30,9 +33,13 @@ type milestone struct {
 
 func newFrontier() frontier { return frontier{watermark: Dawn, highest: Dawn} }
 
-func (f *frontier) addInput() int {
-	f.inputs = append(f.inputs, Progress{Watermark: Dawn})
+func (f *frontier) addInput(label string) int {
+	f.inputs, f.labels = append(f.inputs, Progress{Watermark: Dawn}), append(f.labels, label)
 	return len(f.inputs) - 1
+}
+
+func (f *frontier) progress() Progress {
+	return Progress{Watermark: f.watermark, Reached: f.newest, IdleAt: f.idleAt}
 }
 
 func (f *frontier) set(input int, progress Progress) {
@@ -45,12 +52,12 @@ func (f *frontier) set(input int, progress Progress) {
 	}
 }
 
-// advance notes an input's progress and says whether the stage's watermark has risen.
+// advance notes an input's progress and says whether the stage's has changed.
 func (f *frontier) advance(input int, progress Progress) bool {
 	f.set(input, progress)
-	before := f.watermark
+	before, idleBefore := f.watermark, f.idleAt
 	f.watermark = max(before, f.merge())
-	return f.watermark > before
+	return f.watermark > before || !f.idleAt.Equal(idleBefore)
 }
 
 // merge follows the lowest active input, or the highest watermark seen if all that remain are idle.
@@ -65,6 +72,9 @@ func (f *frontier) merge() int64 {
 		case drained.IsZero() || input.IdleAt.Before(drained):
 			drained = input.IdleAt
 		}
+	}
+	if f.idleAt = (time.Time{}); active == Dusk {
+		f.idleAt = drained
 	}
 	if drained.IsZero() {
 		return lowest
@@ -87,4 +97,25 @@ func (f *frontier) remember(watermark int64) {
 		f.history = f.history[:maxHistory-1]
 	}
 	f.history = append(f.history, milestone{watermark, f.newest})
+}
+
+// A Wait says what keeps a stage's watermark where it is.
+type Wait struct {
+	Watermark int64
+	// For labels the input that is furthest behind. It is empty if all are idle, or have ended.
+	For string
+}
+
+// staleIdleness is the age at which a claim of idleness shows an outage. Those that come through a
+// topic are renewed every few seconds.
+const staleIdleness = 15 * time.Second
+
+func (f *frontier) wait(now time.Time) Wait {
+	wait, lowest := Wait{Watermark: f.watermark}, Dusk
+	for i, input := range f.inputs {
+		if input.Watermark < lowest && now.Sub(input.IdleAt) > staleIdleness {
+			wait.For, lowest = f.labels[i], input.Watermark
+		}
+	}
+	return wait
 }

@@ -4,21 +4,26 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // A Graph is the stages of a pipeline. Building it runs nothing.
 type Graph struct {
 	// ViaTopics says that keyed stages are fed through topics. It is set before any stage is added.
 	ViaTopics bool
+	// IdleAfter, if not zero, is how long a split must be drained to count as idle.
+	IdleAfter time.Duration
+	Policy    Policy
 
 	Sources  []*Source
 	Shuffles []*Shuffle
 	Keyed    []Signature
 	Sinks    []*Sink
 
-	names   []string
-	streams []*outlet
-	faults  []error
+	names       []string
+	streams     []*vertex
+	faults      []error
+	deadLetters *deadLetters
 }
 
 // A Signature says what a keyed stage's saved state means. State is refused under another one.
@@ -27,10 +32,16 @@ type Signature struct {
 	Text  string `json:"text"`
 }
 
-type outlet struct {
-	stage string
-	used  bool
-}
+// An Owner is embedded in a public type to lead to a graph, and adds nothing to that type's methods.
+type Owner struct{ of Graph }
+
+func (o *Owner) graph() *Graph { return &o.of }
+
+// GraphOf returns the graph of whatever embeds an [Owner].
+func GraphOf(owner interface{ graph() *Graph }) *Graph { return owner.graph() }
+
+// KeepInMemory lets one instance run the whole graph, whatever shuffle it was built for.
+func (g *Graph) KeepInMemory() { g.ViaTopics, g.Shuffles = false, nil }
 
 // Fail notes a fault in a stage's settings, for [Graph.Validate] to report.
 func (g *Graph) Fail(stage string, err error) {
@@ -39,7 +50,7 @@ func (g *Graph) Fail(stage string, err error) {
 	}
 }
 
-func (g *Graph) claim(name string) {
+func (g *Graph) claim(name string) string {
 	switch {
 	case name == "":
 		g.Fail(name, errors.New("a stage needs a name, which identifies it in errors and checkpoints"))
@@ -47,6 +58,7 @@ func (g *Graph) claim(name string) {
 		g.Fail(name, errors.New("another stage has this name; give each its own"))
 	}
 	g.names = append(g.names, name)
+	return name
 }
 
 // Validate reports every fault in the graph.
@@ -64,6 +76,12 @@ func (g *Graph) Validate() error {
 		if !stream.used {
 			faults = append(faults, fmt.Errorf("stage %q: its output goes nowhere; pass it to an operator or to pipelines.To", stream.stage))
 		}
+		if stream.kind == passing && len(stream.inputs) == 0 {
+			faults = append(faults, fmt.Errorf("stage %q: nothing feeds it; a union needs streams, and late records need a stage on their keyed stream", stream.stage))
+		}
+		if slices.Contains(stream.ancestors(nil), stream) {
+			faults = append(faults, fmt.Errorf("stage %q: its output leads back to its input", stream.stage))
+		}
 	}
 	return errors.Join(faults...)
 }
@@ -73,69 +91,6 @@ func (g *Graph) Carrier() *Source {
 	for _, stage := range g.Sources {
 		if stage.canCarry && len(g.Shuffles) > 0 {
 			return stage
-		}
-	}
-	return nil
-}
-
-// A Stream is the output of one stage.
-type Stream[T any] struct{ node *node[T] }
-
-type node[T any] struct {
-	outlet
-	graph *Graph
-	// origin is the source or keyed stage at which the stream's chain of operators begins.
-	origin    string
-	consumers []func(*Instance) Output[T]
-}
-
-func newStream[T any](g *Graph, stage, origin string) Stream[T] {
-	g.claim(stage)
-	n := &node[T]{outlet: outlet{stage: stage}, graph: g, origin: origin}
-	g.streams = append(g.streams, &n.outlet)
-	return Stream[T]{n}
-}
-
-// Graph returns the graph that the stream belongs to.
-func (s Stream[T]) Graph() *Graph {
-	if s.node == nil {
-		panic("sluice: a zero Stream was used; streams come from pipelines.From and from operators")
-	}
-	return s.node.graph
-}
-
-func (s Stream[T]) attach(consumer func(*Instance) Output[T]) {
-	s.node.used = true
-	s.node.consumers = append(s.node.consumers, consumer)
-}
-
-// open builds all that follows the stream, for one goroutine.
-func (s Stream[T]) open(in *Instance) Output[T] {
-	outputs := make(fanOut[T], len(s.node.consumers))
-	for i, consumer := range s.node.consumers {
-		outputs[i] = consumer(in)
-	}
-	if len(outputs) == 1 {
-		return outputs[0]
-	}
-	return outputs
-}
-
-type fanOut[T any] []Output[T]
-
-func (f fanOut[T]) Process(batch Batch[T]) error {
-	for _, out := range f {
-		if err := out.Process(batch); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (f fanOut[T]) Advance(progress Progress) error {
-	for _, out := range f {
-		if err := out.Advance(progress); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -1,8 +1,12 @@
 package flow
 
 import (
+	"context"
 	"slices"
+	"sync/atomic"
+	"time"
 
+	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/internal/state"
 )
@@ -10,19 +14,49 @@ import (
 // An Instance is one task's running copy of a graph. Its stages come into being with the first lane
 // that leads to them, and a lane may be added only while no other is being fed.
 type Instance struct {
+	// Context ends when nothing that the instance does will be saved.
+	Context context.Context
 	// Partitions is how many goroutines can be inside a keyed stage at once.
 	Partitions int
 	// Write takes a sink's encoded records. It is called concurrently, and only borrows them.
 	Write func(sink string, records [][]byte) error
 	// Packers must have one for each keyed stage that the instance feeds through a topic.
 	Packers map[string]*shuffle.Packer
-	// Late is told of records that came after their windows had closed.
+	// Late is told of records that came too late for a stage, and Bad of each that the job goes on without.
 	Late func(stage string, count int, example Meta)
+	Bad  func(*Fault)
+	// Origin names a split and its source stage.
+	Origin func(split int) (source, label string)
+	// Persist repeats a call until it succeeds or its error is final, and shows the outage meanwhile.
+	Persist func(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error
+	// Now and Sleep are the wall clock, which a test may replace.
+	Now   func() time.Time
+	Sleep func(time.Duration) error
 
+	graph    *Graph
 	keyed    []KeyedStage
 	exits    []string
+	paths    map[string][]shuffle.Progress // by shuffled stage
+	opening  string                        // labels what feeds the chain that is being opened
 	flushers []func() error
+	tickers  []func(now int64) error
+	alarm    atomic.Int64
 }
+
+// NewInstance returns an instance on the real clock, with no lanes.
+func (g *Graph) NewInstance(ctx context.Context) *Instance {
+	in := &Instance{
+		Context: ctx, Packers: map[string]*shuffle.Packer{}, graph: g, paths: map[string][]shuffle.Progress{},
+		Now: time.Now, Sleep: func(length time.Duration) error { return backoff.Sleep(ctx, length) },
+	}
+	if g.deadLetters != nil {
+		in.exits = []string{g.deadLetters.sink}
+	}
+	return in
+}
+
+// Graph returns what the instance is a copy of.
+func (in *Instance) Graph() *Graph { return in.graph }
 
 // A KeyedStage is what a checkpoint needs of a running keyed stage, while no lane is being fed.
 type KeyedStage interface {
@@ -30,9 +64,11 @@ type KeyedStage interface {
 	Watermark() int64
 	// Resume sets the saved watermark, once the state is restored.
 	Resume(watermark int64) error
+	// Wait may be called at any time after that.
+	Wait(now time.Time) Wait
 }
 
-// Keyed returns the instance's keyed stages.
+// Keyed returns the instance's keyed stages, each before those that feed it.
 func (in *Instance) Keyed() []KeyedStage { return in.keyed }
 
 // LeadsTo says whether records leave the instance for a sink or a shuffled stage of that name.
@@ -43,6 +79,35 @@ func (in *Instance) Flush() error {
 	// A stage is opened after those that it feeds.
 	for _, flush := range slices.Backward(in.flushers) {
 		if err := flush(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// OnTick is for an operator that acts on the wall clock. Each tick cancels every [Instance.WakeAt]
+// before it, so the operator asks again. The first tick is due at once.
+func (in *Instance) OnTick(tick func(now int64) error) { in.tickers = append(in.tickers, tick) }
+
+// WakeAt asks for a tick. Any goroutine may call it.
+func (in *Instance) WakeAt(at int64) {
+	for old := in.alarm.Load(); at < old && !in.alarm.CompareAndSwap(old, at); {
+		old = in.alarm.Load()
+	}
+}
+
+// Ticks says whether any operator acts on the wall clock.
+func (in *Instance) Ticks() bool { return len(in.tickers) > 0 }
+
+// TickIsDue may be called at any time.
+func (in *Instance) TickIsDue() bool { return in.alarm.Load() <= in.Now().UnixMilli() }
+
+// Tick lets the operators act on the wall clock, while no lane is being fed.
+func (in *Instance) Tick() error {
+	in.alarm.Store(state.Never)
+	now := in.Now().UnixMilli()
+	for _, tick := range slices.Backward(in.tickers) {
+		if err := tick(now); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/sluice/sluice/internal/panics"
+	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/source"
 )
@@ -13,6 +14,10 @@ import (
 type Keyed[K comparable, T any] struct {
 	Stream Stream[T]
 	Key    func(T) K
+	// Late, unless it is zero, is a junction that gets the records which a stage leaves out.
+	Late Stream[T]
+	// Values, if set, is how the records are saved, for a type that [state.NewCodec] refuses.
+	Values *state.Codec[T]
 }
 
 // Graph returns the graph that the stream belongs to.
@@ -28,9 +33,12 @@ type KeyedBatch[K comparable, T any] struct {
 }
 
 // Each is the function [Each] for the selected rows.
-func (b *KeyedBatch[K, T]) Each(stage string, do func(row int) error) error {
-	if i, err := panics.Loop(len(b.Rows), func(i int) error { return do(int(b.Rows[i])) }); err != nil {
-		return &Fault{Stage: stage, Meta: b.Meta[b.Rows[i]], Err: err}
+func (b *KeyedBatch[K, T]) Each(in *Instance, stage string, do func(row int) error) error {
+	n, selected := len(b.Rows), func(i int) error { return do(int(b.Rows[i])) }
+	for i, err := panics.Loop(n, selected); err != nil; i, err = panics.LoopFrom(i+1, n, selected) {
+		if err := settle(in, stage, b.Values[b.Rows[i]], b.Meta[b.Rows[i]], err, i, selected); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -40,71 +48,100 @@ type Partition[K comparable, T any] interface {
 	Process(*KeyedBatch[K, T]) error
 	// Advance is never given a lower watermark than before.
 	Advance(Progress) error
+	// Resume gives the watermark that the restored state had reached.
+	Resume(watermark int64)
 	State() state.Saver
 }
 
-// Open starts a keyed operator for some of the key groups.
-type Open[K comparable, T, U any] func(in *Instance, keys state.Codec[K], out Output[U]) Partition[K, T]
+// A KeyedSpec describes a stage with state.
+type KeyedSpec[K comparable, T, U any] struct {
+	Name string
+	// Signature describes all that gives the state its meaning, apart from the key.
+	Signature string
+	// AwaitsTime says that state piles up until event time passes it.
+	AwaitsTime bool
+	// Open starts the operator for some of the key groups.
+	Open func(in *Instance, keys state.Codec[K], out *Outlet[T, U]) Partition[K, T]
+}
 
-// AddKeyed adds a stage with state. The signature describes all that gives the state its meaning,
-// apart from the key.
-func AddKeyed[K comparable, T, U any](from Keyed[K, T], name, signature string, open Open[K, T, U]) Stream[U] {
-	graph := from.Graph()
-	stream := newStream[U](graph, name, name)
+// AddKeyed adds a stage with state.
+func AddKeyed[K comparable, T, U any](from Keyed[K, T], spec KeyedSpec[K, T, U]) Stream[U] {
+	graph, name := from.Graph(), spec.Name
+	stream := follow[U](from.Stream, name, map[bool]kind{false: keeps, true: awaits}[spec.AwaitsTime])
 	keys, err := state.NewKeyCodec[K]()
 	graph.Fail(name, err)
 	if from.Key == nil {
 		graph.Fail(name, errors.New("the key function is nil"))
 	}
-	openPartition := func(in *Instance) Partition[K, T] { return open(in, keys, stream.open(in)) }
-	if graph.ViaTopics {
-		signature += ", sent as " + shuffleViaTopic(from, name, keys, openPartition)
-	} else {
-		shuffleInMemory(from, name, keys, openPartition)
+	if !from.Late.IsZero() {
+		from.Late.node.inputs = append(from.Late.node.inputs, &stream.node.vertex)
 	}
-	graph.Keyed = append(graph.Keyed, Signature{Stage: name, Text: "key " + keys.Schema() + ", " + signature})
+	open := func(in *Instance) Partition[K, T] {
+		defer func(before string) { in.opening = before }(in.opening)
+		in.opening = fmt.Sprintf("stage %q", name)
+		out := &Outlet[T, U]{in: in, stage: name, out: stream.open(in)}
+		if !from.Late.IsZero() {
+			out.lateOut = from.Late.open(in)
+		}
+		return spec.Open(in, keys, out)
+	}
+	var form wire[K, T]
+	if graph.ViaTopics {
+		form = addShuffle(from, &stream.node.vertex, keys, open)
+		spec.Signature += ", sent as " + form.values.Schema()
+	}
+	from.Stream.attach(func(in *Instance) Output[T] {
+		if graph.ViaTopics {
+			return openPacking(in, name, from.Key, form)
+		}
+		return openExchange(in, name, from.Key, keys, open).addInput()
+	})
+	graph.Keyed = append(graph.Keyed, Signature{Stage: name, Text: "key " + keys.Schema() + ", " + spec.Signature})
 	return stream
 }
 
-func shuffleInMemory[K comparable, T any](from Keyed[K, T], name string, keys state.Codec[K], open func(*Instance) Partition[K, T]) {
-	from.Stream.attach(func(in *Instance) Output[T] {
-		for _, stage := range in.keyed {
-			if stage.State().Name == name {
-				return stage.(*exchange[K, T]).addInput()
-			}
+func openExchange[K comparable, T any](in *Instance, name string, key func(T) K, keys state.Codec[K], open func(*Instance) Partition[K, T]) *exchange[K, T] {
+	for _, stage := range in.keyed {
+		if stage.State().Name == name {
+			return stage.(*exchange[K, T])
 		}
-		stage := newExchange(name, from.Key, keys, in.Partitions, func() Partition[K, T] { return open(in) })
-		in.keyed = append(in.keyed, stage)
-		return stage.addInput()
-	})
+	}
+	stage := newExchange(in, name, key, keys, func() Partition[K, T] { return open(in) })
+	in.keyed = append(in.keyed, stage)
+	return stage
+}
+
+func openPacking[K comparable, T any](in *Instance, name string, key func(T) K, form wire[K, T]) Output[T] {
+	p := &packing[K, T]{stage: name, keyOf: key, groupOf: state.NewGrouper(form.keys), wire: form, in: in, path: len(in.paths[name])}
+	in.exits, in.flushers, in.paths[name] = append(in.exits, name), append(in.flushers, p.flush), append(in.paths[name], shuffle.Unheard)
+	return p
 }
 
 // A Shuffle is the way into a keyed stage through a topic.
 type Shuffle struct {
-	Stage string
-	// Origin is the source or keyed stage whose tasks produce for it.
-	Origin   string
+	Stage    string
 	OpenLane func(in *Instance, reader source.Reader[[]byte], spec LaneSpec) Lane
+
+	into *vertex
 }
 
-// shuffleViaTopic returns the schema of the records that it sends.
-func shuffleViaTopic[K comparable, T any](from Keyed[K, T], name string, keys state.Codec[K], open func(*Instance) Partition[K, T]) string {
+// Origins names the sources and keyed stages whose tasks produce for the shuffle.
+func (s *Shuffle) Origins() []string { return s.into.origins(nil) }
+
+func addShuffle[K comparable, T any](from Keyed[K, T], into *vertex, keys state.Codec[K], open func(*Instance) Partition[K, T]) wire[K, T] {
 	graph := from.Graph()
 	values, err := state.NewCodec[T]()
-	if err != nil {
-		graph.Fail(name, fmt.Errorf("its records cannot be sent through a topic: %w", err))
+	if from.Values != nil {
+		values = *from.Values
+	} else if err != nil {
+		graph.Fail(into.stage, fmt.Errorf("its records cannot be sent through a topic: %w", err))
 	}
 	form := wire[K, T]{keys, values}
-	from.Stream.attach(func(in *Instance) Output[T] {
-		p := &packing[K, T]{stage: name, keyOf: from.Key, groupOf: state.NewGrouper(keys), wire: form, in: in}
-		in.exits, in.flushers = append(in.exits, name), append(in.flushers, p.flush)
-		return p
-	})
 	openLane := func(in *Instance, reader source.Reader[[]byte], spec LaneSpec) Lane {
-		u := newUnpacking(name, form, open(in), reader, spec)
+		u := newUnpacking(into.stage, form, open(in), reader, spec)
 		in.keyed = append(in.keyed, u)
 		return u
 	}
-	graph.Shuffles = append(graph.Shuffles, &Shuffle{Stage: name, Origin: from.Stream.node.origin, OpenLane: openLane})
-	return values.Schema()
+	graph.Shuffles = append(graph.Shuffles, &Shuffle{Stage: into.stage, OpenLane: openLane, into: into})
+	return form
 }

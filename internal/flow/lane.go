@@ -2,7 +2,6 @@ package flow
 
 import (
 	"context"
-	"errors"
 
 	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/source"
@@ -46,24 +45,27 @@ type Lane interface {
 	Ended() bool
 	Offset() int64
 	Position() Position
-	// Expect names the tasks whose progress a shuffle's lane must wait for.
-	Expect(producers []string)
+	// Standing returns the watermark of a source's lane, and whether it may have more to read.
+	Standing() (watermark int64, behind bool)
+	// Expect names a task whose progress a shuffle's lane must wait for.
+	Expect(producer, label string)
 
 	Status() source.Status
 	Commit(offset int64)
 	Close(ctx context.Context) error
 }
 
+// A SteeredLane is the lane of a source as a test kit drives it, between feeds.
+type SteeredLane interface {
+	Lane
+	// MoveTo raises the watermark.
+	MoveTo(watermark int64) error
+	// Stop makes the split end where it stands.
+	Stop()
+}
+
 func emptied[T any](b *source.Batch[T], next int64) *source.Batch[T] {
 	clear(b.Values)
 	*b = source.Batch[T]{Values: b.Values[:0], Offsets: b.Offsets[:0], Stored: b.Stored[:0], Next: next}
 	return b
-}
-
-// named adds to a reader's error what the reader does not know.
-func named(stage string, split source.Split, err error) error {
-	if bad, ok := errors.AsType[*source.RecordError](err); ok {
-		return &source.RecordError{Stage: stage, Split: split.Label, Offset: bad.Offset, Err: bad.Err}
-	}
-	return err
 }

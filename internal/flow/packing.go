@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"bytes"
+
 	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/internal/state"
 )
@@ -17,12 +19,18 @@ func (f wire[K, T]) write(w *state.Writer, key *K, value *T, meta Meta) {
 	w.Int(meta.Watermark)
 	w.Int(meta.Offset)
 	w.Int(int64(meta.Split))
+	if w.Bool(meta.Body != nil); meta.Body != nil {
+		w.Bytes(*meta.Body)
+	}
 	f.keys.Write(w, key)
 	f.values.Write(w, value)
 }
 
 func (f wire[K, T]) read(r *state.Reader, key *K, value *T) Meta {
 	meta := Meta{Time: r.Int(), Watermark: r.Int(), Offset: r.Int(), Split: int(r.Int())}
+	if r.Bool() {
+		meta.Body = new(bytes.Clone(r.Bytes()))
+	}
 	f.keys.Read(r, key)
 	f.values.Read(r, value)
 	return meta
@@ -35,6 +43,8 @@ type packing[K comparable, T any] struct {
 	groupOf func(*K) state.Group
 	wire    wire[K, T]
 	in      *Instance
+	// path is its place among the ways by which a union leads one lane to the stage.
+	path int
 
 	key    K
 	record state.Writer
@@ -44,8 +54,8 @@ func (p *packing[K, T]) packer() *shuffle.Packer { return p.in.Packers[p.stage] 
 
 func (p *packing[K, T]) Process(batch Batch[T]) error {
 	packer := p.packer()
-	return Each(p.stage, batch.Meta, func(row int) error {
-		p.key, p.record.Data = p.keyOf(batch.Values[row]), p.record.Data[:0]
+	return Each(p.in, p.stage, batch, func(row int) error {
+		p.key, p.record = p.keyOf(batch.Values[row]), state.Writer{Data: p.record.Data[:0]}
 		if p.wire.write(&p.record, &p.key, &batch.Values[row], batch.Meta[row]); p.record.Err != nil {
 			return p.record.Err
 		}
@@ -61,6 +71,11 @@ func (p *packing[K, T]) Advance(progress Progress) error {
 	}
 	if !progress.IdleAt.IsZero() {
 		sent.IdleAt = progress.IdleAt.UnixMilli()
+	}
+	paths := p.in.paths[p.stage]
+	paths[p.path] = sent
+	for _, other := range paths {
+		sent = shuffle.Progress{Watermark: min(sent.Watermark, other.Watermark), Reached: max(sent.Reached, other.Reached), IdleAt: min(sent.IdleAt, other.IdleAt)}
 	}
 	p.packer().Advance(sent)
 	return nil

@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/sluice/sluice/internal/panics"
@@ -17,6 +18,7 @@ const feedTime = 50 * time.Millisecond
 type reading[T any] struct {
 	source.Reader[T]
 	conn *conn[T]
+	in   *Instance
 	spec LaneSpec
 	out  Output[T]
 
@@ -24,28 +26,42 @@ type reading[T any] struct {
 	meta    []Meta
 	clock   clock
 
-	fed, slice int
-	position   Position
-	ended      bool
+	fed, slice   int
+	position     Position
+	heard, ended bool
 }
 
 func (l *reading[T]) Offset() int64      { return l.position.Offset }
 func (l *reading[T]) Position() Position { return l.position }
 func (l *reading[T]) Pending() bool      { return l.fed < len(l.fetched.Values) }
 func (l *reading[T]) Ended() bool        { return l.ended }
-func (*reading[T]) Expect([]string)      {}
+func (*reading[T]) Expect(_, _ string)   {}
 
 func (l *reading[T]) atEnd(offset int64) bool {
 	return l.spec.Retired || l.conn.stage.Info.Bounded && offset >= l.spec.Split.Stop
 }
+
+func (l *reading[T]) Standing() (int64, bool) {
+	clock := l.clock
+	clock.latest = l.position.Latest
+	return clock.watermark(), !l.ended && (!l.heard || l.Status().End > l.position.Offset)
+}
+
+func (l *reading[T]) MoveTo(watermark int64) error {
+	l.clock.latest = max(l.clock.latest, l.clock.latestAt(watermark))
+	l.position.Latest = l.clock.latest
+	return l.out.Advance(l.clock.progress())
+}
+
+func (l *reading[T]) Stop() { l.spec.Retired = true }
 
 func (l *reading[T]) Fetch(ctx context.Context) error {
 	b := emptied(&l.fetched, l.position.Offset)
 	if l.fed = 0; l.atEnd(b.Next) {
 		return nil
 	}
-	err := named(l.conn.stage.Name, l.spec.Split, l.Next(ctx, b))
-	if l.atEnd(b.Next) {
+	err := l.Next(ctx, b)
+	if l.heard = true; l.atEnd(b.Next) {
 		l.cut(l.spec.Split.Stop)
 		err = nil
 	}
@@ -53,27 +69,36 @@ func (l *reading[T]) Fetch(ctx context.Context) error {
 		l.cut(halt.Offset)
 		err = halt
 	}
-	if row, timeErr := l.stamp(); timeErr != nil {
-		err = named(l.conn.stage.Name, l.spec.Split, &source.RecordError{Offset: b.Offsets[row], Err: timeErr})
-		l.cut(b.Offsets[row])
+	if !l.in.graph.goesOn() && len(b.Bad) > 0 {
+		err = l.stopAt(b.Bad[0])
 	}
-	l.clock.endBatch(len(b.Values) > 0, b.Drained, time.Now())
+	if bad := l.stamp(); bad != nil {
+		err = bad
+	}
+	l.clock.endBatch(len(b.Values) > 0, b.Drained, l.in.Now())
 	return err
 }
 
-// cut drops the fetched records from an offset on.
+func (l *reading[T]) stopAt(bad source.BadMessage) error {
+	l.cut(bad.Offset)
+	return &source.RecordError{Stage: l.conn.stage.Name, Split: l.spec.Split.Label, Offset: bad.Offset, Err: bad.Err}
+}
+
+// cut drops what was fetched from an offset on.
 func (l *reading[T]) cut(offset int64) {
 	b := &l.fetched
 	n, _ := slices.BinarySearch(b.Offsets, offset)
 	clear(b.Values[n:])
 	b.Values, b.Offsets, b.Next, b.Drained = b.Values[:n], b.Offsets[:n], offset, time.Time{}
+	b.Bad = slices.DeleteFunc(b.Bad, func(bad source.BadMessage) bool { return bad.Offset >= offset })
 }
 
-// stamp gives each fetched record its time and watermark, up to the first that has no good time.
-func (l *reading[T]) stamp() (int, error) {
+// stamp gives each fetched record its time and watermark. One that has no good time is a bad message.
+func (l *reading[T]) stamp() error {
 	b, timeOf := &l.fetched, l.conn.timing.Of
+	clear(l.meta)
 	l.meta = l.meta[:0]
-	return panics.Loop(len(b.Values), func(row int) error {
+	stampRow := func(row int) error {
 		at := b.Stored[row]
 		if timeOf != nil {
 			event, err := timeOf(b.Values[row])
@@ -85,9 +110,47 @@ func (l *reading[T]) stamp() (int, error) {
 			}
 			at = event.UnixMilli()
 		}
-		l.meta = append(l.meta, Meta{Time: at, Watermark: l.clock.observe(at), Offset: b.Offsets[row], Split: l.spec.Index})
+		if len(l.meta) < row {
+			b.Values[len(l.meta)] = b.Values[row]
+		}
+		l.meta = append(l.meta, Meta{Time: at, Watermark: l.clock.observe(at), Offset: b.Offsets[row], Split: l.spec.Index, Body: l.body(row)})
 		return nil
-	})
+	}
+	for row := 0; ; row++ {
+		var err error
+		if row, err = panics.LoopFrom(row, len(b.Values), stampRow); err == nil {
+			b.Values = slices.Delete(b.Values, len(l.meta), len(b.Values))
+			return nil
+		}
+		bad := source.BadMessage{Offset: b.Offsets[row], Err: err}
+		if !l.in.graph.goesOn() {
+			return l.stopAt(bad)
+		}
+		if body := l.body(row); body != nil {
+			bad.Body = *body
+		}
+		at := sort.Search(len(b.Bad), func(i int) bool { return b.Bad[i].Offset > bad.Offset })
+		b.Bad = slices.Insert(b.Bad, at, bad)
+	}
+}
+
+func (l *reading[T]) body(row int) *[]byte {
+	if row < len(l.fetched.Bodies) {
+		return &l.fetched.Bodies[row]
+	}
+	return nil
+}
+
+// moveOn sets the position, once the bad messages before it have been dealt with.
+func (l *reading[T]) moveOn(to Position) error {
+	for b := &l.fetched; len(b.Bad) > 0 && b.Bad[0].Offset < to.Offset; b.Bad = b.Bad[1:] {
+		meta := Meta{Offset: b.Bad[0].Offset, Split: l.spec.Index, Body: &b.Bad[0].Body}
+		if err := l.in.reject(&Fault{Stage: l.conn.stage.Name, Meta: meta, Err: b.Bad[0].Err}); err != nil {
+			return err
+		}
+	}
+	l.position = to
+	return nil
 }
 
 func (l *reading[T]) Feed() (int, error) {
@@ -103,10 +166,14 @@ func (l *reading[T]) Feed() (int, error) {
 	}
 	if l.Pending() {
 		next := l.meta[l.fed]
-		l.position = Position{Offset: next.Offset, Latest: l.clock.latestAt(next.Watermark)}
+		if err := l.moveOn(Position{Offset: next.Offset, Latest: l.clock.latestAt(next.Watermark)}); err != nil {
+			return 0, err
+		}
 		return n, l.out.Advance(Progress{Watermark: next.Watermark, Reached: l.clock.reached})
 	}
-	l.position = Position{Offset: l.fetched.Next, Latest: l.clock.latest}
+	if err := l.moveOn(Position{Offset: l.fetched.Next, Latest: l.clock.latest}); err != nil {
+		return 0, err
+	}
 	if l.ended = l.atEnd(l.position.Offset); l.ended {
 		return n, l.out.Advance(Progress{Watermark: Dusk, Reached: l.clock.reached})
 	}

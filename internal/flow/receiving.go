@@ -17,6 +17,8 @@ type Host interface {
 	acked.Reporter
 	// Hold takes what the stages made of one message, and writes nothing yet.
 	Hold(made []Made) acked.Output
+	// Persist is [Instance.Persist].
+	Persist(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error
 }
 
 // Made is encoded records for one sink.
@@ -41,6 +43,10 @@ func (g *Graph) validateAcked() error {
 			faults = append(faults, fmt.Errorf("stage %q: event time does not apply to a source that acknowledges each message; remove it, or use the pull source", stage.Name))
 		}
 	}
+	if g.Tolerant() {
+		faults = append(faults, errors.New("skipping, retries and dead letters do not apply to a source that acknowledges each message, such as push or simple, "+
+			"whose broker retries a failed message and then dead-letters it; leave them out, or use the pull source"))
+	}
 	for _, keyed := range g.Keyed {
 		faults = append(faults, fmt.Errorf("stage %q: a keyed or windowed stage needs checkpoints, which a source that acknowledges each message, "+
 			"such as push or simple, does not have; use the pull source", keyed.Stage))
@@ -50,19 +56,22 @@ func (g *Graph) validateAcked() error {
 
 func receiveInto[T any](stream Stream[T], from acked.Receiver[T]) func(context.Context, Host) error {
 	return func(ctx context.Context, host Host) error {
-		return from.Receive(ctx, &receiving[T]{Host: host, stream: stream})
+		lingering, cancel := acked.Linger(ctx)
+		defer cancel()
+		return from.Receive(ctx, &receiving[T]{Host: host, ctx: lingering, stream: stream})
 	}
 }
 
 // receiving gives each message a chain of operators to itself, so that its output and its failure are its own.
 type receiving[T any] struct {
 	Host
+	ctx    context.Context
 	stream Stream[T]
 	idle   sync.Pool
 }
 
 type chain[T any] struct {
-	instance Instance
+	instance *Instance
 	first    Output[T]
 	batch    Batch[T]
 	made     []Made
@@ -71,10 +80,11 @@ type chain[T any] struct {
 func (r *receiving[T]) Process(value T) (acked.Output, error) {
 	c := recycled[chain[T]](&r.idle)
 	if c.first == nil {
-		c.instance.Write = c.keep
-		c.first = r.stream.open(&c.instance)
+		c.instance = r.stream.Graph().NewInstance(r.ctx)
+		c.instance.Write, c.instance.Persist = c.keep, r.Persist
+		c.first = r.stream.open(c.instance)
 	}
-	c.batch.Add(value, Meta{Time: time.Now().UnixMilli(), Watermark: Dawn, Split: Computed})
+	c.batch.Add(value, ComputedAt(time.Now().UnixMilli()))
 	err := c.batch.Send(c.first)
 	if err == nil {
 		err = c.instance.Flush()

@@ -23,13 +23,16 @@ type Target interface {
 
 // AddSink adds a sink stage.
 func AddSink[T any](from Stream[T], name string, to sink.Sink[T]) {
-	g := from.Graph()
-	g.claim(name)
 	buffers := new(sync.Pool)
 	from.attach(func(in *Instance) Output[T] {
 		in.exits = append(in.exits, name)
 		return &encoder[T]{name, to, buffers, in}
 	})
+	listSink(from.Graph(), name, to)
+}
+
+func listSink[T any](g *Graph, name string, to sink.Sink[T]) {
+	g.claim(name)
 	if to == nil {
 		g.Fail(name, errors.New("the sink is nil"))
 		return
@@ -57,12 +60,14 @@ func (e *encoder[T]) Process(batch Batch[T]) error {
 	b := recycled[encoded](e.buffers)
 	defer e.buffers.Put(b)
 	b.data, b.ends, b.records = b.data[:0], b.ends[:0], b.records[:0]
-	err := Each(e.name, batch.Meta, func(row int) (err error) {
-		b.data, err = e.sink.Encode(b.data, batch.Values[row])
-		b.ends = append(b.ends, len(b.data))
+	err := Each(e.in, e.name, batch, func(row int) error {
+		data, err := e.sink.Encode(b.data, batch.Values[row])
+		if err == nil {
+			b.data, b.ends = data, append(b.ends, len(data))
+		}
 		return err
 	})
-	if err != nil {
+	if err != nil || len(b.ends) == 0 {
 		return err
 	}
 	start := 0

@@ -38,11 +38,13 @@ type Conn interface {
 type Timing[T any] struct {
 	Of       func(T) (time.Time, error)
 	MaxDelay time.Duration
+	// KeepMoving lets time from the records go on while a split is idle.
+	KeepMoving bool
 }
 
 // AddSource adds a source stage.
 func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timing[T]) Stream[T] {
-	stream := newStream[T](g, name, name)
+	stream := newStream[T](g, g.claim(name), reads)
 	stage := &Source{Name: name, OwnTime: timing.Of != nil}
 	g.Sources = append(g.Sources, stage)
 	if from == nil {
@@ -62,6 +64,7 @@ func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timin
 	var carrier shuffle.Carrier[T]
 	carrier, stage.canCarry = from.(shuffle.Carrier[T])
 	stage.Open = func(ctx context.Context, job source.Job) (_ Conn, channels map[string]shuffle.Channel, err error) {
+		job.KeepBodies = g.deadLetters != nil
 		c := &conn[T]{stage: stage, stream: stream, timing: timing}
 		if g.Carrier() != stage {
 			c.Conn, err = from.Open(ctx, job)
@@ -91,8 +94,13 @@ func (c *conn[T]) OpenLane(ctx context.Context, in *Instance, spec LaneSpec) (_ 
 			return nil, err
 		}
 	}
+	// A stage may fail on a record that it has held since before the checkpoint.
+	if spec.Halt != nil && spec.Halt.Offset < spec.From.Offset {
+		spec.Halt = nil
+	}
+	in.opening = spec.Split.Label
 	return &reading[T]{
-		Reader: reader, conn: c, spec: spec, out: c.stream.open(in), position: spec.From, slice: 1,
-		clock: newClock(c.timing.MaxDelay, c.timing.Of == nil, spec.From.Latest, time.Now()),
+		Reader: reader, conn: c, in: in, spec: spec, out: c.stream.open(in), position: spec.From, slice: 1,
+		clock: newClock(c.timing, in.graph.IdleAfter, spec.From.Latest, in.Now()),
 	}, nil
 }

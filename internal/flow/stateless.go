@@ -1,17 +1,18 @@
 package flow
 
 // A Step turns a batch into another. It may send the result early, to keep it small.
-type Step[T, U any] func(in Batch[T], result *Batch[U], out Output[U]) error
+type Step[T, U any] func(in *Instance, batch Batch[T], result *Batch[U], out Output[U]) error
 
 // AddStateless adds a stage that keeps nothing between batches. Its step is called concurrently.
 func AddStateless[T, U any](from Stream[T], name string, step Step[T, U]) Stream[U] {
-	stream := newStream[U](from.Graph(), name, from.node.origin)
+	stream := follow[U](from, name, passing)
 	pool := new(Pool[U])
-	from.attach(func(in *Instance) Output[T] { return &stateless[T, U]{step, pool, stream.open(in)} })
+	from.attach(func(in *Instance) Output[T] { return &stateless[T, U]{in, step, pool, stream.open(in)} })
 	return stream
 }
 
 type stateless[T, U any] struct {
+	in   *Instance
 	step Step[T, U]
 	pool *Pool[U]
 	out  Output[U]
@@ -20,7 +21,7 @@ type stateless[T, U any] struct {
 func (s *stateless[T, U]) Process(batch Batch[T]) error {
 	result := s.pool.Get()
 	defer s.pool.Put(result)
-	if err := s.step(batch, result, s.out); err != nil {
+	if err := s.step(s.in, batch, result, s.out); err != nil {
 		return err
 	}
 	return result.Send(s.out)
@@ -36,7 +37,7 @@ type Buffer[T any] interface {
 
 // AddBuffer adds a stage with a buffer for each goroutine that feeds it.
 func AddBuffer[T, U any](from Stream[T], name string, open func(in *Instance, out Output[U]) Buffer[T]) Stream[U] {
-	stream := newStream[U](from.Graph(), name, from.node.origin)
+	stream := follow[U](from, name, passing)
 	from.attach(func(in *Instance) Output[T] {
 		buffer := open(in, stream.open(in))
 		in.flushers = append(in.flushers, buffer.Flush)

@@ -3,6 +3,8 @@ package flow
 import (
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/sluice/sluice/internal/panics"
@@ -20,9 +22,11 @@ type unpacking[K comparable, T any] struct {
 	operator Partition[K, T]
 	state    state.Stage
 
-	inputs   map[string]*producer
+	inputs map[string]*producer
+	offset int64
+
+	mu       sync.Mutex // for Wait, since only the lane changes the frontier
 	frontier frontier
-	offset   int64
 
 	fetched source.Batch[[]byte]
 	fed     int
@@ -55,7 +59,9 @@ func newUnpacking[K comparable, T any](stage string, wire wire[K, T], operator P
 
 func (u *unpacking[K, T]) input(name string) *producer {
 	if u.inputs[name] == nil {
-		u.inputs[name] = &producer{shuffle.Input{Progress: shuffle.Unheard}, u.frontier.addInput()}
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		u.inputs[name] = &producer{shuffle.Input{Progress: shuffle.Unheard}, u.frontier.addInput("task " + name)}
 	}
 	return u.inputs[name]
 }
@@ -68,11 +74,20 @@ func (p *producer) progress() Progress {
 	return progress
 }
 
-func (u *unpacking[K, T]) Expect(producers []string) {
-	for _, name := range producers {
-		u.input(name)
-	}
+func (u *unpacking[K, T]) Expect(producer, label string) {
+	index := u.input(producer).index
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.frontier.labels[index] = label
 }
+
+func (u *unpacking[K, T]) Wait(now time.Time) Wait {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.frontier.wait(now)
+}
+
+func (*unpacking[K, T]) Standing() (int64, bool) { return Dawn, false }
 
 func (u *unpacking[K, T]) State() *state.Stage { return &u.state }
 func (u *unpacking[K, T]) Watermark() int64    { return u.frontier.watermark }
@@ -82,6 +97,7 @@ func (u *unpacking[K, T]) Pending() bool       { return u.fed < len(u.fetched.Va
 
 func (u *unpacking[K, T]) Resume(watermark int64) error {
 	u.frontier.watermark = watermark
+	u.operator.Resume(watermark)
 	return u.operator.Advance(Progress{Watermark: watermark})
 }
 
@@ -95,7 +111,18 @@ func (u *unpacking[K, T]) Position() Position {
 
 func (u *unpacking[K, T]) Fetch(ctx context.Context) error {
 	u.fed = 0
-	return named(u.state.Name, u.spec.Split, u.Next(ctx, emptied(&u.fetched, u.offset)))
+	b := emptied(&u.fetched, u.offset)
+	if err := u.Next(ctx, b); len(b.Bad) == 0 {
+		return err
+	}
+	// A chunk holds many records, so no policy skips it.
+	n, _ := slices.BinarySearch(b.Offsets, b.Bad[0].Offset)
+	b.Values, b.Next = b.Values[:n], b.Bad[0].Offset
+	return u.badChunk(b.Next, b.Bad[0].Err)
+}
+
+func (u *unpacking[K, T]) badChunk(offset int64, err error) error {
+	return &source.RecordError{Stage: u.state.Name, Split: u.spec.Split.Label, Offset: offset, Err: err}
 }
 
 // Feed takes one chunk. Its records were counted when they were first read.
@@ -114,9 +141,7 @@ func (u *unpacking[K, T]) Feed() (int, error) {
 }
 
 func (u *unpacking[K, T]) unpack(message []byte, offset int64) error {
-	bad := func(err error) error {
-		return named(u.state.Name, u.spec.Split, &source.RecordError{Offset: offset, Err: err})
-	}
+	bad := func(err error) error { return u.badChunk(offset, err) }
 	chunk, err := shuffle.Parse(message, u.buffer)
 	if err != nil {
 		return bad(err)
@@ -139,15 +164,18 @@ func (u *unpacking[K, T]) unpack(message []byte, offset int64) error {
 		}
 	}
 	u.emptyBatch()
-	if u.frontier.advance(from.index, from.progress()) {
-		return u.operator.Advance(Progress{Watermark: u.frontier.watermark})
+	u.mu.Lock()
+	changed := u.frontier.advance(from.index, from.progress())
+	u.mu.Unlock()
+	if changed {
+		return u.operator.Advance(u.frontier.progress())
 	}
 	return nil
 }
 
 func (u *unpacking[K, T]) emptyBatch() {
 	b := &u.batch
-	b.reset()
+	b.Truncate(0)
 	clear(b.Keys)
 	b.Keys, b.Groups, b.Rows = b.Keys[:0], b.Groups[:0], b.Rows[:0]
 }

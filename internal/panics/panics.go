@@ -8,13 +8,16 @@ import (
 )
 
 // Loop calls do for 0 to n-1, and returns the index and error of the first call that fails or panics.
-func Loop(n int, do func(i int) error) (i int, err error) {
+func Loop(n int, do func(i int) error) (int, error) { return LoopFrom(0, n, do) }
+
+// LoopFrom is [Loop] from an index on.
+func LoopFrom(first, n int, do func(i int) error) (i int, err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = fmt.Errorf("panic at %s: %v", origin(), value)
 		}
 	}()
-	for ; i < n; i++ {
+	for i = first; i < n; i++ {
 		if err := do(i); err != nil {
 			return i, err
 		}

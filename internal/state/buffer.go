@@ -18,6 +18,15 @@ func (w *Writer) Uint(n uint64) { w.Data = binary.AppendUvarint(w.Data, n) }
 // Int appends a signed number.
 func (w *Writer) Int(n int64) { w.Data = binary.AppendVarint(w.Data, n) }
 
+// Bool appends a truth value.
+func (w *Writer) Bool(b bool) {
+	if b {
+		w.Uint(1)
+	} else {
+		w.Uint(0)
+	}
+}
+
 // Bytes appends bytes behind their length.
 func (w *Writer) Bytes(b []byte) {
 	w.Uint(uint64(len(b)))
@@ -64,6 +73,9 @@ func (r *Reader) Int() int64 {
 	n := r.Uint()
 	return int64(n>>1) ^ -int64(n&1)
 }
+
+// Bool reads a truth value.
+func (r *Reader) Bool() bool { return r.Uint() != 0 }
 
 // Bytes reads what [Writer.Bytes] or [Writer.Text] wrote, without copying it.
 func (r *Reader) Bytes() []byte { return r.take(r.Uint()) }

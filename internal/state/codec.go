@@ -19,7 +19,11 @@ var errTooDeep = fmt.Errorf("the value nests more than %d levels deep, or contai
 
 // A Codec saves values of one type exactly: fields by position, numbers as varints. JSON would not
 // do, since it loses NaN and text that is not UTF-8, and is several times slower.
-type Codec[T any] struct{ plan *plan }
+type Codec[T any] struct {
+	plan *plan
+	// flat says that a copy of a value shares nothing with it that can change.
+	flat bool
+}
 
 // NewCodec fails for a type that would not survive saving.
 func NewCodec[T any]() (Codec[T], error) {
@@ -28,7 +32,18 @@ func NewCodec[T any]() (Codec[T], error) {
 	if err != nil {
 		err = fmt.Errorf("%w; change the type, or give it MarshalBinary and UnmarshalBinary methods", err)
 	}
-	return Codec[T]{p}, err
+	return Codec[T]{p, isFlat(t)}, err
+}
+
+// CodecOf makes a codec by hand, for a type that holds interfaces.
+func CodecOf[T any](schema string, write func(*Writer, *T), read func(*Reader, *T)) Codec[T] {
+	pointer := func(v reflect.Value) *T {
+		p, _ := reflect.TypeAssert[*T](v.Addr())
+		return p
+	}
+	return Codec[T]{plan: &plan{schema,
+		func(w *Writer, v reflect.Value) { write(w, pointer(v)) },
+		func(r *Reader, v reflect.Value) { read(r, pointer(v)) }}}
 }
 
 // Schema describes the saved form. Types with equal schemas can read each other's bytes.
@@ -68,7 +83,9 @@ func (open planner) build(t reflect.Type, path string) (plan, error) {
 	zero := reflect.Zero(t)
 	switch kind := t.Kind(); {
 	case kind == reflect.Bool:
-		return plan{"bool", writeBool, func(r *Reader, v reflect.Value) { v.SetBool(r.Uint() != 0) }}, nil
+		return plan{"bool",
+			func(w *Writer, v reflect.Value) { w.Bool(v.Bool()) },
+			func(r *Reader, v reflect.Value) { v.SetBool(r.Bool()) }}, nil
 	case zero.CanInt():
 		return plan{kind.String(),
 			func(w *Writer, v reflect.Value) { w.Int(v.Int()) },
@@ -91,14 +108,6 @@ func (open planner) build(t reflect.Type, path string) (plan, error) {
 		return open.containerPlan(t, path)
 	default:
 		return plan{}, fmt.Errorf("%s cannot be saved in a checkpoint, because its kind is %s", path, kind)
-	}
-}
-
-func writeBool(w *Writer, v reflect.Value) {
-	if v.Bool() {
-		w.Uint(1)
-	} else {
-		w.Uint(0)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/testkit"
 )
 
-type cell struct {
+type address struct {
 	pane int64
 	key  int
 }
@@ -45,9 +45,9 @@ func (r *rig) restart(partitions int) {
 	testkit.Must(r.t, r.log.Restore(contents))
 }
 
-func (r *rig) put(c cell, value string) {
+func (r *rig) put(c address, value string) {
 	group := r.groupOf(&c.key)
-	*r.tables[int(group)%len(r.tables)].Pane(c.pane).Update(c.key, group) = value
+	r.tables[int(group)%len(r.tables)].Pane(PaneID{c.pane - 2, c.pane}).Put(c.key, group, value)
 }
 
 // save returns the bytes that it wrote as blobs, and the size of the whole log.
@@ -63,12 +63,12 @@ func (r *rig) save() (written, stored int) {
 	return written, stored
 }
 
-func (r *rig) contents() map[cell]string {
-	all := map[cell]string{}
+func (r *rig) contents() map[address]string {
+	all := map[address]string{}
 	for _, table := range r.tables {
 		for id, pane := range table.panes {
 			for i, key := range pane.Keys {
-				all[cell{id, key}] = pane.Values[i]
+				all[address{id.Last, key}] = pane.Values[i]
 			}
 		}
 	}
@@ -80,18 +80,18 @@ func TestARestoreGivesWhatWasSaved(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		r := &rig{t: t, blobs: map[string][]byte{}}
 		r.restart(1)
-		model, first := map[cell]string{}, int64(-3)
+		model, first := map[address]string{}, int64(-3)
 		keys, padding := 1<<random.IntN(12), strings.Repeat("x", 1<<random.IntN(10))
 		for round := range 60 {
 			for range random.IntN(1 << random.IntN(10)) {
-				c := cell{first + int64(random.IntN(4)), random.IntN(keys)}
+				c := address{first + int64(random.IntN(4)), random.IntN(keys)}
 				model[c] = fmt.Sprint(round, padding)
 				r.put(c, model[c])
 			}
 			for random.IntN(4) == 0 {
-				maps.DeleteFunc(model, func(c cell, _ string) bool { return c.pane == first })
+				maps.DeleteFunc(model, func(c address, _ string) bool { return c.pane == first })
 				for _, table := range r.tables {
-					table.Drop(first)
+					table.Drop(PaneID{first - 2, first})
 				}
 				first++
 			}
@@ -111,12 +111,12 @@ func TestOnlyChangesAreWrittenAndTheLogStaysBounded(t *testing.T) {
 	r.restart(2)
 	value := strings.Repeat("x", 200)
 	for key := range keys {
-		r.put(cell{0, key}, value)
+		r.put(address{0, key}, value)
 	}
 	full, _ := r.save()
 	for round := range 400 {
 		for i := range keys / 100 {
-			r.put(cell{0, (round*991 + i*97) % keys}, value)
+			r.put(address{0, (round*991 + i*97) % keys}, value)
 		}
 		if written, stored := r.save(); written > full/10 || round == 0 && written > full/50 || stored > 4*full {
 			t.Fatalf("round %d wrote %d bytes and keeps %d, for a state of %d", round, written, stored, full)

@@ -1,7 +1,7 @@
 package state
 
 import (
-	"errors"
+	"cmp"
 	"slices"
 )
 
@@ -11,11 +11,28 @@ type Table[K comparable, V any] struct {
 	keys   Codec[K]
 	values Codec[V]
 
-	panes  map[int64]*Pane[K, V]
-	order  []int64     // pane ids, ascending
+	panes  map[PaneID]*Pane[K, V]
+	order  []PaneID    // ascending
 	spare  *Pane[K, V] // an emptied pane, so that steady windows allocate nothing
-	drops  [Groups][]int64
+	drops  [Groups][]PaneID
 	counts [Groups]Count
+}
+
+// A PaneID is the numbers of the first and last window that a pane's values belong to.
+type PaneID struct{ First, Last int64 }
+
+func (id PaneID) compare(other PaneID) int {
+	return cmp.Or(cmp.Compare(id.Last, other.Last), cmp.Compare(id.First, other.First))
+}
+
+func (id PaneID) write(w *Writer) {
+	w.Int(id.First)
+	w.Int(id.Last - id.First)
+}
+
+func readPaneID(r *Reader) PaneID {
+	first := r.Int()
+	return PaneID{first, first + r.Int()}
 }
 
 // A Pane holds its entries as dense columns, which makes firing and saving plain scans.
@@ -36,11 +53,11 @@ const maxSpare = 1 << 16
 
 // NewTable returns an empty table.
 func NewTable[K comparable, V any](keys Codec[K], values Codec[V]) *Table[K, V] {
-	return &Table[K, V]{keys: keys, values: values, panes: map[int64]*Pane[K, V]{}}
+	return &Table[K, V]{keys: keys, values: values, panes: map[PaneID]*Pane[K, V]{}}
 }
 
 // Pane returns the pane with an id, creating it if need be. A dropped id must not be used again.
-func (t *Table[K, V]) Pane(id int64) *Pane[K, V] {
+func (t *Table[K, V]) Pane(id PaneID) *Pane[K, V] {
 	pane := t.panes[id]
 	if pane != nil {
 		return pane
@@ -49,27 +66,22 @@ func (t *Table[K, V]) Pane(id int64) *Pane[K, V] {
 		pane = &Pane[K, V]{counts: &t.counts, index: map[K]int32{}}
 	}
 	t.panes[id] = pane
-	at, _ := slices.BinarySearch(t.order, id)
+	at, _ := slices.BinarySearchFunc(t.order, id, PaneID.compare)
 	t.order = slices.Insert(t.order, at, id)
 	return pane
 }
 
-// First returns the pane with the lowest id, or nil.
-func (t *Table[K, V]) First() (int64, *Pane[K, V]) {
-	if len(t.order) == 0 {
-		return 0, nil
-	}
-	return t.order[0], t.panes[t.order[0]]
-}
+// IDs lists the panes by their last windows. It holds until the next is created or dropped.
+func (t *Table[K, V]) IDs() []PaneID { return t.order }
 
 // Drop deletes a pane with all its values.
-func (t *Table[K, V]) Drop(id int64) {
+func (t *Table[K, V]) Drop(id PaneID) {
 	pane := t.panes[id]
 	if pane == nil {
 		return
 	}
 	delete(t.panes, id)
-	if at, _ := slices.BinarySearch(t.order, id); at == 0 {
+	if at, _ := slices.BinarySearchFunc(t.order, id, PaneID.compare); at == 0 {
 		t.order = t.order[1:]
 	} else {
 		t.order = slices.Delete(t.order, at, at+1)
@@ -100,23 +112,34 @@ func (p *Pane[K, V]) empty() {
 	p.Keys, p.Values, p.groups, p.dirty, p.changed, p.saved = p.Keys[:0], p.Values[:0], p.groups[:0], p.dirty[:0], p.changed[:0], 0
 }
 
-// Update returns a key's value, zero if it is new, for the caller to change before the next Update.
-func (p *Pane[K, V]) Update(key K, group Group) *V {
+// Find returns the index of a key's entry.
+func (p *Pane[K, V]) Find(key K) (int32, bool) {
 	i, found := p.index[key]
-	if !found {
-		var zero V
+	return i, found
+}
+
+// Put sets a key's value.
+func (p *Pane[K, V]) Put(key K, group Group, value V) {
+	i, found := p.index[key]
+	if found {
+		p.Values[i] = value
+	} else {
 		i = int32(len(p.Keys))
 		p.index[key] = i
-		p.Keys, p.Values = append(p.Keys, key), append(p.Values, zero)
+		p.Keys, p.Values = append(p.Keys, key), append(p.Values, value)
 		p.groups, p.dirty = append(p.groups, group), append(p.dirty, false)
 		p.counts[group].Live++
 	}
+	p.Touch(i)
+}
+
+// Touch notes that an entry's value has changed.
+func (p *Pane[K, V]) Touch(i int32) {
 	if !p.dirty[i] {
 		p.dirty[i] = true
 		p.changed = append(p.changed, i)
-		p.counts[group].Changed++
+		p.counts[p.groups[i]].Changed++
 	}
-	return &p.Values[i]
 }
 
 // A section of the log is a series of these operations.
@@ -138,7 +161,7 @@ func (t *Table[K, V]) Save(sections *[Groups]Section) {
 		for _, id := range t.drops[group] {
 			if !section.Snapshot {
 				section.Uint(opDrop)
-				section.Int(id)
+				id.write(&section.Writer)
 			}
 		}
 	}
@@ -148,7 +171,7 @@ func (t *Table[K, V]) Save(sections *[Groups]Section) {
 	t.markSaved()
 }
 
-func (t *Table[K, V]) savePane(sections *[Groups]Section, id int64, anySnapshot bool) {
+func (t *Table[K, V]) savePane(sections *[Groups]Section, id PaneID, anySnapshot bool) {
 	pane := t.panes[id]
 	var begun [Groups]bool
 	put := func(i int) {
@@ -157,7 +180,7 @@ func (t *Table[K, V]) savePane(sections *[Groups]Section, id int64, anySnapshot 
 		if !begun[group] {
 			begun[group] = true
 			w.Uint(opPane)
-			w.Int(id)
+			id.write(w)
 		}
 		w.Uint(opPut)
 		t.keys.Write(w, &pane.Keys[i])
@@ -191,28 +214,27 @@ func (t *Table[K, V]) markSaved() {
 
 // Load implements [Saver].
 func (t *Table[K, V]) Load(group Group, sections [][]byte) error {
-	key := new(K)
+	key, value := new(K), new(V)
 	for _, section := range sections {
 		var pane *Pane[K, V]
 		r := Reader{Data: section}
 		for r.More() {
 			switch op := r.Uint(); {
 			case op == opPane:
-				pane = t.Pane(r.Int())
+				pane = t.Pane(readPaneID(&r))
 			case op == opDrop:
 				// Every group in a pane drops it at the same checkpoint, so none is robbed.
-				t.Drop(r.Int())
+				t.Drop(readPaneID(&r))
 				pane = nil
 			case op == opPut && pane != nil:
 				var zeroKey K
 				var zeroValue V
-				*key = zeroKey
+				*key, *value = zeroKey, zeroValue
 				t.keys.Read(&r, key)
-				value := pane.Update(*key, group)
-				*value = zeroValue
 				t.values.Read(&r, value)
+				pane.Put(*key, group, *value)
 			default:
-				r.fail(errors.New("unknown operation"))
+				r.fail(errMalformed)
 			}
 		}
 		if r.Err != nil {

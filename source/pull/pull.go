@@ -111,5 +111,5 @@ func (t *topic[T]) Open(ctx context.Context, job source.Job) (source.Conn[T], er
 	if err != nil {
 		return nil, err
 	}
-	return &typedConn[T]{c, t.bodies}, nil
+	return &typedConn[T]{c, t.bodies, job.KeepBodies}, nil
 }

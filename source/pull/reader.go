@@ -1,6 +1,7 @@
 package pull
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,8 @@ import (
 
 type typedConn[T any] struct {
 	*conn
-	bodies codec.Codec[T]
+	bodies     codec.Codec[T]
+	keepBodies bool
 }
 
 func (c *typedConn[T]) Read(ctx context.Context, split source.Split, offset int64) (source.Reader[T], error) {
@@ -53,7 +55,7 @@ func (r *reader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
 	if err == nil {
 		defer pulled.Release()
 		batch.Next, batch.Drained = pulled.Next, pulled.Drained
-		err = r.decode(pulled.Messages, batch)
+		r.decode(pulled.Messages, batch)
 	} else {
 		err = r.handle(ctx, err, batch)
 	}
@@ -73,27 +75,33 @@ func (r *reader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
 	return err
 }
 
-func (r *reader[T]) decode(messages []rocketmq.Message, batch *source.Batch[T]) error {
+func (r *reader[T]) decode(messages []rocketmq.Message, batch *source.Batch[T]) {
 	for len(messages) > 0 && r.atEnd(messages[len(messages)-1].Offset) {
 		messages = messages[:len(messages)-1]
 	}
 	values := slices.Grow(batch.Values, len(messages))[:len(messages)]
 	clear(values)
-	decode := func(i int) error { return r.conn.bodies.Decode(messages[i].Body, &values[i]) }
-	if bodies, ok := r.conn.bodies.(codec.MetadataDecoder[T]); ok {
-		decode = func(i int) error { return bodies.DecodeWith(messages[i].Body, r.metadata(&messages[i]), &values[i]) }
+	withMetadata, _ := r.conn.bodies.(codec.MetadataDecoder[T])
+	decode := func(i int) (err error) {
+		m, value := &messages[i], &values[len(batch.Offsets)]
+		if withMetadata != nil {
+			err = withMetadata.DecodeWith(m.Body, r.metadata(m), value)
+		} else {
+			err = r.conn.bodies.Decode(m.Body, value)
+		}
+		if err != nil {
+			return err
+		}
+		if batch.Offsets, batch.Stored = append(batch.Offsets, m.Offset), append(batch.Stored, m.StoreTime().UnixMilli()); r.conn.keepBodies {
+			batch.Bodies = append(batch.Bodies, bytes.Clone(m.Body))
+		}
+		return nil
 	}
-	decoded, err := panics.Loop(len(messages), decode)
-	batch.Values = values[:decoded]
-	for i := range decoded {
-		batch.Offsets = append(batch.Offsets, messages[i].Offset)
-		batch.Stored = append(batch.Stored, messages[i].StoreTime().UnixMilli())
+	for i, err := panics.Loop(len(messages), decode); err != nil; i, err = panics.LoopFrom(i+1, len(messages), decode) {
+		batch.Bad = append(batch.Bad, source.BadMessage{Offset: messages[i].Offset, Body: bytes.Clone(messages[i].Body), Err: err})
+		clear(values[len(batch.Offsets):][:1])
 	}
-	if err != nil {
-		batch.Next, batch.Drained = messages[decoded].Offset, time.Time{}
-		return &source.RecordError{Offset: batch.Next, Err: err}
-	}
-	return nil
+	batch.Values = values[:len(batch.Offsets)]
 }
 
 func (r *reader[T]) metadata(m *rocketmq.Message) codec.Metadata {
@@ -105,8 +113,8 @@ func (r *reader[T]) metadata(m *rocketmq.Message) codec.Metadata {
 
 func (r *reader[T]) handle(ctx context.Context, err error, batch *source.Batch[T]) error {
 	if bad, ok := errors.AsType[*rocketmq.MessageError](err); ok {
-		batch.Next = bad.Offset
-		return &source.RecordError{Offset: bad.Offset, Err: bad.Err}
+		batch.Bad, batch.Next = append(batch.Bad, source.BadMessage{Offset: bad.Offset, Err: bad.Err}), bad.Offset+1
+		return r.conn.consumer.Seek(ctx, r.queue, rocketmq.AtOffset(batch.Next))
 	}
 	bad, ok := errors.AsType[*rocketmq.OffsetError](err)
 	if !ok {

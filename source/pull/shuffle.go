@@ -46,9 +46,9 @@ func (t *topic[T]) OpenCarrying(ctx context.Context, job source.Job, stages []st
 	for i, stage := range stages {
 		view := *c
 		view.Topic, view.StopAtEnd, view.OutOfRange = topics[i], false, neverReset
-		channels[stage] = &channel{typedConn[[]byte]{&view, codec.Bytes()}, producer}
+		channels[stage] = &channel{typedConn[[]byte]{conn: &view, bodies: codec.Bytes()}, producer}
 	}
-	return &typedConn[T]{c, t.bodies}, channels, nil
+	return &typedConn[T]{c, t.bodies, job.KeepBodies}, channels, nil
 }
 
 // createShuffleTopics gives each broker enough queues for all partitions, so that any one can stand in for the rest.

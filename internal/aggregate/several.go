@@ -1,0 +1,90 @@
+package aggregate
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/state"
+)
+
+// A Field is a total whose result goes into an R.
+type Field[T, R any] struct {
+	create func() Part[T]
+	fill   func(part Part[T], into *R, last bool) error
+	schema string
+	merges bool
+	err    error
+}
+
+// Into makes a field.
+func Into[T, V, R any](spec Spec[T, V], set func(*R, V)) Field[T, R] {
+	fill := func(part Part[T], into *R, last bool) error {
+		value, err := part.(Total[T, V]).Result(last)
+		set(into, value)
+		return err
+	}
+	field := Field[T, R]{func() Part[T] { return spec.New() }, fill, spec.schema, spec.merges, spec.Err()}
+	if set == nil {
+		field.err = errors.Join(field.err, ErrNilFunction)
+	}
+	return field
+}
+
+// Several is the total of all the fields at once.
+func Several[T, R any](fields []Field[T, R]) Spec[T, R] {
+	spec := Spec[T, R]{merges: true, create: func() Total[T, R] {
+		total := &several[T, R]{fields, make([]Part[T], len(fields))}
+		for i, field := range fields {
+			total.parts[i] = field.create()
+		}
+		return total
+	}}
+	var schemas []string
+	for _, field := range fields {
+		schemas, spec.merges, spec.err = append(schemas, field.schema), spec.merges && field.merges, errors.Join(spec.err, field.err)
+	}
+	if len(fields) == 0 || slices.Contains(schemas, "") {
+		spec = spec.Failed(errors.New("it needs one or more fields, each made by Into"))
+	}
+	spec.schema = "several (" + strings.Join(schemas, "; ") + ")"
+	return spec
+}
+
+type several[T, R any] struct {
+	fields []Field[T, R]
+	parts  []Part[T]
+}
+
+func (s *several[T, R]) Add(value T, meta *flow.Meta, rest []Part[T]) error {
+	return s.parts[0].Add(value, meta, append(slices.Clip(s.parts[1:]), rest...))
+}
+
+func (s *several[T, R]) Merge(other Part[T]) error {
+	for i, part := range other.(*several[T, R]).parts {
+		if err := s.parts[i].Merge(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *several[T, R]) Result(last bool) (result R, err error) {
+	for i := 0; i < len(s.parts) && err == nil; i++ {
+		err = s.fields[i].fill(s.parts[i], &result, last)
+	}
+	return result, err
+}
+
+func (s *several[T, R]) Write(w *state.Writer) {
+	for _, part := range s.parts {
+		part.Write(w)
+	}
+}
+
+func (s *several[T, R]) Read(r *state.Reader) {
+	for _, part := range s.parts {
+		part.Read(r)
+	}
+}

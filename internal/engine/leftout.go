@@ -1,0 +1,47 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/flow"
+)
+
+func (j *job) noteLate(stage string, count int, example flow.Meta) {
+	j.warnOf("records came too late for their windows or timers and are left out; allow a longer delay to count such records",
+		example, "stage", stage, "late", j.monitor.late.Add(int64(count)), "event_time", time.UnixMilli(example.Time).UTC())
+}
+
+func (j *job) noteBad(fault *flow.Fault) {
+	message := "bad records are going to the dead-letter sink"
+	if j.graph.Policy.Skip {
+		message = "bad records are being skipped"
+	}
+	j.warnOf(message, fault.Meta, "stage", fault.Stage, "failed", j.monitor.failed.Add(1), "error", fault.Err)
+}
+
+// warnOf logs a record as an example of its kind, now and then.
+func (j *job) warnOf(message string, example flow.Meta, attributes ...any) {
+	m := j.monitor
+	m.mu.Lock()
+	due := time.Since(m.warned[message]) >= repeatWarning
+	if due {
+		m.warned[message] = time.Now()
+	}
+	m.mu.Unlock()
+	if !due {
+		return
+	}
+	if example.Split != flow.Computed {
+		_, queue := j.origin(example.Split)
+		attributes = append(attributes, "queue", queue, "offset", example.Offset)
+	}
+	j.Log.Warn(message, attributes...)
+}
+
+// origin cannot name a queue that another worker found a moment ago.
+func (j *job) origin(split int) (source, label string) {
+	if splits := j.catalog.current().Splits; split < len(splits) {
+		return splits[split].Stage, splits[split].Label
+	}
+	return "", "a new queue"
+}

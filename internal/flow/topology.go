@@ -1,0 +1,71 @@
+package flow
+
+import "slices"
+
+type kind int
+
+const (
+	passing kind = iota // hands records on in the goroutine that brought them
+	reads               // a source
+	keeps               // a keyed stage
+	awaits              // a keyed stage that waits for event time
+)
+
+// A vertex is a stream without its record type.
+type vertex struct {
+	stage  string
+	kind   kind
+	inputs []*vertex
+	used   bool
+}
+
+// ancestors adds to seen all that leads to the vertex.
+func (v *vertex) ancestors(seen []*vertex) []*vertex {
+	for _, input := range v.inputs {
+		if !slices.Contains(seen, input) {
+			seen = input.ancestors(append(seen, input))
+		}
+	}
+	return seen
+}
+
+// origins adds to found the sources and keyed stages whose goroutines bring the vertex its records.
+func (v *vertex) origins(found []string) []string {
+	for _, input := range v.inputs {
+		if input.kind == passing {
+			found = input.origins(found)
+		} else if !slices.Contains(found, input.stage) {
+			found = append(found, input.stage)
+		}
+	}
+	return found
+}
+
+// AwaitsTime says whether a stage holds state until event time passes it.
+func (g *Graph) AwaitsTime(stage string) bool {
+	return slices.ContainsFunc(g.streams, func(v *vertex) bool { return v.stage == stage && v.kind == awaits })
+}
+
+// Cohorts groups the sources that meet in stages which wait for event time, since it is of no use
+// for one of them to run ahead. It maps each such source to the name of one in its group.
+func (g *Graph) Cohorts() map[string]string {
+	cohorts := map[string]string{}
+	for _, stage := range g.streams {
+		if stage.kind != awaits {
+			continue
+		}
+		sources := slices.DeleteFunc(stage.ancestors(nil), func(v *vertex) bool { return v.kind != reads })
+		for _, v := range sources {
+			if cohorts[v.stage] == "" {
+				cohorts[v.stage] = v.stage
+			}
+			old, joined := cohorts[v.stage], cohorts[sources[0].stage]
+			for name, cohort := range cohorts {
+				if cohort == old {
+					cohorts[name] = joined
+				}
+			}
+		}
+	}
+	return cohorts
+}

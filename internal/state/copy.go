@@ -1,0 +1,47 @@
+package state
+
+import (
+	"bytes"
+	"cmp"
+	"reflect"
+	"time"
+)
+
+// Clone returns a copy that shares nothing with the value.
+func (c Codec[T]) Clone(value *T) (T, error) {
+	if c.flat {
+		return *value, nil
+	}
+	var w Writer
+	c.Write(&w, value)
+	r, clone := Reader{Data: w.Data}, new(T)
+	c.Read(&r, clone)
+	return *clone, cmp.Or(w.Err, r.Err)
+}
+
+// Compare orders values by their saved form. The order means nothing, but it is the same in every
+// process unless the values hold maps, and so it breaks ties.
+func (c Codec[T]) Compare(a, b T) int {
+	var first, second Writer
+	c.Write(&first, &a)
+	c.Write(&second, &b)
+	return bytes.Compare(first.Data, second.Data)
+}
+
+func isFlat(t reflect.Type) bool {
+	switch kind := t.Kind(); {
+	case t == reflect.TypeFor[time.Time]():
+		return true
+	case kind == reflect.Array:
+		return isFlat(t.Elem())
+	case kind == reflect.Struct:
+		for field := range t.Fields() {
+			if !isFlat(field.Type) {
+				return false
+			}
+		}
+		return true
+	default:
+		return kind <= reflect.Complex128 || kind == reflect.String
+	}
+}

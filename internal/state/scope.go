@@ -1,0 +1,131 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Scope is the state of one key, for the length of one call.
+type Scope struct {
+	// Time is the call's event time, by which elements expire.
+	Time int64
+	// Undoable makes changes ready for [Scope.Undo], at some cost.
+	Undoable bool
+
+	variables []Variable
+	slot      *slot // nil until the key has state
+	create    func()
+	touched   bool
+	undo      []func()
+}
+
+// A slot is all the state of one key.
+type slot struct {
+	cells  []cell
+	agenda *Agenda
+}
+
+// A Handle is embedded in a public type to lead to a scope, and adds nothing to that type's methods.
+type Handle struct{ to *Scope }
+
+func (h Handle) scope() *Scope { return h.to }
+
+// A Holder is whatever embeds a [Handle].
+type Holder interface{ scope() *Scope }
+
+// Handle returns the handle that leads to the scope.
+func (s *Scope) Handle() Handle { return Handle{s} }
+
+// ScopeOf follows a handle.
+func ScopeOf(h Holder) *Scope { return h.scope() }
+
+// Keep makes the changes so far final.
+func (s *Scope) Keep() {
+	clear(s.undo)
+	s.undo = s.undo[:0]
+}
+
+// Undo takes back the changes since the last Keep, if the scope is undoable.
+func (s *Scope) Undo() {
+	for _, undo := range slices.Backward(s.undo) {
+		undo()
+	}
+	s.Keep()
+}
+
+// remember is called before something changes.
+func remember[C any](s *Scope, c *C) {
+	if s.touched = true; s.Undoable {
+		old := *c
+		s.undo = append(s.undo, func() { *c = old })
+	}
+}
+
+func (s *Scope) indexOf(name string) int {
+	for i := range s.variables {
+		if s.variables[i].Name == name {
+			return i
+		}
+	}
+	panic(fmt.Sprintf("the state %q is not declared; add it to the handler's State", name))
+}
+
+// cellOf lets a caller name a kind of cell by its struct.
+type cellOf[C any] interface {
+	*C
+	cell
+}
+
+// toRead returns nil if the key has never had a value in the variable.
+func toRead[C any, P cellOf[C]](s *Scope, name string) P {
+	i := s.indexOf(name)
+	if s.slot == nil || s.slot.cells[i] == nil {
+		return nil
+	}
+	c, ok := s.slot.cells[i].(P)
+	if !ok {
+		panic(fmt.Sprintf("the state %q is declared with another type, as %s", name, s.variables[i].schema))
+	}
+	return c
+}
+
+// toChange returns a cell that is about to get an element, and how long that element lasts.
+func toChange[C any, P cellOf[C]](s *Scope, name string) (c P, until int64) {
+	i := s.indexOf(name)
+	if s.slot == nil {
+		s.create()
+	}
+	s.cell(i)
+	c = toRead[C, P](s, name)
+	remember(s, (*C)(c))
+	ttl := s.variables[i].TTL.Milliseconds()
+	if ttl == 0 {
+		return c, Never
+	}
+	until = s.Time + ttl - 1
+	agenda := s.Agenda()
+	agenda.sweep = min(agenda.sweep, until)
+	return c, until
+}
+
+func (s *Scope) cell(i int) cell {
+	if v := &s.variables[i]; s.slot.cells[i] == nil {
+		s.slot.cells[i] = v.newCell(v.TTL != 0)
+	}
+	return s.slot.cells[i]
+}
+
+// Sweep drops the key's expired elements, at the time that its agenda names.
+func (s *Scope) Sweep() {
+	agenda := s.slot.agenda
+	now := agenda.sweep
+	agenda.sweep = Never
+	for i, c := range s.slot.cells {
+		if ttl := s.variables[i].TTL.Milliseconds(); ttl != 0 && c != nil {
+			before := c.count().Live
+			// A sweep may read the whole cell, so there are at most four in an element's life.
+			agenda.sweep = min(agenda.sweep, max(c.sweep(now), now+ttl/4))
+			s.touched = s.touched || c.count().Live != before
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package operators
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/pipelines"
+)
+
+// IntervalJoin pairs each left record with each right one of the same key whose time lies from `from`
+// to `to` after its own, both included. Either may be negative.
+//
+// A pair leaves as soon as both records are there, with the later of their times. A left record with
+// no match leaves once event time has passed its interval. A record is late when its own queue has passed
+// its time. Each record is compared with all that its key holds of the other side.
+func IntervalJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], name string, kind JoinKind, from, to time.Duration) pipelines.Stream[Joined[L, R]] {
+	if from > to || from%time.Millisecond != 0 || to%time.Millisecond != 0 {
+		left.keyed.Graph().Fail(name, fmt.Errorf("the interval is from %v to %v; make both whole numbers of milliseconds, the earlier first", from, to))
+	}
+	j := intervalJoin[K, L, R]{
+		kind: kind, from: from.Milliseconds(), to: to.Milliseconds(),
+		lefts:     NewList[timed[L]]("lefts").Expiring(max(to, 0).Truncate(time.Millisecond) + time.Millisecond),
+		rights:    NewList[timed[R]]("rights").Expiring(max(-from, 0).Truncate(time.Millisecond) + time.Millisecond),
+		unmatched: NewList[timed[L]]("unmatched"),
+	}
+	signature := fmt.Sprint("interval join from ", from, " to ", to)
+	return addProcess(bothSides(left, right, name, kind), name, traits[either[L, R]]{signature: signature}, Handler[K, either[L, R], Joined[L, R]]{
+		State:   []State{j.lefts, j.rights, j.unmatched},
+		OnTimer: j.giveUp,
+		OnRecord: func(c *Context[K, Joined[L, R]], e either[L, R]) error {
+			if e.Left != nil {
+				j.addLeft(c, timed[L]{*e.Left, c.meta.Time})
+			} else {
+				j.addRight(c, timed[R]{*e.Right, c.meta.Time})
+			}
+			return nil
+		},
+	})
+}
+
+type timed[V any] struct {
+	Value V
+	Time  int64
+}
+
+type intervalJoin[K comparable, L, R any] struct {
+	kind             JoinKind
+	from, to         int64
+	lefts, unmatched List[timed[L]]
+	rights           List[timed[R]]
+}
+
+func (j intervalJoin[K, L, R]) match(left, right int64) bool {
+	return left+j.from <= right && right <= left+j.to
+}
+
+func (j intervalJoin[K, L, R]) deadline(l timed[L]) int64 { return l.Time + max(j.to, 0) }
+
+func (j intervalJoin[K, L, R]) pair(c *Context[K, Joined[L, R]], l timed[L], r timed[R]) bool {
+	if !j.match(l.Time, r.Time) {
+		return false
+	}
+	c.results.Add(Joined[L, R]{l.Value, r.Value, true}, flow.ComputedAt(max(l.Time, r.Time)))
+	return true
+}
+
+func (j intervalJoin[K, L, R]) addLeft(c *Context[K, Joined[L, R]], l timed[L]) {
+	matched := false
+	for r := range j.rights.All(c) {
+		matched = j.pair(c, l, r) || matched
+	}
+	if j.lefts.Append(c, l); j.kind == Left && !matched {
+		j.unmatched.Append(c, l)
+		c.SetTimer(time.UnixMilli(j.deadline(l)))
+	}
+}
+
+func (j intervalJoin[K, L, R]) addRight(c *Context[K, Joined[L, R]], r timed[R]) {
+	for l := range j.lefts.All(c) {
+		j.pair(c, l, r)
+	}
+	j.rights.Append(c, r)
+	j.unmatched.DeleteFunc(c, func(l timed[L]) bool { return j.match(l.Time, r.Time) })
+}
+
+func (j intervalJoin[K, L, R]) giveUp(c *Context[K, Joined[L, R]]) error {
+	due := func(l timed[L]) bool { return j.deadline(l) <= c.meta.Time }
+	for l := range j.unmatched.All(c) {
+		if due(l) {
+			c.Emit(Joined[L, R]{Left: l.Value})
+		}
+	}
+	j.unmatched.DeleteFunc(c, due)
+	return nil
+}

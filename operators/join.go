@@ -1,0 +1,126 @@
+package operators
+
+import (
+	"errors"
+
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/pipelines"
+)
+
+// Joined is a record of a join's left side with one of its right.
+type Joined[L, R any] struct {
+	Left  L `json:"left"`
+	Right R `json:"right"`
+	// Matched is false, and Right is zero, if a left join found nothing.
+	Matched bool `json:"matched"`
+}
+
+// A JoinKind says what becomes of a left record that has no match.
+type JoinKind int
+
+// The kinds of join.
+const (
+	Inner JoinKind = iota // it is dropped
+	Left                  // it is passed on alone
+)
+
+// either holds a record of one side. It is part of the stored format.
+type either[L, R any] struct {
+	Left  *L
+	Right *R
+}
+
+// bothSides makes one keyed stream of two, and gives each side its late records back.
+func bothSides[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], name string, kind JoinKind) Keyed[K, either[L, R]] {
+	graph := left.keyed.Graph()
+	if kind != Inner && kind != Left {
+		graph.Fail(name, errors.New("the kind of join is neither Inner nor Left"))
+	}
+	if left.keyed.Key == nil || right.keyed.Key == nil {
+		graph.Fail(name, errors.New("the key function is nil"))
+	}
+	lefts := Map(pipelines.Stream[L](left.keyed.Stream), name+" (left)", func(l L) (either[L, R], error) { return either[L, R]{Left: &l}, nil })
+	rights := Map(pipelines.Stream[R](right.keyed.Stream), name+" (right)", func(r R) (either[L, R], error) { return either[L, R]{Right: &r}, nil })
+	both := KeyBy(Union(name+" (both)", lefts, rights), func(e either[L, R]) K {
+		if e.Left != nil {
+			return left.keyed.Key(*e.Left)
+		}
+		return right.keyed.Key(*e.Right)
+	})
+	if !left.keyed.Late.IsZero() || !right.keyed.Late.IsZero() {
+		var late pipelines.Stream[either[L, R]]
+		both, late = both.WithLate(name + " (late)")
+		returnLate(late, name+" (late left)", left.keyed.Late, func(e either[L, R]) *L { return e.Left })
+		returnLate(late, name+" (late right)", right.keyed.Late, func(e either[L, R]) *R { return e.Right })
+	}
+	return both
+}
+
+func returnLate[E, T any](late pipelines.Stream[E], name string, to flow.Stream[T], side func(E) *T) {
+	if to.IsZero() {
+		return
+	}
+	to.Feed(flow.Stream[T](FlatMap(late, name, func(e E, emit func(T)) error {
+		if value := side(e); value != nil {
+			emit(*value)
+		}
+		return nil
+	})))
+}
+
+type sides[L, R any] struct {
+	Lefts  []L
+	Rights []R
+}
+
+// WindowJoin pairs each left record with each right one that has the same key and window, when the
+// window closes. Records are late as they are for [Aggregate].
+func WindowJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], name string, kind JoinKind, windows Windows) pipelines.Stream[Windowed[K, Joined[L, R]]] {
+	collect := Fold(func(s sides[L, R], e either[L, R]) (sides[L, R], error) {
+		if e.Left != nil {
+			return sides[L, R]{append(s.Lefts, *e.Left), s.Rights}, nil
+		}
+		return sides[L, R]{s.Lefts, append(s.Rights, *e.Right)}, nil
+	}).WithMerge(func(a, b sides[L, R]) (sides[L, R], error) {
+		return sides[L, R]{append(a.Lefts, b.Lefts...), append(a.Rights, b.Rights...)}, nil
+	})
+	collected := Aggregate(bothSides(left, right, name, kind), name, windows, collect)
+	return FlatMap(collected, name+" (pairs)", func(w Windowed[K, sides[L, R]], emit func(Windowed[K, Joined[L, R]])) error {
+		pair := func(joined Joined[L, R]) { emit(Windowed[K, Joined[L, R]]{w.Key, w.Start, w.End, joined, w.Final}) }
+		for _, l := range w.Value.Lefts {
+			for _, r := range w.Value.Rights {
+				pair(Joined[L, R]{l, r, true})
+			}
+			if kind == Left && len(w.Value.Rights) == 0 {
+				pair(Joined[L, R]{Left: l})
+			}
+		}
+		return nil
+	})
+}
+
+// LatestJoin pairs each left record with its key's latest right record, as of the left one's event
+// time. So a replay gives the same pairs, and each waits until every queue of both sides has passed its
+// time or is idle. It keeps a right record for every key, for ever. A record of either side is late when
+// its own queue has passed its time.
+func LatestJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], name string, kind JoinKind) pipelines.Stream[Joined[L, R]] {
+	latest := NewValue[R]("latest")
+	rightsFirst := func(e either[L, R]) int {
+		if e.Left != nil {
+			return 1
+		}
+		return 0
+	}
+	return addProcess(bothSides(left, right, name, kind).InTimeOrder(), name, traits[either[L, R]]{signature: "latest join", rank: rightsFirst},
+		Handler[K, either[L, R], Joined[L, R]]{
+			State: []State{latest},
+			OnRecord: func(c *Context[K, Joined[L, R]], e either[L, R]) error {
+				if e.Left == nil {
+					latest.Set(c, *e.Right)
+				} else if r, found := latest.Get(c); found || kind == Left {
+					c.Emit(Joined[L, R]{*e.Left, r, found})
+				}
+				return nil
+			},
+		})
+}

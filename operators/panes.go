@@ -1,0 +1,218 @@
+package operators
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"sort"
+
+	"github.com/sluice/sluice/internal/aggregate"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/pipelines"
+)
+
+// An intake is how inputs of type I, which are records or totals of them, get into a total.
+type intake[I, T, R any] struct {
+	// add is given nil for a key's first input in a pane.
+	add     func(aggregate.Total[T, R], I, *flow.Meta) (aggregate.Total[T, R], error)
+	records func(I) int
+}
+
+type paneEntry[T, R any] struct {
+	total aggregate.Total[T, R]
+	// told says that an early result has shown the total as it is. It is not saved.
+	told bool
+}
+
+// panes keeps tumbling and sliding windows. Records that are in the same windows share a pane. It has
+// a table of its own, and no timers, so that a window of many keys closes in one scan.
+type panes[K comparable, I, T, R any] struct {
+	intake[I, T, R]
+	locator
+	stage string
+	spec  aggregate.Spec[T, R]
+	in    *flow.Instance
+	out   *flow.Outlet[I, Windowed[K, R]]
+
+	table     *state.Table[K, paneEntry[T, R]]
+	watermark int64
+	open      int64 // the first window that has not closed
+}
+
+func addPanes[K comparable, I, T, R any](from flow.Keyed[K, I], name string, windows Windows, spec aggregate.Spec[T, R], take intake[I, T, R]) pipelines.Stream[Windowed[K, R]] {
+	entries := state.CodecOf(spec.Schema(),
+		func(w *state.Writer, e *paneEntry[T, R]) { e.total.Write(w) },
+		func(r *state.Reader, e *paneEntry[T, R]) { e.total = spec.Read(r) })
+	return pipelines.Stream[Windowed[K, R]](flow.AddKeyed(from, flow.KeyedSpec[K, I, Windowed[K, R]]{
+		Name: name, Signature: windows.signature() + ", " + spec.Schema(), AwaitsTime: true,
+		Open: func(in *flow.Instance, keys state.Codec[K], out *flow.Outlet[I, Windowed[K, R]]) flow.Partition[K, I] {
+			p := &panes[K, I, T, R]{intake: take, locator: locator{grid: windows.grid()}, stage: name, spec: spec, in: in, out: out, table: state.NewTable(keys, entries)}
+			if p.Resume(flow.Dawn); windows.early > 0 {
+				p.fireEarlyEvery(windows.early.Milliseconds())
+			}
+			return p
+		},
+	}))
+}
+
+func (p *panes[K, I, T, R]) State() state.Saver { return p.table }
+
+func (p *panes[K, I, T, R]) Resume(watermark int64) {
+	p.watermark, p.open = watermark, p.firstAfter(watermark)
+}
+
+func (p *panes[K, I, T, R]) Process(batch *flow.KeyedBatch[K, I]) error {
+	var (
+		pane *state.Pane[K, paneEntry[T, R]]
+		last state.PaneID
+	)
+	err := batch.Each(p.in, p.stage, func(row int) error {
+		meta := &batch.Meta[row]
+		// The stage's own watermark is the higher one only for a queue that was idle or is new.
+		id := p.locate(meta.Time, max(meta.Watermark, p.watermark))
+		if id.First > id.Last {
+			p.out.Late(batch.Values[row], *meta, p.records(batch.Values[row]))
+			return nil
+		}
+		if pane == nil || id != last {
+			pane, last = p.table.Pane(id), id
+		}
+		i, found := pane.Find(batch.Keys[row])
+		if !found {
+			total, err := p.add(nil, batch.Values[row], meta)
+			if err == nil {
+				pane.Put(batch.Keys[row], batch.Groups[row], paneEntry[T, R]{total: total})
+			}
+			return err
+		}
+		pane.Touch(i)
+		pane.Values[i].told = false
+		_, err := p.add(pane.Values[i].total, batch.Values[row], meta)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return p.out.Send()
+}
+
+func (p *panes[K, I, T, R]) Advance(progress flow.Progress) error {
+	closed := p.open
+	p.Resume(progress.Watermark)
+	for window, ids := range p.windows(closed, p.open) {
+		if err := p.fire(window, ids, true); err != nil {
+			return err
+		}
+		for _, id := range ids {
+			if id.Last == window {
+				p.table.Drop(id)
+			}
+		}
+	}
+	return p.out.Advance(progress, len(p.table.IDs()) > 0)
+}
+
+// windows yields those from one up to another that have panes, in order, each with its panes.
+func (p *panes[K, I, T, R]) windows(from, to int64) iter.Seq2[int64, []state.PaneID] {
+	return func(yield func(int64, []state.PaneID) bool) {
+		for window := from; window < to; window++ {
+			ids := p.table.IDs()
+			if ids = ids[sort.Search(len(ids), func(i int) bool { return ids[i].Last >= window }):]; len(ids) == 0 {
+				return
+			}
+			ids = ids[:sort.Search(len(ids), func(i int) bool { return ids[i].Last >= ids[0].Last+p.overlap() })]
+			window = max(window, slices.MinFunc(ids, func(a, b state.PaneID) int { return cmp.Compare(a.First, b.First) }).First)
+			if window >= to || !yield(window, slices.DeleteFunc(slices.Clone(ids), func(id state.PaneID) bool { return id.First > window })) {
+				return
+			}
+		}
+	}
+}
+
+// totals yields each key that the panes hold with its totals, or only the keys that have changed.
+func (p *panes[K, I, T, R]) totals(ids []state.PaneID, all bool) iter.Seq2[K, []aggregate.Total[T, R]] {
+	return func(yield func(K, []aggregate.Total[T, R]) bool) {
+		var (
+			parts []aggregate.Total[T, R]
+			seen  = map[K]bool{}
+			panes = make([]*state.Pane[K, paneEntry[T, R]], len(ids))
+		)
+		for i, id := range ids {
+			panes[i] = p.table.Pane(id)
+		}
+		for _, pane := range panes {
+			for i, key := range pane.Keys {
+				if !all && pane.Values[i].told || seen[key] {
+					continue
+				}
+				if parts = append(parts[:0], pane.Values[i].total); len(panes) > 1 {
+					seen[key], parts = true, parts[:0]
+					for _, other := range panes {
+						if j, found := other.Find(key); found {
+							parts = append(parts, other.Values[j].total)
+						}
+					}
+				}
+				if !yield(key, parts) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (p *panes[K, I, T, R]) fire(window int64, ids []state.PaneID, final bool) error {
+	blank := Windowed[K, R]{Start: p.show(p.start(window)), End: p.show(p.end(window)), Final: final}
+	meta := flow.ComputedAt(p.end(window) - 1)
+	var (
+		result Windowed[K, R]
+		parts  []aggregate.Total[T, R]
+	)
+	emit := func() (err error) {
+		total, last := parts[0], final && p.overlap() == 1
+		if len(parts) > 1 {
+			if total, err = p.spec.Merged(parts); err != nil {
+				return err
+			}
+			last = true
+		}
+		if result.Value, err = total.Result(last); err == nil {
+			p.out.Results.Add(result, meta)
+		}
+		return err
+	}
+	for key, totals := range p.totals(ids, final) {
+		result, parts = blank, totals
+		result.Key = key
+		if err := flow.Try(p.in, p.stage, &result, meta, emit); err != nil {
+			return err
+		}
+		if err := p.out.Spill(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *panes[K, I, T, R]) fireEarlyEvery(interval int64) {
+	due := p.in.Now().UnixMilli() + interval
+	p.in.OnTick(func(now int64) error {
+		defer func() { p.in.WakeAt(due) }()
+		if now < due {
+			return nil
+		}
+		due = now + interval
+		for window, ids := range p.windows(p.open, flow.Dusk) {
+			if err := p.fire(window, ids, false); err != nil {
+				return err
+			}
+		}
+		for _, id := range p.table.IDs() {
+			for i, entries := 0, p.table.Pane(id).Values; i < len(entries); i++ {
+				entries[i].told = true
+			}
+		}
+		return p.out.Send()
+	})
+}

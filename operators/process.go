@@ -1,0 +1,150 @@
+package operators
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/pipelines"
+)
+
+// A Handler is the functions and state of [Process]. Calls for one key never overlap. A call that
+// fails takes back what it emitted and what it did to state and timers.
+type Handler[K comparable, T, U any] struct {
+	// State lists all that the functions use.
+	State    []State
+	OnRecord func(c *Context[K, U], value T) error
+	// OnTimer and OnClock are needed only for timers in event time and on the wall clock.
+	OnTimer func(c *Context[K, U]) error
+	OnClock func(c *Context[K, U]) error
+}
+
+// Process calls a handler for each record, with the state and timers of the record's key.
+//
+// Records come as they arrive, unless the stream is [Keyed.InTimeOrder]. A timer then fires after every
+// record up to its time, but also after some that are later. If the handler has OnTimer or state that
+// expires, a record is late when its own queue has passed its time.
+//
+// The end of a bounded input fires all timers, those on the wall clock last. A timer that sets itself
+// again must stop at some point, such as when its key has no state left.
+func Process[K comparable, T, U any](in Keyed[K, T], name string, handler Handler[K, T, U]) pipelines.Stream[U] {
+	return addProcess(in, name, traits[T]{signature: "process"}, handler)
+}
+
+// traits are what sets Sluice's own operators apart from a user's handler.
+type traits[T any] struct {
+	signature string
+	// timeless says that the only timer is at the input's end, so that no record is late.
+	timeless bool
+	// rank, if set, orders records of equal time.
+	rank func(T) int
+}
+
+func addProcess[K comparable, T, U any](in Keyed[K, T], name string, t traits[T], handler Handler[K, T, U]) pipelines.Stream[U] {
+	graph := in.keyed.Graph()
+	if handler.OnRecord == nil {
+		graph.Fail(name, errors.New("the handler has no OnRecord"))
+	}
+	variables, err := declare(handler.State)
+	graph.Fail(name, err)
+	var line *timeline[T]
+	if in.inTimeOrder {
+		line = newTimeline(t.rank)
+		graph.Fail(name, line.variable.Err)
+		variables = append(variables, line.variable)
+	}
+	awaitsTime := in.inTimeOrder || handler.OnTimer != nil && !t.timeless
+	for _, v := range variables {
+		t.signature, awaitsTime = t.signature+", "+v.Signature(), awaitsTime || v.TTL != 0
+	}
+	return pipelines.Stream[U](flow.AddKeyed(in.keyed, flow.KeyedSpec[K, T, U]{
+		Name: name, Signature: t.signature, AwaitsTime: awaitsTime,
+		Open: func(in *flow.Instance, keys state.Codec[K], out *flow.Outlet[T, U]) flow.Partition[K, T] {
+			slots := state.NewSlots(keys, variables)
+			slots.Undoable = graph.Tolerant()
+			p := &process[K, T, U]{Handler: handler, stage: name, awaitsTime: awaitsTime, line: line, slots: slots, out: out, c: Context[K, U]{
+				handle: slots.Handle(), scope: &slots.Scope, key: &slots.Key, in: in, results: &out.Results, watermark: flow.Dawn,
+				hasTimer: handler.OnTimer != nil, hasClock: handler.OnClock != nil,
+			}}
+			in.OnTick(p.tick)
+			return p
+		},
+	}))
+}
+
+// declare sorts the variables, so that their order in the handler does not matter to saved state.
+func declare(states []State) (variables []state.Variable, err error) {
+	for _, s := range states {
+		var v state.Variable
+		if s != nil {
+			v = s.declaration()
+		}
+		switch {
+		case v.Name == "":
+			return nil, errors.New("a piece of state has no name; make it with NewValue, NewList or NewMap")
+		case slices.ContainsFunc(variables, func(other state.Variable) bool { return other.Name == v.Name }):
+			err = errors.Join(err, fmt.Errorf("two pieces of state are named %q; give each its own name", v.Name))
+		case v.Err != nil:
+			err = errors.Join(err, fmt.Errorf("state %q: %w", v.Name, v.Err))
+		}
+		variables = append(variables, v)
+	}
+	slices.SortFunc(variables, func(a, b state.Variable) int { return cmp.Compare(a.Name, b.Name) })
+	return variables, err
+}
+
+// process is one partition of a handler.
+type process[K comparable, T, U any] struct {
+	Handler[K, T, U]
+	stage      string
+	awaitsTime bool
+	line       *timeline[T] // nil for the order of arrival
+	slots      *state.Slots[K]
+	out        *flow.Outlet[T, U]
+	c          Context[K, U]
+}
+
+func (p *process[K, T, U]) State() state.Saver     { return p.slots }
+func (p *process[K, T, U]) Resume(watermark int64) { p.c.watermark = watermark }
+
+func (p *process[K, T, U]) Process(batch *flow.KeyedBatch[K, T]) error {
+	err := batch.Each(p.c.in, p.stage, func(row int) error {
+		meta := batch.Meta[row]
+		if p.awaitsTime && meta.Time < max(meta.Watermark, p.c.watermark) {
+			p.out.Late(batch.Values[row], meta, 1)
+			return nil
+		}
+		p.slots.Enter(batch.Keys[row], batch.Groups[row])
+		defer p.slots.Leave()
+		if p.line != nil {
+			p.line.hold(&p.slots.Scope, batch.Values[row], meta)
+			return nil
+		}
+		return p.call(meta, meta.Time, func() error { return p.OnRecord(&p.c, batch.Values[row]) })
+	})
+	if err != nil {
+		return err
+	}
+	return p.out.Send()
+}
+
+// call runs one of the handler's functions for the key that has been entered, wholly or not at all.
+func (p *process[K, T, U]) call(meta flow.Meta, earliestTimer int64, function func() error) error {
+	emitted, failed := len(p.out.Results.Values), true
+	defer func() {
+		if failed {
+			p.out.Results.Truncate(emitted)
+			p.slots.Undo()
+		}
+	}()
+	p.slots.Keep()
+	p.c.meta, p.c.earliest, p.slots.Time = meta, earliestTimer, meta.Time
+	if err := function(); err != nil {
+		return err
+	}
+	failed = false
+	return flow.Onward(p.out.Spill())
+}

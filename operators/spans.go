@@ -1,0 +1,148 @@
+package operators
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/sluice/sluice/internal/aggregate"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/pipelines"
+)
+
+// A span is an open window whose bounds come from its records.
+type span[T, R any] struct {
+	start, end int64
+	records    int
+	total      aggregate.Total[T, R]
+	// told says that an early result has shown the total as it is. It is not saved.
+	told bool
+}
+
+// spans keeps sessions and counted windows, on the state and timers that users have.
+type spans[K comparable, T, R any] struct {
+	Windows
+	stage string
+	spec  aggregate.Spec[T, R]
+	open  Value[[]span[T, R]] // in order of time
+}
+
+func newSpans[K comparable, T, R any](stage string, windows Windows, spec aggregate.Spec[T, R]) spans[K, T, R] {
+	codec := state.CodecOf(spec.Schema(),
+		func(w *state.Writer, open *[]span[T, R]) {
+			for _, s := range *open {
+				w.Bool(true)
+				w.Int(s.start)
+				w.Int(s.end - s.start)
+				w.Int(int64(s.records))
+				s.total.Write(w)
+			}
+			w.Bool(false)
+		},
+		func(r *state.Reader, open *[]span[T, R]) {
+			for r.Bool() {
+				start := r.Int()
+				*open = append(*open, span[T, R]{start: start, end: start + r.Int(), records: int(r.Int()), total: spec.Read(r)})
+			}
+		})
+	return spans[K, T, R]{windows, stage, spec, valueOf("open", codec)}
+}
+
+func (s spans[K, T, R]) sessions(in Keyed[K, T]) pipelines.Stream[Windowed[K, R]] {
+	return addProcess(in, s.stage, traits[T]{signature: s.signature()}, Handler[K, T, Windowed[K, R]]{
+		State: []State{s.open}, OnRecord: s.addToSession, OnClock: s.fireEarly,
+		OnTimer: func(c *Context[K, Windowed[K, R]]) error { return s.closeFirst(c, c.meta) },
+	})
+}
+
+func (s spans[K, T, R]) addToSession(c *Context[K, Windowed[K, R]], value T) (err error) {
+	open, _ := s.open.Get(c)
+	next := span[T, R]{start: c.meta.Time, end: c.meta.Time + s.size.Milliseconds()}
+	from := sort.Search(len(open), func(i int) bool { return open[i].end > next.start })
+	to := sort.Search(len(open), func(i int) bool { return open[i].start >= next.end })
+	switch to - from {
+	case 0:
+		next.total = s.spec.New()
+	case 1:
+		next.total = open[from].total
+	default: // no session is shorter than the gap, so a record bridges two at most
+		next.total, err = s.spec.Merged([]aggregate.Total[T, R]{open[from].total, open[from+1].total})
+	}
+	if err == nil {
+		err = next.total.Add(value, &c.meta, nil)
+	}
+	if err != nil {
+		return err
+	}
+	for _, old := range open[from:to] {
+		next.start, next.end = min(next.start, old.start), max(next.end, old.end)
+		c.DeleteTimer(time.UnixMilli(old.end - 1))
+	}
+	c.SetTimer(time.UnixMilli(next.end - 1))
+	s.keep(c, slices.Replace(open, from, to, next))
+	return nil
+}
+
+func (s spans[K, T, R]) counted(in Keyed[K, T]) pipelines.Stream[Windowed[K, R]] {
+	return addProcess(in, s.stage, traits[T]{signature: s.signature(), timeless: true}, Handler[K, T, Windowed[K, R]]{
+		State: []State{s.open}, OnRecord: s.addToCount, OnClock: s.fireEarly,
+		OnTimer: func(c *Context[K, Windowed[K, R]]) error {
+			open, _ := s.open.Get(c)
+			return s.closeFirst(c, flow.ComputedAt(max(open[0].end-1, c.watermark)))
+		},
+	})
+}
+
+func (s spans[K, T, R]) addToCount(c *Context[K, Windowed[K, R]], value T) error {
+	open, found := s.open.Get(c)
+	at := c.meta.Time
+	if !found {
+		open = []span[T, R]{{start: at, end: at, total: s.spec.New()}}
+	}
+	w := &open[0]
+	if err := w.total.Add(value, &c.meta, nil); err != nil {
+		return err
+	}
+	*w = span[T, R]{start: min(w.start, at), end: max(w.end, at+1), records: w.records + 1, total: w.total}
+	s.keep(c, open)
+	if c.scope.SetTimer(state.AtEnd, w.records < s.count); w.records < s.count {
+		return nil
+	}
+	return s.closeFirst(c, c.meta)
+}
+
+func (s spans[K, T, R]) keep(c *Context[K, Windowed[K, R]], open []span[T, R]) {
+	if s.open.Set(c, open); s.early > 0 && c.scope.NextAlarm().At == state.Never {
+		c.SetClockTimer(c.Now().Add(s.early))
+	}
+}
+
+func (s spans[K, T, R]) closeFirst(c *Context[K, Windowed[K, R]], meta flow.Meta) error {
+	open, _ := s.open.Get(c)
+	first := open[0]
+	if s.open.Set(c, slices.Delete(open, 0, 1)); len(open) == 1 {
+		s.open.Clear(c)
+	}
+	return s.emit(c, first, meta, true)
+}
+
+func (s spans[K, T, R]) fireEarly(c *Context[K, Windowed[K, R]]) error {
+	open, _ := s.open.Get(c)
+	for i, w := range open {
+		if open[i].told = true; !w.told {
+			if err := s.emit(c, w, flow.ComputedAt(max(w.end-1, c.watermark)), false); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s spans[K, T, R]) emit(c *Context[K, Windowed[K, R]], w span[T, R], meta flow.Meta, final bool) error {
+	result := Windowed[K, R]{Key: c.Key(), Start: time.UnixMilli(w.start).UTC(), End: time.UnixMilli(w.end).UTC(), Final: final}
+	return emitMade(c, s.stage, &result, meta, func() (err error) {
+		result.Value, err = w.total.Result(final)
+		return err
+	})
+}

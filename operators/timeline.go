@@ -1,0 +1,54 @@
+package operators
+
+import (
+	"cmp"
+
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/state"
+)
+
+// A timeline keeps a key's records until their turn in event time.
+type timeline[T any] struct {
+	variable state.Variable
+	compare  func(a, b *heldRecord[T]) int
+}
+
+type heldRecord[T any] struct {
+	Value T
+	Meta  flow.Meta
+}
+
+// heldName is no name that a user's state can have.
+const heldName = ""
+
+func newTimeline[T any](rank func(T) int) *timeline[T] {
+	values, _ := state.NewCodec[T]()
+	records, err := state.NewCodec[heldRecord[T]]()
+	return &timeline[T]{state.NewList(heldName, records, err), func(a, b *heldRecord[T]) int {
+		order := cmp.Compare(a.Meta.Time, b.Meta.Time)
+		if order == 0 && rank != nil {
+			order = cmp.Compare(rank(a.Value), rank(b.Value))
+		}
+		order = cmp.Or(order, cmp.Compare(a.Meta.Split, b.Meta.Split), cmp.Compare(a.Meta.Offset, b.Meta.Offset))
+		if order == 0 && a.Meta.Split == flow.Computed {
+			return values.Compare(a.Value, b.Value)
+		}
+		return order
+	}}
+}
+
+func (*timeline[T]) hold(s *state.Scope, value T, meta flow.Meta) {
+	state.Append(s, heldName, heldRecord[T]{value, meta})
+	agenda := s.Agenda()
+	agenda.Held = min(agenda.Held, meta.Time)
+}
+
+// takeEarliest removes the records that share the earliest time.
+func (l *timeline[T]) takeEarliest(s *state.Scope) []state.Item[heldRecord[T]] {
+	agenda := s.Agenda()
+	taken, next := state.TakeLowest(s, heldName, l.compare, func(r *heldRecord[T]) bool { return r.Meta.Time <= agenda.Held })
+	if agenda.Held = state.Never; next != nil {
+		agenda.Held = next.Meta.Time
+	}
+	return taken
+}

@@ -1,0 +1,29 @@
+package pipelines
+
+import (
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/sink"
+)
+
+// A DeadLetter is a record that could not be decoded or processed.
+type DeadLetter struct {
+	// Stage is where it failed.
+	Stage string `json:"stage"`
+	Error string `json:"error"`
+	// Source, Queue and Offset say where its message is. They are zero for a record that a stage
+	// computed from many, such as a window's result.
+	Source string `json:"source"`
+	Queue  string `json:"queue"`
+	Offset int64  `json:"offset"`
+	// Body is that of the message, byte for byte, whichever stage failed. It is nil if the message was
+	// too damaged to have one. For a computed record it is the record as JSON.
+	Body []byte `json:"body"`
+}
+
+// DeadLetters sends bad records to a sink, in place of stopping. They have the same guarantee as other
+// output. Each message's bytes then travel with its records, through a shuffle topic too.
+func DeadLetters(p *Pipeline, name string, to sink.Sink[DeadLetter]) {
+	flow.AddDeadLetters(p.graph, name, to, func(l flow.Letter) DeadLetter {
+		return DeadLetter{Stage: l.Stage, Error: l.Err.Error(), Source: l.Source, Queue: l.Split, Offset: l.Meta.Offset, Body: l.Body}
+	})
+}

@@ -1,0 +1,134 @@
+package pipelinetest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/source"
+)
+
+// A run is all that a crash loses.
+type run struct {
+	instance *flow.Instance
+	cancel   context.CancelFunc
+	log      state.Log
+	late     int
+	ended    bool
+}
+
+type checkpoint struct {
+	now        time.Time
+	positions  []flow.Position
+	watermarks []int64
+	segments   []state.Segment
+	blobs      [][]byte
+	late       int
+	ended      bool
+}
+
+func (k *Kit) save() error {
+	s := &k.saved
+	err := k.run.log.Save(func(data []byte) string {
+		s.blobs = append(s.blobs, data)
+		return strconv.Itoa(len(s.blobs) - 1)
+	})
+	if err != nil {
+		return err
+	}
+	*s = checkpoint{now: k.now, segments: slices.Clone(k.run.log.Segments), blobs: s.blobs, late: s.late + k.run.late, ended: k.run.ended}
+	k.run.late = 0
+	for _, q := range k.queues {
+		s.positions = append(s.positions, q.lane.Position())
+	}
+	for _, stage := range k.run.instance.Keyed() {
+		s.watermarks = append(s.watermarks, stage.Watermark())
+	}
+	for _, sink := range k.sinks {
+		sink.commit()
+	}
+	return nil
+}
+
+func (k *Kit) restore() error {
+	if k.run != nil {
+		k.run.cancel()
+		k.now = k.saved.now
+	}
+	for _, sink := range k.sinks {
+		sink.rewind()
+	}
+	k.run, k.queues = k.newRun(), nil
+	for _, stage := range k.graph.Sources {
+		if err := k.open(stage); err != nil {
+			return fmt.Errorf("stage %q: %w", stage.Name, err)
+		}
+	}
+	stages, log := k.run.instance.Keyed(), &k.run.log
+	for _, stage := range stages {
+		log.Stages = append(log.Stages, stage.State())
+	}
+	log.Segments = slices.Clone(k.saved.segments)
+	contents := make([][]byte, len(log.Segments))
+	for i, segment := range log.Segments {
+		contents[i] = segment.Data
+		if blob, err := strconv.Atoi(segment.Blob); err == nil {
+			contents[i] = k.saved.blobs[blob]
+		}
+	}
+	err := log.Restore(contents)
+	for i := 0; i < len(k.saved.watermarks) && err == nil; i++ {
+		err = stages[i].Resume(k.saved.watermarks[i])
+	}
+	return err
+}
+
+// maxOutage is how many tries a call gets while it says that its system is unavailable.
+const maxOutage = 1000
+
+func (k *Kit) newRun() *run {
+	ctx, cancel := context.WithCancel(k.t.Context())
+	in := k.graph.NewInstance(ctx)
+	r := &run{instance: in, cancel: cancel, ended: k.saved.ended}
+	in.Partitions, in.Now = 1, k.Now
+	in.Sleep = func(time.Duration) error { return nil }
+	in.Write = func(string, [][]byte) error { return nil }
+	in.Late = func(_ string, count int, _ flow.Meta) { r.late += count }
+	in.Bad = func(*flow.Fault) {}
+	in.Origin = func(split int) (string, string) { return k.queues[split].stage, k.queues[split].label }
+	in.Persist = func(ctx context.Context, _ string, final func(error) bool, call func(context.Context) error) (err error) {
+		for range maxOutage {
+			if err = call(ctx); err == nil || final(err) {
+				return err
+			}
+		}
+		return fmt.Errorf("a real job would go on trying for ever: %w", err)
+	}
+	return r
+}
+
+func (k *Kit) open(stage *flow.Source) error {
+	if stage.Info.Input != input || stage.Open == nil {
+		return errors.New("its source is not one of the kit's; pass it a topic from pipelinetest.NewTopic")
+	}
+	first, in := len(k.queues), k.run.instance
+	k.opening = stage
+	conn, _, err := stage.Open(in.Context, source.Job{})
+	for i := first; i < len(k.queues) && err == nil; i++ {
+		q := k.queues[i]
+		spec := flow.LaneSpec{Index: i, Split: source.Split{ID: strconv.Itoa(i - first), Label: q.label}, From: flow.Position{Latest: flow.Dawn}}
+		if k.saved.positions != nil {
+			spec.From = k.saved.positions[i]
+		}
+		var lane flow.Lane
+		if lane, err = conn.OpenLane(in.Context, in, spec); err == nil {
+			q.lane = lane.(flow.SteeredLane)
+		}
+	}
+	return err
+}
