@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -124,21 +125,44 @@ func TestChaos(t *testing.T) {
 	t.Logf("seeds %d to %d: %s", first, first+rounds-1, describe(injected))
 }
 
+// A freeze at a random moment often does no harm even without fencing, since the file sink trips the
+// woken worker: its staged file has been removed, or it was still opening the sink and now finds
+// its successor's files. So this round freezes a worker that has published and has nothing staged.
 func TestChaosFindsRepeatsWithoutFencing(t *testing.T) {
-	// A woken worker often trips over a file that its successor removed, and so does no harm.
-	const tries = 5
-	first := pickSeed()
-	for seed := first; seed < first+tries; seed++ {
-		var found verdict
-		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			r := newRound(t, seed, job{Shape: stateless, RollAfter: time.Millisecond, Unfenced: true})
-			found = r.play(seed, schedule(seed, map[kind]int{freezeWorker: 6})).verdict
-			t.Logf("found %+v", found)
-		})
-		// A loss proves less, since a job that merely stalls shows one too.
-		if !passed || found.Copies.Repeated+found.Totals.Repeated > 0 {
-			return
-		}
+	seed := pickSeed()
+	t.Log("seed", seed)
+	r := newRound(t, seed, job{Shape: stateless, RollAfter: time.Millisecond, Unfenced: true})
+	r.staff = 1 // so that no task moves unless the test moves it
+	copies := func() int { return len(published(t, r.job).copies) }
+
+	feed := newFeed(t, r.client, r.job.Name)
+	feed.prime(t)
+	primed := len(feed.queues)
+	r.addWorker()
+	stale := r.workers[0]
+	r.await("one worker has published all there is", func() bool { return stale.hasTasks() && copies() == primed })
+	r.note("freeze worker %d", stale.pid())
+	stale.signal(syscall.SIGSTOP)
+	r.injected[freezeWorker]++
+
+	r.addWorker()
+	successor := r.workers[1]
+	r.await("the successor has taken over", successor.hasTasks)
+	feed.start(t, seed)
+	r.await("the successor has published", func() bool { return copies() > primed })
+	// If it stayed, it could take a task again and remove what the woken worker stages.
+	successor.stop()
+	r.injected[stopWorker]++
+	r.await("the successor has stopped", successor.hasExited)
+	want := tally{Repeated: int64(copies() - primed)}
+
+	r.note("wake worker %d", stale.pid())
+	stale.signal(syscall.SIGCONT)
+	o := r.judge(feed)
+	for _, failure := range o.failures {
+		t.Error(failure)
 	}
-	t.Errorf("seeds %d to %d repeated nothing, although fencing was off", first, first+tries-1)
+	if t.Logf("found %+v", o.verdict); o.Copies != want {
+		t.Errorf("want %+v: all that the successor published, a second time", want)
+	}
 }

@@ -31,24 +31,37 @@ const (
 // has been idle depends on timing.
 type feed struct {
 	producer *rocketmq.Producer
+	queues   []rocketmq.Queue
 	began    time.Time
 	sent     atomic.Int64
 	ending   atomic.Bool
 	run      *testkit.Run
 }
 
-func startFeed(t *testing.T, client *rocketmq.Client, queues []rocketmq.Queue, seed uint64) *feed {
+func newFeed(t *testing.T, client *rocketmq.Client, topic string) *feed {
+	queues, err := client.Queues(t.Context(), topic)
+	testkit.Must(t, err)
 	producer, err := client.NewProducer(rocketmq.ProducerConfig{Attempts: 1})
 	testkit.Must(t, err)
-	f := &feed{producer: producer, began: time.Now()}
+	return &feed{producer: producer, queues: queues}
+}
+
+// prime sends one message to each queue, ahead of the start.
+func (f *feed) prime(t *testing.T) {
+	for _, queue := range f.queues {
+		testkit.Must(t, f.send(t.Context(), queue, time.Tick(sendEvery), f.next(0, firstMillis)))
+	}
+}
+
+func (f *feed) start(t *testing.T, seed uint64) {
+	f.began = time.Now()
 	f.run = testkit.Start(t, func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
-		for i, queue := range queues {
+		for i, queue := range f.queues {
 			group.Go(func() error { return f.fill(ctx, queue, rand.New(rand.NewPCG(seed, uint64(i)))) })
 		}
 		return group.Wait()
 	})
-	return f
 }
 
 // end returns once each queue has its last message.

@@ -33,6 +33,8 @@ type round struct {
 	client  *rocketmq.Client
 	job     job
 
+	// staff is how many workers tend keeps running.
+	staff    int
 	workers  []*process
 	injected map[kind]int
 	diary    testkit.Log
@@ -54,7 +56,7 @@ type outcome struct {
 }
 
 func newRound(t *testing.T, seed uint64, j job) *round {
-	r := &round{t: t, cluster: twoBrokers(t), redis: redislab.Start(t), injected: map[kind]int{}}
+	r := &round{t: t, cluster: twoBrokers(t), redis: redislab.Start(t), staff: minWorkers, injected: map[kind]int{}}
 	j.Name, j.NameServer, j.Store = fmt.Sprintf("chaos-%d-%d", seed, time.Now().UnixMilli()), r.cluster.NameServer, r.redis.URL()
 	var err error
 	j.Folder, err = os.MkdirTemp("", "sluice-chaos-") //nolint:usetesting // it outlives a round that fails
@@ -70,16 +72,20 @@ func newRound(t *testing.T, seed uint64, j job) *round {
 	return r
 }
 
-func (r *round) play(seed uint64, faults []fault) (o outcome) {
-	queues, err := r.client.Queues(r.t.Context(), r.job.Name)
-	testkit.Must(r.t, err)
-	feed := startFeed(r.t, r.client, queues, seed)
+func (r *round) play(seed uint64, faults []fault) outcome {
+	feed := newFeed(r.t, r.client, r.job.Name)
+	feed.start(r.t, seed)
 	r.await("the job runs", func() bool { return slices.ContainsFunc(r.workers, (*process).hasTasks) })
 	r.injectAll(faults)
+	return r.judge(feed)
+}
+
+// judge ends the feed and the job, and compares the output with the answer.
+func (r *round) judge(feed *feed) (o outcome) {
 	o.early = len(published(r.t, r.job).copies)
 	feed.end(r.t)
 
-	stored := readBack(r.t, r.client, queues)
+	stored := readBack(r.t, r.client, feed.queues)
 	want, late := expected(stored, r.job.Shape)
 	if sent := feed.sent.Load(); int64(len(want.copies)) != sent {
 		r.t.Fatalf("the brokers confirmed %d messages and hold %d", sent, len(want.copies))
@@ -168,7 +174,7 @@ func (r *round) tend() {
 	if len(r.workers) > 200 {
 		r.t.Fatalf("workers keep failing: %s", r.workers[len(r.workers)-1-minWorkers].lastLine())
 	}
-	for ; staying < minWorkers; staying++ {
+	for ; staying < r.staff; staying++ {
 		r.addWorker()
 	}
 }
