@@ -7,8 +7,14 @@ type Metadata struct {
 	// ID stays the same when a message is delivered again.
 	ID    string
 	Topic string
-	Tag   string
-	Keys  []string
+	// Broker, Queue and Offset say where in the topic the message is stored. If that is unknown, Broker
+	// is empty and the two zeros mean nothing. A pull source always knows, and a subscriber never.
+	// Push and Simple do not know once a message has come back through its group's retry topic.
+	Broker string
+	Queue  int
+	Offset int64
+	Tag    string
+	Keys   []string
 	// Group is the message group, within which order is kept.
 	Group      string
 	Properties map[string]string

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -46,8 +47,25 @@ func bodyOf(m *v2.Message) ([]byte, error) {
 
 func metadataOf(m *v2.Message, attempt int) codec.Metadata {
 	p := m.GetSystemProperties()
+	broker, queue, offset := placeOf(p)
 	return codec.Metadata{
 		ID: p.GetMessageId(), Topic: m.GetTopic().GetName(), Tag: p.GetTag(), Keys: slices.Clone(p.GetKeys()), Group: p.GetMessageGroup(),
+		Broker: broker, Queue: queue, Offset: offset,
 		Properties: maps.Clone(m.GetUserProperties()), Born: p.GetBornTimestamp().AsTime(), Stored: p.GetStoreTimestamp().AsTime(), Attempt: attempt,
 	}
+}
+
+// placeOf returns zeros if the message's place in its topic is unknown. The proxy names a broker only
+// by its address, and gives a retry's place in the retry topic under the name of the original one.
+// The receipt handle has the name and tells retries apart. Its layout is no part of the protocol, so
+// it counts only if it agrees with the message.
+func placeOf(p *v2.SystemProperties) (broker string, queue int, offset int64) {
+	const retryField, brokerField, queueField, offsetField = 4, 5, 6, 7
+	handle := strings.Fields(p.GetReceiptHandle())
+	queue, offset = int(p.GetQueueId()), p.GetQueueOffset()
+	if len(handle) <= offsetField || handle[retryField] != "0" ||
+		handle[queueField] != strconv.Itoa(queue) || handle[offsetField] != strconv.FormatInt(offset, 10) {
+		return "", 0, 0
+	}
+	return handle[brokerField], queue, offset
 }

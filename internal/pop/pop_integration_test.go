@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -22,8 +23,35 @@ func TestDelivery(t *testing.T) {
 	cluster := clusters.Get(t, proxiedLab)
 	testkit.Together(t, kinds, func(t *testing.T, k kind) {
 		testkit.Together(t, map[string]func(*testing.T, *lab.Cluster, kind){
-			"success": success, "failures": failures, "slow": slowWork, "dead": deadLetters, "fifo": order, "filters": filters, "stop": stopGivesBack,
+			"success": success, "places": places, "failures": failures, "slow": slowWork, "dead": deadLetters, "fifo": order, "filters": filters, "stop": stopGivesBack,
 		}, func(t *testing.T, test func(*testing.T, *lab.Cluster, kind)) { test(t, cluster, k) })
+	})
+}
+
+func place(m message) string { return fmt.Sprintf("%s/%d/%d", m.Broker, m.Queue, m.Offset) }
+
+func placeOfReceipt(r rocketmq.Receipt) string {
+	return fmt.Sprintf("%s/%d/%d", r.Queue.Broker, r.Queue.ID, r.Offset)
+}
+
+// A retry is a copy in another topic, unless the group is FIFO.
+func places(t *testing.T, cluster *lab.Cluster, k kind) {
+	testkit.Together(t, map[string]string{"plain": "", "fifo": "a"}, func(t *testing.T, group string) {
+		r := newRig(t, cluster, k, lab.Retries{FIFO: group != "", Times: 2, Backoff: time.Second})
+		seen := make(chan string, 2)
+		r.step = func(m message) error {
+			if seen <- place(m); m.Attempt == 1 {
+				return errOnPurpose
+			}
+			return nil
+		}
+		first, again := placeOfReceipt(r.sendMessages(rocketmq.Outgoing{Body: []byte("twice"), Group: group})[0]), "/0/0"
+		if group != "" {
+			again = first
+		}
+		r.run()
+		r.awaitRows("twice")
+		same(t, []string{<-seen, <-seen}, first, again)
 	})
 }
 
@@ -38,13 +66,14 @@ func success(t *testing.T, cluster *lab.Cluster, k kind) {
 		return nil
 	}
 	r.send(numbers(0, 500)...)
-	r.sendMessages(rocketmq.Outgoing{ID: "ID1", Body: []byte("full"), Tag: "已付", Keys: []string{"a", "b"}, Properties: map[string]string{"city": "Zürich"}})
+	sent := r.sendMessages(rocketmq.Outgoing{ID: "ID1", Body: []byte("full"), Tag: "已付", Keys: []string{"a", "b"}, Properties: map[string]string{"city": "Zürich"}})
 	w := r.run()
 	want := append(numbers(0, 500), "full")
 	r.awaitRows(want...)
 	testkit.Must(t, w.Health().Err)
 	m := <-seen
 	same(t, append(m.Keys, m.ID, m.Tag, m.Topic, m.Properties["city"]), "a", "b", "ID1", "已付", r.config.Topic, "Zürich")
+	same(t, []string{place(m)}, placeOfReceipt(sent[0]))
 
 	// Its receives are waiting at the proxy, which must not hold up the stop.
 	asked := time.Now()

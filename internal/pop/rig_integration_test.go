@@ -75,15 +75,16 @@ func newRig(t *testing.T, cluster *lab.Cluster, k kind, retries lab.Retries) *ri
 
 func (r *rig) run() worker { return r.start(r.kind.source(r.config)) }
 
-func (r *rig) sendMessages(all ...rocketmq.Outgoing) {
+func (r *rig) sendMessages(all ...rocketmq.Outgoing) []rocketmq.Receipt {
 	r.t.Helper()
 	producer, err := r.client.NewProducer(rocketmq.ProducerConfig{})
 	testkit.Must(r.t, err)
 	for i := range all {
 		all[i].Topic = cmp.Or(all[i].Topic, r.config.Topic)
 	}
-	_, err = producer.Send(r.t.Context(), all...)
+	receipts, err := producer.Send(r.t.Context(), all...)
 	testkit.Must(r.t, err)
+	return receipts
 }
 
 func (r *rig) send(texts ...string) {

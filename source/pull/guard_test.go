@@ -86,16 +86,18 @@ func TestAnIntruderStopsAJobThatAsksForIt(t *testing.T) {
 }
 
 func TestACodecCanAskForMetadata(t *testing.T) {
-	f := setUp(t, 1, rocketmqtest.Config{})
-	f.broker.Append("numbers", 0, rocketmqtest.Message{Body: []byte("7"), Tag: "odd"})
+	f := setUp(t, 2, rocketmqtest.Config{})
+	f.add(1, 0, 2)
+	f.broker.Append("numbers", 1, rocketmqtest.Message{Body: []byte("7"), Tag: "odd"})
 	var out fakes.Table[bool]
 	p := pipelines.New(f.job)
 	in := pipelines.From(p, "in", pull.New(f.source, codec.WithMetadata(codec.JSON[int]())))
 	pipelines.To(operators.Map(in, "look", func(m codec.Message[int]) (bool, error) {
-		return m.Value == 7 && m.Tag == "odd" && m.Topic == "numbers" && m.Attempt == 1 && m.ID != "", nil
+		return m.Value == 7 && m.Tag == "odd" && m.Topic == "numbers" && m.Attempt == 1 && m.ID != "" &&
+			m.Broker == "broker-a" && m.Queue == 1 && m.Offset == 2, nil
 	}), "out", out.Via(nil))
 	testkit.Must(t, p.Run(t.Context()))
-	if rows := out.Rows(); len(rows) != 1 || !rows[0] {
+	if rows := out.Rows(); len(rows) != 3 || !rows[2] {
 		t.Fatalf("got %v", rows)
 	}
 }

@@ -99,6 +99,7 @@ func (r *reader[T]) decode(messages []rocketmq.Message, batch *source.Batch[T]) 
 func (r *reader[T]) metadata(m *rocketmq.Message) codec.Metadata {
 	return codec.Metadata{
 		ID: m.ID(), Topic: r.queue.Topic, Tag: m.Tag(), Keys: m.Keys(), Group: m.Group(),
+		Broker: r.queue.Broker, Queue: r.queue.ID, Offset: m.Offset,
 		Properties: m.Properties(), Born: m.BornTime(), Stored: m.StoreTime(), Attempt: 1,
 	}
 }

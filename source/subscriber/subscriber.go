@@ -33,7 +33,8 @@ type Config struct {
 const nackDelay = 100 * time.Millisecond
 
 // New returns a source that decodes each payload with a codec. Its input ends when the subscription's channel closes.
-// [codec.WithMetadata] gives a message's UUID as the ID, and its metadata as the properties.
+// [codec.WithMetadata] gives a message's UUID as the ID, and its metadata as the properties. Watermill does
+// not say where a message is stored, so the broker is empty.
 func New[T any](config Config, payloads codec.Codec[T]) source.Source[T] {
 	config.Concurrency = cmp.Or(config.Concurrency, 256)
 	return acked.Source[T]{Receiver: receiver[T]{config, payloads}}
