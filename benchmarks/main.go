@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/signal"
@@ -58,9 +59,17 @@ func chosen(all []comparison, wanted *regexp.Regexp) []comparison {
 	return slices.DeleteFunc(slices.Clone(all), func(c comparison) bool { return !wanted.MatchString(c.name) })
 }
 
+// A measurement has no yardstick. It prints its own figures, and returns the targets that it missed.
+type measurement struct {
+	name string
+	run  func(context.Context, *servers, io.Writer) error
+}
+
+var measurements = []measurement{{"pauses", measurePauses}, {"scaling", measureScaling}, {"state", measureState}, {"replay", measureReplay}}
+
 func runDirect(ctx context.Context, wanted *regexp.Regexp) error {
-	list, pauses, scaling := chosen(comparisons, wanted), wanted.MatchString("pauses"), wanted.MatchString("scaling")
-	if len(list) == 0 && !pauses && !scaling {
+	list, others := chosen(comparisons, wanted), slices.DeleteFunc(slices.Clone(measurements), func(m measurement) bool { return !wanted.MatchString(m.name) })
+	if len(list) == 0 && len(others) == 0 {
 		return nil
 	}
 	s, err := startServers(ctx, lab.NoProxy, *count)
@@ -69,11 +78,8 @@ func runDirect(ctx context.Context, wanted *regexp.Regexp) error {
 	}
 	defer s.close()
 	missed := []error{compare(ctx, s, list)}
-	if pauses {
-		missed = append(missed, measurePauses(ctx, s, os.Stdout))
-	}
-	if scaling {
-		missed = append(missed, measureScaling(ctx, s, os.Stdout))
+	for _, m := range others {
+		missed = append(missed, m.run(ctx, s, os.Stdout))
 	}
 	return errors.Join(missed...)
 }

@@ -130,3 +130,49 @@ func TestARecordBeyondTheEndIsNotLookedAt(t *testing.T) {
 		f.wantNumbers(3)
 	})
 }
+
+func TestARecordHeldSinceAnEarlierCheckpointCanStopTheJobWithoutMovingItBack(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		failing := true
+		ordered := func(events pipelines.Stream[event], wire *fakes.Wire) {
+			f.copying(operators.Process(operators.KeyBy(events, keyOf).InTimeOrder(), "ordered", operators.Handler[string, event, event]{
+				OnRecord: func(c *operators.Context[string, event], e event) error {
+					if c.Emit(e); failing && e.N == 3 {
+						return errors.New("three")
+					}
+					return nil
+				},
+			}), wire)
+		}
+		f.topic.Append(0, numbered(0, 10)...)
+		w := f.start(ordered)
+		elapse(2 * time.Second)
+		f.topic.Append(0, event{"k", 5000, 0})
+		testkit.WantError(t, w.run.Wait(), `stage "ordered": queue 0, offset 3: three`)
+		failing = false
+		f.start(ordered)
+		elapse(2 * time.Second)
+		f.wantNumbers(10)
+	})
+}
+
+func TestRetriesComeBeforeThePolicy(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		f.topic.Bounded, f.config.Retries, f.config.Interval = true, 2, time.Hour
+		f.topic.Append(0, numbered(0, 5)...)
+		tries := map[int]int{}
+		w := f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
+			f.copying(operators.FlatMap(events, "flaky", func(e event, emit func(event)) error {
+				emit(e)
+				if tries[e.N]++; tries[e.N] <= 2 || e.N == 4 {
+					return errors.New("not now")
+				}
+				return nil
+			}), wire)
+		})
+		testkit.WantError(t, w.run.Wait(), "offset 4: not now")
+		if f.wantNumbers(4); tries[4] != 3 {
+			t.Errorf("got %d tries, want 3", tries[4])
+		}
+	})
+}

@@ -22,11 +22,13 @@ var (
 	group      = flag.String("group", "", "worker: consumer group")
 	folder     = flag.String("out", "", "worker: output folder")
 	perProcess = flag.Bool("limit-process", false, "worker: limit the step to 1,000 messages a second in all, not for each queue")
+	windowed   = flag.Bool("windowed", false, "state: keep it in a window, and not in values that expire")
+	hours      = flag.Int("hours", 1, "replay: how many hours of events")
 	profile    = flag.String("cpuprofile", "", "file for a CPU profile")
 )
 
 var workloads = map[string]func(context.Context) error{
-	"drain": drain, "totals": totals, "worker": worker, "simple": drainSimple, "push": drainPush,
+	"drain": drain, "totals": totals, "worker": worker, "simple": drainSimple, "push": drainPush, "state": largeState, "replay": replay,
 }
 
 func main() {

@@ -105,11 +105,23 @@ func TestAMessageIsAckedOnlyOnceEverySinkShowsIt(t *testing.T) {
 	}
 }
 
+func TestAMessageWaitsForItsOwnCall(t *testing.T) {
+	f := make(feed)
+	p, numbers := newPipeline(f)
+	var out fakes.Table[int]
+	pipelines.To(operators.AsyncMap(numbers, "divide", operators.Calls{}, func(_ context.Context, n int) (int, error) { return 6 / n, nil }), "out", out.Via(nil))
+	testkit.Start(t, p.Run)
+	if isAcked(f.send("0")) || !isAcked(f.send("2")) || len(out.Rows()) != 1 || out.Rows()[0] != 3 {
+		t.Errorf("a message got the wrong answer, or the rows are %v", out.Rows())
+	}
+}
+
 func TestWhatNeedsCheckpointsIsRefused(t *testing.T) {
 	p, numbers := newPipeline(make(feed))
 	sums := operators.Aggregate(operators.KeyBy(numbers, func(n int) int { return n }), "sums", operators.Tumbling(time.Second),
 		operators.Fold(func(sum, n int) (int, error) { return sum + n, nil }))
 	pipelines.To(sums, "out", new(fakes.Table[operators.Windowed[int, int]]).Via(nil))
 	pipelines.To(pipelines.From(p, "pulled", fakes.NewTopic[int](1)), "out 2", new(fakes.Table[int]).Via(nil))
-	testkit.WantError(t, p.Validate(), `"sums": a keyed or windowed stage`, `"pulled": a pull source cannot share`)
+	pipelines.DeadLetters(p, "dead", new(fakes.Table[pipelines.DeadLetter]).Via(nil))
+	testkit.WantError(t, p.Validate(), "dead letters do not apply", `"sums": a keyed or windowed stage`, `"pulled": a pull source cannot share`)
 }

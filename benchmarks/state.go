@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"text/tabwriter"
+)
+
+func measureState(ctx context.Context, s *servers, out io.Writer) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "state\theld up, ms: median (worst)\twritten, %: at first, later (most)\tstore, MiB\tafter, KiB\theap, MiB\tafter, MiB")
+	var missed []error
+	for _, kind := range []string{"values", "windows"} {
+		f, err := program{"workloads", "state", "-redis", redisURL, fmt.Sprint("-windowed=", kind == "windows")}.run(ctx, s)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(table, "%s\t%.0f (%.0f)\t%.2f, %.2f (%.2f)\t%.0f\t%.1f\t%.0f\t%.0f\n", kind, f["held_ms"], f["held_worst_ms"],
+			f["written_early"], f["written_late"], f["written_most"], f["store_mb"], f["store_after_kb"], f["heap_mb"], f["heap_after_mb"])
+		for target, met := range map[string]bool{
+			"holds records up for less than 50 ms":      f["held_worst_ms"] < 50,
+			"writes about 1% of the state":              max(f["written_early"], f["written_late"]) < 1.5,
+			"frees the store when the state has ended":  f["store_after_kb"] < 16,
+			"frees the memory when the state has ended": f["heap_after_mb"] < f["heap_mb"]/20,
+		} {
+			if !met {
+				missed = append(missed, fmt.Errorf("state in %s misses the target that it %s", kind, target))
+			}
+		}
+	}
+	return errors.Join(append(missed, table.Flush())...)
+}
+
+// measureReplay sets a day beside the 24 hours that it is made of, each replayed by itself.
+func measureReplay(ctx context.Context, s *servers, out io.Writer) error {
+	var hours []figures
+	for range 24 {
+		hour, err := program{"workloads", "replay", "-redis", redisURL, "-hours", "1"}.run(ctx, s)
+		if err != nil {
+			return err
+		}
+		hours = append(hours, hour)
+	}
+	day, err := program{"workloads", "replay", "-redis", redisURL, "-hours", "24"}.run(ctx, s)
+	if err != nil {
+		return err
+	}
+	peaks := column(hours, memory)
+	fmt.Fprintf(out, "replay, peak MiB: an hour %.0f (%.0f to %.0f), a day %.0f\n", median(peaks), slices.Min(peaks), slices.Max(peaks), day[memory])
+	if day[memory] > slices.Max(peaks) {
+		return errors.New("replaying a day took more memory than replaying an hour")
+	}
+	return nil
+}

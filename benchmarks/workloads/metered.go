@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+
+	"github.com/sluice/sluice/checkpoint"
+)
+
+// A meteredStore notes the bytes of each checkpoint of a job with one task.
+type meteredStore struct {
+	checkpoint.Store
+	session checkpoint.Session
+
+	mu      sync.Mutex
+	task    string
+	pending int
+	writes  []float64
+}
+
+func (s *meteredStore) Open(ctx context.Context, job string, log *slog.Logger) (_ checkpoint.Session, err error) {
+	s.session, err = s.Store.Open(ctx, job, log)
+	return meteredSession{s.session, s}, err
+}
+
+type meteredSession struct {
+	checkpoint.Session
+	meter *meteredStore
+}
+
+func (s meteredSession) PutBlob(ctx context.Context, lease checkpoint.Lease, name string, data []byte) error {
+	s.meter.pending += len(data)
+	return s.Session.PutBlob(ctx, lease, name, data)
+}
+
+func (s meteredSession) Commit(ctx context.Context, lease checkpoint.Lease, next checkpoint.Checkpoint) error {
+	m := s.meter
+	m.mu.Lock()
+	m.task, m.writes, m.pending = lease.Task, append(m.writes, float64(m.pending+len(next.Data))), 0
+	m.mu.Unlock()
+	return s.Session.Commit(ctx, lease, next)
+}
+
+func (s *meteredStore) takeWrites() (writes []float64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	writes, s.writes = s.writes, nil
+	return writes
+}
+
+// size reads back all that the store holds for the task.
+func (s *meteredStore) size(ctx context.Context) (int, error) {
+	s.mu.Lock()
+	task := s.task
+	s.mu.Unlock()
+	saved, err := s.session.Load(ctx, task)
+	if err != nil {
+		return 0, err
+	}
+	names, err := s.session.Blobs(ctx, task)
+	size := len(saved.Data)
+	for i := 0; i < len(names) && err == nil; i++ {
+		var data []byte
+		data, err = s.session.Blob(ctx, task, names[i])
+		size += len(data)
+	}
+	return size, err
+}

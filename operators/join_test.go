@@ -1,0 +1,65 @@
+package operators_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/pipelines"
+)
+
+type pairs = pipelines.Stream[operators.Joined[event, event]]
+
+// startJoin takes the records with a positive N as the left side, and shows the Ns of each pair.
+func startJoin(t *testing.T, join func(left, right keyed) pairs) *rig[string] {
+	return start(t, pipelines.Config{}, func(in events) pipelines.Stream[string] {
+		lefts, rights := operators.Branch(in, "side", func(e event) (bool, error) { return e.N > 0, nil })
+		right, late := operators.KeyBy(rights, keyOf).WithLate("late")
+		return operators.Union("all",
+			operators.Map(late, "show late", func(e event) (string, error) { return fmt.Sprint("late ", e.N), nil }),
+			operators.Map(join(operators.KeyBy(lefts, keyOf), right), "show", func(j operators.Joined[event, event]) (string, error) {
+				return fmt.Sprint(j.Left.N, j.Right.N, j.Matched), nil
+			}))
+	})
+}
+
+func TestIntervalJoin(t *testing.T) {
+	r := startJoin(t, func(left, right keyed) pairs {
+		return operators.IntervalJoin(left, right, "join", operators.Left, -time.Second, 2*time.Second)
+	})
+	r.Push(0, event{"a", 999, -1}, event{"a", 1000, -2}, event{"a", 2000, 1}, event{"b", 2000, 2})
+	r.restart()
+	r.Push(1, event{"a", 4000, -3}, event{"b", 4001, -4}, event{"b", 3000, -5})
+	r.reach(3999)
+	r.want("1 -2 true", "1 -3 true", "late -5")
+	r.reach(4000)
+	r.want("2 0 false")
+	if r.reach(6000); r.HasState("join") {
+		t.Error("state is left")
+	}
+}
+
+func TestLatestJoinGoesByEventTime(t *testing.T) {
+	r := startJoin(t, func(left, right keyed) pairs { return operators.LatestJoin(left, right, "join", operators.Left) })
+	r.Push(0, event{"a", 9, 1}, event{"a", 10, 2}, event{"a", 30, 3})
+	r.restart()
+	r.Push(1, event{"a", 20, -2}, event{"a", 10, -1}, event{"a", 31, -3})
+	r.reach(40)
+	r.want("1 0 false", "2 -1 true", "3 -2 true")
+}
+
+func TestWindowJoin(t *testing.T) {
+	for kind, alone := range map[operators.JoinKind][]string{operators.Inner: nil, operators.Left: {"2 0 false"}} {
+		r := startJoin(t, func(left, right keyed) pairs {
+			type result = operators.Windowed[string, operators.Joined[event, event]]
+			return operators.Map(operators.WindowJoin(left, right, "join", kind, operators.Tumbling(time.Second)), "values",
+				func(w result) (operators.Joined[event, event], error) { return w.Value, nil })
+		})
+		r.Push(0, event{"a", 0, 1}, event{"a", 999, -1}, event{"a", 1000, 2})
+		r.restart()
+		r.Push(1, event{"a", 5, -2}, event{"b", 1000, -3})
+		r.End()
+		r.want(append([]string{"1 -1 true", "1 -2 true"}, alone...)...)
+	}
+}
