@@ -10,6 +10,8 @@ type Writer struct {
 	Data  []byte
 	Err   error
 	depth int
+	// sortsMaps makes equal values give equal bytes, which checkpoints need not pay for.
+	sortsMaps bool
 }
 
 // Uint appends an unsigned number.

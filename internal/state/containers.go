@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"fmt"
 	"reflect"
 	"slices"
@@ -98,12 +99,19 @@ func mapPlan(t reflect.Type, key, element *plan) plan {
 		func(w *Writer, v reflect.Value) {
 			w.Uint(uint64(v.Len()))
 			k, e := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
+			var entries [][]byte
 			for entry := v.MapRange(); entry.Next(); {
+				start := len(w.Data)
 				k.SetIterKey(entry)
 				e.SetIterValue(entry)
 				key.write(w, k)
 				element.write(w, e)
+				if w.sortsMaps {
+					entries, w.Data = append(entries, slices.Clone(w.Data[start:])), w.Data[:start]
+				}
 			}
+			slices.SortFunc(entries, bytes.Compare)
+			w.Data = append(w.Data, bytes.Join(entries, nil)...)
 		},
 		func(r *Reader, v reflect.Value) {
 			n := r.count(t.Key().Size() + t.Elem().Size())

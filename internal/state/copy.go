@@ -20,9 +20,9 @@ func (c Codec[T]) Clone(value *T) (T, error) {
 }
 
 // Compare orders values by their saved form. The order means nothing, but it is the same in every
-// process unless the values hold maps, and so it breaks ties.
+// process, and so it breaks ties.
 func (c Codec[T]) Compare(a, b T) int {
-	var first, second Writer
+	first, second := Writer{sortsMaps: true}, Writer{sortsMaps: true}
 	c.Write(&first, &a)
 	c.Write(&second, &b)
 	return bytes.Compare(first.Data, second.Data)
