@@ -21,10 +21,13 @@ func TestOnTheEmbeddedBroker(t *testing.T) {
 		`{"product":"tea","at":"2025-03-01T12:04:00Z"}`,
 		`{"product":"oil","at":"2025-03-01T12:05:00Z"}`,
 		`{"product":"jam","at":"2025-03-01T12:06:00Z"}`,
+		`{"product":"oil","at":"2025-03-01T12:07:00Z"}`,
+		`{"product":"jam","at":"2025-03-01T12:08:00Z"}`,
+		`{"product":"tea","at":"2025-03-01T12:09:00Z"}`,
 		`{"product":"oil","at":"2025-03-01T12:30:00Z"}`,
 	})
 	demo.Expect(run,
-		`{"window_start":"2025-03-01T12:00:00Z","top":[{"product":"tea","sales":3},{"product":"jam","sales":2},{"product":"oil","sales":1}]}`,
+		`{"window_start":"2025-03-01T12:00:00Z","top":[{"product":"tea","sales":4},{"product":"jam","sales":3},{"product":"oil","sales":2}]}`,
 		`{"window_start":"2025-03-01T12:10:00Z","top":[{"product":"jam","sales":1}]}`,
 	)
 }
