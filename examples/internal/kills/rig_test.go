@@ -33,7 +33,8 @@ func TestExamplesAreExactThroughKills(t *testing.T) {
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	cluster := lab.StartFor(t, lab.Options{})
+	// A broker that is short of cores would otherwise refuse a send that has waited for 200 ms.
+	cluster := lab.StartFor(t, lab.Options{Settings: []string{"brokerFastFailureEnable=false"}})
 	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: []string{cluster.NameServer}})
 	testkit.Must(t, err)
 	defer client.Close()
