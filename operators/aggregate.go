@@ -8,7 +8,8 @@ import (
 )
 
 // Aggregate gives one result for each key and window that has records, once event time has passed
-// the window's end on every queue. The end of a bounded input closes every window.
+// the window's end on every queue. The end of a bounded input closes every window. A result's own
+// event time is its window's last instant, so the same windows in a later stage gather results again.
 //
 // A record joins each of its tumbling or sliding windows whose end its own queue has not passed, and
 // is late if there is none. It is late for a session if its queue has passed its time.

@@ -28,7 +28,7 @@ type Calls struct {
 	Unordered bool
 }
 
-// ErrUnavailable, wrapped in a call's error, says that the other system is at fault and not the record.
+// ErrUnavailable is for a call to wrap when the other system is at fault, and not the record.
 // The call is then repeated for as long as it takes, and the outage shows in [pipelines.Health].
 var ErrUnavailable = errors.New("unavailable")
 

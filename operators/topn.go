@@ -15,8 +15,8 @@ type scored[T any, S cmp.Ordered] struct {
 	Score S
 }
 
-// TopN gives the n records with the highest scores, highest first. Ties are broken by the records'
-// contents, so the result does not depend on the order of arrival.
+// TopN gives the n records with the highest scores, highest first. Ties are broken in a way that
+// is arbitrary, but the same in every run.
 func TopN[T any, S cmp.Ordered](n int, score func(T) S) Aggregator[T, []T] {
 	type entry = scored[T, S]
 	records, _ := state.NewCodec[T]() // the recipe reports its error

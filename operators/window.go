@@ -115,10 +115,10 @@ func (w Windows) validate(merges, inTimeOrder bool) error {
 }
 
 func (w Windows) signature() string {
-	switch {
-	case w.kind == bySession:
+	switch w.kind {
+	case bySession:
 		return fmt.Sprint("sessions ", w.size)
-	case w.kind == byCount:
+	case byCount:
 		return fmt.Sprint("counted ", w.count)
 	}
 	text := fmt.Sprint("tumbling ", w.size)

@@ -10,13 +10,15 @@ type DeadLetter struct {
 	// Stage is where it failed.
 	Stage string `json:"stage"`
 	Error string `json:"error"`
-	// Source, Queue and Offset say where its message is. They are zero for a record that a stage
-	// computed from many, such as a window's result.
-	Source string `json:"source"`
-	Queue  string `json:"queue"`
-	Offset int64  `json:"offset"`
+	// Source, Queue and Offset say where its message is, and are zero for a record that a stage
+	// computed from many, such as a window's result. Source is the name of a stage, Queue is for people
+	// to read, and QueueID is for programs: a pull source gives broker and number, as in "broker-a/3".
+	Source  string `json:"source"`
+	Queue   string `json:"queue"`
+	QueueID string `json:"queue_id"`
+	Offset  int64  `json:"offset"`
 	// Body is that of the message, byte for byte, whichever stage failed. It is nil if the message was
-	// too damaged to have one. For a computed record it is the record as JSON.
+	// too damaged to have one. For a computed record it is that record as JSON. A JSON sink writes it in base64.
 	Body []byte `json:"body"`
 }
 
@@ -24,6 +26,6 @@ type DeadLetter struct {
 // output. Each message's bytes then travel with its records, through a shuffle topic too.
 func DeadLetters(p *Pipeline, name string, to sink.Sink[DeadLetter]) {
 	flow.AddDeadLetters(p.graph, name, to, func(l flow.Letter) DeadLetter {
-		return DeadLetter{Stage: l.Stage, Error: l.Err.Error(), Source: l.Source, Queue: l.Split, Offset: l.Meta.Offset, Body: l.Body}
+		return DeadLetter{Stage: l.Stage, Error: l.Err.Error(), Source: l.Source, Queue: l.Split.Label, QueueID: l.Split.ID, Offset: l.Meta.Offset, Body: l.Body}
 	})
 }

@@ -32,12 +32,13 @@ type Pipeline struct {
 	running atomic.Bool
 }
 
+// owner lets the test kit reach the graph.
 type owner = flow.Owner
 
 // New returns a pipeline with no stages.
 func New(config Config) *Pipeline {
 	p := &Pipeline{config: config}
-	p.graph = flow.GraphOf(p)
+	p.graph = flow.GraphOf(&p.owner)
 	p.graph.ViaTopics, p.graph.IdleAfter = config.Shuffle == ViaTopic, config.IdleAfter
 	p.graph.Policy = flow.Policy{Retries: config.Retries, Skip: config.SkipBadRecords}
 	return p

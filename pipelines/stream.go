@@ -45,14 +45,15 @@ func EventTime[T any](of func(T) (time.Time, error), maxDelay time.Duration) Sou
 }
 
 // KeepMoving lets the time of [EventTime] go on by itself, at the pace of the clock, on a queue that
-// is idle. Windows then close and timers fire on a silent topic too. The price is that a producer
-// which was held up for longer than the maximum delay finds its records late.
+// is idle (see [Config.IdleAfter]). Windows then close and timers fire on a silent topic too. The price
+// is that a producer which was held up for longer than the maximum delay finds its records late. Time
+// does not move while the job is down.
 func (o SourceOption[T]) KeepMoving() SourceOption[T] {
 	return SourceOption[T]{func(timing *flow.Timing[T]) (err error) {
 		if o.apply != nil {
 			err = o.apply(timing)
 		}
-		timing.KeepMoving = true
+		timing.KeepMoving = timing.Of != nil
 		return err
 	}}
 }

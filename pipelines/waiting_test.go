@@ -69,7 +69,7 @@ func TestTimeFromRecordsKeepsMovingOnlyOnAnIdleQueue(t *testing.T) {
 		elapse(time.Minute)
 		f.topic.SetOutage(0, nil)
 		elapse(5 * time.Second)
-		f.topic.Append(0, event{"a", 9_500, 2})
+		f.topic.Append(0, event{"a", 9_500, 2}, event{"a", -3_600_000, 4}) // a straggler does not set time back
 		elapse(9 * time.Second)
 		f.wantTotals()
 		elapse(15 * time.Second)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/source"
 )
 
 func (j *job) noteLate(stage string, count int, example flow.Meta) {
@@ -33,15 +34,15 @@ func (j *job) warnOf(message string, example flow.Meta, attributes ...any) {
 	}
 	if example.Split != flow.Computed {
 		_, queue := j.origin(example.Split)
-		attributes = append(attributes, "queue", queue, "offset", example.Offset)
+		attributes = append(attributes, "queue", queue.Label, "offset", example.Offset)
 	}
 	j.Log.Warn(message, attributes...)
 }
 
 // origin cannot name a queue that another worker found a moment ago.
-func (j *job) origin(split int) (source, label string) {
+func (j *job) origin(split int) (stage string, _ source.Split) {
 	if splits := j.catalog.current().Splits; split < len(splits) {
-		return splits[split].Stage, splits[split].Label
+		return splits[split].Stage, splits[split].split()
 	}
-	return "", "a new queue"
+	return "", source.Split{Label: "a new queue"}
 }

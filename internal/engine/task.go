@@ -140,7 +140,8 @@ func (t *task) reads(split int) bool {
 func (t *task) explain(fault *flow.Fault) *source.RecordError {
 	bad := &source.RecordError{Stage: fault.Stage, Offset: fault.Meta.Offset, Err: fault.Err}
 	if fault.Meta.Split != flow.Computed {
-		_, bad.Split = t.origin(fault.Meta.Split)
+		_, split := t.origin(fault.Meta.Split)
+		bad.Split = split.Label
 	}
 	return bad
 }

@@ -58,7 +58,10 @@ func (c *clock) latestAt(watermark int64) int64 {
 // observe notes a record's time, and returns the watermark just before it.
 func (c *clock) observe(at int64) int64 {
 	before := c.watermark()
-	c.latest, c.lastTime = max(c.latest, at), at
+	// Store time is never far out of order, so its last value is the better guide to the server's clock.
+	if c.latest, c.lastTime = max(c.latest, at), at; c.runsIdle {
+		c.lastTime = c.latest
+	}
 	return before
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/panics"
 	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/source"
 )
 
 // A Fault is a record that a stage could not process.
@@ -30,8 +31,9 @@ type Policy struct {
 // A Letter is a bad record on its way to the dead-letter sink.
 type Letter struct {
 	*Fault
-	Source, Split string
-	Body          []byte
+	Source string
+	Split  source.Split
+	Body   []byte
 }
 
 type deadLetters struct {

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/source"
 )
 
 // An Instance is one task's running copy of a graph. Its stages come into being with the first lane
@@ -26,7 +27,7 @@ type Instance struct {
 	Late func(stage string, count int, example Meta)
 	Bad  func(*Fault)
 	// Origin names a split and its source stage.
-	Origin func(split int) (source, label string)
+	Origin func(split int) (stage string, _ source.Split)
 	// Persist repeats a call until it succeeds or its error is final, and shows the outage meanwhile.
 	Persist func(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error
 	// Now and Sleep are the wall clock, which a test may replace.

@@ -44,7 +44,7 @@ func (l *reading[T]) atEnd(offset int64) bool {
 func (l *reading[T]) Standing() (int64, bool) {
 	clock := l.clock
 	clock.latest = l.position.Latest
-	return clock.watermark(), !l.ended && (!l.heard || l.Status().End > l.position.Offset)
+	return clock.watermark(), !l.ended && clock.idleAt.IsZero() && (!l.heard || l.Status().End > l.position.Offset)
 }
 
 func (l *reading[T]) MoveTo(watermark int64) error {

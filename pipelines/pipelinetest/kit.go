@@ -158,7 +158,7 @@ func (k *Kit) step(do func() error) {
 	if fault, ok := errors.AsType[*flow.Fault](k.err); ok {
 		bad := &source.RecordError{Stage: fault.Stage, Offset: fault.Meta.Offset, Err: fault.Err}
 		if k.err = bad; fault.Meta.Split != flow.Computed {
-			bad.Split = k.queues[fault.Meta.Split].label
+			bad.Split = k.queues[fault.Meta.Split].split.Label
 		}
 	}
 }

@@ -66,7 +66,7 @@ func (t *Topic[T]) Open(context.Context, source.Job) (source.Conn[T], error) {
 	}
 	c := conn[T]{}
 	for number := range t.queues {
-		q := &queue{stage: k.opening.Name, label: fmt.Sprintf("%s, queue %d", k.opening.Name, number), run: k.run}
+		q := &queue{stage: k.opening.Name, run: k.run, split: source.Split{ID: strconv.Itoa(number), Label: fmt.Sprintf("%s, queue %d", k.opening.Name, number)}}
 		c.readers, k.queues = append(c.readers, &reader[T]{queue: q, kit: k, number: number, ownTime: k.opening.OwnTime}), append(k.queues, q)
 	}
 	t.readers, k.opening = append(t.readers, c.readers...), nil
@@ -75,9 +75,10 @@ func (t *Topic[T]) Open(context.Context, source.Job) (source.Conn[T], error) {
 
 // A queue is one lane of one run.
 type queue struct {
-	stage, label string
-	run          *run
-	lane         flow.SteeredLane
+	stage string
+	split source.Split
+	run   *run
+	lane  flow.SteeredLane
 }
 
 func (q *queue) feed() error {

@@ -52,7 +52,7 @@ func TestDeadLettersKeepTheOriginalBytesWhicheverStageFails(t *testing.T) {
 			var got []string
 			for _, l := range slices.SortedFunc(slices.Values(letters.Rows()), func(a, b pipelines.DeadLetter) int { return cmp.Compare(a.Offset, b.Offset) }) {
 				got = append(got, fmt.Sprintf("%d %s %q", l.Offset, l.Stage, l.Body))
-				if l.Source != "in" || l.Queue != "topic numbers, broker broker-a, queue 0" || l.Error == "" {
+				if l.Source != "in" || l.Queue != "topic numbers, broker broker-a, queue 0" || l.QueueID != "broker-a/0" || l.Error == "" {
 					t.Errorf("the letter %+v lacks its origin or error", l)
 				}
 			}
