@@ -39,16 +39,17 @@ func newTimeline[T any](rank func(T) int) *timeline[T] {
 
 func (*timeline[T]) hold(s *state.Scope, value T, meta flow.Meta) {
 	state.Append(s, heldName, heldRecord[T]{value, meta})
-	agenda := s.Agenda()
-	agenda.Held = min(agenda.Held, meta.Time)
+	if earliest, _, _ := s.Due(); meta.Time < earliest {
+		s.SetHeld(meta.Time)
+	}
 }
 
 // takeEarliest removes the records that share the earliest time.
 func (l *timeline[T]) takeEarliest(s *state.Scope) []state.Item[heldRecord[T]] {
-	agenda := s.Agenda()
-	taken, next := state.TakeLowest(s, heldName, l.compare, func(r *heldRecord[T]) bool { return r.Meta.Time <= agenda.Held })
-	if agenda.Held = state.Never; next != nil {
-		agenda.Held = next.Meta.Time
+	earliest, _, _ := s.Due()
+	taken, next := state.TakeLowest(s, heldName, l.compare, func(r *heldRecord[T]) bool { return r.Meta.Time <= earliest })
+	if s.SetHeld(state.Never); next != nil {
+		s.SetHeld(next.Meta.Time)
 	}
 	return taken
 }

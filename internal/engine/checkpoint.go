@@ -9,7 +9,6 @@ import (
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/flow"
-	"github.com/sluice/sluice/internal/panics"
 	"github.com/sluice/sluice/sink"
 )
 
@@ -63,7 +62,7 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
 	if err := a.instance.Flush(); err != nil {
 		return err
 	}
-	if err := panics.Call(func() error { return a.log.Save(putBlob) }); err != nil {
+	if err := a.log.Save(putBlob); err != nil {
 		return err
 	}
 	c.record = &taskRecord{

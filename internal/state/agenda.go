@@ -8,82 +8,101 @@ import (
 // AtEnd is the time of a timer that fires only when the input ends.
 const AtEnd = Never - 1
 
-// An Agenda is what is due for one key.
-type Agenda struct {
-	// Held is the time of the earliest record that waits for its turn.
-	Held int64
+// An agenda is what is due for one key.
+type agenda struct {
+	// held is the time of the earliest record that waits for its turn.
+	held, sweep int64
+	lists       *timerLists // nil until there is a timer
+	// place is the position in each queue, from 1.
+	place [2]int32
+}
 
-	timers []int64 // ascending
-	alarms []Alarm // ascending
-	sweep  int64
-
-	// place is the position in each queue, from 1, and awaited whether output may come of it.
-	place   [2]int32
-	awaited bool
+// timerLists are in ascending order.
+type timerLists struct {
+	timers []int64
+	alarms []Alarm
 }
 
 // An Alarm is a timer on the wall clock, with the event time of the call that set it.
 type Alarm struct{ At, Time int64 }
 
-// Agenda returns the key's agenda, to change it.
-func (s *Scope) Agenda() *Agenda {
+var emptyAgenda = agenda{held: Never, sweep: Never}
+
+// plan returns the key's agenda, to change it.
+func (s *Scope) plan() *agenda {
 	if s.slot == nil {
 		s.create()
 	}
-	if s.touched = true; s.slot.agenda == nil {
-		s.slot.agenda = &Agenda{Held: Never, sweep: Never}
+	s.touched, s.replanned = true, true
+	return &s.slot.agenda
+}
+
+func (s *Scope) agenda() *agenda {
+	if s.slot == nil {
+		return &emptyAgenda
 	}
-	return s.slot.agenda
+	return &s.slot.agenda
 }
 
 // Due returns the event times of the key's next held record, timer and sweep.
 func (s *Scope) Due() (held, timer, sweep int64) {
-	if s.slot == nil || s.slot.agenda == nil {
-		return Never, Never, Never
-	}
-	return s.slot.agenda.Held, s.slot.agenda.timer(), s.slot.agenda.sweep
+	a := s.agenda()
+	return a.held, a.timer(), a.sweep
 }
 
-// Timers counts the event-time timers of a key that has an agenda.
-func (s *Scope) Timers() int { return len(s.slot.agenda.timers) }
+// SetHeld notes the time of the key's earliest held record, or Never.
+func (s *Scope) SetHeld(at int64) { s.plan().held = at }
+
+// Timers counts the key's event-time timers.
+func (s *Scope) Timers() int {
+	if lists := s.agenda().lists; lists != nil {
+		return len(lists.timers)
+	}
+	return 0
+}
 
 // NextAlarm returns the key's earliest alarm, which is at Never if there is none.
-func (s *Scope) NextAlarm() Alarm {
-	if s.slot == nil || s.slot.agenda == nil || len(s.slot.agenda.alarms) == 0 {
+func (s *Scope) NextAlarm() Alarm { return s.agenda().alarm() }
+
+func (a *agenda) timer() int64 {
+	if a.lists == nil || len(a.lists.timers) == 0 {
+		return Never
+	}
+	return a.lists.timers[0]
+}
+
+func (a *agenda) alarm() Alarm {
+	if a.lists == nil || len(a.lists.alarms) == 0 {
 		return Alarm{At: Never}
 	}
-	return s.slot.agenda.alarms[0]
+	return a.lists.alarms[0]
 }
 
-func (a *Agenda) timer() int64 {
-	if len(a.timers) == 0 {
-		return Never
+func (a *agenda) due(by Clock) int64 {
+	if by == EventTime {
+		return min(a.held, a.timer(), a.sweep)
 	}
-	return a.timers[0]
+	return a.alarm().At
 }
 
-func (a *Agenda) due(by Clock) int64 {
-	switch {
-	case by == EventTime:
-		return min(a.Held, a.timer(), a.sweep)
-	case len(a.alarms) == 0:
-		return Never
-	default:
-		return a.alarms[0].At
+func (a *agenda) timerLists() *timerLists {
+	if a.lists == nil {
+		a.lists = new(timerLists)
 	}
+	return a.lists
 }
 
 // SetTimer adds an event-time timer, or removes it.
 func (s *Scope) SetTimer(at int64, on bool) {
-	if on || s.slot != nil {
-		setInOrder(s, &s.Agenda().timers, at, on, cmp.Compare[int64])
+	if on || s.agenda().lists != nil {
+		setInOrder(s, &s.plan().timerLists().timers, at, on, cmp.Compare[int64])
 	}
 }
 
 // SetAlarm adds a wall-clock timer, or removes it.
 func (s *Scope) SetAlarm(at int64, on bool) {
-	if on || s.slot != nil {
-		setInOrder(s, &s.Agenda().alarms, Alarm{at, s.Time}, on, func(a, b Alarm) int { return cmp.Compare(a.At, b.At) })
+	if on || s.agenda().lists != nil {
+		setInOrder(s, &s.plan().timerLists().alarms, Alarm{at, s.Time}, on, func(a, b Alarm) int { return cmp.Compare(a.At, b.At) })
 	}
 }
 
@@ -106,33 +125,41 @@ func setInOrder[T any](s *Scope, list *[]T, value T, on bool, compare func(a, b 
 	}
 }
 
-func (a *Agenda) write(w *Writer) {
-	for _, at := range [...]int64{a.Held, a.sweep} {
+func (a *agenda) write(w *Writer) {
+	for _, at := range [...]int64{a.held, a.sweep} {
 		if w.Bool(at != Never); at != Never {
 			w.Int(at)
 		}
 	}
-	w.Uint(uint64(len(a.timers)))
-	for _, at := range a.timers {
+	if w.Bool(a.lists != nil); a.lists == nil {
+		return
+	}
+	w.Uint(uint64(len(a.lists.timers)))
+	for _, at := range a.lists.timers {
 		w.Int(at)
 	}
-	w.Uint(uint64(len(a.alarms)))
-	for _, alarm := range a.alarms {
+	w.Uint(uint64(len(a.lists.alarms)))
+	for _, alarm := range a.lists.alarms {
 		w.Int(alarm.At)
 		w.Int(alarm.Time)
 	}
 }
 
-func (a *Agenda) read(r *Reader) {
-	for _, at := range [...]*int64{&a.Held, &a.sweep} {
+// read fills an agenda that has nothing due.
+func (a *agenda) read(r *Reader) {
+	for _, at := range [...]*int64{&a.held, &a.sweep} {
 		if r.Bool() {
 			*at = r.Int()
 		}
 	}
+	if !r.Bool() {
+		return
+	}
+	lists := a.timerLists()
 	for range r.count(1) {
-		a.timers = append(a.timers, r.Int())
+		lists.timers = append(lists.timers, r.Int())
 	}
 	for range r.count(1) {
-		a.alarms = append(a.alarms, Alarm{r.Int(), r.Int()})
+		lists.alarms = append(lists.alarms, Alarm{r.Int(), r.Int()})
 	}
 }

@@ -5,13 +5,17 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice/sluice/internal/panics"
 )
 
 // A Saver is state that a [Log] can save and restore.
 type Saver interface {
 	Count(Group) Count
 	// Save writes what changed in each of its groups since the last save, or everything where the
-	// section is a snapshot.
+	// section is a snapshot. It leaves the other sections alone, since their savers run beside it.
 	Save(*[Groups]Section)
 	// Load applies a group's sections, from its last snapshot on.
 	Load(Group, [][]byte) error
@@ -55,6 +59,9 @@ type Segment struct {
 type Log struct {
 	Stages   []*Stage
 	Segments []Segment
+
+	// credit is how many bytes of snapshots are due, or overpaid if it is negative.
+	credit float64
 }
 
 const (
@@ -82,12 +89,16 @@ func (l *Log) Save(put func(data []byte) string) error {
 		if sections[i] == nil {
 			continue
 		}
-		stage.save(sections[i])
+		if err := stage.save(sections[i]); err != nil {
+			return fmt.Errorf("stage %q: its state cannot be saved: %w", stage.Name, err)
+		}
+		size := 0
+		for group := range sections[i] {
+			size += len(stage.Name) + 16 + len(sections[i][group].Data)
+		}
+		segment.Data = slices.Grow(segment.Data, min(size, maxSegment))
 		for group := range sections[i] {
 			section := &sections[i][group]
-			if section.Err != nil {
-				return fmt.Errorf("stage %q: its state cannot be saved: %w", stage.Name, section.Err)
-			}
 			if !section.Snapshot && len(section.Data) == 0 {
 				continue
 			}
@@ -107,14 +118,21 @@ func (l *Log) Save(put func(data []byte) string) error {
 	return nil
 }
 
-func (s *Stage) save(sections *[Groups]Section) {
-	done := map[Saver]bool{nil: true}
+// save uses every core, since the task is paused.
+func (s *Stage) save(sections *[Groups]Section) error {
+	var saving errgroup.Group
+	started := map[Saver]bool{nil: true}
 	for _, saver := range s.Savers {
-		if !done[saver] {
-			done[saver] = true
-			saver.Save(sections)
+		if !started[saver] {
+			started[saver] = true
+			saving.Go(func() error { return panics.Call(func() error { saver.Save(sections); return nil }) })
 		}
 	}
+	err := saving.Wait()
+	for group := range sections {
+		err = cmp.Or(err, sections[group].Err)
+	}
+	return err
 }
 
 func (s *Stage) noteSnapshot(group Group, segment int64, size, entries int) {
@@ -134,21 +152,24 @@ func (l *Log) chooseSnapshots() []*[Groups]Section {
 		candidates        []candidate
 		liveSize, changes float64
 	)
-	section := func(stage int, group Group) *Section {
+	begin := func(stage int, group Group, snapshot bool, size float64) {
 		if sections[stage] == nil {
 			sections[stage] = new([Groups]Section)
 		}
-		return &sections[stage][group]
+		sections[stage][group] = Section{snapshot, Writer{Data: make([]byte, 0, int(size*1.1))}}
 	}
 	l.eachGroup(func(stage int, group Group, count Count, known logged) {
 		size := float64(count.Live) * known.entrySize
 		liveSize += size
 		if count.Changed > 0 {
 			// When everything has changed a snapshot costs no more, and so a group always begins with one.
-			if section(stage, group).Snapshot = count.Changed >= count.Live; count.Changed >= count.Live {
+			if count.Changed >= count.Live {
+				begin(stage, group, true, size)
 				return
 			}
-			changes += float64(count.Changed) * known.entrySize
+			changed := float64(count.Changed) * known.entrySize
+			begin(stage, group, false, changed)
+			changes += changed
 		}
 		if count.Live > 0 {
 			candidates = append(candidates, candidate{stage, group, known.base, size})
@@ -161,14 +182,15 @@ func (l *Log) chooseSnapshots() []*[Groups]Section {
 	if float64(stored) <= 2*liveSize+slack {
 		return sections
 	}
-	// Rewriting as much as has changed keeps pace with the log, and keeps the pause short.
-	budget := max(changes, minSnapshot)
+	// Rewriting half as much as has changed keeps the log near three times the state, and the pause short.
+	l.credit = min(l.credit, 0) + max(changes/2, minSnapshot)
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.base, b.base) })
 	for _, c := range candidates {
-		section(c.stage, c.group).Snapshot = true
-		if budget -= c.size; budget <= 0 {
+		if l.credit <= 0 {
 			break
 		}
+		begin(c.stage, c.group, true, c.size)
+		l.credit -= c.size
 	}
 	return sections
 }

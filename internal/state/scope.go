@@ -15,14 +15,24 @@ type Scope struct {
 	variables []Variable
 	slot      *slot // nil until the key has state
 	create    func()
-	touched   bool
-	undo      []func()
+	// touched says that there is something to save, and replanned that the agenda has changed.
+	touched, replanned bool
+	undo               []func()
 }
 
-// A slot is all the state of one key.
+// A slot is all the state of one key. It is few objects, since each costs the collector a cache miss.
 type slot struct {
-	cells  []cell
-	agenda *Agenda
+	first  cell
+	others *[]cell
+	agenda agenda
+}
+
+// at returns the place of a variable's cell, which is nil until the variable is first set.
+func (s *slot) at(i int) *cell {
+	if i == 0 {
+		return &s.first
+	}
+	return &(*s.others)[i-1]
 }
 
 // A Handle is embedded in a public type to lead to a scope, and adds nothing to that type's methods.
@@ -79,10 +89,10 @@ type cellOf[C any] interface {
 // toRead returns nil if the key has never had a value in the variable.
 func toRead[C any, P cellOf[C]](s *Scope, name string) P {
 	i := s.indexOf(name)
-	if s.slot == nil || s.slot.cells[i] == nil {
+	if s.slot == nil || *s.slot.at(i) == nil {
 		return nil
 	}
-	c, ok := s.slot.cells[i].(P)
+	c, ok := (*s.slot.at(i)).(P)
 	if !ok {
 		panic(fmt.Sprintf("the state %q is declared with another type, as %s", name, s.variables[i].schema))
 	}
@@ -102,26 +112,27 @@ func toChange[C any, P cellOf[C]](s *Scope, name string) (c P, until int64) {
 	if ttl == 0 {
 		return c, Never
 	}
-	until = s.Time + ttl - 1
-	agenda := s.Agenda()
-	agenda.sweep = min(agenda.sweep, until)
+	if until = s.Time + ttl - 1; until < s.slot.agenda.sweep {
+		s.plan().sweep = until
+	}
 	return c, until
 }
 
 func (s *Scope) cell(i int) cell {
-	if v := &s.variables[i]; s.slot.cells[i] == nil {
-		s.slot.cells[i] = v.newCell(v.TTL != 0)
+	c := s.slot.at(i)
+	if v := &s.variables[i]; *c == nil {
+		*c = v.newCell(v.TTL != 0)
 	}
-	return s.slot.cells[i]
+	return *c
 }
 
 // Sweep drops the key's expired elements, at the time that its agenda names.
 func (s *Scope) Sweep() {
-	agenda := s.slot.agenda
+	agenda := &s.slot.agenda
 	now := agenda.sweep
-	agenda.sweep = Never
-	for i, c := range s.slot.cells {
-		if ttl := s.variables[i].TTL.Milliseconds(); ttl != 0 && c != nil {
+	agenda.sweep, s.replanned = Never, true
+	for i := range s.variables {
+		if c, ttl := *s.slot.at(i), s.variables[i].TTL.Milliseconds(); ttl != 0 && c != nil {
 			before := c.count().Live
 			// A sweep may read the whole cell, so there are at most four in an element's life.
 			agenda.sweep = min(agenda.sweep, max(c.sweep(now), now+ttl/4))

@@ -1,5 +1,10 @@
 package state
 
+import (
+	"maps"
+	"slices"
+)
+
 // A section of slots is the keys that were deleted, and then each key that changed, with its whole
 // agenda and the changes to its cells.
 
@@ -9,26 +14,23 @@ func (s *Slots[K]) Count(group Group) Count { return s.groups[group].count }
 // Save implements [Saver].
 func (s *Slots[K]) Save(sections *[Groups]Section) {
 	for i := range s.groups {
-		g, w := &s.groups[i], &sections[i].Writer
-		switch {
-		case g.slots == nil:
+		g := &s.groups[i]
+		if g.slots == nil {
 			continue
+		}
+		w := new(sections[i].Writer) // a copy, since the neighbours in memory belong to other cores
+		switch {
 		case sections[i].Snapshot:
 			w.Uint(0)
-			for _, k := range g.slots {
-				s.write(w, k, true)
-			}
+			s.writeAll(w, slices.AppendSeq(make([]*keyedSlot[K], 0, len(g.slots)), maps.Values(g.slots)), true)
 		case g.count.Changed > 0:
 			w.Uint(uint64(len(g.deleted)))
 			for j := range g.deleted {
 				s.keys.Write(w, &g.deleted[j])
 			}
-			for _, k := range g.changed {
-				if k.live > 0 {
-					s.write(w, k, false)
-				}
-			}
+			s.writeAll(w, g.changed, false)
 		}
+		sections[i].Writer = *w
 		g.markSaved()
 	}
 }
@@ -43,12 +45,42 @@ func (g *slotGroup[K]) markSaved() {
 	}
 }
 
+// writeAll first reads through each few slots in tight loops, in which their cache misses overlap.
+// Those misses are most of what a large state costs to save.
+func (s *Slots[K]) writeAll(w *Writer, slots []*keyedSlot[K], whole bool) {
+	for few := range slices.Chunk(slots, 64) {
+		for _, k := range few {
+			s.warmth += int(k.agenda.sweep) + int(k.live)
+		}
+		for _, k := range few {
+			if k.first != nil {
+				s.warmth += k.first.count().Live
+			}
+		}
+		for _, k := range few {
+			s.warmth += firstByte(&k.key)
+		}
+		for _, k := range few {
+			if k.live > 0 {
+				s.write(w, k, whole)
+			}
+		}
+	}
+}
+
+// firstByte reads the text of a key that is a string.
+func firstByte[K comparable](key *K) int {
+	if text, ok := any(key).(*string); ok && *text != "" {
+		return int((*text)[0])
+	}
+	return 0
+}
+
 func (s *Slots[K]) write(w *Writer, k *keyedSlot[K], whole bool) {
 	s.keys.Write(w, &k.key)
-	if w.Bool(k.agenda != nil); k.agenda != nil {
-		k.agenda.write(w)
-	}
-	for _, c := range k.cells {
+	k.agenda.write(w)
+	for i := range s.variables {
+		c := *k.at(i)
 		if w.Bool(c != nil); c != nil {
 			c.write(w, whole)
 		}
@@ -62,13 +94,9 @@ func (s *Slots[K]) Load(group Group, sections [][]byte) error {
 		var zero K
 		*key = zero
 		s.keys.Read(r, key)
-		if s.Enter(*key, group); s.slot == nil {
-			s.create()
-		}
-		if s.touched = true; s.slot.agenda != nil {
-			a := s.slot.agenda
-			a.Held, a.sweep, a.timers, a.alarms = Never, Never, nil, nil
-		}
+		s.Enter(*key, group)
+		a := s.plan()
+		a.held, a.sweep, a.lists = Never, Never, nil
 	}
 	for _, section := range sections {
 		if len(section) == 0 {
@@ -77,13 +105,14 @@ func (s *Slots[K]) Load(group Group, sections [][]byte) error {
 		r := &Reader{Data: section}
 		for range r.count(0) {
 			enter(r)
-			clear(s.slot.cells)
+			for i := range s.variables {
+				*s.slot.at(i) = nil
+			}
 			s.Leave()
 		}
 		for r.More() {
-			if enter(r); r.Bool() {
-				s.Agenda().read(r)
-			}
+			enter(r)
+			s.slot.agenda.read(r)
 			for i := range s.variables {
 				if r.Bool() {
 					s.cell(i).read(r)

@@ -14,6 +14,7 @@ type Slots[K comparable] struct {
 	groups  [Groups]slotGroup[K]
 	queues  [2]queue[K]
 	awaited int
+	warmth  int // keeps the compiler from dropping reads that only fill the cache
 }
 
 type slotGroup[K comparable] struct {
@@ -31,6 +32,8 @@ type keyedSlot[K comparable] struct {
 	live, changed int32
 	group         Group
 	listed, saved bool
+	// awaited says that output may come of its agenda.
+	awaited bool
 }
 
 // minShrink is the size below which a map or a heap is not worth copying to free memory.
@@ -45,7 +48,10 @@ func NewSlots[K comparable](keys Codec[K], variables []Variable) *Slots[K] {
 		if g.slots == nil {
 			g.slots = map[K]*keyedSlot[K]{}
 		}
-		s.current = &keyedSlot[K]{slot: slot{cells: make([]cell, len(variables))}, key: s.Key, group: s.group}
+		s.current = &keyedSlot[K]{slot: slot{agenda: emptyAgenda}, key: s.Key, group: s.group}
+		if len(variables) > 1 {
+			s.current.others = new(make([]cell, len(variables)-1))
+		}
 		s.slot, g.slots[s.Key], g.peak = &s.current.slot, s.current, max(g.peak, len(g.slots)+1)
 	}
 	return s
@@ -55,7 +61,7 @@ func NewSlots[K comparable](keys Codec[K], variables []Variable) *Slots[K] {
 func (s *Slots[K]) Enter(key K, group Group) { s.enter(key, group, s.groups[group].slots[key]) }
 
 func (s *Slots[K]) enter(key K, group Group, k *keyedSlot[K]) {
-	if s.Key, s.group, s.current, s.slot, s.touched = key, group, k, nil, false; k != nil {
+	if s.Key, s.group, s.current, s.slot, s.touched, s.replanned = key, group, k, nil, false, false; k != nil {
 		s.slot = &k.slot
 	}
 }
@@ -85,20 +91,20 @@ func (s *Slots[K]) Leave() {
 	}
 	s.Keep()
 	var n Count
-	for _, c := range k.cells {
-		if c != nil {
+	for i := range s.variables {
+		if c := *k.at(i); c != nil {
 			of := c.count()
 			n.Live, n.Changed = n.Live+of.Live, n.Changed+of.Changed
 		}
 	}
-	if k.agenda != nil {
+	if s.replanned || n.Live == 0 {
 		s.reschedule(k, n.Live == 0)
 	}
 	g := &s.groups[k.group]
 	switch {
-	case n.Live == 0 && k.agenda == nil:
+	case n.Live == 0 && k.agenda.place == [2]int32{}:
 		delete(g.slots, k.key)
-		if n, k.cells = (Count{}), nil; k.saved {
+		if n, k.first, k.others = (Count{}), nil, nil; k.saved {
 			g.deleted = append(g.deleted, k.key)
 			g.count.Changed++
 		}
@@ -114,20 +120,20 @@ func (s *Slots[K]) Leave() {
 }
 
 func (s *Slots[K]) reschedule(k *keyedSlot[K], empty bool) {
-	a := k.agenda
+	a := &k.agenda
 	if empty {
 		a.sweep = Never
 	}
 	s.queues[EventTime].update(k)
 	s.queues[WallClock].update(k)
-	if a.awaited {
+	if k.awaited {
 		s.awaited--
 	}
-	if a.awaited = min(a.Held, a.timer()) < AtEnd || len(a.alarms) > 0; a.awaited {
+	if k.awaited = min(a.held, a.timer()) < AtEnd || a.alarm().At != Never; k.awaited {
 		s.awaited++
 	}
-	if a.place == [2]int32{} {
-		k.agenda = nil
+	if min(a.timer(), a.alarm().At) == Never {
+		a.lists = nil
 	}
 }
 

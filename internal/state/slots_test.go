@@ -119,8 +119,8 @@ func modelOf(s *Scope) keyModel {
 	EachInList(s, "list", func(v int) bool { m.list = append(m.list, v); return true })
 	EachInList(s, "queue", func(v int) bool { m.queue = append(m.queue, v); return true })
 	EachInMap(s, "map", func(k, v int) bool { m.entries[k] = v; return true })
-	if s.slot != nil && s.slot.agenda != nil {
-		for _, at := range s.slot.agenda.timers {
+	if s.Timers() > 0 {
+		for _, at := range s.agenda().lists.timers {
 			m.timers[at] = true
 		}
 	}

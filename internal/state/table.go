@@ -155,9 +155,14 @@ func (t *Table[K, V]) Count(group Group) Count { return t.counts[group] }
 // Save implements [Saver].
 func (t *Table[K, V]) Save(sections *[Groups]Section) {
 	anySnapshot := false
-	for group := range sections {
-		section := &sections[group]
-		anySnapshot = anySnapshot || section.Snapshot && t.counts[group].Live > 0
+	own := new([Groups]Section) // copies, since the neighbours in memory belong to other cores
+	for group, count := range t.counts {
+		if count == (Count{}) {
+			continue
+		}
+		own[group] = sections[group]
+		section := &own[group]
+		anySnapshot = anySnapshot || section.Snapshot && count.Live > 0
 		for _, id := range t.drops[group] {
 			if !section.Snapshot {
 				section.Uint(opDrop)
@@ -166,7 +171,12 @@ func (t *Table[K, V]) Save(sections *[Groups]Section) {
 		}
 	}
 	for _, id := range t.order {
-		t.savePane(sections, id, anySnapshot)
+		t.savePane(own, id, anySnapshot)
+	}
+	for group, count := range t.counts {
+		if count != (Count{}) {
+			sections[group].Writer = own[group].Writer
+		}
 	}
 	t.markSaved()
 }
