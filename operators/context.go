@@ -16,6 +16,8 @@ type Context[K comparable, U any] struct {
 	results *flow.Batch[U]
 
 	meta flow.Meta
+	// emitted counts the results of this call.
+	emitted int
 	// watermark is what later stages have been told, so no computed result may be earlier.
 	watermark int64
 	// earliest is the first time for which a timer can still be set.
@@ -38,7 +40,13 @@ func (c *Context[K, U]) Time() time.Time { return time.UnixMilli(c.meta.Time).UT
 func (c *Context[K, U]) Now() time.Time { return c.in.Now() }
 
 // Emit passes a result on, with the call's event time.
-func (c *Context[K, U]) Emit(result U) { c.results.Add(result, c.meta) }
+func (c *Context[K, U]) Emit(result U) {
+	c.results.Add(result, c.meta.Child(c.emitted))
+	c.emitted++
+}
+
+// pass emits the only result of a call, which takes its record's place in the order.
+func (c *Context[K, U]) pass(result U) { c.results.Add(result, c.meta) }
 
 // SetTimer asks for a call of OnTimer once every queue has passed an event time. A key has one timer
 // for each millisecond. A time that has gone by is taken as the earliest that has not.

@@ -20,7 +20,7 @@ func Deduplicate[K comparable, T any](in Keyed[K, T], name string, within time.D
 				}
 			}
 			passed.Append(c, c.meta.Time)
-			c.Emit(value)
+			c.pass(value)
 			return nil
 		},
 	})

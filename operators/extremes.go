@@ -17,10 +17,10 @@ func Max[T any, V cmp.Ordered](of func(T) V) Aggregator[T, V] {
 	return best("max", of != nil, func(value T, _ *flow.Meta) V { return of(value) }, func(a, b V) V { return max(a, b) }, itself)
 }
 
-// First gives the value of the earliest record in event time. Ties go by queue and offset.
+// First gives the value of the earliest record in event time. Ties go as they do for [Keyed.InTimeOrder].
 func First[T, V any](of func(T) V) Aggregator[T, V] { return byTime("first", of, false) }
 
-// Last gives the value of the latest record in event time. Ties go by queue and offset.
+// Last gives the value of the latest record in event time. Ties go as they do for [Keyed.InTimeOrder].
 func Last[T, V any](of func(T) V) Aggregator[T, V] { return byTime("last", of, true) }
 
 type optional[V any] struct {
@@ -45,17 +45,18 @@ type dated[V any] struct {
 	Value        V
 	Time, Offset int64
 	Split        int
+	Lineage      flow.Lineage
 }
 
 func byTime[T, V any](name string, of func(T) V, latest bool) Aggregator[T, V] {
 	values, _ := state.NewCodec[V]() // the recipe reports its error
 	return best(name, of != nil,
 		func(value T, meta *flow.Meta) dated[V] {
-			return dated[V]{of(value), meta.Time, meta.Offset, meta.Split}
+			return dated[V]{of(value), meta.Time, meta.Offset, meta.Split, meta.Lineage}
 		},
 		func(a, b dated[V]) dated[V] {
-			order := cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Split, b.Split), cmp.Compare(a.Offset, b.Offset))
-			if order == 0 && a.Split == flow.Computed {
+			order := cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Split, b.Split), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Lineage, b.Lineage))
+			if order == 0 {
 				order = values.Compare(a.Value, b.Value)
 			}
 			if (order <= 0) == latest {

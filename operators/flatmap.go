@@ -11,6 +11,7 @@ func FlatMap[T, U any](in pipelines.Stream[T], name string, expand func(value T,
 	return stateless(in, name, expand != nil, func(instance *flow.Instance, batch flow.Batch[T], result *flow.Batch[U], out flow.Output[U]) error {
 		var (
 			meta       flow.Meta
+			made       int // by this call
 			downstream error
 			whole      int // the results of calls that have succeeded
 		)
@@ -23,14 +24,15 @@ func FlatMap[T, U any](in pipelines.Stream[T], name string, expand func(value T,
 		hold := instance.Graph().Tolerant()
 		emit := func(value U) {
 			if downstream == nil {
-				if result.Add(value, meta); !hold {
+				result.Add(value, meta.Child(made))
+				if made++; !hold {
 					spill()
 				}
 			}
 		}
 		err := flow.Each(instance, name, batch, func(row int) error {
 			result.Truncate(whole)
-			meta = batch.Meta[row]
+			meta, made = batch.Meta[row], 0
 			if err := expand(batch.Values[row], emit); err != nil && downstream == nil {
 				return err
 			}

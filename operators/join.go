@@ -60,12 +60,9 @@ func returnLate[E, T any](late pipelines.Stream[E], name string, to flow.Stream[
 	if to.IsZero() {
 		return
 	}
-	to.Feed(flow.Stream[T](FlatMap(late, name, func(e E, emit func(T)) error {
-		if value := side(e); value != nil {
-			emit(*value)
-		}
-		return nil
-	})))
+	// Unlike FlatMap, these leave a record's place in the order as it is.
+	own := Filter(late, name, func(e E) (bool, error) { return side(e) != nil, nil })
+	to.Feed(flow.Stream[T](Map(own, name+" (value)", func(e E) (T, error) { return *side(e), nil })))
 }
 
 type sides[L, R any] struct {
@@ -118,7 +115,7 @@ func LatestJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], nam
 				if e.Left == nil {
 					latest.Set(c, *e.Right)
 				} else if r, found := latest.Get(c); found || kind == Left {
-					c.Emit(Joined[L, R]{*e.Left, r, found})
+					c.pass(Joined[L, R]{*e.Left, r, found})
 				}
 				return nil
 			},

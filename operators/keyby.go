@@ -19,8 +19,8 @@ func KeyBy[K comparable, T any](in pipelines.Stream[T], key func(T) K) Keyed[K, 
 
 // InTimeOrder makes the next stage see each key's records and timers in order of event time, and not as
 // they arrive, so its results are the same in every run. The stage keeps each record until every queue
-// has passed its time, and a record is late if its own queue has. Ties go by queue and offset, and
-// records come before timers.
+// has passed its time, and a record is late if its own queue has. Ties go by queue and offset, then by
+// the order in which one message's records were emitted, and then by contents. Records come before timers.
 func (k Keyed[K, T]) InTimeOrder() Keyed[K, T] {
 	k.inTimeOrder = true
 	return k

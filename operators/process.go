@@ -141,7 +141,7 @@ func (p *process[K, T, U]) call(meta flow.Meta, earliestTimer int64, function fu
 		}
 	}()
 	p.slots.Keep()
-	p.c.meta, p.c.earliest, p.slots.Time = meta, earliestTimer, meta.Time
+	p.c.meta, p.c.emitted, p.c.earliest, p.slots.Time = meta, 0, earliestTimer, meta.Time
 	if err := function(); err != nil {
 		return err
 	}

@@ -29,8 +29,8 @@ func newTimeline[T any](rank func(T) int) *timeline[T] {
 		if order == 0 && rank != nil {
 			order = cmp.Compare(rank(a.Value), rank(b.Value))
 		}
-		order = cmp.Or(order, cmp.Compare(a.Meta.Split, b.Meta.Split), cmp.Compare(a.Meta.Offset, b.Meta.Offset))
-		if order == 0 && a.Meta.Split == flow.Computed {
+		order = cmp.Or(order, cmp.Compare(a.Meta.Split, b.Meta.Split), cmp.Compare(a.Meta.Offset, b.Meta.Offset), cmp.Compare(a.Meta.Lineage, b.Meta.Lineage))
+		if order == 0 {
 			return values.Compare(a.Value, b.Value)
 		}
 		return order

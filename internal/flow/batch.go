@@ -31,6 +31,8 @@ type Meta struct {
 	Offset    int64
 	// Split is an index in the job's list of splits, or Computed.
 	Split int
+	// Lineage orders the records that come from one message.
+	Lineage Lineage
 	// Body is the message that the record came from. Only a job with dead letters keeps it.
 	Body *[]byte
 }

@@ -19,6 +19,7 @@ func (f wire[K, T]) write(w *state.Writer, key *K, value *T, meta Meta) {
 	w.Int(meta.Watermark)
 	w.Int(meta.Offset)
 	w.Int(int64(meta.Split))
+	w.Uint(uint64(meta.Lineage))
 	if w.Bool(meta.Body != nil); meta.Body != nil {
 		w.Bytes(*meta.Body)
 	}
@@ -27,7 +28,7 @@ func (f wire[K, T]) write(w *state.Writer, key *K, value *T, meta Meta) {
 }
 
 func (f wire[K, T]) read(r *state.Reader, key *K, value *T) Meta {
-	meta := Meta{Time: r.Int(), Watermark: r.Int(), Offset: r.Int(), Split: int(r.Int())}
+	meta := Meta{Time: r.Int(), Watermark: r.Int(), Offset: r.Int(), Split: int(r.Int()), Lineage: Lineage(r.Uint())}
 	if r.Bool() {
 		meta.Body = new(bytes.Clone(r.Bytes()))
 	}
