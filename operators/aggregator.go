@@ -30,7 +30,9 @@ func (a Aggregator[T, R]) WithVersion(version string) Aggregator[T, R] {
 	return Aggregator[T, R](a.spec().Labelled(version))
 }
 
-// Several runs aggregators side by side, and puts their results together in one R.
+// Several runs aggregators side by side, and puts their results together in one R. A record that one
+// refuses is in none. So if more than one is a [Fold] whose total holds a map, slice or pointer, all but
+// the first of those copy their total for each record.
 func Several[T, R any](fields ...Field[T, R]) Aggregator[T, R] {
 	inner := make([]aggregate.Field[T, R], len(fields))
 	for i, field := range fields {

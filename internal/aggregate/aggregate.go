@@ -31,7 +31,9 @@ type Spec[T, R any] struct {
 	create func() Total[T, R]
 	schema string
 	merges bool
-	err    error
+	// inPlace says that adding is cheapest as the last of several, since it must otherwise copy the total.
+	inPlace bool
+	err     error
 }
 
 // New returns an empty total.

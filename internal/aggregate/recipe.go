@@ -14,6 +14,8 @@ type Recipe[T, S, X, R any] struct {
 	// Prepare does all that may fail, and Apply changes the total.
 	Prepare func(total *S, value T, meta *flow.Meta) (X, error)
 	Apply   func(total *S, prepared X)
+	// InPlace says that Prepare may change what the total points to, as a user's function can.
+	InPlace bool
 	// Merge is nil if totals cannot be merged.
 	Merge  func(total, other *S) error
 	Result func(total *S, last bool) (R, error)
@@ -28,7 +30,7 @@ func (r Recipe[T, S, X, R]) Spec(hasFunction bool) Spec[T, R] {
 		err = errors.Join(err, ErrNilFunction)
 	}
 	create := func() Total[T, R] { return &box[T, S, X, R]{recipe: &r} }
-	return Spec[T, R]{create: create, schema: r.Name + " " + r.codec.Schema(), merges: r.Merge != nil, err: err}
+	return Spec[T, R]{create: create, schema: r.Name + " " + r.codec.Schema(), merges: r.Merge != nil, inPlace: r.InPlace, err: err}
 }
 
 type box[T, S, X, R any] struct {
@@ -37,7 +39,16 @@ type box[T, S, X, R any] struct {
 }
 
 func (b *box[T, S, X, R]) Add(value T, meta *flow.Meta, rest []Part[T]) error {
-	prepared, err := b.recipe.Prepare(&b.total, value, meta)
+	total := &b.total
+	if b.recipe.InPlace && len(rest) > 0 {
+		// One of the rest may yet refuse the record.
+		clone, err := b.recipe.codec.Clone(total)
+		if err != nil {
+			return err
+		}
+		total = &clone
+	}
+	prepared, err := b.recipe.Prepare(total, value, meta)
 	if err == nil && len(rest) > 0 {
 		err = rest[0].Add(value, meta, rest[1:])
 	}

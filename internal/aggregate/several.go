@@ -11,11 +11,12 @@ import (
 
 // A Field is a total whose result goes into an R.
 type Field[T, R any] struct {
-	create func() Part[T]
-	fill   func(part Part[T], into *R, last bool) error
-	schema string
-	merges bool
-	err    error
+	create  func() Part[T]
+	fill    func(part Part[T], into *R, last bool) error
+	schema  string
+	merges  bool
+	inPlace bool
+	err     error
 }
 
 // Into makes a field.
@@ -25,7 +26,7 @@ func Into[T, V, R any](spec Spec[T, V], set func(*R, V)) Field[T, R] {
 		set(into, value)
 		return err
 	}
-	field := Field[T, R]{func() Part[T] { return spec.New() }, fill, spec.schema, spec.merges, spec.Err()}
+	field := Field[T, R]{func() Part[T] { return spec.New() }, fill, spec.schema, spec.merges, spec.inPlace, spec.Err()}
 	if set == nil {
 		field.err = errors.Join(field.err, ErrNilFunction)
 	}
@@ -34,10 +35,14 @@ func Into[T, V, R any](spec Spec[T, V], set func(*R, V)) Field[T, R] {
 
 // Several is the total of all the fields at once.
 func Several[T, R any](fields []Field[T, R]) Spec[T, R] {
-	spec := Spec[T, R]{merges: true, create: func() Total[T, R] {
-		total := &several[T, R]{fields, make([]Part[T], len(fields))}
+	inPlace := slices.IndexFunc(fields, func(field Field[T, R]) bool { return field.inPlace })
+	spec := Spec[T, R]{merges: true, inPlace: inPlace >= 0, create: func() Total[T, R] {
+		total := &several[T, R]{fields: fields, parts: make([]Part[T], len(fields))}
 		for i, field := range fields {
 			total.parts[i] = field.create()
+		}
+		if total.adding = total.parts; inPlace >= 0 {
+			total.adding = slices.Concat(total.parts[inPlace+1:], total.parts[:inPlace+1])
 		}
 		return total
 	}}
@@ -55,10 +60,12 @@ func Several[T, R any](fields []Field[T, R]) Spec[T, R] {
 type several[T, R any] struct {
 	fields []Field[T, R]
 	parts  []Part[T]
+	// adding is the parts in the order in which they get a record.
+	adding []Part[T]
 }
 
 func (s *several[T, R]) Add(value T, meta *flow.Meta, rest []Part[T]) error {
-	return s.parts[0].Add(value, meta, append(slices.Clip(s.parts[1:]), rest...))
+	return s.adding[0].Add(value, meta, append(slices.Clip(s.adding[1:]), rest...))
 }
 
 func (s *several[T, R]) Merge(other Part[T]) error {

@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// Flat says that a plain copy of a value shares nothing with it that can change.
+func (c Codec[T]) Flat() bool { return c.flat }
+
 // Clone returns a copy that shares nothing with the value.
 func (c Codec[T]) Clone(value *T) (T, error) {
 	if c.flat {
