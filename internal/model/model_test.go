@@ -8,7 +8,8 @@ import (
 	"github.com/sluice/sluice/pipelines"
 )
 
-const defaultSeeds = 90
+// coveringSeeds are enough to cover all that is required.
+const coveringSeeds = 90
 
 var (
 	seeds    = flag.Int("seeds", defaultSeeds, "how many seeds to run, from 0")
@@ -18,7 +19,7 @@ var (
 // coverage counts the seeds in which something had an effect.
 type coverage map[string]int
 
-// required is what the default seeds must cover, so that a change to the generator cannot hollow out the test.
+// required is what the first seeds must cover, so that a change to the generator cannot hollow out the test.
 var required = []string{
 	"Map", "Filter", "FlatMap", "Branch", "Union", "diamond", "union of stored and computed records", "AsyncMap", "unordered AsyncMap",
 	"Tumbling", "Sliding", "uneven Sliding", "Offset", "In", "Sessions", "Counted in time order", "Counted in order of arrival", "Early",
@@ -46,7 +47,7 @@ func TestRandomPipelinesMatchTheModel(t *testing.T) {
 			ran++
 		})
 	}
-	if ran < defaultSeeds || t.Failed() {
+	if ran < coveringSeeds || t.Failed() {
 		return
 	}
 	for _, what := range required {
