@@ -24,13 +24,13 @@ func Aggregate[K comparable, T, R any](in Keyed[K, T], name string, windows Wind
 		return newSpans[K](name, windows, spec).counted(in)
 	}
 	// A total that turns out to be late could not be taken apart into records again.
-	if graph.ViaTopics && spec.Merges() && in.keyed.Key != nil && in.keyed.Late.IsZero() {
+	if graph.ViaTopics && spec.Combines() && in.keyed.Key != nil && in.keyed.Late.IsZero() {
 		return addPanes(combine(in.keyed, name, windows.grid(), spec), name, windows, spec, intake[partial[K, T, R], T, R]{
 			add: func(total aggregate.Total[T, R], p partial[K, T, R], _ *flow.Meta) (aggregate.Total[T, R], error) {
 				if total == nil {
 					return p.total, nil
 				}
-				return total, total.Merge(p.total)
+				return total, flow.Fatal(name, func() error { return total.Merge(p.total) })
 			},
 			records: func(p partial[K, T, R]) int { return p.records },
 		})

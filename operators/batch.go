@@ -5,39 +5,43 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/pipelines"
 )
 
 // Batch gathers a key's records until there are size of them, or the first has waited for so long by
 // the wall clock. Give all records one key for batches of the whole stream. Waiting records are saved
-// in checkpoints, and the end of a bounded input sends them on.
+// in checkpoints, and the end of a bounded input sends them on. A batch has the event time of its
+// latest record, or the stage's watermark if that is later.
 func Batch[K comparable, T any](in Keyed[K, T], name string, size int, wait time.Duration) pipelines.Stream[[]T] {
 	in.keyed.Graph().Fail(name, checkLength("the longest wait", wait))
 	if size < 1 {
 		in.keyed.Graph().Fail(name, fmt.Errorf("the batch size is %d; make it at least one", size))
 	}
-	waiting, deadline := NewList[T]("waiting"), NewValue[int64]("deadline")
+	type times struct{ Deadline, Latest int64 }
+	waiting, open := NewList[T]("waiting"), NewValue[times]("times")
 	send := func(c *Context[K, []T]) error {
-		at, _ := deadline.Get(c)
-		c.DeleteClockTimer(time.UnixMilli(at))
-		c.Emit(slices.Collect(waiting.All(c)))
+		t, _ := open.Get(c)
+		c.DeleteClockTimer(time.UnixMilli(t.Deadline))
+		c.results.Add(slices.Collect(waiting.All(c)), flow.ComputedAt(max(t.Latest, c.watermark)))
 		waiting.Clear(c)
-		deadline.Clear(c)
+		open.Clear(c)
 		return nil
 	}
 	return addProcess(in, name, traits[T]{signature: "batch"}, Handler[K, T, []T]{
-		State:   []State{waiting, deadline},
+		State:   []State{waiting, open},
 		OnClock: send,
 		OnRecord: func(c *Context[K, []T], value T) error {
-			if waiting.Append(c, value); waiting.Len(c) >= size {
-				return send(c)
+			t, found := open.Get(c)
+			if !found {
+				t = times{c.Now().Add(wait).UnixMilli(), c.meta.Time}
+				c.SetClockTimer(time.UnixMilli(t.Deadline))
 			}
-			if _, set := deadline.Get(c); !set {
-				at := c.Now().Add(wait)
-				deadline.Set(c, at.UnixMilli())
-				c.SetClockTimer(at)
+			open.Set(c, times{t.Deadline, max(t.Latest, c.meta.Time)})
+			if waiting.Append(c, value); waiting.Len(c) < size {
+				return nil
 			}
-			return nil
+			return send(c)
 		},
 	})
 }

@@ -6,8 +6,12 @@ import (
 	"github.com/sluice/sluice/internal/state"
 )
 
-// maxPartials bounds what one queue's combiner holds between checkpoints.
-const maxPartials = 16 << 10
+const (
+	// maxPartials bounds what one queue's combiner holds between checkpoints.
+	maxPartials = 16 << 10
+	// A total that has grown to fullPartial bytes takes no more records, so that it fits in a chunk.
+	fullPartial = 256 << 10
+)
 
 // A partial is the total of some of the records of one key and pane. It is part of the shuffle's format.
 type partial[K comparable, T, R any] struct {
@@ -27,7 +31,7 @@ func combine[K comparable, T, R any](from flow.Keyed[K, T], stage string, g grid
 			p.total.Write(w)
 		},
 		func(r *state.Reader, p *partial[K, T, R]) { p.records, p.total = int(r.Int()), spec.Read(r) })
-	return flow.Keyed[K, partial[K, T, R]]{Stream: partials, Key: func(p partial[K, T, R]) K { return p.key }, Values: &values}
+	return flow.Keyed[K, partial[K, T, R]]{Stream: partials, Key: func(p partial[K, T, R]) K { return p.key }, Totals: &values}
 }
 
 type cell[K comparable] struct {
@@ -43,8 +47,10 @@ type combiner[K comparable, T, R any] struct {
 	in    *flow.Instance
 	out   flow.Output[partial[K, T, R]]
 
-	held flow.Batch[partial[K, T, R]]
-	rows map[cell[K]]int
+	held    flow.Batch[partial[K, T, R]]
+	rows    map[cell[K]]int
+	full    bool
+	scratch state.Writer
 	// progress is held back too, since it must not overtake the records.
 	progress *flow.Progress
 }
@@ -63,6 +69,7 @@ func (c *combiner[K, T, R]) Process(batch flow.Batch[T]) error {
 			err := p.total.Add(value, meta, nil)
 			if err == nil {
 				p.records++
+				c.sealIfFull(at, p)
 			}
 			return err
 		}
@@ -78,10 +85,22 @@ func (c *combiner[K, T, R]) Process(batch flow.Batch[T]) error {
 	if late > 0 {
 		c.in.Late(c.stage, late, example)
 	}
-	if err != nil || len(c.rows) < maxPartials {
+	if err != nil || len(c.held.Values) < maxPartials && !c.full {
 		return err
 	}
 	return c.Flush()
+}
+
+// sealIfFull weighs a total each time that its records have doubled.
+func (c *combiner[K, T, R]) sealIfFull(at cell[K], p *partial[K, T, R]) {
+	if p.records&(p.records-1) != 0 {
+		return
+	}
+	c.scratch = state.Writer{Data: c.scratch.Data[:0]}
+	if p.total.Write(&c.scratch); len(c.scratch.Data) >= fullPartial {
+		delete(c.rows, at)
+		c.full = true
+	}
 }
 
 func (c *combiner[K, T, R]) Advance(progress flow.Progress) error {
@@ -91,6 +110,7 @@ func (c *combiner[K, T, R]) Advance(progress flow.Progress) error {
 
 func (c *combiner[K, T, R]) Flush() error {
 	clear(c.rows)
+	c.full = false
 	if err := c.held.Send(c.out); err != nil || c.progress == nil {
 		return err
 	}

@@ -12,7 +12,8 @@ import (
 // to `to` after its own, both included. Either may be negative.
 //
 // A pair leaves as soon as both records are there, with the later of their times. A left record with
-// no match leaves once event time has passed its interval. A record is late when its own queue has passed
+// no match leaves once event time has passed its interval, with that time or its own if that is later.
+// A record is late when its own queue has passed
 // its time. Each record is compared with all that its key holds of the other side.
 func IntervalJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], name string, kind JoinKind, from, to time.Duration) pipelines.Stream[Joined[L, R]] {
 	if from > to || from%time.Millisecond != 0 || to%time.Millisecond != 0 {

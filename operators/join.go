@@ -81,7 +81,7 @@ func WindowJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], nam
 	}).WithMerge(func(a, b sides[L, R]) (sides[L, R], error) {
 		return sides[L, R]{append(a.Lefts, b.Lefts...), append(a.Rights, b.Rights...)}, nil
 	})
-	collected := Aggregate(bothSides(left, right, name, kind), name, windows, collect)
+	collected := Aggregate(bothSides(left, right, name, kind), name, windows, Aggregator[either[L, R], sides[L, R]](collect.spec().Uncombined()))
 	return FlatMap(collected, name+" (pairs)", func(w Windowed[K, sides[L, R]], emit func(Windowed[K, Joined[L, R]])) error {
 		pair := func(joined Joined[L, R]) { emit(Windowed[K, Joined[L, R]]{w.Key, w.Start, w.End, joined, w.Final}) }
 		for _, l := range w.Value.Lefts {
@@ -98,24 +98,22 @@ func WindowJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], nam
 
 // LatestJoin pairs each left record with its key's latest right record, as of the left one's event
 // time. So a replay gives the same pairs, and each waits until every queue of both sides has passed its
-// time or is idle. It keeps a right record for every key, for ever. A record of either side is late when
-// its own queue has passed its time.
+// time or is idle. It keeps a right record for every key, for ever.
+//
+// A left record is late when its own queue has passed its time. A right one never is, or its key would
+// stay out of date: it then counts from the watermark on, unless the key has a newer one.
 func LatestJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], name string, kind JoinKind) pipelines.Stream[Joined[L, R]] {
-	latest := NewValue[R]("latest")
-	rightsFirst := func(e either[L, R]) int {
-		if e.Left != nil {
-			return 1
-		}
-		return 0
-	}
-	return addProcess(bothSides(left, right, name, kind).InTimeOrder(), name, traits[either[L, R]]{signature: "latest join", rank: rightsFirst},
+	latest := NewValue[timed[R]]("latest")
+	isRight := func(e either[L, R]) bool { return e.Left == nil }
+	return addProcess(bothSides(left, right, name, kind).InTimeOrder(), name, traits[either[L, R]]{signature: "latest join", isUpdate: isRight},
 		Handler[K, either[L, R], Joined[L, R]]{
 			State: []State{latest},
 			OnRecord: func(c *Context[K, Joined[L, R]], e either[L, R]) error {
-				if e.Left == nil {
-					latest.Set(c, *e.Right)
-				} else if r, found := latest.Get(c); found || kind == Left {
-					c.pass(Joined[L, R]{*e.Left, r, found})
+				switch r, found := latest.Get(c); {
+				case isRight(e) && (!found || r.Time <= c.meta.Time):
+					latest.Set(c, timed[R]{*e.Right, c.meta.Time})
+				case !isRight(e) && (found || kind == Left):
+					c.pass(Joined[L, R]{*e.Left, r.Value, found})
 				}
 				return nil
 			},

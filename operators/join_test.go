@@ -47,6 +47,11 @@ func TestLatestJoinGoesByEventTime(t *testing.T) {
 	r.Push(1, event{"a", 20, -2}, event{"a", 10, -1}, event{"a", 31, -3})
 	r.reach(40)
 	r.want("1 0 false", "2 -1 true", "3 -2 true")
+	r.Push(1, event{"a", 35, -4}, event{"a", 33, -5}) // both behind the watermark
+	r.restart()
+	r.Push(0, event{"a", 41, 4})
+	r.reach(41)
+	r.want("4 -4 true")
 }
 
 func TestWindowJoin(t *testing.T) {

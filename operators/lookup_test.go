@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 )
@@ -32,4 +33,12 @@ func TestLookupRemembersAnswersButNotFailures(t *testing.T) {
 	r.AdvanceClock(time.Minute)
 	r.Push(0, a, event{Key: "bad"}, event{Key: "bad"}, event{Key: "b"}, a, event{Key: "away"})
 	r.want("{{a 0 0} 3 true}", "{{b 0 0} 8 true}", "{{a 0 0} 9 true}", "{{away 0 0} 20 true}")
+}
+
+func TestAnOutageThatLastsIsNoBadRecord(t *testing.T) {
+	r := start(t, pipelines.Config{SkipBadRecords: true}, func(in events) events {
+		return operators.AsyncMap(in, "call", operators.Calls{}, func(_ context.Context, e event) (event, error) { return e, operators.ErrUnavailable })
+	})
+	r.Push(0, event{})
+	testkit.WantError(t, r.Err(), "would go on trying for ever")
 }

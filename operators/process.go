@@ -39,8 +39,9 @@ type traits[T any] struct {
 	signature string
 	// timeless says that the only timer is at the input's end, so that no record is late.
 	timeless bool
-	// rank, if set, orders records of equal time.
-	rank func(T) int
+	// isUpdate, if set, picks out records that go before others of their time and are never late. One
+	// that would be takes its turn at the watermark.
+	isUpdate func(T) bool
 }
 
 func addProcess[K comparable, T, U any](in Keyed[K, T], name string, t traits[T], handler Handler[K, T, U]) pipelines.Stream[U] {
@@ -52,7 +53,7 @@ func addProcess[K comparable, T, U any](in Keyed[K, T], name string, t traits[T]
 	graph.Fail(name, err)
 	var line *timeline[T]
 	if in.inTimeOrder {
-		line = newTimeline(t.rank)
+		line = newTimeline(t.isUpdate)
 		graph.Fail(name, line.variable.Err)
 		variables = append(variables, line.variable)
 	}
@@ -113,14 +114,15 @@ func (p *process[K, T, U]) Resume(watermark int64) { p.c.watermark = watermark }
 func (p *process[K, T, U]) Process(batch *flow.KeyedBatch[K, T]) error {
 	err := batch.Each(p.c.in, p.stage, func(row int) error {
 		meta := batch.Meta[row]
-		if p.awaitsTime && meta.Time < max(meta.Watermark, p.c.watermark) {
+		turn := max(meta.Time, meta.Watermark, p.c.watermark)
+		if p.awaitsTime && meta.Time < turn && !p.line.takesLate(batch.Values[row]) {
 			p.out.Late(batch.Values[row], meta, 1)
 			return nil
 		}
 		p.slots.Enter(batch.Keys[row], batch.Groups[row])
 		defer p.slots.Leave()
 		if p.line != nil {
-			p.line.hold(&p.slots.Scope, batch.Values[row], meta)
+			p.line.hold(&p.slots.Scope, heldRecord[T]{batch.Values[row], meta, turn - meta.Time})
 			return nil
 		}
 		return p.call(meta, meta.Time, func() error { return p.OnRecord(&p.c, batch.Values[row]) })

@@ -52,7 +52,7 @@ func newSpans[K comparable, T, R any](stage string, windows Windows, spec aggreg
 func (s spans[K, T, R]) sessions(in Keyed[K, T]) pipelines.Stream[Windowed[K, R]] {
 	return addProcess(in, s.stage, traits[T]{signature: s.signature()}, Handler[K, T, Windowed[K, R]]{
 		State: []State{s.open}, OnRecord: s.addToSession, OnClock: s.fireEarly,
-		OnTimer: func(c *Context[K, Windowed[K, R]]) error { return s.closeFirst(c, c.meta) },
+		OnTimer: s.closeFirst,
 	})
 }
 
@@ -87,10 +87,7 @@ func (s spans[K, T, R]) addToSession(c *Context[K, Windowed[K, R]], value T) (er
 func (s spans[K, T, R]) counted(in Keyed[K, T]) pipelines.Stream[Windowed[K, R]] {
 	return addProcess(in, s.stage, traits[T]{signature: s.signature(), timeless: true}, Handler[K, T, Windowed[K, R]]{
 		State: []State{s.open}, OnRecord: s.addToCount, OnClock: s.fireEarly,
-		OnTimer: func(c *Context[K, Windowed[K, R]]) error {
-			open, _ := s.open.Get(c)
-			return s.closeFirst(c, flow.ComputedAt(max(open[0].end-1, c.watermark)))
-		},
+		OnTimer: s.closeFirst,
 	})
 }
 
@@ -109,7 +106,7 @@ func (s spans[K, T, R]) addToCount(c *Context[K, Windowed[K, R]], value T) error
 	if c.scope.SetTimer(state.AtEnd, w.records < s.count); w.records < s.count {
 		return nil
 	}
-	return s.closeFirst(c, c.meta)
+	return s.closeFirst(c)
 }
 
 func (s spans[K, T, R]) keep(c *Context[K, Windowed[K, R]], open []span[T, R]) {
@@ -118,20 +115,20 @@ func (s spans[K, T, R]) keep(c *Context[K, Windowed[K, R]], open []span[T, R]) {
 	}
 }
 
-func (s spans[K, T, R]) closeFirst(c *Context[K, Windowed[K, R]], meta flow.Meta) error {
+func (s spans[K, T, R]) closeFirst(c *Context[K, Windowed[K, R]]) error {
 	open, _ := s.open.Get(c)
 	first := open[0]
 	if s.open.Set(c, slices.Delete(open, 0, 1)); len(open) == 1 {
 		s.open.Clear(c)
 	}
-	return s.emit(c, first, meta, true)
+	return s.emit(c, first, true)
 }
 
 func (s spans[K, T, R]) fireEarly(c *Context[K, Windowed[K, R]]) error {
 	open, _ := s.open.Get(c)
 	for i, w := range open {
 		if open[i].told = true; !w.told {
-			if err := s.emit(c, w, flow.ComputedAt(max(w.end-1, c.watermark)), false); err != nil {
+			if err := s.emit(c, w, false); err != nil {
 				return err
 			}
 		}
@@ -139,9 +136,10 @@ func (s spans[K, T, R]) fireEarly(c *Context[K, Windowed[K, R]]) error {
 	return nil
 }
 
-func (s spans[K, T, R]) emit(c *Context[K, Windowed[K, R]], w span[T, R], meta flow.Meta, final bool) error {
+func (s spans[K, T, R]) emit(c *Context[K, Windowed[K, R]], w span[T, R], final bool) error {
 	result := Windowed[K, R]{Key: c.Key(), Start: time.UnixMilli(w.start).UTC(), End: time.UnixMilli(w.end).UTC(), Final: final}
-	return emitMade(c, s.stage, &result, meta, func() (err error) {
+	// Only a counted window can end before the watermark, and it must not be late for the next stage.
+	return emitMade(c, s.stage, &result, flow.ComputedAt(max(w.end-1, c.watermark)), func() (err error) {
 		result.Value, err = w.total.Result(final)
 		return err
 	})

@@ -38,7 +38,7 @@ func valueOf[V any](name string, values state.Codec[V]) Value[V] {
 	return Value[V]{variable{state.NewValue(name, values, nil)}}
 }
 
-// Expiring returns a value that lasts for so much event time from when it was last set.
+// Expiring returns a value that lasts for so much event time from the latest call that set it.
 func (v Value[V]) Expiring(after time.Duration) Value[V] { return Value[V]{v.expiring(after)} }
 
 // Get returns the value, and whether there is one.
@@ -91,7 +91,7 @@ func NewMap[M comparable, V any](name string) MapState[M, V] {
 	return MapState[M, V]{variable{state.NewMap(name, keys, values, errors.Join(keyErr, err))}}
 }
 
-// Expiring returns a map whose entries each last for so much event time from when they were last set.
+// Expiring returns a map whose entries each last for so much event time from the latest call that set them.
 func (m MapState[M, V]) Expiring(after time.Duration) MapState[M, V] {
 	return MapState[M, V]{m.expiring(after)}
 }

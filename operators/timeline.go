@@ -10,24 +10,31 @@ import (
 // A timeline keeps a key's records until their turn in event time.
 type timeline[T any] struct {
 	variable state.Variable
+	isUpdate func(T) bool
 	compare  func(a, b *heldRecord[T]) int
 }
 
 type heldRecord[T any] struct {
 	Value T
 	Meta  flow.Meta
+	// Overdue is how long after its own time its turn is.
+	Overdue int64
 }
+
+func (r *heldRecord[T]) turn() int64 { return r.Meta.Time + r.Overdue }
 
 // heldName is no name that a user's state can have.
 const heldName = ""
 
-func newTimeline[T any](rank func(T) int) *timeline[T] {
+func newTimeline[T any](isUpdate func(T) bool) *timeline[T] {
 	values, _ := state.NewCodec[T]()
 	records, err := state.NewCodec[heldRecord[T]]()
-	return &timeline[T]{state.NewList(heldName, records, err), func(a, b *heldRecord[T]) int {
-		order := cmp.Compare(a.Meta.Time, b.Meta.Time)
-		if order == 0 && rank != nil {
-			order = cmp.Compare(rank(a.Value), rank(b.Value))
+	return &timeline[T]{state.NewList(heldName, records, err), isUpdate, func(a, b *heldRecord[T]) int {
+		order := cmp.Compare(a.turn(), b.turn())
+		if order == 0 && isUpdate != nil && isUpdate(a.Value) != isUpdate(b.Value) {
+			if order = 1; isUpdate(a.Value) {
+				order = -1
+			}
 		}
 		order = cmp.Or(order, cmp.Compare(a.Meta.Split, b.Meta.Split), cmp.Compare(a.Meta.Offset, b.Meta.Offset), cmp.Compare(a.Meta.Lineage, b.Meta.Lineage))
 		if order == 0 {
@@ -37,19 +44,23 @@ func newTimeline[T any](rank func(T) int) *timeline[T] {
 	}}
 }
 
-func (*timeline[T]) hold(s *state.Scope, value T, meta flow.Meta) {
-	state.Append(s, heldName, heldRecord[T]{value, meta})
-	if earliest, _, _ := s.Due(); meta.Time < earliest {
-		s.SetHeld(meta.Time)
+func (l *timeline[T]) takesLate(value T) bool {
+	return l != nil && l.isUpdate != nil && l.isUpdate(value)
+}
+
+func (*timeline[T]) hold(s *state.Scope, r heldRecord[T]) {
+	state.Append(s, heldName, r)
+	if earliest, _, _ := s.Due(); r.turn() < earliest {
+		s.SetHeld(r.turn())
 	}
 }
 
 // takeEarliest removes the records that share the earliest time.
 func (l *timeline[T]) takeEarliest(s *state.Scope) []state.Item[heldRecord[T]] {
 	earliest, _, _ := s.Due()
-	taken, next := state.TakeLowest(s, heldName, l.compare, func(r *heldRecord[T]) bool { return r.Meta.Time <= earliest })
+	taken, next := state.TakeLowest(s, heldName, l.compare, func(r *heldRecord[T]) bool { return r.turn() <= earliest })
 	if s.SetHeld(state.Never); next != nil {
-		s.SetHeld(next.Meta.Time)
+		s.SetHeld(next.turn())
 	}
 	return taken
 }

@@ -140,3 +140,22 @@ func TestLateRecordsAreAStream(t *testing.T) {
 		t.Errorf("got %d late records, want 1", r.Late())
 	}
 }
+
+func TestWhatEndsWithAStragglerIsNotLateForTheNextStage(t *testing.T) {
+	for _, gather := range []func(keyed) events{
+		func(in keyed) events {
+			return operators.Map(operators.Aggregate(in, "three", operators.Counted(3), sum), "back",
+				func(w operators.Windowed[string, int]) (event, error) { return event{N: w.Value}, nil })
+		},
+		func(in keyed) events {
+			return operators.Map(operators.Batch(in, "three", 3, time.Hour), "back", func(b []event) (event, error) { return event{N: len(b)}, nil })
+		},
+	} {
+		r := startKeyed(t, func(in keyed) pipelines.Stream[string] {
+			return show(operators.Aggregate(operators.KeyBy(gather(in), keyOf), "sum", operators.Tumbling(time.Minute), sum))
+		})
+		r.Push(0, event{"a", 70_000, 1}, event{"a", 70_001, 1}, event{"a", 5000, 1})
+		r.End()
+		r.want(" 60000-120000 3")
+	}
+}

@@ -36,7 +36,7 @@ type Config struct {
 	// IdleAfter is how long a queue must have nothing to read before windows stop waiting for it, 10 s by default.
 	IdleAfter time.Duration
 	// Retries is how many more times a function that fails is called before its record counts as
-	// bad. The pauses grow from 50 ms to 2 s, and hold up the record's queue.
+	// bad, apart from a codec and [EventTime]. The pauses grow from 50 ms to 2 s, and hold up the record's queue.
 	Retries int
 	// SkipBadRecords counts bad records and warns of them, in place of stopping. [DeadLetters] keeps them too.
 	SkipBadRecords bool

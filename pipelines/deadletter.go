@@ -17,15 +17,25 @@ type DeadLetter struct {
 	Queue   string `json:"queue"`
 	QueueID string `json:"queue_id"`
 	Offset  int64  `json:"offset"`
-	// Body is that of the message, byte for byte, whichever stage failed. It is nil if the message was
-	// too damaged to have one. For a computed record it is that record as JSON. A JSON sink writes it in base64.
+	// Body is that of the message, byte for byte, whichever stage failed. It is nil for a computed
+	// record, or if the message was too damaged to have one. A JSON sink writes it in base64.
 	Body []byte `json:"body"`
+	// Record is the value that the stage failed on, as JSON text. It is empty if the source failed, or
+	// if the value has no such form.
+	Record string `json:"record"`
 }
 
 // DeadLetters sends bad records to a sink, in place of stopping. They have the same guarantee as other
 // output. Each message's bytes then travel with its records, through a shuffle topic too.
 func DeadLetters(p *Pipeline, name string, to sink.Sink[DeadLetter]) {
 	flow.AddDeadLetters(p.graph, name, to, func(l flow.Letter) DeadLetter {
-		return DeadLetter{Stage: l.Stage, Error: l.Err.Error(), Source: l.Source, Queue: l.Split.Label, QueueID: l.Split.ID, Offset: l.Meta.Offset, Body: l.Body}
+		letter := DeadLetter{
+			Stage: l.Stage, Error: l.Err.Error(), Record: string(l.Record),
+			Source: l.Source, Queue: l.Split.Label, QueueID: l.Split.ID, Offset: l.Meta.Offset,
+		}
+		if l.Meta.Body != nil {
+			letter.Body = *l.Meta.Body
+		}
+		return letter
 	})
 }

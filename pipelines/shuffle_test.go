@@ -3,6 +3,7 @@ package pipelines_test
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -167,5 +168,30 @@ func TestABoundedJobEndsAlthoughAProducersLastChunkWasLost(t *testing.T) {
 		if len(got) < len(rows)*3/4 || len(got) == len(rows) || slices.ContainsFunc(got, func(r row) bool { return !slices.Contains(rows, r) }) {
 			t.Errorf("got %v, want all but one partition's rows", got)
 		}
+	})
+}
+
+func TestATotalLargerThanAChunkIsSentInParts(t *testing.T) {
+	withEachShuffle(t, 1, func(t *testing.T, f *fixture) {
+		f.topic.Bounded = true
+		f.topic.Append(0, numbered(0, 5000)...)
+		w := f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
+			long := operators.DistinctCount(func(e event) string { return fmt.Sprintf("%1000d", e.N) })
+			pipelines.To(sumsBy(events, operators.Several(operators.Into(long, func(sum *int, n int64) { *sum = int(n) }))), "out", f.totals.Via(wire))
+		})
+		testkit.Must(t, w.run.Wait())
+		f.wantTotals(row{"k", 0, 5000})
+	})
+}
+
+func TestTotalsThatCannotBeMergedAreNeverSkipped(t *testing.T) {
+	inBubble(t, 2, func(t *testing.T, f *fixture) {
+		f.topic.Bounded, f.config.Shuffle, f.config.SkipBadRecords = true, pipelines.ViaTopic, true
+		f.topic.Append(0, event{"a", 0, math.MaxInt})
+		f.topic.Append(1, event{"a", 0, 1})
+		w := f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
+			pipelines.To(sumsBy(events, operators.Sum(func(e event) int { return e.N })), "out", f.totals.Via(wire))
+		})
+		testkit.WantError(t, w.run.Wait(), `stage "sum"`, "does not fit")
 	})
 }

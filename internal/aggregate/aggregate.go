@@ -32,8 +32,9 @@ type Spec[T, R any] struct {
 	schema string
 	merges bool
 	// inPlace says that adding is cheapest as the last of several, since it must otherwise copy the total.
-	inPlace bool
-	err     error
+	inPlace    bool
+	uncombined bool
+	err        error
 }
 
 // New returns an empty total.
@@ -41,6 +42,15 @@ func (s Spec[T, R]) New() Total[T, R] { return s.create() }
 
 // Merges says whether totals can be merged.
 func (s Spec[T, R]) Merges() bool { return s.merges }
+
+// Combines says whether it is worth sending totals through a shuffle, in place of records.
+func (s Spec[T, R]) Combines() bool { return s.merges && !s.uncombined }
+
+// Uncombined is for a total that is as large as its records.
+func (s Spec[T, R]) Uncombined() Spec[T, R] {
+	s.uncombined = true
+	return s
+}
 
 // Err says why the spec cannot be used.
 func (s Spec[T, R]) Err() error {

@@ -17,6 +17,8 @@ type Fault struct {
 	Stage string
 	Meta  Meta
 	Err   error
+	// Record is the value as JSON, for a dead letter.
+	Record []byte
 }
 
 func (f *Fault) Error() string { return fmt.Sprintf("stage %q: %v", f.Stage, f.Err) }
@@ -33,7 +35,6 @@ type Letter struct {
 	*Fault
 	Source string
 	Split  source.Split
-	Body   []byte
 }
 
 type deadLetters struct {
@@ -63,6 +64,15 @@ func Onward(err error) error {
 		return nil
 	}
 	return onward{err}
+}
+
+// Fatal makes a call for a value that stands for many records. Its failure stops the job whatever
+// the policy, since they could be neither told apart nor made dead letters.
+func Fatal(stage string, do func() error) error {
+	if err := panics.Call(do); err != nil {
+		return onward{&Fault{Stage: stage, Meta: Meta{Split: Computed}, Err: err}}
+	}
+	return nil
 }
 
 // Each runs user code on every record of a batch, and settles each error or panic by the policy.
@@ -102,15 +112,15 @@ func settle[T any](in *Instance, stage string, value T, meta Meta, err error, ro
 
 // Reject gives up on a record. It returns nil if the job goes on without it.
 func Reject[T any](in *Instance, stage string, value T, meta Meta, err error) error {
-	if meta.Body == nil && in.graph.deadLetters != nil {
-		meta.Body = new([]byte)
-		// The letter is worth having even without a body.
+	fault := &Fault{Stage: stage, Meta: meta, Err: err}
+	if in.graph.deadLetters != nil {
+		// The letter is worth having even without it.
 		_ = panics.Call(func() (err error) {
-			*meta.Body, err = json.Marshal(value)
+			fault.Record, err = json.Marshal(value)
 			return err
 		})
 	}
-	return in.reject(&Fault{Stage: stage, Meta: meta, Err: err})
+	return in.reject(fault)
 }
 
 func (in *Instance) reject(fault *Fault) error {
@@ -121,7 +131,7 @@ func (in *Instance) reject(fault *Fault) error {
 		return fault
 	}
 	if dead := in.graph.deadLetters; dead != nil {
-		letter := Letter{Fault: fault, Body: *fault.Meta.Body}
+		letter := Letter{Fault: fault}
 		if fault.Meta.Split != Computed {
 			letter.Source, letter.Split = in.Origin(fault.Meta.Split)
 		}

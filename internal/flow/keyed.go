@@ -16,8 +16,8 @@ type Keyed[K comparable, T any] struct {
 	Key    func(T) K
 	// Late, unless it is zero, is a junction that gets the records which a stage leaves out.
 	Late Stream[T]
-	// Values, if set, is how the records are saved, for a type that [state.NewCodec] refuses.
-	Values *state.Codec[T]
+	// Totals, if set, says that each value stands for many records, and how it is saved.
+	Totals *state.Codec[T]
 }
 
 // Graph returns the graph that the stream belongs to.
@@ -92,7 +92,7 @@ func AddKeyed[K comparable, T, U any](from Keyed[K, T], spec KeyedSpec[K, T, U])
 	}
 	from.Stream.attach(func(in *Instance) Output[T] {
 		if graph.ViaTopics {
-			return openPacking(in, name, from.Key, form)
+			return openPacking(in, name, from, form)
 		}
 		return openExchange(in, name, from.Key, keys, open).addInput()
 	})
@@ -111,8 +111,8 @@ func openExchange[K comparable, T any](in *Instance, name string, key func(T) K,
 	return stage
 }
 
-func openPacking[K comparable, T any](in *Instance, name string, key func(T) K, form wire[K, T]) Output[T] {
-	p := &packing[K, T]{stage: name, keyOf: key, groupOf: state.NewGrouper(form.keys), wire: form, in: in, path: len(in.paths[name])}
+func openPacking[K comparable, T any](in *Instance, name string, from Keyed[K, T], form wire[K, T]) Output[T] {
+	p := &packing[K, T]{stage: name, keyOf: from.Key, totals: from.Totals != nil, groupOf: state.NewGrouper(form.keys), wire: form, in: in, path: len(in.paths[name])}
 	in.exits, in.flushers, in.paths[name] = append(in.exits, name), append(in.flushers, p.flush), append(in.paths[name], shuffle.Unheard)
 	return p
 }
@@ -131,8 +131,8 @@ func (s *Shuffle) Origins() []string { return s.into.origins(nil) }
 func addShuffle[K comparable, T any](from Keyed[K, T], into *vertex, keys state.Codec[K], open func(*Instance) Partition[K, T]) wire[K, T] {
 	graph := from.Graph()
 	values, err := state.NewCodec[T]()
-	if from.Values != nil {
-		values = *from.Values
+	if from.Totals != nil {
+		values = *from.Totals
 	} else if err != nil {
 		graph.Fail(into.stage, fmt.Errorf("its records cannot be sent through a topic: %w", err))
 	}

@@ -45,7 +45,8 @@ type packing[K comparable, T any] struct {
 	wire    wire[K, T]
 	in      *Instance
 	// path is its place among the ways by which a union leads one lane to the stage.
-	path int
+	path   int
+	totals bool
 
 	key    K
 	record state.Writer
@@ -55,13 +56,17 @@ func (p *packing[K, T]) packer() *shuffle.Packer { return p.in.Packers[p.stage] 
 
 func (p *packing[K, T]) Process(batch Batch[T]) error {
 	packer := p.packer()
-	return Each(p.in, p.stage, batch, func(row int) error {
+	pack := func(row int) error {
 		p.key, p.record = p.keyOf(batch.Values[row]), state.Writer{Data: p.record.Data[:0]}
 		if p.wire.write(&p.record, &p.key, &batch.Values[row], batch.Meta[row]); p.record.Err != nil {
 			return p.record.Err
 		}
 		return packer.Add(p.groupOf(&p.key), p.record.Data)
-	})
+	}
+	if !p.totals {
+		return Each(p.in, p.stage, batch, pack)
+	}
+	return Each(p.in, p.stage, batch, func(row int) error { return Fatal(p.stage, func() error { return pack(row) }) })
 }
 
 // Advance rounds the times so that idleness is never claimed for longer than it is known.

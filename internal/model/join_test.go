@@ -1,6 +1,9 @@
 package model
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 )
@@ -84,10 +87,15 @@ func (p *plan) addIntervalJoin(name string) {
 
 func (p *plan) addLatestJoin(name string) {
 	j := p.randomJoin(name, "LatestJoin")
-	lefts, rights := inTimeOrder(j.left.admit(item.behindItsQueue)), inTimeOrder(j.right.admit(item.behindItsQueue))
+	lefts, rights := inTimeOrder(j.left.admit(item.behindItsQueue)), inTimeOrder(j.right.admit(neverLate))
+	// An overdue right record counts from its watermark on, and so comes after others of its time.
+	countsFrom := func(r item) int64 { return max(r.time, r.watermark) }
+	slices.SortStableFunc(rights, func(a, b item) int {
+		return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(countsFrom(a), countsFrom(b)))
+	})
 	var out []item
 	for _, left := range lefts {
-		earlier, _ := divide(rights, func(r item) bool { return r.Key == left.Key && r.time <= left.time })
+		earlier, _ := divide(rights, func(r item) bool { return r.Key == left.Key && countsFrom(r) <= left.time })
 		for _, joined := range j.pairs(left, earlier[max(len(earlier)-1, 0):]) {
 			out = append(out, left.with(pairResult(joined)))
 		}

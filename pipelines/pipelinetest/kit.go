@@ -9,7 +9,8 @@
 //
 // Each call returns once all that follows from it has reached the sinks. The stages, their state and
 // its saved form are the real ones. The pipeline's store, interval and shuffle are not used, a sink of
-// another kind only encodes its records, and retries and rate limits take no time.
+// another kind only encodes its records, and retries and rate limits take no time. An event time
+// may be any way ahead of the clock, and the cache of a lookup outlives a crash.
 package pipelinetest
 
 import (

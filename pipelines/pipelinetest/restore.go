@@ -16,7 +16,7 @@ import (
 // A run is all that a crash loses.
 type run struct {
 	instance *flow.Instance
-	cancel   context.CancelFunc
+	cancel   context.CancelCauseFunc
 	log      state.Log
 	late     int
 	ended    bool
@@ -57,7 +57,7 @@ func (k *Kit) save() error {
 
 func (k *Kit) restore() error {
 	if k.run != nil {
-		k.run.cancel()
+		k.run.cancel(nil)
 		k.now = k.saved.now
 	}
 	for _, sink := range k.sinks {
@@ -92,7 +92,7 @@ func (k *Kit) restore() error {
 const maxOutage = 1000
 
 func (k *Kit) newRun() *run {
-	ctx, cancel := context.WithCancel(k.t.Context())
+	ctx, cancel := context.WithCancelCause(k.t.Context())
 	in := k.graph.NewInstance(ctx)
 	r := &run{instance: in, cancel: cancel, ended: k.saved.ended}
 	in.Partitions, in.Now = 1, k.Now
@@ -107,7 +107,8 @@ func (k *Kit) newRun() *run {
 				return err
 			}
 		}
-		return fmt.Errorf("a real job would go on trying for ever: %w", err)
+		cancel(fmt.Errorf("a real job would go on trying for ever: %w", err))
+		return err
 	}
 	return r
 }

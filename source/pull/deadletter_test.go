@@ -51,12 +51,12 @@ func TestDeadLettersKeepTheOriginalBytesWhicheverStageFails(t *testing.T) {
 			f.want(span(2, 10), span(11, 20), span(21, 30), span(31, 40), span(41, 98))
 			var got []string
 			for _, l := range slices.SortedFunc(slices.Values(letters.Rows()), func(a, b pipelines.DeadLetter) int { return cmp.Compare(a.Offset, b.Offset) }) {
-				got = append(got, fmt.Sprintf("%d %s %q", l.Offset, l.Stage, l.Body))
+				got = append(got, fmt.Sprintf("%d %s %q%s", l.Offset, l.Stage, l.Body, l.Record))
 				if l.Source != "in" || l.Queue != "topic numbers, broker broker-a, queue 0" || l.QueueID != "broker-a/0" || l.Error == "" {
 					t.Errorf("the letter %+v lacks its origin or error", l)
 				}
 			}
-			want := []string{`0 in "{\xff"`, `1 in "\"seven\""`, `10 in ""`, `20 in " 20"`, `30 map "30\n"`, `40 keyed "\t40 "`, `98 in "["`}
+			want := []string{`0 in "{\xff"`, `1 in "\"seven\""`, `10 in ""`, `20 in " 20"`, `30 map "30\n"30`, `40 keyed "\t40 "40`, `98 in "["`}
 			if !slices.Equal(got, want) || p.Health().Failed != 7 {
 				t.Errorf("got %q and %d failures, want %q", got, p.Health().Failed, want)
 			}
