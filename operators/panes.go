@@ -48,6 +48,7 @@ func addPanes[K comparable, I, T, R any](from flow.Keyed[K, I], name string, win
 		Name: name, Signature: windows.signature() + ", " + spec.Schema(), AwaitsTime: true,
 		Open: func(in *flow.Instance, keys state.Codec[K], out *flow.Outlet[I, Windowed[K, R]]) flow.Partition[K, I] {
 			p := &panes[K, I, T, R]{intake: take, locator: locator{grid: windows.grid()}, stage: name, spec: spec, in: in, out: out, table: state.NewTable(keys, entries)}
+			p.table.Warm = func(e *paneEntry[T, R]) int { return e.total.Warm() }
 			if p.Resume(flow.Dawn); windows.early > 0 {
 				p.fireEarlyEvery(windows.early.Milliseconds())
 			}

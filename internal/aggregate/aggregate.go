@@ -24,6 +24,8 @@ type Total[T, R any] interface {
 	Part[T]
 	// Result shares nothing that a later Add changes, unless it is the last use of the total.
 	Result(last bool) (R, error)
+	// Warm reads the total into the cache, and returns any number.
+	Warm() int
 }
 
 // A Spec makes totals. Its fields are hidden because a public type has the same ones.

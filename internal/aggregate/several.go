@@ -84,6 +84,8 @@ func (s *several[T, R]) Result(last bool) (result R, err error) {
 	return result, err
 }
 
+func (s *several[T, R]) Warm() int { return len(s.parts) }
+
 func (s *several[T, R]) Write(w *state.Writer) {
 	for _, part := range s.parts {
 		part.Write(w)

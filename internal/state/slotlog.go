@@ -45,10 +45,8 @@ func (g *slotGroup[K]) markSaved() {
 	}
 }
 
-// writeAll first reads through each few slots in tight loops, in which their cache misses overlap.
-// Those misses are most of what a large state costs to save.
 func (s *Slots[K]) writeAll(w *Writer, slots []*keyedSlot[K], whole bool) {
-	for few := range slices.Chunk(slots, 64) {
+	for few := range slices.Chunk(slots, warmRun) {
 		for _, k := range few {
 			s.warmth += int(k.agenda.sweep) + int(k.live)
 		}
@@ -66,14 +64,6 @@ func (s *Slots[K]) writeAll(w *Writer, slots []*keyedSlot[K], whole bool) {
 			}
 		}
 	}
-}
-
-// firstByte reads the text of a key that is a string.
-func firstByte[K comparable](key *K) int {
-	if text, ok := any(key).(*string); ok && *text != "" {
-		return int((*text)[0])
-	}
-	return 0
 }
 
 func (s *Slots[K]) write(w *Writer, k *keyedSlot[K], whole bool) {

@@ -14,7 +14,7 @@ type Slots[K comparable] struct {
 	groups  [Groups]slotGroup[K]
 	queues  [2]queue[K]
 	awaited int
-	warmth  int // keeps the compiler from dropping reads that only fill the cache
+	warmth  int // see warmRun
 }
 
 type slotGroup[K comparable] struct {

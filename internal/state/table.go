@@ -8,6 +8,10 @@ import (
 // A Table is the state of some key groups of one stage: values by pane and key. A pane is a set of
 // values that end together, such as a window. It is not safe for concurrent use.
 type Table[K comparable, V any] struct {
+	// Warm, if set, reads what a value points to, and returns any number. See [warmRun].
+	Warm   func(*V) int
+	warmth int
+
 	keys   Codec[K]
 	values Codec[V]
 
@@ -184,7 +188,7 @@ func (t *Table[K, V]) Save(sections *[Groups]Section) {
 func (t *Table[K, V]) savePane(sections *[Groups]Section, id PaneID, anySnapshot bool) {
 	pane := t.panes[id]
 	var begun [Groups]bool
-	put := func(i int) {
+	put := func(i int32) {
 		group := pane.groups[i]
 		w := &sections[group].Writer
 		if !begun[group] {
@@ -196,16 +200,28 @@ func (t *Table[K, V]) savePane(sections *[Groups]Section, id PaneID, anySnapshot
 		t.keys.Write(w, &pane.Keys[i])
 		t.values.Write(w, &pane.Values[i])
 	}
-	for _, i := range pane.changed {
-		if !sections[pane.groups[i]].Snapshot {
-			put(int(i))
+	entries := pane.changed
+	if anySnapshot {
+		var whole [256]bool
+		for group := range sections {
+			whole[group] = sections[group].Snapshot
+		}
+		entries = slices.DeleteFunc(slices.Clone(entries), func(i int32) bool { return whole[pane.groups[i]] })
+		for i, group := range pane.groups {
+			if whole[group] {
+				entries = append(entries, int32(i))
+			}
 		}
 	}
-	if anySnapshot {
-		for i, group := range pane.groups {
-			if sections[group].Snapshot {
-				put(i)
-			}
+	for few := range slices.Chunk(entries, warmRun) {
+		for _, i := range few {
+			t.warmth += int(pane.groups[i]) + firstByte(&pane.Keys[i])
+		}
+		for j := 0; j < len(few) && t.Warm != nil; j++ {
+			t.warmth += t.Warm(&pane.Values[few[j]])
+		}
+		for _, i := range few {
+			put(i)
 		}
 	}
 }
