@@ -11,17 +11,17 @@ import (
 
 func measureState(ctx context.Context, s *servers, out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "state\theld up, ms: median (worst)\twritten, %: at first, later (most)\tstore, MiB\tafter, KiB\theap, MiB\tafter, MiB")
+	fmt.Fprintln(table, "state\tpause, ms: median (worst)\tdelay of a record\twritten, %: at first, later (most)\tstore, MiB\tafter, KiB\theap, MiB\tafter, MiB")
 	var missed []error
 	for _, kind := range []string{"values", "windows"} {
 		f, err := program{"workloads", "state", "-redis", redisURL, fmt.Sprint("-windowed=", kind == "windows")}.run(ctx, s)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(table, "%s\t%.0f (%.0f)\t%.2f, %.2f (%.2f)\t%.0f\t%.1f\t%.0f\t%.0f\n", kind, f["held_ms"], f["held_worst_ms"],
+		fmt.Fprintf(table, "%s\t%.0f (%.0f)\t%.0f (%.0f)\t%.2f, %.2f (%.2f)\t%.0f\t%.1f\t%.0f\t%.0f\n", kind, f["pause_ms"], f["pause_worst_ms"], f["delay_ms"], f["delay_worst_ms"],
 			f["written_early"], f["written_late"], f["written_most"], f["store_mb"], f["store_after_kb"], f["heap_mb"], f["heap_after_mb"])
 		for target, met := range map[string]bool{
-			"holds records up for less than 50 ms":      f["held_worst_ms"] < 50,
+			"holds records up for less than 50 ms":      f["pause_worst_ms"] < 50,
 			"writes about 1% of the state":              max(f["written_early"], f["written_late"]) < 1.5,
 			"frees the store when the state has ended":  f["store_after_kb"] < 16,
 			"frees the memory when the state has ended": f["heap_after_mb"] < f["heap_mb"]/20,

@@ -20,6 +20,8 @@ type Health struct {
 	Failed int64
 	// Checkpointed is when the running task that is furthest behind last had all its work saved.
 	Checkpointed time.Time
+	// Paused is how long the latest checkpoint on this worker held its task's records up.
+	Paused time.Duration
 	// Queues are those that this worker is reading.
 	Queues []QueueHealth
 	// Stages are those on this worker that wait for event time.
@@ -60,7 +62,7 @@ const (
 // Health may be called from any goroutine at any time. It does no I/O.
 func (p *Pipeline) Health() Health {
 	h := p.monitor.Health()
-	health := Health{Phase: Phase(h.Phase), Err: h.Err, Read: h.Read, Late: h.Late, Failed: h.Failed, Checkpointed: h.Checkpointed}
+	health := Health{Phase: Phase(h.Phase), Err: h.Err, Read: h.Read, Late: h.Late, Failed: h.Failed, Checkpointed: h.Checkpointed, Paused: h.Paused}
 	for _, split := range h.Splits {
 		health.Queues = append(health.Queues, QueueHealth(split))
 	}

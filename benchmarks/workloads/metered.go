@@ -4,19 +4,23 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/pipelines"
 )
 
-// A meteredStore notes the bytes of each checkpoint of a job with one task.
+// A meteredStore notes the bytes and the pause of each checkpoint of a job with one task.
 type meteredStore struct {
 	checkpoint.Store
 	session checkpoint.Session
+	job     *pipelines.Pipeline
 
 	mu      sync.Mutex
 	task    string
 	pending int
 	writes  []float64
+	pauses  []time.Duration
 }
 
 func (s *meteredStore) Open(ctx context.Context, job string, log *slog.Logger) (_ checkpoint.Session, err error) {
@@ -38,15 +42,16 @@ func (s meteredSession) Commit(ctx context.Context, lease checkpoint.Lease, next
 	m := s.meter
 	m.mu.Lock()
 	m.task, m.writes, m.pending = lease.Task, append(m.writes, float64(m.pending+len(next.Data))), 0
+	m.pauses = append(m.pauses, m.job.Health().Paused)
 	m.mu.Unlock()
 	return s.Session.Commit(ctx, lease, next)
 }
 
-func (s *meteredStore) takeWrites() (writes []float64) {
+func (s *meteredStore) take() (writes []float64, pauses []time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	writes, s.writes = s.writes, nil
-	return writes
+	writes, pauses, s.writes, s.pauses = s.writes, s.pauses, nil, nil
+	return writes, pauses
 }
 
 // size reads back all that the store holds for the task.

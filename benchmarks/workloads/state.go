@@ -39,6 +39,7 @@ type stateRun struct {
 
 	// delays holds, for each interval, the longest that a record waited to reach the stage's function.
 	delays                [changeRounds + 1]time.Duration
+	pauses                []time.Duration
 	written               []float64
 	fullStore, emptyStore int
 	fullHeap, emptyHeap   uint64
@@ -50,6 +51,7 @@ func largeState(ctx context.Context) error {
 	r := &stateRun{store: &meteredStore{Store: config.Store}}
 	config.Store, config.Interval = r.store, stateInterval
 	p := pipelines.New(config)
+	r.store.job = p
 	all := pipelines.From(p, "changes", generated[change]{1, stateKeys + changes + 2, r.fill},
 		pipelines.EventTime(func(c change) (time.Time, error) { return time.UnixMilli(c.At), nil }, 0))
 	r.wire(operators.KeyBy(all, func(c change) string { return c.Key }))
@@ -60,7 +62,9 @@ func largeState(ctx context.Context) error {
 		return fmt.Errorf("the state accounts for %d records, want %d", r.seen, stateKeys+changes+2)
 	}
 	delays, written, full := slices.Sorted(slices.Values(r.delays[:changeRounds])), slices.Sorted(slices.Values(r.written)), float64(r.fullStore)/100
-	fmt.Printf("held_ms=%.1f held_worst_ms=%.1f written_early=%.2f written_late=%.2f written_most=%.2f store_mb=%.1f store_after_kb=%.1f heap_mb=%d heap_after_mb=%d\n",
+	slices.Sort(r.pauses)
+	fmt.Printf("pause_ms=%.1f pause_worst_ms=%.1f ", r.pauses[len(r.pauses)/2].Seconds()*1e3, r.pauses[len(r.pauses)-1].Seconds()*1e3)
+	fmt.Printf("delay_ms=%.1f delay_worst_ms=%.1f written_early=%.2f written_late=%.2f written_most=%.2f store_mb=%.1f store_after_kb=%.1f heap_mb=%d heap_after_mb=%d\n",
 		delays[len(delays)/2].Seconds()*1e3, delays[len(delays)-1].Seconds()*1e3,
 		mean(r.written[:len(written)/4])/full, mean(r.written[len(written)*3/4:])/full, written[len(written)-1]/full,
 		float64(r.fullStore)/(1<<20), float64(r.emptyStore)/(1<<10), r.fullHeap>>20, r.emptyHeap>>20)
@@ -111,7 +115,7 @@ func (r *stateRun) fill(ctx context.Context, _ int, batch *source.Batch[change])
 	case n < changes:
 		if r.began.IsZero() {
 			r.fullStore, r.fullHeap, err = r.measure(ctx)
-			r.store.takeWrites()
+			r.store.take()
 			r.began = time.Now()
 		}
 		r.addDue(batch)
@@ -119,7 +123,7 @@ func (r *stateRun) fill(ctx context.Context, _ int, batch *source.Batch[change])
 			time.Sleep(time.Millisecond)
 		}
 	case n == changes:
-		r.written = r.store.takeWrites()
+		r.written, r.pauses = r.store.take()
 		add(batch, change{Key: "later", At: 2 * stateLasts.Milliseconds()})
 	default:
 		r.emptyStore, r.emptyHeap, err = r.measure(ctx)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/flow"
@@ -28,9 +29,13 @@ type cut struct {
 func (a *attempt) checkpoint(ctx context.Context, last, done bool) error {
 	defer a.monitor.busy(a.name)()
 	c := &cut{blobs: map[string][]byte{}, outboxes: map[string][]byte{}}
+	began := time.Now()
 	if err := a.lanes.pause(func() error { return a.takeCut(ctx, c, last) }); err != nil {
 		return err
 	}
+	a.monitor.paused.Store(int64(time.Since(began)))
+	a.log.Append(func(data []byte) string { return a.addBlob(c, data) })
+	c.record.State = slices.Clone(a.log.Segments)
 	next := checkpoint.Checkpoint{Number: a.saved.Number + 1, Data: marshal(c.record), Done: done}
 	if done || len(c.outboxes) > 0 || !bytes.Equal(next.Data, a.saved.Data) {
 		before := a.record.blobs()
@@ -52,21 +57,22 @@ func (a *attempt) checkpoint(ctx context.Context, last, done bool) error {
 	return nil
 }
 
+func (a *attempt) addBlob(c *cut, data []byte) (name string) {
+	a.blobCount++
+	name = fmt.Sprintf("%d-%d", a.lease.Epoch, a.blobCount)
+	c.blobs[name] = data
+	return name
+}
+
 func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
-	putBlob := func(data []byte) string {
-		a.blobCount++
-		name := fmt.Sprintf("%d-%d", a.lease.Epoch, a.blobCount)
-		c.blobs[name] = data
-		return name
-	}
 	if err := a.instance.Flush(); err != nil {
 		return err
 	}
-	if err := a.log.Save(putBlob); err != nil {
+	if err := a.log.Cut(); err != nil {
 		return err
 	}
 	c.record = &taskRecord{
-		Job: a.record.Job, Revision: a.catalog.current().number, State: slices.Clone(a.log.Segments),
+		Job: a.record.Job, Revision: a.catalog.current().number,
 		Positions: map[int]flow.Position{}, Watermarks: map[string]int64{}, Sinks: map[string]sinkRecord{},
 	}
 	for _, stage := range a.instance.Keyed() {
@@ -94,7 +100,7 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
 			c.outboxes[p.key] = saved.Outbox
 		}
 		if len(saved.Outbox) > maxInlineOutbox {
-			saved.Outbox, saved.Blob = nil, putBlob(saved.Outbox)
+			saved.Outbox, saved.Blob = nil, a.addBlob(c, saved.Outbox)
 		}
 		c.record.Sinks[p.key] = saved
 	}

@@ -34,6 +34,7 @@ type Health struct {
 	Read, Late   int64
 	Failed       int64
 	Checkpointed time.Time
+	Paused       time.Duration
 	Splits       []SplitHealth
 	Waits        []Wait
 }
@@ -47,6 +48,7 @@ type SplitHealth struct {
 // A Monitor gathers a worker's health. Its zero value is that of a worker which has not started.
 type Monitor struct {
 	read, late, failed atomic.Int64
+	paused             atomic.Int64 // nanoseconds
 
 	mu        sync.Mutex
 	log       *slog.Logger
@@ -156,7 +158,7 @@ func (m *Monitor) unwatch(l *lane) {
 func (m *Monitor) Health() Health {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	health := Health{Phase: cmp.Or(m.phase, Stopped), Read: m.read.Load(), Late: m.late.Load(), Failed: m.failed.Load(), Waits: m.waits()}
+	health := Health{Phase: cmp.Or(m.phase, Stopped), Read: m.read.Load(), Late: m.late.Load(), Failed: m.failed.Load(), Paused: time.Duration(m.paused.Load()), Waits: m.waits()}
 	if len(m.saved) > 0 {
 		health.Checkpointed = slices.MinFunc(slices.Collect(maps.Values(m.saved)), time.Time.Compare)
 	}

@@ -14,11 +14,16 @@ type Writer struct {
 	sortsMaps bool
 }
 
-// Uint appends an unsigned number.
-func (w *Writer) Uint(n uint64) { w.Data = binary.AppendUvarint(w.Data, n) }
+// Uint appends an unsigned varint. Appending in place stores no pointer, which is costly while the collector runs.
+func (w *Writer) Uint(n uint64) {
+	for ; n >= 0x80; n >>= 7 {
+		w.Data = append(w.Data, byte(n)|0x80)
+	}
+	w.Data = append(w.Data, byte(n))
+}
 
 // Int appends a signed number.
-func (w *Writer) Int(n int64) { w.Data = binary.AppendVarint(w.Data, n) }
+func (w *Writer) Int(n int64) { w.Uint(uint64(n<<1) ^ uint64(n>>63)) }
 
 // Bool appends a truth value.
 func (w *Writer) Bool(b bool) {

@@ -43,6 +43,7 @@ type Stage struct {
 type logged struct {
 	base      int64 // the segment with the group's last snapshot
 	entrySize float64
+	live      int // at the last cut
 }
 
 // A Segment is a run of sections, kept in the checkpoint itself while small and in a blob after that.
@@ -60,6 +61,7 @@ type Log struct {
 	Stages   []*Stage
 	Segments []Segment
 
+	cut []*[Groups]Section
 	// credit is how many bytes of snapshots are due, or overpaid if it is negative.
 	credit float64
 }
@@ -71,9 +73,25 @@ const (
 	minSnapshot = 256 << 10
 )
 
-// Save adds the stages' changes to the log. It hands each new blob to put, which returns its name.
-func (l *Log) Save(put func(data []byte) string) error {
-	sections := l.chooseSnapshots()
+// Cut encodes the stages' changes, while nothing else uses the stages.
+func (l *Log) Cut() error {
+	l.cut = l.chooseSnapshots()
+	for i, stage := range l.Stages {
+		if l.cut[i] == nil {
+			continue
+		}
+		if err := stage.save(l.cut[i]); err != nil {
+			return fmt.Errorf("stage %q: its state cannot be saved: %w", stage.Name, err)
+		}
+	}
+	return nil
+}
+
+// Append adds the last cut to the log, and may run beside the stages. It hands each new blob to put,
+// which returns its name.
+func (l *Log) Append(put func(data []byte) string) {
+	sections := l.cut
+	l.cut = nil
 	next := int64(1)
 	if n := len(l.Segments); n > 0 {
 		next = l.Segments[n-1].Number + 1
@@ -89,9 +107,6 @@ func (l *Log) Save(put func(data []byte) string) error {
 		if sections[i] == nil {
 			continue
 		}
-		if err := stage.save(sections[i]); err != nil {
-			return fmt.Errorf("stage %q: its state cannot be saved: %w", stage.Name, err)
-		}
 		size := 0
 		for group := range sections[i] {
 			size += len(stage.Name) + 16 + len(sections[i][group].Data)
@@ -105,7 +120,7 @@ func (l *Log) Save(put func(data []byte) string) error {
 			before := len(segment.Data)
 			writeSection(&segment, stage.Name, Group(group), section)
 			if section.Snapshot {
-				stage.noteSnapshot(Group(group), next, len(segment.Data)-before, stage.Savers[group].Count(Group(group)).Live)
+				stage.noteSnapshot(Group(group), next, len(segment.Data)-before, stage.groups[group].live)
 			}
 			if len(segment.Data) >= maxSegment {
 				seal()
@@ -115,7 +130,6 @@ func (l *Log) Save(put func(data []byte) string) error {
 	seal()
 	l.trim()
 	l.spill(put)
-	return nil
 }
 
 // save uses every core, since the task is paused.
@@ -136,7 +150,7 @@ func (s *Stage) save(sections *[Groups]Section) error {
 }
 
 func (s *Stage) noteSnapshot(group Group, segment int64, size, entries int) {
-	s.groups[group] = logged{base: segment, entrySize: float64(size) / float64(max(entries, 1))}
+	s.groups[group] = logged{base: segment, entrySize: float64(size) / float64(max(entries, 1)), live: entries}
 }
 
 // chooseSnapshots returns the sections of each stage, or nil for a stage with nothing to save.
@@ -159,6 +173,7 @@ func (l *Log) chooseSnapshots() []*[Groups]Section {
 		sections[stage][group] = Section{snapshot, Writer{Data: make([]byte, 0, int(size*1.1))}}
 	}
 	l.eachGroup(func(stage int, group Group, count Count, known logged) {
+		l.Stages[stage].groups[group].live = count.Live
 		size := float64(count.Live) * known.entrySize
 		liveSize += size
 		if count.Changed > 0 {
@@ -209,11 +224,13 @@ func (l *Log) eachGroup(visit func(stage int, group Group, count Count, known lo
 // remains of it is followed by its empty snapshot.
 func (l *Log) trim() {
 	oldest := int64(math.MaxInt64)
-	l.eachGroup(func(_ int, _ Group, count Count, known logged) {
-		if count.Live > 0 {
-			oldest = min(oldest, known.base)
+	for _, stage := range l.Stages {
+		for _, known := range stage.groups {
+			if known.live > 0 {
+				oldest = min(oldest, known.base)
+			}
 		}
-	})
+	}
 	l.Segments = slices.DeleteFunc(l.Segments, func(s Segment) bool { return s.Number < oldest })
 }
 

@@ -52,11 +52,12 @@ func (r *rig) put(c address, value string) {
 
 // save returns the bytes that it wrote as blobs, and the size of the whole log.
 func (r *rig) save() (written, stored int) {
-	testkit.Must(r.t, r.log.Save(func(data []byte) string {
+	testkit.Must(r.t, r.log.Cut())
+	r.log.Append(func(data []byte) string {
 		name := fmt.Sprint(len(r.blobs))
 		r.blobs[name], written = data, written+len(data)
 		return name
-	}))
+	})
 	for _, segment := range r.log.Segments {
 		stored += segment.Size
 	}

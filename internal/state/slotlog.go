@@ -1,9 +1,6 @@
 package state
 
-import (
-	"maps"
-	"slices"
-)
+import "slices"
 
 // A section of slots is the keys that were deleted, and then each key that changed, with its whole
 // agenda and the changes to its cells.
@@ -22,7 +19,7 @@ func (s *Slots[K]) Save(sections *[Groups]Section) {
 		switch {
 		case sections[i].Snapshot:
 			w.Uint(0)
-			s.writeAll(w, slices.AppendSeq(make([]*keyedSlot[K], 0, len(g.slots)), maps.Values(g.slots)), true)
+			s.writeGroup(w, g)
 		case g.count.Changed > 0:
 			w.Uint(uint64(len(g.deleted)))
 			for j := range g.deleted {
@@ -35,14 +32,27 @@ func (s *Slots[K]) Save(sections *[Groups]Section) {
 	}
 }
 
+func (k *keyedSlot[K]) markSaved() { k.changed, k.listed, k.saved = 0, false, true }
+
 func (g *slotGroup[K]) markSaved() {
-	for _, k := range g.changed {
-		k.changed, k.listed, k.saved = 0, false, true
-	}
 	g.changed, g.deleted, g.count.Changed = nil, nil, 0
 	if g.peak > minShrink && len(g.slots) < g.peak/4 {
 		g.slots, g.peak = shrunk(g.slots), len(g.slots)
 	}
+}
+
+func (s *Slots[K]) writeGroup(w *Writer, g *slotGroup[K]) {
+	var (
+		run [warmRun]*keyedSlot[K]
+		n   int
+	)
+	for _, k := range g.slots {
+		if run[n], n = k, n+1; n == warmRun {
+			s.writeAll(w, run[:], true)
+			n = 0
+		}
+	}
+	s.writeAll(w, run[:n], true)
 }
 
 func (s *Slots[K]) writeAll(w *Writer, slots []*keyedSlot[K], whole bool) {
@@ -69,6 +79,7 @@ func (s *Slots[K]) writeAll(w *Writer, slots []*keyedSlot[K], whole bool) {
 func (s *Slots[K]) write(w *Writer, k *keyedSlot[K], whole bool) {
 	s.keys.Write(w, &k.key)
 	k.agenda.write(w)
+	k.markSaved()
 	for i := range s.variables {
 		c := *k.at(i)
 		if w.Bool(c != nil); c != nil {
@@ -113,6 +124,9 @@ func (s *Slots[K]) Load(group Group, sections [][]byte) error {
 		if r.Err != nil {
 			return r.Err
 		}
+	}
+	for _, k := range s.groups[group].changed {
+		k.markSaved()
 	}
 	s.groups[group].markSaved()
 	return nil

@@ -43,10 +43,11 @@ func (r *slotRig) restart(ttl time.Duration) {
 }
 
 func (r *slotRig) save() (stored int) {
-	testkit.Must(r.t, r.log.Save(func(data []byte) string {
+	testkit.Must(r.t, r.log.Cut())
+	r.log.Append(func(data []byte) string {
 		r.blobs = append(r.blobs, data)
 		return strconv.Itoa(len(r.blobs) - 1)
-	}))
+	})
 	for _, segment := range r.log.Segments {
 		stored += segment.Size
 	}

@@ -34,13 +34,13 @@ type checkpoint struct {
 
 func (k *Kit) save() error {
 	s := &k.saved
-	err := k.run.log.Save(func(data []byte) string {
+	if err := k.run.log.Cut(); err != nil {
+		return err
+	}
+	k.run.log.Append(func(data []byte) string {
 		s.blobs = append(s.blobs, data)
 		return strconv.Itoa(len(s.blobs) - 1)
 	})
-	if err != nil {
-		return err
-	}
 	*s = checkpoint{now: k.now, segments: slices.Clone(k.run.log.Segments), blobs: s.blobs, late: s.late + k.run.late, ended: k.run.ended}
 	k.run.late = 0
 	for _, q := range k.queues {
