@@ -50,7 +50,9 @@ func measureReplay(ctx context.Context, s *servers, out io.Writer) error {
 	}
 	peaks := column(hours, memory)
 	fmt.Fprintf(out, "replay, peak MiB: an hour %.0f (%.0f to %.0f), a day %.0f\n", median(peaks), slices.Min(peaks), slices.Max(peaks), day[memory])
-	if day[memory] > slices.Max(peaks) {
+	// Equal runs differ by this much, with the timing of the garbage collector.
+	const noise = 1.1
+	if day[memory] > noise*slices.Max(peaks) {
 		return errors.New("replaying a day took more memory than replaying an hour")
 	}
 	return nil

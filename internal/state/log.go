@@ -197,8 +197,8 @@ func (l *Log) chooseSnapshots() []*[Groups]Section {
 	if float64(stored) <= 2*liveSize+slack {
 		return sections
 	}
-	// Rewriting half as much as has changed keeps the log near three times the state, and the pause short.
-	l.credit = min(l.credit, 0) + max(changes/2, minSnapshot)
+	// Rewriting a third as much as has changed keeps the log near four times the state, and the pause short.
+	l.credit = min(l.credit, 0) + max(changes/3, minSnapshot)
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.base, b.base) })
 	for _, c := range candidates {
 		if l.credit <= 0 {

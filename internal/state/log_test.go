@@ -105,7 +105,7 @@ func TestARestoreGivesWhatWasSaved(t *testing.T) {
 	}
 }
 
-// Rewriting begins at twice the state and adds three more copies before the oldest segment can go.
+// Rewriting begins at twice the state and adds four more copies before the oldest segment can go.
 func TestOnlyChangesAreWrittenAndTheLogStaysBounded(t *testing.T) {
 	const keys = 20_000
 	r := &rig{t: t, blobs: map[string][]byte{}}
@@ -115,11 +115,11 @@ func TestOnlyChangesAreWrittenAndTheLogStaysBounded(t *testing.T) {
 		r.put(address{0, key}, value)
 	}
 	full, _ := r.save()
-	for round := range 400 {
+	for round := range 700 {
 		for i := range keys / 100 {
 			r.put(address{0, (round*991 + i*97) % keys}, value)
 		}
-		if written, stored := r.save(); written > full/10 || round == 0 && written > full/50 || stored > 5*full {
+		if written, stored := r.save(); written > full/10 || round == 0 && written > full/50 || stored > 6*full {
 			t.Fatalf("round %d wrote %d bytes and keeps %d, for a state of %d", round, written, stored, full)
 		}
 	}
