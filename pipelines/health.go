@@ -20,7 +20,7 @@ type Health struct {
 	Failed int64
 	// Checkpointed is when the running task that is furthest behind last had all its work saved.
 	Checkpointed time.Time
-	// Paused is how long the latest checkpoint on this worker held its task's records up.
+	// Paused is the longest that the latest checkpoint on this worker held its task's records up.
 	Paused time.Duration
 	// Queues are those that this worker is reading.
 	Queues []QueueHealth

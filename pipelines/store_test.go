@@ -259,3 +259,47 @@ func TestARestartOnAnOlderStoreIsRefused(t *testing.T) {
 		testkit.WantError(t, w.run.Wait(), "the store's latest data")
 	})
 }
+
+func TestStateThatIsCompactedBetweenCheckpointsStaysExactAndBounded(t *testing.T) {
+	const keys, rounds = 5000, 150
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		stored := func() (size int) {
+			session := f.session()
+			names, err := session.Blobs(t.Context(), "all")
+			testkit.Must(t, err)
+			for _, name := range names {
+				data, err := session.Blob(t.Context(), "all", name)
+				testkit.Must(t, err)
+				size += len(data)
+			}
+			return size
+		}
+		want := make([]row, keys)
+		add := func(n int) {
+			want[n] = row{fmt.Sprintf("%060d", n), 0, want[n].sum + 1}
+			f.topic.Append(0, event{want[n].key, 0, 1})
+		}
+		for n := range keys {
+			add(n)
+		}
+		w := f.start(f.summing)
+		elapse(1500 * time.Millisecond)
+		full := stored()
+		for round := range rounds {
+			for i := range keys / 10 {
+				add((round*613 + i*7) % keys)
+			}
+			if elapse(time.Second); round%40 == 39 {
+				w.crash()
+				w = f.start(f.summing)
+				elapse(7 * time.Second)
+			}
+		}
+		if size := stored(); size > 4*full {
+			t.Errorf("the store holds %d bytes for a state of %d", size, full)
+		}
+		f.topic.Append(0, event{"z", 60_000, 0})
+		elapse(2 * time.Second)
+		f.wantTotals(want...)
+	})
+}

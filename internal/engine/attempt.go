@@ -26,11 +26,14 @@ type attempt struct {
 	saved     checkpoint.Checkpoint
 	record    *taskRecord // saved, decoded
 	blobCount int
+	// blobs wait for the next checkpoint, and paused is the longest pause since the last.
+	blobs  map[string][]byte
+	paused time.Duration
 }
 
 func (a *attempt) run(ctx context.Context, saved checkpoint.Checkpoint) error {
 	ctx, cancel := context.WithCancel(ctx)
-	a.saved, a.early = saved, make(chan struct{}, 1)
+	a.saved, a.early, a.blobs = saved, make(chan struct{}, 1), map[string][]byte{}
 	a.lanes = newLanes(ctx, a.monitor, a.aligner, a.awaitRoom)
 	defer func() {
 		cancel()

@@ -19,7 +19,6 @@ const maxInlineOutbox = 32 << 10
 // A cut is a task at one instant, taken in the pause and saved after it.
 type cut struct {
 	record   *taskRecord
-	blobs    map[string][]byte
 	outboxes map[string][]byte
 	syncs    []func(context.Context) error
 }
@@ -28,14 +27,12 @@ type cut struct {
 // in, and done that none remain.
 func (a *attempt) checkpoint(ctx context.Context, last, done bool) error {
 	defer a.monitor.busy(a.name)()
-	c := &cut{blobs: map[string][]byte{}, outboxes: map[string][]byte{}}
-	began := time.Now()
-	if err := a.lanes.pause(func() error { return a.takeCut(ctx, c, last) }); err != nil {
+	c := &cut{outboxes: map[string][]byte{}}
+	if err := a.extendLog(func() error { return a.takeCut(ctx, c, last) }); err != nil {
 		return err
 	}
-	a.monitor.paused.Store(int64(time.Since(began)))
-	a.log.Append(func(data []byte) string { return a.addBlob(c, data) })
-	c.record.State = slices.Clone(a.log.Segments)
+	a.monitor.paused.Store(int64(a.paused))
+	a.paused, c.record.State = 0, slices.Clone(a.log.Segments)
 	next := checkpoint.Checkpoint{Number: a.saved.Number + 1, Data: marshal(c.record), Done: done}
 	if done || len(c.outboxes) > 0 || !bytes.Equal(next.Data, a.saved.Data) {
 		before := a.record.blobs()
@@ -54,13 +51,28 @@ func (a *attempt) checkpoint(ctx context.Context, last, done bool) error {
 	}
 	a.setback.clear()
 	a.monitor.checkpointed(a.name)
+	if clear(a.blobs); last || !a.log.Overgrown() {
+		return nil
+	}
+	// The next checkpoint stores this, with the changes that follow it.
+	return a.extendLog(a.log.Compact)
+}
+
+// extendLog takes a cut of the state in a pause, and adds it to the log after that.
+func (a *attempt) extendLog(cut func() error) error {
+	began := time.Now()
+	if err := a.lanes.pause(cut); err != nil {
+		return err
+	}
+	a.paused = max(a.paused, time.Since(began))
+	a.log.Append(a.addBlob)
 	return nil
 }
 
-func (a *attempt) addBlob(c *cut, data []byte) (name string) {
+func (a *attempt) addBlob(data []byte) (name string) {
 	a.blobCount++
 	name = fmt.Sprintf("%d-%d", a.lease.Epoch, a.blobCount)
-	c.blobs[name] = data
+	a.blobs[name] = data
 	return name
 }
 
@@ -100,7 +112,7 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
 			c.outboxes[p.key] = saved.Outbox
 		}
 		if len(saved.Outbox) > maxInlineOutbox {
-			saved.Outbox, saved.Blob = nil, a.addBlob(c, saved.Outbox)
+			saved.Outbox, saved.Blob = nil, a.addBlob(saved.Outbox)
 		}
 		c.record.Sinks[p.key] = saved
 	}
@@ -114,7 +126,11 @@ func (a *attempt) save(ctx context.Context, c *cut, next checkpoint.Checkpoint) 
 			return err
 		}
 	}
-	for name, data := range c.blobs {
+	for _, name := range c.record.blobs() {
+		data, isNew := a.blobs[name]
+		if !isNew {
+			continue
+		}
 		sealed := seal(data)
 		if err := a.store(ctx, func(ctx context.Context) error { return a.session.PutBlob(ctx, a.lease, name, sealed) }); err != nil {
 			return a.inStore(err)

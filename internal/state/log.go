@@ -1,14 +1,9 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
-
-	"github.com/sluice/sluice/internal/panics"
 )
 
 // A Saver is state that a [Log] can save and restore.
@@ -55,7 +50,7 @@ type Segment struct {
 }
 
 // A Log is a task's saved state: segments of changes, oldest first. When it has grown to twice the
-// live state, the groups with the oldest snapshots are saved whole, a few at each checkpoint, and
+// live state, the groups with the oldest snapshots are saved whole, a few between checkpoints, and
 // the segments that no group needs any more fall off its front.
 type Log struct {
 	Stages   []*Stage
@@ -72,20 +67,6 @@ const (
 	slack       = 4 << 10  // growth that is not worth a snapshot
 	minSnapshot = 256 << 10
 )
-
-// Cut encodes the stages' changes, while nothing else uses the stages.
-func (l *Log) Cut() error {
-	l.cut = l.chooseSnapshots()
-	for i, stage := range l.Stages {
-		if l.cut[i] == nil {
-			continue
-		}
-		if err := stage.save(l.cut[i]); err != nil {
-			return fmt.Errorf("stage %q: its state cannot be saved: %w", stage.Name, err)
-		}
-	}
-	return nil
-}
 
 // Append adds the last cut to the log, and may run beside the stages. It hands each new blob to put,
 // which returns its name.
@@ -132,92 +113,8 @@ func (l *Log) Append(put func(data []byte) string) {
 	l.spill(put)
 }
 
-// save uses every core, since the task is paused.
-func (s *Stage) save(sections *[Groups]Section) error {
-	var saving errgroup.Group
-	started := map[Saver]bool{nil: true}
-	for _, saver := range s.Savers {
-		if !started[saver] {
-			started[saver] = true
-			saving.Go(func() error { return panics.Call(func() error { saver.Save(sections); return nil }) })
-		}
-	}
-	err := saving.Wait()
-	for group := range sections {
-		err = cmp.Or(err, sections[group].Err)
-	}
-	return err
-}
-
 func (s *Stage) noteSnapshot(group Group, segment int64, size, entries int) {
 	s.groups[group] = logged{base: segment, entrySize: float64(size) / float64(max(entries, 1)), live: entries}
-}
-
-// chooseSnapshots returns the sections of each stage, or nil for a stage with nothing to save.
-func (l *Log) chooseSnapshots() []*[Groups]Section {
-	type candidate struct {
-		stage int
-		group Group
-		base  int64
-		size  float64
-	}
-	var (
-		sections          = make([]*[Groups]Section, len(l.Stages))
-		candidates        []candidate
-		liveSize, changes float64
-	)
-	begin := func(stage int, group Group, snapshot bool, size float64) {
-		if sections[stage] == nil {
-			sections[stage] = new([Groups]Section)
-		}
-		sections[stage][group] = Section{snapshot, Writer{Data: make([]byte, 0, int(size*1.1))}}
-	}
-	l.eachGroup(func(stage int, group Group, count Count, known logged) {
-		l.Stages[stage].groups[group].live = count.Live
-		size := float64(count.Live) * known.entrySize
-		liveSize += size
-		if count.Changed > 0 {
-			// When everything has changed a snapshot costs no more, and so a group always begins with one.
-			if count.Changed >= count.Live {
-				begin(stage, group, true, size)
-				return
-			}
-			changed := float64(count.Changed) * known.entrySize
-			begin(stage, group, false, changed)
-			changes += changed
-		}
-		if count.Live > 0 {
-			candidates = append(candidates, candidate{stage, group, known.base, size})
-		}
-	})
-	stored := 0
-	for _, segment := range l.Segments {
-		stored += segment.Size
-	}
-	if float64(stored) <= 2*liveSize+slack {
-		return sections
-	}
-	// Rewriting a third as much as has changed keeps the log near four times the state, and the pause short.
-	l.credit = min(l.credit, 0) + max(changes/3, minSnapshot)
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.base, b.base) })
-	for _, c := range candidates {
-		if l.credit <= 0 {
-			break
-		}
-		begin(c.stage, c.group, true, c.size)
-		l.credit -= c.size
-	}
-	return sections
-}
-
-func (l *Log) eachGroup(visit func(stage int, group Group, count Count, known logged)) {
-	for i, stage := range l.Stages {
-		for group, saver := range stage.Savers {
-			if saver != nil {
-				visit(i, Group(group), saver.Count(Group(group)), stage.groups[group])
-			}
-		}
-	}
 }
 
 // trim drops the segments before the oldest snapshot in use. An empty group needs none: whatever

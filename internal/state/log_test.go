@@ -50,10 +50,17 @@ func (r *rig) put(c address, value string) {
 	r.tables[int(group)%len(r.tables)].Pane(PaneID{c.pane - 2, c.pane}).Put(c.key, group, value)
 }
 
+func cutAndCompact(t *testing.T, log *Log, put func([]byte) string) {
+	testkit.Must(t, log.Cut())
+	if log.Append(put); log.Overgrown() {
+		testkit.Must(t, log.Compact())
+		log.Append(put)
+	}
+}
+
 // save returns the bytes that it wrote as blobs, and the size of the whole log.
 func (r *rig) save() (written, stored int) {
-	testkit.Must(r.t, r.log.Cut())
-	r.log.Append(func(data []byte) string {
+	cutAndCompact(r.t, &r.log, func(data []byte) string {
 		name := fmt.Sprint(len(r.blobs))
 		r.blobs[name], written = data, written+len(data)
 		return name

@@ -43,8 +43,7 @@ func (r *slotRig) restart(ttl time.Duration) {
 }
 
 func (r *slotRig) save() (stored int) {
-	testkit.Must(r.t, r.log.Cut())
-	r.log.Append(func(data []byte) string {
+	cutAndCompact(r.t, &r.log, func(data []byte) string {
 		r.blobs = append(r.blobs, data)
 		return strconv.Itoa(len(r.blobs) - 1)
 	})
