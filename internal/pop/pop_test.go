@@ -177,6 +177,7 @@ func TestOnlyTheFirstReceiveCanStopTheJob(t *testing.T) {
 func TestBrokersWithTheirOwnProxiesComeAndGo(t *testing.T) {
 	a, b, j := startProxy(t), startProxyOn(t, "localhost"), newJob(t)
 	a.config.Endpoint, a.config.RouteRefresh = a.config.Endpoint+";"+strings.Replace(b.config.Endpoint, "127.0.0.1", "localhost", 1), 10*time.Millisecond
+	a.config.Invisible = 10 * time.Second // an acknowledgement that loses its reply is retried for this long
 	var ready atomic.Bool
 	b.refuse = func(string) v2.Code {
 		return map[bool]v2.Code{false: v2.Code_CONSUMER_GROUP_NOT_FOUND, true: v2.Code_OK}[ready.Load()]
@@ -190,6 +191,7 @@ func TestBrokersWithTheirOwnProxiesComeAndGo(t *testing.T) {
 	testkit.Await(t, "the new broker's refusal shows", func() bool { return w.Health().Err != nil })
 	ready.Store(true)
 	j.awaitRows("from b")
+	b.await(t, "ack", 1)
 
 	b.stop()
 	testkit.Await(t, "the outage shows", func() bool { return strings.Contains(fmt.Sprint(w.Health().Err), "proxy localhost") })
