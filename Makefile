@@ -43,7 +43,7 @@ chaos:
 
 # FLAGS goes to the runner: make bench FLAGS='-n 2000000 -run totals'
 bench:
-	go build -o bin/ ./benchmarks ./benchmarks/workloads
+	go build -o bin/ ./benchmarks ./benchmarks/workloads ./benchmarks/sinks
 	go build -C benchmarks/peers -o $(CURDIR)/bin/ .
 	go run ./internal/lab/cmd/lab fetch
 	internal/lab/isolate bin/benchmarks -bin bin $(FLAGS)

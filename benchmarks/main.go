@@ -10,9 +10,12 @@ import (
 	"io"
 	"log"
 	"os"
+	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"syscall"
 
 	"github.com/redis/go-redis/v9/logging"
@@ -52,7 +55,14 @@ func run() error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	return errors.Join(runDirect(ctx, wanted), runProxied(ctx, wanted))
+	return errors.Join(runDirect(ctx, wanted), runProxied(ctx, wanted), runSinks(ctx))
+}
+
+// runSinks leaves those to a program of their own, which starts each sink's server.
+func runSinks(ctx context.Context) error {
+	sinks := exec.CommandContext(ctx, filepath.Join(*programs, "sinks"), "-bin", *programs, "-rounds", strconv.Itoa(*rounds), "-run", *only)
+	sinks.Stdout, sinks.Stderr = os.Stdout, os.Stderr
+	return sinks.Run()
 }
 
 func chosen(all []comparison, wanted *regexp.Regexp) []comparison {

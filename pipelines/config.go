@@ -22,7 +22,7 @@ type Config struct {
 	Name string
 	// Store keeps the checkpoints. The default is the file state/NAME.db.
 	Store checkpoint.Store
-	// Interval is the time between checkpoints, 1 s by default.
+	// Interval is the time between checkpoints, 1 s by default, or longer if a sink asks for that.
 	Interval time.Duration
 	// Lease is how long a silent worker keeps its tasks, 5 s by default.
 	Lease time.Duration
@@ -122,12 +122,16 @@ func (c Config) validateAcked() error {
 	return errors.Join(faults...)
 }
 
-func (c Config) forEngine() engine.Config {
+func (c Config) forEngine(graph *flow.Graph) engine.Config {
+	interval := time.Second
+	for _, stage := range graph.Sinks {
+		interval = max(interval, stage.Info.Interval)
+	}
 	if c.Store == nil {
 		c.Store = file.New(filepath.Join("state", c.Name+".db"))
 	}
 	return engine.Config{
-		Name: c.Name, Store: c.Store, Interval: cmp.Or(c.Interval, time.Second), Lease: cmp.Or(c.Lease, 5*time.Second),
+		Name: c.Name, Store: c.Store, Interval: cmp.Or(c.Interval, interval), Lease: cmp.Or(c.Lease, 5*time.Second),
 		Immediate: c.Delivery == AtLeastOnce, Fresh: c.Fresh, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
 	}
 }

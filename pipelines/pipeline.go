@@ -63,5 +63,5 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		return errors.New("the pipeline is already running; build another for a second worker")
 	}
 	defer p.running.Store(false)
-	return engine.Run(ctx, p.graph, p.config.forEngine(), &p.monitor)
+	return engine.Run(ctx, p.graph, p.config.forEngine(p.graph), &p.monitor)
 }

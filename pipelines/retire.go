@@ -29,7 +29,7 @@ func (p *Pipeline) retire(ctx context.Context, broker string, confirmed bool) ([
 	if p.graph.Acked() {
 		return nil, errors.New("only a job on a pull source has queues to retire; this one follows the brokers by itself")
 	}
-	found, err := engine.Retire(ctx, p.graph, p.config.forEngine(), broker, confirmed)
+	found, err := engine.Retire(ctx, p.graph, p.config.forEngine(p.graph), broker, confirmed)
 	if err != nil {
 		return nil, err
 	}

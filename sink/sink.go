@@ -10,7 +10,9 @@ package sink
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"time"
 )
 
 // A Sink describes where records go. Making one does no I/O.
@@ -33,6 +35,8 @@ type Info struct {
 	Kind string
 	// ExactlyOnce says that a repeated commit does no harm.
 	ExactlyOnce bool
+	// Interval, if longer than the usual default, is the time between checkpoints of a job that sets none.
+	Interval time.Duration
 }
 
 // A Job tells a sink whom it writes for.
@@ -52,6 +56,12 @@ type Task struct {
 	Name string
 	// Epoch rises each time the task gets an owner. An earlier owner may still be running.
 	Epoch int64
+	// Checkpoint is the number of the last commit that the store knows of, or 0. A later one in the
+	// target means that the store has gone back, or that this owner has already been replaced.
+	Checkpoint int64
+	// Held waits until this owner's lease is known to hold, and fails if it is lost. The job calls it
+	// before each Commit. A writer whose target cannot fence calls it before each send as well.
+	Held func(ctx context.Context) error
 }
 
 // A Writer writes one task's output. Commit follows each Prepare, unless the checkpoint would equal
@@ -61,7 +71,8 @@ type Writer interface {
 	// so far to become visible at the commit, because the task ends or its messages wait to be acknowledged.
 	Prepare(ctx context.Context, last bool) (Prepared, error)
 	// Commit makes output durable and visible. It is repeated until it succeeds or fails with
-	// [ErrPermanent], and again by the task's next owner.
+	// [ErrPermanent], and again by the task's next owner. It returns [Refusals] for records that the
+	// target will never take. The context has no deadline, so a writer bounds its own requests.
 	Commit(ctx context.Context, output Output) error
 	// Close frees resources and leaves alone what a checkpoint may name.
 	Close() error
@@ -84,6 +95,9 @@ type Prepared struct {
 	Settled bool
 	// Sync, if set, makes durable what State names. It runs after the pause and before the save.
 	Sync func(ctx context.Context) error
+	// Plan, if set, is for a writer that must fix where records go before they are saved. It runs after
+	// the pause if there are records, and is repeated as Commit is. Its result replaces State.
+	Plan func(ctx context.Context, records [][]byte) (state []byte, err error)
 }
 
 // Output is what one checkpoint commits.
@@ -91,10 +105,31 @@ type Output struct {
 	// Checkpoint is the checkpoint's number, which rises for each task. It is 0 for records that
 	// are written at once, under at-least-once delivery, and then Commit may run beside Prepare.
 	Checkpoint int64
-	// Records are in the order in which the task made them. A [Stager] gets none here.
+	// Records are in the order in which the task made them. A [Stager] gets none here. One that the
+	// writer has refused is nil from then on, so that the others keep their places.
 	Records [][]byte
 	// State is what Prepare returned.
 	State []byte
+}
+
+// A Refusal is a record that the target will never take, as when it breaks a constraint.
+type Refusal struct {
+	// Index is its place in the output's records.
+	Index int
+	Err   error
+	// Record shows it in a dead letter, as JSON if possible. The default is its encoded bytes.
+	Record string
+}
+
+// Refusals is the error of a commit that has met such records, some of them or all. The commit must
+// not count as done. Unless the job stops at bad records, it is repeated without them.
+type Refusals []Refusal
+
+func (r Refusals) Error() string {
+	if len(r) == 0 {
+		return "the target refuses no record"
+	}
+	return fmt.Sprintf("the target refuses %d of the records, such as: %v", len(r), r[0].Err)
 }
 
 // ErrPermanent marks an error that retrying will not mend. It stops the job.

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/benchmarks/internal/generated"
 	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
@@ -22,9 +23,9 @@ const (
 // replay counts the visits of each user in each minute, over some hours of events. One user in four visits is new.
 func replay(ctx context.Context) error {
 	events := int64(*hours) * eventsPerHour
-	visits := generated[int64]{queues: replayQueues, length: events / replayQueues, fill: func(ctx context.Context, queue int, batch *source.Batch[int64]) error {
+	visits := generated.Source[int64]{Queues: replayQueues, Length: events / replayQueues, Fill: func(ctx context.Context, queue int, batch *source.Batch[int64]) error {
 		for range 1024 {
-			add(batch, batch.Next*replayQueues+int64(queue))
+			generated.Add(batch, batch.Next*replayQueues+int64(queue))
 		}
 		if queue == 0 {
 			return backoff.Sleep(ctx, slowBatch)

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/sluice/sluice/benchmarks/internal/generated"
 	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
@@ -52,7 +53,7 @@ func largeState(ctx context.Context) error {
 	config.Store, config.Interval = r.store, stateInterval
 	p := pipelines.New(config)
 	r.store.job = p
-	all := pipelines.From(p, "changes", generated[change]{1, stateKeys + changes + 2, r.fill},
+	all := pipelines.From(p, "changes", generated.Source[change]{Queues: 1, Length: stateKeys + changes + 2, Fill: r.fill},
 		pipelines.EventTime(func(c change) (time.Time, error) { return time.UnixMilli(c.At), nil }, 0))
 	r.wire(operators.KeyBy(all, func(c change) string { return c.Key }))
 	if err := p.Run(ctx); err != nil {
@@ -110,7 +111,7 @@ func (r *stateRun) fill(ctx context.Context, _ int, batch *source.Batch[change])
 	switch n := batch.Next - stateKeys; {
 	case n < 0:
 		for range min(-n, 1000) {
-			add(batch, change{Key: keyName(batch.Next), At: 1})
+			generated.Add(batch, change{Key: keyName(batch.Next), At: 1})
 		}
 	case n < changes:
 		if r.began.IsZero() {
@@ -124,10 +125,10 @@ func (r *stateRun) fill(ctx context.Context, _ int, batch *source.Batch[change])
 		}
 	case n == changes:
 		r.written, r.pauses = r.store.take()
-		add(batch, change{Key: "later", At: 2 * stateLasts.Milliseconds()})
+		generated.Add(batch, change{Key: "later", At: 2 * stateLasts.Milliseconds()})
 	default:
 		r.emptyStore, r.emptyHeap, err = r.measure(ctx)
-		add(batch, change{Key: "later", At: 2 * stateLasts.Milliseconds()})
+		generated.Add(batch, change{Key: "later", At: 2 * stateLasts.Milliseconds()})
 	}
 	return err
 }
@@ -140,7 +141,7 @@ func (r *stateRun) addDue(batch *source.Batch[change]) {
 			return
 		}
 		// The stride is a prime, so the changes are all over memory and visit every key in turn.
-		add(batch, change{Key: keyName(n * 2_654_435_761), At: 1, Due: due})
+		generated.Add(batch, change{Key: keyName(n * 2_654_435_761), At: 1, Due: due})
 	}
 }
 

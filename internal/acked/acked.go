@@ -65,6 +65,9 @@ type Output interface {
 	// is closed once all of it is durable and visible. Until then the sinks are retried; if one fails for
 	// good, the channel stays open and the context of Receive ends with [ErrAbort] as its cause.
 	Write() (flushed <-chan struct{})
+	// Refused may be called once that channel is closed. An error says that a sink will never take
+	// some of the output, which is the failure of this message alone.
+	Refused() error
 }
 
 // ErrAbort says that no more output will be flushed.

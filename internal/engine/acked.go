@@ -140,32 +140,41 @@ func (h *host) Persist(ctx context.Context, subject string, final func(error) bo
 
 func (h *host) Hold(made []flow.Made) acked.Output {
 	h.monitor.read.Add(1)
-	return held{h.ackedJob, made}
+	return &held{ackedJob: h.ackedJob, made: made}
 }
 
 // held is the output of one message.
 type held struct {
 	*ackedJob
-	made []flow.Made
+	made   []flow.Made
+	shares []share
 }
 
-func (h held) Write() <-chan struct{} {
-	if len(h.made) == 1 {
-		return h.flushers[h.made[0].Sink].add(h.made[0].Records)
+func (h *held) Refused() error {
+	for i, s := range h.shares {
+		if err := s.refused(); err != nil {
+			return inStage(h.made[i].Sink, err)
+		}
+	}
+	return nil
+}
+
+func (h *held) Write() <-chan struct{} {
+	for _, made := range h.made {
+		h.shares = append(h.shares, h.flushers[made.Sink].add(made.Records))
+	}
+	if len(h.shares) == 1 {
+		return h.shares[0].done
 	}
 	all := make(chan struct{})
 	if len(h.made) == 0 {
 		close(all)
 		return all
 	}
-	parts := make([]<-chan struct{}, len(h.made))
-	for i, made := range h.made {
-		parts[i] = h.flushers[made.Sink].add(made.Records)
-	}
 	go func() {
-		for _, part := range parts {
+		for _, s := range h.shares {
 			select {
-			case <-part:
+			case <-s.done:
 			case <-h.flushing.Done():
 				return
 			}

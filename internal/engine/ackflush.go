@@ -24,31 +24,54 @@ type flusher struct {
 	committed sink.Output
 
 	mu      sync.Mutex
-	waiting [][]byte
-	flushed chan struct{}
+	waiting *flush
+}
+
+// A flush is the records that are written together. Once done is closed, it has the reason for each that was refused.
+type flush struct {
+	records  [][]byte
+	done     chan struct{}
+	refusals map[int]error
+}
+
+func newFlush() *flush { return &flush{done: make(chan struct{}), refusals: map[int]error{}} }
+
+// A share is one message's part of a flush.
+type share struct {
+	*flush
+	from, to int
+}
+
+func (s share) refused() error {
+	for index := s.from; index < s.to; index++ {
+		if err := s.refusals[index]; err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func newFlusher(ctx context.Context, stage *flow.Sink, job sink.Job, monitor *Monitor) (*flusher, error) {
 	err := backoff.Briefly(ctx, isPermanent, func(ctx context.Context) error { return stage.Target.Check(ctx, job) })
 	// Nothing fences a worker here, so each run writes as a task of its own.
-	task := sink.Task{Job: job, Name: "worker-" + rand.Text()}
-	return &flusher{target: stage.Target, task: task, monitor: monitor, wake: make(chan struct{}, 1), flushed: make(chan struct{})}, err
+	task := sink.Task{Job: job, Name: "worker-" + rand.Text(), Held: context.Cause}
+	return &flusher{target: stage.Target, task: task, monitor: monitor, wake: make(chan struct{}, 1), waiting: newFlush()}, err
 }
 
-func (f *flusher) add(records [][]byte) <-chan struct{} {
+func (f *flusher) add(records [][]byte) share {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.waiting = append(f.waiting, records...)
+	from := len(f.waiting.records)
+	f.waiting.records = append(f.waiting.records, records...)
 	signal(f.wake)
-	return f.flushed
+	return share{f.waiting, from, from + len(records)}
 }
 
-func (f *flusher) take() (records [][]byte, flushed chan struct{}) {
+func (f *flusher) take() (taken *flush) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	records, flushed = f.waiting, f.flushed
-	f.waiting, f.flushed = nil, make(chan struct{})
-	return records, flushed
+	taken, f.waiting = f.waiting, newFlush()
+	return taken
 }
 
 // run flushes until no more can come.
@@ -60,27 +83,27 @@ func (f *flusher) run(ctx context.Context, ended <-chan struct{}) error {
 		case <-ended:
 			last = true
 		}
-		records, flushed := f.take()
-		if err := f.flush(ctx, records); err != nil {
+		next := f.take()
+		if err := f.flush(ctx, next); err != nil {
 			if !isPermanent(err) {
 				return errors.New("the job stopped before this sink took its output; the messages were not acknowledged and will be delivered again")
 			}
 			return err
 		}
-		close(flushed)
+		close(next.done)
 	}
 	return nil
 }
 
-func (f *flusher) flush(ctx context.Context, records [][]byte) error {
-	if len(records) == 0 {
+func (f *flusher) flush(ctx context.Context, next *flush) error {
+	if len(next.records) == 0 {
 		return nil
 	}
 	subject := fmt.Sprintf("sink %q", f.task.Job.Sink)
 	defer f.monitor.waitingOn(subject + " has not finished a write")()
 	var output sink.Output
 	err := f.monitor.retry(ctx, subject, isPermanent, func(ctx context.Context) (err error) {
-		if output, err = f.prepare(ctx, records); err != nil {
+		if output, err = f.prepare(ctx, next.records); err != nil {
 			f.closeWriter()
 		}
 		return err
@@ -88,15 +111,23 @@ func (f *flusher) flush(ctx context.Context, records [][]byte) error {
 	if err != nil {
 		return err
 	}
-	err = f.monitor.retry(ctx, subject, isPermanent, func(ctx context.Context) error { return f.writer.Commit(ctx, output) })
 	f.committed = sink.Output{Checkpoint: output.Checkpoint, State: output.State}
-	return err
+	for {
+		err := f.monitor.retry(ctx, subject, endsCommit, func(ctx context.Context) error { return f.writer.Commit(ctx, output) })
+		refused, err := leaveOut(output.Records, err)
+		if len(refused) == 0 {
+			return err
+		}
+		for _, r := range refused {
+			next.refusals[r.Index] = r.err
+		}
+	}
 }
 
 // prepare returns the commit that makes the records visible.
 func (f *flusher) prepare(ctx context.Context, records [][]byte) (sink.Output, error) {
 	if f.writer == nil {
-		f.task.Epoch++
+		f.task.Epoch, f.task.Checkpoint = f.task.Epoch+1, f.committed.Checkpoint
 		writer, err := f.target.Open(ctx, f.task, f.committed.State)
 		if err != nil {
 			return sink.Output{}, err

@@ -29,6 +29,8 @@ type attempt struct {
 	// blobs wait for the next checkpoint, and paused is the longest pause since the last.
 	blobs  map[string][]byte
 	paused time.Duration
+	// refused says that the last commit left records out, which may have made dead letters.
+	refused bool
 }
 
 func (a *attempt) run(ctx context.Context, saved checkpoint.Checkpoint) error {
@@ -98,9 +100,12 @@ func (a *attempt) work(ctx context.Context) error {
 func (a *attempt) finish(ctx context.Context) error {
 	ended, halt := a.lanes.stop()
 	// The second clears the output that the first committed, so that the next owner does not repeat it.
-	for range 2 {
+	for left := 2; left > 0; left-- {
 		if err := a.checkpoint(ctx, true, false); err != nil {
 			return errors.Join(halt, err)
+		}
+		if a.refused {
+			left++
 		}
 	}
 	// A task that is done never runs again, so it says so only when there is nothing left to tidy.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -19,24 +20,29 @@ const maxInlineOutbox = 32 << 10
 // A cut is a task at one instant, taken in the pause and saved after it.
 type cut struct {
 	record   *taskRecord
-	outboxes map[string][]byte
-	syncs    []func(context.Context) error
+	outboxes map[string]*parcel
+	// syncs run before the save, and may change the record.
+	syncs []func(context.Context) error
 }
 
 // checkpoint saves the task and then commits its output. Last says that no more records will be fed
 // in, and done that none remain.
 func (a *attempt) checkpoint(ctx context.Context, last, done bool) error {
 	defer a.monitor.busy(a.name)()
-	c := &cut{outboxes: map[string][]byte{}}
+	c := &cut{outboxes: map[string]*parcel{}}
 	if err := a.extendLog(func() error { return a.takeCut(ctx, c, last) }); err != nil {
 		return err
 	}
 	a.monitor.paused.Store(int64(a.paused))
 	a.paused, c.record.State = 0, slices.Clone(a.log.Segments)
-	next := checkpoint.Checkpoint{Number: a.saved.Number + 1, Data: marshal(c.record), Done: done}
-	if done || len(c.outboxes) > 0 || !bytes.Equal(next.Data, a.saved.Data) {
+	if done || len(c.outboxes) > 0 || !bytes.Equal(marshal(c.record), a.saved.Data) {
 		before := a.record.blobs()
-		if err := a.save(ctx, c, next); err != nil {
+		for _, sync := range c.syncs {
+			if err := sync(ctx); err != nil {
+				return err
+			}
+		}
+		if err := a.save(ctx, c.record, done); err != nil {
 			return err
 		}
 		if err := a.commitOutput(ctx, c.outboxes); err != nil {
@@ -109,7 +115,9 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
 		saved := sinkRecord{State: prepared.State, Outbox: p.takeOutbox()}
 		saved.Settled = len(saved.Outbox) == 0 && (prepared.Settled || len(saved.State) == 0)
 		if len(saved.Outbox) > 0 {
-			c.outboxes[p.key] = saved.Outbox
+			data := saved.Outbox
+			c.outboxes[p.key] = nil
+			c.syncs = append(c.syncs, func(ctx context.Context) error { return c.plan(ctx, p, data, prepared) })
 		}
 		if len(saved.Outbox) > maxInlineOutbox {
 			saved.Outbox, saved.Blob = nil, a.addBlob(saved.Outbox)
@@ -119,14 +127,24 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
 	return nil
 }
 
-// save makes durable all that the checkpoint names, and then the checkpoint.
-func (a *attempt) save(ctx context.Context, c *cut, next checkpoint.Checkpoint) error {
-	for _, sync := range c.syncs {
-		if err := sync(ctx); err != nil {
-			return err
-		}
+// plan unpacks an outbox, and lets its writer fix where the records go.
+func (c *cut) plan(ctx context.Context, p *port, outbox []byte, prepared sink.Prepared) (err error) {
+	if c.outboxes[p.key], err = openOutbox(outbox); err != nil || prepared.Plan == nil {
+		return err
 	}
-	for _, name := range c.record.blobs() {
+	saved := c.record.Sinks[p.key]
+	err = p.monitor.retry(ctx, p.subject, isPermanent, func(ctx context.Context) (err error) {
+		saved.State, err = prepared.Plan(ctx, c.outboxes[p.key].records)
+		return err
+	})
+	c.record.Sinks[p.key] = saved
+	return inStage(p.name, err)
+}
+
+// save stores the new blobs that a record names, and then the record as the next checkpoint.
+func (a *attempt) save(ctx context.Context, record *taskRecord, done bool) error {
+	next := checkpoint.Checkpoint{Number: a.saved.Number + 1, Data: marshal(record), Done: done}
+	for _, name := range record.blobs() {
 		data, isNew := a.blobs[name]
 		if !isNew {
 			continue
@@ -135,11 +153,12 @@ func (a *attempt) save(ctx context.Context, c *cut, next checkpoint.Checkpoint) 
 		if err := a.store(ctx, func(ctx context.Context) error { return a.session.PutBlob(ctx, a.lease, name, sealed) }); err != nil {
 			return a.inStore(err)
 		}
+		delete(a.blobs, name)
 	}
 	if err := a.store(ctx, func(ctx context.Context) error { return a.session.Commit(ctx, a.lease, next) }); err != nil {
 		return a.inStore(err)
 	}
-	a.saved, a.record = next, c.record
+	a.saved, a.record = next, record
 	held := a.holding()
 	held.number = next.Number
 	a.setHold(held)
@@ -147,18 +166,22 @@ func (a *attempt) save(ctx context.Context, c *cut, next checkpoint.Checkpoint) 
 }
 
 // commitOutput gives each sink its part of the saved checkpoint.
-func (a *attempt) commitOutput(ctx context.Context, outboxes map[string][]byte) error {
+func (a *attempt) commitOutput(ctx context.Context, outboxes map[string]*parcel) error {
+	var refused []*flow.Fault
 	for _, p := range a.ports {
-		records, err := splitOutbox(outboxes[p.key])
-		if err != nil {
-			return a.inStore(err)
-		}
-		if err := p.commit(ctx, sink.Output{Checkpoint: a.saved.Number, Records: records, State: a.record.Sinks[p.key].State}); err != nil {
+		output := cmp.Or(outboxes[p.key], new(parcel))
+		if err := a.commitParcel(ctx, p, output); err != nil {
 			return err
 		}
+		refused = append(refused, p.faults(output.refused, output.origins)...)
 	}
-	return nil
+	// Their dead letters go into the next checkpoint, which also drops the list of them.
+	a.refused = len(refused) > 0
+	return rejectAll(refused, a.instance.Reject)
 }
+
+// outputNumber is the number under which the sinks get the saved checkpoint's output.
+func (a *attempt) outputNumber() int64 { return cmp.Or(a.record.Amends, a.saved.Number) }
 
 // deleteUnnamed deletes those of the blobs that the saved checkpoint does not name.
 func (a *attempt) deleteUnnamed(ctx context.Context, blobs []string) error {

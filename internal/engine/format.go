@@ -109,6 +109,8 @@ type taskRecord struct {
 	Watermarks map[string]int64      `json:"watermarks,omitempty"`
 	State      []state.Segment       `json:"state,omitempty"`
 	Sinks      map[string]sinkRecord `json:"sinks,omitempty"`
+	// Amends, if not zero, is the checkpoint whose output this one holds, with some of it refused.
+	Amends int64 `json:"amends,omitempty"`
 }
 
 // A sinkRecord is a sink's part of a checkpoint. A large outbox is in a blob.
@@ -118,6 +120,8 @@ type sinkRecord struct {
 	State   []byte `json:"state,omitempty"`
 	Outbox  []byte `json:"outbox,omitempty"`
 	Blob    string `json:"blob,omitempty"`
+	// Refused names the blobs that list records of the outbox which are due as dead letters.
+	Refused []string `json:"refused,omitempty"`
 }
 
 // sinkKey files a sink in the records. A stage that becomes another kind of sink is another sink.
@@ -134,6 +138,7 @@ func (r *taskRecord) blobs() []string {
 		if output.Blob != "" {
 			names = append(names, output.Blob)
 		}
+		names = append(names, output.Refused...)
 	}
 	return names
 }

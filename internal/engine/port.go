@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/sink"
 )
 
@@ -22,16 +22,19 @@ type port struct {
 	limit     int
 	full      chan<- struct{}
 
+	// reject settles a record that the sink has refused, by the job's policy.
+	reject func(*flow.Fault) error
+
 	writing sync.Mutex
 
 	mu     sync.Mutex
-	outbox state.Writer
+	outbox outbox
 	room   chan struct{} // not nil while the outbox is full
 }
 
-func (p *port) write(ctx context.Context, records [][]byte) error {
+func (p *port) write(ctx context.Context, records [][]byte, meta []flow.Meta) error {
 	if p.stager == nil && !p.immediate {
-		p.keep(records...)
+		p.keep(records, meta)
 		return nil
 	}
 	p.writing.Lock()
@@ -39,15 +42,15 @@ func (p *port) write(ctx context.Context, records [][]byte) error {
 	if p.stager != nil {
 		return p.orSetback(p.stager.Stage(ctx, records))
 	}
-	return p.commit(ctx, sink.Output{Records: records})
+	return p.writeAtOnce(ctx, records, meta)
 }
 
-func (p *port) keep(records ...[]byte) {
+func (p *port) keepChunks(chunks ...[]byte) { p.keep(chunks, nil) }
+
+func (p *port) keep(records [][]byte, meta []flow.Meta) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, record := range records {
-		p.outbox.Bytes(record)
-	}
+	p.outbox.add(records, meta)
 	if len(p.outbox.Data) >= p.limit && p.room == nil {
 		p.room = make(chan struct{})
 		signal(p.full)
@@ -74,25 +77,13 @@ func (p *port) takeOutbox() []byte {
 		close(p.room)
 	}
 	data := p.outbox.Data
-	p.outbox.Data, p.room = nil, nil
+	p.outbox, p.room = outbox{}, nil
 	return data
-}
-
-func splitOutbox(data []byte) ([][]byte, error) {
-	var records [][]byte
-	r := state.Reader{Data: data}
-	for r.More() {
-		records = append(records, r.Bytes())
-	}
-	if r.Err != nil {
-		return nil, damaged("its outbox is malformed")
-	}
-	return records, nil
 }
 
 // commit writes to the sink only while the lease is known to hold, since most sinks cannot fence.
 func (p *port) commit(ctx context.Context, output sink.Output) error {
-	return inStage(p.name, p.monitor.retry(ctx, p.subject, isPermanent, func(ctx context.Context) error {
+	return inStage(p.name, p.monitor.retry(ctx, p.subject, endsCommit, func(ctx context.Context) error {
 		if err := p.presence.await(ctx); err != nil {
 			return err
 		}

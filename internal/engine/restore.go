@@ -57,8 +57,8 @@ func (a *attempt) restore(ctx context.Context) error {
 func (a *attempt) newInstance(ctx context.Context) *flow.Instance {
 	in := a.graph.NewInstance(ctx)
 	in.Partitions, in.Late, in.Bad, in.Origin, in.Persist = 2*runtime.GOMAXPROCS(0), a.noteLate, a.noteBad, a.origin, a.monitor.retry
-	in.Write = func(name string, records [][]byte) error {
-		return a.ports[slices.IndexFunc(a.ports, func(p *port) bool { return p.name == name })].write(ctx, records)
+	in.Write = func(name string, records [][]byte, meta []flow.Meta) error {
+		return a.ports[slices.IndexFunc(a.ports, func(p *port) bool { return p.name == name })].write(ctx, records, meta)
 	}
 	return in
 }
@@ -107,14 +107,20 @@ func (a *attempt) restoreState(ctx context.Context) error {
 	return nil
 }
 
-func (a *attempt) readOutboxes(ctx context.Context) (map[string][]byte, error) {
-	outboxes := map[string][]byte{}
+func (a *attempt) readOutboxes(ctx context.Context) (map[string]*parcel, error) {
+	outboxes := map[string]*parcel{}
 	for name, saved := range a.record.Sinks {
 		if !saved.Settled && !a.writesTo(name) {
 			return nil, fmt.Errorf("it holds unfinished output for %q, a sink which the pipeline no longer has; put the sink back, run the job and stop it cleanly, and then remove it", name)
 		}
-		var err error
-		if outboxes[name], err = a.inlineOrBlob(ctx, saved.Outbox, saved.Blob); err != nil {
+		data, err := a.inlineOrBlob(ctx, saved.Outbox, saved.Blob)
+		if err == nil {
+			outboxes[name], err = openOutbox(data)
+		}
+		if err == nil {
+			err = a.readRefusals(ctx, outboxes[name], saved.Refused)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -157,7 +163,8 @@ func (a *attempt) openPorts(ctx context.Context) error {
 			continue
 		}
 		p := &port{job: a.job, name: stage.Name, key: sinkKey(stage), subject: fmt.Sprintf("sink %q", stage.Name), immediate: a.Immediate, limit: limit, full: a.early}
-		task := sink.Task{Job: a.sinkJob(stage.Name), Name: a.name, Epoch: a.lease.Epoch}
+		p.reject = a.instance.Reject
+		task := sink.Task{Job: a.sinkJob(stage.Name), Name: a.name, Epoch: a.lease.Epoch, Checkpoint: a.outputNumber(), Held: a.presence.await}
 		var err error
 		if p.writer, err = stage.Target.Open(ctx, task, a.record.Sinks[p.key].State); err != nil {
 			return p.orSetback(err)

@@ -137,10 +137,10 @@ func (t *task) reads(split int) bool {
 	return split != flow.Computed && t.catalog.current().taskOf(split) == t.name
 }
 
-func (t *task) explain(fault *flow.Fault) *source.RecordError {
+func (j *job) explain(fault *flow.Fault) *source.RecordError {
 	bad := &source.RecordError{Stage: fault.Stage, Offset: fault.Meta.Offset, Err: fault.Err}
 	if fault.Meta.Split != flow.Computed {
-		_, split := t.origin(fault.Meta.Split)
+		_, split := j.origin(fault.Meta.Split)
 		bad.Split = split.Label
 	}
 	return bad

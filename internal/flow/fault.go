@@ -51,10 +51,19 @@ func AddDeadLetters[T any](g *Graph, name string, to sink.Sink[T], convert func(
 	g.deadLetters = &deadLetters{name, func(letter Letter) ([]byte, error) { return to.Encode(nil, convert(letter)) }}
 }
 
-func (g *Graph) goesOn() bool { return g.Policy.Skip || g.deadLetters != nil }
+// GoesOn says whether the job outlives a bad record.
+func (g *Graph) GoesOn() bool { return g.Policy.Skip || g.deadLetters != nil }
+
+// DeadLetterSink returns that stage's name, or "".
+func (g *Graph) DeadLetterSink() string {
+	if g.deadLetters == nil {
+		return ""
+	}
+	return g.deadLetters.sink
+}
 
 // Tolerant says that an instance lives on after a call has failed, so a failed call must leave no trace.
-func (g *Graph) Tolerant() bool { return g.goesOn() || g.Policy.Retries > 0 }
+func (g *Graph) Tolerant() bool { return g.GoesOn() || g.Policy.Retries > 0 }
 
 type onward struct{ error }
 
@@ -120,14 +129,15 @@ func Reject[T any](in *Instance, stage string, value T, meta Meta, err error) er
 			return err
 		})
 	}
-	return in.reject(fault)
+	return in.Reject(fault)
 }
 
-func (in *Instance) reject(fault *Fault) error {
+// Reject is the function [Reject] for a fault that is complete.
+func (in *Instance) Reject(fault *Fault) error {
 	switch {
 	case in.Context.Err() != nil:
 		return context.Cause(in.Context) // which may be why the call failed
-	case !in.graph.goesOn():
+	case !in.graph.GoesOn():
 		return fault
 	}
 	if dead := in.graph.deadLetters; dead != nil {
@@ -144,7 +154,7 @@ func (in *Instance) reject(fault *Fault) error {
 			fault.Err = fmt.Errorf("%w; and stage %q cannot take it as a dead letter: %w", fault.Err, dead.sink, err)
 			return fault
 		}
-		if err := in.Write(dead.sink, [][]byte{record}); err != nil {
+		if err := in.Write(dead.sink, [][]byte{record}, []Meta{{Split: fault.Meta.Split, Offset: fault.Meta.Offset}}); err != nil {
 			return err
 		}
 	}

@@ -19,8 +19,8 @@ type Instance struct {
 	Context context.Context
 	// Partitions is how many goroutines can be inside a keyed stage at once.
 	Partitions int
-	// Write takes a sink's encoded records. It is called concurrently, and only borrows them.
-	Write func(sink string, records [][]byte) error
+	// Write takes a sink's encoded records, and the meta of each. It is called concurrently, and only borrows them.
+	Write func(sink string, records [][]byte, meta []Meta) error
 	// Packers must have one for each keyed stage that the instance feeds through a topic.
 	Packers map[string]*shuffle.Packer
 	// Late is told of records that came too late for a stage, and Bad of each that the job goes on without.

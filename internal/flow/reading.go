@@ -69,7 +69,7 @@ func (l *reading[T]) Fetch(ctx context.Context) error {
 		l.cut(halt.Offset)
 		err = halt
 	}
-	if !l.in.graph.goesOn() && len(b.Bad) > 0 {
+	if !l.in.graph.GoesOn() && len(b.Bad) > 0 {
 		err = l.stopAt(b.Bad[0])
 	}
 	if bad := l.stamp(); bad != nil {
@@ -123,7 +123,7 @@ func (l *reading[T]) stamp() error {
 			return nil
 		}
 		bad := source.BadMessage{Offset: b.Offsets[row], Err: err}
-		if !l.in.graph.goesOn() {
+		if !l.in.graph.GoesOn() {
 			return l.stopAt(bad)
 		}
 		if body := l.body(row); body != nil {
@@ -145,7 +145,7 @@ func (l *reading[T]) body(row int) *[]byte {
 func (l *reading[T]) moveOn(to Position) error {
 	for b := &l.fetched; len(b.Bad) > 0 && b.Bad[0].Offset < to.Offset; b.Bad = b.Bad[1:] {
 		meta := Meta{Offset: b.Bad[0].Offset, Split: l.spec.Index, Body: &b.Bad[0].Body}
-		if err := l.in.reject(&Fault{Stage: l.conn.stage.Name, Meta: meta, Err: b.Bad[0].Err}); err != nil {
+		if err := l.in.Reject(&Fault{Stage: l.conn.stage.Name, Meta: meta, Err: b.Bad[0].Err}); err != nil {
 			return err
 		}
 	}

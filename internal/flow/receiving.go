@@ -98,7 +98,7 @@ func (r *receiving[T]) Process(value T) (acked.Output, error) {
 	return r.Hold(made), nil
 }
 
-func (c *chain[T]) keep(sink string, records [][]byte) error {
+func (c *chain[T]) keep(sink string, records [][]byte, _ []Meta) error {
 	own := make([][]byte, len(records))
 	for i, record := range records {
 		own[i] = bytes.Clone(record)

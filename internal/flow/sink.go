@@ -54,16 +54,18 @@ type encoded struct {
 	data    []byte
 	ends    []int
 	records [][]byte
+	meta    []Meta
 }
 
 func (e *encoder[T]) Process(batch Batch[T]) error {
 	b := recycled[encoded](e.buffers)
 	defer e.buffers.Put(b)
-	b.data, b.ends, b.records = b.data[:0], b.ends[:0], b.records[:0]
+	defer func() { clear(b.meta) }()
+	b.data, b.ends, b.records, b.meta = b.data[:0], b.ends[:0], b.records[:0], b.meta[:0]
 	err := Each(e.in, e.name, batch, func(row int) error {
 		data, err := e.sink.Encode(b.data, batch.Values[row])
 		if err == nil {
-			b.data, b.ends = data, append(b.ends, len(data))
+			b.data, b.ends, b.meta = data, append(b.ends, len(data)), append(b.meta, batch.Meta[row])
 		}
 		return err
 	})
@@ -74,7 +76,7 @@ func (e *encoder[T]) Process(batch Batch[T]) error {
 	for _, end := range b.ends {
 		b.records, start = append(b.records, b.data[start:end:end]), end
 	}
-	return e.in.Write(e.name, b.records)
+	return e.in.Write(e.name, b.records, b.meta)
 }
 
 func (*encoder[T]) Advance(Progress) error { return nil }

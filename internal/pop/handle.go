@@ -29,18 +29,22 @@ func (c *consumer) handleRun(run []*delivery, fifo bool) {
 func (c *consumer) handle(d *delivery, fifo bool) bool {
 	for attempt := max(int(d.properties().GetDeliveryAttempt()), 1); ; attempt++ {
 		output, failure := c.attempt(d, attempt)
+		lost := d.lost()
+		if failure == nil && !lost {
+			select {
+			case <-output.Write():
+				failure = output.Refused()
+			case <-c.working.Done():
+				return false
+			}
+		}
 		var err error
 		switch {
 		case errors.Is(failure, errStopping):
 			return false
-		case d.lost():
+		case lost:
 			err = errLeaseLost // Another worker may have it by now, so the result is dropped.
 		case failure == nil:
-			select {
-			case <-output.Write():
-			case <-c.working.Done():
-				return false
-			}
 			err = c.acknowledge(d)
 		case c.isLastAttempt(attempt):
 			c.report(d, attempt, fmt.Errorf("%w; it goes to the dead-letter queue", failure))

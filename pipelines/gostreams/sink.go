@@ -65,6 +65,7 @@ func (inlet[T]) Describe() (source.Info, error) { return source.Info{Input: "go-
 
 type written[T any] struct {
 	element Element[T]
+	output  acked.Output
 	flushed <-chan struct{}
 }
 
@@ -80,7 +81,12 @@ func (i inlet[T]) Receive(ctx context.Context, job acked.Job[T]) error {
 		for w := range pending {
 			select {
 			case <-w.flushed:
-				w.element.Ack()
+				if refusal := w.output.Refused(); refusal != nil {
+					err = cmp.Or(err, refusal)
+					w.element.Nack(refusal)
+				} else {
+					w.element.Ack()
+				}
 			case <-working.Done():
 				err = errUnwritten
 				w.element.Nack(err)
@@ -111,7 +117,7 @@ func (i inlet[T]) feed(ctx context.Context, job acked.Job[T], pending chan<- wri
 				refuse(element, err)
 				return err
 			}
-			pending <- written[T]{e, output.Write()}
+			pending <- written[T]{e, output, output.Write()}
 		}
 	}
 }

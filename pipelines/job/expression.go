@@ -43,6 +43,10 @@ func (b *builder) expression(s setting, text string) expression {
 	}
 	if b.used != nil {
 		ast.Walk(&root, b.used)
+		if b.used.opaque && (b.used.all || len(b.used.names) > 0) {
+			b.add(s.at, "%s names a field, but a source with format: bytes has none; use format: json, or put quotes around fixed text", s.key)
+			b.used.all, b.used.names = false, nil
+		}
 	}
 	return e
 }

@@ -73,7 +73,7 @@ func (b *builder) pipeline(spec *jobSpec) *pipelines.Pipeline {
 		Fresh:    b.options.Fresh,
 		Logger:   b.options.Logger,
 	})
-	stream := b.source(p, &spec.Source)
+	stream := b.source(p, &spec.Source, spec.Sink.forwards())
 	for i := range spec.Steps {
 		stream = b.step(stream, i+1, &spec.Steps[i])
 	}

@@ -3,11 +3,12 @@ package job
 import (
 	"time"
 
+	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/source/pull"
 )
 
-func (b *builder) pull(p *pipelines.Pipeline, spec *pullSpec, bodies records) pipelines.Stream[record] {
+func (b *builder) pull(p *pipelines.Pipeline, spec *pullSpec, bodies codec.Codec[record]) pipelines.Stream[record] {
 	c := b.consumer(&spec.consumerSpec)
 	config := pull.Config{
 		NameServers: values(spec.NameServers), Namespace: spec.Namespace.value, Credentials: c.credentials, TLS: c.tls,

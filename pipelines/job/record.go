@@ -20,6 +20,8 @@ type record struct {
 	order []string
 	// original is the body of a message, kept only if it may reach the sink unchanged.
 	original []byte
+	// metadata is that of the message, kept only if a sink passes it on. A window's result has none.
+	metadata *codec.Metadata
 }
 
 // usedFields is what a job needs of each message.
@@ -27,6 +29,9 @@ type usedFields struct {
 	names    []string
 	all      bool
 	original bool
+	metadata bool
+	// opaque says that bodies are not JSON.
+	opaque bool
 }
 
 // records is the codec for records. Decoding skips the fields that the job never looks at.
@@ -38,6 +43,10 @@ type records struct {
 var byteOrderMark = []byte("\uFEFF")
 
 func (c records) Decode(data []byte, r *record) error {
+	if c.used.opaque {
+		r.original = append([]byte{}, data...)
+		return nil
+	}
 	data = bytes.TrimPrefix(data, byteOrderMark)
 	parser := c.parsers.Get()
 	defer c.parsers.Put(parser)
@@ -65,6 +74,20 @@ func (c records) Decode(data []byte, r *record) error {
 		r.original = bytes.Clone(data)
 	}
 	return err
+}
+
+func (c records) forSource() codec.Codec[record] {
+	if c.used.metadata {
+		return recordsWithMetadata{c}
+	}
+	return c
+}
+
+type recordsWithMetadata struct{ records }
+
+func (c recordsWithMetadata) DecodeWith(data []byte, metadata codec.Metadata, r *record) error {
+	r.metadata = &metadata
+	return c.Decode(data, r)
 }
 
 func (u *usedFields) find(key []byte) (string, bool) {

@@ -16,9 +16,9 @@ import (
 
 const sourceStage = "source"
 
-func (b *builder) source(p *pipelines.Pipeline, spec *sourceSpec) pipelines.Stream[record] {
-	b.used = new(usedFields)
-	bodies := records{b.used, new(fastjson.ParserPool)}
+func (b *builder) source(p *pipelines.Pipeline, spec *sourceSpec, withMetadata bool) pipelines.Stream[record] {
+	b.used = &usedFields{metadata: withMetadata}
+	bodies := records{b.used, new(fastjson.ParserPool)}.forSource()
 	switch {
 	case spec.Simple != nil:
 		return pipelines.From(p, sourceStage, simple.New[record](b.simple(spec.Simple), bodies))
@@ -62,7 +62,7 @@ type consumer struct {
 }
 
 func (b *builder) consumer(spec *consumerSpec) consumer {
-	b.choice(spec.Format, "json")
+	b.used.opaque = b.choice(spec.Format, "json", "bytes") == "bytes"
 	if strings.ContainsAny(spec.Tags.value, ",，") {
 		b.reject(spec.Tags, "separate tags with ||, or for a tag that holds a comma use sql: TAGS = '...'")
 	}

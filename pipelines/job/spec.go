@@ -96,20 +96,11 @@ type windowSpec struct {
 	Tumbling setting `key:"tumbling,required"`
 }
 
+// Each of these is a [sinkBuilder], declared in a file of its own.
 type sinkSpec struct {
-	File   *fileSpec   `key:"file,alternative"`
+	File *fileSpec `key:"file,alternative"`
+
 	Stdout *stdoutSpec `key:"stdout,alternative"`
-}
-
-type fileSpec struct {
-	Path      setting `key:"path,required"`
-	Format    setting `key:"format"`
-	RollAfter setting `key:"roll_after"`
-	RollSize  setting `key:"roll_size"`
-}
-
-type stdoutSpec struct {
-	Format setting `key:"format"`
 }
 
 type checkpointSpec struct {

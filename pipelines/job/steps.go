@@ -38,7 +38,7 @@ func (b *builder) project(in pipelines.Stream[record], name string, fields named
 	}
 	b.used = nil
 	return operators.Map(in, name, func(r record) (made record, err error) {
-		made = record{fields: make(map[string]any, len(order)), order: order}
+		made = record{fields: make(map[string]any, len(order)), order: order, metadata: r.metadata}
 		for i := 0; i < len(order) && err == nil; i++ {
 			made.fields[order[i]], err = values[i].evaluate(r)
 		}

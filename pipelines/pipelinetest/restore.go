@@ -97,7 +97,7 @@ func (k *Kit) newRun() *run {
 	r := &run{instance: in, cancel: cancel, ended: k.saved.ended}
 	in.Partitions, in.Now = 1, k.Now
 	in.Sleep = func(time.Duration) error { return nil }
-	in.Write = func(string, [][]byte) error { return nil }
+	in.Write = func(string, [][]byte, []flow.Meta) error { return nil }
 	in.Late = func(_ string, count int, _ flow.Meta) { r.late += count }
 	in.Bad = func(*flow.Fault) {}
 	in.Origin = func(split int) (string, source.Split) { return k.queues[split].stage, k.queues[split].split }

@@ -1,9 +1,13 @@
 package sinktest
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"log/slog"
+	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/sluice/sluice/sink"
@@ -36,8 +40,10 @@ func newJob(t *testing.T, target Target) *job {
 type task struct {
 	job   *job
 	name  string
-	epoch int64
+	epoch atomic.Int64
 	saved progress
+	// isBad says which of the task's records are marked for refusal.
+	isBad func(number int) bool
 }
 
 type progress struct {
@@ -46,7 +52,9 @@ type progress struct {
 	output sink.Output
 }
 
-func (j *job) task(name string) *task { return &task{job: j, name: name} }
+func (j *job) task(name string) *task {
+	return &task{job: j, name: name, isBad: func(int) bool { return false }}
+}
 
 // An owner is one run of a task, from its last checkpoint.
 type owner struct {
@@ -61,14 +69,21 @@ type owner struct {
 func (k *task) open() *owner {
 	t := k.job.t
 	t.Helper()
-	k.epoch++
-	writer, err := k.job.target.Sink.Open(t.Context(), sink.Task{Job: k.job.Job, Name: k.name, Epoch: k.epoch}, k.saved.output.State)
-	if err != nil {
-		t.Fatalf("Open task %s at epoch %d: %v", k.name, k.epoch, err)
+	o := &owner{progress: k.saved, task: k, epoch: k.epoch.Add(1)}
+	given := sink.Task{Job: k.job.Job, Name: k.name, Epoch: o.epoch, Checkpoint: o.output.Checkpoint, Held: o.held}
+	var err error
+	if o.writer, err = k.job.target.Sink.Open(t.Context(), given, o.output.State); err != nil {
+		t.Fatalf("Open task %s at epoch %d: %v", k.name, o.epoch, err)
 	}
-	o := &owner{k.saved, k, k.epoch, writer, false}
-	t.Cleanup(func() { _ = writer.Close() })
+	t.Cleanup(func() { _ = o.writer.Close() })
 	return o
+}
+
+func (o *owner) held(context.Context) error {
+	if o.epoch != o.task.epoch.Load() {
+		return errors.New("fenced")
+	}
+	return nil
 }
 
 func (k *task) acquire() *owner {
@@ -96,20 +111,13 @@ func (o *owner) checkpoint(count int, last bool) []step {
 	ctx := o.task.job.t.Context()
 	var outbox [][]byte
 	var prepared sink.Prepared
-	feed := func() error {
-		for range count {
-			record, err := o.task.job.target.Sink.Encode(nil, Record{o.task.name, o.fed})
-			if err != nil {
-				return err
-			}
-			outbox = append(outbox, record)
-			o.fed++
-		}
+	feed := func() (err error) {
+		outbox, err = o.encode(count)
 		stager, ok := o.writer.(sink.Stager)
-		if !ok {
-			return nil
+		if !ok || err != nil {
+			return err
 		}
-		err := stager.Stage(ctx, outbox)
+		err = stager.Stage(ctx, outbox)
 		for _, record := range outbox {
 			clear(record)
 		}
@@ -120,15 +128,18 @@ func (o *owner) checkpoint(count int, last bool) []step {
 		prepared, err = o.writer.Prepare(ctx, last)
 		return err
 	}
-	sync := func() error {
-		if prepared.Sync == nil {
-			return nil
+	sync := func() (err error) {
+		if prepared.Plan != nil && len(outbox) > 0 {
+			prepared.State, err = prepared.Plan(ctx, outbox)
+		}
+		if prepared.Sync == nil || err != nil {
+			return err
 		}
 		return prepared.Sync(ctx)
 	}
 	save := func() error {
-		if o.epoch != o.task.epoch {
-			return errors.New("fenced")
+		if err := o.held(ctx); err != nil {
+			return err
 		}
 		o.output = sink.Output{Checkpoint: o.output.Checkpoint + 1, Records: outbox, State: prepared.State}
 		o.settled = prepared.Settled || len(prepared.State) == 0
@@ -138,11 +149,44 @@ func (o *owner) checkpoint(count int, last bool) []step {
 	return []step{feed, prepare, sync, save, o.commit}
 }
 
+func (o *owner) encode(count int) (records [][]byte, _ error) {
+	for range count {
+		record, err := o.task.job.target.Sink.Encode(nil, Record{Task: o.task.name, Number: o.fed, Bad: o.task.isBad(o.fed)})
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, record)
+		o.fed++
+	}
+	return records, nil
+}
+
 func (o *owner) commit() error {
 	if o.output.Checkpoint == 0 {
 		return nil
 	}
-	return o.writer.Commit(o.task.job.t.Context(), o.output)
+	return o.write(o.output)
+}
+
+// write repeats a commit without the records that it refuses, which must be bad ones.
+func (o *owner) write(output sink.Output) error {
+	output.Records = slices.Clone(output.Records)
+	for {
+		err := o.writer.Commit(o.task.job.t.Context(), output)
+		refusals, ok := errors.AsType[sink.Refusals](err)
+		if !ok || len(refusals) == 0 {
+			return err
+		}
+		for _, r := range refusals {
+			if r.Index < 0 || r.Index >= len(output.Records) || output.Records[r.Index] == nil || r.Err == nil {
+				return fmt.Errorf("a refusal must have a reason, and the index of a record that is still there: %+v", r)
+			}
+			if number := o.fed - len(output.Records) + r.Index; !o.task.isBad(number) {
+				return fmt.Errorf("the good record %d was refused: %w", number, r.Err)
+			}
+			output.Records[r.Index] = nil
+		}
+	}
 }
 
 // finish ends the task: one checkpoint commits its last output, and one more finds nothing left.

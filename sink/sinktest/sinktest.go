@@ -3,10 +3,12 @@
 package sinktest
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/sink"
 )
@@ -15,6 +17,8 @@ import (
 type Record struct {
 	Task   string `json:"task"`
 	Number int    `json:"number"`
+	// Bad marks a record for a target that [Target.Refuses].
+	Bad bool `json:"bad,omitempty"`
 }
 
 // A Target is a sink with a view of its output.
@@ -22,6 +26,8 @@ type Target struct {
 	Sink sink.Sink[Record]
 	// Visible returns all the records that a reader can see, those of each task in order.
 	Visible func() []Record
+	// Refuses says that the target is set up to refuse, at the commit, each record that is marked as bad.
+	Refuses bool
 }
 
 // Run checks a sink against what its Describe promises. Each call of newTarget must give an empty target.
@@ -30,6 +36,9 @@ func Run(t *testing.T, newTarget func(t *testing.T) Target) {
 		"CommitTwice":    commitTwice,
 		"NothingToWrite": nothingToWrite,
 		"WokenOwner":     wokenOwner,
+		"CutOffCommit":   cutOffCommit,
+		"WrittenAtOnce":  writtenAtOnce,
+		"Refusals":       refusals,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newTarget(t)) })
 	}
@@ -53,6 +62,63 @@ func nothingToWrite(t *testing.T, target Target) {
 	owner.run(owner.checkpoint(0, false)...)
 	owner.finish()
 	task.expect(0)
+}
+
+// cutOffCommit cancels commits ever later, and has the same owner or the next repeat each.
+func cutOffCommit(t *testing.T, target Target) {
+	task := newJob(t, target).task("only")
+	owner := task.acquire()
+	for round := range 10 {
+		owner.run(owner.checkpoint(300, true)[:checkpointSteps-1]...)
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Microsecond<<round)
+		_ = owner.writer.Commit(ctx, owner.output) // which may or may not get through
+		if cancel(); round%2 == 0 {
+			owner.run(owner.commit)
+		} else {
+			owner = task.acquire()
+		}
+	}
+	owner.finish()
+	task.expect(task.saved.fed)
+}
+
+// writtenAtOnce writes as a job with at-least-once delivery does.
+func writtenAtOnce(t *testing.T, target Target) {
+	task := newJob(t, target).task("only")
+	task.isBad = func(number int) bool { return target.Refuses && number == 6 }
+	owner := task.acquire()
+	if _, ok := owner.writer.(sink.Stager); ok {
+		t.Skip("a stager always stages")
+	}
+	for range 3 {
+		owner.run(func() error {
+			records, err := owner.encode(4)
+			if err != nil {
+				return err
+			}
+			return owner.write(sink.Output{Records: records})
+		})
+		owner.run(owner.checkpoint(0, false)...)
+	}
+	owner.finish()
+	task.expect(12)
+}
+
+// refusals puts bad records first, last, side by side and alone, and repeats their commits in full.
+func refusals(t *testing.T, target Target) {
+	if !target.Refuses {
+		t.Skip("the target refuses nothing")
+	}
+	task := newJob(t, target).task("only")
+	task.isBad = func(number int) bool { return slices.Contains([]int{0, 17, 18, 39, 40, 45}, number) }
+	first := task.acquire()
+	first.run(first.checkpoint(40, false)...)
+	first.run(first.checkpoint(1, false)...)
+	first.run(first.checkpoint(10, false)[:checkpointSteps-1]...)
+	_ = first.writer.Commit(t.Context(), first.output) // The owner dies on hearing of the refusal.
+	task.acquire()
+	task.acquire().finish()
+	task.expect(51)
 }
 
 // wokenOwner freezes an owner before each step of a checkpoint, and wakes it under its successor.
@@ -116,14 +182,20 @@ func (k *task) expectNothingUnsaved() {
 	}
 }
 
-// expect checks that the task shows its first count records in order, with repeats only where they are allowed.
+// expect checks that the task shows the good ones of its first count records in order, with repeats only where they are allowed.
 func (k *task) expect(count int) {
 	k.job.t.Helper()
-	numbers, next := k.visible(), 0
+	goodFrom := func(number int) int {
+		for k.isBad(number) {
+			number++
+		}
+		return number
+	}
+	numbers, next := k.visible(), goodFrom(0)
 	for _, number := range numbers {
 		if number == next {
-			next++
-		} else if number > next || k.job.info.ExactlyOnce {
+			next = goodFrom(next + 1)
+		} else if number > next || k.isBad(number) || k.job.info.ExactlyOnce {
 			k.job.t.Fatalf("task %s shows record %d where %d is due: %v", k.name, number, next, numbers)
 		}
 	}

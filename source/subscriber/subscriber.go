@@ -92,14 +92,18 @@ func (r receiver[T]) Receive(ctx context.Context, job acked.Job[T]) error {
 func (r receiver[T]) handle(ctx context.Context, job acked.Job[T], m *message.Message) {
 	defer m.Nack() // which does nothing after an ack
 	output, err := acked.Process(job, r.payloads, m.Payload, codec.Metadata{ID: m.UUID, Topic: r.Topic, Properties: maps.Clone(m.Metadata)})
+	if err == nil {
+		select {
+		case <-output.Write():
+			err = output.Refused()
+		case <-ctx.Done():
+			return
+		}
+	}
 	if err != nil {
 		job.Failed(err, slog.String("topic", r.Topic), slog.String("id", m.UUID))
 		time.Sleep(nackDelay)
 		return
 	}
-	select {
-	case <-output.Write():
-		m.Ack()
-	case <-ctx.Done():
-	}
+	m.Ack()
 }

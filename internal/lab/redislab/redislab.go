@@ -8,7 +8,6 @@ package redislab
 import (
 	"bufio"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -17,6 +16,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sluice/sluice/internal/lab/daemon"
 )
 
 const (
@@ -90,7 +91,7 @@ func (s *Server) Restart() {
 	cmd := exec.Command("redis-server", append([]string{filepath.Join(s.folder, "redis.conf")}, s.args...)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.folder, log, log
 	exited := make(chan struct{})
-	if err := launch(cmd, exited); err != nil {
+	if err := daemon.Launch(cmd, exited); err != nil {
 		s.t.Fatalf("start redis-server (is it installed?): %v", err)
 	}
 	s.process, s.exited = cmd.Process, exited
@@ -139,19 +140,11 @@ func Await(t testing.TB, what string, condition func() bool) {
 	}
 }
 
-// freePort picks below the range for outgoing connections, one of which could otherwise take the
-// port while its server is down.
 func freePort(t testing.TB) int {
 	t.Helper()
-	var err error
-	for range 100 {
-		port := 12000 + rand.IntN(18000)
-		var listener net.Listener
-		if listener, err = net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port))); err == nil {
-			listener.Close()
-			return port
-		}
+	port, err := daemon.FreePort()
+	if err != nil {
+		t.Fatal(err)
 	}
-	t.Fatalf("find a free port: %v", err)
-	return 0
+	return port
 }

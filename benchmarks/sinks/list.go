@@ -1,0 +1,14 @@
+package main
+
+// Each number of orders is a multiple of the lanes, and keeps the plain loop busy for a few seconds.
+var benchmarks = []benchmark{
+	// RocketMQ
+
+	// Databases
+
+	// Redis and Kafka
+
+	// Files
+
+	// At least once
+}

@@ -1,0 +1,27 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/sluice/sluice/checkpoint/redis"
+	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/sink/stdout"
+)
+
+// discard is the sink of a workload that checks its output on the way there.
+func discard[T any](results pipelines.Stream[T], see func(T)) {
+	none := operators.FlatMap(results, "check", func(value T, _ func(string)) error {
+		see(value)
+		return nil
+	})
+	pipelines.To(none, "out", stdout.New(codec.String()))
+}
+
+// freshConfig has its checkpoints in Redis, under a name that no other run has.
+func freshConfig(name string) pipelines.Config {
+	return pipelines.Config{Name: fmt.Sprint(name, "-", time.Now().UnixNano()), Store: redis.New(*store), Logger: slog.New(slog.DiscardHandler)}
+}
