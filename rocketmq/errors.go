@@ -23,6 +23,9 @@ var (
 	ErrRevoked = errors.New("the queue was revoked")
 )
 
+// ErrBusy is a broker's answer that it is overloaded and has done nothing.
+var ErrBusy = errors.New("the server is busy")
+
 // An OffsetError reports a position outside its queue. The queue stays there until Seek.
 type OffsetError struct {
 	Queue  Queue
@@ -94,6 +97,8 @@ func (c *Client) refusal(reply *remoting.Command, request remoting.Fields) error
 		return errorOf(ErrBadFilter, "the broker has SQL92 filters off: set enablePropertyFilter=true on it, or filter by tag")
 	case code == remoting.NotSupported:
 		return errorOf(ErrUnsupported, "the server does not serve this request (%s); a proxy serves no administration", remark)
+	case code == remoting.SystemBusy:
+		return fmt.Errorf("%w (code %d): %s", ErrBusy, code, remark)
 	case code == remoting.MessageIllegal:
 		return errorOf(ErrInvalid, "the broker refuses the message: %s", remark)
 	}

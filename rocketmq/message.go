@@ -1,6 +1,7 @@
 package rocketmq
 
 import (
+	"bytes"
 	"strings"
 	"sync"
 	"time"
@@ -65,6 +66,11 @@ func (m *Message) ID() string {
 		return id
 	}
 	return m.record.OffsetID()
+}
+
+// IDHasPrefix says whether the id that the producer gave begins so. A no costs next to nothing.
+func (m *Message) IDHasPrefix(prefix []byte) bool {
+	return bytes.Contains(m.properties, prefix) && bytes.HasPrefix(stored.Property(m.properties, stored.PropertyID), prefix)
 }
 
 // Tag returns the message's tag, or "".

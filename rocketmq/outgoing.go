@@ -3,13 +3,14 @@ package rocketmq
 import (
 	"cmp"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/stored"
 )
 
-// maxPropertiesBytes leaves room for the properties that a broker adds.
-const maxPropertiesBytes = stored.MaxPropertiesBytes - 512
+// maxPropertiesBytes leaves room for an id, the names of the attributes, and the properties that a broker adds.
+const maxPropertiesBytes = stored.MaxPropertiesBytes - 767
 
 // Outgoing is a message to send.
 type Outgoing struct {
@@ -25,6 +26,9 @@ type Outgoing struct {
 	Properties map[string]string
 	// ID is the id that consumers see. The default is a new, unique one.
 	ID string
+	// DeliverAt, unless zero, keeps the message from consumers until then, to the second. It needs
+	// RocketMQ 5, whose default limit is three days ahead. Such a message is sent on its own.
+	DeliverAt time.Time
 }
 
 // A Receipt says where a message was stored.
@@ -35,31 +39,40 @@ type Receipt struct {
 }
 
 func (m *Outgoing) check(maxBodyBytes int) error {
-	switch {
-	case len(m.Body) == 0:
-		return errorOf(ErrInvalid, "its body is empty, which RocketMQ does not allow")
-	case len(m.Body) > maxBodyBytes:
+	if len(m.Body) > maxBodyBytes {
 		return errorOf(ErrInvalid, "its body has %d bytes, and the limit is %d: raise MaxBodyBytes and the brokers' maxMessageSize", len(m.Body), maxBodyBytes)
 	}
+	return m.Validate()
+}
+
+// Validate says why no broker would take the message. It looks at neither the topic nor the size of the body.
+func (m *Outgoing) Validate() error {
+	if len(m.Body) == 0 {
+		return errorOf(ErrInvalid, "its body is empty, which RocketMQ does not allow")
+	}
+	size := len(m.Tag) + len(m.Group) + len(m.ID)
 	err := cmp.Or(checkText("tag", m.Tag), checkText("group", m.Group), checkText("id", m.ID))
 	for _, key := range m.Keys {
 		if strings.Contains(key, " ") {
 			return errorOf(ErrInvalid, "its key %.100q has a space, which would make it two keys", key)
 		}
-		err = cmp.Or(err, checkText("key", key))
+		size, err = size+len(key)+1, cmp.Or(err, checkText("key", key))
 	}
 	for name, value := range m.Properties {
 		if name == "" || stored.IsSystemProperty(name) {
 			return errorOf(ErrInvalid, "a property cannot be named %q", name)
 		}
-		err = cmp.Or(err, checkText("property name", name), checkText("property value", value))
+		size, err = size+len(name)+len(value)+2, cmp.Or(err, checkText("property name", name), checkText("property value", value))
+	}
+	if err == nil && size > maxPropertiesBytes {
+		return errorOf(ErrInvalid, "its tag, keys and properties have %d bytes, and the limit is %d", size, maxPropertiesBytes)
 	}
 	return err
 }
 
 // checkText keeps a value from adding properties of its own, since their format has no escapes.
 func checkText(what, text string) error {
-	if strings.ContainsAny(text, stored.Separators) || !utf8.ValidString(text) {
+	if text != "" && (strings.ContainsAny(text, stored.Separators) || !utf8.ValidString(text)) {
 		return errorOf(ErrInvalid, "its %s must be UTF-8 without the bytes 1 and 2", what)
 	}
 	return nil
@@ -70,21 +83,11 @@ func (m *Outgoing) appendProperties(list []byte, id string) []byte {
 	list = stored.AppendProperty(list, stored.PropertyTag, m.Tag)
 	list = stored.AppendProperty(list, stored.PropertyKeys, strings.Join(m.Keys, " "))
 	list = stored.AppendProperty(list, stored.PropertyGroup, m.Group)
+	if !m.DeliverAt.IsZero() {
+		list = stored.AppendProperty(list, "TIMER_DELIVER_MS", formatInt(m.DeliverAt.UnixMilli()))
+	}
 	for name, value := range m.Properties {
 		list = stored.AppendProperty(list, name, value)
 	}
 	return list
-}
-
-// queueOfGroup is the consistent hash with which the gRPC proxy places a message group.
-func queueOfGroup(group string, queues int) int {
-	state := uint64(int64(stored.TagHash(group)))
-	for candidate := 0; ; {
-		state = state*2862933555777941757 + 1
-		next := float64(candidate+1) / (float64(int32(state>>33)+1) / (1 << 31))
-		if next < 0 || next >= float64(queues) {
-			return candidate
-		}
-		candidate = int(next)
-	}
 }

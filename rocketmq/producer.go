@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/sluice/sluice/internal/stored"
 )
 
 // maxSendBodyBytes leaves room for a header in the 16 MiB frame that a server accepts.
@@ -29,6 +31,8 @@ type ProducerConfig struct {
 	// BatchMessages is the most messages in one request, which also stays under
 	// 1 MiB. The default and the most is 1,024. Use 1 for a server that refuses batches.
 	BatchMessages int
+	// Permit, if set, is called just before each request, and its error ends the send.
+	Permit func(ctx context.Context) error
 }
 
 // A Producer sends messages. It holds none back and has no goroutine, so it needs no closing.
@@ -38,7 +42,8 @@ type Producer struct {
 	idPrefix uint64
 	nextID   atomic.Uint64
 	turn     atomic.Uint64
-	bodies   sync.Pool
+	// withTimers holds the addresses of the brokers that are known to delay messages.
+	withTimers sync.Map
 
 	mu sync.Mutex
 	// groupQueues holds each topic's writable queues as first seen, so that no message group moves when a broker does.
@@ -65,7 +70,6 @@ func (c *Client) NewProducer(config ProducerConfig) (*Producer, error) {
 	p := &Producer{client: c, config: config, idPrefix: rand.Uint64(), groupQueues: map[string][]Queue{}}
 	p.nextID.Store(rand.Uint64())
 	p.turn.Store(uint64(rand.Uint32()))
-	p.bodies.New = func() any { return new([]byte) }
 	return p, nil
 }
 
@@ -96,7 +100,7 @@ func (p *Producer) Send(ctx context.Context, messages ...Outgoing) ([]Receipt, e
 		}
 		q := writable[(turn+uint64(i))%uint64(len(writable))]
 		if m.Group != "" {
-			q = forGroups[queueOfGroup(m.Group, len(forGroups))]
+			q = forGroups[stored.QueueOfGroup(m.Group, len(forGroups))]
 		}
 		shares[q] = append(shares[q], i)
 	}
@@ -126,7 +130,7 @@ func (p *Producer) SendTo(ctx context.Context, q Queue, messages ...Outgoing) ([
 func (p *Producer) prepare(messages []Outgoing, topic string) (*sending, error) {
 	s := &sending{
 		Producer: p, messages: messages, fixedQueue: topic != "", ids: p.newIDs(len(messages)),
-		properties: make([]byte, 0, 64*len(messages)), ends: make([]int, len(messages)+1),
+		properties: make([]byte, 0, 96*len(messages)), ends: make([]int, len(messages)+1),
 		receipts: make([]Receipt, len(messages)),
 	}
 	for i := range messages {
@@ -141,9 +145,6 @@ func (p *Producer) prepare(messages []Outgoing, topic string) (*sending, error) 
 		}
 		s.properties = m.appendProperties(s.properties, s.id(i))
 		s.ends[i+1] = len(s.properties)
-		if size := len(s.propertiesOf(i)); err == nil && size > maxPropertiesBytes {
-			err = errorOf(ErrInvalid, "its tag, keys and properties have %d bytes, and the limit is %d", size, maxPropertiesBytes)
-		}
 		if err != nil {
 			return nil, fmt.Errorf("message %d of %d: %w", i+1, len(messages), err)
 		}
@@ -183,5 +184,5 @@ func (p *Producer) queues(ctx context.Context, topic string) (writable, forGroup
 	case len(forGroups) > 0: // They may be back within the attempts.
 		return forGroups, forGroups, nil
 	}
-	return nil, nil, fmt.Errorf("topic %s has no writable queue: check its perm, and that its masters are running", topic)
+	return nil, nil, noWritableQueue(topic)
 }

@@ -54,6 +54,29 @@ func (c *Client) Queues(ctx context.Context, topic string) ([]Queue, error) {
 	return slices.Clone(r.readable), nil
 }
 
+// WritableQueues returns those that take messages and have a master, sorted likewise. They come from the
+// last route, unless that has none or fresh is set.
+func (c *Client) WritableQueues(ctx context.Context, topic string, fresh bool) ([]Queue, error) {
+	if err := c.checkTopic(topic); err != nil {
+		return nil, err
+	}
+	r, err := c.route(ctx, topic, fresh)
+	if err == nil && len(r.writable) == 0 && !fresh {
+		r, err = c.route(ctx, topic, true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(r.writable) == 0 {
+		return nil, noWritableQueue(topic)
+	}
+	return slices.Clone(r.writable), nil
+}
+
+func noWritableQueue(topic string) error {
+	return fmt.Errorf("topic %s has no writable queue: check its perm, and that its masters are running", topic)
+}
+
 func (c *Client) routesOf(topic string) *topicRoutes {
 	c.mu.Lock()
 	defer c.mu.Unlock()

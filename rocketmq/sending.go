@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/sluice/sluice/internal/remoting"
@@ -14,6 +15,8 @@ import (
 )
 
 const maxBatchBytes = 1 << 20
+
+var batchBodies = sync.Pool{New: func() any { return new([]byte) }}
 
 // sending is one call of Send or SendTo. Its methods take lists of indexes into messages.
 type sending struct {
@@ -32,6 +35,8 @@ func (s *sending) id(i int) string {
 
 func (s *sending) propertiesOf(i int) []byte { return s.properties[s.ends[i]:s.ends[i+1]] }
 
+func (s *sending) isDelayed(i int) bool { return !s.messages[i].DeliverAt.IsZero() }
+
 // sendAll has one request in flight, because a broker may reorder two.
 func (s *sending) sendAll(ctx context.Context, q Queue, share []int) (err error) {
 	// A broker's limit is for the batch as stored, with a header of over 100 bytes for each message.
@@ -43,6 +48,9 @@ func (s *sending) sendAll(ctx context.Context, q Queue, share []int) (err error)
 		count, bytes := 0, 0
 		for _, i := range share[:min(len(share), s.config.BatchMessages)] {
 			if oneGroup && s.messages[i].Group != s.messages[share[0]].Group {
+				break
+			}
+			if count > 0 && (s.isDelayed(i) || s.isDelayed(share[0])) {
 				break
 			}
 			if bytes += smallestRecordBytes + len(s.messages[i].Body) + len(s.propertiesOf(i)); bytes > limit && count > 0 {
@@ -64,6 +72,11 @@ func (s *sending) sendBatch(ctx context.Context, q Queue, batch []int) error {
 	}
 	for attempt := 1; ; attempt++ {
 		r, err := s.client.route(ctx, q.Topic, attempt > 1)
+		if s.config.Permit != nil {
+			if err := s.config.Permit(ctx); err != nil {
+				return err
+			}
+		}
 		if err == nil {
 			if attempt > 1 && group == "" && !s.fixedQueue {
 				q = elsewhere(q, r.writable)
@@ -104,11 +117,16 @@ func (s *sending) attempt(ctx context.Context, r *route, q Queue, batch []int, g
 	if err != nil {
 		return err
 	}
+	if _, known := s.withTimers.Load(key.address); s.isDelayed(batch[0]) && !known {
+		if err := s.probe(ctx, r, q, true); err != nil {
+			return err
+		}
+	}
 	request := &remoting.Command{Code: remoting.SendMessageV2, Body: s.messages[batch[0]].Body}
 	properties := s.propertiesOf(batch[0])
 	if len(batch) > 1 {
-		body := s.bodies.Get().(*[]byte)
-		defer s.bodies.Put(body)
+		body := batchBodies.Get().(*[]byte)
+		defer batchBodies.Put(body)
 		*body = (*body)[:0]
 		for _, i := range batch {
 			*body = stored.AppendEntry(*body, stored.Entry{Body: s.messages[i].Body, Properties: s.propertiesOf(i)})
@@ -120,10 +138,7 @@ func (s *sending) attempt(ctx context.Context, r *route, q Queue, batch []int, g
 			properties = stored.AppendProperty(properties, stored.PropertyGroup, group)
 		}
 	}
-	request.Fields = remoting.Pairs(
-		"a", s.client.qualify(s.config.Group), "b", s.client.qualify(q.Topic), "c", defaultTopic, "d", "4",
-		"e", strconv.Itoa(q.ID), "f", "0", "g", formatInt(time.Now().UnixMilli()), "h", "0",
-		"i", string(properties), "m", strconv.FormatBool(len(batch) > 1), "n", q.Broker)
+	request.Fields = s.sendFields(q, properties, len(batch) > 1)
 	reply, err := s.client.call(ctx, key, request, remoting.FlushDiskTimeout, remoting.SlaveNotAvailable, remoting.FlushSlaveTimeout)
 	if err != nil {
 		return err
@@ -139,4 +154,11 @@ func (s *sending) attempt(ctx context.Context, r *route, q Queue, batch []int, g
 		s.receipts[i] = Receipt{Queue: q, Offset: first + int64(n), ID: s.id(i)}
 	}
 	return nil
+}
+
+func (p *Producer) sendFields(q Queue, properties []byte, batch bool) remoting.Fields {
+	return remoting.Pairs(
+		"a", p.client.qualify(p.config.Group), "b", p.client.qualify(q.Topic), "c", defaultTopic, "d", "4",
+		"e", strconv.Itoa(q.ID), "f", "0", "g", formatInt(time.Now().UnixMilli()), "h", "0",
+		"i", string(properties), "m", strconv.FormatBool(batch), "n", q.Broker)
 }

@@ -47,7 +47,9 @@ type Job struct {
 	Sink string
 	// New says that the job has never used this sink.
 	New bool
-	Log *slog.Logger
+	// AtLeastOnce says that records are written at once, so the sink needs nothing that only its guarantee does.
+	AtLeastOnce bool
+	Log         *slog.Logger
 }
 
 // A Task tells a writer whom it writes for.

@@ -99,11 +99,21 @@ type Batch[T any] struct {
 
 	// Bad holds the messages before Next that gave no record, in order. The job decides what becomes of them.
 	Bad []BadMessage
+	// Stamps holds those of the messages, good or bad, that have one, in order.
+	Stamps []Stamp
 	// Next is the offset at which reading goes on.
 	Next int64
 	// Drained, if not zero, is a local time at which the server held nothing at or after Next. A
 	// reader with nothing to read says so every few seconds, or the split holds event time back.
 	Drained time.Time
+}
+
+// A Stamp says that a sender numbers its messages to the split in rising order. The job saves the
+// highest number from each, and drops a message that is not above it as a repeat.
+type Stamp struct {
+	Offset int64
+	Sender uint64
+	Number int64
 }
 
 // A BadMessage is one that could not be decoded.

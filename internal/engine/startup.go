@@ -162,7 +162,7 @@ func (j *job) checkSinks(ctx context.Context) error {
 }
 
 func (j *job) sinkJob(stage string) sink.Job {
-	return sink.Job{ID: j.catalog.current().ID, Sink: stage, Log: j.Log.With("stage", stage)}
+	return sink.Job{ID: j.catalog.current().ID, Sink: stage, AtLeastOnce: j.Immediate, Log: j.Log.With("stage", stage)}
 }
 
 func isPermanent(err error) bool { return errors.Is(err, sink.ErrPermanent) }

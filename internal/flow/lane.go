@@ -12,6 +12,8 @@ type Position struct {
 	Offset int64 `json:"offset"`
 	// Latest is the highest event time so far in a source's split, or Dawn.
 	Latest int64 `json:"latest"`
+	// Senders holds the last stamp of each that has been heard in a source's split.
+	Senders map[uint64]Heard `json:"senders,omitempty"`
 	// Inputs and Moves belong to the queue of a shuffle.
 	Inputs map[string]shuffle.Input `json:"inputs,omitempty"`
 	Moves  int                      `json:"moves,omitempty"`
@@ -66,6 +68,6 @@ type SteeredLane interface {
 
 func emptied[T any](b *source.Batch[T], next int64) *source.Batch[T] {
 	clear(b.Values)
-	*b = source.Batch[T]{Values: b.Values[:0], Offsets: b.Offsets[:0], Stored: b.Stored[:0], Next: next}
+	*b = source.Batch[T]{Values: b.Values[:0], Offsets: b.Offsets[:0], Stored: b.Stored[:0], Stamps: b.Stamps[:0], Next: next}
 	return b
 }

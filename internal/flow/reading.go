@@ -25,17 +25,23 @@ type reading[T any] struct {
 	fetched source.Batch[T]
 	meta    []Meta
 	clock   clock
+	repeats repeats
 
 	fed, slice   int
 	position     Position
 	heard, ended bool
 }
 
-func (l *reading[T]) Offset() int64      { return l.position.Offset }
-func (l *reading[T]) Position() Position { return l.position }
-func (l *reading[T]) Pending() bool      { return l.fed < len(l.fetched.Values) }
-func (l *reading[T]) Ended() bool        { return l.ended }
-func (*reading[T]) Expect(_, _ string)   {}
+func (l *reading[T]) Offset() int64    { return l.position.Offset }
+func (l *reading[T]) Pending() bool    { return l.fed < len(l.fetched.Values) }
+func (l *reading[T]) Ended() bool      { return l.ended }
+func (*reading[T]) Expect(_, _ string) {}
+
+func (l *reading[T]) Position() Position {
+	position := l.position
+	position.Senders = l.repeats.save()
+	return position
+}
 
 func (l *reading[T]) atEnd(offset int64) bool {
 	return l.spec.Retired || l.conn.stage.Info.Bounded && offset >= l.spec.Split.Stop
@@ -61,6 +67,7 @@ func (l *reading[T]) Fetch(ctx context.Context) error {
 		return nil
 	}
 	err := l.Next(ctx, b)
+	dropRepeats(&l.repeats, b)
 	if l.heard = true; l.atEnd(b.Next) {
 		l.cut(l.spec.Split.Stop)
 		err = nil
@@ -149,6 +156,7 @@ func (l *reading[T]) moveOn(to Position) error {
 			return err
 		}
 	}
+	l.repeats.passTo(to.Offset)
 	l.position = to
 	return nil
 }

@@ -100,7 +100,7 @@ func (c *conn[T]) OpenLane(ctx context.Context, in *Instance, spec LaneSpec) (_ 
 	}
 	in.opening = spec.Split.Label
 	return &reading[T]{
-		Reader: reader, conn: c, in: in, spec: spec, out: c.stream.open(in), position: spec.From, slice: 1,
+		Reader: reader, conn: c, in: in, spec: spec, out: c.stream.open(in), position: spec.From, slice: 1, repeats: newRepeats(spec.From.Senders),
 		clock: newClock(c.timing, in.graph.IdleAfter, spec.From.Latest, in.Now()),
 	}, nil
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	v2 "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
+
+	"github.com/sluice/sluice/internal/proxywire"
 )
 
 // Each call takes all the acknowledgements that are waiting, up to maxAcks.
@@ -64,9 +66,9 @@ func (c *consumer) sendBatch(l *link, batch []*ack) {
 	whole := c.call(l.life, l, func(ctx context.Context, s *session) error {
 		reply, err := s.AckMessage(ctx, request)
 		for _, entry := range reply.GetEntries() {
-			results[entry.GetReceiptHandle()] = outcome(entry, nil)
+			results[entry.GetReceiptHandle()] = proxywire.Outcome(entry, nil)
 		}
-		return outcome(reply, err)
+		return proxywire.Outcome(reply, err)
 	})
 	for _, a := range batch {
 		if err, own := results[a.entry.GetReceiptHandle()]; own {

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/acked"
 	"github.com/sluice/sluice/internal/clientid"
+	"github.com/sluice/sluice/internal/proxywire"
 	"github.com/sluice/sluice/rocketmq"
 )
 
@@ -29,7 +30,7 @@ type consumer struct {
 	job     acked.Reporter
 	process func(body []byte, metadata codec.Metadata) (acked.Output, error)
 
-	id           string
+	caller       proxywire.Caller
 	endpoint     []string
 	topic, group *v2.Resource
 	filter       *v2.FilterExpression
@@ -54,8 +55,9 @@ type consumer struct {
 
 func newConsumer(config Config, job acked.Reporter, process func([]byte, codec.Metadata) (acked.Output, error)) *consumer {
 	c := &consumer{
-		Config: config, job: job, process: process, id: clientid.New(clientid.Pop),
-		topic: &v2.Resource{Name: config.Topic}, group: &v2.Resource{Name: config.Group}, filter: expressionOf(config.Filter),
+		Config: config, job: job, process: process,
+		caller: proxywire.Caller{ID: clientid.New(clientid.Pop), Credentials: config.Credentials, TLS: config.TLS},
+		topic:  &v2.Resource{Name: config.Topic}, group: &v2.Resource{Name: config.Group}, filter: expressionOf(config.Filter),
 		links: map[string]*link{}, brokers: map[string]*broker{},
 		gate: newGate(config), slots: make(chan struct{}, config.Concurrency), limiter: rate.NewLimiter(rate.Limit(config.Rate), 1),
 	}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/internal/proxywire"
 )
 
 // A delivery is a message and the lease on it, which is renewed until the message is settled.
@@ -90,7 +91,7 @@ func (c *consumer) whileLeased(d *delivery, call func(context.Context) error) er
 	ctx, cancel := context.WithDeadline(c.working, *d.expires.Load())
 	defer cancel()
 	for failures := 0; ; failures++ {
-		if err := call(ctx); err == nil || isFinal(err) || backoff.Wait(ctx, failures) != nil {
+		if err := call(ctx); err == nil || proxywire.IsFinal(err) || backoff.Wait(ctx, failures) != nil {
 			return err
 		}
 	}
@@ -103,7 +104,7 @@ func (c *consumer) changeLease(ctx context.Context, d *delivery, span time.Durat
 			Group: c.group, Topic: c.topic, MessageId: d.properties().GetMessageId(), ReceiptHandle: d.handle,
 			InvisibleDuration: durationpb.New(span), Suspend: &untried,
 		})
-		if err = outcome(reply, err); err == nil {
+		if err = proxywire.Outcome(reply, err); err == nil {
 			d.handle = reply.GetReceiptHandle()
 		}
 		return err
@@ -126,7 +127,7 @@ func (c *consumer) retryLater(d *delivery, after time.Duration) error {
 func (c *consumer) deadLetter(d *delivery, attempt int) error {
 	return c.conclude(d, "moving it to the dead-letter queue", func(ctx context.Context) error {
 		return c.call(ctx, d.link, func(ctx context.Context, s *session) error {
-			return outcome(s.ForwardMessageToDeadLetterQueue(ctx, &v2.ForwardMessageToDeadLetterQueueRequest{
+			return proxywire.Outcome(s.ForwardMessageToDeadLetterQueue(ctx, &v2.ForwardMessageToDeadLetterQueueRequest{
 				Group: c.group, Topic: c.topic, MessageId: d.properties().GetMessageId(), ReceiptHandle: d.handle,
 				DeliveryAttempt: int32(attempt), MaxDeliveryAttempts: c.policy.Load().retries.GetMaxAttempts(),
 			}))

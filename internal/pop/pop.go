@@ -11,13 +11,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	v2 "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/acked"
+	"github.com/sluice/sluice/internal/proxywire"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/source"
 )
@@ -75,14 +75,8 @@ func (c Config) clientType() v2.ClientType {
 }
 
 func (c Config) addresses() (addresses []string, err error) {
-	for entry := range strings.SplitSeq(c.Endpoint, ";") {
-		if entry = strings.TrimSpace(entry); entry == "" {
-			continue
-		}
-		if _, err := parseAddress(entry); err != nil {
-			return nil, fmt.Errorf("the endpoint %.100q is not host:port, such as localhost:8081", entry)
-		}
-		addresses = append(addresses, entry)
+	if addresses, err = proxywire.Addresses(c.Endpoint); err != nil {
+		return nil, err
 	}
 	if len(addresses) == 0 {
 		return nil, errors.New("the source needs the endpoint of a proxy, such as localhost:8081; " + withoutProxy)

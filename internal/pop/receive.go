@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/internal/proxywire"
 )
 
 // receiveFrom keeps one receive in flight, while there is room.
@@ -24,7 +25,7 @@ func (c *consumer) receiveFrom(ctx context.Context, b *broker) {
 		case err == nil:
 			c.job.Trouble(b.subject, nil)
 			failures, served = 0, true
-		case isFinal(err) && !served:
+		case proxywire.IsFinal(err) && !served:
 			c.fail(c.explain(err)) // It is the settings that are wrong.
 		default:
 			c.job.Trouble(b.subject, c.explain(err))
@@ -40,7 +41,7 @@ func (c *consumer) receive(ctx context.Context, b *broker) (messages []*v2.Messa
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(c.signed(ctx), c.Poll+requestTimeout)
+	ctx, cancel := context.WithTimeout(c.caller.Signed(ctx), c.Poll+requestTimeout)
 	defer cancel()
 	request := &v2.ReceiveMessageRequest{
 		Group: c.group, MessageQueue: b.queue, FilterExpression: c.filter, BatchSize: int32(min(c.Batch, MaxBatch)),
@@ -60,9 +61,9 @@ func (c *consumer) receive(ctx context.Context, b *broker) (messages []*v2.Messa
 		case code == v2.Code_OK:
 			found = true
 		case found:
-			c.brokenBatch(outcome(reply, nil))
+			c.brokenBatch(proxywire.Outcome(reply, nil))
 		default:
-			err = outcome(reply, nil)
+			err = proxywire.Outcome(reply, nil)
 		}
 	}
 	if errors.Is(err, io.EOF) {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	v2 "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
+
+	"github.com/sluice/sluice/internal/proxywire"
 )
 
 // A broker is where some of the topic's messages are received from.
@@ -24,15 +26,15 @@ type broker struct {
 
 // queryRoute returns the readable queues of masters, and at least one.
 func (c *consumer) queryRoute(ctx context.Context, proxy v2.MessagingServiceClient) ([]*v2.MessageQueue, error) {
-	reply, err := proxy.QueryRoute(ctx, &v2.QueryRouteRequest{Topic: c.topic, Endpoints: endpointsOf(c.endpoint)})
-	if err := outcome(reply, err); err != nil {
+	reply, err := proxy.QueryRoute(ctx, &v2.QueryRouteRequest{Topic: c.topic, Endpoints: proxywire.Endpoints(c.endpoint)})
+	if err := proxywire.Outcome(reply, err); err != nil {
 		return nil, err
 	}
 	queues := slices.DeleteFunc(reply.GetMessageQueues(), func(q *v2.MessageQueue) bool {
 		return q.GetBroker().GetId() != 0 || q.GetPermission() != v2.Permission_READ && q.GetPermission() != v2.Permission_READ_WRITE
 	})
 	if len(queues) == 0 {
-		return nil, &refusal{v2.Code_NOT_FOUND, "topic " + c.Topic + " has no readable queue on a master; check it with `mqadmin topicRoute`"}
+		return nil, &proxywire.Refusal{Code: v2.Code_NOT_FOUND, Message: "topic " + c.Topic + " has no readable queue on a master; check it with `mqadmin topicRoute`"}
 	}
 	return queues, nil
 }

@@ -11,10 +11,10 @@ import (
 
 	v2 "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/sluice/sluice/internal/proxywire"
 )
 
 const heartbeatInterval = 10 * time.Second
@@ -28,12 +28,7 @@ type session struct {
 }
 
 func (c *consumer) dial(address string) (*grpc.ClientConn, error) {
-	transport := insecure.NewCredentials()
-	if c.TLS != nil {
-		transport = credentials.NewTLS(c.TLS)
-	}
-	return grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(transport), grpc.WithNoProxy(),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(2*maxBodyBytes)))
+	return c.caller.Dial(address, grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(2*maxBodyBytes)))
 }
 
 // openSession is bounded by the context, but the session is not.
@@ -48,7 +43,7 @@ func (c *consumer) openSession(ctx context.Context, address string) (*session, e
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, s.hangUp)()
-	if s.telemetry, err = s.Telemetry(c.signed(life)); err == nil {
+	if s.telemetry, err = s.Telemetry(c.caller.Signed(life)); err == nil {
 		c.sendSettings(s)
 		err = c.awaitSettings(s)
 	}
@@ -71,8 +66,8 @@ func (s *session) close() {
 func (c *consumer) sendSettings(s *session) {
 	host, _ := os.Hostname()
 	_ = s.telemetry.Send(&v2.TelemetryCommand{Command: &v2.TelemetryCommand_Settings{Settings: &v2.Settings{
-		ClientType: new(c.clientType()), AccessPoint: endpointsOf(c.endpoint), RequestTimeout: durationpb.New(requestTimeout),
-		UserAgent: &v2.UA{Language: v2.Language_GOLANG, Version: sdkVersion, Platform: runtime.GOOS, Hostname: host},
+		ClientType: new(c.clientType()), AccessPoint: proxywire.Endpoints(c.endpoint), RequestTimeout: durationpb.New(requestTimeout),
+		UserAgent: &v2.UA{Language: v2.Language_GOLANG, Version: proxywire.SDKVersion, Platform: runtime.GOOS, Hostname: host},
 		PubSub: &v2.Settings_Subscription{Subscription: &v2.Subscription{
 			Group: c.group, LongPollingTimeout: durationpb.New(c.Poll),
 			Subscriptions: []*v2.SubscriptionEntry{{Topic: c.topic, Expression: c.filter}},
@@ -86,10 +81,10 @@ func (c *consumer) awaitSettings(s *session) error {
 		command, err := s.telemetry.Recv()
 		// The stream carries no code for this.
 		if text := status.Convert(err).Message(); strings.Contains(text, "group not found") {
-			return &refusal{v2.Code_CONSUMER_GROUP_NOT_FOUND, text}
+			return &proxywire.Refusal{Code: v2.Code_CONSUMER_GROUP_NOT_FOUND, Message: text}
 		}
 		if err != nil || command.GetStatus().GetCode() > v2.Code_OK {
-			return outcome(command, err)
+			return proxywire.Outcome(command, err)
 		}
 		if settings := command.GetSettings(); settings != nil {
 			c.policy.Store(&policy{settings.GetSubscription().GetFifo(), settings.GetBackoffPolicy()})
@@ -122,7 +117,7 @@ func (c *consumer) tend(ctx context.Context, s *session) (err error) {
 		case <-ticker.C:
 			c.sendSettings(s)
 			call, cancel := c.request(ctx)
-			err = outcome(s.Heartbeat(call, &v2.HeartbeatRequest{Group: c.group, ClientType: c.clientType()}))
+			err = proxywire.Outcome(s.Heartbeat(call, &v2.HeartbeatRequest{Group: c.group, ClientType: c.clientType()}))
 			cancel()
 		}
 		if ctx.Err() != nil {
@@ -134,7 +129,7 @@ func (c *consumer) tend(ctx context.Context, s *session) (err error) {
 
 // leave takes the consumer off the group's list, where it would otherwise stay for two minutes.
 func (c *consumer) leave(s *session) error {
-	ctx, cancel := context.WithTimeout(c.signed(context.Background()), partingTimeout)
+	ctx, cancel := context.WithTimeout(c.caller.Signed(context.Background()), partingTimeout)
 	defer cancel()
-	return outcome(s.NotifyClientTermination(ctx, &v2.NotifyClientTerminationRequest{Group: c.group}))
+	return proxywire.Outcome(s.NotifyClientTermination(ctx, &v2.NotifyClientTerminationRequest{Group: c.group}))
 }

@@ -9,6 +9,7 @@ import (
 	v2 "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
 
 	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/internal/proxywire"
 	"github.com/sluice/sluice/rocketmq"
 )
 
@@ -49,7 +50,7 @@ func (c *consumer) start(ctx context.Context) (b beginning, err error) {
 	} else if c.Guard != rocketmq.GuardOff {
 		c.job.Log().Warn("the guard cannot check whether a pull consumer uses the group", "group", c.Group, "reason", "the source has no name servers")
 	}
-	err = backoff.Briefly(ctx, isFinal, func(ctx context.Context) (err error) {
+	err = backoff.Briefly(ctx, proxywire.IsFinal, func(ctx context.Context) (err error) {
 		b.session, err = c.openSession(ctx, address)
 		return err
 	})
@@ -65,7 +66,7 @@ func (c *consumer) start(ctx context.Context) (b beginning, err error) {
 // findProxy tries the endpoint's addresses in turn.
 func (c *consumer) findProxy(ctx context.Context) (route []*v2.MessageQueue, address string, err error) {
 	tries := 0
-	err = backoff.Briefly(ctx, isFinal, func(ctx context.Context) error {
+	err = backoff.Briefly(ctx, proxywire.IsFinal, func(ctx context.Context) error {
 		address = c.endpoint[tries%len(c.endpoint)]
 		tries++
 		conn, err := c.dial(address)
@@ -78,7 +79,7 @@ func (c *consumer) findProxy(ctx context.Context) (route []*v2.MessageQueue, add
 		route, err = c.queryRoute(ctx, v2.NewMessagingServiceClient(conn))
 		return err
 	})
-	if _, answered := errors.AsType[*refusal](err); err != nil && !answered {
+	if _, answered := errors.AsType[*proxywire.Refusal](err); err != nil && !answered {
 		err = fmt.Errorf("no proxy answers at %s (%w): check that this is its gRPC port, and the TLS settings; %s", c.Endpoint, err, withoutProxy)
 	}
 	return route, address, c.explain(err)

@@ -9,6 +9,7 @@ const (
 	CreateTopic           = 17
 	UpdateBrokerConfig    = 25
 	GetBrokerConfig       = 26
+	GetBrokerRuntime      = 28
 	SearchOffset          = 29
 	GetMaxOffset          = 30
 	GetMinOffset          = 31

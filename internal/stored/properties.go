@@ -105,3 +105,16 @@ func ParseTags(expression string) (tags []string, all bool) {
 	}
 	return tags, false
 }
+
+// QueueOfGroup is the consistent hash with which the gRPC proxy places a message group.
+func QueueOfGroup(group string, queues int) int {
+	state := uint64(int64(TagHash(group)))
+	for candidate := 0; ; {
+		state = state*2862933555777941757 + 1
+		next := float64(candidate+1) / (float64(int32(state>>33)+1) / (1 << 31))
+		if next < 0 || next >= float64(queues) {
+			return candidate
+		}
+		candidate = int(next)
+	}
+}

@@ -15,8 +15,8 @@ type sinkBuilder interface {
 	build(b *builder) sink.Sink[record]
 }
 
-// A forwarder is a sink that passes on the metadata of the message that a record came from.
-type forwarder interface{ forwardsMetadata() }
+// A forwarder is a sink that may pass on the metadata of the message that a record came from.
+type forwarder interface{ forwardsMetadata() bool }
 
 func (s *sinkSpec) chosen() sinkBuilder {
 	for _, field := range reflect.ValueOf(*s).Fields() {
@@ -28,8 +28,8 @@ func (s *sinkSpec) chosen() sinkBuilder {
 }
 
 func (s *sinkSpec) forwards() bool {
-	_, ok := s.chosen().(forwarder)
-	return ok
+	f, ok := s.chosen().(forwarder)
+	return ok && f.forwardsMetadata()
 }
 
 func (b *builder) sink(in pipelines.Stream[record], spec *sinkSpec) {

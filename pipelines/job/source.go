@@ -67,14 +67,14 @@ func (b *builder) consumer(spec *consumerSpec) consumer {
 		b.reject(spec.Tags, "separate tags with ||, or for a tag that holds a comma use sql: TAGS = '...'")
 	}
 	return consumer{
-		credentials: b.credentials(spec), tls: b.tls(spec.TLS), filter: rocketmq.Filter{Tags: spec.Tags.value, SQL: spec.SQL.value},
+		credentials: b.credentials(spec.AccessKey, spec.SecretKey), tls: b.tls(spec.TLS), filter: rocketmq.Filter{Tags: spec.Tags.value, SQL: spec.SQL.value},
 		guard: rocketmq.GuardMode(b.choice(spec.Guard, string(rocketmq.GuardReport), string(rocketmq.GuardStop), string(rocketmq.GuardOff))),
 	}
 }
 
 // credentials come from the environment unless the file has them, so that one file serves every cluster.
-func (b *builder) credentials(spec *consumerSpec) rocketmq.Credentials {
-	c := rocketmq.Credentials{AccessKey: spec.AccessKey.value, SecretKey: spec.SecretKey.value}
+func (b *builder) credentials(accessKey, secretKey setting) rocketmq.Credentials {
+	c := rocketmq.Credentials{AccessKey: accessKey.value, SecretKey: secretKey.value}
 	if c.AccessKey == "" {
 		c.AccessKey, _ = b.options.LookupEnv("ROCKETMQ_ACCESS_KEY")
 	}

@@ -101,6 +101,9 @@ type sinkSpec struct {
 	File *fileSpec `key:"file,alternative"`
 
 	Stdout *stdoutSpec `key:"stdout,alternative"`
+
+	RocketMQ *rocketmqSpec `key:"rocketmq,alternative"`
+	Proxy    *proxySpec    `key:"rocketmq_proxy,alternative"`
 }
 
 type checkpointSpec struct {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/panics"
+	"github.com/sluice/sluice/internal/stamp"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/source"
 )
@@ -26,7 +27,7 @@ func (c *typedConn[T]) Read(ctx context.Context, split source.Split, offset int6
 	if err != nil {
 		return nil, err
 	}
-	r := &reader[T]{conn: c, queue: queue, stop: split.Stop}
+	r := &reader[T]{conn: c, queue: queue, stop: split.Stop, place: stamp.PlaceOf(c.Namespace, queue.Topic, queue.Broker, queue.ID)}
 	r.mirror = c.startMirror(queue)
 	if r.ended.Store(r.atEnd(offset)); r.atEnd(offset) {
 		return r, nil
@@ -41,6 +42,7 @@ type reader[T any] struct {
 	conn   *typedConn[T]
 	queue  rocketmq.Queue
 	stop   int64
+	place  stamp.Place
 	mirror *mirror
 
 	ended atomic.Bool
@@ -78,6 +80,13 @@ func (r *reader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
 func (r *reader[T]) decode(messages []rocketmq.Message, batch *source.Batch[T]) {
 	for len(messages) > 0 && r.atEnd(messages[len(messages)-1].Offset) {
 		messages = messages[:len(messages)-1]
+	}
+	for i := range messages {
+		if m := &messages[i]; m.IDHasPrefix(r.place[:]) {
+			if sender, number, ok := r.place.Parse(m.ID()); ok {
+				batch.Stamps = append(batch.Stamps, source.Stamp{Offset: m.Offset, Sender: sender, Number: number})
+			}
+		}
 	}
 	values := slices.Grow(batch.Values, len(messages))[:len(messages)]
 	clear(values)

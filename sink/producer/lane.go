@@ -1,0 +1,222 @@
+package producer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/internal/stamp"
+	"github.com/sluice/sluice/rocketmq"
+	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/internal/outgoing"
+)
+
+// landing is how long a request that was given up, or whose sender has died, may take to be stored.
+var landing = time.Second
+
+const (
+	chunkMessages = 1024
+	// busyTries is how often in a row a busy broker is tried before the job hears of it.
+	busyTries = 5
+)
+
+// A lane is one checkpoint's messages for one queue. They are sent in order and one request at a time,
+// so what the queue holds is always a beginning of them.
+type lane struct {
+	*writer
+	queue rocketmq.Queue
+	place stamp.Place
+	first int64 // the number of the checkpoint's first record
+	// waiting holds the indexes of the records that are not known to be stored.
+	waiting []int
+	// unsure says that some of them may be, at or after the offset from.
+	unsure bool
+	from   int64
+	// failures counts the sends with an unknown outcome since the last that succeeded.
+	failures int
+}
+
+func (w *writer) newLanes(s state, output sink.Output) (lanes []*lane, _ error) {
+	byQueue := map[rocketmq.Queue]*lane{}
+	for _, at := range s.Starts {
+		l := &lane{
+			writer: w, queue: at.in(at.Topic), place: stamp.PlaceOf(w.Namespace, at.Topic, at.Broker, at.ID),
+			first: s.Next, from: at.Offset, unsure: output.Checkpoint == w.task.Checkpoint,
+		}
+		lanes, byQueue[l.queue] = append(lanes, l), l
+	}
+	last := lanes[0]
+	for i, record := range output.Records {
+		if record == nil {
+			continue
+		}
+		topic, group, err := outgoing.Address(record)
+		if err != nil {
+			return nil, err
+		}
+		if q := s.choose(i, topic, group); q != last.queue {
+			if last = byQueue[q]; last == nil {
+				return nil, fmt.Errorf("%w: the checkpoint has no queue for one of its messages", sink.ErrPermanent)
+			}
+		}
+		last.waiting = append(last.waiting, i)
+	}
+	return lanes, nil
+}
+
+func (w *writer) sendLanes(ctx context.Context, records [][]byte, plainID func(index int) string) error {
+	var sending sync.WaitGroup
+	var stranded []*lane
+	faults := make([]error, len(w.lanes))
+	for i, l := range w.lanes {
+		if l.waiting = slices.DeleteFunc(l.waiting, func(index int) bool { return records[index] == nil }); slices.Contains(w.RetiredBrokers, l.queue.Broker) {
+			stranded = append(stranded, l)
+		} else {
+			sending.Go(func() { faults[i] = l.send(ctx, records) })
+		}
+	}
+	sending.Wait()
+	if err := worst(faults); err != nil {
+		w.replan = true
+		return err
+	}
+	for _, l := range stranded {
+		if len(l.waiting) > 0 {
+			if err := w.sendLoosely(ctx, records, l.waiting, plainID); err != nil {
+				return err
+			}
+		}
+		l.waiting = nil
+	}
+	return nil
+}
+
+// worst joins the refusals among the errors. They come before outages, which a repeat will meet again.
+func worst(faults []error) error {
+	var all sink.Refusals
+	for _, err := range faults {
+		refusals, _ := errors.AsType[sink.Refusals](err)
+		if all = append(all, refusals...); errors.Is(err, sink.ErrPermanent) {
+			return err
+		}
+	}
+	if len(all) > 0 {
+		return all
+	}
+	return cmp.Or(faults...)
+}
+
+func (l *lane) send(ctx context.Context, records [][]byte) error {
+	if l.unsure && len(l.waiting) > 0 {
+		if err := l.readBack(ctx); err != nil {
+			return withWayOut(fmt.Errorf("reading back: %w", err), l.queue.Broker)
+		}
+	}
+	var c chunk
+	for len(l.waiting) > 0 {
+		if err := c.fill(l, records); err != nil {
+			return err
+		}
+		if err := l.sendChunk(ctx, c.messages); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readBack drops from the waiting records those that the queue holds.
+func (l *lane) readBack(ctx context.Context) error {
+	scan := func() (err error) {
+		l.from, err = l.client.Scan(ctx, l.ReadBackGroup, l.queue, l.from, func(m *rocketmq.Message) bool {
+			if sender, number, ok := l.place.Parse(m.ID()); ok && sender == l.sender {
+				for len(l.waiting) > 0 && l.first+int64(l.waiting[0]) <= number {
+					l.waiting = l.waiting[1:]
+				}
+			}
+			return len(l.waiting) > 0
+		})
+		return err
+	}
+	err := scan()
+	if err == nil && len(l.waiting) > 0 {
+		// The broker answers again, so whatever it has received is now being stored.
+		if err = backoff.Sleep(ctx, landing); err == nil {
+			err = scan()
+		}
+	}
+	l.unsure = err != nil
+	return err
+}
+
+func (l *lane) sendChunk(ctx context.Context, messages []rocketmq.Outgoing) error {
+	// A broker's answer to a batch that is too large for it looks like any other failure.
+	singly, batchRefused := l.noBatches.Load() || l.failures > 1, false
+	for busy := 0; ; {
+		producer := l.batches
+		if singly {
+			producer = l.singles
+		}
+		receipts, err := producer.SendTo(ctx, l.queue, messages...)
+		for ; len(receipts) > 0 && receipts[0].ID != ""; receipts = receipts[1:] {
+			messages, l.waiting, l.from, l.failures, busy = messages[1:], l.waiting[1:], receipts[0].Offset+1, 0, 0
+		}
+		switch {
+		case err == nil:
+			if batchRefused {
+				l.giveUpBatches()
+			}
+			return nil
+		case errors.Is(err, rocketmq.ErrBusy):
+			if busy++; busy == busyTries || backoff.Wait(ctx, busy-1) != nil {
+				return err
+			}
+		case !singly && isRefusal(err):
+			singly, batchRefused = true, true
+		case errors.Is(err, rocketmq.ErrInvalid):
+			// Nothing after it is sent until the job has given it up, or a read-back would count it as stored.
+			return sink.Refusals{outgoing.Refusal(l.waiting[0], messages[0], err)}
+		default:
+			l.unsure = true
+			l.failures++
+			return withWayOut(err, l.queue.Broker)
+		}
+	}
+}
+
+func isRefusal(err error) bool {
+	return errors.Is(err, rocketmq.ErrInvalid) || errors.Is(err, rocketmq.ErrUnsupported)
+}
+
+func (w *writer) giveUpBatches() {
+	if !w.noBatches.Swap(true) {
+		w.task.Job.Log.Warn("the server refuses batches, so messages are sent one by one, which is slower")
+	}
+}
+
+// A chunk is the next of a lane's messages, in memory that is used again.
+type chunk struct {
+	messages []rocketmq.Outgoing
+	ids      []byte
+	topics   outgoing.Topics
+}
+
+func (c *chunk) fill(l *lane, records [][]byte) (err error) {
+	indexes := l.waiting[:min(len(l.waiting), chunkMessages)]
+	c.messages, c.ids = slices.Grow(c.messages[:0], len(indexes))[:len(indexes)], c.ids[:0]
+	for _, index := range indexes {
+		c.ids = l.place.Append(c.ids, l.sender, l.first+int64(index))
+	}
+	ids := string(c.ids)
+	for i, index := range indexes {
+		if c.messages[i], err = outgoing.Decode(records[index], &c.topics); err != nil {
+			return err
+		}
+		c.messages[i].ID = ids[i*stamp.Length:][:stamp.Length]
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package producer
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/sluice/sluice/internal/stamp"
+	"github.com/sluice/sluice/rocketmq"
+	"github.com/sluice/sluice/sink"
+)
+
+// A writer sends the output of one owner of a task.
+type writer struct {
+	*cluster
+	task   sink.Task
+	sender uint64
+	client *rocketmq.Client
+	// The first two never retry, since that could store a message twice.
+	batches, singles, retrying *rocketmq.Producer
+	close                      func() error
+
+	// settled is the state between commits.
+	settled state
+	// replan says that the last plan met trouble, so the route may be out of date.
+	replan bool
+
+	// A commit is repeated until it succeeds, and these remember how far it has come.
+	checkpoint int64
+	lanes      []*lane
+	sent       map[int]bool
+}
+
+func (c *cluster) Open(_ context.Context, task sink.Task, saved []byte) (sink.Writer, error) {
+	s, err := decodeState(saved)
+	if err != nil {
+		return nil, err
+	}
+	client, err := c.acquire(task.Job.Log)
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{
+		cluster: c, task: task, sender: stamp.Sender(task.Job.ID, task.Job.Sink, task.Name), client: client,
+		close: sync.OnceValue(c.release), settled: state{Next: s.Next, Groups: s.Groups}, sent: map[int]bool{},
+	}
+	var faults [3]error
+	w.batches, faults[0] = c.producer(client, rocketmq.ProducerConfig{Attempts: 1, Permit: task.Held})
+	w.singles, faults[1] = c.producer(client, rocketmq.ProducerConfig{Attempts: 1, Permit: task.Held, BatchMessages: 1})
+	w.retrying, faults[2] = c.producer(client, rocketmq.ProducerConfig{Attempts: 3, Permit: task.Held})
+	if err := errors.Join(faults[:]...); err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return w, nil
+}
+
+func (w *writer) Close() error { return w.close() }
+
+func (w *writer) Prepare(context.Context, bool) (sink.Prepared, error) {
+	return sink.Prepared{State: w.settled.encode(), Settled: true, Plan: w.plan}, nil
+}
+
+func (w *writer) Commit(ctx context.Context, output sink.Output) error {
+	if len(output.Records) == 0 {
+		return nil
+	}
+	if output.Checkpoint == 0 {
+		return w.sendLoosely(ctx, output.Records, nil, func(int) string { return "" })
+	}
+	s, err := decodeState(output.State)
+	if err != nil {
+		return err
+	}
+	w.settled = state{Next: s.Next + int64(len(output.Records)), Groups: s.Groups}
+	plainID := func(index int) string { return stamp.Plain(w.sender, s.Next+int64(index)) }
+	if len(s.Starts) == 0 {
+		return w.sendLoosely(ctx, output.Records, nil, plainID)
+	}
+	if w.checkpoint != output.Checkpoint {
+		if w.lanes, err = w.newLanes(s, output); err != nil {
+			return err
+		}
+		w.checkpoint = output.Checkpoint
+	}
+	return w.sendLanes(ctx, output.Records, plainID)
+}

@@ -1,0 +1,152 @@
+package proxy
+
+import (
+	"context"
+	"hash/maphash"
+	"math/rand/v2"
+	"sync"
+
+	v2 "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/sluice/sluice/internal/proxywire"
+	"github.com/sluice/sluice/internal/stamp"
+	"github.com/sluice/sluice/rocketmq"
+	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/internal/outgoing"
+)
+
+// indexBits is the part of an id's number that counts the records of a checkpoint.
+const indexBits = 24
+
+var seed = maphash.MakeSeed()
+
+type writer struct {
+	*proxies
+	sender uint64
+	close  func()
+
+	// A commit is repeated until it succeeds, and these last as long.
+	sent     []bool
+	numbered int64 // from
+}
+
+func (*writer) Prepare(context.Context, bool) (sink.Prepared, error) { return sink.Prepared{}, nil }
+
+func (w *writer) Close() error {
+	w.close()
+	return nil
+}
+
+func (w *writer) Commit(ctx context.Context, output sink.Output) error {
+	if len(output.Records) == 0 {
+		return nil
+	}
+	if w.sent == nil {
+		if w.sent, w.numbered = make([]bool, len(output.Records)), output.Checkpoint<<indexBits; output.Checkpoint == 0 {
+			w.numbered = rand.Int64()
+		}
+	}
+	lanes, err := w.lanes(output.Records)
+	if err != nil {
+		return err
+	}
+	var mu sync.Mutex
+	var refusals sink.Refusals
+	// A request that was cancelled might land after later ones, so a failure cancels nothing.
+	var sending errgroup.Group
+	for _, lane := range lanes {
+		sending.Go(func() error {
+			refused, err := w.sendLane(ctx, output.Records, lane)
+			mu.Lock()
+			defer mu.Unlock()
+			refusals = append(refusals, refused...)
+			return err
+		})
+	}
+	if err = sending.Wait(); len(refusals) > 0 {
+		return refusals
+	}
+	if err == nil {
+		w.sent = nil
+	}
+	return err
+}
+
+// lanes splits the records that are yet to be sent, and keeps each message group together.
+func (w *writer) lanes(records [][]byte) ([][]int, error) {
+	lanes := make([][]int, min(w.Concurrency, len(records)))
+	for index, record := range records {
+		if record == nil || w.sent[index] {
+			continue
+		}
+		_, group, err := outgoing.Address(record)
+		if err != nil {
+			return nil, err
+		}
+		lane := uint64(index)
+		if group != "" {
+			lane = maphash.String(seed, group)
+		}
+		lane %= uint64(len(lanes))
+		lanes[lane] = append(lanes[lane], index)
+	}
+	return lanes, nil
+}
+
+func (w *writer) sendLane(ctx context.Context, records [][]byte, indexes []int) (refusals sink.Refusals, _ error) {
+	var topics outgoing.Topics
+	for _, index := range indexes {
+		m, err := outgoing.Decode(records[index], &topics)
+		if err != nil {
+			return refusals, err
+		}
+		m.ID = stamp.Plain(w.sender, w.numbered+int64(index))
+		switch err := w.send(ctx, m); {
+		case err == nil:
+			w.sent[index] = true
+		case !isRefusal(err):
+			return refusals, w.caller.Explain(err, m.Topic, "")
+		default:
+			// If the job stops here, the rest of its group must not have overtaken it.
+			if refusals = append(refusals, outgoing.Refusal(index, m, err)); m.Group != "" {
+				return refusals, nil
+			}
+		}
+	}
+	return refusals, nil
+}
+
+func (w *writer) send(ctx context.Context, m rocketmq.Outgoing) error {
+	system := &v2.SystemProperties{MessageId: m.ID, Keys: m.Keys, MessageType: v2.MessageType_NORMAL, BodyEncoding: v2.Encoding_IDENTITY, BornTimestamp: timestamppb.Now()}
+	if m.Tag != "" {
+		system.Tag = &m.Tag
+	}
+	if m.Group != "" {
+		system.MessageGroup, system.MessageType = &m.Group, v2.MessageType_FIFO
+	}
+	if !m.DeliverAt.IsZero() {
+		system.DeliveryTimestamp, system.MessageType = timestamppb.New(m.DeliverAt), v2.MessageType_DELAY
+	}
+	request := &v2.SendMessageRequest{Messages: []*v2.Message{{Topic: &v2.Resource{Name: m.Topic}, SystemProperties: system, UserProperties: m.Properties, Body: m.Body}}}
+	err := w.call(ctx, func(ctx context.Context, proxy v2.MessagingServiceClient) error {
+		return proxywire.Outcome(proxy.SendMessage(ctx, request))
+	})
+	switch proxywire.CodeOf(err) {
+	case v2.Code_MASTER_PERSISTENCE_TIMEOUT, v2.Code_SLAVE_PERSISTENCE_TIMEOUT, v2.Code_HA_NOT_AVAILABLE:
+		return nil // It is stored, and sending it again would not make it safer.
+	}
+	return err
+}
+
+// isRefusal says whether the fault lies with the message.
+func isRefusal(err error) bool {
+	switch proxywire.CodeOf(err) {
+	case v2.Code_ILLEGAL_MESSAGE_TAG, v2.Code_ILLEGAL_MESSAGE_KEY, v2.Code_ILLEGAL_MESSAGE_GROUP, v2.Code_ILLEGAL_MESSAGE_PROPERTY_KEY,
+		v2.Code_ILLEGAL_DELIVERY_TIME, v2.Code_MESSAGE_PROPERTY_CONFLICT_WITH_TYPE, v2.Code_MESSAGE_BODY_EMPTY,
+		v2.Code_PAYLOAD_TOO_LARGE, v2.Code_MESSAGE_BODY_TOO_LARGE, v2.Code_MESSAGE_PROPERTIES_TOO_LARGE:
+		return true
+	}
+	return false
+}
