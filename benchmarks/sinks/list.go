@@ -2,7 +2,8 @@ package main
 
 // Each number of orders is a multiple of the lanes, and keeps the plain loop busy for a few seconds.
 var benchmarks = []benchmark{
-	// RocketMQ
+	{"sink-rocketmq", 2_000_000, startBroker},
+	{"sink-proxy", 40_000, startProxy},
 
 	// Databases
 

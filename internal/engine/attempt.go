@@ -29,6 +29,8 @@ type attempt struct {
 	// blobs wait for the next checkpoint, and paused is the longest pause since the last.
 	blobs  map[string][]byte
 	paused time.Duration
+	// restored says that the output of the saved checkpoint has been committed, so its offsets may be shown.
+	restored bool
 	// refused says that the last commit left records out, which may have made dead letters.
 	refused bool
 }
@@ -131,7 +133,9 @@ func (a *attempt) openLanes(ctx context.Context) error {
 			if err != nil {
 				return inStage(split.Stage, err)
 			}
-			lane.Commit(lane.Offset())
+			if a.restored {
+				lane.Commit(lane.Offset())
+			}
 			a.lanes.add(i, split, lane)
 		}
 		if s := a.shuffleInto(split.Stage); s != nil {

@@ -44,6 +44,10 @@ func (a *attempt) restore(ctx context.Context) error {
 			return err
 		}
 	}
+	a.restored = true
+	for _, lane := range a.lanes.all {
+		lane.Commit(lane.Offset())
+	}
 	for _, stage := range a.instance.Keyed() {
 		if watermark, saved := a.record.Watermarks[stage.State().Name]; saved {
 			if err := stage.Resume(watermark); err != nil {

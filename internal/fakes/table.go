@@ -11,6 +11,9 @@ import (
 
 // A Table keeps rows exactly once, as a database does: with a marker for each task.
 type Table[T any] struct {
+	// Constraint, if set, says why a row is refused.
+	Constraint func(T) error
+
 	mu      sync.Mutex
 	rows    []T
 	markers map[string]int64
@@ -51,10 +54,21 @@ func (s tableSink[T]) Open(_ context.Context, task sink.Task, _ []byte) (sink.Wr
 }
 
 func (s tableSink[T]) Commit(ctx context.Context, output sink.Output) error {
-	rows := make([]T, len(output.Records))
+	var rows []T
+	var refusals sink.Refusals
 	for i, record := range output.Records {
-		if err := s.Decode(record, &rows[i]); err != nil {
+		if record == nil {
+			continue
+		}
+		var row T
+		if err := s.Decode(record, &row); err != nil {
 			return err
+		}
+		// Only the first is found, so that a commit needs several rounds.
+		if rows = append(rows, row); s.table.Constraint != nil && refusals == nil {
+			if err := s.table.Constraint(row); err != nil {
+				refusals = sink.Refusals{{Index: i, Err: err}}
+			}
 		}
 	}
 	return s.wire.Do(ctx, func() error {
@@ -65,6 +79,9 @@ func (s tableSink[T]) Commit(ctx context.Context, output sink.Output) error {
 			t.markers = map[string]int64{}
 		}
 		if output.Checkpoint == 0 || output.Checkpoint > t.markers[s.task] {
+			if refusals != nil {
+				return refusals
+			}
 			t.rows, t.markers[s.task] = append(t.rows, rows...), max(output.Checkpoint, t.markers[s.task])
 		}
 		return nil

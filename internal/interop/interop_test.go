@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/lab"
+	"github.com/sluice/sluice/internal/lab/crashes"
 	"github.com/sluice/sluice/internal/remoting"
 	"github.com/sluice/sluice/internal/stored"
 	"github.com/sluice/sluice/rocketmq"
@@ -25,7 +26,10 @@ var (
 	v4Lab    = lab.Options{Version: lab.V4}
 )
 
-func TestMain(m *testing.M) { os.Exit(clusters.Run(m)) }
+func TestMain(m *testing.M) {
+	crashes.Main(exactSink)
+	os.Exit(clusters.Run(m))
+}
 
 // patience bounds a whole test, once its cluster is up.
 const patience = 2 * time.Minute

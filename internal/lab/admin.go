@@ -78,6 +78,11 @@ func (b *Broker) CreateFIFOTopic(ctx context.Context, topic string, queues int) 
 	return b.setTopic(ctx, topic, "FIFO", queues, readAndWrite)
 }
 
+// CreateTopicOfType is [Broker.CreateTopic] for any type of message, such as DELAY.
+func (b *Broker) CreateTopicOfType(ctx context.Context, topic, messageType string, queues int) error {
+	return b.setTopic(ctx, topic, messageType, queues, readAndWrite)
+}
+
 func (b *Broker) setTopic(ctx context.Context, topic, messageType string, queues, perm int) error {
 	count := strconv.Itoa(queues)
 	err := b.administer(ctx, "creating topic "+topic, remoting.CreateTopic, "",

@@ -157,11 +157,7 @@ func (l *lane) sendChunk(ctx context.Context, messages []rocketmq.Outgoing) erro
 	// A broker's answer to a batch that is too large for it looks like any other failure.
 	singly, batchRefused := l.noBatches.Load() || l.failures > 1, false
 	for busy := 0; ; {
-		producer := l.batches
-		if singly {
-			producer = l.singles
-		}
-		receipts, err := producer.SendTo(ctx, l.queue, messages...)
+		receipts, err := l.exact.pick(singly).SendTo(ctx, l.queue, messages...)
 		for ; len(receipts) > 0 && receipts[0].ID != ""; receipts = receipts[1:] {
 			messages, l.waiting, l.from, l.failures, busy = messages[1:], l.waiting[1:], receipts[0].Offset+1, 0, 0
 		}

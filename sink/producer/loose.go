@@ -4,75 +4,93 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/outgoing"
 )
 
-// sendLoosely sends at least once, to whichever queues take the messages. Without indexes it sends all the records.
+// A looseSend is a commit that is at least once, and goes to whichever queues take it.
+type looseSend struct {
+	*writer
+	// waiting holds the indexes of the records that are not known to be stored.
+	waiting  []int
+	failures int
+}
+
+// sendLoosely sends the records at the indexes, or all of them if there are none.
 func (w *writer) sendLoosely(ctx context.Context, records [][]byte, indexes []int, idOf func(index int) string) error {
-	if indexes == nil {
-		indexes = make([]int, len(records))
-		for i := range indexes {
-			indexes[i] = i
+	if w.loose == nil {
+		w.loose = &looseSend{writer: w, waiting: slices.Clone(indexes)}
+		for i := 0; indexes == nil && i < len(records); i++ {
+			w.loose.waiting = append(w.loose.waiting, i)
 		}
 	}
+	l := w.loose
+	l.waiting = slices.DeleteFunc(l.waiting, func(index int) bool { return records[index] == nil })
 	var topics outgoing.Topics
-	var messages []rocketmq.Outgoing
-	waiting := make([]int, 0, len(indexes))
-	for _, index := range indexes {
-		if records[index] != nil && !w.sent[index] {
-			m, err := outgoing.Decode(records[index], &topics)
-			if err != nil {
-				return err
-			}
-			m.ID = idOf(index)
-			messages, waiting = append(messages, m), append(waiting, index)
-		}
-	}
-	batchRefused := false
-	if !w.noBatches.Load() {
-		receipts, err := w.retrying.Send(ctx, messages...)
-		if err == nil {
-			clear(w.sent)
-			return nil
-		}
-		for i, receipt := range receipts {
-			w.sent[waiting[i]] = receipt.ID != ""
-		}
-		if batchRefused = isRefusal(err); !batchRefused {
+	messages := make([]rocketmq.Outgoing, len(l.waiting))
+	for i, index := range l.waiting {
+		var err error
+		if messages[i], err = outgoing.Decode(records[index], &topics); err != nil {
 			return err
 		}
+		messages[i].ID = idOf(index)
 	}
-	err := w.sendEach(ctx, messages, waiting)
+	err := l.send(ctx, messages)
 	if err == nil {
-		if clear(w.sent); batchRefused {
-			w.giveUpBatches()
-		}
+		w.loose = nil
 	}
 	return err
 }
 
-func (w *writer) sendEach(ctx context.Context, messages []rocketmq.Outgoing, indexes []int) error {
-	var refusals sink.Refusals
-	for i, m := range messages {
-		if w.sent[indexes[i]] {
-			continue
-		}
-		switch _, err := w.retrying.Send(ctx, m); {
+func (l *looseSend) send(ctx context.Context, messages []rocketmq.Outgoing) error {
+	singly, batchRefused := l.noBatches.Load() || l.failures%3 == 2, false
+	for {
+		receipts, err := l.retrying.pick(singly).Send(ctx, messages...)
+		messages = l.dropSent(messages, receipts)
+		switch {
 		case err == nil:
-			w.sent[indexes[i]] = true
+			if batchRefused {
+				l.giveUpBatches()
+			}
+			return nil
+		case !isRefusal(err):
+			l.failures++
+			return err
+		case singly:
+			return l.findRefused(ctx, messages)
+		}
+		singly, batchRefused = true, true
+	}
+}
+
+func (l *looseSend) dropSent(messages []rocketmq.Outgoing, receipts []rocketmq.Receipt) []rocketmq.Outgoing {
+	kept := 0
+	for i := range messages {
+		if i >= len(receipts) || receipts[i].ID == "" {
+			messages[kept], l.waiting[kept] = messages[i], l.waiting[i]
+			kept++
+		}
+	}
+	l.waiting = l.waiting[:kept]
+	return messages[:kept]
+}
+
+// findRefused sends one message after another, up to the first that is refused.
+func (l *looseSend) findRefused(ctx context.Context, messages []rocketmq.Outgoing) error {
+	for _, m := range messages {
+		switch _, err := l.retrying.singles.Send(ctx, m); {
+		case err == nil:
+			l.waiting = l.waiting[1:]
 		case errors.Is(err, rocketmq.ErrInvalid):
-			refusals = append(refusals, outgoing.Refusal(indexes[i], m, err))
+			return sink.Refusals{outgoing.Refusal(l.waiting[0], m, err)}
 		case errors.Is(err, rocketmq.ErrUnsupported):
 			return fmt.Errorf("%w: %w", sink.ErrPermanent, err)
 		default:
-			return worst([]error{err, refusals})
+			return err
 		}
-	}
-	if len(refusals) > 0 {
-		return refusals
 	}
 	return nil
 }

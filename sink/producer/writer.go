@@ -16,9 +16,9 @@ type writer struct {
 	task   sink.Task
 	sender uint64
 	client *rocketmq.Client
-	// The first two never retry, since that could store a message twice.
-	batches, singles, retrying *rocketmq.Producer
-	close                      func() error
+	// Exact producers never retry, since that could store a message twice.
+	exact, retrying producers
+	close           func() error
 
 	// settled is the state between commits.
 	settled state
@@ -28,7 +28,23 @@ type writer struct {
 	// A commit is repeated until it succeeds, and these remember how far it has come.
 	checkpoint int64
 	lanes      []*lane
-	sent       map[int]bool
+	loose      *looseSend
+}
+
+type producers struct{ batches, singles *rocketmq.Producer }
+
+func (w *writer) newProducers(attempts int) (p producers, err error) {
+	if p.batches, err = w.producer(w.client, rocketmq.ProducerConfig{Attempts: attempts, Permit: w.task.Held}); err == nil {
+		p.singles, err = w.producer(w.client, rocketmq.ProducerConfig{Attempts: attempts, Permit: w.task.Held, BatchMessages: 1})
+	}
+	return p, err
+}
+
+func (p producers) pick(singly bool) *rocketmq.Producer {
+	if singly {
+		return p.singles
+	}
+	return p.batches
 }
 
 func (c *cluster) Open(_ context.Context, task sink.Task, saved []byte) (sink.Writer, error) {
@@ -42,13 +58,12 @@ func (c *cluster) Open(_ context.Context, task sink.Task, saved []byte) (sink.Wr
 	}
 	w := &writer{
 		cluster: c, task: task, sender: stamp.Sender(task.Job.ID, task.Job.Sink, task.Name), client: client,
-		close: sync.OnceValue(c.release), settled: state{Next: s.Next, Groups: s.Groups}, sent: map[int]bool{},
+		close: sync.OnceValue(c.release), settled: state{Next: s.Next, Groups: s.Groups},
 	}
-	var faults [3]error
-	w.batches, faults[0] = c.producer(client, rocketmq.ProducerConfig{Attempts: 1, Permit: task.Held})
-	w.singles, faults[1] = c.producer(client, rocketmq.ProducerConfig{Attempts: 1, Permit: task.Held, BatchMessages: 1})
-	w.retrying, faults[2] = c.producer(client, rocketmq.ProducerConfig{Attempts: 3, Permit: task.Held})
-	if err := errors.Join(faults[:]...); err != nil {
+	if w.exact, err = w.newProducers(1); err == nil {
+		w.retrying, err = w.newProducers(3)
+	}
+	if err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
 	return w, nil

@@ -21,6 +21,7 @@ import org.apache.rocketmq.common.message.MessageQueue;
  * <pre>
  * send TOPIC MODE...   sends standard input once for each mode (PLAIN, BATCH, ZLIB, LZ4, ZSTD)
  * read TOPIC TAGS...   prints the queue once for each tag expression
+ * queues TOPIC IDS...  prints those queues in place of queue 0
  * </pre>
  *
  * A message is a line of fields between tabs: id, tag, keys, body in Base64, and the name and value of each property.
@@ -34,6 +35,8 @@ public class Peer {
             for (String argument : List.of(args).subList(2, args.length)) {
                 if (args[0].equals("send")) {
                     send(queue, argument, lines);
+                } else if (args[0].equals("queues")) {
+                    read(new MessageQueue(args[1], "broker-a", Integer.parseInt(argument)), "*");
                 } else {
                     read(queue, argument);
                 }
@@ -70,7 +73,7 @@ public class Peer {
     }
 
     static void read(MessageQueue queue, String tags) throws Exception {
-        var consumer = new DefaultMQPullConsumer("java-" + Integer.toHexString(tags.hashCode()));
+        var consumer = new DefaultMQPullConsumer("java-" + queue.getQueueId() + "-" + Integer.toHexString(tags.hashCode()));
         consumer.start();
         for (long offset = 0; ; ) {
             var result = consumer.pull(queue, tags, offset, 32, 60_000);

@@ -1,0 +1,138 @@
+package pipelines_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/sluice/sluice/internal/fakes"
+	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/pipelines"
+)
+
+var refusedNumbers = []int{0, 41, 42, 99}
+
+func (f *fixture) refuseSome() {
+	f.topic.Bounded = true
+	f.topic.Append(0, numbered(0, 100)...)
+	f.events.Constraint = func(e event) error {
+		if slices.Contains(refusedNumbers, e.N) {
+			return errBad
+		}
+		return nil
+	}
+}
+
+func (f *fixture) wantAllButRefused() {
+	f.t.Helper()
+	want := slices.DeleteFunc(numbered(0, 100), func(e event) bool { return slices.Contains(refusedNumbers, e.N) })
+	if got := f.events.Rows(); !slices.Equal(got, want) {
+		f.t.Fatalf("got %v, want all but %v", got, refusedNumbers)
+	}
+}
+
+func (f *fixture) startWithLetters(letters *fakes.Table[pipelines.DeadLetter], cutAfter int) *worker {
+	w := f.build(f.copying)
+	pipelines.DeadLetters(w.Pipeline, "dead", letters.Via(w.wire))
+	w.wire.CutAfter(cutAfter)
+	w.run = testkit.Start(f.t, w.Run)
+	f.t.Cleanup(w.wire.Mend)
+	return w
+}
+
+func (f *fixture) wantLetters(letters []pipelines.DeadLetter) {
+	f.t.Helper()
+	var want []pipelines.DeadLetter
+	for _, n := range refusedNumbers {
+		want = append(want, pipelines.DeadLetter{
+			Stage: "out", Error: errBad.Error(), Source: "in", Queue: "queue 0", QueueID: "0", Offset: int64(n),
+			Record: fmt.Sprintf(`{"Key":"k","At":%d,"N":%[1]d}`, n),
+		})
+	}
+	if fmt.Sprint(letters) != fmt.Sprint(want) {
+		f.t.Fatalf("got the letters %v, want %v", letters, want)
+	}
+}
+
+func withEachDelivery(t *testing.T, test func(*testing.T, *fixture)) {
+	for _, delivery := range []pipelines.Delivery{pipelines.ExactlyOnce, pipelines.AtLeastOnce} {
+		t.Run(string(delivery), func(t *testing.T) {
+			inBubble(t, 1, func(t *testing.T, f *fixture) {
+				f.config.Delivery = delivery
+				f.refuseSome()
+				test(t, f)
+			})
+		})
+	}
+}
+
+func TestARefusedRowStopsTheJobUntilItIsSkipped(t *testing.T) {
+	withEachDelivery(t, func(t *testing.T, f *fixture) {
+		for range 2 { // The second meets it in its recovery.
+			err := f.start(f.copying).run.Wait()
+			wantRecordError(t, err, "out", 0)
+			if testkit.WantError(t, err, "skip bad records"); !errors.Is(err, errBad) || f.topic.Committed(0) != 0 {
+				t.Fatalf("got %v with offset %d shown, want the table's error and 0", err, f.topic.Committed(0))
+			}
+		}
+		f.config.SkipBadRecords = true
+		w := f.start(f.copying)
+		testkit.Must(t, w.run.Wait())
+		if f.wantAllButRefused(); w.Health().Failed != int64(len(refusedNumbers)) {
+			t.Errorf("health counts %d bad records", w.Health().Failed)
+		}
+	})
+}
+
+func TestARefusedRowIsWrittenOnceTheTargetIsMended(t *testing.T) {
+	withEachDelivery(t, func(t *testing.T, f *fixture) {
+		wantRecordError(t, f.start(f.copying).run.Wait(), "out", 0)
+		f.events.Constraint = nil
+		testkit.Must(t, f.start(f.copying).run.Wait())
+		f.wantNumbers(100)
+	})
+}
+
+func TestRefusedRowsBecomeDeadLetters(t *testing.T) {
+	withEachDelivery(t, func(t *testing.T, f *fixture) {
+		var letters fakes.Table[pipelines.DeadLetter]
+		testkit.Must(t, f.startWithLetters(&letters, 0).run.Wait())
+		f.wantAllButRefused()
+		f.wantLetters(letters.Rows())
+	})
+}
+
+func TestDeadLettersOfRefusedRowsComeOnceThroughACrashAtEveryStep(t *testing.T) {
+	steps := 0
+	for crashed := true; crashed; {
+		steps++
+		inBubble(t, 1, func(t *testing.T, f *fixture) {
+			f.refuseSome()
+			var letters fakes.Table[pipelines.DeadLetter]
+			first := f.startWithLetters(&letters, steps)
+			testkit.Await(t, "it has crashed or ended", func() bool { return first.wire.IsCut() || first.run.Ended() })
+			crashed = first.wire.IsCut()
+			first.crash()
+			testkit.Must(t, f.startWithLetters(&letters, 0).run.Wait())
+			f.wantAllButRefused()
+			f.wantLetters(letters.Rows())
+		})
+	}
+	if steps < 40 {
+		t.Errorf("a whole run had only %d steps", steps)
+	}
+}
+
+func TestARefusedDeadLetterStopsTheJob(t *testing.T) {
+	withEachDelivery(t, func(t *testing.T, f *fixture) {
+		letters := fakes.Table[pipelines.DeadLetter]{Constraint: func(pipelines.DeadLetter) error { return errors.New("too long") }}
+		err := f.startWithLetters(&letters, 0).run.Wait()
+		wantRecordError(t, err, "dead", 0)
+		testkit.WantError(t, err, "too long", "this is a dead letter")
+		letters.Constraint = nil
+		testkit.Must(t, f.startWithLetters(&letters, 0).run.Wait())
+		f.wantAllButRefused()
+		f.wantLetters(letters.Rows())
+	})
+}

@@ -1,0 +1,127 @@
+//go:build integration
+
+package producer_test
+
+import (
+	"crypto/rand"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/lab"
+	"github.com/sluice/sluice/internal/lab/readers"
+	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/rocketmq"
+	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/producer"
+	"github.com/sluice/sluice/sink/sinktest"
+)
+
+var (
+	clusters lab.Shared
+	small    = []string{"maxMessageSize=65536"}
+	v5, v4   = lab.Options{Settings: small}, lab.Options{Version: lab.V4, Settings: small}
+)
+
+func TestMain(m *testing.M) {
+	os.Setenv("JAVA_TOOL_OPTIONS", lab.QuickStart)
+	os.Exit(clusters.Run(m))
+}
+
+// onLab makes a topic, and returns how to write to it and to read it.
+func onLab(t *testing.T, options lab.Options) (producer.Config, rocketmq.Config) {
+	cluster, topic := clusters.Get(t, options), "t-"+rand.Text()
+	config := producer.Config{NameServers: []string{cluster.NameServer}, Topic: topic, Timeout: time.Minute}
+	reading := rocketmq.Config{NameServers: config.NameServers, Timeout: time.Minute}
+	if options.Proxy == lab.NoProxy {
+		testkit.Must(t, cluster.CreateTopic(t.Context(), topic, 2))
+		return config, reading
+	}
+	testkit.Must(t, cluster.Brokers()[0].CreateFIFOTopic(t.Context(), topic, 2))
+	config.NameServers, config.ReadBackGroup = []string{cluster.ProxyRemoting}, readers.Group
+	config.Credentials = rocketmq.Credentials{AccessKey: cluster.User.AccessKey, SecretKey: cluster.User.SecretKey}
+	reading.Credentials = rocketmq.Credentials{AccessKey: cluster.Admin.AccessKey, SecretKey: cluster.Admin.SecretKey}
+	testkit.Must(t, cluster.CreateGroup(t.Context(), readers.Group))
+	return config, reading
+}
+
+// padded makes a bad record larger than the brokers allow.
+type padded struct{ codec.Codec[record] }
+
+func (p padded) Encode(dst []byte, r record) ([]byte, error) {
+	dst, err := p.Codec.Encode(dst, r)
+	if r.Bad {
+		dst = append(dst, strings.Repeat(" ", 100_000)...)
+	}
+	return dst, err
+}
+
+func TestConformanceOnRocketMQ(t *testing.T) {
+	producer.SetLanding(t, 250*time.Millisecond)
+	for name, options := range map[string]lab.Options{"v5": v5, "v4": v4, "managed cloud": lab.ManagedCloud()} {
+		t.Run(name, func(t *testing.T) {
+			sinktest.Run(t, func(t *testing.T) sinktest.Target {
+				config, reading := onLab(t, options)
+				return sinktest.Target{
+					Sink:    producer.New[record](config, padded{codec.JSON[record]()}, readers.ByTask),
+					Visible: readers.Records(t, reading, config.Topic), Refuses: !options.ACL,
+				}
+			})
+		})
+	}
+}
+
+func TestADelayedMessageArrivesAtItsTime(t *testing.T) {
+	config, reading := onLab(t, v5)
+	config.Delayed = true
+	due := time.Now().Add(4 * time.Second)
+	delayed := func(r record) (m rocketmq.Outgoing, _ error) {
+		if r.Number%2 == 1 {
+			m.DeliverAt = due
+		}
+		return m, nil
+	}
+	testkit.Must(t, job(pipelines.Config{}, producer.New(config, codec.JSON[record](), delayed), numbered(8)).Run(t.Context()))
+	visible := readers.Records(t, reading, config.Topic)
+	testkit.Await(t, "all have arrived", func() bool {
+		got := visible()
+		// The broker's timer has steps of a second.
+		if time.Until(due) > time.Second && slices.ContainsFunc(got, func(r record) bool { return r.Number%2 == 1 }) {
+			t.Fatalf("%v arrived %v early", got, time.Until(due))
+		}
+		return len(got) == 8
+	})
+
+	config, _ = onLab(t, v4)
+	config.Delayed = true
+	testkit.WantError(t, producer.New(config, codec.JSON[record](), delayed).Check(t.Context(), sink.Job{}), "older than RocketMQ 5")
+}
+
+func TestAMissingRightOrGroupIsReported(t *testing.T) {
+	config, reading := onLab(t, lab.ManagedCloud())
+	cluster := clusters.Get(t, lab.ManagedCloud())
+	check := func(config producer.Config) error {
+		return producer.New(config, codec.String(), nil).Check(t.Context(), sink.Job{})
+	}
+	testkit.Must(t, check(config))
+	if stored := readers.Messages(t, reading, config.Topic)(); len(stored) > 0 {
+		t.Errorf("the check stored %v", stored)
+	}
+	noGroup := config
+	noGroup.ReadBackGroup = "absent"
+	testkit.WantError(t, check(noGroup), "mqadmin updateSubGroup", "-g absent")
+
+	// The command is the one that the error gives, with the opposite decision.
+	_, err := cluster.MQAdmin(t.Context(), "createAcl", "-c", lab.ClusterName, "-s", "User:"+cluster.User.AccessKey, "-r", "Topic:"+config.Topic, "-a", "Pub", "-d", "Deny")
+	testkit.Must(t, err)
+	config.NameServers = reading.NameServers
+	testkit.Await(t, "the broker knows of the change", func() bool {
+		err = check(config)
+		return err != nil
+	})
+	testkit.WantError(t, err, "permission denied", "mqadmin createAcl", "-r Topic:"+config.Topic)
+}
