@@ -24,6 +24,7 @@ type Client struct {
 	buffers           remoting.Pool
 	pause             func(ctx context.Context, failures int) error
 	lease, guardEvery time.Duration
+	indexChecks       sync.Map // by broker
 
 	lifetime   context.Context
 	end        context.CancelFunc

@@ -198,7 +198,7 @@ func TestInvalidMessageStopsTheWholeSend(t *testing.T) {
 		"value must be":         {Topic: topic, Body: body, Properties: map[string]string{"a": "\xff"}},
 		"has a space":           {Topic: topic, Body: body, Keys: []string{"a b"}},
 		`be named "DELAY"`:      {Topic: topic, Body: body, Properties: map[string]string{"DELAY": "3"}},
-		"properties have 40045": {Topic: topic, Body: body, Properties: map[string]string{"a": strings.Repeat("v", 40_000)}},
+		"properties have 40003": {Topic: topic, Body: body, Properties: map[string]string{"a": strings.Repeat("v", 40_000)}},
 	} {
 		_, err := producer.Send(w.ctx, rocketmq.Outgoing{Topic: topic, Body: body}, bad)
 		wantError(t, err, rocketmq.ErrInvalid, "message 2 of 2", phrase)

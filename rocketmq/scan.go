@@ -16,13 +16,9 @@ import (
 // Scan shows visit a queue's messages from an offset to its present end, or until visit returns false,
 // and returns the offset at which to go on. It passes over messages that have expired or are damaged.
 //
-// It reads in the name of a group, but neither joins it nor moves its offsets. If the broker says how far
-// its index is behind, Scan waits for the messages that were stored before the call.
+// It reads in the name of a group, but neither joins it nor moves its offsets.
 func (c *Client) Scan(ctx context.Context, group string, q Queue, from int64, visit func(*Message) bool) (next int64, err error) {
 	if err := c.checkGroup(group); err != nil {
-		return from, err
-	}
-	if err := c.awaitIndex(ctx, q); err != nil {
 		return from, err
 	}
 	d := decoder{maxBodyBytes: maxSendBodyBytes, decompressor: stored.NewDecompressor(maxSendBodyBytes)}
@@ -61,7 +57,36 @@ func (c *Client) Scan(ctx context.Context, group string, q Queue, from int64, vi
 	return from, nil
 }
 
-// awaitIndex does nothing for an account that may not ask, or through a proxy.
+// An indexCheck is the last time that a broker was asked how far its index is behind.
+type indexCheck struct {
+	turn    chan struct{} // held while asking, which costs a 5.x broker a tenth of a second
+	started time.Time
+}
+
+// AwaitIndex waits until all that the queue's broker has stored so far can be read. That takes
+// milliseconds, but under load it can be seconds. It does not wait through a proxy, or for an
+// account that may not ask for the broker's runtime figures.
+func (c *Client) AwaitIndex(ctx context.Context, q Queue) error {
+	wanted := time.Now()
+	entry, _ := c.indexChecks.LoadOrStore(q.Broker, &indexCheck{turn: make(chan struct{}, 1)})
+	check := entry.(*indexCheck)
+	select {
+	case check.turn <- struct{}{}:
+		defer func() { <-check.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if check.started.After(wanted) {
+		return nil
+	}
+	started := time.Now()
+	err := c.awaitIndex(ctx, q)
+	if err == nil {
+		check.started = started
+	}
+	return err
+}
+
 func (c *Client) awaitIndex(ctx context.Context, q Queue) error {
 	for stored := int64(math.MaxInt64); ; {
 		reply, err := c.ask(ctx, q, newRequest(remoting.GetBrokerRuntime))

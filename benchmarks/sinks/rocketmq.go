@@ -71,8 +71,7 @@ func (b broker) ours(ctx context.Context, topic string, count int) (time.Duratio
 func (b broker) collect(ctx context.Context, topic string) (count int, _ error) {
 	queues, err := b.client.Queues(ctx, topic)
 	for _, q := range queues {
-		// A scan waits for the broker's index, which lags behind its log.
-		if _, err := b.client.Scan(ctx, "count", q, 0, func(*rocketmq.Message) bool { return false }); err != nil {
+		if err := b.client.AwaitIndex(ctx, q); err != nil {
 			return 0, err
 		}
 		held, err := b.client.Range(ctx, q)

@@ -119,6 +119,24 @@ func TestAFailureReturnsAfterTheChosenBackoff(t *testing.T) {
 	same(t, sorted(j.tried()), "1#1", "2#2", "3#3")
 }
 
+func TestARowThatTheSinkRefusesFailsItsMessageAlone(t *testing.T) {
+	p, j := startProxy(t), newJob(t)
+	p.config.Backoff = []time.Duration{time.Minute}
+	j.out.Constraint = func(text string) error {
+		if text == "bad" {
+			return errOnPurpose
+		}
+		return nil
+	}
+	p.add("a", "bad", "b")
+	j.startOn(p)
+	p.await(t, "hide", 1)
+	p.await(t, "ack", 2)
+	same(t, p.told("hide"), "hide bad 1m0s")
+	same(t, sorted(p.told("ack")), "ack a", "ack b")
+	same(t, sorted(j.out.Rows()), "a", "b")
+}
+
 func TestTheRateLimitAndTheConcurrencyHoldMessagesBackForOthers(t *testing.T) {
 	for name, limit := range map[string]func(*pop.Config){
 		"rate":        func(c *pop.Config) { c.Rate = 1.0 / 3600 },

@@ -64,20 +64,22 @@ type builder struct {
 
 func (b *builder) pipeline(spec *jobSpec) *pipelines.Pipeline {
 	p := pipelines.New(pipelines.Config{
-		Name:     spec.Name.value,
-		Store:    b.store(spec.Checkpoint.Store),
-		Interval: b.positiveDuration(spec.Checkpoint.Interval),
-		Lease:    b.positiveDuration(spec.Checkpoint.Lease),
-		Delivery: pipelines.Delivery(b.choice(spec.Delivery, string(pipelines.ExactlyOnce), string(pipelines.AtLeastOnce))),
-		Shuffle:  pipelines.Shuffle(b.choice(spec.Shuffle, string(pipelines.InMemory), string(pipelines.ViaTopic))),
-		Fresh:    b.options.Fresh,
-		Logger:   b.options.Logger,
+		Name:           spec.Name.value,
+		Store:          b.store(spec.Checkpoint.Store),
+		Interval:       b.positiveDuration(spec.Checkpoint.Interval),
+		Lease:          b.positiveDuration(spec.Checkpoint.Lease),
+		Delivery:       pipelines.Delivery(b.choice(spec.Delivery, string(pipelines.ExactlyOnce), string(pipelines.AtLeastOnce))),
+		Shuffle:        pipelines.Shuffle(b.choice(spec.Shuffle, string(pipelines.InMemory), string(pipelines.ViaTopic))),
+		SkipBadRecords: b.skips(spec.BadRecords),
+		Fresh:          b.options.Fresh,
+		Logger:         b.options.Logger,
 	})
 	stream := b.source(p, &spec.Source, spec.Sink.forwards())
 	for i := range spec.Steps {
 		stream = b.step(stream, i+1, &spec.Steps[i])
 	}
 	b.sink(stream, &spec.Sink)
+	b.deadLetters(p, spec.BadRecords)
 	return p
 }
 

@@ -4,13 +4,14 @@ package job
 // or as one of its struct's alternatives, of which exactly one must be given.
 
 type jobSpec struct {
-	Name       setting        `key:"name,required"`
-	Source     sourceSpec     `key:"source,required"`
-	Steps      []stepSpec     `key:"steps"`
-	Sink       sinkSpec       `key:"sink,required"`
-	Shuffle    setting        `key:"shuffle"`
-	Delivery   setting        `key:"delivery"`
-	Checkpoint checkpointSpec `key:"checkpoint"`
+	Name       setting         `key:"name,required"`
+	Source     sourceSpec      `key:"source,required"`
+	Steps      []stepSpec      `key:"steps"`
+	Sink       sinkSpec        `key:"sink,required"`
+	BadRecords *badRecordsSpec `key:"bad_records"`
+	Shuffle    setting         `key:"shuffle"`
+	Delivery   setting         `key:"delivery"`
+	Checkpoint checkpointSpec  `key:"checkpoint"`
 }
 
 type sourceSpec struct {

@@ -146,6 +146,9 @@ func (l *lane) readBack(ctx context.Context) error {
 	if err == nil && len(l.waiting) > 0 {
 		// The broker answers again, so whatever it has received is now being stored.
 		if err = backoff.Sleep(ctx, landing); err == nil {
+			err = l.client.AwaitIndex(ctx, l.queue)
+		}
+		if err == nil {
 			err = scan()
 		}
 	}
@@ -190,7 +193,7 @@ func isRefusal(err error) bool {
 
 func (w *writer) giveUpBatches() {
 	if !w.noBatches.Swap(true) {
-		w.task.Job.Log.Warn("the server refuses batches, so messages are sent one by one, which is slower")
+		w.task.Job.Log.Warn("the server refuses batches, so messages are sent one by one, which is slower; if its maxMessageSize is low, give the sink the same limit")
 	}
 }
 

@@ -62,17 +62,15 @@ func (p padded) Encode(dst []byte, r record) ([]byte, error) {
 
 func TestConformanceOnRocketMQ(t *testing.T) {
 	producer.SetLanding(t, 250*time.Millisecond)
-	for name, options := range map[string]lab.Options{"v5": v5, "v4": v4, "managed cloud": lab.ManagedCloud()} {
-		t.Run(name, func(t *testing.T) {
-			sinktest.Run(t, func(t *testing.T) sinktest.Target {
-				config, reading := onLab(t, options)
-				return sinktest.Target{
-					Sink:    producer.New[record](config, padded{codec.JSON[record]()}, readers.ByTask),
-					Visible: readers.Records(t, reading, config.Topic), Refuses: !options.ACL,
-				}
-			})
+	testkit.Together(t, map[string]lab.Options{"v5": v5, "v4": v4, "managed cloud": lab.ManagedCloud()}, func(t *testing.T, options lab.Options) {
+		sinktest.Run(t, func(t *testing.T) sinktest.Target {
+			config, reading := onLab(t, options)
+			return sinktest.Target{
+				Sink:    producer.New[record](config, padded{codec.JSON[record]()}, readers.ByTask),
+				Visible: readers.Records(t, reading, config.Topic), Refuses: !options.ACL,
+			}
 		})
-	}
+	})
 }
 
 func TestADelayedMessageArrivesAtItsTime(t *testing.T) {

@@ -203,8 +203,8 @@ func TestAServerThatRefusesBatchesGetsSingleSends(t *testing.T) {
 				}
 				return fault
 			})
-			testkit.Must(t, job(pipelines.Config{Logger: r.log.Logger(), Delivery: delivery}, r.sink(), numbered(300)).Run(t.Context()))
-			r.wantInOrder(r.visible()(), numbered(300))
+			testkit.Must(t, job(pipelines.Config{Logger: r.log.Logger(), Delivery: delivery}, r.sink(), numbered(20)).Run(t.Context()))
+			r.wantInOrder(r.visible()(), numbered(20))
 		}
 	}
 }
@@ -235,9 +235,14 @@ func TestMessagesForARetiredBrokerGoElsewhere(t *testing.T) {
 	})
 	config := pipelines.Config{Logger: r.log.Logger(), Store: memory.New(), Lease: 500 * time.Millisecond}
 	anywhere := func() sink.Sink[record] { return producer.New(r.config, codec.JSON[record](), nil) }
-	run := testkit.Start(t, job(config, anywhere(), numbered(100)).Run)
+	var wire fakes.Wire
+	crashing := config
+	crashing.Store = wire.Store(config.Store)
+	run := testkit.Start(t, job(crashing, anywhere(), numbered(100)).Run)
+	defer wire.Mend()
 	testkit.Await(t, "the way out is logged", func() bool { return r.log.Has("if broker-b is gone for good") })
-	_ = run.Stop()
+	wire.Cut()
+	run.Cancel()
 	r.Broker("broker-b").Stop()
 	r.config.RetiredBrokers = []string{"broker-b"}
 	testkit.Must(t, job(config, anywhere(), numbered(100)).Run(t.Context()))

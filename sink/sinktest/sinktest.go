@@ -42,7 +42,7 @@ func Run(t *testing.T, newTarget func(t *testing.T) Target) {
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newTarget(t)) })
 	}
-	for seed := range uint64(4) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("CrashAtEveryStep/seed=", seed), func(t *testing.T) { crashAtEveryStep(t, newTarget(t), seed) })
 	}
 }

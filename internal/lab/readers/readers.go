@@ -39,6 +39,9 @@ func follow[T any](t *testing.T, config rocketmq.Config, topic string, convert f
 	next := make([]int64, len(queues))
 	return func() []T {
 		for i, q := range queues {
+			if q.ID == 0 {
+				testkit.Must(t, client.AwaitIndex(t.Context(), q))
+			}
 			next[i], err = client.Scan(t.Context(), Group, q, next[i], func(m *rocketmq.Message) bool {
 				all = append(all, convert(m))
 				return true

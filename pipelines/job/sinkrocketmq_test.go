@@ -1,0 +1,75 @@
+package job_test
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/internal/lab/readers"
+	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/rocketmq"
+	"github.com/sluice/sluice/rocketmq/rocketmqtest"
+)
+
+func toRocketMQ(keys string) string {
+	return strings.Replace(header, "{stdout: {}}", `{rocketmq: {nameservers: "${NAMESRV}", topic: out, `+keys+`}}`, 1)
+}
+
+func TestKeysOfTheRocketMQSinkReplacePartsOfTheMessage(t *testing.T) {
+	const body = `{"id": 7, "shop": "店", "to": "other"}`
+	type message = rocketmq.Outgoing
+	for _, c := range []struct {
+		keys, topic string
+		want        message
+	}{
+		{"", "out", message{Tag: "paid", Keys: []string{"k"}, Group: "g", Properties: map[string]string{"a": "1", "b": "2"}}},
+		{"metadata: drop", "out", message{Keys: []string{}, Properties: map[string]string{}}},
+		{
+			`other_topics: other, topic_from: to, tag: '"new"', keys: [id, absent, shop], message_group: shop, properties: {b: "nil", c: id + 1}`, "other",
+			message{Tag: "new", Keys: []string{"7", "店"}, Group: "店", Properties: map[string]string{"a": "1", "c": "8"}},
+		},
+	} {
+		cluster, err := rocketmqtest.Start(rocketmqtest.Config{})
+		testkit.Must(t, err)
+		t.Cleanup(func() { _ = cluster.Close() })
+		for _, topic := range []string{"orders", "out", "other"} {
+			cluster.CreateTopic(topic, 1)
+		}
+		cluster.Brokers()[0].Append("orders", 0, rocketmqtest.Message{Body: []byte(body), Tag: "paid", Keys: []string{"k"}, Group: "g", Properties: map[string]string{"a": "1", "b": "2"}})
+		p, err := load(t, toRocketMQ(c.keys), cluster.NameServers()[0], new(testkit.Log))
+		testkit.Must(t, err)
+		testkit.Must(t, p.Run(t.Context()))
+		got := readers.Messages(t, rocketmq.Config{NameServers: cluster.NameServers()}, c.topic)()
+		if len(got) != 1 {
+			t.Fatalf("%s: got %v", c.keys, got)
+		}
+		if c.want.ID, c.want.Body = got[0].ID, []byte(body); !reflect.DeepEqual(got[0], c.want) {
+			t.Errorf("%s: got %+v, want %+v", c.keys, got[0], c.want)
+		}
+	}
+}
+
+func TestWhatTheRocketMQSinkCannotDoIsRefused(t *testing.T) {
+	for want, text := range map[string]string{
+		"format: bytes has none":          toRocketMQ("tag: status") + "    format: bytes\n",
+		"delivery cannot be exactly_once": toRocketMQ("deliver_at: due") + "delivery: exactly_once\n",
+		"BatchMessages must be 1 to ":     toRocketMQ("batch_size: 5000"),
+	} {
+		_, err := load(t, text, "127.0.0.1:1", new(testkit.Log))
+		testkit.WantError(t, err, want)
+	}
+}
+
+func TestBadRecordsAreSkippedOrBecomeDeadLetters(t *testing.T) {
+	lines, err := run(t, header+"bad_records: {action: skip}\n", `{"a":1}`, "{")
+	if testkit.Must(t, err); !reflect.DeepEqual(lines, []string{`{"a":1}`}) {
+		t.Errorf("got %q", lines)
+	}
+	lines, err = run(t, header+"steps: [{filter: a}]\nbad_records: {dead_letters: {stdout: {}}}\n", `{"a":1}`, "\xff")
+	testkit.Must(t, err)
+	const queue = `"queue":"topic orders, broker broker-a, queue 0"`
+	if len(lines) != 2 || !strings.HasSuffix(lines[0], queue+`,"offset":1,"body":null,"body_base64":"/w==","record":null}`) ||
+		lines[1] != `{"stage":"step 1 (filter)","error":"a is 1, but a filter must be true or false",`+queue+`,"offset":0,"body":"{\"a\":1}","body_base64":null,"record":"{\"a\":1}"}` {
+		t.Errorf("got %q", lines)
+	}
+}
