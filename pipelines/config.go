@@ -7,10 +7,12 @@ import (
 	"log/slog"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/file"
+	"github.com/sluice/sluice/checkpoint/memory"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/flow"
 )
@@ -20,7 +22,7 @@ import (
 type Config struct {
 	// Name is made of letters, digits, '-', '_' and '.'.
 	Name string
-	// Store keeps the checkpoints. The default is the file state/NAME.db.
+	// Store keeps the checkpoints. The default is the file state/NAME.db, or memory for a job on standard input.
 	Store checkpoint.Store
 	// Interval is the time between checkpoints, 1 s by default, or longer if a sink asks for that.
 	Interval time.Duration
@@ -97,12 +99,32 @@ func (c Config) validate(graph *flow.Graph) error {
 	if graph.Acked() {
 		return errors.Join(append(faults, c.validateAcked())...)
 	}
+	if i := slices.IndexFunc(graph.Sources, isTransient); i >= 0 {
+		faults = append(faults, c.validateTransient(graph.Sources[i], len(graph.Sources)))
+	}
 	for _, stage := range graph.Sinks {
 		if c.Delivery == ExactlyOnce && !stage.Info.ExactlyOnce {
 			faults = append(faults, fmt.Errorf("stage %q: this sink may repeat output after a crash, so delivery cannot be %s; leave delivery unset or use another sink", stage.Name, ExactlyOnce))
 		}
 	}
 	return errors.Join(faults...)
+}
+
+func isTransient(stage *flow.Source) bool { return stage.Info.Transient }
+
+func (c Config) validateTransient(stage *flow.Source, sources int) error {
+	var clash string
+	switch {
+	case c.Store != nil:
+		clash = "a checkpoint store"
+	case c.Delivery == ExactlyOnce:
+		clash = "delivery " + string(ExactlyOnce)
+	case sources > 1:
+		clash = "another source"
+	default:
+		return nil
+	}
+	return fmt.Errorf("stage %q: %s cannot be read again, so the job cannot resume and cannot have %s; leave that out, or read from a file", stage.Name, stage.Info.Input, clash)
 }
 
 func (c Config) validateAcked() error {
@@ -127,7 +149,9 @@ func (c Config) forEngine(graph *flow.Graph) engine.Config {
 	for _, stage := range graph.Sinks {
 		interval = max(interval, stage.Info.Interval)
 	}
-	if c.Store == nil {
+	if slices.ContainsFunc(graph.Sources, isTransient) {
+		c.Store = memory.New()
+	} else if c.Store == nil {
 		c.Store = file.New(filepath.Join("state", c.Name+".db"))
 	}
 	return engine.Config{

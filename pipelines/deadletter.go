@@ -13,6 +13,7 @@ type DeadLetter struct {
 	// Source, Queue and Offset say where its message is, and are zero for a record that a stage
 	// computed from many, such as a window's result. Source is the name of a stage, Queue is for people
 	// to read, and QueueID is for programs: a pull source gives broker and number, as in "broker-a/3".
+	// A file source gives the file's path as both, and the line as Offset.
 	Source  string `json:"source"`
 	Queue   string `json:"queue"`
 	QueueID string `json:"queue_id"`
@@ -32,6 +33,9 @@ func DeadLetters(p *Pipeline, name string, to sink.Sink[DeadLetter]) {
 		letter := DeadLetter{
 			Stage: l.Stage, Error: l.Err.Error(), Record: string(l.Record),
 			Source: l.Source, Queue: l.Split.Label, QueueID: l.Split.ID, Offset: l.Meta.Offset,
+		}
+		if file, line := p.graph.Locate(l.Source, l.Split, l.Meta.Offset); file != "" {
+			letter.Queue, letter.QueueID, letter.Offset = file, file, line
 		}
 		if l.Meta.Body != nil {
 			letter.Body = *l.Meta.Body

@@ -3,7 +3,7 @@
 // A source is a set of splits, such as the queues of a topic, each a sequence of records at rising
 // offsets. The source finds and reads splits. The job decides who reads which, and keeps the offsets.
 //
-// Package pull, below this one, reads RocketMQ.
+// Package pull, below this one, reads RocketMQ, and package file reads files.
 package source
 
 import (
@@ -41,6 +41,15 @@ type Info struct {
 	Input string
 	// Bounded says that every split has a stop offset.
 	Bounded bool
+	// Transient says that only this run can read the input, as with a pipe. The job then keeps its
+	// checkpoints in memory, and each run is a new job. It may still go back to its last checkpoint.
+	Transient bool
+}
+
+// A Locator is a source whose offsets stand for lines of files. Errors and dead letters name those.
+type Locator interface {
+	// Locate does no I/O.
+	Locate(split Split, offset int64) (file string, line int64)
 }
 
 // A Conn is an open source. It is safe for concurrent use.
@@ -69,8 +78,11 @@ type Split struct {
 	Broker string
 	// Start is the offset of the first record to read.
 	Start int64
-	// Stop is the offset after the last record to read, if the source is bounded.
+	// Stop is the offset after the last record to read, if the source is bounded. A source that
+	// cannot know it in advance plans one beyond all records, and moves [Batch.Next] there at the end.
 	Stop int64
+	// Detail is whatever else the source must remember of its plan, in UTF-8.
+	Detail string
 }
 
 // A Reader reads one split. Status and Commit may be called while Next is running.
@@ -85,6 +97,14 @@ type Reader[T any] interface {
 	Commit(offset int64)
 	// Close makes a last effort to show the committed offset, and frees the split.
 	Close(ctx context.Context) error
+}
+
+// A Verifier is a reader of something that may be rewritten, so that an offset alone proves nothing.
+type Verifier interface {
+	// Digest sums up what precedes an offset of the last batch, from its start to its Next. It is saved with the offset.
+	Digest(offset int64) uint64
+	// Verify is called before Next with the digest that was saved, or 0. An error stops the job.
+	Verify(ctx context.Context, digest uint64) error
 }
 
 // A Batch is a run of records from one split, as columns of equal length.
@@ -130,13 +150,18 @@ type RecordError struct {
 	// stage computed from many, such as a window's result.
 	Split  string
 	Offset int64
-	Err    error
+	// File and Line are set if the source is a [Locator].
+	File string
+	Line int64
+	Err  error
 }
 
 func (e *RecordError) Error() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "stage %q: ", e.Stage)
-	if e.Split != "" {
+	if e.File != "" {
+		fmt.Fprintf(&text, "%s, line %d: ", e.File, e.Line)
+	} else if e.Split != "" {
 		fmt.Fprintf(&text, "%s, offset %d: ", e.Split, e.Offset)
 	}
 	return text.String() + e.Err.Error()

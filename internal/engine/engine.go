@@ -75,6 +75,9 @@ func (j *job) delivery() string {
 			return "at least once"
 		}
 	}
+	if j.graph.Sources[0].Info.Transient { // which is then the only source
+		return "once within this run"
+	}
 	return "exactly once"
 }
 

@@ -94,6 +94,7 @@ type splitRecord struct {
 	Broker string `json:"broker,omitempty"`
 	Start  int64  `json:"start"`
 	Stop   int64  `json:"stop"`
+	Detail string `json:"detail,omitempty"`
 	// When its broker is gone for good, a source's queue is retired and a shuffle's moves to another.
 	Retired bool `json:"retired,omitempty"`
 	Moves   int  `json:"moves,omitempty"`

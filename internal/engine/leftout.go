@@ -33,8 +33,12 @@ func (j *job) warnOf(message string, example flow.Meta, attributes ...any) {
 		return
 	}
 	if example.Split != flow.Computed {
-		_, queue := j.origin(example.Split)
-		attributes = append(attributes, "queue", queue.Label, "offset", example.Offset)
+		stage, queue := j.origin(example.Split)
+		if file, line := j.graph.Locate(stage, queue, example.Offset); file != "" {
+			attributes = append(attributes, "file", file, "line", line)
+		} else {
+			attributes = append(attributes, "queue", queue.Label, "offset", example.Offset)
+		}
 	}
 	j.Log.Warn(message, attributes...)
 }

@@ -85,9 +85,9 @@ func (r *jobRecord) addSplits(stage string, splits []source.Split) {
 }
 
 func recordOf(stage string, s source.Split) splitRecord {
-	return splitRecord{Stage: stage, ID: s.ID, Label: s.Label, Broker: s.Broker, Start: s.Start, Stop: s.Stop}
+	return splitRecord{Stage: stage, ID: s.ID, Label: s.Label, Broker: s.Broker, Start: s.Start, Stop: s.Stop, Detail: s.Detail}
 }
 
 func (s splitRecord) split() source.Split {
-	return source.Split{ID: s.ID, Label: s.Label, Broker: s.Broker, Start: s.Start, Stop: s.Stop}
+	return source.Split{ID: s.ID, Label: s.Label, Broker: s.Broker, Start: s.Start, Stop: s.Stop, Detail: s.Detail}
 }

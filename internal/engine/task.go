@@ -140,8 +140,9 @@ func (t *task) reads(split int) bool {
 func (j *job) explain(fault *flow.Fault) *source.RecordError {
 	bad := &source.RecordError{Stage: fault.Stage, Offset: fault.Meta.Offset, Err: fault.Err}
 	if fault.Meta.Split != flow.Computed {
-		_, split := j.origin(fault.Meta.Split)
+		stage, split := j.origin(fault.Meta.Split)
 		bad.Split = split.Label
+		bad.File, bad.Line = j.graph.Locate(stage, split, bad.Offset)
 	}
 	return bad
 }

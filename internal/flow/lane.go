@@ -12,6 +12,8 @@ type Position struct {
 	Offset int64 `json:"offset"`
 	// Latest is the highest event time so far in a source's split, or Dawn.
 	Latest int64 `json:"latest"`
+	// Digest is that of a [source.Verifier].
+	Digest uint64 `json:"digest,omitempty"`
 	// Inputs and Moves belong to the queue of a shuffle.
 	Inputs map[string]shuffle.Input `json:"inputs,omitempty"`
 	Moves  int                      `json:"moves,omitempty"`

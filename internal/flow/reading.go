@@ -81,7 +81,8 @@ func (l *reading[T]) Fetch(ctx context.Context) error {
 
 func (l *reading[T]) stopAt(bad source.BadMessage) error {
 	l.cut(bad.Offset)
-	return &source.RecordError{Stage: l.conn.stage.Name, Split: l.spec.Split.Label, Offset: bad.Offset, Err: bad.Err}
+	file, line := l.in.graph.Locate(l.conn.stage.Name, l.spec.Split, bad.Offset)
+	return &source.RecordError{Stage: l.conn.stage.Name, Split: l.spec.Split.Label, Offset: bad.Offset, File: file, Line: line, Err: bad.Err}
 }
 
 // cut drops what was fetched from an offset on.
@@ -148,6 +149,9 @@ func (l *reading[T]) moveOn(to Position) error {
 		if err := l.in.Reject(&Fault{Stage: l.conn.stage.Name, Meta: meta, Err: b.Bad[0].Err}); err != nil {
 			return err
 		}
+	}
+	if verifier, ok := l.Reader.(source.Verifier); ok {
+		to.Digest = verifier.Digest(to.Offset)
 	}
 	l.position = to
 	return nil

@@ -22,6 +22,17 @@ type Source struct {
 	Receive func(context.Context, Host) error
 
 	canCarry bool
+	locator  source.Locator
+}
+
+// Locate returns the file and line of a record, if its source has those.
+func (g *Graph) Locate(stage string, split source.Split, offset int64) (file string, line int64) {
+	for _, s := range g.Sources {
+		if s.Name == stage && s.locator != nil {
+			return s.locator.Locate(split, offset)
+		}
+	}
+	return "", 0
 }
 
 // A Conn is an open source without its record type.
@@ -54,6 +65,7 @@ func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timin
 	var err error
 	stage.Info, err = from.Describe()
 	g.Fail(name, err)
+	stage.locator, _ = from.(source.Locator)
 	if receiver, ok := from.(acked.Source[T]); ok {
 		stage.Receive = receiveInto(stream, receiver.Receiver)
 		return stream
@@ -92,6 +104,11 @@ func (c *conn[T]) OpenLane(ctx context.Context, in *Instance, spec LaneSpec) (_ 
 	if !spec.Retired {
 		if reader, err = c.Read(ctx, spec.Split, spec.From.Offset); err != nil {
 			return nil, err
+		}
+	}
+	if verifier, ok := reader.(source.Verifier); ok {
+		if err := verifier.Verify(ctx, spec.From.Digest); err != nil {
+			return nil, errors.Join(err, reader.Close(ctx))
 		}
 	}
 	// A stage may fail on a record that it has held since before the checkpoint.
