@@ -27,7 +27,7 @@ command line or the file.`,
 		Args:    oneJobFile,
 		RunE: func(command *cobra.Command, args []string) error {
 			log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
-			p, err := job.Load(args[0], job.Options{Fresh: fresh, Logger: log, Stdout: command.OutOrStdout()})
+			p, err := job.Load(args[0], job.Options{Fresh: fresh, Logger: log, Stdin: command.InOrStdin(), Stdout: command.OutOrStdout()})
 			if err != nil {
 				return err
 			}

@@ -53,6 +53,9 @@ func (b *builder) expression(s setting, text string) expression {
 
 // Visit implements [ast.Visitor].
 func (u *usedFields) Visit(node *ast.Node) {
+	if local, ok := (*node).(*ast.VariableDeclaratorNode); ok {
+		u.locals = append(u.locals, local.Name)
+	}
 	name, ok := (*node).(*ast.IdentifierNode)
 	switch {
 	case !ok:

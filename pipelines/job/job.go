@@ -22,6 +22,8 @@ type Options struct {
 	// Fresh and Logger are those of [pipelines.Config].
 	Fresh  bool
 	Logger *slog.Logger
+	// Stdin is what a file source with the path "-" reads, [os.Stdin] by default.
+	Stdin io.Reader
 	// Stdout is where the stdout sink writes, [os.Stdout] by default.
 	Stdout io.Writer
 	// LookupEnv finds the variables that the file names, [os.LookupEnv] by default.

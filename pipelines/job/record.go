@@ -26,7 +26,9 @@ type record struct {
 
 // usedFields is what a job needs of each message.
 type usedFields struct {
-	names    []string
+	names []string
+	// locals are those of the names that an expression declares with let.
+	locals   []string
 	all      bool
 	original bool
 	metadata bool

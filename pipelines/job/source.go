@@ -20,6 +20,8 @@ func (b *builder) source(p *pipelines.Pipeline, spec *sourceSpec, withMetadata b
 	b.used = &usedFields{metadata: withMetadata}
 	bodies := records{b.used, new(fastjson.ParserPool)}.forSource()
 	switch {
+	case spec.File != nil:
+		return b.fileSource(p, spec.File, bodies)
 	case spec.Simple != nil:
 		return pipelines.From(p, sourceStage, simple.New[record](b.simple(spec.Simple), bodies))
 	case spec.Push != nil:

@@ -17,6 +17,8 @@ type sourceSpec struct {
 	Pull   *pullSpec   `key:"pull,alternative"`
 	Simple *simpleSpec `key:"simple,alternative"`
 	Push   *pushSpec   `key:"push,alternative"`
+
+	File *fileSourceSpec `key:"file,alternative"`
 }
 
 // consumerSpec holds the keys of every RocketMQ source.

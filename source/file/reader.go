@@ -1,0 +1,163 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"sort"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/source"
+)
+
+// A filesReader has one file open at a time.
+type filesReader[T any] struct {
+	*filesConn[T]
+	names []string
+	next  int64
+	// digests has the start of the last batch, each of its records, and its end.
+	digests []digest
+
+	file   *os.File
+	opened fs.FileInfo
+	lines  *lineReader
+	scan   scanner
+	decode decoder[T]
+
+	// The lag is estimated from the bytes that are left and the length of the records so far.
+	total, bytes, records int64
+	end                   atomic.Int64
+}
+
+// A digest's value is 0 before a file's first record. Nothing of the file has been used then, so
+// it is read from its start, and its header can be mended.
+type digest struct {
+	offset int64
+	value  uint64
+}
+
+func (m mark) digest() uint64 { return 1<<32 | uint64(m.sum) }
+
+func (r *filesReader[T]) Digest(offset int64) uint64 {
+	return r.digests[sort.Search(len(r.digests)-1, func(i int) bool { return r.digests[i].offset >= offset })].value
+}
+
+func (r *filesReader[T]) Verify(ctx context.Context, saved uint64) error {
+	if r.digests = []digest{{r.next, saved}}; saved == 0 {
+		return nil
+	}
+	index, line := placeOf(r.next)
+	if err := r.open(ctx, r.names[index]); err != nil {
+		return err
+	}
+	err := r.expect(r.lines, mark{line, uint32(saved)})
+	skipped, _ := r.file.Seek(0, io.SeekCurrent)
+	r.total -= skipped
+	return err
+}
+
+func (r *filesReader[T]) expect(lines *lineReader, at mark) error {
+	same, err := lines.reaches(at)
+	if err == nil && !same {
+		err = fmt.Errorf("%s has changed before line %d, which the job has reached; put back the lines before that one, or start again with a new checkpoint store", r.file.Name(), at.line)
+	}
+	return err
+}
+
+func (r *filesReader[T]) open(ctx context.Context, name string) (err error) {
+	if r.file, err = os.Open(name); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s is gone, and the job has not finished it; put it back, or start again with a new checkpoint store", name)
+	}
+	if err == nil {
+		r.opened, err = r.file.Stat()
+	}
+	if err != nil {
+		return err
+	}
+	r.lines = newLineReader(ctx, r.file, r.MaxLineBytes)
+	if r.scan, r.decode, err = r.format(r.lines); err != nil {
+		return fmt.Errorf("%s, %w", name, err)
+	}
+	return nil
+}
+
+func (r *filesReader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
+	index, _ := placeOf(r.next)
+	last := r.digests[len(r.digests)-1]
+	r.digests = append(r.digests[:0], last)
+	defer func() { batch.Next, r.digests = r.next, append(r.digests, digest{r.next, last.value}) }()
+	if r.file == nil {
+		if err := r.open(ctx, r.names[index]); err != nil {
+			return err
+		}
+	}
+	r.lines.ctx = ctx
+	defer r.estimate(index)
+	now := time.Now().UnixMilli()
+	for size, full := 0, false; !full; {
+		e, err := r.scan()
+		if errors.Is(err, io.EOF) {
+			if err = r.finish(ctx); err == nil {
+				r.next, last.value = offsetOf(index+1, 0), 0
+			}
+			return err
+		}
+		if err != nil {
+			return err
+		}
+		at := digest{offset: offsetOf(index, e.start.line)}
+		if last.value != 0 {
+			at.value = e.start.digest()
+		} else {
+			r.digests = r.digests[:0] // the saved line may be another one now
+		}
+		r.digests = append(r.digests, at)
+		r.decode.addTo(batch, e, at.offset, now, r.job.KeepBodies)
+		r.next, last.value = offsetOf(index, r.lines.at.line), r.lines.at.digest()
+		size, r.bytes, r.records = size+len(e.text)+1, r.bytes+int64(len(e.text))+1, r.records+1
+		// The job hears of a line that is too long before the rest of it is skipped.
+		full = len(r.digests) >= batchRecords || size >= batchBytes || r.lines.midLine
+	}
+	return nil
+}
+
+// finish closes a file, and reads it again first if it was written to meanwhile.
+func (r *filesReader[T]) finish(ctx context.Context) error {
+	now, err := r.file.Stat()
+	if err == nil && (now.Size() != r.opened.Size() || !now.ModTime().Equal(r.opened.ModTime())) {
+		err = r.expect(newLineReader(ctx, io.NewSectionReader(r.file, 0, math.MaxInt64), r.MaxLineBytes), r.lines.at)
+	}
+	return errors.Join(err, r.Close(ctx))
+}
+
+func (r *filesReader[T]) Close(context.Context) error {
+	file := r.file
+	if r.file = nil; file == nil {
+		return nil
+	}
+	return file.Close()
+}
+
+func (*filesReader[T]) Commit(int64) {}
+
+func (r *filesReader[T]) Status() source.Status { return source.Status{End: r.end.Load()} }
+
+func (r *filesReader[T]) measure() {
+	index, _ := placeOf(r.next)
+	for _, name := range r.names[index:] {
+		if info, err := os.Stat(name); err == nil {
+			r.total += info.Size()
+		}
+	}
+}
+
+// estimate counts from a line of the file that the job is in, since offsets leap between files.
+func (r *filesReader[T]) estimate(index int) {
+	left := float64(max(r.total-r.bytes, 0)) * float64(r.records) / float64(max(r.bytes, 1))
+	r.end.Store(offsetOf(index, r.lines.at.line) + int64(left))
+}

@@ -1,0 +1,184 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sort"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/source"
+)
+
+const (
+	// maxHeld bounds the records since the last checkpoint, each with heldOverhead beside its text.
+	maxHeld, heldOverhead = 64 << 20, 128
+	// idleEvery is how often a silent pipe is reported as drained, so that time can go on.
+	idleEvery = time.Second
+)
+
+// A stdinConn scans in a goroutine, since a read cannot be cancelled. It holds each record until a
+// checkpoint is past it, because a task goes back to its checkpoint after trouble with a sink or a bad record.
+type stdinConn[T any] struct {
+	static
+	*fileSource[T]
+	job source.Job
+	// stop is set once the scanning has started.
+	stop          context.CancelFunc
+	arrived, room chan struct{}
+
+	mu        sync.Mutex
+	decode    decoder[T]
+	held      []heldEntry
+	size      int
+	committed int64
+	// err is why there will be no more, [io.EOF] at best.
+	err error
+}
+
+type heldEntry struct {
+	entry
+	next, stored int64
+}
+
+func (e entry) size() int { return len(e.text) + heldOverhead }
+
+func (*stdinConn[T]) Plan(context.Context, bool) ([]source.Split, error) {
+	return planOf(stdinName, stdinName), nil
+}
+
+func (c *stdinConn[T]) Read(ctx context.Context, split source.Split, offset int64) (source.Reader[T], error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stop == nil {
+		if c.taken.Swap(true) {
+			return nil, errors.New("an earlier run of this pipeline has taken lines from standard input, which cannot be read again")
+		}
+		c.job.Log.Info("reading standard input; this job cannot resume after a stop or a crash, and each run is a new job")
+		ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
+		c.arrived, c.room = make(chan struct{}, 1), make(chan struct{}, 1)
+		go func() {
+			err := c.scanAll(ctx)
+			c.change(c.arrived, func() { c.err = err })
+		}()
+	}
+	return &stdinReader[T]{stdinConn: c, next: offset, end: split.Stop}, nil
+}
+
+func (c *stdinConn[T]) change(wake chan<- struct{}, do func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	do()
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+func (c *stdinConn[T]) scanAll(ctx context.Context) error {
+	lines := newLineReader(ctx, c.Stdin, c.MaxLineBytes)
+	scan, decode, err := c.format(lines)
+	if err != nil {
+		return fmt.Errorf("%s, %w", stdinName, err)
+	}
+	for {
+		e, err := scan()
+		if err != nil {
+			return err
+		}
+		e.text = bytes.Clone(e.text)
+		var full bool
+		c.change(c.arrived, func() {
+			c.decode, c.size = decode, c.size+e.size()
+			c.held, full = append(c.held, heldEntry{e, lines.at.line, time.Now().UnixMilli()}), c.size >= maxHeld
+		})
+		for full {
+			select {
+			case <-c.room:
+				c.change(nil, func() { full = c.size >= maxHeld })
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+}
+
+// from returns the held records at or after a line.
+func (c *stdinConn[T]) from(line int64) []heldEntry {
+	return c.held[sort.Search(len(c.held), func(i int) bool { return c.held[i].start.line >= line }):]
+}
+
+func (c *stdinConn[T]) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stop == nil {
+		return nil
+	}
+	if c.stop(); c.committed < offsetOf(1, 0) {
+		c.job.Log.Warn("the job stopped before the end of standard input; the lines from this one on may be missing from its output, as are open windows", "line", max(c.committed, 1))
+	}
+	return nil
+}
+
+type stdinReader[T any] struct {
+	*stdinConn[T]
+	next, end int64
+}
+
+func (r *stdinReader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
+	for idle, overdue := time.After(idleEvery), false; ; {
+		r.mu.Lock()
+		waiting, decode, err, full, now := r.from(r.next), r.decode, r.err, r.size >= maxHeld, time.Now()
+		r.mu.Unlock()
+		switch {
+		case len(waiting) > 0:
+			for i, size := 0, 0; i < min(len(waiting), batchRecords) && size < batchBytes; i++ {
+				e := waiting[i]
+				decode.addTo(batch, e.entry, e.start.line, e.stored, r.job.KeepBodies)
+				r.next, size = e.next, size+len(e.text)
+			}
+			batch.Next = r.next
+			return nil
+		case errors.Is(err, io.EOF):
+			batch.Next = r.end
+			return nil
+		case err != nil:
+			return err
+		case overdue && !full:
+			batch.Drained = now
+			return nil
+		}
+		select {
+		case <-r.arrived:
+		case <-idle:
+			idle, overdue = time.After(idleEvery), true
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (r *stdinReader[T]) Status() (status source.Status) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.held) > 0 {
+		status.End = r.held[len(r.held)-1].next
+	}
+	return status
+}
+
+func (r *stdinReader[T]) Commit(offset int64) {
+	r.change(r.room, func() {
+		done := r.held[:len(r.held)-len(r.from(offset))]
+		for _, e := range done {
+			r.size -= e.size()
+		}
+		clear(done)
+		r.held, r.committed = r.held[len(done):], offset
+	})
+}
+
+func (*stdinReader[T]) Close(context.Context) error { return nil }
