@@ -11,4 +11,5 @@ var benchmarks = []benchmark{
 	// Files
 
 	// At least once
+	{"sink-http", 800_000, startHTTP},
 }

@@ -103,6 +103,7 @@ type sinkSpec struct {
 	File *fileSpec `key:"file,alternative"`
 
 	Stdout *stdoutSpec `key:"stdout,alternative"`
+	HTTP   *httpSpec   `key:"http,alternative"`
 }
 
 type checkpointSpec struct {

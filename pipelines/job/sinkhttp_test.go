@@ -1,0 +1,49 @@
+package job_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/internal/testkit"
+)
+
+func withHTTPSink(keys string) string {
+	return strings.Replace(header, "{stdout: {}}", "{http: {"+keys+"}}", 1)
+}
+
+func TestHTTPSink(t *testing.T) {
+	for keys, want := range map[string]string{
+		`url: "URL/in", headers: {X-Shop: fixed}`: "POST /in fixed [{\"shop\":\n\"a b\"},{\"shop\":7}];",
+		`url: "URL/in", format: lines`:            "POST /in  {\"shop\":\"a b\"}\n{\"shop\":7}\n;",
+		`url: "URL/{id}", method: put, format: single, params: {id: shop}, record_headers: {X-Shop: shop}`: "PUT /a%20b a b {\"shop\":\n\"a b\"};PUT /7 7 {\"shop\":7};",
+	} {
+		var got testkit.Log
+		server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			fmt.Fprintf(&got, "%s %s %s %s;", r.Method, r.RequestURI, r.Header.Get("X-Shop"), body)
+		}))
+		// No checkpoint falls between the two messages.
+		text := strings.Replace(withHTTPSink(strings.Replace(keys, "URL", server.URL, 1)), "{store:", "{interval: 1h, store:", 1)
+		_, err := run(t, text, "{\"shop\":\n\"a b\"}", `{"shop":7}`)
+		if server.Close(); err != nil || got.String() != want {
+			t.Errorf("%s gave %v and %q, want %q", keys, err, got.String(), want)
+		}
+	}
+}
+
+func TestHTTPSinkFaultsShowNoSecret(t *testing.T) {
+	for keys, want := range map[string]string{
+		`url: "http://me:hush/1@127.0.0.1"`:                          "job.yaml:3:20: the URL is malformed",
+		`url: "http://127.0.0.1/hush/{id}", params: {id: shop}`:      "use the format single",
+		`url: "http://127.0.0.1/hush", refusal_statuses: [409, 503]`: "status 503 is no fault",
+	} {
+		_, err := load(t, withHTTPSink(keys), "127.0.0.1:1", nil)
+		if testkit.WantError(t, err, want); strings.Contains(err.Error(), "hush") {
+			t.Errorf("a secret shows in: %v", err)
+		}
+	}
+}
