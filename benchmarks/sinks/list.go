@@ -12,4 +12,5 @@ var benchmarks = []benchmark{
 	// Files
 
 	// At least once
+	{"sink-http", 800_000, startHTTP},
 }

@@ -14,6 +14,8 @@ type Position struct {
 	Latest int64 `json:"latest"`
 	// Senders holds the last stamp of each that has been heard in a source's split.
 	Senders map[uint64]Heard `json:"senders,omitempty"`
+	// Digest is that of a [source.Verifier].
+	Digest uint64 `json:"digest,omitempty"`
 	// Inputs and Moves belong to the queue of a shuffle.
 	Inputs map[string]shuffle.Input `json:"inputs,omitempty"`
 	Moves  int                      `json:"moves,omitempty"`

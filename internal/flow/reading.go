@@ -88,7 +88,8 @@ func (l *reading[T]) Fetch(ctx context.Context) error {
 
 func (l *reading[T]) stopAt(bad source.BadMessage) error {
 	l.cut(bad.Offset)
-	return &source.RecordError{Stage: l.conn.stage.Name, Split: l.spec.Split.Label, Offset: bad.Offset, Err: bad.Err}
+	file, line := l.in.graph.Locate(l.conn.stage.Name, l.spec.Split, bad.Offset)
+	return &source.RecordError{Stage: l.conn.stage.Name, Split: l.spec.Split.Label, Offset: bad.Offset, File: file, Line: line, Err: bad.Err}
 }
 
 // cut drops what was fetched from an offset on.
@@ -157,6 +158,9 @@ func (l *reading[T]) moveOn(to Position) error {
 		}
 	}
 	l.repeats.passTo(to.Offset)
+	if verifier, ok := l.Reader.(source.Verifier); ok {
+		to.Digest = verifier.Digest(to.Offset)
+	}
 	l.position = to
 	return nil
 }

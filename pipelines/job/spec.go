@@ -18,6 +18,8 @@ type sourceSpec struct {
 	Pull   *pullSpec   `key:"pull,alternative"`
 	Simple *simpleSpec `key:"simple,alternative"`
 	Push   *pushSpec   `key:"push,alternative"`
+
+	File *fileSourceSpec `key:"file,alternative"`
 }
 
 // consumerSpec holds the keys of every RocketMQ source.
@@ -105,6 +107,7 @@ type sinkSpec struct {
 
 	RocketMQ *rocketmqSpec `key:"rocketmq,alternative"`
 	Proxy    *proxySpec    `key:"rocketmq_proxy,alternative"`
+	HTTP     *httpSpec     `key:"http,alternative"`
 }
 
 type checkpointSpec struct {
