@@ -1,9 +1,10 @@
 // Package file writes records to files in a folder, exactly once.
 //
-// Each task writes to a hidden file, which may span many checkpoints. The file rolls when it is old
-// or large enough, on a clean stop and at the end of input. It gets its visible name once a
-// checkpoint lists it as closed, and never changes after that, so readers may move or delete it.
-// The names of one task's files sort in the order in which they were written:
+// Each task writes to a hidden log, which may span many checkpoints. The log rolls when it is old
+// or large enough, on a clean stop and at the end of input, and gives one file for each folder that
+// it has records for. These get their visible names once a checkpoint lists the log as closed, and
+// never change after that, so readers may move or delete them. The names of one task's files sort in
+// the order in which they were written:
 //
 //	part-<job id>-<hash of sink and task>-<epoch>-<sequence>.jsonl
 //
@@ -15,72 +16,56 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/format"
+	"github.com/sluice/sluice/sink/internal/opaque"
+	"github.com/sluice/sluice/sink/internal/rolling"
 )
 
 // Config says where files go and when they roll.
 type Config struct {
 	// Path is the folder. A new job creates it.
 	Path string
-	// RollAfter closes a file at the first checkpoint this long after its first record. The default is 60 s.
+	// RollAfter finishes a task's files at the first checkpoint this long after their first record. The default is 60 s.
 	RollAfter time.Duration
-	// RollBytes closes a file after the record that brings it to this size. The default is 128 MiB.
+	// RollBytes finishes a task's files after the record that brings them to this size, all together and
+	// before compression. The default is 128 MiB.
 	RollBytes int64
+	// Compression is none by default.
+	Compression format.Compression
 }
 
-// JSONLines returns a sink that writes each record as one line of JSON, to files that end in ".jsonl".
-func JSONLines[T any](config Config) sink.Sink[T] {
-	json := codec.JSON[T]()
-	return newFiles(config, ".jsonl", func(dst []byte, value T) ([]byte, error) {
-		line, err := json.Encode(dst, value)
-		if err != nil {
-			return dst, err
-		}
-		return append(line, '\n'), nil
-	})
+// New returns a sink that writes files in a format. Each of the folders lies inside the one before it.
+func New[T any](config Config, as format.Format[T], folders ...format.Folder[T]) sink.Sink[T] {
+	rules := rolling.Rules{
+		RollAfter: cmp.Or(config.RollAfter, time.Minute), RollBytes: cmp.Or(config.RollBytes, 128<<20), Compression: string(config.Compression),
+	}
+	return &files[T]{rolling.Layout[T]{Rules: rules, Format: opaque.Unwrap(as), Folders: opaque.UnwrapAll(folders)}, config.Path}
 }
 
-// files joins a format, which is an extension and an encoding, to the staging that all formats share.
+// JSONLines is short for [New] with [format.JSONLines].
+func JSONLines[T any](config Config) sink.Sink[T] { return New(config, format.JSONLines[T]()) }
+
 type files[T any] struct {
-	config    Config
-	extension string
-	encode    func(dst []byte, value T) ([]byte, error)
+	rolling.Layout[T]
+	path string
 }
 
-func newFiles[T any](config Config, extension string, encode func([]byte, T) ([]byte, error)) files[T] {
-	config.RollAfter = cmp.Or(config.RollAfter, time.Minute)
-	config.RollBytes = cmp.Or(config.RollBytes, 128<<20)
-	return files[T]{config, extension, encode}
+func (f *files[T]) Describe() (sink.Info, error) {
+	err := f.Faults("file")
+	if f.path == "" {
+		err = errors.Join(errors.New("the file sink has no path: name the folder for its output"), err)
+	}
+	return sink.Info{Kind: "file", ExactlyOnce: true}, err
 }
 
-func (f files[T]) Describe() (sink.Info, error) {
-	var faults []error
-	if f.config.Path == "" {
-		faults = append(faults, errors.New("the file sink has no path: name the folder for its output"))
-	}
-	if f.config.RollAfter < 0 {
-		faults = append(faults, fmt.Errorf("the file sink cannot roll after %v: give a time above zero", f.config.RollAfter))
-	}
-	if f.config.RollBytes < 0 {
-		faults = append(faults, fmt.Errorf("the file sink cannot roll at %d bytes: give a size above zero", f.config.RollBytes))
-	}
-	return sink.Info{Kind: "file", ExactlyOnce: true}, errors.Join(faults...)
+func (f *files[T]) Check(_ context.Context, job sink.Job) error {
+	return folder{f.path, job.ID}.check(job.New)
 }
 
-func (f files[T]) Encode(dst []byte, value T) ([]byte, error) { return f.encode(dst, value) }
-
-func (f files[T]) Check(_ context.Context, job sink.Job) error {
-	return folder{f.config.Path, job.ID}.check(job.New)
-}
-
-func (f files[T]) Open(ctx context.Context, task sink.Task, saved []byte) (sink.Writer, error) {
-	w, err := openWriter(ctx, f.config, newSeries(f.config.Path, task, f.extension), task.Epoch, saved)
-	if err != nil {
-		return nil, err
-	}
-	return w, nil
+func (f *files[T]) Open(ctx context.Context, task sink.Task, saved []byte) (sink.Writer, error) {
+	plan := f.Plan()
+	return rolling.Open(ctx, plan, &store{folder: folder{f.path, task.Job.ID}, series: rolling.SeriesOf(task), plan: plan}, task, saved)
 }

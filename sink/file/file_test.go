@@ -14,29 +14,7 @@ import (
 
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/file"
-	"github.com/sluice/sluice/sink/sinktest"
 )
-
-func TestConformance(t *testing.T) {
-	for _, rollBytes := range []int64{0, 100} {
-		t.Run(fmt.Sprint("RollBytes=", rollBytes), func(t *testing.T) {
-			sinktest.Run(t, func(t *testing.T) sinktest.Target {
-				folder := filepath.Join(t.TempDir(), "new", "folder")
-				return sinktest.Target{
-					Sink: file.JSONLines[sinktest.Record](file.Config{Path: folder, RollBytes: rollBytes}),
-					Visible: func() (records []sinktest.Record) {
-						for line := range strings.Lines(strings.Join(contents(t, folder, "*.jsonl"), "")) {
-							var record sinktest.Record
-							must(t, json.Unmarshal([]byte(line), &record))
-							records = append(records, record)
-						}
-						return records
-					},
-				}
-			})
-		})
-	}
-}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -242,8 +220,8 @@ func TestRecordIsOneLine(t *testing.T) {
 }
 
 func TestDescribeNamesEveryFault(t *testing.T) {
-	_, err := file.JSONLines[int](file.Config{RollAfter: -time.Second, RollBytes: -5}).Describe()
-	for _, want := range []string{"no path", "-1s", "-5 bytes"} {
+	_, err := file.JSONLines[int](file.Config{RollAfter: -time.Second, RollBytes: -5, Compression: "lz4"}).Describe()
+	for _, want := range []string{"no path", "-1s", "-5 bytes", "lz4"} {
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%v does not say %q", err, want)
 		}

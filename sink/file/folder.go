@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/internal/rolling"
 )
 
 // A folder is the output folder as one job sees it. A hidden marker shows that it is the folder in
@@ -19,9 +20,7 @@ type folder struct {
 	job  string
 }
 
-const startOver = "run the job again from its start, with a new checkpoint store and --fresh"
-
-func (f folder) marker() string { return filepath.Join(f.path, ".sluice-job-"+f.job) }
+func (f folder) marker() string { return filepath.Join(f.path, rolling.JobMarker(f.job)) }
 
 func (f folder) check(newJob bool) error {
 	var err error
@@ -50,14 +49,14 @@ func (f folder) recognize() error {
 	_, err := os.Stat(f.marker())
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w: the job's marker %s is missing, so this is not the folder that the job has been writing to. "+
-			"Give every worker the same shared folder with its hidden files, or "+startOver,
+			"Give every worker the same shared folder with its hidden files, or "+rolling.StartOver,
 			sink.ErrPermanent, f.marker())
 	}
 	return err
 }
 
 func (f folder) probe() error {
-	probe, err := os.CreateTemp(f.path, ".sluice-probe-")
+	probe, err := os.CreateTemp(f.path, rolling.HiddenPrefix+"probe-")
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package file
+package rolling
 
 import (
 	"cmp"
@@ -10,29 +10,31 @@ import (
 	"github.com/sluice/sluice/sink"
 )
 
+// stateVersion also covers the logs and lists of drafts that a state names.
 const stateVersion = 1
 
-// A fileID is a file's place in its task's output.
-type fileID struct {
+// An ID is a log's place in its task's output.
+type ID struct {
 	Epoch    int64 `json:"epoch"`
 	Sequence int64 `json:"sequence"`
 }
 
-func (id fileID) compare(other fileID) int {
+// Compare orders logs as they were written.
+func (id ID) Compare(other ID) int {
 	return cmp.Or(cmp.Compare(id.Epoch, other.Epoch), cmp.Compare(id.Sequence, other.Sequence))
 }
 
-// A part is the beginning of a staged file, as far as a checkpoint vouches for it.
-type part struct {
-	fileID
+// A Part is the beginning of a log, as far as a checkpoint vouches for it.
+type Part struct {
+	ID
 	Length int64 `json:"length"`
 	// Opened is the time of the first record, in milliseconds. It passes from owner to owner.
 	Opened int64 `json:"opened"`
 	Closed bool  `json:"closed,omitempty"`
 }
 
-func (p part) due(rollAfter time.Duration) bool {
-	// A file from the future, after a clock was set back, must not stay hidden until then.
+func (p Part) due(rollAfter time.Duration) bool {
+	// A log from the future, after a clock was set back, must not stay hidden until then.
 	return time.Since(time.UnixMilli(p.Opened)).Abs() >= rollAfter
 }
 
@@ -40,26 +42,28 @@ func (p part) due(rollAfter time.Duration) bool {
 type state struct {
 	Version int `json:"version"`
 	// Parts are in writing order. Only the last can be open.
-	Parts []part `json:"parts,omitempty"`
-	// Published is the last file, when there are no parts. It shows whether the store has gone back.
-	Published fileID `json:"published,omitzero"`
+	Parts []Part `json:"parts,omitempty"`
+	// Form is the signature of the settings with which the parts were written.
+	Form string `json:"form,omitempty"`
+	// Published is the last log, when there are no parts. It shows whether the store has gone back.
+	Published ID `json:"published,omitzero"`
 }
 
-func (s state) names(id fileID) bool {
-	return slices.ContainsFunc(s.Parts, func(p part) bool { return p.fileID == id })
+func (s state) names(id ID) bool {
+	return slices.ContainsFunc(s.Parts, func(p Part) bool { return p.ID == id })
 }
 
-// precedes reports whether only a later checkpoint can have published the file.
-func (s state) precedes(id fileID) bool {
+// precedes reports whether only a later checkpoint can have published the log.
+func (s state) precedes(id ID) bool {
 	if len(s.Parts) == 0 {
-		return id.compare(s.Published) > 0
+		return id.Compare(s.Published) > 0
 	}
 	last := s.Parts[len(s.Parts)-1]
-	return id.compare(last.fileID) > 0 || id == last.fileID && !last.Closed
+	return id.Compare(last.ID) > 0 || id == last.ID && !last.Closed
 }
 
 func (s state) encode() ([]byte, error) {
-	if len(s.Parts) == 0 && s.Published == (fileID{}) {
+	if len(s.Parts) == 0 && s.Published == (ID{}) {
 		return nil, nil
 	}
 	s.Version = stateVersion

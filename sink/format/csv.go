@@ -1,0 +1,100 @@
+package format
+
+import (
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/sink/internal/opaque"
+	"github.com/sluice/sluice/sink/internal/rolling"
+)
+
+// CSVConfig holds the choices for CSV.
+type CSVConfig struct {
+	// KeepFormulas writes text as it is. Otherwise text that a spreadsheet would run as a formula gets an apostrophe before it.
+	KeepFormulas bool
+}
+
+// CSV writes a header and then a row for each record, to files that end in ".csv". Times are in RFC 3339.
+func CSV[T any](config CSVConfig, columns ...Column[T]) Format[T] {
+	list := opaque.UnwrapAll(columns)
+	f := rolling.Format[T]{Container: rolling.Container{Extension: ".csv"}}
+	if f.Schema, f.Fault = rolling.Schema("CSV", list); f.Fault != nil {
+		return opaque.Wrap[Format[T]](f)
+	}
+	for _, column := range list {
+		f.Header = append(config.appendText(f.Header, column.Name), ',')
+	}
+	f.Header[len(f.Header)-1] = '\n'
+	f.Encode = func(dst []byte, value T) ([]byte, error) {
+		row := dst
+		for _, column := range list {
+			cell, err := column.Get(value)
+			if err != nil {
+				return dst, err
+			}
+			row = append(config.appendCell(row, column.Kind, &cell), ',')
+		}
+		if row = row[:len(row)-1]; len(row) == len(dst) { // Readers pass over a blank line.
+			row = append(row, `""`...)
+		}
+		return append(row, '\n'), nil
+	}
+	return opaque.Wrap[Format[T]](f)
+}
+
+func (c CSVConfig) appendCell(dst []byte, kind rolling.Kind, cell *rolling.Cell) []byte {
+	switch {
+	case cell.Null:
+		return dst
+	case kind == rolling.Int:
+		return strconv.AppendInt(dst, cell.Int, 10)
+	case kind == rolling.Float && math.IsInf(cell.Float, 0):
+		return c.appendText(dst, strconv.FormatFloat(cell.Float, 'f', -1, 64))
+	case kind == rolling.Float:
+		return strconv.AppendFloat(dst, cell.Float, 'f', -1, 64)
+	case kind == rolling.Bool:
+		return strconv.AppendBool(dst, cell.Bool)
+	case kind == rolling.Time:
+		return cell.Time.AppendFormat(dst, time.RFC3339Nano)
+	}
+	return c.appendText(dst, cell.Text)
+}
+
+// needsQuotes includes what spreadsheets split at in other locales.
+var needsQuotes = [256]bool{',': true, '"': true, '\n': true, '\r': true, ';': true, '\t': true}
+
+func (c CSVConfig) appendText(dst []byte, text string) []byte {
+	quoted := false
+	for i := 0; i < len(text) && !quoted; i++ {
+		quoted = needsQuotes[text[i]]
+	}
+	if quoted {
+		dst, text = append(dst, '"'), strings.ReplaceAll(text, `"`, `""`)
+	}
+	if !c.KeepFormulas && isFormula(text) {
+		dst = append(dst, '\'')
+	}
+	if dst = append(dst, text...); quoted {
+		dst = append(dst, '"')
+	}
+	return dst
+}
+
+var negativeNumber = regexp.MustCompile(`^-(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
+
+// isFormula looks past spaces, which a spreadsheet may trim.
+func isFormula(text string) bool {
+	if text = strings.TrimLeft(text, " "); text == "" {
+		return false
+	}
+	switch text[0] {
+	case '=', '+', '@', '\t', '\r', '\n':
+		return true
+	case '-':
+		return !negativeNumber.MatchString(text)
+	}
+	return false
+}
