@@ -1,0 +1,74 @@
+package s3
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+
+	"github.com/minio/minio-go/v7"
+
+	"github.com/sluice/sluice/sink/internal/rolling"
+)
+
+func (s *store) Publish(ctx context.Context, p rolling.Part) error {
+	list, err := s.bucket.get(ctx, s.list(p.ID))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = s.wasPublished(ctx, p.ID)
+	} else if err == nil {
+		err = s.completeAll(ctx, p.ID, list)
+	}
+	if err != nil {
+		return err
+	}
+	s.forget(func(l leftover) bool { return l.log == p.ID && l.upload != "" })
+	return s.tidy(ctx, func(l leftover) bool {
+		if l.isMark() {
+			return l.log.Compare(p.ID) < 0
+		}
+		return l.log == p.ID
+	})
+}
+
+// wasPublished looks for the mark of this log or a later one, since an expiry rule can take a list away too.
+func (s *store) wasPublished(ctx context.Context, id rolling.ID) error {
+	paths, err := s.bucket.list(ctx, rolling.HiddenPrefix+string(s.series))
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		if marked, published, ok := s.series.Parse(path); ok && published && marked.Compare(id) >= 0 {
+			return nil
+		}
+	}
+	return rolling.Lost(s.bucket.url(s.list(id)), "is missing")
+}
+
+func (s *store) completeAll(ctx context.Context, id rolling.ID, list []byte) error {
+	var drafts []upload
+	if json.Unmarshal(list, &drafts) != nil {
+		return rolling.Lost(s.bucket.url(s.list(id)), "is damaged")
+	}
+	// The mark lets the next owner see how far the task has got without listing every folder.
+	if err := s.put(ctx, id, s.series.Hidden(id, rolling.MarkSuffix), nil); err != nil {
+		return err
+	}
+	return rolling.Each(ctx, len(drafts), func(ctx context.Context, i int) error { return s.complete(ctx, drafts[i]) })
+}
+
+// complete allows for an earlier or simultaneous attempt, which servers answer in different ways.
+func (s *store) complete(ctx context.Context, draft upload) error {
+	err := s.bucket.complete(ctx, draft)
+	if answerOf(err).Code == "" {
+		return err
+	}
+	switch exists, unknown := s.bucket.exists(ctx, draft.Path); {
+	case exists || unknown != nil:
+		return unknown
+	case answerOf(err).Code == minio.NoSuchUpload:
+		s.job.Log.Warn("a file counts as published, since its upload has ended, but is not in the bucket: a reader has taken it, or it was lost when something aborted the upload",
+			"file", s.bucket.url(draft.Path))
+		return nil
+	}
+	return err
+}
