@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -17,15 +18,14 @@ var epochUnits = []epochUnit{{"s", 1}, {"ms", 1e3}, {"us", 1e6}, {"ns", 1e9}}
 // A number that lies between 2001 and 2286 in another unit than the job's is taken to be a mistake.
 const plausibleFrom, plausibleTo = 1e9, 1e10
 
+func (b *builder) epochUnit(s setting) epochUnit {
+	name := cmp.Or(b.choice(s, "s", "ms", "us", "ns"), "ms")
+	return epochUnits[slices.IndexFunc(epochUnits, func(unit epochUnit) bool { return unit.name == name })]
+}
+
 func (b *builder) eventTime(spec *eventTimeSpec) func(record) (time.Time, error) {
 	field := b.expression(spec.Field, spec.Field.value)
-	name := cmp.Or(b.choice(spec.Unit, "s", "ms", "us", "ns"), "ms")
-	var unit epochUnit
-	for _, candidate := range epochUnits {
-		if candidate.name == name {
-			unit = candidate
-		}
-	}
+	unit := b.epochUnit(spec.Unit)
 	return func(r record) (time.Time, error) {
 		value, err := field.evaluate(r)
 		if err != nil {

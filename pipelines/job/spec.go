@@ -99,6 +99,7 @@ type windowSpec struct {
 // Each of these is a [sinkBuilder], declared in a file of its own.
 type sinkSpec struct {
 	File *fileSpec `key:"file,alternative"`
+	S3   *s3Spec   `key:"s3,alternative"`
 
 	Stdout *stdoutSpec `key:"stdout,alternative"`
 }
