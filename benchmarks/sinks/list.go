@@ -9,6 +9,8 @@ var benchmarks = []benchmark{
 	// Redis and Kafka
 
 	// Files
+	{"sink-file", 4_000_000, startDisk},
+	{"sink-s3", 1_200_000, startS3},
 
 	// At least once
 }
