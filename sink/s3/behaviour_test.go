@@ -1,9 +1,13 @@
 package s3_test
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/minio/minio-go/v7"
 
 	"github.com/sluice/sluice/internal/lab/s3lab"
 	"github.com/sluice/sluice/internal/testkit"
@@ -80,12 +84,20 @@ func takenFileStaysAway(t *testing.T, r *rig) {
 	task.Feed(3, "a")
 	task.Save(true)
 	frozen, output := task.Writer, sink.Output{Checkpoint: 1, State: task.Saved}
+	hidden := r.keys(true)
+	listKey := hidden[slices.IndexFunc(hidden, func(key string) bool { return strings.HasSuffix(key, ".drafts") })]
+	list, err := r.server.Read(t.Context(), r.config.Bucket, listKey)
+	testkit.Must(t, err)
 	testkit.Must(t, task.Restart())
 	r.expect(1, 3)
 	r.remove("part-")
 	task.Feed(1, "a")
 	task.Advance(true)
 	r.remove("part-")
+	testkit.Must(t, frozen.Commit(t.Context(), output))
+	// With the list back, this is as if the old owner had frozen after reading it.
+	_, err = r.server.Client.PutObject(t.Context(), r.config.Bucket, listKey, bytes.NewReader(list), int64(len(list)), "", "", minio.PutObjectOptions{DisableContentSha256: true})
+	testkit.Must(t, err)
 	testkit.Must(t, frozen.Commit(t.Context(), output))
 	testkit.Must(t, task.Restart())
 	r.expect(0, 0)

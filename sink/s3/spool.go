@@ -3,6 +3,7 @@ package s3
 import (
 	"errors"
 	"os"
+	"runtime"
 
 	"github.com/sluice/sluice/sink/internal/rolling"
 )
@@ -13,8 +14,11 @@ func newSpool() (rolling.Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	if os.Remove(file.Name()) != nil { // as on Windows, while it is open
+	if runtime.GOOS == "windows" { // which cannot remove an open file
 		return namedSpool{file}, nil
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
 }
