@@ -62,6 +62,8 @@ type builder struct {
 	options Options
 	// used collects the message's fields that expressions name, until a step replaces the record.
 	used *usedFields
+	// goesOn says that a bad record does not stop the job.
+	goesOn bool
 }
 
 func (b *builder) pipeline(spec *jobSpec) *pipelines.Pipeline {
@@ -76,6 +78,7 @@ func (b *builder) pipeline(spec *jobSpec) *pipelines.Pipeline {
 		Fresh:          b.options.Fresh,
 		Logger:         b.options.Logger,
 	})
+	b.goesOn = spec.BadRecords != nil && spec.BadRecords.Action.value != "stop"
 	stream := b.source(p, &spec.Source, spec.Sink.forwards())
 	for i := range spec.Steps {
 		stream = b.step(stream, i+1, &spec.Steps[i])

@@ -36,6 +36,10 @@ func (b *builder) fileSource(p *pipelines.Pipeline, spec *fileSourceSpec, bodies
 	var from source.Source[record]
 	switch format {
 	case "csv":
+		// Otherwise the question would be asked of each row, and every row skipped.
+		if b.goesOn && spec.Numbers == nil {
+			b.add(spec.Path.at, "a job that goes on after bad records must say which CSV columns are numbers; add numbers: [...], or numbers: [] if none is")
+		}
 		config.Delimiter = b.delimiter(spec.Delimiter)
 		from = file.Rows(config, b.columns(spec).bind)
 	case "bytes":
