@@ -1,0 +1,103 @@
+package sqlsink
+
+import (
+	"context"
+	"time"
+
+	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/internal/row"
+)
+
+const firstSieve, maxSieve = 256, 4096
+
+// A commit is one output on its way to the table, in as many tries as that takes.
+type commit struct {
+	*writer
+	checkpoint int64
+	layout     row.Layout
+	// records lacks those that were refused before, and places has the index of each in the output.
+	records [][]byte
+	places  []int
+	// sifting says that the table does not take the records all at once.
+	sifting bool
+
+	// The last try found this number in the marker, and these refusals.
+	found    int64
+	refusals sink.Refusals
+}
+
+func (w *writer) newCommit(output sink.Output) (_ *commit, err error) {
+	c := &commit{writer: w, checkpoint: output.Checkpoint, layout: w.layout}
+	if len(output.State) > 0 {
+		if c.layout, err = row.ParseLayout(output.State); err != nil {
+			return nil, err
+		}
+	}
+	c.records, c.places = make([][]byte, 0, len(output.Records)), make([]int, 0, len(output.Records))
+	for i, record := range output.Records {
+		if record == nil {
+			continue
+		}
+		if !c.layout.Sound(record) {
+			return nil, row.ErrFormat
+		}
+		c.records, c.places = append(c.records, record), append(c.places, i)
+	}
+	return c, nil
+}
+
+// run says whether the transaction is to be committed.
+func (c *commit) run(ctx context.Context, tx Tx) (_ bool, err error) {
+	if c.refusals = nil; c.checkpoint > 0 {
+		if c.found, err = c.raiseMarker(ctx, tx, c.marker(), c.checkpoint); err != nil || c.found >= c.checkpoint {
+			return false, err
+		}
+	}
+	if last := c.lastDeadlock.Load(); last != nil && time.Since(*last) < turnTaking {
+		// The turn is a marker that belongs to no job, so it holds across workers and jobs.
+		if err := c.lockMarker(ctx, tx, marker{task: c.Table.Quoted}); err != nil {
+			return false, err
+		}
+	}
+	target, err := c.target(ctx, tx, c.layout)
+	if err != nil {
+		return false, err
+	}
+	if !c.sifting {
+		return true, tx.Write(ctx, target, c.records)
+	}
+	err = c.sift(ctx, tx, target)
+	return len(c.refusals) == 0, err
+}
+
+// sift writes the records in order, in pieces that halve when they fail and double when they pass. A
+// record is refused only if it fails alone, with all the good ones before it applied. One pass finds
+// them all, in a few tries for each that is far from the others and one for each in a row.
+func (c *commit) sift(ctx context.Context, tx Tx, target Target) error {
+	if err := tx.Exec(ctx, "SAVEPOINT sluice"); err != nil {
+		return err
+	}
+	for next, size := 0, firstSieve; next < len(c.records); {
+		size = min(size, len(c.records)-next)
+		err := tx.Write(ctx, target, c.records[next:next+size])
+		if err == nil {
+			if err := tx.Exec(ctx, c.MoveSavepoint); err != nil {
+				return err
+			}
+			next, size = next+size, min(2*size, maxSieve)
+			continue
+		}
+		if c.causeOf(err) != BadRecord {
+			return err
+		}
+		if size == 1 {
+			c.refusals = append(c.refusals, sink.Refusal{Index: c.places[next], Err: err, Record: c.layout.Show(c.records[next])})
+			next++
+		}
+		size = max(size/2, 1)
+		if err := tx.Exec(ctx, "ROLLBACK TO SAVEPOINT sluice"); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package sqlsink
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	defaultMarkers     = "sluice_markers"
+	defaultConnections = 8
+	defaultTimeout     = 30 * time.Second
+	// MySQL counts its timeouts in seconds, and the shortest is half of this.
+	minTimeout = 2 * time.Second
+)
+
+// Config is what the user has set.
+type Config struct {
+	URL, Password, Table, Markers, TimeZone string
+	Connections                             int
+	Timeout                                 time.Duration
+}
+
+// Settings are a checked Config with its defaults.
+type Settings struct {
+	URL            *url.URL
+	Table, Markers Name
+	// Zone is a fixed offset, and is named like +08:00.
+	Zone        *time.Location
+	Connections int
+	Timeout     time.Duration
+}
+
+// Bound limits one request.
+func (s Settings) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, s.Timeout)
+}
+
+// IdleLimit is how long the server keeps the transaction of a frozen worker. The task's next owner
+// waits for its locks, and so gets them within one request.
+func (s Settings) IdleLimit() time.Duration { return s.Timeout / 2 }
+
+// A Name is a table's.
+type Name struct {
+	// Schema may be empty.
+	Schema, Table string
+	// Quoted is the whole name, for a statement.
+	Quoted string
+}
+
+func (d *Dialect) settings(c Config) (s Settings, err error) {
+	s.Connections, s.Timeout = cmp.Or(c.Connections, defaultConnections), cmp.Or(c.Timeout, defaultTimeout)
+	if s.Connections < 1 || s.Timeout < minTimeout {
+		return s, fmt.Errorf("give at least one connection, and a timeout of at least %v", minTimeout)
+	}
+	zone := cmp.Or(c.TimeZone, "+00:00")
+	parsed, err := time.Parse("-07:00", zone)
+	_, offset := parsed.Zone()
+	if s.Zone = time.FixedZone(zone, offset); err != nil || offset < -12*3600 || offset > 14*3600 {
+		return s, fmt.Errorf("the time zone is %q; give an offset from UTC, such as +08:00", zone)
+	}
+	if s.URL, err = d.parseURL(c.URL, c.Password); err != nil {
+		return s, err
+	}
+	if s.Table, err = d.parseName(c.Table, ""); err != nil {
+		return s, err
+	}
+	s.Markers, err = d.parseName(cmp.Or(c.Markers, defaultMarkers), s.Table.Schema)
+	return s, err
+}
+
+// parseURL quotes nothing in its errors, since any part of a malformed URL may be the password.
+func (d *Dialect) parseURL(text, password string) (*url.URL, error) {
+	u, err := url.Parse(text)
+	// An @ after the host shows that a / or ? in the password has cut it short.
+	if err != nil || !slices.Contains(d.Schemes, u.Scheme) || u.Opaque != "" || strings.Contains(text, "#") || strings.Contains(u.EscapedPath()+u.RawQuery, "@") {
+		return nil, fmt.Errorf("the URL must have the form %s://user:password@host:port/database, with signs such as / ? # @ %% in its parts percent-encoded", d.Schemes[0])
+	}
+	if u.RawQuery != "" && !d.Parameters {
+		return nil, errors.New("the URL takes no parameters; TLS, the time zone and the timeout are settings of the sink")
+	}
+	if password != "" {
+		u.User = url.UserPassword(u.User.Username(), password)
+	}
+	return u, nil
+}
+
+func (d *Dialect) parseName(text, defaultSchema string) (Name, error) {
+	parts := strings.Split(text, ".")
+	if len(parts) > 2 || slices.Contains(parts, "") || strings.ContainsRune(text, 0) {
+		return Name{}, fmt.Errorf("the table name is %q; give a name, or schema.name, with no quotes", text)
+	}
+	name := Name{Schema: defaultSchema, Table: parts[len(parts)-1]}
+	if len(parts) == 2 {
+		name.Schema = parts[0]
+	}
+	if name.Quoted = d.Quote(name.Table); name.Schema != "" {
+		name.Quoted = d.Quote(name.Schema) + "." + name.Quoted
+	}
+	return name, nil
+}

@@ -1,0 +1,128 @@
+// Package sqlsink is what the sinks for SQL databases share: markers, checks, and the search for the
+// records that a table refuses.
+package sqlsink
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/internal/row"
+	"github.com/sluice/sluice/sink/table"
+)
+
+type tableSink[T any] struct {
+	*row.Encoder[T]
+	database
+	invalid error
+}
+
+// New returns a sink. Its Describe reports what is wrong with the arguments.
+func New[T any](dialect Dialect, config Config, mapping table.Mapping[T]) sink.Sink[T] {
+	s := &tableSink[T]{database: database{Dialect: dialect}}
+	if s.Settings, s.invalid = dialect.settings(config); s.invalid == nil {
+		s.turnstile = make(chan struct{}, s.Connections)
+		s.Encoder, s.invalid = row.NewEncoder(mapping.Columns, mapping.Key, mapping.Op)
+	}
+	return s
+}
+
+func (s *tableSink[T]) Describe() (sink.Info, error) {
+	return sink.Info{Kind: s.Kind, ExactlyOnce: true}, s.invalid
+}
+
+func (s *tableSink[T]) Check(ctx context.Context, job sink.Job) error {
+	if s.invalid != nil {
+		return permanent(s.invalid)
+	}
+	session, err := s.join()
+	if err != nil {
+		return err
+	}
+	defer session.leave()
+	return session.check(ctx, job, s.Layout, s.Ops)
+}
+
+func (s *tableSink[T]) Open(ctx context.Context, task sink.Task, _ []byte) (sink.Writer, error) {
+	if s.invalid != nil {
+		return nil, permanent(s.invalid)
+	}
+	session, err := s.join()
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{session: session, task: task, layout: s.Layout, state: s.Layout.Marshal()}
+	if err := w.checkMarker(ctx); err != nil {
+		session.leave()
+		return nil, err
+	}
+	return w, nil
+}
+
+func permanent(err error) error { return fmt.Errorf("%w: %w", sink.ErrPermanent, err) }
+
+// A database is what the tasks of a process share.
+type database struct {
+	Dialect
+	Settings
+	// turnstile has a place for each connection. Tasks wait here, where no request's timeout runs.
+	turnstile    chan struct{}
+	lastDeadlock atomic.Pointer[time.Time]
+
+	mu    sync.Mutex
+	pool  Pool
+	users int
+}
+
+// A session keeps the pool open until it leaves.
+type session struct {
+	*database
+	open  Pool
+	leave func()
+}
+
+func (d *database) join() (session, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.users == 0 {
+		pool, err := d.Connect(d.Settings)
+		if err != nil {
+			return session{}, permanent(err)
+		}
+		d.pool = pool
+	}
+	d.users++
+	return session{d, d.pool, sync.OnceFunc(func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.users--; d.users == 0 {
+			d.pool.Close()
+		}
+	})}, nil
+}
+
+// transact runs work in a transaction, and commits if it says so.
+func (s session) transact(ctx context.Context, work func(Tx) (commit bool, err error)) error {
+	select {
+	case s.turnstile <- struct{}{}:
+		defer func() { <-s.turnstile }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	tx, err := s.open.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer tx.Close()
+	commit, err := work(tx)
+	if err == nil {
+		return tx.End(ctx, commit)
+	}
+	if cause := s.causeOf(err); cause == BadRecord || cause == Deadlock {
+		_ = tx.End(ctx, false) // This only saves the connection, which Close would drop.
+	}
+	return err
+}

@@ -1,0 +1,110 @@
+//go:build integration
+
+package mysql_test
+
+import (
+	"math"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/internal/lab/crashes"
+	"github.com/sluice/sluice/internal/lab/mysqllab"
+	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/internal/sqlsink"
+	"github.com/sluice/sluice/sink/internal/sqltest"
+	"github.com/sluice/sluice/sink/mysql"
+	"github.com/sluice/sluice/sink/sinktest"
+	"github.com/sluice/sluice/sink/table"
+)
+
+func numbered(address string) sink.Sink[sinktest.Record] {
+	name, url, _ := strings.Cut(address, " ")
+	return mysql.New(mysql.Config{URL: url, Table: name}, sqltest.Numbered)
+}
+
+func TestMain(m *testing.M) {
+	crashes.Main(numbered)
+	os.Exit(m.Run())
+}
+
+func TestMySQL(t *testing.T) {
+	server, err := mysqllab.Start(t.Context(), t.TempDir(), "--max-allowed-packet=1M")
+	testkit.Must(t, err)
+	defer server.Close()
+	s := sqltest.Server{
+		URL: server.URL, DB: server.DB, HoldsNUL: true,
+		Waiting: "SELECT count FROM information_schema.innodb_metrics WHERE name = 'lock_row_lock_current_waits'",
+		Sink: func(c sqlsink.Config, m table.Mapping[sqltest.Change]) sink.Sink[sqltest.Change] {
+			return mysql.New(mysql.Config{URL: c.URL, Password: c.Password, Table: c.Table, Markers: c.Markers, TimeZone: c.TimeZone, Connections: c.Connections, Timeout: c.Timeout}, m)
+		},
+		Words: strings.NewReplacer("{quote}", "`", "{schema}", "lab", "{password}", "IDENTIFIED BY", "{sessions}", "information_schema.processlist WHERE user",
+			"{blob}", "blob", "{instant}", "timestamp(6) NULL", "{clock}", "datetime(6)", "{utc}", "", "{anycase}", "utf8mb4_general_ci", "{deferred}", ""),
+	}
+	sqltest.Run(t, s)
+	for name, test := range map[string]func(*testing.T, sqltest.Server){"Types": types, "NarrowCharacterSet": narrowCharacterSet, "Packets": packets, "UnfitTables": unfitTables, "Triggers": triggers} {
+		t.Run(name, func(t *testing.T) { test(t, s) })
+	}
+	s.RunNumbered(t, numbered, &server.Daemon)
+}
+
+func types(t *testing.T, s sqltest.Server) {
+	b := s.Table(t, "(id bigint unsigned AUTO_INCREMENT PRIMARY KEY, bits bit(3), mood enum('calm', 'a b'), made timestamp NOT NULL DEFAULT CURRENT_TIMESTAMP)", "ID", "bits", "mood")
+	b.Write([]sqltest.Change{
+		sqltest.Upsert(0, true, "a b"), sqltest.Upsert(uint64(math.MaxUint64-2), "5", "calm"), sqltest.Upsert("18446744073709551614", 0, nil),
+		sqltest.Upsert(-1, 0, nil), sqltest.Upsert(1, 8, nil), sqltest.Upsert(2, 0, "wild"), sqltest.Delete(uint64(math.MaxUint64 - 1)),
+	}, 3, 4, 5)
+	b.Want("id, bits + 0, mood", "0|1|a b", "18446744073709551613|5|calm")
+
+	for _, columnType := range []string{"binary(4)", "varbinary(4)"} {
+		b = s.Table(t, "(id "+columnType+" PRIMARY KEY)", "id")
+		b.Write([]sqltest.Change{sqltest.Upsert("\xff\x00a"), sqltest.Upsert("abcd"), sqltest.Delete("\xff\x00a")})
+		b.Want("hex(id)", "61626364")
+	}
+	b = s.Table(t, "(id binary(4) PRIMARY KEY)", "id")
+	b.Write([]sqltest.Change{sqltest.Upsert("abcd"), sqltest.Delete("abcde")}, 1)
+	b.Want("hex(id)", "61626364")
+}
+
+// narrowCharacterSet has a row with the key that the server would put for a character that it lacks.
+func narrowCharacterSet(t *testing.T, s sqltest.Server) {
+	for _, set := range []string{"utf8mb3", "latin1"} {
+		b := s.Table(t, "(id varchar(9) CHARACTER SET "+set+" PRIMARY KEY)", "id")
+		b.Write([]sqltest.Change{sqltest.Upsert("?"), sqltest.Upsert("é"), sqltest.Upsert("😀"), sqltest.Delete("😀")}, 2, 3)
+		b.Want("id", "?", "é")
+	}
+}
+
+func packets(t *testing.T, s sqltest.Server) {
+	b := s.Table(t, "(id int PRIMARY KEY, body longtext)", "id", "body")
+	refused := b.Write([]sqltest.Change{
+		sqltest.Upsert(1, strings.Repeat("x", 1<<20-100)), sqltest.Upsert(2, strings.Repeat("x", 1<<20)), sqltest.Upsert(3, strings.Repeat("x", 600_000)),
+	}, 1)
+	testkit.WantError(t, refused[1].Err, "max_allowed_packet")
+	b.Want("id, length(body)", "1|1048476", "3|600000")
+}
+
+func unfitTables(t *testing.T, s sqltest.Server) {
+	b := s.Table(t, "(id varchar(9), UNIQUE (id(3))) ENGINE=MyISAM", "id")
+	b.Mend("MyISAM, has no transactions")
+	b.Mend("no unique index")
+	b.Config.Markers = "odd_markers"
+	b.Exec("CREATE TABLE odd_markers (job char(50), sink char(50), task char(50), checkpoint bigint, format int) ENGINE=MyISAM")
+	b.Mend("marker table", "has no transactions")
+	b.Mend("marker table", "no unique index")
+
+	b.Exec("SET GLOBAL innodb_flush_log_at_trx_commit = 2")
+	defer b.Exec("SET GLOBAL innodb_flush_log_at_trx_commit = 1")
+	if testkit.Must(t, b.Check()); !b.Log.Has("innodb_flush_log_at_trx_commit = 2") {
+		t.Errorf("the log has no warning: %s", &b.Log)
+	}
+}
+
+func triggers(t *testing.T, s sqltest.Server) {
+	b := s.Table(t, "(id int PRIMARY KEY)", "id")
+	b.Exec("CREATE TRIGGER {t} BEFORE INSERT ON {t} FOR EACH ROW IF NEW.id = 2 THEN SIGNAL SQLSTATE '45000'; ELSEIF NEW.id = 4 THEN DELETE FROM missing; END IF")
+	b.Write([]sqltest.Change{sqltest.Insert(1), sqltest.Insert(2), sqltest.Insert(3)}, 1)
+	b.WantSetback(sqltest.Insert(4))
+	b.Want("id", "1", "3")
+}

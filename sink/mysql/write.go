@@ -1,0 +1,120 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/sluice/sluice/sink/internal/row"
+	"github.com/sluice/sluice/sink/internal/sqlsink"
+)
+
+const (
+	maxRows, maxBytes = 512, 1 << 20
+	maxParameters     = 1<<16 - 1
+	// In a packet, a value is at most this much longer than in its record, and so is the header.
+	valueOverhead = 16
+	// The server limits the prepared statements of all its clients together.
+	maxPrepared = 64
+	// Adding 1 to this overflows, which is how a statement can raise an error.
+	tripwire   = "18446744073709551615"
+	outOfRange = 1690
+)
+
+// A shape is all that two statements on one target differ in.
+type shape struct {
+	op   row.Op
+	rows int
+}
+
+func repeat(part, separator string, count int) string {
+	return part + strings.Repeat(separator+part, count-1)
+}
+
+func (s shape) statement(target sqlsink.Target) string {
+	if s.op == row.Delete {
+		return fmt.Sprintf("DELETE FROM %s WHERE %s", target.Table.Quoted, matchKeys(target.Key(), s.rows))
+	}
+	insert := fmt.Sprintf("INSERT INTO %s (%s) VALUES %s", target.Table.Quoted, sqlsink.Names(target.Columns), repeat("("+repeat("?", ",", len(target.Columns))+")", ",", s.rows))
+	if s.op == row.Insert {
+		return insert
+	}
+	// A clash in any unique index leads to the update, which must not overwrite the row of another key.
+	sameKey := sqlsink.Join(target.Key(), " AND ", func(_ int, c sqlsink.Column) string { return fmt.Sprintf("%s <=> VALUES(%[1]s)", c.Quoted) })
+	guard := fmt.Sprintf("%s = IF(%s + (NOT (%s)), %[1]s, NULL)", target.Key()[0].Quoted, tripwire, sameKey)
+	return insert + " ON DUPLICATE KEY UPDATE " + guard +
+		sqlsink.Join(target.Others(), "", func(_ int, c sqlsink.Column) string { return fmt.Sprintf(", %s = VALUES(%[1]s)", c.Quoted) })
+}
+
+func matchKeys(key []sqlsink.Column, count int) string {
+	parameter := func(c sqlsink.Column) string {
+		if c.Cast == "" {
+			return "?"
+		}
+		return "CAST(? AS " + c.Cast + ")"
+	}
+	if len(key) == 1 {
+		return key[0].Quoted + " IN (" + repeat(parameter(key[0]), ",", count) + ")"
+	}
+	return repeat(sqlsink.Join(key, " AND ", func(_ int, c sqlsink.Column) string { return c.Quoted + " = " + parameter(c) }), " OR ", count)
+}
+
+// Rehearse prepares the statement, which checks the rights to it.
+func (t *tx) Rehearse(ctx context.Context, target sqlsink.Target, op row.Op) error {
+	_, err := t.prepare(ctx, target, shape{op, 1})
+	return err
+}
+
+// Write relies on the server to apply the rows of a statement one by one.
+func (t *tx) Write(ctx context.Context, target sqlsink.Target, records [][]byte) error {
+	// Half of a packet is for the values. The other half is for their overhead, or the statement's text.
+	room, width := t.maxPacket/2, len(target.Columns)
+	rowText := max(valueOverhead*width, len(matchKeys(target.Key(), 1))+len(" OR "))
+	for op, run := range sqlsink.Runs(records, min(maxRows, maxParameters/width, room/rowText), min(maxBytes, room)) {
+		if size := len(run[0]) + valueOverhead*(width+1); size > t.maxPacket {
+			return sqlsink.Refuse(fmt.Errorf("the row has about %d bytes, but the server's max_allowed_packet is %d", size, t.maxPacket))
+		}
+		var err error
+		if t.args, err = appendArguments(t.args[:0], target, run); err != nil {
+			return err
+		}
+		if err := t.execute(ctx, target, shape{op, len(run)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tx) execute(ctx context.Context, target sqlsink.Target, s shape) error {
+	statement, err := t.prepare(ctx, target, s)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := t.settings.Bound(ctx)
+	defer cancel()
+	_, err = statement.ExecContext(ctx, t.args...)
+	if failure, ok := errors.AsType[*mysql.MySQLError](err); ok && failure.Number == outOfRange && strings.Contains(failure.Message, tripwire) {
+		return sqlsink.Refuse(errors.New("a row with another key has the same value in a unique index"))
+	}
+	return err
+}
+
+func (t *tx) prepare(ctx context.Context, target sqlsink.Target, s shape) (*sql.Stmt, error) {
+	if statement := t.prepared[s]; statement != nil {
+		return statement, nil
+	}
+	if len(t.prepared) == maxPrepared {
+		t.closeStatements()
+	}
+	ctx, cancel := t.settings.Bound(ctx)
+	defer cancel()
+	statement, err := t.conn.PrepareContext(ctx, s.statement(target))
+	if err == nil {
+		t.prepared[s] = statement
+	}
+	return statement, err
+}

@@ -1,0 +1,105 @@
+//go:build integration
+
+package postgres_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/internal/lab/crashes"
+	"github.com/sluice/sluice/internal/lab/postgreslab"
+	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/internal/sqlsink"
+	"github.com/sluice/sluice/sink/internal/sqltest"
+	"github.com/sluice/sluice/sink/postgres"
+	"github.com/sluice/sluice/sink/sinktest"
+	"github.com/sluice/sluice/sink/table"
+)
+
+func numbered(address string) sink.Sink[sinktest.Record] {
+	name, url, _ := strings.Cut(address, " ")
+	return postgres.New(postgres.Config{URL: url, Table: name}, sqltest.Numbered)
+}
+
+func TestMain(m *testing.M) {
+	crashes.Main(numbered)
+	os.Exit(m.Run())
+}
+
+func TestPostgres(t *testing.T) {
+	server, err := postgreslab.Start(t.Context(), t.TempDir())
+	testkit.Must(t, err)
+	defer server.Close()
+	for _, statement := range []string{
+		"CREATE COLLATION anycase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)",
+		"ALTER DATABASE postgres SET synchronous_commit = off", // which the sink must override
+	} {
+		_, err := server.DB.Exec(statement)
+		testkit.Must(t, err)
+	}
+	s := sqltest.Server{
+		URL: server.URL, DB: server.DB, Waiting: "SELECT count(*) FROM pg_locks WHERE NOT granted",
+		Sink: func(c sqlsink.Config, m table.Mapping[sqltest.Change]) sink.Sink[sqltest.Change] {
+			return postgres.New(postgres.Config(c), m)
+		},
+		Words: strings.NewReplacer("{quote}", `"`, "{schema}", "public", "{password}", "PASSWORD", "{sessions}", "pg_stat_activity WHERE usename",
+			"{blob}", "bytea", "{instant}", "timestamptz", "{clock}", "timestamp", "{utc}", "Z", "{anycase}", "anycase", "{deferred}", "DEFERRABLE INITIALLY DEFERRED"),
+	}
+	sqltest.Run(t, s)
+	for name, test := range map[string]func(*testing.T, sqltest.Server){"Types": types, "UnfitTables": unfitTables, "NoFaultOfTheRecord": noFaultOfTheRecord, "Triggers": triggers} {
+		t.Run(name, func(t *testing.T) { test(t, s) })
+	}
+	s.RunNumbered(t, numbered, &server.Daemon)
+}
+
+func types(t *testing.T, s sqltest.Server) {
+	_, err := s.DB.Exec("CREATE DOMAIN short AS varchar(3); CREATE DOMAIN code AS short CHECK (VALUE <> 'no'); CREATE TYPE mood AS ENUM ('calm')")
+	testkit.Must(t, err)
+	b := s.Table(t, "(id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, c code, m mood, bits bit(3), tags varchar(2)[], words tsvector, doc jsonb)", "id", "c", "m", "bits", "tags", "words", "doc")
+	only := func(column int, value any) sqltest.Change {
+		values := make([]any, 7)
+		values[0], values[column] = 8, value
+		return sqltest.Insert(values...)
+	}
+	b.Write([]sqltest.Change{
+		sqltest.Upsert(7, "abc", "calm", "101", "{ab,c}", "word", map[string]any{"a": []any{nil}}),
+		only(1, "abcd"), only(1, "no"), only(2, "wild"), only(3, "1010"), only(4, "{abc}"), only(5, "'"), only(6, []any{"\x00"}), only(6, strings.Repeat("[", 1<<20)),
+	}, 1, 2, 3, 4, 5, 6, 7, 8)
+	b.Want("id, c, m, bits, tags, words, doc", `7|abc|calm|101|{ab,c}|'word'|{"a": [null]}`)
+}
+
+func unfitTables(t *testing.T, s sqltest.Server) {
+	b := s.Table(t, "(id int UNIQUE DEFERRABLE, n int, place serial)", "id", "n")
+	b.Exec("ALTER TABLE {t} SET UNLOGGED", "CREATE UNIQUE INDEX ON {t} (id) WHERE n > 0")
+	b.Mend("unlogged")
+	b.Mend("no unique index")
+	b.Mend("deferrable")
+	b.Exec("GRANT ALL ON {t}, sluice_markers TO " + b.UseAccount())
+	b.Mend("GRANT USAGE ON SEQUENCE")
+	b.Write([]sqltest.Change{sqltest.Upsert(1, 1), sqltest.Upsert(1, 2)})
+	b.Want("id, n", "1|2")
+}
+
+func noFaultOfTheRecord(t *testing.T, s sqltest.Server) {
+	b := s.Table(t, "(id int PRIMARY KEY, place smallserial) PARTITION BY RANGE (id)", "id")
+	retry := b.WantSetback(sqltest.Upsert(1))
+	b.Exec("CREATE TABLE {t}_all PARTITION OF {t} DEFAULT")
+	retry()
+	b.Exec("SELECT setval('{t}_place_seq', 32767)")
+	b.WantSetback(sqltest.Upsert(2))
+	b.Want("id", "1")
+}
+
+func triggers(t *testing.T, s sqltest.Server) {
+	b := s.Table(t, "(id int PRIMARY KEY, durability text)", "id")
+	b.Exec(`CREATE FUNCTION {t}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+		IF NEW.id = 2 THEN RAISE 'not 2'; END IF;
+		IF NEW.id = 4 THEN EXECUTE 'a broken statement'; END IF;
+		NEW.durability = current_setting('synchronous_commit'); RETURN NEW; END $$`,
+		"CREATE TRIGGER t BEFORE INSERT ON {t} FOR EACH ROW EXECUTE FUNCTION {t}()")
+	b.Write([]sqltest.Change{sqltest.Insert(1), sqltest.Insert(2), sqltest.Insert(3)}, 1)
+	b.WantSetback(sqltest.Insert(4))
+	b.Want("id, durability", "1|on", "3|on")
+}

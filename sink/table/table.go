@@ -1,0 +1,32 @@
+// Package table maps records to the rows of a table, for the PostgreSQL and MySQL sinks.
+//
+// The database reads each value by the type of its column, so a decimal or any other type that Go
+// lacks is given as [Text].
+package table
+
+import "github.com/sluice/sluice/sink/internal/row"
+
+// A Mapping says what each record does to a table.
+type Mapping[T any] struct {
+	Columns []Column[T]
+	// Key names those of the columns that make up the primary key or a unique index.
+	Key []string
+	// Op chooses the operation, and needs a Key. Without it, records are upserts if there is a Key, or
+	// else inserts. An error marks the record as bad.
+	Op func(T) (Op, error)
+}
+
+// An Op is what a record does to the table.
+type Op = row.Op
+
+const (
+	// Insert adds a row, and is refused if its key is taken.
+	Insert = row.Insert
+	// Upsert adds a row, or sets the mapped columns of the row that has its key.
+	Upsert = row.Upsert
+	// Delete removes the row that has its key, if there is one. Only the key's columns are evaluated.
+	Delete = row.Delete
+)
+
+// A Column takes one value from each record. The functions of this package make them.
+type Column[T any] = row.Column[T]
