@@ -100,6 +100,9 @@ type windowSpec struct {
 type sinkSpec struct {
 	File *fileSpec `key:"file,alternative"`
 
+	Postgres *postgresSpec `key:"postgres,alternative"`
+	MySQL    *mysqlSpec    `key:"mysql,alternative"`
+
 	Stdout *stdoutSpec `key:"stdout,alternative"`
 }
 
