@@ -40,6 +40,7 @@ func TestMySQL(t *testing.T) {
 			return mysql.New(mysql.Config{URL: c.URL, Password: c.Password, Table: c.Table, Markers: c.Markers, TimeZone: c.TimeZone, Connections: c.Connections, Timeout: c.Timeout}, m)
 		},
 		Words: strings.NewReplacer("{quote}", "`", "{schema}", "lab", "{password}", "IDENTIFIED BY", "{sessions}", "information_schema.processlist WHERE user",
+			"{commit}", "\x03COMMIT",
 			"{blob}", "blob", "{instant}", "timestamp(6) NULL", "{clock}", "datetime(6)", "{utc}", "", "{anycase}", "utf8mb4_general_ci", "{deferred}", ""),
 	}
 	sqltest.Run(t, s)

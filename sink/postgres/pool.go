@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -26,8 +27,9 @@ SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synch
 
 type pool struct {
 	*pgxpool.Pool
-	settings sqlsink.Settings
-	begin    string
+	settings     sqlsink.Settings
+	begin        string
+	lastEnforced atomic.Pointer[time.Time]
 }
 
 func connect(s sqlsink.Settings) (sqlsink.Pool, error) {
@@ -48,7 +50,7 @@ func connect(s sqlsink.Settings) (sqlsink.Pool, error) {
 	}
 	connections, err := pgxpool.NewWithConfig(context.Background(), config)
 	milliseconds := func(d time.Duration) int64 { return min(d.Milliseconds(), math.MaxInt32) }
-	return &pool{connections, s, fmt.Sprintf(beginning, milliseconds(s.Timeout), milliseconds(s.IdleLimit()), s.Zone)}, err
+	return &pool{Pool: connections, settings: s, begin: fmt.Sprintf(beginning, milliseconds(s.Timeout), milliseconds(s.IdleLimit()), s.Zone)}, err
 }
 
 func (p *pool) Begin(ctx context.Context) (sqlsink.Tx, error) {
@@ -59,7 +61,10 @@ func (p *pool) Begin(ctx context.Context) (sqlsink.Tx, error) {
 		return nil, err
 	}
 	t := &tx{conn: conn, settings: p.settings}
-	if err := t.Exec(ctx, p.begin); err != nil {
+	if err = p.enforceCopyTimeout(ctx, conn); err == nil {
+		err = t.Exec(ctx, p.begin)
+	}
+	if err != nil {
 		t.Close()
 		return nil, err
 	}
@@ -69,10 +74,12 @@ func (p *pool) Begin(ctx context.Context) (sqlsink.Tx, error) {
 type tx struct {
 	conn     *pgxpool.Conn
 	settings sqlsink.Settings
-	// arrays are the parameters of the last statement, kept for their memory.
+	// arrays and lines are the data of the last statement and the last COPY, kept for their memory.
 	arrays [][]byte
+	lines  []byte
 	// prepared has the name of the statement for each operation. A transaction has one target.
 	prepared [row.Delete + 1]string
+	copyable *bool
 }
 
 func (t *tx) Exec(ctx context.Context, statement string, args ...any) error {

@@ -76,7 +76,7 @@ func classify(err error) sqlsink.Cause {
 		code == "54001", // nested too deeply
 		code == "P0001", // raised by a trigger
 		// Types such as tsvector call bad input a syntax error. One in SQL would have a position.
-		code == "42601" && failure.Position == 0 && failure.Where == "":
+		code == "42601" && failure.Position == 0 && failure.InternalQuery == "":
 		return sqlsink.BadRecord
 	case class == "42", class == "28", class == "3D", class == "0A":
 		return sqlsink.BadSetup

@@ -3,6 +3,7 @@
 package postgres_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -45,10 +46,11 @@ func TestPostgres(t *testing.T) {
 			return postgres.New(postgres.Config(c), m)
 		},
 		Words: strings.NewReplacer("{quote}", `"`, "{schema}", "public", "{password}", "PASSWORD", "{sessions}", "pg_stat_activity WHERE usename",
+			"{commit}", "Q\x00\x00\x00\x0bCOMMIT",
 			"{blob}", "bytea", "{instant}", "timestamptz", "{clock}", "timestamp", "{utc}", "Z", "{anycase}", "anycase", "{deferred}", "DEFERRABLE INITIALLY DEFERRED"),
 	}
 	sqltest.Run(t, s)
-	for name, test := range map[string]func(*testing.T, sqltest.Server){"Types": types, "UnfitTables": unfitTables, "NoFaultOfTheRecord": noFaultOfTheRecord, "Triggers": triggers} {
+	for name, test := range map[string]func(*testing.T, sqltest.Server){"Types": types, "UnfitTables": unfitTables, "NoFaultOfTheRecord": noFaultOfTheRecord, "Triggers": triggers, "Copy": copying} {
 		t.Run(name, func(t *testing.T) { test(t, s) })
 	}
 	s.RunNumbered(t, numbered, &server.Daemon)
@@ -102,4 +104,25 @@ func triggers(t *testing.T, s sqltest.Server) {
 	b.Write([]sqltest.Change{sqltest.Insert(1), sqltest.Insert(2), sqltest.Insert(3)}, 1)
 	b.WantSetback(sqltest.Insert(4))
 	b.Want("id, durability", "1|on", "3|on")
+}
+
+// copying writes long runs of inserts, between changes that must keep their places.
+func copying(t *testing.T, s sqltest.Server) {
+	texts := []string{"a\tb", "a\r\nb", `\N`, "\n\\.\n", `\x41\`, "", "😀"}
+	for _, setUp := range []string{"SELECT", "ALTER TABLE {t} ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON {t} USING (true)"} {
+		b := s.Table(t, "(id int PRIMARY KEY, word varchar(9), data bytea, words tsvector, way text DEFAULT substring(current_query() FROM 'COPY|INSERT'))", "id", "word", "data", "words")
+		b.Exec(setUp, "GRANT ALL ON {t}, sluice_markers TO "+b.UseAccount())
+		way := map[bool]string{true: "COPY", false: "INSERT"}[setUp == "SELECT"]
+		changes, want := []sqltest.Change{sqltest.Upsert(1, nil, nil, nil), sqltest.Delete(1)}, []string{}
+		for id := range 600 {
+			text := texts[id%len(texts)]
+			changes, want = append(changes, sqltest.Insert(id, text, text, nil)), append(want, fmt.Sprintf("%d|%s|%x|%s", id, text, text, way))
+		}
+		b.Write(append(changes, sqltest.Delete(0)))
+		b.Want("id, word, encode(data, 'hex'), words, way", want[1:]...)
+
+		b.Exec("DELETE FROM {t}")
+		changes[10], changes[300], changes[590] = sqltest.Insert(-1, nil, nil, "'"), sqltest.Insert(-2, "\x00", nil, nil), sqltest.Insert(-3, "0123456789", nil, nil)
+		b.Write(changes, 10, 300, 590)
+	}
 }

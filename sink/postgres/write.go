@@ -56,32 +56,56 @@ func (t *tx) Rehearse(ctx context.Context, target sqlsink.Target, op row.Op) err
 }
 
 func (t *tx) Write(ctx context.Context, target sqlsink.Target, records [][]byte) error {
-	batch, size := new(pgconn.Batch), 0
+	var waiting pipeline
 	for op, run := range sqlsink.Runs(records, maxRows, maxBytes) {
-		name, err := t.prepare(ctx, target, op)
+		if err := t.writeRun(ctx, &waiting, target, op, run); err != nil {
+			return err
+		}
+	}
+	return t.send(ctx, &waiting)
+}
+
+// A pipeline is statements that wait to be sent together.
+type pipeline struct {
+	batch pgconn.Batch
+	size  int
+}
+
+func (t *tx) writeRun(ctx context.Context, waiting *pipeline, target sqlsink.Target, op row.Op, run [][]byte) error {
+	if op == row.Insert && len(run) >= minCopy {
+		may, err := t.mayCopy(ctx, target)
 		if err != nil {
 			return err
 		}
-		if op == row.Upsert {
-			run = lastOfEachKey(target.Layout, run)
-		}
-		if t.arrays, err = fillArrays(t.arrays, target, run); err != nil {
-			return err
-		}
-		more := statementOverhead
-		for _, array := range t.arrays {
-			more += len(array)
-		}
-		if size > 0 && size+more > maxPipeline {
-			if err := t.send(ctx, batch); err != nil {
+		if may {
+			if err := t.send(ctx, waiting); err != nil {
 				return err
 			}
-			batch, size = new(pgconn.Batch), 0
+			return t.copy(ctx, target, run)
 		}
-		batch.ExecPrepared(name, t.arrays, binaryFormat, nil)
-		size += more
 	}
-	return t.send(ctx, batch)
+	name, err := t.prepare(ctx, target, op)
+	if err != nil {
+		return err
+	}
+	if op == row.Upsert {
+		run = lastOfEachKey(target.Layout, run)
+	}
+	if t.arrays, err = fillArrays(t.arrays, target, run); err != nil {
+		return err
+	}
+	size := statementOverhead
+	for _, array := range t.arrays {
+		size += len(array)
+	}
+	if waiting.size+size > maxPipeline {
+		if err := t.send(ctx, waiting); err != nil {
+			return err
+		}
+	}
+	waiting.batch.ExecPrepared(name, t.arrays, binaryFormat, nil)
+	waiting.size += size
+	return nil
 }
 
 // prepare returns the name of an operation's statement. A connection keeps those that it has seen.
@@ -99,8 +123,13 @@ func (t *tx) prepare(ctx context.Context, target sqlsink.Target, op row.Op) (str
 	return t.prepared[op], nil
 }
 
-func (t *tx) send(ctx context.Context, batch *pgconn.Batch) error {
+func (t *tx) send(ctx context.Context, waiting *pipeline) error {
+	if waiting.size == 0 {
+		return nil
+	}
 	ctx, cancel := t.settings.Bound(ctx)
 	defer cancel()
-	return t.conn.Conn().PgConn().ExecBatch(ctx, batch).Close()
+	err := t.conn.Conn().PgConn().ExecBatch(ctx, &waiting.batch).Close()
+	*waiting = pipeline{}
+	return err
 }

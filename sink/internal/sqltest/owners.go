@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/table"
 )
 
 func storeWentBack(t *testing.T, s Server) {
@@ -77,29 +78,30 @@ func deadlock(t *testing.T, s Server) {
 
 // frozenOwner cuts an owner off, with its connection open, while it has the marker locked.
 func frozenOwner(t *testing.T, s Server) {
-	b := s.Table(t, "(id int PRIMARY KEY, n int)", "id", "n")
-	b.Write([]Change{Insert(1, 0)})
-	output := b.output(Upsert(1, 1), Insert(2, 2))
-
-	config := b.Config
-	var freeze func()
-	config.URL, freeze = relay(t, b.URL)
-	config.Timeout = 8 * time.Second
-	old := b.open(b.Sink(config, b.Mapping), b.Task.Name)
-	release := b.holdRows("id = 1")
-	testkit.Start(t, func(ctx context.Context) error {
-		for old.Commit(ctx, output) != nil && ctx.Err() == nil { //nolint:revive // A slow machine may time out before the freeze.
-		}
-		return nil
-	})
-	b.awaitWaiting(1)
-	freeze()
-	release()
-
-	if refused := b.commit(output); len(refused) > 0 {
-		t.Errorf("refused %v", refused)
+	type freeze struct {
+		op table.Op
+		at string
 	}
-	b.Want("id, n", "1|1", "2|2")
+	testkit.Together(t, map[string]freeze{
+		"in inserts": {table.Insert, "word 500"}, "in upserts": {table.Upsert, "word 500"}, "before it commits": {table.Insert, s.Words.Replace("{commit}")},
+	}, func(t *testing.T, f freeze) {
+		b := s.Table(t, "(id int PRIMARY KEY, word text)", "id", "word")
+		b.Config.Timeout = 4 * time.Second
+		var changes []Change
+		var want []string
+		for id := range 1000 {
+			changes, want = append(changes, Change{f.op, []any{id, fmt.Sprint("word ", id)}}), append(want, fmt.Sprint(id))
+		}
+		output := b.output(changes...)
+
+		config := b.Config
+		var isFrozen func() bool
+		config.URL, isFrozen = relay(t, b.URL, f.at)
+		old := b.open(b.Sink(config, b.Mapping), b.Task.Name)
+		testkit.Await(t, "the old owner has frozen", func() bool { return old.Commit(t.Context(), output) != nil && isFrozen() })
+		testkit.Await(t, "the new owner has committed", func() bool { return b.writer.Commit(t.Context(), output) == nil })
+		b.Want("id", want...)
+	})
 }
 
 func sharedConnections(t *testing.T, s Server) {

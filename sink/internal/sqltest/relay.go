@@ -3,6 +3,7 @@
 package sqltest
 
 import (
+	"bytes"
 	"io"
 	"net"
 	"net/url"
@@ -12,9 +13,9 @@ import (
 	"github.com/sluice/sluice/internal/testkit"
 )
 
-// relay returns another URL for a server. After freeze, the server hears nothing more through it, not
-// even that a client has gone.
-func relay(t *testing.T, serverURL string) (_ string, freeze func()) {
+// relay returns another URL for a server. Once a client has sent the given text, the server hears
+// nothing more through it, not even that a client has gone.
+func relay(t *testing.T, serverURL, freezeAt string) (_ string, isFrozen func() bool) {
 	address, err := url.Parse(serverURL)
 	testkit.Must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -29,13 +30,18 @@ func relay(t *testing.T, serverURL string) (_ string, freeze func()) {
 		}
 		defer server.Close()
 		go io.Copy(client, server) //nolint:errcheck // It ends when either is closed.
-		for buffer := make([]byte, 4096); err == nil; {
+		var sent []byte
+		for buffer := make([]byte, 4096); err == nil && !frozen.Load(); {
 			var n int
-			if n, err = client.Read(buffer); frozen.Load() {
-				<-t.Context().Done()
-				return
+			n, err = client.Read(buffer)
+			before, _, found := bytes.Cut(append(sent, buffer[:n]...), []byte(freezeAt))
+			_, _ = server.Write(before[min(len(sent), len(before)):])
+			if sent = before; found {
+				frozen.Store(true)
 			}
-			_, _ = server.Write(buffer[:n])
+		}
+		if frozen.Load() {
+			<-t.Context().Done()
 		}
 	}
 	go func() {
@@ -45,5 +51,5 @@ func relay(t *testing.T, serverURL string) (_ string, freeze func()) {
 	}()
 	relayed := *address
 	relayed.Host = listener.Addr().String()
-	return relayed.String(), func() { frozen.Store(true) }
+	return relayed.String(), frozen.Load
 }
