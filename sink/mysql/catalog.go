@@ -66,7 +66,11 @@ func (t *tx) Columns(ctx context.Context, table sqlsink.Name) ([]sqlsink.Column,
 		if kind, size := splitType(columnType); kind == "binary" {
 			c.MaxBytes, _ = strconv.Atoi(size)
 		}
-		filled := fallback != nil || c.Generated || strings.Contains(extra, "auto_increment") || strings.HasPrefix(columnType, "enum")
+		counts := strings.Contains(extra, "auto_increment")
+		if counts && key == "PRI" {
+			t.counter = name
+		}
+		filled := fallback != nil || c.Generated || counts || strings.HasPrefix(columnType, "enum")
 		c.Required = nullable == "NO" && !filled
 		columns = append(columns, c)
 	}

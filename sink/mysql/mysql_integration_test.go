@@ -44,7 +44,7 @@ func TestMySQL(t *testing.T) {
 			"{blob}", "blob", "{instant}", "timestamp(6) NULL", "{clock}", "datetime(6)", "{utc}", "", "{anycase}", "utf8mb4_general_ci", "{deferred}", ""),
 	}
 	sqltest.Run(t, s)
-	for name, test := range map[string]func(*testing.T, sqltest.Server){"Types": types, "NarrowCharacterSet": narrowCharacterSet, "Packets": packets, "UnfitTables": unfitTables, "Triggers": triggers} {
+	for name, test := range map[string]func(*testing.T, sqltest.Server){"Types": types, "NarrowCharacterSet": narrowCharacterSet, "Packets": packets, "UnfitTables": unfitTables, "Triggers": triggers, "SpentCounter": spentCounter} {
 		t.Run(name, func(t *testing.T) { test(t, s) })
 	}
 	s.RunNumbered(t, numbered, &server.Daemon)
@@ -108,4 +108,13 @@ func triggers(t *testing.T, s sqltest.Server) {
 	b.Write([]sqltest.Change{sqltest.Insert(1), sqltest.Insert(2), sqltest.Insert(3)}, 1)
 	b.WantSetback(sqltest.Insert(4))
 	b.Want("id", "1", "3")
+}
+
+func spentCounter(t *testing.T, s sqltest.Server) {
+	b := s.Table(t, "(place tinyint AUTO_INCREMENT PRIMARY KEY, n int UNIQUE) AUTO_INCREMENT=127", "n")
+	b.Write([]sqltest.Change{sqltest.Insert(1)})
+	retry := b.WantSetback(sqltest.Insert(2))
+	b.Exec("ALTER TABLE {t} MODIFY place int AUTO_INCREMENT")
+	retry()
+	b.Want("n", "1", "2")
 }

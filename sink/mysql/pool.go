@@ -93,6 +93,8 @@ type tx struct {
 	settings  sqlsink.Settings
 	maxPacket int
 	ended     bool
+	// counter is the AUTO_INCREMENT column of the primary key, if there is one.
+	counter string
 	// prepared are statements for the transaction's one target.
 	prepared map[shape]*sql.Stmt
 	// args are those of the last statement, kept for their memory.

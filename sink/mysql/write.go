@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -21,8 +22,9 @@ const (
 	// The server limits the prepared statements of all its clients together.
 	maxPrepared = 64
 	// Adding 1 to this overflows, which is how a statement can raise an error.
-	tripwire   = "18446744073709551615"
-	outOfRange = 1690
+	tripwire = "18446744073709551615"
+
+	duplicate, outOfRange = 1062, 1690
 )
 
 // A shape is all that two statements on one target differ in.
@@ -97,10 +99,19 @@ func (t *tx) execute(ctx context.Context, target sqlsink.Target, s shape) error 
 	ctx, cancel := t.settings.Bound(ctx)
 	defer cancel()
 	_, err = statement.ExecContext(ctx, t.args...)
-	if failure, ok := errors.AsType[*mysql.MySQLError](err); ok && failure.Number == outOfRange && strings.Contains(failure.Message, tripwire) {
+	switch failure, ok := errors.AsType[*mysql.MySQLError](err); {
+	case !ok:
+	case failure.Number == outOfRange && strings.Contains(failure.Message, tripwire):
 		return sqlsink.Refuse(errors.New("a row with another key has the same value in a unique index"))
+	case failure.Number == duplicate && strings.HasSuffix(failure.Message, "PRIMARY'") && t.serverCounts(target):
+		// MySQL repeats the last number when it has no more, which is no fault of the record.
+		return sqlsink.Misfit(fmt.Errorf("%w; the column %s has run out of numbers, so give it a wider type", err, quote(t.counter)))
 	}
 	return err
+}
+
+func (t *tx) serverCounts(target sqlsink.Target) bool {
+	return t.counter != "" && !slices.ContainsFunc(target.Columns, func(c sqlsink.Column) bool { return c.Name == t.counter })
 }
 
 func (t *tx) prepare(ctx context.Context, target sqlsink.Target, s shape) (*sql.Stmt, error) {

@@ -36,6 +36,13 @@ func TestAMalformedURLStopsTheJobAndKeepsItsPassword(t *testing.T) {
 	}
 }
 
+func TestAPostgresURLMayNameSeveralHostsOrASocket(t *testing.T) {
+	for _, url := range []string{"postgresql://u@127.0.0.1:1,127.0.0.1:2/db?target_session_attrs=read-write", "postgres:///db?host=/run/postgresql", "postgres://u:a@b@[::1]:1/db"} {
+		_, err := postgres.New(postgres.Config{URL: url, Table: "t"}, mapping).Describe()
+		testkit.Must(t, err)
+	}
+}
+
 func TestDescribeNamesWhatIsWrong(t *testing.T) {
 	const url = "postgres://127.0.0.1:1/db"
 	for want, config := range map[string]postgres.Config{
