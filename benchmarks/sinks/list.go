@@ -5,6 +5,9 @@ var benchmarks = []benchmark{
 	// RocketMQ
 
 	// Databases
+	{"sink-postgres", 200_000, startPostgres(upserting)},
+	{"sink-postgres-insert", 400_000, startPostgres(inserting)},
+	{"sink-mysql", 200_000, startMySQL},
 
 	// Redis and Kafka
 
