@@ -3,11 +3,14 @@
 package mysql_test
 
 import (
+	"crypto/tls"
 	"math"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/sluice/sluice/internal/lab"
 	"github.com/sluice/sluice/internal/lab/crashes"
 	"github.com/sluice/sluice/internal/lab/mysqllab"
 	"github.com/sluice/sluice/internal/testkit"
@@ -30,7 +33,15 @@ func TestMain(m *testing.M) {
 }
 
 func TestMySQL(t *testing.T) {
-	server, err := mysqllab.Start(t.Context(), t.TempDir(), "--max-allowed-packet=1M")
+	certificates, err := lab.NewCertificates()
+	testkit.Must(t, err)
+	folder, flags := t.TempDir(), []string{"--max-allowed-packet=1M"}
+	for name, data := range map[string][]byte{"ssl-cert": certificates.Server.Certificate, "ssl-key": certificates.Server.Key, "ssl-ca": certificates.Authority} {
+		path := filepath.Join(folder, name)
+		testkit.Must(t, os.WriteFile(path, data, 0o600))
+		flags = append(flags, "--"+name+"="+path)
+	}
+	server, err := mysqllab.Start(t.Context(), folder, flags...)
 	testkit.Must(t, err)
 	defer server.Close()
 	s := sqltest.Server{
@@ -47,6 +58,7 @@ func TestMySQL(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, sqltest.Server){"Types": types, "NarrowCharacterSet": narrowCharacterSet, "Packets": packets, "UnfitTables": unfitTables, "Triggers": triggers, "SpentCounter": spentCounter} {
 		t.Run(name, func(t *testing.T) { test(t, s) })
 	}
+	t.Run("TLS", func(t *testing.T) { overTLS(t, s, certificates.ClientTLS()) })
 	s.RunNumbered(t, numbered, &server.Daemon)
 }
 
@@ -117,4 +129,16 @@ func spentCounter(t *testing.T, s sqltest.Server) {
 	b.Exec("ALTER TABLE {t} MODIFY place int AUTO_INCREMENT")
 	retry()
 	b.Want("n", "1", "2")
+}
+
+func overTLS(t *testing.T, s sqltest.Server, trusting *tls.Config) {
+	b := s.Table(t, "(id int PRIMARY KEY)", "id")
+	account := b.UseAccount()
+	b.Exec("GRANT ALL ON lab.* TO "+account, "ALTER USER "+account+" REQUIRE X509")
+	check := func(secure *tls.Config) error {
+		return mysql.New(mysql.Config{URL: b.Config.URL, Password: b.Config.Password, TLS: secure, Table: b.Config.Table}, b.Mapping).Check(t.Context(), b.Task.Job)
+	}
+	testkit.Must(t, check(trusting))
+	testkit.WantError(t, check(nil), "Access denied")
+	testkit.WantError(t, check(&tls.Config{Certificates: trusting.Certificates}), "unknown authority")
 }

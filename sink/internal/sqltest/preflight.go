@@ -21,10 +21,10 @@ var advice = regexp.MustCompile(`run: (.*)$`)
 // Mend expects Check to stop the job, and runs the statements that its error gives.
 func (b *Table) Mend(parts ...string) {
 	b.t.Helper()
-	err := b.WantUnfit(parts...)
-	found := advice.FindStringSubmatch(err.Error())
+	text := b.wantUnfit(parts...)
+	found := advice.FindStringSubmatch(text)
 	if found == nil {
-		b.t.Fatalf("the error gives no statement: %v", err)
+		b.t.Fatalf("the error gives no statement: %s", text)
 	}
 	b.Exec(strings.Split(strings.NewReplacer("<type>", "int", "<value>", "0").Replace(found[1]), "; ")...)
 }
@@ -38,11 +38,11 @@ func preflight(t *testing.T, s Server) {
 	b.Want("id, n, needed, twice", "1|2|0|2")
 
 	b.Map("id", "twice")
-	b.WantUnfit("is generated")
+	b.wantUnfit("is generated")
 	b.Map("id", "n")
 	b.Exec("CREATE VIEW {t}_view AS SELECT id, n FROM {t}")
 	b.Config.Table += "_view"
-	b.WantUnfit("it is a view")
+	b.wantUnfit("it is a view")
 	b.Config.Table = s.Words.Replace("{schema}.") + newName()
 	b.Mend("CREATE TABLE")
 	testkit.Must(t, b.Check())
@@ -52,7 +52,7 @@ func preflight(t *testing.T, s Server) {
 		t.Errorf("the log has no warning: %s", &b.Log)
 	}
 	b.Config.Markers = b.Config.Table
-	b.WantUnfit("marker table")
+	b.wantUnfit("marker table")
 }
 
 func rights(t *testing.T, s Server) {
@@ -74,7 +74,7 @@ func rights(t *testing.T, s Server) {
 	b.Mend("marker table", "GRANT")
 	b.Exec("REVOKE SELECT, UPDATE, DELETE ON {t} FROM " + account)
 	b.Mapping.Op = nil
-	b.WantUnfit("GRANT SELECT, INSERT, UPDATE ON")
+	b.wantUnfit("GRANT SELECT, INSERT, UPDATE ON")
 	b.Mapping.Key, b.writer = nil, nil
 	b.Write([]Change{Insert(4, 4)})
 	b.Want("id", "2", "3", "4")
@@ -84,13 +84,13 @@ func secrets(t *testing.T, s Server) {
 	b := s.Table(t, "(id int PRIMARY KEY)", "id")
 	b.Exec("GRANT ALL ON {t} TO " + b.UseAccount())
 	b.Config.Markers = newName()
-	seen := []any{b.WantUnfit("marker table")}
+	seen := []any{b.wantUnfit("marker table")}
 	b.Mend()
 	output := b.output(Insert(1))
 	seen = append(seen, output.State, output.Records)
 
 	b.Config.Password += "wrong"
-	seen = append(seen, b.WantUnfit("user, password and database"))
+	seen = append(seen, b.wantUnfit("user, password and database"))
 
 	port, err := daemon.FreePort()
 	testkit.Must(t, err)

@@ -92,14 +92,14 @@ func (b *Table) sink() sink.Sink[Change] { return b.Sink(b.Config, b.Mapping) }
 // Check runs the sink's.
 func (b *Table) Check() error { return b.sink().Check(b.t.Context(), b.Task.Job) }
 
-// WantUnfit expects Check to stop the job.
-func (b *Table) WantUnfit(parts ...string) error {
+// wantUnfit expects Check to stop the job, and returns what it says.
+func (b *Table) wantUnfit(parts ...string) string {
 	b.t.Helper()
 	err := b.Check()
 	if testkit.WantError(b.t, err, parts...); !errors.Is(err, sink.ErrPermanent) {
 		b.t.Errorf("the error is not permanent: %v", err)
 	}
-	return err
+	return err.Error()
 }
 
 func (b *Table) open(s sink.Sink[Change], name string) sink.Writer {
