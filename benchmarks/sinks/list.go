@@ -6,6 +6,9 @@ var benchmarks = []benchmark{
 	{"sink-proxy", 40_000, startProxy},
 
 	// Databases
+	{"sink-postgres", 200_000, startPostgres(upserting)},
+	{"sink-postgres-insert", 400_000, startPostgres(inserting)},
+	{"sink-mysql", 200_000, startMySQL},
 
 	// Redis and Kafka
 

@@ -104,6 +104,9 @@ type sinkSpec struct {
 	File *fileSpec `key:"file,alternative"`
 	S3   *s3Spec   `key:"s3,alternative"`
 
+	Postgres *postgresSpec `key:"postgres,alternative"`
+	MySQL    *mysqlSpec    `key:"mysql,alternative"`
+
 	Stdout *stdoutSpec `key:"stdout,alternative"`
 
 	RocketMQ *rocketmqSpec `key:"rocketmq,alternative"`
