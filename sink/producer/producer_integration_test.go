@@ -61,7 +61,7 @@ func (p padded) Encode(dst []byte, r record) ([]byte, error) {
 }
 
 func TestConformanceOnRocketMQ(t *testing.T) {
-	producer.SetLanding(t, 250*time.Millisecond)
+	producer.SetLanding(t, 2*time.Second) // Three clusters share the machine.
 	testkit.Together(t, map[string]lab.Options{"v5": v5, "v4": v4, "managed cloud": lab.ManagedCloud()}, func(t *testing.T, options lab.Options) {
 		sinktest.Run(t, func(t *testing.T) sinktest.Target {
 			config, reading := onLab(t, options)

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/fakes"
 	"github.com/sluice/sluice/internal/lab/readers"
 	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/stored"
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/rocketmq"
@@ -122,6 +123,7 @@ func TestEachMessageIsStoredOnceWhateverBecomesOfASend(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, rocketmqtest.Config{}, 2)
+			producer.SetLanding(t, 200*time.Millisecond)
 			r.config.Timeout, r.config.BatchMessages = 300*time.Millisecond, 50
 			var faults atomic.Int64
 			r.onSend(func(n int64, _ rocketmqtest.Request) rocketmqtest.Fault {
@@ -140,27 +142,37 @@ func TestEachMessageIsStoredOnceWhateverBecomesOfASend(t *testing.T) {
 }
 
 func TestARequestThatLandsLateIsWaitedFor(t *testing.T) {
+	const landing = 200 * time.Millisecond
 	r := newRig(t, rocketmqtest.Config{}, 1)
-	producer.SetLanding(t, time.Second)
-	r.config.Timeout = 300 * time.Millisecond
-	land := make(chan struct{})
-	r.onSend(func(n int64, _ rocketmqtest.Request) (fault rocketmqtest.Fault) {
+	producer.SetLanding(t, landing)
+	type request struct {
+		rocketmqtest.Message
+		at time.Time
+	}
+	late := make(chan request, 1)
+	r.onSend(func(n int64, send rocketmqtest.Request) (fault rocketmqtest.Fault) {
 		if n == 1 {
-			var pulls atomic.Int64
-			r.Intercept(func(request rocketmqtest.Request) (fault rocketmqtest.Fault) {
-				// The first read-back finds nothing, and then the request lands.
-				if request.Kind == rocketmqtest.Pull && pulls.Add(1) == 1 {
-					close(land)
-					return rocketmqtest.Fault{}
-				}
-				return fault
-			})
-			fault = rocketmqtest.HoldRequest(land)
+			id := stored.Property([]byte(send.Fields["i"]), stored.PropertyID)
+			late <- request{rocketmqtest.Message{ID: string(id), Body: bytes.Clone(send.Body)}, time.Now()}
+			fault = rocketmqtest.Disconnect()
 		}
 		return fault
 	})
-	testkit.Must(t, job(pipelines.Config{Logger: r.log.Logger()}, r.sink(), numbered(10)).Run(t.Context()))
-	r.wantInOrder(r.visible()(), numbered(10))
+	// It lands at the last moment: when the sink asks how far the index is behind.
+	remove := r.Intercept(func(question rocketmqtest.Request) (fault rocketmqtest.Fault) {
+		if question.Code == remoting.GetBrokerRuntime && len(late) > 0 {
+			send := <-late
+			if r.Brokers()[0].Append("out", 0, send.Message); time.Since(send.at) < landing {
+				t.Errorf("the sink waited only %v", time.Since(send.at))
+			}
+		}
+		return fault
+	})
+	testkit.Must(t, job(pipelines.Config{Logger: r.log.Logger()}, r.sink(), numbered(1)).Run(t.Context()))
+	if remove(); len(late) > 0 {
+		t.Error("the sink did not wait for the index")
+	}
+	r.wantInOrder(r.visible()(), numbered(1))
 }
 
 // A repeat can come from a sender that was frozen. Here it is made by sending stored messages again.

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/sink"
 )
 
@@ -168,14 +169,20 @@ func (o *owner) commit() error {
 	return o.write(o.output)
 }
 
-// write repeats a commit without the records that it refuses, which must be bad ones.
+// patience is how often a commit is tried in what looks like an outage, as when a real server is busy.
+const patience = 8
+
+// write repeats a commit that fails, without the records that it refuses, which must be bad ones.
 func (o *owner) write(output sink.Output) error {
 	output.Records = slices.Clone(output.Records)
-	for {
-		err := o.writer.Commit(o.task.job.t.Context(), output)
-		refusals, ok := errors.AsType[sink.Refusals](err)
-		if !ok || len(refusals) == 0 {
-			return err
+	for ctx, failures := o.task.job.t.Context(), 0; ; {
+		err := o.writer.Commit(ctx, output)
+		refusals, _ := errors.AsType[sink.Refusals](err)
+		if len(refusals) == 0 {
+			if failures++; err == nil || failures == patience || errors.Is(err, sink.ErrPermanent) || o.held(ctx) != nil || backoff.Wait(ctx, failures) != nil {
+				return err
+			}
+			o.task.job.t.Logf("task %s repeats a commit after: %v", o.task.name, err)
 		}
 		for _, r := range refusals {
 			if r.Index < 0 || r.Index >= len(output.Records) || output.Records[r.Index] == nil || r.Err == nil {
