@@ -22,6 +22,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/internal/redisconn"
 )
 
 // New returns the store at a URL, which has one of these forms:
@@ -34,48 +35,41 @@ import (
 // sentinels take the parameters sentinel_username and sentinel_password. Other parameters are those
 // of [goredis.ParseURL], such as read_timeout, which is 10s here by default.
 func New(url string) checkpoint.Store {
-	target, err := parseURL(url)
-	return &store{target: target, err: err}
+	target, err := redisconn.Parse(url)
+	return &store{Target: target, err: err}
 }
 
 // FromClient returns the store behind a single, failover or cluster client, which it never closes.
 // The client's read timeout must be well above the second for which a write may wait for replicas.
 func FromClient(client goredis.UniversalClient) checkpoint.Store {
-	s := &store{target: target{name: "redis", borrowed: true, connect: func() goredis.UniversalClient { return client }}}
+	s := &store{borrowed: true, Target: redisconn.Target{Name: "redis", Connect: func() goredis.UniversalClient { return client }}}
 	switch client := client.(type) {
 	case *goredis.Client:
-		s.name, s.secrets = "redis "+client.Options().Addr, []string{client.Options().Password}
+		s.Name, s.Secrets = "redis "+client.Options().Addr, []string{client.Options().Password}
 	case *goredis.ClusterClient:
-		s.name, s.secrets = fmt.Sprint("redis cluster ", client.Options().Addrs), []string{client.Options().Password}
+		s.Name, s.Secrets = fmt.Sprint("redis cluster ", client.Options().Addrs), []string{client.Options().Password}
 	default:
 		s.err = fmt.Errorf("a %T cannot hold checkpoints; pass a *redis.Client or a *redis.ClusterClient", client)
 	}
 	return s
 }
 
-// A target says how to reach a Redis.
-type target struct {
-	name    string
-	connect func() goredis.UniversalClient
+type store struct {
+	redisconn.Target
 	// borrowed says that the client is the caller's to close.
 	borrowed bool
-	secrets  []string
-}
-
-type store struct {
-	target
-	err error
+	err      error
 	// warned holds the warnings already given.
 	warned sync.Map
 }
 
-func (s *store) String() string { return s.name }
+func (s *store) String() string { return s.Name }
 
 func (s *store) Open(ctx context.Context, job string, log *slog.Logger) (checkpoint.Session, error) {
 	if s.err != nil {
 		return nil, fmt.Errorf("%w: %w", checkpoint.ErrUnusable, s.err)
 	}
-	server := &server{store: s, client: s.connect(), prefix: keyPrefix(job), log: log}
+	server := &server{store: s, client: s.Connect(), prefix: keyPrefix(job), log: log}
 	if err := server.onMaster(ctx, server.inspect); err != nil {
 		_ = server.close()
 		return nil, err

@@ -153,7 +153,7 @@ func TestBadURL(t *testing.T) {
 		"redis://:hunter2@ADDR?speed=9":   "speed",
 		"redis+cluster://:hunter2@ADDR/2": "only database 0",
 		"redis+sentinel://:hunter2@ADDR":  "master_name",
-		"redis+sentinel://ADDR?master_name=m&route_randomly=true":         "live on the master",
+		"redis+sentinel://ADDR?master_name=m&route_randomly=true":         "go to the master",
 		"redis+sentinel://ADDR?master_name=m&sentinel_password=a&hunter2": "percent-encoded",
 	} {
 		t.Run(url, func(t *testing.T) {

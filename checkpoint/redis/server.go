@@ -12,17 +12,17 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/internal/redisconn"
 )
 
 // A server is one session's way to the master that holds its job.
 type server struct {
-	store  *store
-	client goredis.UniversalClient
-	prefix string
-	log    *slog.Logger
-	closed atomic.Bool
-	// replicas is how many the master had when it was last asked.
-	replicas atomic.Int64
+	store    *store
+	client   goredis.UniversalClient
+	prefix   string
+	log      *slog.Logger
+	closed   atomic.Bool
+	replicas redisconn.Replicas
 }
 
 func (s *server) close() error {
@@ -77,19 +77,13 @@ func (s *server) route(ctx context.Context, work func(context.Context, *goredis.
 	return err
 }
 
-// explain sorts an error into an answer or an outage, and takes the passwords out of it: a server
-// that does not know a command repeats its arguments.
+// explain sorts an error into an answer or an outage, and takes the passwords out of it.
 func (s *server) explain(err error) error {
 	if err == nil || errors.Is(err, checkpoint.ErrUnusable) {
 		return err
 	}
-	text := err.Error()
+	text := s.store.Redact(err)
 	says := func(words string) bool { return strings.Contains(err.Error(), words) }
-	for _, secret := range s.store.secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "***")
-		}
-	}
 	_, moved := goredis.IsMovedError(err)
 	_, isCluster := s.client.(*goredis.ClusterClient)
 	unusable := func(advice string) error {
@@ -99,18 +93,14 @@ func (s *server) explain(err error) error {
 	case says("SLUICE_UNREADABLE"), says("WRONGTYPE"):
 		return fmt.Errorf("%w: the keys %s* in %s are damaged or were written by a newer Sluice; run that release, restore them, or delete them to start afresh",
 			checkpoint.ErrDamaged, s.prefix, s.store)
-	case goredis.IsAuthError(err), says("NOAUTH"), says("WRONGPASS"), says("ERR AUTH"):
-		return unusable("check the user and password")
-	case goredis.IsPermissionError(err), says("user executing the script can't"), says("ACL failure in script"), says("unknown command"):
+	case redisconn.Advice(err) != "":
+		return unusable(redisconn.Advice(err))
+	case redisconn.LacksRight(err):
 		return unusable("the user needs EVAL, TIME and the hash, string and keyspace commands on the keys sluice:*")
 	case moved && !isCluster:
 		return unusable("it is part of a cluster, so use redis+cluster://")
 	case says("cluster support disabled"):
 		return unusable("it is not a cluster, so use redis://")
-	case says("DB index is out of range"), says("SELECT is not allowed"):
-		return unusable("check the database number")
-	case says("x509:"):
-		return unusable("check its certificate and the host name")
 	}
 	return fmt.Errorf("%s: %s", s.store, text)
 }
@@ -120,6 +110,6 @@ func (s *server) warnOnce(message string) {
 		return
 	}
 	if _, given := s.store.warned.LoadOrStore(message, true); !given {
-		s.log.Warn(message, "store", s.store.name)
+		s.log.Warn(message, "store", s.store.Name)
 	}
 }

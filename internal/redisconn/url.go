@@ -1,4 +1,5 @@
-package redis
+// Package redisconn is what the Redis store and the Redis sink share: their URLs, and writes that wait for replicas.
+package redisconn
 
 import (
 	"cmp"
@@ -15,9 +16,29 @@ import (
 // defaultTimeout leaves time for a large blob and for the replicas.
 const defaultTimeout = 10 * time.Second
 
-// parseURL never repeats the URL in an error, as any part of a malformed one may be a password.
-func parseURL(raw string) (target, error) {
-	t := target{name: "redis"}
+// A Target says how to reach a Redis.
+type Target struct {
+	// Name is fit for logs.
+	Name    string
+	Connect func() goredis.UniversalClient
+	Cluster bool
+	Secrets []string
+}
+
+// Redact gives an error's text without the passwords: a server that does not know a command repeats its arguments.
+func (t Target) Redact(err error) string {
+	text := err.Error()
+	for _, secret := range t.Secrets {
+		if secret != "" {
+			text = strings.ReplaceAll(text, secret, "***")
+		}
+	}
+	return text
+}
+
+// Parse never repeats the URL in an error, as any part of a malformed one may be a password.
+func Parse(raw string) (Target, error) {
+	t := Target{Name: "redis"}
 	u, err := url.Parse(raw)
 	if err != nil || u.Hostname() == "" || u.Fragment != "" || strings.Contains(u.Path+u.RawQuery, "@") {
 		return t, errors.New("the Redis URL is malformed: write redis://user:password@host:port/db, and percent-encode any of @ / ? # % & in a password")
@@ -30,26 +51,26 @@ func parseURL(raw string) (target, error) {
 	if scheme != "redis" && scheme != "rediss" || mode != "" && mode != "sentinel" && mode != "cluster" {
 		return t, errors.New("the Redis URL must begin with redis://, redis+sentinel:// or redis+cluster://, or with rediss for TLS")
 	}
-	t.name = u.Scheme + "://" + u.Host + u.Path
+	t.Name, t.Cluster = u.Scheme+"://"+u.Host+u.Path, mode == "cluster"
 	password, _ := u.User.Password()
-	t.secrets = []string{password, query.Get("sentinel_password")}
+	t.Secrets = []string{password, query.Get("sentinel_password")}
 
 	u.Scheme = scheme
 	switch mode {
 	case "sentinel":
-		t.connect, err = sentinel(u, query)
+		t.Connect, err = sentinel(u, query)
 	case "cluster":
-		t.connect, err = cluster(u)
+		t.Connect, err = cluster(u)
 	default:
-		t.connect, err = single(u)
+		t.Connect, err = single(u)
 	}
 	switch {
 	case err == nil:
 		return t, nil
 	case query.Has("sentinel_password"): // after a bare &, the rest of it would be named as a parameter
-		return t, fmt.Errorf("the URL of %s needs redis+sentinel://, master_name, known parameters and a percent-encoded sentinel_password", t.name)
+		return t, fmt.Errorf("the URL of %s needs redis+sentinel://, master_name, known parameters and a percent-encoded sentinel_password", t.Name)
 	default:
-		return t, fmt.Errorf("the URL of %s is wrong: %w", t.name, err)
+		return t, fmt.Errorf("the URL of %s is wrong: %w", t.Name, err)
 	}
 }
 
@@ -89,7 +110,7 @@ func sentinel(u *url.URL, query url.Values) (func() goredis.UniversalClient, err
 	u.RawQuery = rest.Encode()
 	options, err := goredis.ParseFailoverURL(u.String())
 	if err == nil && (options.ReplicaOnly || options.RouteByLatency || options.RouteRandomly) {
-		err = errors.New("checkpoints live on the master, so remove replica_only, route_by_latency and route_randomly")
+		err = errors.New("writes go to the master, so remove replica_only, route_by_latency and route_randomly")
 	}
 	return func() goredis.UniversalClient {
 		o := *options
