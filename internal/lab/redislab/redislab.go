@@ -23,6 +23,7 @@ import (
 const (
 	host     = "127.0.0.1"
 	patience = 30 * time.Second
+	durable  = "appendonly yes\nappendfsync always\nsave \"\"\nrepl-diskless-sync-delay 0\n"
 )
 
 // A Server is one redis-server process.
@@ -41,7 +42,7 @@ type Server struct {
 // append-only file. The arguments are redis-server's and override that, as in "--appendonly", "no".
 func Start(t testing.TB, args ...string) *Server {
 	t.Helper()
-	return start(t, "appendonly yes\nappendfsync always\nsave \"\"\nrepl-diskless-sync-delay 0\n", args)
+	return start(t, durable, args)
 }
 
 func start(t testing.TB, config string, args []string) *Server {

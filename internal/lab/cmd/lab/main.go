@@ -1,7 +1,9 @@
-// Command lab fetches Apache RocketMQ, and runs a throwaway cluster around a command.
+// Command lab fetches Apache RocketMQ and Apache Kafka, and runs a throwaway RocketMQ cluster around a command.
 //
 //	lab fetch [VERSION...]
 //	internal/lab/isolate lab run [FLAG...] COMMAND [ARGUMENT...]
+//
+// Given versions, fetch gets only those of RocketMQ.
 //
 // The command, which may be a shell, finds the cluster in NAMESRV_ADDR, LAB_BROKER, LAB_BROKER_PID, LAB_PROXY_GRPC,
 // LAB_PROXY_REMOTING, LAB_ACCESS_KEY, LAB_SECRET_KEY and LAB_DIR.
@@ -19,6 +21,7 @@ import (
 	"syscall"
 
 	"github.com/sluice/sluice/internal/lab"
+	"github.com/sluice/sluice/internal/lab/kafkalab"
 )
 
 func main() {
@@ -43,6 +46,9 @@ func dispatch(args []string) error {
 func fetch(ctx context.Context, versions []string) error {
 	if len(versions) == 0 {
 		versions = []string{lab.V5, lab.V4}
+		if err := kafkalab.Jars.Fetch(ctx); err != nil {
+			return err
+		}
 	}
 	for _, version := range versions {
 		if err := lab.Fetch(ctx, version); err != nil {
