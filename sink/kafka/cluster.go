@@ -1,0 +1,152 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/internal/refcount"
+)
+
+// A cluster is the part of a sink that does not depend on the type of its records.
+type cluster struct {
+	config  Config
+	options []kgo.Opt
+	err     error
+	// control carries every request but those of producers, each of which needs a client of its own.
+	control refcount.Value[*kgo.Client]
+}
+
+func newCluster(config Config) *cluster {
+	config.Timeout, config.IDPrefix = cmp.Or(config.Timeout, 30*time.Second), cmp.Or(config.IDPrefix, "sluice-")
+	options, err := config.options()
+	return &cluster{config: config, options: slices.Clip(options), err: err}
+}
+
+func (c *cluster) Describe() (sink.Info, error) {
+	return sink.Info{Kind: "kafka", ExactlyOnce: !c.config.AtLeastOnce}, c.err
+}
+
+func (c *cluster) connect() (*kgo.Client, func(), error) {
+	return c.control.Acquire(func() (*kgo.Client, error) {
+		if c.err != nil {
+			return nil, fmt.Errorf("%w: %w", sink.ErrPermanent, c.err)
+		}
+		// These versions mean the same under either of Kafka's transaction protocols. Later ones belong to the second.
+		versions := kversion.Stable()
+		versions.SetMaxKeyVersion(kmsg.TxnOffsetCommit.Int16(), 4)
+		versions.SetMaxKeyVersion(kmsg.EndTxn.Int16(), 4)
+		// Later versions name topics by id.
+		versions.SetMaxKeyVersion(kmsg.OffsetFetch.Int16(), 9)
+		return kgo.NewClient(append(c.options, kgo.MaxVersions(versions))...)
+	}, (*kgo.Client).Close)
+}
+
+// id names both a task's transactions and the group that holds its marker.
+func (c *cluster) id(job sink.Job, task string) string {
+	return c.config.IDPrefix + job.ID + ":" + url.QueryEscape(job.Sink) + ":" + url.QueryEscape(task)
+}
+
+func (c *cluster) Check(ctx context.Context, job sink.Job) error {
+	control, release, err := c.connect()
+	if err != nil {
+		return err
+	}
+	defer release()
+	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
+	defer cancel()
+	_, err = describeTopic(ctx, control, c.config.Topic)
+	if errors.Is(err, errNoTopic) {
+		return fmt.Errorf("%w: %w", sink.ErrPermanent, err)
+	}
+	if err == nil && !c.config.AtLeastOnce {
+		err = c.rehearse(ctx, control, c.id(job, ""))
+	}
+	return c.explain(err)
+}
+
+// rehearse sets a marker in a transaction that it aborts, which takes every right that a commit does.
+func (c *cluster) rehearse(ctx context.Context, control *kgo.Client, id string) error {
+	p, err := c.newProducer(control, id)
+	if err != nil {
+		return err
+	}
+	defer p.abandon(ctx)
+	if err = p.begin(ctx); err == nil {
+		err = p.mark(ctx, 0)
+	}
+	if errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) {
+		return nil // by another worker that is checking too
+	}
+	return err
+}
+
+// explain sorts an error into a fault of the set-up or an outage, and takes the password out of it.
+func (c *cluster) explain(err error) error {
+	if _, refused := errors.AsType[sink.Refusals](err); refused || err == nil || errors.Is(err, sink.ErrPermanent) || errors.Is(err, context.Canceled) {
+		return err
+	}
+	text := fmt.Sprintf("Kafka at %s: %v", strings.Join(c.config.Brokers, ","), err)
+	if password := c.config.SASL.Password; password != "" {
+		text = strings.ReplaceAll(text, password, "***")
+	}
+	if advice := c.advice(err); advice != "" {
+		return fmt.Errorf("%w: %s; %s", sink.ErrPermanent, text, advice)
+	}
+	return redacted{text, err}
+}
+
+type redacted struct {
+	text  string
+	cause error
+}
+
+func (e redacted) Error() string { return e.text }
+func (e redacted) Unwrap() error { return e.cause }
+
+func (c *cluster) advice(err error) string {
+	is := func(targets ...error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+	}
+	grant := "run kafka-acls.sh --bootstrap-server BROKER --add --allow-principal User:" + cmp.Or(c.config.SASL.User, "NAME")
+	prefixed := c.config.IDPrefix + " --resource-pattern-type prefixed"
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case is(kerr.TopicAuthorizationFailed):
+		topic := c.config.Topic
+		if fault, ok := errors.AsType[topicError](err); ok {
+			topic = fault.topic
+		}
+		if grant += " --operation Write --operation DescribeConfigs"; topic == c.config.Topic && !c.config.AtLeastOnce {
+			grant += " --operation Read"
+		}
+		return grant + " --topic " + topic
+	case is(kerr.TransactionalIDAuthorizationFailed):
+		return grant + " --operation Write --transactional-id " + prefixed
+	case is(kerr.GroupAuthorizationFailed):
+		return grant + " --operation Read --group " + prefixed
+	case is(kerr.ClusterAuthorizationFailed):
+		return grant + " --operation IdempotentWrite --cluster"
+	case is(kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
+		return "check the SASL mechanism, the user and the password"
+	case is(kerr.InvalidTransactionTimeout):
+		return "keep the sink's timeout within the brokers' transaction.max.timeout.ms"
+	case is(kerr.InvalidRecord, kerr.InvalidTimestamp, kerr.RecordListTooLarge):
+		return "the brokers refuse a batch and the sink cannot tell for which record; see their log, and the topic's settings"
+	case untrusted:
+		return "check its certificate and the host name"
+	}
+	return ""
+}

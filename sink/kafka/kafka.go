@@ -1,0 +1,95 @@
+// Package kafka writes records to Apache Kafka 2.5 or later, exactly once for consumers that read
+// with isolation.level=read_committed.
+//
+// Each checkpoint of a task is one transaction, which also commits the checkpoint's number as the offset
+// of a consumer group that has no members. A producer that starts fences the one before it and then
+// reads that marker, so a repeated commit adds nothing.
+package kafka
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/sink"
+)
+
+// An Envelope is all of a Kafka record but its value.
+type Envelope struct {
+	// Topic must exist. The default is that of the [Config].
+	Topic string
+	// Key picks the partition as Kafka's Java client does, and order is kept for each key. It may hold any
+	// bytes. A record with no key goes to any partition.
+	Key     string
+	Headers []Header
+	// Tombstone sends no value, which deletes the key from a compacted topic.
+	Tombstone bool
+}
+
+// A Header is a name with a value, which may hold any bytes.
+type Header struct{ Name, Value string }
+
+// New returns a sink that encodes each record's value with a codec. Envelope may be nil. It is called
+// concurrently, and its error marks the record as bad.
+func New[T any](config Config, values codec.Codec[T], envelope func(T) (Envelope, error)) sink.Sink[T] {
+	c := newCluster(config)
+	if c.err == nil && values == nil {
+		c.err = errors.New("the Kafka sink needs a codec")
+	}
+	return typed[T]{c, values, envelope}
+}
+
+type typed[T any] struct {
+	*cluster
+	values   codec.Codec[T]
+	envelope func(T) (Envelope, error)
+}
+
+// A record is recordFormat, the topic, the key, the count of headers, the headers, whether it is a tombstone, and the value.
+const recordFormat = 1
+
+func (s typed[T]) Encode(dst []byte, value T) (_ []byte, err error) {
+	var e Envelope
+	if s.envelope != nil {
+		if e, err = s.envelope(value); err != nil {
+			return dst, err
+		}
+	}
+	if e.Topic != "" {
+		if err := checkTopicName(e.Topic); err != nil {
+			return dst, err
+		}
+	}
+	if e.Tombstone && e.Key == "" {
+		return dst, errors.New("a tombstone needs a key")
+	}
+	w := state.Writer{Data: append(dst, recordFormat)}
+	w.Text(e.Topic)
+	w.Text(e.Key)
+	w.Uint(uint64(len(e.Headers)))
+	for _, header := range e.Headers {
+		w.Text(header.Name)
+		w.Text(header.Value)
+	}
+	if w.Bool(e.Tombstone); e.Tombstone {
+		return w.Data, nil
+	}
+	record, err := s.values.Encode(w.Data, value)
+	if err != nil {
+		return dst, err
+	}
+	return record, nil
+}
+
+func checkTopicName(name string) error {
+	if len(name) > 249 || name == "." || name == ".." || strings.HasPrefix(name, "__") || strings.ContainsFunc(name, unfitForName) {
+		return fmt.Errorf("%.300q cannot name a Kafka topic; use up to 249 letters, digits, '.', '_' and '-', with no __ at the start", name)
+	}
+	return nil
+}
+
+func unfitForName(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
+}

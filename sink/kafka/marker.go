@@ -1,0 +1,106 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/sink"
+)
+
+// A marker is a committed offset of partition 0, whose number is a checkpoint and whose metadata is markerFormat.
+const (
+	markerFormat = "sluice/1"
+	noMarker     = -1
+)
+
+// readMarker looks at all of a group's topics, so that the sink may be pointed at another. Settled
+// waits for the outcome of a transaction that has set the marker.
+func readMarker(ctx context.Context, control *kgo.Client, group string, settled bool) (checkpoint int64, _ error) {
+	err := insist(ctx, "reading the marker "+group, func() error {
+		request := kmsg.NewPtrOffsetFetchRequest()
+		request.Group, request.RequireStable = group, settled
+		response, err := request.RequestWith(ctx, control)
+		if err != nil {
+			return err
+		}
+		if checkpoint = noMarker; response.ErrorCode == kerr.GroupIDNotFound.Code {
+			return nil
+		}
+		for _, topic := range response.Topics {
+			for _, partition := range topic.Partitions {
+				if err := kerr.ErrorForCode(partition.ErrorCode); err != nil {
+					return err
+				}
+				if partition.Offset >= 0 && (partition.Metadata == nil || *partition.Metadata != markerFormat) {
+					return fmt.Errorf("%w: its offsets were set by another program or a newer Sluice; run that release, or delete the group", sink.ErrPermanent)
+				}
+				checkpoint = max(checkpoint, partition.Offset)
+			}
+		}
+		return kerr.ErrorForCode(response.ErrorCode)
+	})
+	return checkpoint, err
+}
+
+// mark adds the marker to the open transaction. The driver does that only for a group that it consumes in.
+func (p *producer) mark(ctx context.Context, checkpoint int64) error {
+	err := insist(ctx, "adding the marker "+p.id, func() error {
+		request := kmsg.AddOffsetsToTxnRequest{TransactionalID: p.id, ProducerID: p.identity.id, ProducerEpoch: p.identity.epoch, Group: p.id}
+		response, err := request.RequestWith(ctx, p.control)
+		if err != nil {
+			return err
+		}
+		return kerr.ErrorForCode(response.ErrorCode)
+	})
+	if err != nil {
+		return err
+	}
+	return insist(ctx, "setting the marker "+p.id, func() error {
+		request := kmsg.NewPtrTxnOffsetCommitRequest()
+		request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Group = p.id, p.identity.id, p.identity.epoch, p.id
+		request.Topics = []kmsg.TxnOffsetCommitRequestTopic{{
+			Topic:      p.markerTopic,
+			Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: checkpoint, LeaderEpoch: -1, Metadata: new(markerFormat)}},
+		}}
+		response, err := request.RequestWith(ctx, p.control)
+		if err != nil {
+			return err
+		}
+		if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+			return errors.New("the answer does not name its partition")
+		}
+		return kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode)
+	})
+}
+
+// end ends a transaction behind the driver's back, so the producer is of no use afterwards. The driver
+// ends none that lacks records, and its abort may start a producer anew.
+func (p *producer) end(ctx context.Context, commit bool) error {
+	return insist(ctx, "ending the transaction "+p.id, func() error {
+		request := kmsg.EndTxnRequest{TransactionalID: p.id, ProducerID: p.identity.id, ProducerEpoch: p.identity.epoch, Commit: commit}
+		response, err := request.RequestWith(ctx, p.control)
+		if err != nil {
+			return err
+		}
+		return kerr.ErrorForCode(response.ErrorCode)
+	})
+}
+
+// insist repeats a request for as long as a coordinator says that it is busy or has moved.
+func insist(ctx context.Context, doing string, request func() error) error {
+	for failures := 0; ; failures++ {
+		err := request()
+		if err == nil {
+			return nil
+		}
+		if !kerr.IsRetriable(err) && !errors.Is(err, kerr.ConcurrentTransactions) || backoff.Sleep(ctx, retryPause(failures)) != nil {
+			return fmt.Errorf("%s: %w", doing, err)
+		}
+	}
+}

@@ -1,0 +1,201 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sluice/sluice/sink"
+)
+
+// markerFreshness is far below offsets.retention.minutes, which is a week by default.
+const markerFreshness = 10 * time.Minute
+
+type writer struct {
+	cluster *cluster
+	control *kgo.Client
+	release func()
+	task    sink.Task
+	id      string
+	// transactional and plain are started when they are needed.
+	transactional, plain *producer
+	// marker is current while there is a transactional producer, and marked is when this writer last set it.
+	marker int64
+	marked time.Time
+	// checkpoint is the last one that the store is known to have.
+	checkpoint int64
+}
+
+func (c *cluster) Open(ctx context.Context, task sink.Task, _ []byte) (sink.Writer, error) {
+	control, release, err := c.connect()
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{cluster: c, control: control, release: release, task: task, id: c.id(task.Job, task.Name), checkpoint: task.Checkpoint}
+	if c.config.AtLeastOnce {
+		return w, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
+	defer cancel()
+	if w.marker, err = readMarker(ctx, control, w.id, false); err == nil {
+		err = w.notPast(ctx, task.Checkpoint)
+	}
+	if err != nil {
+		release()
+		return nil, c.explain(err)
+	}
+	return w, nil
+}
+
+func (w *writer) notPast(ctx context.Context, checkpoint int64) error {
+	if w.marker <= checkpoint {
+		return nil
+	}
+	if err := w.task.Held(ctx); err != nil {
+		return err // a successor has raised the marker
+	}
+	return fmt.Errorf("%w: Kafka has the output of task %s up to checkpoint %d, but the checkpoint store has gone back to %d; restore the store, or give the sink another id prefix and accept repeats",
+		sink.ErrPermanent, w.task.Name, w.marker, checkpoint)
+}
+
+func (w *writer) Prepare(context.Context, bool) (sink.Prepared, error) {
+	if w.cluster.config.AtLeastOnce {
+		return sink.Prepared{}, nil
+	}
+	return sink.Prepared{Plan: w.renewMarker}, nil
+}
+
+// renewMarker sees to it that records are saved only behind a marker that is far from expiring. A commit
+// that finds none therefore knows that it was lost, and does not take that for a task that never wrote.
+func (w *writer) renewMarker(ctx context.Context, _ [][]byte) ([]byte, error) {
+	if time.Since(w.marked) < markerFreshness && w.marker != noMarker {
+		return nil, nil
+	}
+	return nil, w.attempt(ctx, &w.transactional, func(ctx context.Context) error {
+		if err := w.startTransactional(ctx, w.checkpoint); err != nil {
+			return err
+		}
+		p := w.transactional
+		if err := p.begin(ctx); err != nil {
+			return err
+		}
+		if err := p.mark(ctx, max(w.marker, 0)); err != nil {
+			return err
+		}
+		if err := p.end(ctx, true); err != nil {
+			return err
+		}
+		p.identity, w.marker, w.marked = nil, max(w.marker, 0), time.Now().Round(0)
+		drop(ctx, &w.transactional)
+		return nil
+	})
+}
+
+// startTransactional fences other owners, so it first makes sure that this one is not the one to be fenced.
+// One that loses its lease just then costs its successor a new producer, and obeys the same marker.
+func (w *writer) startTransactional(ctx context.Context, checkpoint int64) (err error) {
+	if w.transactional == nil {
+		if err := w.task.Held(ctx); err != nil {
+			return err
+		}
+		if w.transactional, err = w.cluster.newProducer(w.control, w.id); err != nil {
+			return err
+		}
+		if _, err := w.transactional.fence(ctx); err != nil {
+			return err
+		}
+		if w.marker, err = readMarker(ctx, w.control, w.id, true); err != nil {
+			return err
+		}
+	}
+	return w.notPast(ctx, checkpoint)
+}
+
+func (w *writer) Commit(ctx context.Context, output sink.Output) error {
+	atOnce := output.Checkpoint == 0 || w.cluster.config.AtLeastOnce
+	if !atOnce {
+		w.checkpoint = output.Checkpoint
+	}
+	switch {
+	case !slices.ContainsFunc(output.Records, func(record []byte) bool { return record != nil }):
+		return nil
+	case atOnce:
+		return w.attempt(ctx, &w.plain, func(ctx context.Context) error { return w.writeAtOnce(ctx, output.Records) })
+	}
+	return w.attempt(ctx, &w.transactional, func(ctx context.Context) error { return w.transact(ctx, output) })
+}
+
+func (w *writer) writeAtOnce(ctx context.Context, records [][]byte) (err error) {
+	if w.plain == nil {
+		if w.plain, err = w.cluster.newProducer(w.control, ""); err != nil {
+			return err
+		}
+	}
+	screened, err := w.screened(ctx, w.plain, records)
+	if err != nil {
+		return err
+	}
+	return w.plain.send(ctx, screened)
+}
+
+func (w *writer) transact(ctx context.Context, output sink.Output) error {
+	if err := w.startTransactional(ctx, output.Checkpoint); err != nil || w.marker == output.Checkpoint {
+		return err
+	}
+	if w.marker == noMarker {
+		return fmt.Errorf("%w: the offsets of the Kafka group %s have expired or been deleted, so it is not known whether checkpoint %d was written; run the job once with at-least-once delivery for the sink, which may repeat its %d records",
+			sink.ErrPermanent, w.id, output.Checkpoint, len(output.Records))
+	}
+	screened, err := w.screened(ctx, w.transactional, output.Records)
+	if err != nil {
+		return err
+	}
+	if err := w.transactional.commit(ctx, screened, output.Checkpoint); err != nil {
+		return err
+	}
+	w.marker, w.marked = output.Checkpoint, time.Now().Round(0) // by the wall clock, which also counts a suspension
+	return nil
+}
+
+func (w *writer) screened(ctx context.Context, p *producer, records [][]byte) ([]*kgo.Record, error) {
+	b, err := decode(records, w.cluster.config.Topic)
+	if err != nil {
+		return nil, err
+	}
+	return b.kept, p.screen(ctx, b)
+}
+
+// attempt drops a producer under which work fails. One that was started earlier may just have been fenced or
+// have expired, so a new one tries at once.
+func (w *writer) attempt(ctx context.Context, p **producer, work func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, w.cluster.config.Timeout)
+	defer cancel()
+	for {
+		wasRunning := *p != nil
+		err := work(ctx)
+		if _, refused := errors.AsType[sink.Refusals](err); refused || err == nil && ctx.Err() == nil {
+			return err
+		}
+		if drop(ctx, p); err == nil || !wasRunning || ctx.Err() != nil || errors.Is(err, sink.ErrPermanent) {
+			return w.cluster.explain(err)
+		}
+	}
+}
+
+func drop(ctx context.Context, p **producer) {
+	if *p != nil {
+		(*p).abandon(ctx)
+		*p = nil
+	}
+}
+
+func (w *writer) Close() error {
+	drop(context.Background(), &w.transactional)
+	drop(context.Background(), &w.plain)
+	w.release()
+	return nil
+}
