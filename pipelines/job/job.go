@@ -60,6 +60,8 @@ type builder struct {
 	options Options
 	// used collects the message's fields that expressions name, until a step replaces the record.
 	used *usedFields
+	// atLeastOnce says that the job does not commit exactly once, so its sink needs no marker.
+	atLeastOnce bool
 }
 
 func (b *builder) pipeline(spec *jobSpec) *pipelines.Pipeline {
@@ -77,6 +79,7 @@ func (b *builder) pipeline(spec *jobSpec) *pipelines.Pipeline {
 	for i := range spec.Steps {
 		stream = b.step(stream, i+1, &spec.Steps[i])
 	}
+	b.atLeastOnce = spec.Delivery.value == string(pipelines.AtLeastOnce) || spec.Source.Push != nil || spec.Source.Simple != nil
 	b.sink(stream, &spec.Sink)
 	return p
 }

@@ -100,6 +100,9 @@ type windowSpec struct {
 type sinkSpec struct {
 	File *fileSpec `key:"file,alternative"`
 
+	Redis *redisSpec `key:"redis,alternative"`
+	Kafka *kafkaSpec `key:"kafka,alternative"`
+
 	Stdout *stdoutSpec `key:"stdout,alternative"`
 }
 
