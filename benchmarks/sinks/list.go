@@ -7,6 +7,9 @@ var benchmarks = []benchmark{
 	// Databases
 
 	// Redis and Kafka
+	{"sink-redis", 800_000, startRedis(setOrders)},
+	{"sink-redis-increment", 800_000, startRedis(countOrders)},
+	{"sink-kafka", 2_000_000, startKafka},
 
 	// Files
 
