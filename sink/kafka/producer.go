@@ -32,7 +32,7 @@ type identity struct {
 
 func (c *cluster) newProducer(control *kgo.Client, id string) (p *producer, err error) {
 	p = &producer{control: control, id: id, markerTopic: c.config.Topic}
-	options := append(c.options, kgo.ProducerBatchMaxBytesFn(p.batchBytes))
+	options := append([]kgo.Opt{kgo.ProducerBatchMaxBytesFn(p.batchBytes)}, c.options...)
 	if id != "" {
 		options = append(options, kgo.TransactionalID(id), kgo.TransactionTimeout(c.config.Timeout), kgo.ConcurrentTransactionsBackoff(retryPause(0)))
 	}
