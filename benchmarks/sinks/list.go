@@ -11,6 +11,9 @@ var benchmarks = []benchmark{
 	{"sink-mysql", 200_000, startMySQL},
 
 	// Redis and Kafka
+	{"sink-redis", 800_000, startRedis(setOrders)},
+	{"sink-redis-increment", 800_000, startRedis(countOrders)},
+	{"sink-kafka", 2_000_000, startKafka},
 
 	// Files
 	{"sink-file", 4_000_000, startDisk},

@@ -107,6 +107,9 @@ type sinkSpec struct {
 	Postgres *postgresSpec `key:"postgres,alternative"`
 	MySQL    *mysqlSpec    `key:"mysql,alternative"`
 
+	Redis *redisSpec `key:"redis,alternative"`
+	Kafka *kafkaSpec `key:"kafka,alternative"`
+
 	Stdout *stdoutSpec `key:"stdout,alternative"`
 
 	RocketMQ *rocketmqSpec `key:"rocketmq,alternative"`

@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/outgoing"
+	"github.com/sluice/sluice/sink/internal/refcount"
 )
 
 // Config says where messages go. NameServers and Topic are required.
@@ -76,10 +76,7 @@ type cluster struct {
 	topics []string
 	// noBatches is set once a server has refused a batch and taken all of its messages singly.
 	noBatches atomic.Bool
-
-	mu      sync.Mutex
-	client  *rocketmq.Client
-	writers int
+	client    refcount.Value[*rocketmq.Client]
 }
 
 func (c *cluster) connect(log *slog.Logger) (*rocketmq.Client, error) {
@@ -135,25 +132,4 @@ func (c *cluster) checkTopic(ctx context.Context, client *rocketmq.Client, topic
 		}
 	}
 	return fmt.Errorf("the sink must be able to read topic %s back as the group %s, unless delivery is at least once: %w", topic, c.ReadBackGroup, err)
-}
-
-func (c *cluster) acquire(log *slog.Logger) (_ *rocketmq.Client, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.writers == 0 {
-		if c.client, err = c.connect(log); err != nil {
-			return nil, err
-		}
-	}
-	c.writers++
-	return c.client, nil
-}
-
-func (c *cluster) release() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.writers--; c.writers > 0 {
-		return nil
-	}
-	return c.client.Close()
 }

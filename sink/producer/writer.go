@@ -3,7 +3,6 @@ package producer
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/sluice/sluice/internal/stamp"
 	"github.com/sluice/sluice/rocketmq"
@@ -18,7 +17,7 @@ type writer struct {
 	client *rocketmq.Client
 	// Exact producers never retry, since that could store a message twice.
 	exact, retrying producers
-	close           func() error
+	release         func()
 
 	// settled is the state between commits.
 	settled state
@@ -52,13 +51,13 @@ func (c *cluster) Open(_ context.Context, task sink.Task, saved []byte) (sink.Wr
 	if err != nil {
 		return nil, err
 	}
-	client, err := c.acquire(task.Job.Log)
+	client, release, err := c.client.Acquire(func() (*rocketmq.Client, error) { return c.connect(task.Job.Log) }, func(client *rocketmq.Client) { _ = client.Close() })
 	if err != nil {
 		return nil, err
 	}
 	w := &writer{
 		cluster: c, task: task, sender: stamp.Sender(task.Job.ID, task.Job.Sink, task.Name), client: client,
-		close: sync.OnceValue(c.release), settled: state{Next: s.Next, Groups: s.Groups},
+		release: release, settled: state{Next: s.Next, Groups: s.Groups},
 	}
 	if w.exact, err = w.newProducers(1); err == nil {
 		w.retrying, err = w.newProducers(3)
@@ -69,7 +68,10 @@ func (c *cluster) Open(_ context.Context, task sink.Task, saved []byte) (sink.Wr
 	return w, nil
 }
 
-func (w *writer) Close() error { return w.close() }
+func (w *writer) Close() error {
+	w.release()
+	return nil
+}
 
 func (w *writer) Prepare(context.Context, bool) (sink.Prepared, error) {
 	return sink.Prepared{State: w.settled.encode(), Settled: true, Plan: w.plan}, nil

@@ -2,13 +2,22 @@
 
 package redislab
 
-import "syscall"
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+)
 
 // Freeze stops the process with SIGSTOP. Its connections stay open and get no answer.
 func (s *Server) Freeze() {
 	s.t.Helper()
 	s.must(s.process.Signal(syscall.SIGSTOP))
-	Await(s.t, "redis-server to stop answering", func() bool { return !s.answers() })
+	// On a busy machine, silence alone does not show that the signal has arrived.
+	Await(s.t, "redis-server to stop", func() bool {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.process.Pid))
+		return (err != nil || strings.Contains(string(stat), ") T ")) && !s.answers()
+	})
 }
 
 // Thaw resumes a frozen process.
