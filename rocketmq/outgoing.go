@@ -12,6 +12,9 @@ import (
 // maxPropertiesBytes leaves room for an id, the names of the attributes, and the properties that a broker adds.
 const maxPropertiesBytes = stored.MaxPropertiesBytes - 767
 
+// idRoom is the part of that room which is for the id.
+const idRoom = 64
+
 // Outgoing is a message to send.
 type Outgoing struct {
 	Topic string
@@ -50,7 +53,7 @@ func (m *Outgoing) Validate() error {
 	if len(m.Body) == 0 {
 		return errorOf(ErrInvalid, "its body is empty, which RocketMQ does not allow")
 	}
-	size := len(m.Tag) + len(m.Group) + len(m.ID)
+	size := len(m.Tag) + len(m.Group) + max(len(m.ID)-idRoom, 0)
 	err := cmp.Or(checkText("tag", m.Tag), checkText("group", m.Group), checkText("id", m.ID))
 	for _, key := range m.Keys {
 		if strings.Contains(key, " ") {
@@ -72,7 +75,11 @@ func (m *Outgoing) Validate() error {
 
 // checkText keeps a value from adding properties of its own, since their format has no escapes.
 func checkText(what, text string) error {
-	if text != "" && (strings.ContainsAny(text, stored.Separators) || !utf8.ValidString(text)) {
+	plain := true
+	for i := range len(text) {
+		plain = plain && ' ' <= text[i] && text[i] < utf8.RuneSelf
+	}
+	if !plain && (strings.ContainsAny(text, stored.Separators) || !utf8.ValidString(text)) {
 		return errorOf(ErrInvalid, "its %s must be UTF-8 without the bytes 1 and 2", what)
 	}
 	return nil

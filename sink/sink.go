@@ -108,7 +108,8 @@ type Output struct {
 	// are written at once, under at-least-once delivery, and then Commit may run beside Prepare.
 	Checkpoint int64
 	// Records are in the order in which the task made them. A [Stager] gets none here. One that the
-	// writer has refused is nil from then on, so that the others keep their places.
+	// writer has refused is nil from then on, so that the others keep their places. Their bytes are reused
+	// once the commit has succeeded.
 	Records [][]byte
 	// State is what Prepare returned.
 	State []byte

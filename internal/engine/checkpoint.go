@@ -20,7 +20,7 @@ const maxInlineOutbox = 32 << 10
 // A cut is a task at one instant, taken in the pause and saved after it.
 type cut struct {
 	record   *taskRecord
-	outboxes map[string]*parcel
+	outboxes map[string]*outbox
 	// syncs run before the save, and may change the record.
 	syncs []func(context.Context) error
 }
@@ -29,7 +29,7 @@ type cut struct {
 // in, and done that none remain.
 func (a *attempt) checkpoint(ctx context.Context, last, done bool) error {
 	defer a.monitor.busy(a.name)()
-	c := &cut{outboxes: map[string]*parcel{}}
+	c := &cut{outboxes: map[string]*outbox{}}
 	if err := a.extendLog(func() error { return a.takeCut(ctx, c, last) }); err != nil {
 		return err
 	}
@@ -47,6 +47,9 @@ func (a *attempt) checkpoint(ctx context.Context, last, done bool) error {
 		}
 		if err := a.commitOutput(ctx, c.outboxes); err != nil {
 			return err
+		}
+		for _, out := range c.outboxes {
+			out.free()
 		}
 		if err := a.deleteUnnamed(ctx, before); err != nil {
 			return err
@@ -112,31 +115,30 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
 		if prepared.Sync != nil {
 			c.syncs = append(c.syncs, func(ctx context.Context) error { return p.orSetback(prepared.Sync(ctx)) })
 		}
-		saved := sinkRecord{State: prepared.State, Outbox: p.takeOutbox()}
-		saved.Settled = len(saved.Outbox) == 0 && (prepared.Settled || len(saved.State) == 0)
-		if len(saved.Outbox) > 0 {
-			data := saved.Outbox
-			c.outboxes[p.key] = nil
-			c.syncs = append(c.syncs, func(ctx context.Context) error { return c.plan(ctx, p, data, prepared) })
+		out := p.takeOutbox()
+		c.record.Sinks[p.key] = sinkRecord{State: prepared.State, Settled: out == nil && (prepared.Settled || len(prepared.State) == 0)}
+		if out != nil {
+			c.outboxes[p.key] = out
+			c.syncs = append(c.syncs, func(ctx context.Context) error { return a.addOutbox(ctx, c, p, prepared) })
 		}
-		if len(saved.Outbox) > maxInlineOutbox {
-			saved.Outbox, saved.Blob = nil, a.addBlob(saved.Outbox)
-		}
-		c.record.Sinks[p.key] = saved
 	}
 	return nil
 }
 
-// plan unpacks an outbox, and lets its writer fix where the records go.
-func (c *cut) plan(ctx context.Context, p *port, outbox []byte, prepared sink.Prepared) (err error) {
-	if c.outboxes[p.key], err = openOutbox(outbox); err != nil || prepared.Plan == nil {
-		return err
-	}
+// addOutbox puts an outbox into the record, and lets its writer fix where the records go.
+func (a *attempt) addOutbox(ctx context.Context, c *cut, p *port, prepared sink.Prepared) (err error) {
 	saved := c.record.Sinks[p.key]
-	err = p.monitor.retry(ctx, p.subject, isPermanent, func(ctx context.Context) (err error) {
-		saved.State, err = prepared.Plan(ctx, c.outboxes[p.key].records)
-		return err
-	})
+	if packed := c.outboxes[p.key].pack(); len(packed) > maxInlineOutbox {
+		saved.Blob = a.addBlob(packed)
+	} else {
+		saved.Outbox = bytes.Clone(packed)
+	}
+	if prepared.Plan != nil {
+		err = p.monitor.retry(ctx, p.subject, isPermanent, func(ctx context.Context) (err error) {
+			saved.State, err = prepared.Plan(ctx, c.outboxes[p.key].records)
+			return err
+		})
+	}
 	c.record.Sinks[p.key] = saved
 	return inStage(p.name, err)
 }
@@ -166,11 +168,11 @@ func (a *attempt) save(ctx context.Context, record *taskRecord, done bool) error
 }
 
 // commitOutput gives each sink its part of the saved checkpoint.
-func (a *attempt) commitOutput(ctx context.Context, outboxes map[string]*parcel) error {
+func (a *attempt) commitOutput(ctx context.Context, outboxes map[string]*outbox) error {
 	var refused []*flow.Fault
 	for _, p := range a.ports {
-		output := cmp.Or(outboxes[p.key], new(parcel))
-		if err := a.commitParcel(ctx, p, output); err != nil {
+		output := cmp.Or(outboxes[p.key], new(outbox))
+		if err := a.commitOutbox(ctx, p, output); err != nil {
 			return err
 		}
 		refused = append(refused, p.faults(output.refused, output.origins)...)

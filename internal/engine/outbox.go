@@ -1,7 +1,10 @@
 package engine
 
 import (
-	"encoding/binary"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/s2"
 
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/state"
@@ -9,57 +12,95 @@ import (
 
 // An outbox is encoded records, each followed by its origin in case the sink refuses it: the split
 // plus one, or 0 for none, then the offset, and then the message's body if the job keeps bodies.
-type outbox struct{ state.Writer }
+// It is stored as one S2 block.
+type outbox struct {
+	state.Writer
+	spans []span
+	// records is filled once no more are added.
+	records [][]byte
+	packed  []byte
+	refused []refusal
+}
+
+// A span is where a record lies in its outbox.
+type span struct{ from, to int }
+
+// Fresh memory costs more than all else that happens to a record here.
+var idleOutboxes = sync.Pool{New: func() any { return new(outbox) }}
+
+func newOutbox() *outbox { return idleOutboxes.Get().(*outbox) }
+
+func (o *outbox) free() {
+	clear(o.records)
+	*o = outbox{Writer: state.Writer{Data: o.Data[:0]}, spans: o.spans[:0], records: o.records[:0], packed: o.packed[:0]}
+	idleOutboxes.Put(o)
+}
+
+// originBytes is enough for a record's length and its origin, but for a body.
+const originBytes = 32
 
 func (o *outbox) add(records [][]byte, meta []flow.Meta) {
 	for i, record := range records {
+		if need := len(record) + originBytes; cap(o.Data)-len(o.Data) < need {
+			o.Data = slices.Grow(o.Data, max(len(o.Data), need)) // Append alone grows by a quarter.
+		}
 		o.Bytes(record)
+		o.spans = append(o.spans, span{len(o.Data) - len(record), len(o.Data)})
 		if meta == nil || meta[i].Split == flow.Computed {
-			o.Data = append(o.Data, 0)
+			o.Uint(0)
 			continue
 		}
 		var body []byte
 		if meta[i].Body != nil {
 			body = *meta[i].Body
 		}
-		o.Data = binary.AppendUvarint(binary.AppendUvarint(o.Data, uint64(meta[i].Split)+1), uint64(meta[i].Offset))
+		o.Uint(uint64(meta[i].Split) + 1)
+		o.Uint(uint64(meta[i].Offset))
 		o.Bytes(body)
 	}
 }
 
-func nextInOutbox(r *state.Reader) (record []byte, split int, offset int64, body []byte) {
-	if record, split = r.Bytes(), int(r.Uint())-1; split != flow.Computed {
-		offset, body = int64(r.Uint()), r.Bytes()
+// pack closes the outbox and returns its stored form, which lasts until it is freed.
+func (o *outbox) pack() []byte {
+	for _, s := range o.spans {
+		o.records = append(o.records, o.Data[s.from:s.to:s.to])
 	}
-	return record, split, offset, body
+	o.packed = s2.Encode(o.packed[:cap(o.packed)], o.Data)
+	return o.packed
 }
 
-// A parcel is a saved outbox on its way to the sink.
-type parcel struct {
-	data    []byte
-	records [][]byte
-	refused []refusal
-}
-
-func openOutbox(data []byte) (*parcel, error) {
-	p, r := &parcel{data: data}, state.Reader{Data: data}
+func unpackOutbox(packed []byte) (*outbox, error) {
+	o := new(outbox)
+	if len(packed) == 0 {
+		return o, nil
+	}
+	data, err := s2.Decode(nil, packed)
+	r := state.Reader{Data: data}
 	for r.More() {
-		record, _, _, _ := nextInOutbox(&r)
-		p.records = append(p.records, record)
+		record, _ := nextInOutbox(&r)
+		o.records = append(o.records, record)
 	}
-	if r.Err != nil {
+	if o.Data = data; err != nil || r.Err != nil {
 		return nil, damaged("its outbox is malformed")
 	}
-	return p, nil
+	return o, nil
+}
+
+func nextInOutbox(r *state.Reader) (record []byte, origin flow.Meta) {
+	if record, origin.Split = r.Bytes(), int(r.Uint())-1; origin.Split != flow.Computed {
+		origin.Offset = int64(r.Uint())
+		if body := r.Bytes(); len(body) > 0 {
+			origin.Body = new(body)
+		}
+	}
+	return record, origin
 }
 
 // origins reads the outbox again, since few commits need them.
-func (p *parcel) origins() (meta []flow.Meta) {
-	for r := (state.Reader{Data: p.data}); r.More(); {
-		_, split, offset, body := nextInOutbox(&r)
-		if meta = append(meta, flow.Meta{Split: split, Offset: offset}); len(body) > 0 {
-			meta[len(meta)-1].Body = &body
-		}
+func (o *outbox) origins() (meta []flow.Meta) {
+	for r := (state.Reader{Data: o.Data}); r.More(); {
+		_, origin := nextInOutbox(&r)
+		meta = append(meta, origin)
 	}
 	return meta
 }

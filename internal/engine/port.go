@@ -26,9 +26,11 @@ type port struct {
 	reject func(*flow.Fault) error
 
 	writing sync.Mutex
+	// failed is the error of a write at once. The writer expects that one to be repeated, and no other.
+	failed error
 
 	mu     sync.Mutex
-	outbox outbox
+	outbox *outbox       // nil while it is empty
 	room   chan struct{} // not nil while the outbox is full
 }
 
@@ -42,14 +44,23 @@ func (p *port) write(ctx context.Context, records [][]byte, meta []flow.Meta) er
 	if p.stager != nil {
 		return p.orSetback(p.stager.Stage(ctx, records))
 	}
-	return p.writeAtOnce(ctx, records, meta)
+	if p.failed == nil {
+		p.failed = p.writeAtOnce(ctx, records, meta)
+	}
+	return p.failed
 }
 
 func (p *port) keepChunks(chunks ...[]byte) { p.keep(chunks, nil) }
 
 func (p *port) keep(records [][]byte, meta []flow.Meta) {
+	if len(records) == 0 {
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.outbox == nil {
+		p.outbox = newOutbox()
+	}
 	p.outbox.add(records, meta)
 	if len(p.outbox.Data) >= p.limit && p.room == nil {
 		p.room = make(chan struct{})
@@ -70,15 +81,14 @@ func (p *port) awaitRoom(ctx context.Context) {
 	}
 }
 
-func (p *port) takeOutbox() []byte {
+func (p *port) takeOutbox() (taken *outbox) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.room != nil {
 		close(p.room)
 	}
-	data := p.outbox.Data
-	p.outbox, p.room = outbox{}, nil
-	return data
+	taken, p.outbox, p.room = p.outbox, nil, nil
+	return taken
 }
 
 // commit writes to the sink only while the lease is known to hold, since most sinks cannot fence.

@@ -101,9 +101,9 @@ func (p *port) writeAtOnce(ctx context.Context, records [][]byte, meta []flow.Me
 	}
 }
 
-// commitParcel saves each list of refused records before it commits the rest. A sink that has done
+// commitOutbox saves each list of refused records before it commits the rest. A sink that has done
 // that commit would not refuse them again after a crash, and their dead letters would be lost.
-func (a *attempt) commitParcel(ctx context.Context, p *port, out *parcel) error {
+func (a *attempt) commitOutbox(ctx context.Context, p *port, out *outbox) error {
 	output := sink.Output{Checkpoint: a.outputNumber(), Records: out.records, State: a.record.Sinks[p.key].State}
 	for {
 		refused, err := p.commitOnce(ctx, output, out.origins)
@@ -123,7 +123,7 @@ func (a *attempt) commitParcel(ctx context.Context, p *port, out *parcel) error 
 	}
 }
 
-func (a *attempt) readRefusals(ctx context.Context, out *parcel, blobs []string) error {
+func (a *attempt) readRefusals(ctx context.Context, out *outbox, blobs []string) error {
 	for _, blob := range blobs {
 		data, err := a.inlineOrBlob(ctx, nil, blob)
 		if err != nil {

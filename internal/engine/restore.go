@@ -111,15 +111,15 @@ func (a *attempt) restoreState(ctx context.Context) error {
 	return nil
 }
 
-func (a *attempt) readOutboxes(ctx context.Context) (map[string]*parcel, error) {
-	outboxes := map[string]*parcel{}
+func (a *attempt) readOutboxes(ctx context.Context) (map[string]*outbox, error) {
+	outboxes := map[string]*outbox{}
 	for name, saved := range a.record.Sinks {
 		if !saved.Settled && !a.writesTo(name) {
 			return nil, fmt.Errorf("it holds unfinished output for %q, a sink which the pipeline no longer has; put the sink back, run the job and stop it cleanly, and then remove it", name)
 		}
 		data, err := a.inlineOrBlob(ctx, saved.Outbox, saved.Blob)
 		if err == nil {
-			outboxes[name], err = openOutbox(data)
+			outboxes[name], err = unpackOutbox(data)
 		}
 		if err == nil {
 			err = a.readRefusals(ctx, outboxes[name], saved.Refused)

@@ -78,5 +78,8 @@ func (r *repeats) passTo(offset int64) {
 	for len(r.fed) > maxSenders {
 		oldest := slices.MinFunc(slices.Collect(maps.Keys(r.fed)), func(a, b uint64) int { return cmp.Compare(r.fed[a].Offset, r.fed[b].Offset) })
 		delete(r.fed, oldest)
+		if !slices.ContainsFunc(r.waiting, func(s source.Stamp) bool { return s.Sender == oldest }) {
+			delete(r.fetched, oldest)
+		}
 	}
 }

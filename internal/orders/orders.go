@@ -4,7 +4,6 @@ package orders
 
 import (
 	"context"
-	"fmt"
 
 	"golang.org/x/sync/errgroup"
 
@@ -42,14 +41,24 @@ func (d *dice) roll(sides int) int {
 
 func (d *dice) among(options ...string) string { return options[d.roll(len(options))] }
 
+// padded is as quick as the peers' own, where fmt would take a good part of a benchmark's time.
+func padded(prefix string, n, digits int) string {
+	var text [32]byte
+	end := copy(text[:], prefix) + digits
+	for i := end - 1; i >= len(prefix); i, n = i-1, n/10 {
+		text[i] = byte('0' + n%10)
+	}
+	return string(text[:end])
+}
+
 // Nth returns an order. One is placed each millisecond, in one of 1,000 shops, and four in five are paid.
 func Nth(n int) Order {
 	d := dice(n)*0x9e3779b97f4a7c15 + 1
 	d.roll(1)
-	o := Order{ID: fmt.Sprintf("order-%012d", n), TS: firstTime + int64(n)}
-	o.Shop = fmt.Sprintf("shop-%04d", d.roll(1000))
-	o.User = fmt.Sprintf("user-%08d", d.roll(1_000_000))
-	o.SKU = fmt.Sprintf("sku-%08d", d.roll(50_000))
+	o := Order{ID: padded("order-", n, 12), TS: firstTime + int64(n)}
+	o.Shop = padded("shop-", d.roll(1000), 4)
+	o.User = padded("user-", d.roll(1_000_000), 8)
+	o.SKU = padded("sku-", d.roll(50_000), 8)
 	o.Qty, o.Cents = 1+d.roll(5), 100+int64(d.roll(99_900))
 	o.Currency = d.among("CNY", "EUR", "USD", "JPY")
 	o.Status = [...]string{"paid", "created", "cancelled"}[max(d.roll(10)-7, 0)]

@@ -23,6 +23,8 @@ const (
 	chunkMessages = 1024
 	// busyTries is how often in a row a busy broker is tried before the job hears of it.
 	busyTries = 5
+	// maxFallbacks is how often single sends may get through, where batches failed for no clear reason and none succeeds.
+	maxFallbacks = 32
 )
 
 // A lane is one checkpoint's messages for one queue. They are sent in order and one request at a time,
@@ -41,41 +43,31 @@ type lane struct {
 	failures int
 }
 
-func (w *writer) newLanes(s state, output sink.Output) (lanes []*lane, _ error) {
-	byQueue := map[rocketmq.Queue]*lane{}
-	for _, at := range s.Starts {
-		l := &lane{
-			writer: w, queue: at.in(at.Topic), place: stamp.PlaceOf(w.Namespace, at.Topic, at.Broker, at.ID),
-			first: s.Next, from: at.Offset, unsure: output.Checkpoint == w.task.Checkpoint,
-		}
-		lanes, byQueue[l.queue] = append(lanes, l), l
-	}
-	last := lanes[0]
-	for i, record := range output.Records {
-		if record == nil {
-			continue
-		}
-		topic, group, err := outgoing.Address(record)
-		if err != nil {
+func (w *writer) newLanes(s state, output sink.Output) (lanes []*lane, err error) {
+	shares, recovering := w.planned, output.Checkpoint == w.task.Checkpoint
+	if w.planned = nil; recovering {
+		if shares, err = s.sharesOf(output.Records); err != nil {
 			return nil, err
 		}
-		if q := s.choose(i, topic, group); q != last.queue {
-			if last = byQueue[q]; last == nil {
-				return nil, fmt.Errorf("%w: the checkpoint has no queue for one of its messages", sink.ErrPermanent)
-			}
+	}
+	for _, at := range s.Starts {
+		if share := shares[at.in(at.Topic)]; share != nil {
+			lanes = append(lanes, &lane{
+				writer: w, queue: share.queue, place: stamp.PlaceOf(w.Namespace, at.Topic, at.Broker, at.ID),
+				first: s.Next, waiting: share.indexes, from: at.Offset, unsure: recovering,
+			})
 		}
-		last.waiting = append(last.waiting, i)
 	}
 	return lanes, nil
 }
 
 func (w *writer) sendLanes(ctx context.Context, records [][]byte, plainID func(index int) string) error {
 	var sending sync.WaitGroup
-	var stranded []*lane
+	var stranded []int
 	faults := make([]error, len(w.lanes))
 	for i, l := range w.lanes {
 		if l.waiting = slices.DeleteFunc(l.waiting, func(index int) bool { return records[index] == nil }); slices.Contains(w.RetiredBrokers, l.queue.Broker) {
-			stranded = append(stranded, l)
+			stranded = append(stranded, l.waiting...)
 		} else {
 			sending.Go(func() { faults[i] = l.send(ctx, records) })
 		}
@@ -85,15 +77,15 @@ func (w *writer) sendLanes(ctx context.Context, records [][]byte, plainID func(i
 		w.replan = true
 		return err
 	}
-	for _, l := range stranded {
-		if len(l.waiting) > 0 {
-			if err := w.sendLoosely(ctx, records, l.waiting, plainID); err != nil {
-				return err
-			}
-		}
-		l.waiting = nil
+	if len(stranded) == 0 {
+		w.loose = nil // It may have been left with only refused records.
+		return nil
 	}
-	return nil
+	err := w.sendLoosely(ctx, records, stranded, plainID)
+	if err == nil {
+		w.lanes = nil
+	}
+	return err
 }
 
 // worst joins the refusals among the errors. They come before outages, which a repeat will meet again.
@@ -160,15 +152,18 @@ func (l *lane) sendChunk(ctx context.Context, messages []rocketmq.Outgoing) erro
 	// A broker's answer to a batch that is too large for it looks like any other failure.
 	singly, batchRefused := l.noBatches.Load() || l.failures > 1, false
 	for busy := 0; ; {
-		receipts, err := l.exact.pick(singly).SendTo(ctx, l.queue, messages...)
+		next := messages
+		if singly {
+			next = messages[:1] // A producer sends none if any is invalid, which must not be blamed on the first.
+		}
+		receipts, err := l.exact.SendTo(ctx, l.queue, next...)
 		for ; len(receipts) > 0 && receipts[0].ID != ""; receipts = receipts[1:] {
 			messages, l.waiting, l.from, l.failures, busy = messages[1:], l.waiting[1:], receipts[0].Offset+1, 0, 0
 		}
 		switch {
+		case err == nil && len(messages) > 0:
 		case err == nil:
-			if batchRefused {
-				l.giveUpBatches()
-			}
+			l.noteSuccess(singly, batchRefused)
 			return nil
 		case errors.Is(err, rocketmq.ErrBusy):
 			if busy++; busy == busyTries || backoff.Wait(ctx, busy-1) != nil {
@@ -191,8 +186,10 @@ func isRefusal(err error) bool {
 	return errors.Is(err, rocketmq.ErrInvalid) || errors.Is(err, rocketmq.ErrUnsupported)
 }
 
-func (w *writer) giveUpBatches() {
-	if !w.noBatches.Swap(true) {
+func (w *writer) noteSuccess(singly, batchRefused bool) {
+	if !singly {
+		w.fallbacks.Store(0)
+	} else if (batchRefused || w.fallbacks.Add(1) >= maxFallbacks) && !w.noBatches.Swap(true) {
 		w.task.Job.Log.Warn("the server refuses batches, so messages are sent one by one, which is slower; if its maxMessageSize is low, give the sink the same limit")
 	}
 }

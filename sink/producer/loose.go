@@ -52,9 +52,7 @@ func (l *looseSend) send(ctx context.Context, messages []rocketmq.Outgoing) erro
 		messages = l.dropSent(messages, receipts)
 		switch {
 		case err == nil:
-			if batchRefused {
-				l.giveUpBatches()
-			}
+			l.noteSuccess(singly, batchRefused)
 			return nil
 		case !isRefusal(err):
 			l.failures++

@@ -78,6 +78,45 @@ func (s state) choose(index int, topic, group string) rocketmq.Queue {
 	return rocketmq.Queue{}
 }
 
+// A share is the indexes of the records that go to one queue.
+type share struct {
+	queue   rocketmq.Queue
+	indexes []int
+}
+
+// add returns the queue's share, which is most often this one again.
+func (s *share) add(shares map[rocketmq.Queue]*share, q rocketmq.Queue, index int) *share {
+	if q != s.queue {
+		if s = shares[q]; s == nil {
+			q.Topic = strings.Clone(q.Topic) // which refers to a record
+			s = &share{queue: q}
+			shares[q] = s
+		}
+	}
+	s.indexes = append(s.indexes, index)
+	return s
+}
+
+// sharesOf repeats the plan of an earlier owner.
+func (s state) sharesOf(records [][]byte) (map[rocketmq.Queue]*share, error) {
+	shares, last := map[rocketmq.Queue]*share{}, new(share)
+	for i, record := range records {
+		if record == nil {
+			continue
+		}
+		topic, group, err := outgoing.Address(record)
+		if err != nil {
+			return nil, err
+		}
+		q := s.choose(i, topic, group)
+		if shares[q] == nil && !slices.ContainsFunc(s.Starts, func(at start) bool { return at.in(at.Topic) == q }) {
+			return nil, fmt.Errorf("%w: the checkpoint has no queue for one of its messages", sink.ErrPermanent)
+		}
+		last = last.add(shares, q, i)
+	}
+	return shares, nil
+}
+
 func (w *writer) plan(ctx context.Context, records [][]byte) ([]byte, error) {
 	if w.Delayed {
 		return w.settled.encode(), nil
@@ -86,8 +125,8 @@ func (w *writer) plan(ctx context.Context, records [][]byte) ([]byte, error) {
 	w.replan = true
 	s := state{Next: w.settled.Next, Groups: map[string][]queue{}, Others: map[string][]queue{}, Run: min(max(len(records)/16, 1), longestRun)}
 	maps.Copy(s.Groups, w.settled.Groups)
-	used := map[rocketmq.Queue]bool{}
-	var last rocketmq.Queue
+	shares := map[rocketmq.Queue]*share{}
+	last := new(share)
 	for i, record := range records {
 		topic, group, err := outgoing.Address(record)
 		if err == nil && s.Others[topic] == nil {
@@ -96,10 +135,11 @@ func (w *writer) plan(ctx context.Context, records [][]byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if q := s.choose(i, topic, group); q != last && !used[q] {
-			used[q], last = true, q
-			s.Starts = append(s.Starts, start{Topic: strings.Clone(topic), queue: queue{q.Broker, q.ID}})
-		}
+		last = last.add(shares, s.choose(i, topic, group), i)
+	}
+	w.planned = shares
+	for q := range shares {
+		s.Starts = append(s.Starts, start{Topic: q.Topic, queue: queue{q.Broker, q.ID}})
 	}
 	asking, ctx := errgroup.WithContext(ctx)
 	asking.SetLimit(lookups)

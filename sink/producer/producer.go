@@ -76,6 +76,7 @@ type cluster struct {
 	topics []string
 	// noBatches is set once a server has refused a batch and taken all of its messages singly.
 	noBatches atomic.Bool
+	fallbacks atomic.Int64
 	client    refcount.Value[*rocketmq.Client]
 }
 

@@ -107,7 +107,9 @@ func TestConformance(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			sinktest.Run(t, func(t *testing.T) sinktest.Target {
 				r := newRig(t, rocketmqtest.Config{Brokers: 2}, 2)
-				r.config.Delayed = delayed
+				if r.config.Delayed = delayed; strings.Contains(t.Name(), "CutOff") {
+					producer.SetLanding(t, 300*time.Millisecond)
+				}
 				r.refuseBad()
 				return sinktest.Target{Sink: r.sink(), Visible: r.visible(), Refuses: !delayed}
 			})
@@ -235,6 +237,21 @@ func TestARefusedMessageHoldsBackItsQueueUntilItIsTaken(t *testing.T) {
 	mend()
 	testkit.Must(t, job(config, r.sink(), numbered(20)).Run(t.Context()))
 	r.wantInOrder(r.visible()(), numbered(20))
+}
+
+func TestOnlyTheMessageAboveALoweredLimitIsRefused(t *testing.T) {
+	r := newRig(t, rocketmqtest.Config{}, 1)
+	mend := r.onSend(func(int64, rocketmqtest.Request) rocketmqtest.Fault {
+		return rocketmqtest.Fail(remoting.MessageIllegal, "not yet")
+	})
+	records := numbered(100)
+	records[3].Task = strings.Repeat("long", 100)
+	config := pipelines.Config{Logger: r.log.Logger(), Store: memory.New()}
+	testkit.WantError(t, job(config, r.sink(), records).Run(t.Context()), "not yet")
+	mend()
+	r.config.MaxBodyBytes, config.SkipBadRecords = 300, true
+	testkit.Must(t, job(config, r.sink(), records).Run(t.Context()))
+	r.wantInOrder(r.visible()(), slices.Delete(records, 3, 4))
 }
 
 func TestMessagesForARetiredBrokerGoElsewhere(t *testing.T) {

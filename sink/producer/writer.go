@@ -15,14 +15,16 @@ type writer struct {
 	task   sink.Task
 	sender uint64
 	client *rocketmq.Client
-	// Exact producers never retry, since that could store a message twice.
-	exact, retrying producers
-	release         func()
+	// exact never retries, since that could store a message twice.
+	exact    *rocketmq.Producer
+	retrying producers
+	release  func()
 
 	// settled is the state between commits.
 	settled state
 	// replan says that the last plan met trouble, so the route may be out of date.
-	replan bool
+	replan  bool
+	planned map[rocketmq.Queue]*share
 
 	// A commit is repeated until it succeeds, and these remember how far it has come.
 	checkpoint int64
@@ -32,7 +34,8 @@ type writer struct {
 
 type producers struct{ batches, singles *rocketmq.Producer }
 
-func (w *writer) newProducers(attempts int) (p producers, err error) {
+func (w *writer) newProducers() (p producers, err error) {
+	const attempts = 3
 	if p.batches, err = w.producer(w.client, rocketmq.ProducerConfig{Attempts: attempts, Permit: w.task.Held}); err == nil {
 		p.singles, err = w.producer(w.client, rocketmq.ProducerConfig{Attempts: attempts, Permit: w.task.Held, BatchMessages: 1})
 	}
@@ -59,8 +62,8 @@ func (c *cluster) Open(_ context.Context, task sink.Task, saved []byte) (sink.Wr
 		cluster: c, task: task, sender: stamp.Sender(task.Job.ID, task.Job.Sink, task.Name), client: client,
 		release: release, settled: state{Next: s.Next, Groups: s.Groups},
 	}
-	if w.exact, err = w.newProducers(1); err == nil {
-		w.retrying, err = w.newProducers(3)
+	if w.exact, err = c.producer(client, rocketmq.ProducerConfig{Attempts: 1, Permit: task.Held}); err == nil {
+		w.retrying, err = w.newProducers()
 	}
 	if err != nil {
 		return nil, errors.Join(err, w.Close())
