@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"sync"
 
 	fast "github.com/goccy/go-json"
 )
@@ -15,10 +16,30 @@ import (
 // nested more than 10,000 deep. A number under the "string" tag may be in any form that [strconv]
 // reads, such as "+5".
 func JSON[T any]() Codec[T] {
-	return jsonCodec[T]{mayKeepText: reaches(reflect.TypeFor[T](), mayKeepText, map[reflect.Type]bool{})}
+	return jsonCodec[T]{reaches(reflect.TypeFor[T](), mayKeepText, map[reflect.Type]bool{}), &sync.Pool{New: func() any {
+		e := new(jsonEncoder[T])
+		e.Encoder = fast.NewEncoder(e)
+		e.SetEscapeHTML(false)
+		return e
+	}}}
 }
 
-type jsonCodec[T any] struct{ mayKeepText bool }
+type jsonCodec[T any] struct {
+	mayKeepText bool
+	encoders    *sync.Pool
+}
+
+// A jsonEncoder spares each call two allocations: a copy of the value, and one of its text.
+type jsonEncoder[T any] struct {
+	*fast.Encoder
+	value T
+	dst   []byte
+}
+
+func (e *jsonEncoder[T]) Write(line []byte) (int, error) {
+	e.dst = append(e.dst, bytes.TrimSuffix(line, []byte("\n"))...)
+	return len(line), nil
+}
 
 func (c jsonCodec[T]) Decode(data []byte, value *T) error {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
@@ -34,9 +55,14 @@ func (c jsonCodec[T]) Decode(data []byte, value *T) error {
 	return err
 }
 
-func (jsonCodec[T]) Encode(dst []byte, value T) ([]byte, error) {
-	text, err := fast.MarshalWithOption(&value, fast.DisableHTMLEscape())
-	return append(dst, text...), err
+func (c jsonCodec[T]) Encode(dst []byte, value T) ([]byte, error) {
+	e := c.encoders.Get().(*jsonEncoder[T])
+	e.value, e.dst = value, dst
+	err := e.Encode(&e.value)
+	var zero T
+	dst, e.value, e.dst = e.dst, zero, nil
+	c.encoders.Put(e)
+	return dst, err
 }
 
 // mayKeepText reports whether t has an UnmarshalText method and room to keep its argument. The fast

@@ -129,12 +129,15 @@ func (p *Producer) SendTo(ctx context.Context, q Queue, messages ...Outgoing) ([
 // prepare checks the messages and encodes their properties. The topic is given if the queue is.
 func (p *Producer) prepare(messages []Outgoing, topic string) (*sending, error) {
 	s := &sending{
-		Producer: p, messages: messages, fixedQueue: topic != "", ids: p.newIDs(len(messages)),
-		properties: make([]byte, 0, 96*len(messages)), ends: make([]int, len(messages)+1),
+		Producer: p, messages: messages, fixedQueue: topic != "",
+		properties: make([]byte, 0, 72*len(messages)), ends: make([]int, len(messages)+1),
 		receipts: make([]Receipt, len(messages)),
 	}
 	for i := range messages {
 		m := &messages[i]
+		if m.ID == "" && s.ids == "" {
+			s.ids = p.newIDs(len(messages))
+		}
 		err := m.check(p.config.MaxBodyBytes)
 		switch {
 		case err != nil:

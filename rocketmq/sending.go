@@ -1,7 +1,6 @@
 package rocketmq
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +29,10 @@ type sending struct {
 }
 
 func (s *sending) id(i int) string {
-	return cmp.Or(s.messages[i].ID, s.ids[i*idLength:(i+1)*idLength])
+	if id := s.messages[i].ID; id != "" {
+		return id
+	}
+	return s.ids[i*idLength : (i+1)*idLength]
 }
 
 func (s *sending) propertiesOf(i int) []byte { return s.properties[s.ends[i]:s.ends[i+1]] }

@@ -13,7 +13,7 @@ var benchmarks = []benchmark{
 	// Redis and Kafka
 	{"sink-redis", 800_000, startRedis(setOrders)},
 	{"sink-redis-increment", 800_000, startRedis(countOrders)},
-	{"sink-kafka", 2_000_000, startKafka},
+	{"sink-kafka", 6_000_000, startKafka},
 
 	// Files
 	{"sink-file", 4_000_000, startDisk},

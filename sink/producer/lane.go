@@ -109,7 +109,9 @@ func (l *lane) send(ctx context.Context, records [][]byte) error {
 			return withWayOut(fmt.Errorf("reading back: %w", err), l.queue.Broker)
 		}
 	}
-	var c chunk
+	c := idleChunks.Get().(*chunk)
+	defer idleChunks.Put(c)
+	defer func() { clear(c.messages[:cap(c.messages)]) }()
 	for len(l.waiting) > 0 {
 		if err := c.fill(l, records); err != nil {
 			return err
@@ -200,6 +202,8 @@ type chunk struct {
 	ids      []byte
 	topics   outgoing.Topics
 }
+
+var idleChunks = sync.Pool{New: func() any { return new(chunk) }}
 
 func (c *chunk) fill(l *lane, records [][]byte) (err error) {
 	indexes := l.waiting[:min(len(l.waiting), chunkMessages)]
