@@ -39,6 +39,7 @@ func testBehaviour(t *testing.T, server *s3lab.Server) {
 	for name, test := range map[string]func(*testing.T, *rig){
 		"LargeFile": largeFile, "TakenFileStaysAway": takenFileStaysAway, "NothingIsLeftBehind": nothingIsLeftBehind,
 		"StoreWentBack": storeWentBack, "LostObjects": lostObjects, "HostileFolders": hostileFolders, "WrongPlace": wrongPlace,
+		"AbortedUpload": abortedUpload,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, next(t)) })
 	}
@@ -152,6 +153,26 @@ func lostObjects(t *testing.T, r *rig) {
 	filetest.WantPermanent(t, task.Restart(), "has 24 bytes, and the checkpoint says 48")
 	r.remove(".staged")
 	filetest.WantPermanent(t, task.Restart(), ".staged is missing")
+}
+
+func abortedUpload(t *testing.T, r *rig) {
+	task := r.start("csv.gz")
+	task.Feed(3, "a")
+	task.Save(true)
+	testkit.Must(t, task.Restart()) // which finds the uploads that have waited
+	r.expect(1, 3)
+
+	task.Feed(1, "a")
+	task.Save(true)
+	uploads := r.uploads()
+	u := uploads[slices.IndexFunc(uploads, func(u minio.ObjectMultipartInfo) bool { return strings.HasPrefix(u.Key, r.config.Prefix+"/") })]
+	testkit.Must(t, r.server.Client.AbortMultipartUpload(t.Context(), r.config.Bucket, u.Key, u.UploadID))
+	for range 2 {
+		filetest.WantPermanent(t, task.Restart(), u.Key, "aborted its upload")
+	}
+	_, err := r.server.Client.PutObject(t.Context(), r.config.Bucket, u.Key, strings.NewReader("x"), 1, "", "", minio.PutObjectOptions{DisableContentSha256: true})
+	testkit.Must(t, err)
+	testkit.Must(t, task.Restart())
 }
 
 func hostileFolders(t *testing.T, r *rig) {

@@ -59,7 +59,7 @@ func (b *bucket) probe(ctx context.Context) error {
 	if _, err := b.list(ctx, path); err != nil {
 		return err
 	}
-	if _, err := b.uploads(ctx); err != nil {
+	if _, err := b.uploads(ctx, ""); err != nil {
 		return err
 	}
 	u, err := b.begin(ctx, path)

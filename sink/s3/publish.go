@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"slices"
 
 	"github.com/minio/minio-go/v7"
 
@@ -12,11 +13,12 @@ import (
 )
 
 func (s *store) Publish(ctx context.Context, p rolling.Part) error {
+	_, fresh := s.fresh.LoadAndDelete(p.ID)
 	list, err := s.bucket.get(ctx, s.list(p.ID))
-	if errors.Is(err, fs.ErrNotExist) {
-		err = s.wasPublished(ctx, p.ID)
+	if errors.Is(err, fs.ErrNotExist) { // An expiry rule can take a list away too.
+		err = s.unlessMarked(ctx, p.ID, rolling.Lost(s.bucket.url(s.list(p.ID)), "is missing"))
 	} else if err == nil {
-		err = s.completeAll(ctx, p.ID, list)
+		err = s.completeAll(ctx, p.ID, list, fresh)
 	}
 	if err != nil {
 		return err
@@ -30,8 +32,8 @@ func (s *store) Publish(ctx context.Context, p rolling.Part) error {
 	})
 }
 
-// wasPublished looks for the mark of this log or a later one, since an expiry rule can take a list away too.
-func (s *store) wasPublished(ctx context.Context, id rolling.ID) error {
+// unlessMarked returns a loss, unless the mark of this log or a later one shows that publishing has begun.
+func (s *store) unlessMarked(ctx context.Context, id rolling.ID, loss error) error {
 	paths, err := s.bucket.list(ctx, rolling.HiddenPrefix+string(s.series))
 	if err != nil {
 		return err
@@ -41,19 +43,38 @@ func (s *store) wasPublished(ctx context.Context, id rolling.ID) error {
 			return nil
 		}
 	}
-	return rolling.Lost(s.bucket.url(s.list(id)), "is missing")
+	return loss
 }
 
-func (s *store) completeAll(ctx context.Context, id rolling.ID, list []byte) error {
+func (s *store) completeAll(ctx context.Context, id rolling.ID, list []byte, fresh bool) error {
 	var drafts []upload
 	if json.Unmarshal(list, &drafts) != nil {
 		return rolling.Lost(s.bucket.url(s.list(id)), "is damaged")
+	}
+	if !fresh {
+		// This comes first, since the mark would hide a loss from the next run.
+		if err := rolling.Each(ctx, len(drafts), func(ctx context.Context, i int) error { return s.checkNotAborted(ctx, id, drafts[i]) }); err != nil {
+			return err
+		}
 	}
 	// The mark lets the next owner see how far the task has got without listing every folder.
 	if err := s.put(ctx, id, s.series.Hidden(id, rolling.MarkSuffix), nil); err != nil {
 		return err
 	}
 	return rolling.Each(ctx, len(drafts), func(ctx context.Context, i int) error { return s.complete(ctx, drafts[i]) })
+}
+
+// checkNotAborted looks for the mark last. Every owner writes it before completing an upload, so one that
+// had ended while there was no mark was aborted.
+func (s *store) checkNotAborted(ctx context.Context, id rolling.ID, draft upload) error {
+	waiting, err := s.bucket.uploads(ctx, draft.Path)
+	if err != nil || slices.ContainsFunc(waiting, func(u upload) bool { return u.ID == draft.ID }) {
+		return err
+	}
+	if restored, err := s.bucket.exists(ctx, draft.Path); restored || err != nil {
+		return err
+	}
+	return s.unlessMarked(ctx, id, rolling.Lost(s.bucket.url(draft.Path), "is gone, as something such as a lifecycle rule has aborted its upload"))
 }
 
 // complete allows for an earlier or simultaneous attempt, which servers answer in different ways.

@@ -19,6 +19,9 @@ type store struct {
 	bucket *bucket
 	job    sink.Job
 	series rolling.Series
+	// fresh has the ids of the logs that this owner has sealed and not yet tried to publish. Their uploads
+	// have not had to wait, which saves looking for them at each roll.
+	fresh sync.Map
 
 	mu sync.Mutex
 	// leftovers are what there may be to remove. Remembering them saves listing the bucket at each roll.
@@ -64,7 +67,7 @@ func (s *store) Survey(ctx context.Context) (traces []rolling.Trace, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := s.bucket.uploads(ctx)
+	found, err := s.bucket.uploads(ctx, "")
 	for _, path := range paths {
 		found = append(found, upload{Path: path})
 	}
@@ -126,6 +129,7 @@ func (s *store) Seal(ctx context.Context, id rolling.ID, files []rolling.File) e
 	if err != nil {
 		return err
 	}
+	s.fresh.Store(id, true)
 	return s.put(ctx, id, s.list(id), list)
 }
 

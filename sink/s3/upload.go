@@ -85,10 +85,10 @@ func (b *bucket) abort(ctx context.Context, u upload) error {
 	return err
 }
 
-// uploads lists all that are unfinished below the prefix, without their parts.
-func (b *bucket) uploads(ctx context.Context) (found []upload, _ error) {
+// uploads lists all that are unfinished and whose paths have this start, without their parts.
+func (b *bucket) uploads(ctx context.Context, start string) (found []upload, _ error) {
 	for page := (minio.ListMultipartUploadsResult{IsTruncated: true}); page.IsTruncated; {
-		err := b.request(ctx, "list the uploads in", "", func(ctx context.Context, key string) (err error) {
+		err := b.request(ctx, "list the uploads in", start, func(ctx context.Context, key string) (err error) {
 			page, err = b.client.ListMultipartUploads(ctx, b.name, key, page.NextKeyMarker, page.NextUploadIDMarker, "", 1000)
 			return err
 		})
