@@ -2,6 +2,9 @@ package sqlsink
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/sink"
@@ -68,6 +71,19 @@ func (c *commit) run(ctx context.Context, tx Tx) (_ bool, err error) {
 	}
 	err = c.sift(ctx, tx, target)
 	return len(c.refusals) == 0, err
+}
+
+// explain gives the way out if the table does not suit rows that were saved under an earlier mapping.
+func (c *commit) explain(err error) error {
+	saved, present := c.layout, c.writer.layout
+	if c.causeOf(err) != BadSetup || saved.Keys == present.Keys && slices.Equal(saved.Columns, present.Columns) {
+		return err
+	}
+	if m, ok := errors.AsType[columnMisfit](err); ok {
+		err = m.Unwrap()
+	}
+	return fmt.Errorf("%w; the waiting rows were saved with the columns %q and the key %q, and need those until a clean stop, whatever the sink has now: "+
+		"make the table take them again, run the job with them, stop it cleanly, and then change both", err, saved.Columns, saved.Columns[:saved.Keys])
 }
 
 // sift writes the records in order, in pieces that halve when they fail and double when they pass. A

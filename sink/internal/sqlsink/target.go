@@ -3,6 +3,7 @@ package sqlsink
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -52,6 +53,12 @@ type Target struct {
 	zone    *time.Location
 }
 
+// A columnMisfit keeps its way out apart, since that holds only for the sink's present columns.
+type columnMisfit struct{ fault, wayOut string }
+
+func (m columnMisfit) Error() string { return m.fault + "; " + m.wayOut }
+func (m columnMisfit) Unwrap() error { return misfit{errors.New(m.fault)} }
+
 // target asks for the columns anew. Every transaction does, since stale types would refuse good
 // records once the table has been altered.
 func (d *database) target(ctx context.Context, tx Tx, layout row.Layout) (Target, error) {
@@ -63,16 +70,18 @@ func (d *database) target(ctx context.Context, tx Tx, layout row.Layout) (Target
 	for _, name := range layout.Columns {
 		i := slices.IndexFunc(rest, func(c Column) bool { return c.is(name) })
 		if i < 0 {
-			return t, misfit{fmt.Errorf("there is no column %s; mend the name, or run: ALTER TABLE %s ADD COLUMN %[1]s <type>", d.Quote(name), d.Table.Quoted)}
+			return t, columnMisfit{"there is no column " + d.Quote(name),
+				fmt.Sprintf("mend the name, or run: ALTER TABLE %s ADD COLUMN %s <type>", d.Table.Quoted, d.Quote(name))}
 		}
 		if rest[i].Generated {
-			return t, misfit{fmt.Errorf("the column %s is generated; leave it out of the sink's columns", rest[i].Quoted)}
+			return t, columnMisfit{"the column " + rest[i].Quoted + " is generated", "leave it out of the sink's columns"}
 		}
 		t.Columns = append(t.Columns, rest[i])
 		rest = slices.Delete(rest, i, i+1)
 	}
 	if i := slices.IndexFunc(rest, func(c Column) bool { return c.Required }); i >= 0 {
-		return t, misfit{fmt.Errorf("the column %s needs a value in every row; add it to the sink's columns, or run: ALTER TABLE %s ALTER COLUMN %[1]s SET DEFAULT <value>", rest[i].Quoted, d.Table.Quoted)}
+		return t, columnMisfit{"the column " + rest[i].Quoted + " needs a value in every row",
+			fmt.Sprintf("add it to the sink's columns, or run: ALTER TABLE %s ALTER COLUMN %s SET DEFAULT <value>", d.Table.Quoted, rest[i].Quoted)}
 	}
 	return t, nil
 }

@@ -73,7 +73,7 @@ func (w *writer) Commit(ctx context.Context, output sink.Output) error {
 			deadlocks++
 			w.lastDeadlock.Store(new(time.Now()))
 		default:
-			return fmt.Errorf("write to %s: %w", w.Table.Quoted, err)
+			return fmt.Errorf("write to %s: %w", w.Table.Quoted, c.explain(err))
 		}
 	}
 	if len(c.refusals) > 0 {

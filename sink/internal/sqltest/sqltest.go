@@ -47,7 +47,7 @@ type Server struct {
 func Run(t *testing.T, s Server) {
 	for name, test := range map[string]func(*testing.T, Server){
 		"Values": values, "Times": times, "HostileText": hostileText, "KeysOfEveryType": keysOfEveryType, "ManyColumns": manyColumns,
-		"RandomChanges": randomChanges, "EqualKeys": equalKeys, "ChangedMapping": changedMapping,
+		"RandomChanges": randomChanges, "EqualKeys": equalKeys, "ChangedMapping": changedMapping, "ChangedUnderWaitingRows": changedUnderWaitingRows,
 		"RefusedAfterAGoodChange": refusedAfterAGoodChange, "Constraints": constraints, "ManyRefusals": manyRefusals, "AlteredTable": alteredTable,
 		"Preflight": preflight, "Rights": rights, "Secrets": secrets, "FirstWorkersTogether": firstWorkersTogether,
 		"StoreWentBack": storeWentBack, "Deadlock": deadlock, "FrozenOwner": frozenOwner, "SharedConnections": sharedConnections,

@@ -137,3 +137,27 @@ func changedMapping(t *testing.T, s Server) {
 	b.Write([]Change{Upsert(1, "new")})
 	b.Want("id, a, b", "1|a|new")
 }
+
+func changedUnderWaitingRows(t *testing.T, s Server) {
+	for _, test := range []struct {
+		change, undo, fault string
+		columns             []string
+	}{
+		{"RENAME COLUMN a TO b", "RENAME COLUMN b TO a", "there is no column", []string{"id", "b"}},
+		{"ADD COLUMN b int NOT NULL", "DROP COLUMN b", "needs a value", []string{"id", "a", "b"}},
+	} {
+		b := s.Table(t, "(id int PRIMARY KEY, a text)", "id", "a")
+		saved := b.output(Upsert(1, "a"))
+		b.Exec("ALTER TABLE {t} " + test.change)
+		b.Map(test.columns...)
+		testkit.Must(t, b.Check())
+		b.writer = b.open(b.sink(), b.Task.Name)
+		err := b.writer.Commit(t.Context(), saved)
+		if testkit.WantError(t, err, test.fault, `columns ["id" "a"] and the key ["id"]`, "clean stop"); strings.Contains(err.Error(), "or run:") {
+			t.Errorf("the error repeats the advice that was followed: %v", err)
+		}
+		b.Exec("ALTER TABLE {t} " + test.undo)
+		b.commit(saved)
+		b.Want("id, a", "1|a")
+	}
+}
