@@ -67,6 +67,9 @@ func classify(err error) sqlsink.Cause {
 	if !ok {
 		return sqlsink.Outage
 	}
+	if string(failure.SQLState[:]) == "45000" { // signalled by a trigger, which may choose any number
+		return sqlsink.BadRecord
+	}
 	switch failure.Number {
 	case 1213:
 		return sqlsink.Deadlock
@@ -83,7 +86,7 @@ func classify(err error) sqlsink.Cause {
 	case 1118, // the row is too large
 		1265, 1366, // the column cannot hold the value
 		1267, 1270, 1271, 1300, 3854, 3988, // nor can its character set
-		1644, // signalled by a trigger
+		1644, // signalled by a trigger that chooses no number
 		3819: // a check constraint
 		return sqlsink.BadRecord
 	}

@@ -65,6 +65,8 @@ func classify(err error) sqlsink.Cause {
 		return sqlsink.Deadlock
 	case code == "42P01", code == "3F000":
 		return sqlsink.NoTable
+	case code == "42501" && failure.Routine == "ExecWithCheckOptions": // a row-security policy
+		return sqlsink.BadRecord
 	case code == "42501":
 		return sqlsink.NoRight
 	// A spent sequence or a missing partition would refuse one good record after another.
@@ -74,7 +76,7 @@ func classify(err error) sqlsink.Cause {
 		code == "21000", // two keys of one upsert that only the database knows to be equal
 		code == "54000", // too large, as for an index
 		code == "54001", // nested too deeply
-		code == "P0001", // raised by a trigger
+		class == "P0",   // a trigger's RAISE, ASSERT or SELECT INTO STRICT
 		// Types such as tsvector call bad input a syntax error. One in SQL would have a position.
 		code == "42601" && failure.Position == 0 && failure.InternalQuery == "":
 		return sqlsink.BadRecord

@@ -50,7 +50,7 @@ func TestPostgres(t *testing.T) {
 			"{blob}", "bytea", "{instant}", "timestamptz", "{clock}", "timestamp", "{utc}", "Z", "{anycase}", "anycase", "{deferred}", "DEFERRABLE INITIALLY DEFERRED"),
 	}
 	sqltest.Run(t, s)
-	for name, test := range map[string]func(*testing.T, sqltest.Server){"Types": types, "UnfitTables": unfitTables, "NoFaultOfTheRecord": noFaultOfTheRecord, "Triggers": triggers, "Copy": copying} {
+	for name, test := range map[string]func(*testing.T, sqltest.Server){"Types": types, "UnfitTables": unfitTables, "NoFaultOfTheRecord": noFaultOfTheRecord, "Triggers": triggers, "RowSecurity": rowSecurity, "Copy": copying} {
 		t.Run(name, func(t *testing.T) { test(t, s) })
 	}
 	s.RunNumbered(t, numbered, &server.Daemon)
@@ -99,11 +99,25 @@ func triggers(t *testing.T, s sqltest.Server) {
 	b.Exec(`CREATE FUNCTION {t}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 		IF NEW.id = 2 THEN RAISE 'not 2'; END IF;
 		IF NEW.id = 4 THEN EXECUTE 'a broken statement'; END IF;
+		IF NEW.id = 5 THEN SELECT 1 INTO STRICT NEW.id WHERE false; END IF;
+		ASSERT NEW.id <> 6;
 		NEW.durability = current_setting('synchronous_commit'); RETURN NEW; END $$`,
 		"CREATE TRIGGER t BEFORE INSERT ON {t} FOR EACH ROW EXECUTE FUNCTION {t}()")
-	b.Write([]sqltest.Change{sqltest.Insert(1), sqltest.Insert(2), sqltest.Insert(3)}, 1)
+	b.Write([]sqltest.Change{sqltest.Insert(1), sqltest.Insert(2), sqltest.Insert(3), sqltest.Insert(5), sqltest.Insert(6)}, 1, 3, 4)
 	b.WantSetback(sqltest.Insert(4))
 	b.Want("id, durability", "1|on", "3|on")
+}
+
+func rowSecurity(t *testing.T, s sqltest.Server) {
+	b := s.Table(t, "(id int PRIMARY KEY)", "id")
+	account := b.UseAccount()
+	b.Config.Markers = b.Config.Table + "_markers"
+	b.Exec("ALTER TABLE {t} ENABLE ROW LEVEL SECURITY", "CREATE POLICY p ON {t} USING (true) WITH CHECK (id <> 2)", "GRANT ALL ON {t} TO "+account)
+	b.Mend("marker table")
+	b.Write([]sqltest.Change{sqltest.Insert(1), sqltest.Insert(2), sqltest.Upsert(2), sqltest.Upsert(3)}, 1, 2)
+	b.Exec("REVOKE INSERT ON {t} FROM " + account)
+	b.WantSetback(sqltest.Insert(4))
+	b.Want("id", "1", "3")
 }
 
 // copying writes long runs of inserts, between changes that must keep their places.
