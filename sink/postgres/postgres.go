@@ -69,6 +69,9 @@ func classify(err error) sqlsink.Cause {
 		return sqlsink.BadRecord
 	case code == "42501":
 		return sqlsink.NoRight
+	// The server takes no writes until a vacuum averts wraparound. The code is that of a value that is too large.
+	case failure.Routine == "GetNewTransactionId", failure.Routine == "GetNewMultiXactId":
+		return sqlsink.Outage
 	// A spent sequence or a missing partition would refuse one good record after another.
 	case code == "2200H", failure.Routine == "ExecFindPartition":
 		return sqlsink.BadSetup
