@@ -28,6 +28,7 @@ type Config struct {
 	// Table is a name or database.name.
 	Table string
 	// Markers is the marker table, which is made if it is missing. The default is sluice_markers, in Table's database.
+	// Change it only after a clean stop.
 	Markers string
 	// TimeZone is the offset from UTC, such as +08:00, of columns and text that have none. The default is +00:00.
 	TimeZone string
