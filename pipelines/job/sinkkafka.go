@@ -10,6 +10,7 @@ import (
 type kafkaSpec struct {
 	Brokers     []setting      `key:"brokers,required"`
 	Topic       setting        `key:"topic,required"`
+	OtherTopics []setting      `key:"other_topics"`
 	TopicFrom   setting        `key:"topic_from"`
 	Key         setting        `key:"key"`
 	Headers     namedSettings  `key:"headers"`
@@ -30,7 +31,7 @@ type kafkaSASLSpec struct {
 func (s *kafkaSpec) build(b *builder) sink.Sink[record] {
 	config := kafka.Config{
 		Topic: s.Topic.value, TLS: b.tls(s.TLS), Compression: b.choice(s.Compression, "snappy", "lz4", "zstd", "gzip", "none"),
-		Timeout: b.positiveDuration(s.Timeout), IDPrefix: s.IDPrefix.value,
+		Timeout: b.positiveDuration(s.Timeout), IDPrefix: s.IDPrefix.value, OtherTopics: values(s.OtherTopics),
 	}
 	for _, brokers := range values(s.Brokers) {
 		config.Brokers = append(config.Brokers, strings.Fields(strings.ReplaceAll(brokers, ",", " "))...)

@@ -89,6 +89,7 @@ func TestKafkaSink(t *testing.T) {
 		t.Cleanup(cluster.Close)
 		_, err = run(t, jobWritingTo("kafka", `    brokers: "`+strings.Join(cluster.ListenAddrs(), ", ")+`"
     topic: orders
+    other_topics: [cancelled]
     topic_from: 'status == "paid" ? nil : status'
     key: id
     headers: {shop: shop}

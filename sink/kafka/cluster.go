@@ -67,14 +67,25 @@ func (c *cluster) Check(ctx context.Context, job sink.Job) error {
 		return err
 	}
 	defer release()
+	for _, topic := range c.config.topics() {
+		if err := c.checkTopic(ctx, control, topic); err != nil {
+			return err
+		}
+	}
+	if !c.marks(job) {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
-	_, err = describeTopic(ctx, control, c.config.Topic)
+	return c.explain(c.rehearse(ctx, control, c.id(job, "")))
+}
+
+func (c *cluster) checkTopic(ctx context.Context, control *kgo.Client, topic string) error {
+	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
+	defer cancel()
+	_, err := describeTopic(ctx, control, topic)
 	if errors.Is(err, errNoTopic) {
 		return fmt.Errorf("%w: %w", sink.ErrPermanent, err)
-	}
-	if err == nil && c.marks(job) {
-		err = c.rehearse(ctx, control, c.id(job, ""))
 	}
 	return c.explain(err)
 }

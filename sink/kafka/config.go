@@ -22,6 +22,8 @@ type Config struct {
 	Brokers []string
 	// Topic takes the records that name no other. It must exist even if all do, since the markers are offsets of it.
 	Topic string
+	// OtherTopics are those that a record may choose beside Topic. All are checked at the start.
+	OtherTopics []string
 	// TLS is off if nil.
 	TLS  *tls.Config
 	SASL SASL
@@ -63,6 +65,8 @@ var compressions = map[string]kgo.CompressionCodec{
 	"snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(), "gzip": kgo.GzipCompression(), "none": kgo.NoCompression(),
 }
 
+func (c Config) topics() []string { return append([]string{c.Topic}, c.OtherTopics...) }
+
 // options checks the settings, and gives those that every client has.
 func (c Config) options() ([]kgo.Opt, error) {
 	if len(c.Brokers) == 0 || c.Topic == "" {
@@ -75,8 +79,10 @@ func (c Config) options() ([]kgo.Opt, error) {
 			return nil, fmt.Errorf("the address of Kafka broker %d is malformed; write one host:port, with no scheme or login", i+1)
 		}
 	}
-	if err := checkTopicName(c.Topic); err != nil {
-		return nil, err
+	for _, topic := range c.topics() {
+		if err := checkTopicName(topic); err != nil {
+			return nil, err
+		}
 	}
 	compression, known := compressions[cmp.Or(c.Compression, "snappy")]
 	switch {

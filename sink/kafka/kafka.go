@@ -9,6 +9,7 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/codec"
@@ -18,7 +19,7 @@ import (
 
 // An Envelope is all of a Kafka record but its value.
 type Envelope struct {
-	// Topic must exist. The default is that of the [Config].
+	// Topic is the [Config]'s Topic, which is the default, or one of its OtherTopics. Any other makes the record bad.
 	Topic string
 	// Key picks the partition as Kafka's Java client does, and order is kept for each key. It may hold any
 	// bytes. A record with no key goes to any partition.
@@ -57,10 +58,8 @@ func (s typed[T]) Encode(dst []byte, value T) (_ []byte, err error) {
 			return dst, err
 		}
 	}
-	if e.Topic != "" {
-		if err := checkTopicName(e.Topic); err != nil {
-			return dst, err
-		}
+	if e.Topic != "" && e.Topic != s.config.Topic && !slices.Contains(s.config.OtherTopics, e.Topic) {
+		return dst, fmt.Errorf("the record chose the topic %.300q; add that to the sink's other topics, so that it is checked at the start", e.Topic)
 	}
 	if e.Tombstone && e.Key == "" {
 		return dst, errors.New("a tombstone needs a key")
@@ -84,7 +83,7 @@ func (s typed[T]) Encode(dst []byte, value T) (_ []byte, err error) {
 }
 
 func checkTopicName(name string) error {
-	if len(name) > 249 || name == "." || name == ".." || strings.HasPrefix(name, "__") || strings.ContainsFunc(name, unfitForName) {
+	if name == "" || len(name) > 249 || name == "." || name == ".." || strings.HasPrefix(name, "__") || strings.ContainsFunc(name, unfitForName) {
 		return fmt.Errorf("%.300q cannot name a Kafka topic; use up to 249 letters, digits, '.', '_' and '-', with no __ at the start", name)
 	}
 	return nil

@@ -158,6 +158,7 @@ func TestEnvelopesArriveAsTheyAre(t *testing.T) {
 	const text = "a\r\nb: c\x00\xff,\""
 	p := newPlace(t, startKafka(t))
 	other := p.newTopic(nil)
+	p.config.OtherTopics = []string{other}
 	p.write(p.open(p.task(0)), 1,
 		message{kafka.Envelope{Topic: other, Key: text, Headers: []kafka.Header{{Name: "a:\n", Value: text}, {Name: "empty"}}}, text},
 		message{},
@@ -175,6 +176,7 @@ func TestEnvelopesArriveAsTheyAre(t *testing.T) {
 func TestRefusalsFollowEachTopicsPresentSettings(t *testing.T) {
 	p := newPlace(t, startKafka(t))
 	compacted, writer := p.newTopic(map[string]string{"cleanup.policy": "compact"}), p.open(p.task(0))
+	p.config.OtherTopics = []string{compacted}
 	sized := func(topic, key string, size int) message {
 		return message{kafka.Envelope{Topic: topic, Key: key}, strings.Repeat(rand.Text(), size)[:size]}
 	}
@@ -204,6 +206,8 @@ func TestAMissingTopicIsNoRefusal(t *testing.T) {
 	missing, writer := p.config, p.open(p.task(0))
 	missing.Topic = rand.Text()
 	wantPermanent(t, messages(missing).Check(t.Context(), p.job), "--create --topic "+missing.Topic)
+	p.config.OtherTopics = []string{missing.Topic}
+	wantPermanent(t, messages(p.config).Check(t.Context(), p.job), "--create --topic "+missing.Topic)
 
 	out := p.save(writer, 1, keyed("a"), message{Envelope: kafka.Envelope{Topic: missing.Topic, Key: "b"}})
 	err := writer.Commit(t.Context(), out)
@@ -268,6 +272,8 @@ func TestBadSettingsAndRecords(t *testing.T) {
 		"broker 2":            func(c *kafka.Config) { c.Brokers = append(c.Brokers, "sasl://user:hunter2@127.0.0.1:9092") },
 		"broker 1":            func(c *kafka.Config) { c.Brokers = []string{"user:hunter2"} },
 		"cannot name":         func(c *kafka.Config) { c.Topic = "a b" },
+		`"" cannot name`:      func(c *kafka.Config) { c.OtherTopics = []string{""} },
+		"no __":               func(c *kafka.Config) { c.OtherTopics = []string{"__consumer_offsets"} },
 		"compression":         func(c *kafka.Config) { c.Compression = "xz" },
 		"at least 1s":         func(c *kafka.Config) { c.Timeout = -1 },
 		"id prefix":           func(c *kafka.Config) { c.IDPrefix = "a b" },
@@ -281,8 +287,8 @@ func TestBadSettingsAndRecords(t *testing.T) {
 			t.Errorf("the password is in: %v", err)
 		}
 	}
-	for reason, envelope := range map[string]kafka.Envelope{"cannot name": {Topic: "../x"}, "no __": {Topic: "__consumer_offsets"}, "needs a key": {Tombstone: true}} {
-		_, err := messages(kafka.Config{}).Encode(nil, message{Envelope: envelope})
+	for reason, envelope := range map[string]kafka.Envelope{"other topics": {Topic: "unlisted"}, "needs a key": {Topic: "out", Tombstone: true}} {
+		_, err := messages(kafka.Config{Topic: "out", OtherTopics: []string{"listed"}}).Encode(nil, message{Envelope: envelope})
 		testkit.WantError(t, err, reason)
 	}
 }
