@@ -77,10 +77,22 @@ func (c CSVConfig) appendText(dst []byte, text string) []byte {
 	if !c.KeepFormulas && isFormula(text) {
 		dst = append(dst, '\'')
 	}
-	if dst = append(dst, text...); quoted {
-		dst = append(dst, '"')
+	if !quoted {
+		return append(dst, text...)
 	}
-	return dst
+	// A spreadsheet that splits at semicolons ignores a quote that follows a comma, so each begins a cell.
+	for piece, rest, found := strings.Cut(text, ";"); found && !c.KeepFormulas; piece, rest, found = strings.Cut(text, ";") {
+		if dst, text = append(append(dst, piece...), ';'), rest; beginsWithSign(rest) {
+			dst = append(dst, '\'')
+		}
+	}
+	return append(append(dst, text...), '"')
+}
+
+// beginsWithSign does not look past white space, which follows a semicolon in ordinary text.
+func beginsWithSign(text string) bool {
+	cell, _, _ := strings.Cut(strings.TrimLeft(text, `"`), ";")
+	return strings.IndexAny(cell, "=+-@") == 0 && isFormula(cell)
 }
 
 var negativeNumber = regexp.MustCompile(`^-(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)

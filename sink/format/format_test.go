@@ -43,11 +43,12 @@ func TestCSVEscapesFormulasButNotNumbers(t *testing.T) {
 	safe := opaque.Unwrap(format.CSV(format.CSVConfig{}, column))
 	expect(t, safe.Encode, map[string]string{
 		"=1+1": "'=1+1\n", "+1": "'+1\n", "@a": "'@a\n", "-1+1": "'-1+1\n", "-": "'-\n", "  =1": "'  =1\n", "-1\n": "\"'-1\n\"\n",
-		"\t=1": "\"'\t=1\"\n", "\r=1": "\"'\r=1\"\n", `=a("b")`: `"'=a(""b"")"` + "\n", "a;=1": "\"a;=1\"\n", "a,=1": "\"a,=1\"\n",
+		"\t=1": "\"'\t=1\"\n", "\r=1": "\"'\r=1\"\n", `=a("b")`: `"'=a(""b"")"` + "\n", "a;=1": "\"a;'=1\"\n", "a,=1": "\"a,=1\"\n",
+		"a;=1+1;@b;": "\"a;'=1+1;'@b;\"\n", `;"=1`: `";'""=1"` + "\n", "1;-2;-3; @b;\nc": "\"1;-2;-3; @b;\nc\"\n",
 		"-5": "-5\n", "-1.5e-3": "-1.5e-3\n", "a=b": "a=b\n", "": "\"\"\n",
 	})
 	kept := opaque.Unwrap(format.CSV(format.CSVConfig{KeepFormulas: true}, column))
-	expect(t, kept.Encode, map[string]string{"=1+1": "=1+1\n", "=a,b": "\"=a,b\"\n"})
+	expect(t, kept.Encode, map[string]string{"=1+1": "=1+1\n", "=a,b;=c": "\"=a,b;=c\"\n"})
 	if string(safe.Header) != "'=name\n" || string(kept.Header) != "=name\n" {
 		t.Errorf("the headers are %q and %q", safe.Header, kept.Header)
 	}
