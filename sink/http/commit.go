@@ -40,6 +40,11 @@ func (c *commit) run(ctx context.Context) error {
 			c.wanted++
 		}
 	}
+	// Only a gap shows that the job goes on past bad records. One that stops will send the refused record
+	// again, so no later one may overtake it.
+	if !c.Unordered && c.wanted == firstRefusals {
+		c.wanted = 1
+	}
 	var taken atomic.Int64
 	work := func() {
 		for !c.stopped.Load() {

@@ -157,6 +157,22 @@ func TestRefusalsAreFoundCheaply(t *testing.T) {
 	}
 }
 
+func TestNothingOvertakesARefusalThatMayStopTheJob(t *testing.T) {
+	for _, config := range []httpsink.Config{{Format: httpsink.Single}, {BatchSize: 4}} {
+		s := serve(t, func(r request, _ http.Header) (int, string) {
+			if strings.Contains(r.body, "1") {
+				return http.StatusBadRequest, ""
+			}
+			return http.StatusOK, ""
+		})
+		config.URL = s.URL
+		testkit.WantError(t, commit(t, numbers(config), upTo(8)...), "refuses 1 of")
+		if bodies := s.bodies(); strings.Trim(bodies[len(bodies)-1], "[]") != "1" {
+			t.Errorf("the requests are %q, want the refused record last", bodies)
+		}
+	}
+}
+
 func TestConcurrencyIsBoundedAcrossTasks(t *testing.T) {
 	for _, c := range []struct {
 		tasks, peak int
