@@ -26,6 +26,7 @@ type Config struct {
 	// Table is a name or schema.name. Its case matters, as does that of the columns.
 	Table string
 	// Markers is the marker table, which is made if it is missing. The default is sluice_markers, in Table's schema.
+	// Change it only after a clean stop.
 	Markers string
 	// TimeZone is the offset from UTC, such as +08:00, of columns and text that have none. The default is +00:00.
 	TimeZone string
@@ -65,8 +66,13 @@ func classify(err error) sqlsink.Cause {
 		return sqlsink.Deadlock
 	case code == "42P01", code == "3F000":
 		return sqlsink.NoTable
+	case code == "42501" && failure.Routine == "ExecWithCheckOptions": // a row-security policy
+		return sqlsink.BadRecord
 	case code == "42501":
 		return sqlsink.NoRight
+	// The server takes no writes until a vacuum averts wraparound. The code is that of a value that is too large.
+	case failure.Routine == "GetNewTransactionId", failure.Routine == "GetNewMultiXactId":
+		return sqlsink.Outage
 	// A spent sequence or a missing partition would refuse one good record after another.
 	case code == "2200H", failure.Routine == "ExecFindPartition":
 		return sqlsink.BadSetup
@@ -74,7 +80,7 @@ func classify(err error) sqlsink.Cause {
 		code == "21000", // two keys of one upsert that only the database knows to be equal
 		code == "54000", // too large, as for an index
 		code == "54001", // nested too deeply
-		code == "P0001", // raised by a trigger
+		class == "P0",   // a trigger's RAISE, ASSERT or SELECT INTO STRICT
 		// Types such as tsvector call bad input a syntax error. One in SQL would have a position.
 		code == "42601" && failure.Position == 0 && failure.InternalQuery == "":
 		return sqlsink.BadRecord
