@@ -4,21 +4,13 @@ package main
 var benchmarks = []benchmark{
 	{"sink-rocketmq", 2_000_000, startBroker},
 	{"sink-proxy", 40_000, startProxy},
-
-	// Databases
 	{"sink-postgres", 200_000, startPostgres(upserting)},
 	{"sink-postgres-insert", 400_000, startPostgres(inserting)},
 	{"sink-mysql", 200_000, startMySQL},
-
-	// Redis and Kafka
 	{"sink-redis", 800_000, startRedis(setOrders)},
 	{"sink-redis-increment", 800_000, startRedis(countOrders)},
 	{"sink-kafka", 6_000_000, startKafka},
-
-	// Files
 	{"sink-file", 4_000_000, startDisk},
 	{"sink-s3", 1_200_000, startS3},
-
-	// At least once
 	{"sink-http", 800_000, startHTTP},
 }

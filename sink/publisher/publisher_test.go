@@ -1,8 +1,10 @@
 package publisher_test
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -13,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/sink/publisher"
+	"github.com/sluice/sluice/sink/sinktest"
 )
 
 // A flaky publisher stores every message, but loses its first reply.
@@ -45,4 +48,37 @@ func TestARepeatHasTheSameUUID(t *testing.T) {
 	if !slices.Equal(bus.payloads, []string{"a", "", "a"}) || len(bus.uuids) <= 3 {
 		t.Errorf("got %q in %d messages", bus.payloads, len(bus.uuids))
 	}
+}
+
+func TestConformance(t *testing.T) {
+	sinktest.Run(t, func(t *testing.T) sinktest.Target {
+		bus := new(kept)
+		return sinktest.Target{Sink: publisher.New(publisher.Config{Publisher: bus, Topic: "copies"}, codec.JSON[sinktest.Record]()), Visible: bus.visible}
+	})
+}
+
+type kept struct {
+	mu      sync.Mutex
+	records []sinktest.Record
+}
+
+func (*kept) Close() error { return nil }
+
+func (k *kept) Publish(_ string, messages ...*message.Message) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, m := range messages {
+		var record sinktest.Record
+		if err := json.Unmarshal(m.Payload, &record); err != nil {
+			return err
+		}
+		k.records = append(k.records, record)
+	}
+	return nil
+}
+
+func (k *kept) visible() []sinktest.Record {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.Clone(k.records)
 }
