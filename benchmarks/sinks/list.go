@@ -12,5 +12,5 @@ var benchmarks = []benchmark{
 	{"sink-kafka", 6_000_000, startKafka},
 	{"sink-file", 4_000_000, startDisk},
 	{"sink-s3", 1_200_000, startS3},
-	{"sink-http", 800_000, startHTTP},
+	{"sink-http", 2_400_000, startHTTP},
 }

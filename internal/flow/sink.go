@@ -54,18 +54,17 @@ type encoded struct {
 	data    []byte
 	ends    []int
 	records [][]byte
-	meta    []Meta
+	rows    []int
 }
 
 func (e *encoder[T]) Process(batch Batch[T]) error {
 	b := recycled[encoded](e.buffers)
 	defer e.buffers.Put(b)
-	defer func() { clear(b.meta) }()
-	b.data, b.ends, b.records, b.meta = b.data[:0], b.ends[:0], b.records[:0], b.meta[:0]
+	b.data, b.ends, b.records, b.rows = b.data[:0], b.ends[:0], b.records[:0], b.rows[:0]
 	err := Each(e.in, e.name, batch, func(row int) error {
 		data, err := e.sink.Encode(b.data, batch.Values[row])
 		if err == nil {
-			b.data, b.ends, b.meta = data, append(b.ends, len(data)), append(b.meta, batch.Meta[row])
+			b.data, b.ends, b.rows = data, append(b.ends, len(data)), append(b.rows, row)
 		}
 		return err
 	})
@@ -76,7 +75,14 @@ func (e *encoder[T]) Process(batch Batch[T]) error {
 	for _, end := range b.ends {
 		b.records, start = append(b.records, b.data[start:end:end]), end
 	}
-	return e.in.Write(e.name, b.records, b.meta)
+	meta := batch.Meta
+	if len(b.rows) < len(meta) {
+		meta = make([]Meta, len(b.rows))
+		for i, row := range b.rows {
+			meta[i] = batch.Meta[row]
+		}
+	}
+	return e.in.Write(e.name, b.records, meta)
 }
 
 func (*encoder[T]) Advance(Progress) error { return nil }

@@ -2,6 +2,8 @@ package kafka
 
 import (
 	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/goccy/go-json"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -19,8 +21,17 @@ type batch struct {
 
 var errUnreadable = fmt.Errorf("%w: a record in the checkpoint is damaged or was written by a newer Sluice; run that release", sink.ErrPermanent)
 
-func decode(records [][]byte, defaultTopic string) (batch, error) {
-	b := batch{make([]kgo.Record, len(records)), make([]*kgo.Record, 0, len(records))}
+var idleBatches = sync.Pool{New: func() any { return new(batch) }}
+
+// free is for a batch that the driver has finished with.
+func (b *batch) free() {
+	clear(b.all)
+	idleBatches.Put(b)
+}
+
+func decode(records [][]byte, defaultTopic string) (*batch, error) {
+	b := idleBatches.Get().(*batch)
+	b.all, b.kept = slices.Grow(b.all[:0], len(records))[:len(records)], slices.Grow(b.kept[:0], len(records))
 	var headers []kgo.RecordHeader
 	names := map[string]string{}
 	intern := func(text []byte) string {

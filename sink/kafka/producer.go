@@ -53,7 +53,7 @@ func (p *producer) batchBytes(topic string) int32 {
 var errRulesChanged = errors.New("its settings have changed")
 
 // screen returns the records that their topics would refuse, by settings that it has just read.
-func (p *producer) screen(ctx context.Context, b batch) error {
+func (p *producer) screen(ctx context.Context, b *batch) error {
 	var refusals sink.Refusals
 	var topic string
 	var r rules

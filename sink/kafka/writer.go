@@ -139,7 +139,10 @@ func (w *writer) writeAtOnce(ctx context.Context, records [][]byte) (err error) 
 	if err != nil {
 		return err
 	}
-	return w.plain.send(ctx, screened)
+	if err = w.plain.send(ctx, screened.kept); err == nil {
+		screened.free()
+	}
+	return err
 }
 
 func (w *writer) transact(ctx context.Context, output sink.Output) error {
@@ -154,19 +157,20 @@ func (w *writer) transact(ctx context.Context, output sink.Output) error {
 	if err != nil {
 		return err
 	}
-	if err := w.transactional.commit(ctx, screened, output.Checkpoint); err != nil {
+	if err := w.transactional.commit(ctx, screened.kept, output.Checkpoint); err != nil {
 		return err
 	}
+	screened.free()
 	w.marker, w.marked = output.Checkpoint, time.Now().Round(0) // by the wall clock, which also counts a suspension
 	return nil
 }
 
-func (w *writer) screened(ctx context.Context, p *producer, records [][]byte) ([]*kgo.Record, error) {
+func (w *writer) screened(ctx context.Context, p *producer, records [][]byte) (*batch, error) {
 	b, err := decode(records, w.cluster.config.Topic)
 	if err != nil {
 		return nil, err
 	}
-	return b.kept, p.screen(ctx, b)
+	return b, p.screen(ctx, b)
 }
 
 // attempt drops a producer under which work fails. One that was started earlier may just have been fenced or
