@@ -51,7 +51,7 @@ func TestARepeatHasTheSameUUID(t *testing.T) {
 }
 
 func TestConformance(t *testing.T) {
-	sinktest.Run(t, func(t *testing.T) sinktest.Target {
+	sinktest.Run(t, func(*testing.T) sinktest.Target {
 		bus := new(kept)
 		return sinktest.Target{Sink: publisher.New(publisher.Config{Publisher: bus, Topic: "copies"}, codec.JSON[sinktest.Record]()), Visible: bus.visible}
 	})
