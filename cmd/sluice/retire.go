@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/pipelines/job"
+	"github.com/sluice/sluice/pipelines/job/connectors"
 )
 
 func retireCommand() *cobra.Command {
@@ -24,7 +25,7 @@ Running workers follow by themselves. A job whose store is a local file must be 
 		Example: "  sluice retire totals.yaml --broker broker-b\n  sluice retire totals.yaml --broker broker-b --yes",
 		Args:    oneJobFile,
 		RunE: func(command *cobra.Command, args []string) error {
-			p, err := job.Load(args[0], job.Options{Logger: slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))})
+			p, err := job.Load(args[0], job.Options{Components: connectors.All(), Logger: slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))})
 			if err != nil {
 				return err
 			}

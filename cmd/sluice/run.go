@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/pipelines/job"
+	"github.com/sluice/sluice/pipelines/job/connectors"
 )
 
 const progressEvery = 10 * time.Second
@@ -27,7 +28,7 @@ command line or the file.`,
 		Args:    oneJobFile,
 		RunE: func(command *cobra.Command, args []string) error {
 			log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
-			p, err := job.Load(args[0], job.Options{Fresh: fresh, Logger: log, Stdin: command.InOrStdin(), Stdout: command.OutOrStdout()})
+			p, err := job.Load(args[0], job.Options{Components: connectors.All(), Fresh: fresh, Logger: log, Stdin: command.InOrStdin(), Stdout: command.OutOrStdout()})
 			if err != nil {
 				return err
 			}

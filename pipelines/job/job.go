@@ -1,24 +1,23 @@
 // Package job turns a YAML job file into a pipeline. It is a thin layer over the library: whatever a
 // file can say, a Go program can say with the packages pipelines and operators.
+//
+// Every job may use the pull and file sources, the stdout and rocketmq sinks, and all built-in steps.
+// Package connectors has the other sources and sinks, and [Source], [Step] and [Sink] declare your own.
 package job
 
 import (
-	"cmp"
-	"fmt"
 	"io"
 	"log/slog"
-	"os"
-	"regexp"
-	"strings"
 
-	"github.com/sluice/sluice/checkpoint"
-	"github.com/sluice/sluice/checkpoint/file"
-	"github.com/sluice/sluice/checkpoint/redis"
 	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/pipelines/job/internal/build"
+	"github.com/sluice/sluice/pipelines/job/internal/jobfile"
 )
 
 // Options are what a job takes from its surroundings and not from its file.
 type Options struct {
+	// Components are what the file may name beside those that are built in.
+	Components []Component
 	// Fresh and Logger are those of [pipelines.Config].
 	Fresh  bool
 	Logger *slog.Logger
@@ -33,73 +32,17 @@ type Options struct {
 // Load reads a job file and builds its pipeline, without connecting to anything. The error lists
 // the file's faults, each as path:line:column and a message.
 func Load(path string, options Options) (*pipelines.Pipeline, error) {
-	if options.LookupEnv == nil {
-		options.LookupEnv = os.LookupEnv
+	components := make([]build.Component, len(options.Components))
+	for i, component := range options.Components {
+		components[i] = build.Component(component)
 	}
-	options.Stdout = cmp.Or(options.Stdout, io.Writer(os.Stdout))
-	b := &builder{faults: &faults{path: path}, options: options}
-	root, err := parse(b.faults)
+	format, err := jobfile.NewFormat(components)
 	if err != nil {
 		return nil, err
 	}
-	var spec jobSpec
-	if bind(root, &spec, b.faults, options.LookupEnv); b.err() != nil {
-		return nil, b.err()
+	file, err := format.Load(path, build.Surroundings{Logger: options.Logger, Stdin: options.Stdin, Stdout: options.Stdout, LookupEnv: options.LookupEnv}, options.Fresh)
+	if err != nil {
+		return nil, err
 	}
-	p := b.pipeline(&spec)
-	if b.err() != nil {
-		return nil, b.err()
-	}
-	if err := p.Validate(); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return p, nil
-}
-
-// A builder goes on after a fault, so that one run reports them all.
-type builder struct {
-	*faults
-	options Options
-	// used collects the message's fields that expressions name, until a step replaces the record.
-	used *usedFields
-	// goesOn says that a bad record does not stop the job.
-	goesOn bool
-}
-
-func (b *builder) pipeline(spec *jobSpec) *pipelines.Pipeline {
-	p := pipelines.New(pipelines.Config{
-		Name:           spec.Name.value,
-		Store:          b.store(spec.Checkpoint.Store),
-		Interval:       b.positiveDuration(spec.Checkpoint.Interval),
-		Lease:          b.positiveDuration(spec.Checkpoint.Lease),
-		Delivery:       pipelines.Delivery(b.choice(spec.Delivery, string(pipelines.ExactlyOnce), string(pipelines.AtLeastOnce))),
-		Shuffle:        pipelines.Shuffle(b.choice(spec.Shuffle, string(pipelines.InMemory), string(pipelines.ViaTopic))),
-		SkipBadRecords: b.skips(spec.BadRecords),
-		Fresh:          b.options.Fresh,
-		Logger:         b.options.Logger,
-	})
-	b.goesOn = spec.BadRecords != nil && spec.BadRecords.Action.value != "stop"
-	stream := b.source(p, &spec.Source, spec.Sink.forwards())
-	for i := range spec.Steps {
-		stream = b.step(stream, i+1, &spec.Steps[i])
-	}
-	b.sink(stream, &spec.Sink)
-	b.deadLetters(p, spec.BadRecords)
-	return p
-}
-
-var hostAndPort = regexp.MustCompile(`^[^/\\]+:\d+(/\d*)?$`)
-
-func (b *builder) store(s setting) checkpoint.Store {
-	switch place := s.value; {
-	case place == "":
-		return nil
-	case strings.Contains(place, "://"):
-		return redis.New(place)
-	case hostAndPort.MatchString(place):
-		b.add(s.at, "store looks like an address; put redis:// before it, or ./ if it is a file")
-		return nil
-	default:
-		return file.New(b.path(s))
-	}
+	return file.Pipeline, nil
 }

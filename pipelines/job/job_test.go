@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/pipelines/job"
+	"github.com/sluice/sluice/pipelines/job/connectors"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
 
@@ -46,7 +47,7 @@ func load(t *testing.T, text, nameServer string, out *testkit.Log) (*pipelines.P
 	path := filepath.Join(folder, "job.yaml")
 	testkit.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	env := map[string]string{"NAMESRV": nameServer, "STORE": filepath.Join(folder, "state.db"), "SNEAKY": "orders\n    group: other", "EMPTY": ""}
-	return job.Load(path, job.Options{Stdout: out, Logger: new(testkit.Log).Logger(), LookupEnv: func(name string) (string, bool) {
+	return job.Load(path, job.Options{Components: connectors.All(), Stdout: out, Logger: new(testkit.Log).Logger(), LookupEnv: func(name string) (string, bool) {
 		value, set := env[name]
 		return value, set
 	}})
@@ -104,7 +105,7 @@ func TestABadMessageIsNamedAndNothingBeforeItIsLost(t *testing.T) {
 		`{"shop":`:                             "not valid JSON",
 		`{"ts":01}`:                            "not valid JSON",
 		paid + "x":                             "not valid JSON",
-		strings.Repeat("[", 1<<20):             "too big depth",
+		strings.Repeat("[", 1<<20):             "more than 300 levels",
 		`[1]`:                                  "a JSON array, not an object",
 		`{"shop":"a"}`:                         "the time field ts is missing",
 		`{"ts":"yesterday"}`:                   `the time field ts is the text "yesterday"`,
@@ -119,7 +120,7 @@ func TestABadMessageIsNamedAndNothingBeforeItIsLost(t *testing.T) {
 		testkit.WantError(t, err, "stage ", "topic orders, broker broker-a, queue 0, offset 1: ", reason)
 	}
 	later := strings.Replace(paid, "01000}", "91000}", 1)
-	got, err := run(t, totals, paid, later, strings.Replace(later, "5,", "null,", 1))
+	got, err := run(t, totals, paid, later, strings.Replace(later, "5,", "true,", 1))
 	if want := []string{totalsRow(`"店"`, "5", 1)}; err == nil || !slices.Equal(got, want) {
 		t.Errorf("got %v and %v, want an error and %v", got, err, want)
 	}
@@ -170,10 +171,10 @@ func TestFaultsAreNamedByLine(t *testing.T) {
 		{old: "stop: latest", new: "start: 2026-01-02", want: "a time with its zone"},
 		{old: "stop: latest", new: "start_group: old", want: "only with start: group"},
 		{old: "stop: latest", new: "tls: {ca: nowhere.pem}", want: "nowhere.pem"},
-		{old: `== "paid"`, new: `= "paid"`, want: ":12:13: filter: cannot read the expression"},
+		{old: `== "paid"`, new: `= "paid"`, want: `:12:13: filter is "status = \"paid\""; cannot read the expression`},
 		{old: `status == "paid"`, new: "!paid", want: "put quotes"},
 		{old: `status == "paid"`, new: strings.Repeat("(", 5000), want: "at most 4096 bytes"},
-		{old: "sum(cents)", new: "median(cents)", want: "use sum(expression) or count()"},
+		{old: "sum(cents)", new: "median(cents)", want: "the functions are count, sum, "},
 		{old: "orders: count", new: "shop: count", want: "already has a field called shop"},
 		{old: "key: shop", new: "key: shop + city", want: "name one field"},
 		{old: "{stdout: {}}", new: "{stdout: {}, file: {path: out}}", want: "sink takes exactly one of "},

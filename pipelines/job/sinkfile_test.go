@@ -100,8 +100,8 @@ func TestS3SinkWritesParquet(t *testing.T) {
 
 func TestFileSinkStopsAtAValueOfTheWrongType(t *testing.T) {
 	for keys, words := range map[string]string{
-		"format: parquet, columns: {a: cents / 2}, types: {a: int}": "column a: cents / 2 is 2.5, but must be a whole number",
-		"folders: {time: absent}":                                   "absent is missing or null, but a folder by time needs",
+		"format: parquet, columns: {a: cents / 2}, types: {a: int}": "column a: cents / 2 is 2.5, but a must be a whole number",
+		"folders: {time: absent}":                                   "the time field absent is missing or null",
 		"folders: {time: ts}, time_unit: s":                         "time_unit",
 	} {
 		_, err := run(t, withFileSink("{file: {path: "+t.TempDir()+", "+keys+"}}"), paid)
@@ -112,13 +112,13 @@ func TestFileSinkStopsAtAValueOfTheWrongType(t *testing.T) {
 func TestFaultsInFileSinks(t *testing.T) {
 	for keys, words := range map[string]string{
 		"file: {path: o, format: csv}":                                     "needs columns",
-		"file: {path: o, columns: {a: a}}":                                 "only for format: csv or parquet",
-		"file: {path: o, escape_formulas: false}":                          "only for format: csv",
+		"file: {path: o, columns: {a: a}}":                                 "only with format: csv or parquet",
+		"file: {path: o, escape_formulas: false}":                          "only with format: csv",
 		"file: {path: o, format: csv, columns: {a: a}, types: {b: int}}":   "not one of the columns",
 		"file: {path: o, format: csv, columns: {a: a}, types: {a: money}}": "text or int",
 		"file: {path: o, compression: lz4}":                                "gzip or zstd",
 		"file: {path: o, folders: {field: a + b}}":                         "a name beside it",
-		"file: {path: o, folders: {field: a, zone: UTC}}":                  "only for a folder by time",
+		"file: {path: o, folders: {field: a, zone: UTC}}":                  "only with a folder by time",
 		"file: {path: o, folders: {time: a, name: day}}":                   "day=2006-01-02",
 		"file: {path: o, folders: {time: a, zone: Mars/Olympus}}":          "tzdata",
 		"file: {path: o, folders: {time: a, layout: ../2006}}":             "folder layout",

@@ -37,7 +37,7 @@ func TestHTTPSink(t *testing.T) {
 
 func TestHTTPSinkFaultsShowNoSecret(t *testing.T) {
 	for keys, want := range map[string]string{
-		`url: "http://me:hush/1@127.0.0.1"`:                          "job.yaml:3:20: the URL is malformed",
+		`url: "http://me:hush/1@127.0.0.1"`:                          "job.yaml:3:8: the URL is malformed",
 		`url: "http://127.0.0.1/hush/{id}", params: {id: shop}`:      "use the format single",
 		`url: "http://127.0.0.1/hush", refusal_statuses: [409, 503]`: "status 503 is no fault",
 	} {

@@ -70,8 +70,8 @@ func TestRedisSinkFaults(t *testing.T) {
 	for write, reason := range map[string]string{
 		`increment: {key: id, by: kg}`:                "set numbers: decimal",
 		`increment: {key: id, by: shop}`:              "by must be a number",
-		`increment: {key: id, field: missing}`:        "missing is missing or empty",
-		`delete: {key: missing}`:                      "key is empty",
+		`increment: {key: id, field: missing}`:        "field must be text or a number, and not empty",
+		`delete: {key: missing}`:                      "key must be text or a number, and not empty",
 		`delete: {key: id, when: id}`:                 "when must be true or false",
 		`sorted_set: {key: id, member: id, score: x}`: "score must be a number",
 	} {

@@ -53,7 +53,7 @@ func TestWhatTheRocketMQSinkCannotDoIsRefused(t *testing.T) {
 	for want, text := range map[string]string{
 		"format: bytes has none":          toRocketMQ("tag: status") + "    format: bytes\n",
 		"delivery cannot be exactly_once": toRocketMQ("deliver_at: due") + "delivery: exactly_once\n",
-		"BatchMessages must be 1 to ":     toRocketMQ("batch_size: 5000"),
+		"it may be at most 1024":          toRocketMQ("batch_size: 5000"),
 	} {
 		_, err := load(t, text, "127.0.0.1:1", new(testkit.Log))
 		testkit.WantError(t, err, want)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/pipelines/job"
+	"github.com/sluice/sluice/pipelines/job/connectors"
 )
 
 // runOnText runs a job in a new folder, where the text is in.jsonl, in.csv and standard input.
@@ -20,7 +21,7 @@ func runOnText(t *testing.T, source, rest, text string) (string, error) {
 		testkit.Must(t, os.WriteFile(name, []byte(content), 0o600))
 	}
 	var out testkit.Log
-	p, err := job.Load("job.yaml", job.Options{Stdin: strings.NewReader(text), Stdout: &out, Logger: new(testkit.Log).Logger()})
+	p, err := job.Load("job.yaml", job.Options{Components: connectors.All(), Stdin: strings.NewReader(text), Stdout: &out, Logger: new(testkit.Log).Logger()})
 	if err == nil {
 		err = p.Run(t.Context())
 	}
@@ -52,12 +53,12 @@ func TestFileSourceFaults(t *testing.T) {
 		{"path: in.csv, numbers: n", "", "n\n99999999999999999999", "does not fit"},
 		{"path: in.csv, booleans: n", "", "n\nyes", "must be true, false"},
 		{"path: in.csv", "steps: {filter: status == 'paid'}", "Status\npaid", `uses the column "status", but there are only ["Status"]`},
-		{"path: in.jsonl", "steps: {filter: n > 1}", "{\"n\":2}\n\n{}", `stage "step 1 (filter)": in.jsonl, line 3`},
+		{"path: in.jsonl", "steps: {filter: n > 1}", "{\"n\":2}\n\n{\"n\":\"2\"}", `stage "step 1 (filter)": in.jsonl, line 3`},
 		{"path: in.jsonl", "", "[\n{}\n]", "no array around them"},
 		{"path: in.jsonl", "", "{}\r{}\r", "carriage return"},
 		{"path: in.jsonl", "", "{\"a\":\"caf\xe9\"}", "not UTF-8"},
 		{"path: in.jsonl, max_line_size: 1B", "", "{}", "limit of 1 bytes"},
-		{"path: in.jsonl, numbers: n", "", "", "apply only with format: csv"},
+		{"path: in.jsonl, numbers: n", "", "", "applies only with format: csv"},
 		{"path: in.csv, delimiter: comma", "", "", "job.yaml:2:42: delimiter"},
 		{"path: in.csv, numbers: n, booleans: n", "", "", "choose one"},
 		{"path: '-'", "checkpoint: {store: state.db}", "", "cannot have a checkpoint store"},

@@ -1,0 +1,22 @@
+// Package connectors gathers the sources and sinks that a binary may do without. Each is in a
+// package below this one, so a program that names only some of those does not link the others' drivers.
+package connectors
+
+import (
+	"github.com/sluice/sluice/pipelines/job"
+	"github.com/sluice/sluice/pipelines/job/connectors/file"
+	"github.com/sluice/sluice/pipelines/job/connectors/grpc"
+	"github.com/sluice/sluice/pipelines/job/connectors/http"
+	"github.com/sluice/sluice/pipelines/job/connectors/kafka"
+	"github.com/sluice/sluice/pipelines/job/connectors/mysql"
+	"github.com/sluice/sluice/pipelines/job/connectors/postgres"
+	"github.com/sluice/sluice/pipelines/job/connectors/redis"
+	"github.com/sluice/sluice/pipelines/job/connectors/s3"
+)
+
+// All returns every one, as the packaged binary has them.
+func All() []job.Component {
+	return []job.Component{
+		grpc.Push(), grpc.Simple(), grpc.Sink(), postgres.Sink(), mysql.Sink(), redis.Sink(), kafka.Sink(), file.Sink(), s3.Sink(), http.Sink(),
+	}
+}

@@ -1,0 +1,87 @@
+// Package grpc gives job files the sources and the sink that talk to a RocketMQ proxy's gRPC port.
+package grpc
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/pipelines/job"
+	"github.com/sluice/sluice/pipelines/job/internal/build"
+	"github.com/sluice/sluice/pipelines/job/internal/record"
+	"github.com/sluice/sluice/pipelines/job/internal/settings"
+	"github.com/sluice/sluice/pipelines/job/internal/sinks"
+	"github.com/sluice/sluice/pipelines/job/internal/sources"
+	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/proxy"
+	"github.com/sluice/sluice/source/push"
+	"github.com/sluice/sluice/source/simple"
+)
+
+// Push is the source push.
+func Push() job.Component {
+	return job.Component(build.Kind[build.Source, pushSource]("push", "Takes messages from a proxy, at least once and with no state"))
+}
+
+// Simple is the source simple.
+func Simple() job.Component {
+	return job.Component(build.Kind[build.Source, simpleSource]("simple", "As push, with more control over receiving and retrying"))
+}
+
+// Sink is the sink rocketmq_proxy.
+func Sink() job.Component {
+	return job.Component(build.Kind[build.Sink, proxySink]("rocketmq_proxy", "Sends messages through a proxy, at least once"))
+}
+
+type endpoint struct {
+	Endpoint string `key:"endpoint,required" example:"${ENDPOINT:-127.0.0.1:8081}" doc:"host:port of a proxy's gRPC port, or several joined by ;"`
+}
+
+type receiver struct {
+	endpoint
+	NameServers []string `key:"nameservers" example:"${NAMESRV:-127.0.0.1:9876}" doc:"Let the guard ask the brokers, and the source create its group"`
+	sources.Consumer
+	Timeout time.Duration `key:"timeout" default:"15m" doc:"How long the steps may take over a message"`
+}
+
+type pushSource struct {
+	receiver
+	Concurrency int `key:"concurrency" max:"10000" default:"20" doc:"Messages in the steps at once"`
+}
+
+func (p *pushSource) BuildSource(s build.Scope, usage *record.Usage) build.Input {
+	return s.InputOf(push.New(push.Config{
+		Endpoint: p.Endpoint, NameServers: p.NameServers, Credentials: p.Credentials(s), TLS: p.TLS.Config(s),
+		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard, Concurrency: p.Concurrency, Timeout: p.Timeout,
+	}, usage.MetadataCodec()), nil)
+}
+
+type simpleSource struct {
+	receiver
+	BatchSize int             `key:"batch_size" max:"32" default:"32" doc:"The most messages in one receive"`
+	Receives  int             `key:"receives" default:"4" doc:"Receives in flight at each broker. This times batch_size messages are in the steps at once"`
+	Invisible time.Duration   `key:"invisible" default:"30s" doc:"How long a killed worker's messages stay hidden, from 10s to 12h"`
+	LongPoll  time.Duration   `key:"long_poll" default:"20s" doc:"How long a receive waits, from 5s to 20s"`
+	RateLimit settings.Rate   `key:"rate_limit" doc:"Messages a second, for each worker"`
+	Backoff   []time.Duration `key:"backoff,zero" example:"[1s, 30s, 5m]" unset:"the group's policy" doc:"The waits after each failure; the last repeats"`
+}
+
+func (p *simpleSource) BuildSource(s build.Scope, usage *record.Usage) build.Input {
+	return s.InputOf(simple.New(simple.Config{
+		Endpoint: p.Endpoint, NameServers: p.NameServers, Credentials: p.Credentials(s), TLS: p.TLS.Config(s),
+		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard, Timeout: p.Timeout,
+		BatchSize: p.BatchSize, Receives: p.Receives, RateLimit: float64(p.RateLimit), Invisible: p.Invisible, LongPoll: p.LongPoll, Backoff: p.Backoff,
+	}, usage.MetadataCodec()), nil)
+}
+
+type proxySink struct {
+	endpoint
+	sinks.Message
+	Timeout     time.Duration `key:"timeout" default:"5s" doc:"For one request"`
+	Concurrency int           `key:"concurrency" default:"64" doc:"Requests in flight for each worker. A message group has one"`
+}
+
+func (p *proxySink) BuildSink(s build.Scope) sink.Sink[record.Record] {
+	return proxy.New(proxy.Config{
+		Endpoint: p.Endpoint, Credentials: p.Credentials(s), TLS: p.TLS.Config(s), Timeout: p.Timeout,
+		Topic: p.Topic, OtherTopics: p.OtherTopics, Concurrency: p.Concurrency, MaxBodyBytes: int(p.MaxBodySize),
+	}, s.Bodies(), p.Envelope(s))
+}

@@ -1,0 +1,56 @@
+// Package http gives job files the sink that sends HTTP requests.
+package http
+
+import (
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/pipelines/job"
+	"github.com/sluice/sluice/pipelines/job/internal/build"
+	"github.com/sluice/sluice/pipelines/job/internal/record"
+	"github.com/sluice/sluice/pipelines/job/internal/settings"
+	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/http"
+)
+
+// Sink is the sink http.
+func Sink() job.Component {
+	return job.Component(build.Kind[build.Sink, keys]("http", "Sends records in HTTP requests, at least once"))
+}
+
+type keys struct {
+	URL               string                           `key:"url,required" example:"http://localhost:8080/orders" doc:"May hold user:password@ for basic authentication. Write any other @ as %40"`
+	Method            string                           `key:"method" default:"POST" doc:"Or PUT, PATCH or DELETE"`
+	Format            http.Format                      `key:"format,starter" oneof:"array lines single" default:"array" doc:"A JSON array, lines as application/x-ndjson, or a single record in each request"`
+	Headers           map[string]string                `key:"headers" example:"{Authorization: \"Bearer ${TOKEN}\"}" doc:"Fixed headers. They may replace Content-Type and User-Agent"`
+	RecordHeaders     settings.Named[build.Expression] `key:"record_headers" doc:"Headers from the record; an empty value leaves one out. Needs format: single"`
+	Params            settings.Named[build.Expression] `key:"params" doc:"A value for each {name} in the URL's path or query. Needs format: single"`
+	BatchSize         int                              `key:"batch_size" unset:"500" doc:"The most records in one request"`
+	BatchBytes        settings.Size                    `key:"batch_bytes" unset:"1MiB" doc:"The most bytes. A larger record goes alone"`
+	Concurrency       int                              `key:"concurrency" default:"8" doc:"Requests in flight from all tasks of a process"`
+	Unordered         bool                             `key:"unordered" default:"false" doc:"Lets one task have several requests in flight"`
+	Timeout           time.Duration                    `key:"timeout" default:"30s" doc:"For a request and its response"`
+	IdempotencyHeader string                           `key:"idempotency_header" default:"Idempotency-Key" doc:"Where the idempotency key goes"`
+	RefusalStatuses   []int                            `key:"refusal_statuses" unset:"400, 413, 422" doc:"Replaces the list of statuses that blame a record"`
+	TLS               *build.TLS                       `key:"tls" unset:"the system's roots" doc:"For an https URL"`
+}
+
+func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
+	var parts []http.Part[record.Record]
+	for i, header := range k.RecordHeaders {
+		parts = append(parts, http.Header(header.Name, s.Text(&k.RecordHeaders[i].Value)))
+	}
+	for i, param := range k.Params {
+		parts = append(parts, http.Param(param.Name, s.Text(&k.Params[i].Value)))
+	}
+	bodies := s.Bodies()
+	// Messages go as they came, unless they are JSON that must lose its line breaks.
+	if k.Format == http.Lines && !s.Opaque() {
+		bodies = s.JSONBodies(k)
+	}
+	return http.New(http.Config{
+		URL: k.URL, Method: strings.ToUpper(k.Method), Headers: k.Headers, Format: k.Format, BatchSize: k.BatchSize, BatchBytes: int64(k.BatchBytes),
+		Concurrency: k.Concurrency, Unordered: k.Unordered, Timeout: k.Timeout, IdempotencyHeader: k.IdempotencyHeader,
+		RefusalStatuses: k.RefusalStatuses, TLS: k.TLS.Config(s),
+	}, bodies, parts...)
+}

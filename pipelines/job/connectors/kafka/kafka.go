@@ -1,0 +1,66 @@
+// Package kafka gives job files the sink that writes to Kafka.
+package kafka
+
+import (
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/pipelines/job"
+	"github.com/sluice/sluice/pipelines/job/internal/build"
+	"github.com/sluice/sluice/pipelines/job/internal/record"
+	"github.com/sluice/sluice/pipelines/job/internal/settings"
+	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/kafka"
+)
+
+// Sink is the sink kafka.
+func Sink() job.Component {
+	return job.Component(build.Kind[build.Sink, keys]("kafka", "Writes to a Kafka topic, in transactions"))
+}
+
+type keys struct {
+	Brokers     []string                         `key:"brokers,required" example:"localhost:9092" doc:"Each is host:port"`
+	Topic       string                           `key:"topic,required" example:"orders" doc:"Takes the records that name no other, and must exist even if all do"`
+	OtherTopics []string                         `key:"other_topics" doc:"The topics that topic_from may give beside it. Any other makes a bad record"`
+	TopicFrom   build.Expression                 `key:"topic_from" doc:"The record's own topic"`
+	Key         build.Expression                 `key:"key" example:"shop" doc:"It picks the partition as the Java client does. Empty means none"`
+	Headers     settings.Named[build.Expression] `key:"headers" doc:"The record's headers"`
+	Tombstone   build.Expression                 `key:"tombstone" doc:"If true, the key is sent with no value"`
+	TLS         *build.TLS                       `key:"tls" unset:"plaintext" doc:"{} verifies the server against the system's roots"`
+	SASL        *sasl                            `key:"sasl" doc:"The account"`
+	Compression string                           `key:"compression" oneof:"snappy lz4 zstd gzip none" default:"snappy" doc:"Of batches"`
+	Timeout     time.Duration                    `key:"timeout" default:"30s" doc:"For one try at a commit, and the transaction timeout"`
+	IDPrefix    string                           `key:"id_prefix" default:"sluice-" doc:"Begins transactional ids and group names. Change it only after a clean stop"`
+	AtLeastOnce bool                             `key:"at_least_once" default:"false" doc:"Does without transactions and markers, and the rights for them"`
+}
+
+type sasl struct {
+	Mechanism string `key:"mechanism,required" doc:"PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"`
+	User      string `key:"user,required" doc:"Its name"`
+	Password  string `key:"password,required" doc:"Its password"`
+}
+
+func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
+	config := kafka.Config{
+		Brokers: strings.Fields(strings.ReplaceAll(strings.Join(k.Brokers, ","), ",", " ")), Topic: k.Topic, OtherTopics: k.OtherTopics,
+		TLS: k.TLS.Config(s), Compression: k.Compression, Timeout: k.Timeout, IDPrefix: k.IDPrefix, AtLeastOnce: k.AtLeastOnce,
+	}
+	if k.SASL != nil {
+		config.SASL = kafka.SASL{Mechanism: k.SASL.Mechanism, User: k.SASL.User, Password: k.SASL.Password}
+	}
+	topic, key, tombstone := s.Text(&k.TopicFrom), s.Text(&k.Key), s.Condition(&k.Tombstone, false)
+	headers := build.Each(k.Headers, s.Text, func(name, value string) kafka.Header { return kafka.Header{Name: name, Value: value} })
+	return kafka.New(config, s.Bodies(), func(r record.Record) (e kafka.Envelope, err error) {
+		if e.Topic, err = topic(r); err != nil {
+			return e, err
+		}
+		if e.Key, err = key(r); err != nil {
+			return e, err
+		}
+		if e.Tombstone, err = tombstone(r); err != nil {
+			return e, err
+		}
+		e.Headers, err = headers(r)
+		return e, err
+	})
+}

@@ -1,0 +1,28 @@
+// Package mysql gives job files the sink that writes to MySQL.
+package mysql
+
+import (
+	"github.com/sluice/sluice/pipelines/job"
+	"github.com/sluice/sluice/pipelines/job/internal/build"
+	"github.com/sluice/sluice/pipelines/job/internal/record"
+	"github.com/sluice/sluice/pipelines/job/internal/tables"
+	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/mysql"
+)
+
+// Sink is the sink mysql.
+func Sink() job.Component {
+	return job.Component(build.Kind[build.Sink, keys]("mysql", "Inserts, upserts or deletes rows of a MySQL table"))
+}
+
+type keys struct {
+	URL string `key:"url,required" example:"mysql://user@localhost:3306/shop" doc:"mysql://user:password@host:port/database, with no parameters"`
+	tables.Keys
+	TLS *build.TLS `key:"tls" unset:"plaintext" doc:"{} verifies the server against the system's roots"`
+}
+
+func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
+	return mysql.New(mysql.Config{
+		URL: k.URL, Password: k.Password, TLS: k.TLS.Config(s), Table: k.Table, Markers: k.Markers, TimeZone: k.TimeZone, Connections: k.Connections, Timeout: k.Timeout,
+	}, k.Mapping(s))
+}

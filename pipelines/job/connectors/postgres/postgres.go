@@ -1,0 +1,27 @@
+// Package postgres gives job files the sink that writes to PostgreSQL.
+package postgres
+
+import (
+	"github.com/sluice/sluice/pipelines/job"
+	"github.com/sluice/sluice/pipelines/job/internal/build"
+	"github.com/sluice/sluice/pipelines/job/internal/record"
+	"github.com/sluice/sluice/pipelines/job/internal/tables"
+	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/postgres"
+)
+
+// Sink is the sink postgres.
+func Sink() job.Component {
+	return job.Component(build.Kind[build.Sink, keys]("postgres", "Inserts, upserts or deletes rows of a PostgreSQL table"))
+}
+
+type keys struct {
+	URL string `key:"url,required" example:"postgres://user@localhost:5432/shop" doc:"Takes libpq's parameters. The PG variables of the environment fill its gaps"`
+	tables.Keys
+}
+
+func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
+	return postgres.New(postgres.Config{
+		URL: k.URL, Password: k.Password, Table: k.Table, Markers: k.Markers, TimeZone: k.TimeZone, Connections: k.Connections, Timeout: k.Timeout,
+	}, k.Mapping(s))
+}

@@ -1,0 +1,147 @@
+package redis
+
+import (
+	"cmp"
+
+	"github.com/sluice/sluice/pipelines/job/internal/build"
+	"github.com/sluice/sluice/pipelines/job/internal/record"
+	"github.com/sluice/sluice/pipelines/job/internal/settings"
+	"github.com/sluice/sluice/sink/redis"
+)
+
+type set struct {
+	target
+	Value build.Expression `key:"value" unset:"the whole record" doc:"A list or an object is written as JSON"`
+}
+
+func (w *set) action(s build.Scope) action {
+	valueOf := textOrJSON(s)(&w.Value)
+	if !w.Value.IsSet() {
+		bodies := s.Bodies()
+		return func(r record.Record, key string, to *redis.Writes) error {
+			body, err := bodies.Encode(nil, r)
+			to.Set(key, body)
+			return err
+		}
+	}
+	return func(r record.Record, key string, to *redis.Writes) error {
+		value, err := valueOf(r)
+		to.Set(key, []byte(value))
+		return err
+	}
+}
+
+func textOrJSON(s build.Scope) func(*build.Expression) build.Getter[string] {
+	return func(e *build.Expression) build.Getter[string] {
+		return build.Typed(s, e, "text or JSON", record.AsTextOrJSON)
+	}
+}
+
+type hash struct {
+	target
+	Fields settings.Named[build.Expression] `key:"fields,required" doc:"Null is written as empty text"`
+}
+
+type stream struct {
+	hash
+	MaxLength int64 `key:"max_length" doc:"The stream is trimmed to roughly this"`
+}
+
+func (w *hash) withFields(s build.Scope, write func(*redis.Writes, string, ...redis.Field)) action {
+	fieldsOf := build.Each(w.Fields, textOrJSON(s), func(name, value string) redis.Field { return redis.Field{Name: name, Value: value} })
+	return func(r record.Record, key string, to *redis.Writes) error {
+		fields, err := fieldsOf(r)
+		if err == nil {
+			write(to, key, fields...)
+		}
+		return err
+	}
+}
+
+type sortedSet struct {
+	target
+	Member build.Expression `key:"member,required" doc:"Its name"`
+	Score  build.Expression `key:"score,required" doc:"A number"`
+}
+
+func (w *sortedSet) action(s build.Scope) action {
+	memberOf, scoreOf := s.Name(&w.Member), build.Typed(s, &w.Score, "a number", record.AsFloat)
+	return func(r record.Record, key string, to *redis.Writes) error {
+		member, err := memberOf(r)
+		score, scoreErr := scoreOf(r)
+		to.SetScore(key, member, score)
+		return cmp.Or(err, scoreErr)
+	}
+}
+
+type deletion struct {
+	target
+	Field  build.Expression `key:"field" doc:"A field of a hash, in place of the whole key"`
+	Member build.Expression `key:"member" doc:"Or a member of a sorted set"`
+}
+
+// part gives the field or the member, if there is one.
+func (w *deletion) part(s build.Scope) build.Getter[string] {
+	if !w.Member.IsSet() {
+		return s.Name(&w.Field)
+	}
+	if w.Field.IsSet() {
+		s.Add(&w.Member, "give field for a hash or member for a sorted set, not both")
+	}
+	return s.Name(&w.Member)
+}
+
+func (w *deletion) action(s build.Scope) action {
+	partOf := w.part(s)
+	return func(r record.Record, key string, to *redis.Writes) error {
+		part, err := partOf(r)
+		switch {
+		case w.Field.IsSet():
+			to.DeleteField(key, part)
+		case w.Member.IsSet():
+			to.DeleteMember(key, part)
+		default:
+			to.Delete(key)
+		}
+		return err
+	}
+}
+
+type increment struct {
+	deletion
+	By      build.Expression `key:"by" default:"1" doc:"A number"`
+	Numbers string           `key:"numbers" oneof:"integer decimal" default:"integer" doc:"Fixed for all records, since Redis adds no integer to a value that has a fraction"`
+}
+
+func (w *increment) action(s build.Scope) action {
+	partOf := w.part(s)
+	if w.Numbers == "integer" && !w.Member.IsSet() {
+		return incrementing(partOf, build.Typed(s, &w.By, "a number with no fraction; or set numbers: decimal", record.AsInt),
+			func(to *redis.Writes, key, field string, by int) {
+				if field != "" {
+					to.IncrementField(key, field, int64(by))
+				} else {
+					to.Increment(key, int64(by))
+				}
+			})
+	}
+	return incrementing(partOf, build.Typed(s, &w.By, "a number", record.AsFloat), func(to *redis.Writes, key, part string, by float64) {
+		switch {
+		case w.Member.IsSet():
+			to.IncrementScore(key, part, by)
+		case part != "":
+			to.IncrementFieldFloat(key, part, by)
+		default:
+			to.IncrementFloat(key, by)
+		}
+	})
+}
+
+func incrementing[N int | float64](partOf build.Getter[string], amountOf build.Getter[N], add func(to *redis.Writes, key, part string, by N)) action {
+	return func(r record.Record, key string, to *redis.Writes) error {
+		part, err := partOf(r)
+		by, amountErr := amountOf(r)
+		add(to, key, part, by)
+		return cmp.Or(err, amountErr)
+	}
+}

@@ -1,0 +1,46 @@
+package jobfile
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sluice/sluice/pipelines/job/internal/build"
+	"github.com/sluice/sluice/pipelines/job/internal/settings"
+)
+
+// Schema is the JSON Schema of job files.
+func (f Format) Schema() ([]byte, error) { return settings.Schema[jobKeys](f.catalog) }
+
+// Reference is the page that lists every key.
+func (f Format) Reference() string {
+	return "# Job file reference\n\n`sluice schema --markdown` writes this page. [Job files](job-files.md) explains the kinds of value.\n" +
+		settings.Reference[jobKeys](f.catalog)
+}
+
+// Starter writes a commented job file.
+func (f Format) Starter(name, source string, steps []string, sink string) (string, error) {
+	var text strings.Builder
+	var faults []error
+	add := func(role, part string, err error) {
+		if text.WriteString(part); err != nil {
+			faults = append(faults, fmt.Errorf("%s: %w", role, err))
+		}
+	}
+	fmt.Fprintf(&text, "# Check it with sluice lint. sluice schema --markdown lists every key.\nname: %q\nsource:\n", name)
+	part, err := settings.Starter[build.Source](f.catalog, source, "  ")
+	add("source", strings.Replace(part, "group: my-job", fmt.Sprintf("group: %q", name), 1), err)
+	lead := "  - "
+	if len(steps) == 0 {
+		steps, lead = []string{"filter", "aggregate"}, "#  - "
+		text.WriteString("#")
+	}
+	text.WriteString("steps:\n")
+	for _, step := range steps {
+		part, err = settings.Starter[build.Step](f.catalog, step, lead)
+		add("step", part, err)
+	}
+	part, err = settings.Starter[build.Sink](f.catalog, sink, "  ")
+	add("sink", "sink:\n"+part, err)
+	return text.String(), errors.Join(faults...)
+}

@@ -1,0 +1,49 @@
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"strings"
+)
+
+// Starter writes a kind of T as commented YAML. Keys that have an example are written, and are put
+// behind a # unless they are required or have the rule starter. The first line begins with lead.
+func Starter[T any](catalog Catalog, name, lead string) (string, error) {
+	keys := catalog.keysOf(reflect.TypeFor[struct{ Kind OneOf[T] }]())
+	for _, k := range keys {
+		if k.name == name {
+			var text strings.Builder
+			catalog.writeKey(&text, k, lead)
+			return text.String(), nil
+		}
+	}
+	return "", fmt.Errorf("there is no %s; %s", shorten(name), Suggest(name, "the choices", namesOf(keys, "")))
+}
+
+func (c Catalog) writeKey(to *strings.Builder, k key, lead string) {
+	shape, _ := shapeOf(k.typ)
+	indent := strings.ReplaceAll(lead, "-", " ") + "  "
+	comment := " # " + strings.ReplaceAll(k.doc, "`", "")
+	if k.doc == "" {
+		comment = ""
+	}
+	switch {
+	case strings.Contains(k.example, "\n"):
+		fmt.Fprintf(to, "%s%s:%s\n", lead, k.name, comment)
+		for line := range strings.Lines(k.example) {
+			fmt.Fprintf(to, "%s%s\n", indent, strings.TrimSuffix(line, "\n"))
+		}
+	case shape != group || k.example != "":
+		fmt.Fprintf(to, "%s%s: %s%s\n", lead, k.name, cmp.Or(k.example, k.fallback, `""`), comment)
+	default:
+		fmt.Fprintf(to, "%s%s:%s\n", lead, k.name, comment)
+		for _, inner := range c.keysOf(k.typ) {
+			if inner.is("required") || inner.is("starter") {
+				c.writeKey(to, inner, indent)
+			} else if inner.example != "" {
+				c.writeKey(to, inner, indent+"# ")
+			}
+		}
+	}
+}

@@ -1,0 +1,23 @@
+package steps
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/pipelines/job/internal/build"
+	"github.com/sluice/sluice/pipelines/job/internal/record"
+)
+
+type deduplicate struct {
+	Name   string             `key:"name,required" example:"seen" doc:"Identifies its state in checkpoints"`
+	Key    []build.Expression `key:"key,required" example:"id" doc:"What makes two records the same"`
+	Within time.Duration      `key:"within,required" example:"1h" doc:"How near in event time they must be"`
+}
+
+func (d *deduplicate) BuildStep(in build.Stream, stage string) build.Stream {
+	stage = stageOf(in.Scope, d, &d.Name, stage)
+	keyed, finish := keyRecords(in, stage, keyOf(in.Scope, d.Key, false), true)
+	unique := operators.Deduplicate(keyed, stage, d.Within)
+	in.Records = finish(operators.Map(unique, stage+" (output)", func(k keyedRecord) (record.Record, error) { return k.Record, nil }))
+	return in
+}

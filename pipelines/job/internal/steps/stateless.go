@@ -1,0 +1,103 @@
+package steps
+
+import (
+	"fmt"
+
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/pipelines/job/internal/build"
+	"github.com/sluice/sluice/pipelines/job/internal/record"
+	"github.com/sluice/sluice/pipelines/job/internal/settings"
+)
+
+type filter struct{ build.Expression }
+
+func (f *filter) BuildStep(in build.Stream, stage string) build.Stream {
+	evaluate := in.Value(&f.Expression, f)
+	in.Records = operators.Filter(in.Records, stage, func(r record.Record) (bool, error) {
+		value, err := evaluate(r)
+		keep, ok := value.(bool)
+		if !ok && value != nil {
+			err = fmt.Errorf("%s is %s, but a filter must be true or false", f, record.Describe(value))
+		}
+		return keep, err
+	})
+	return in
+}
+
+type (
+	project settings.Named[build.Expression]
+	set     settings.Named[build.Expression]
+)
+
+func fieldsOf(s build.Scope, lines settings.Named[build.Expression]) (names []string, _ build.Getter[[]record.Field]) {
+	for _, line := range lines {
+		names = append(names, line.Name)
+	}
+	value := func(e *build.Expression) build.Getter[any] { return s.Value(e, e) }
+	return names, build.Each(lines, value, func(name string, value any) record.Field { return record.Field{Name: name, Value: value} })
+}
+
+func (p *project) BuildStep(in build.Stream, stage string) build.Stream {
+	names, evaluate := fieldsOf(in.Scope, settings.Named[build.Expression](*p))
+	return build.Stream{Scope: in.Replaced(names), Records: operators.Map(in.Records, stage, func(r record.Record) (record.Record, error) {
+		fields, err := evaluate(r)
+		return record.New(fields, r.Metadata), err
+	})}
+}
+
+func (s *set) BuildStep(in build.Stream, stage string) build.Stream {
+	in.NeedJSON(s)
+	names, evaluate := fieldsOf(in.Scope, settings.Named[build.Expression](*s))
+	return build.Stream{Scope: in.With(names...), Records: operators.Map(in.Records, stage, func(r record.Record) (record.Record, error) {
+		fields, err := evaluate(r)
+		return r.With(fields...), err
+	})}
+}
+
+type remove []string
+
+func (names *remove) BuildStep(in build.Stream, stage string) build.Stream {
+	in.NeedJSON(names)
+	return build.Stream{Scope: in.Without(*names), Records: operators.Map(in.Records, stage, func(r record.Record) (record.Record, error) {
+		return r.Without(*names), nil
+	})}
+}
+
+type flatMap struct {
+	Items build.Expression `key:"items,required" example:"items" doc:"A list. Null gives no record"`
+	As    string           `key:"as" example:"item" unset:"each item is an object, and replaces the record" doc:"The field that holds the item, beside the record's others"`
+}
+
+func (f *flatMap) BuildStep(in build.Stream, stage string) build.Stream {
+	itemsOf := build.Typed(in.Scope, &f.Items, "a list", func(value any) ([]any, bool) {
+		items, ok := value.([]any)
+		return items, ok || value == nil
+	})
+	scope := in.Replaced(nil)
+	if f.As != "" {
+		in.NeedJSON(f)
+		scope = in.With(f.As)
+	}
+	return build.Stream{Scope: scope, Records: operators.FlatMap(in.Records, stage, func(r record.Record, emit func(record.Record)) error {
+		items, err := itemsOf(r)
+		for _, item := range items {
+			if f.As != "" {
+				emit(r.With(record.Field{Name: f.As, Value: item}))
+			} else if object, ok := item.(map[string]any); ok {
+				emit(record.FromObject(object, r.Metadata))
+			} else {
+				return fmt.Errorf("an item of %s is %s, not an object; add as: NAME to make it a field", &f.Items, record.Describe(item))
+			}
+		}
+		return err
+	})}
+}
+
+type rateLimit struct{ settings.Rate }
+
+func (l *rateLimit) BuildStep(in build.Stream, stage string) build.Stream {
+	if in.Trial == nil {
+		in.Records = operators.RateLimit(in.Records, stage, float64(l.Rate))
+	}
+	return in
+}

@@ -1,0 +1,48 @@
+// Package tables holds the keys that the SQL sinks share.
+package tables
+
+import (
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/pipelines/job/internal/build"
+	"github.com/sluice/sluice/pipelines/job/internal/record"
+	"github.com/sluice/sluice/pipelines/job/internal/settings"
+	"github.com/sluice/sluice/sink/table"
+)
+
+// Keys is all but the URL.
+type Keys struct {
+	Password    string                           `key:"password" example:"${PASSWORD}" unset:"the URL's" doc:"Needs no percent-encoding"`
+	Table       string                           `key:"table,required" example:"orders" doc:"Its name, or schema.name, without quotes"`
+	Columns     settings.Named[build.Expression] `key:"columns,required" example:"shop: shop\ncents: cents" doc:"Other columns keep their defaults, or their values in an upsert"`
+	Key         []string                         `key:"key" example:"[shop]" doc:"The columns of the primary key or of a unique index"`
+	Op          build.Expression                 `key:"op" unset:"upsert with a key, else insert" doc:"Gives insert, upsert, update (an upsert) or delete, in any case. It needs a key"`
+	Markers     string                           `key:"markers" unset:"sluice_markers, beside the table" doc:"The marker table. Change it only after a clean stop"`
+	TimeZone    string                           `key:"time_zone" default:"+00:00" doc:"The fixed offset of columns and text that have none"`
+	Connections int                              `key:"connections" default:"8" doc:"The most that a worker opens"`
+	Timeout     time.Duration                    `key:"timeout" default:"30s" doc:"Bounds each request; at least 2s"`
+}
+
+// Change feeds call an upsert an update.
+var ops = map[string]table.Op{"insert": table.Insert, "upsert": table.Upsert, "update": table.Upsert, "delete": table.Delete}
+
+// Mapping turns records into rows.
+func (k *Keys) Mapping(s build.Scope) table.Mapping[record.Record] {
+	mapping := table.Mapping[record.Record]{Key: k.Key}
+	for i, column := range k.Columns {
+		e := &k.Columns[i].Value
+		mapping.Columns = append(mapping.Columns, table.Dynamic(column.Name, s.Value(e, e)))
+	}
+	if _, bare := ops[k.Op.String()]; bare {
+		s.Add(&k.Op, `op is %s, which would name a field; write '"%[1]s"' for fixed text, or $env.%[1]s for the field`, &k.Op)
+	}
+	if k.Op.IsSet() {
+		mapping.Op = build.Typed(s, &k.Op, "insert, upsert, update or delete", func(value any) (table.Op, bool) {
+			name, _ := value.(string)
+			op, known := ops[strings.ToLower(name)]
+			return op, known
+		})
+	}
+	return mapping
+}
