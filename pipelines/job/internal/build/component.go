@@ -12,19 +12,21 @@ import (
 	"github.com/sluice/sluice/sink"
 )
 
-// A Source, a Step and a Sink are the settings of one, as the file has filled them. They are built
-// even after a fault, so that one run reports them all, and building does no I/O on a server.
-type (
-	Source interface {
-		BuildSource(s Scope, usage *record.Usage) Input
-	}
-	Step interface {
-		BuildStep(in Stream, stage string) Stream
-	}
-	Sink interface {
-		BuildSink(s Scope) sink.Sink[record.Record]
-	}
-)
+// A Source is the settings of one, as the file has filled them. It is built even after a fault, so
+// that one run reports them all, and building touches no server.
+type Source interface {
+	BuildSource(s Scope, usage *record.Usage) Input
+}
+
+// A Step is built as a [Source] is.
+type Step interface {
+	BuildStep(in Stream, stage string) Stream
+}
+
+// A Sink is built as a [Source] is.
+type Sink interface {
+	BuildSink(s Scope) sink.Sink[record.Record]
+}
 
 // A Component is one kind of source, step or sink. Its fields are hidden because a public type has the same ones.
 type Component struct {

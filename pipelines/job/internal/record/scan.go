@@ -20,14 +20,14 @@ type scanner struct {
 // eachMember calls visit with the name and the JSON text of each field of an object.
 func eachMember(text string, visit func(name, value string)) error {
 	s := scanner{text: text}
-	start, end := s.space(0), 0
+	start := s.space(0)
 	isObject := s.at(start) == '{'
 	if isObject {
-		end = s.object(start, 1, visit)
+		s.finish(s.object(start, 1, visit))
 	} else {
-		end = s.value(start, 0)
+		s.finish(s.value(start, 0))
 	}
-	if s.finish(end); s.err == nil && !isObject {
+	if s.err == nil && !isObject {
 		return fmt.Errorf("the message is a JSON %s, not an object", kindOf(text[start]))
 	}
 	return s.err

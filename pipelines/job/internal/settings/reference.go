@@ -11,11 +11,13 @@ import (
 // Reference describes every key that T takes, in Markdown.
 func Reference[T any](catalog Catalog) string {
 	r := &reference{catalog: catalog, sections: []reflect.Type{reflect.TypeFor[T]()}}
-	for i := 0; i < len(r.sections); i++ { // a section may name further ones
-		title := titleOf(r.sections[i])
-		r.table("## "+title, title, r.sections[i])
-		for _, k := range catalog.keysOf(r.sections[i]) {
-			if shape, _ := shapeOf(k.typ); k.kind != nil && shape == group {
+	for written := 0; written < len(r.sections); { // a section may name further ones
+		section := r.sections[written]
+		written++
+		title := titleOf(section)
+		r.table("## "+title, title, section)
+		for _, k := range catalog.keysOf(section) {
+			if shape, _ := shapeOf(k.typ); k.kind != nil && !k.isBorrowed() && shape == group {
 				r.table("### "+kindTitle(title, k), title, k.typ)
 			}
 		}
@@ -41,7 +43,12 @@ func (r *reference) table(heading, section string, t reflect.Type) {
 }
 
 func (r *reference) rows(prefix, section string, t reflect.Type) {
-	for _, k := range r.catalog.keysOf(t) {
+	keys := r.catalog.keysOf(t)
+	if i := slices.IndexFunc(keys, key.isBorrowed); i >= 0 {
+		lender, _ := r.describe(key{}, t.Field(keys[i].index[0]).Type)
+		fmt.Fprintf(r, "| KIND | keys | required | Any one %s |\n", lender)
+	}
+	for _, k := range slices.DeleteFunc(keys, key.isBorrowed) {
 		value, nested := r.describe(k, k.typ)
 		if k.kind != nil && nested != nil {
 			value, nested = link("keys", kindTitle(section, k)), nil
@@ -57,6 +64,9 @@ func (r *reference) rows(prefix, section string, t reflect.Type) {
 	}
 }
 
+// isBorrowed says that a kind comes with an embedded section, where it is described.
+func (k key) isBorrowed() bool { return k.kind != nil && len(k.index) > 1 }
+
 func (k key) describeDefault() string {
 	switch {
 	case k.is("required"):
@@ -71,22 +81,17 @@ func (k key) describeDefault() string {
 
 // describe also returns the struct whose keys follow in the same table, if there is one.
 func (r *reference) describe(k key, t reflect.Type) (string, reflect.Type) {
-	shape, inner := shapeOf(t)
+	form, inner := shapeOf(t)
 	switch {
-	case shape == single && len(k.oneOf) > 0:
+	case form == single && len(k.oneOf) > 0:
 		return "`" + strings.Join(k.oneOf, "`, `") + "`", nil
-	case shape == single && k.max != "":
+	case form == single && k.max != "":
 		return formOf(t) + " up to " + k.max, nil
-	case shape == single:
+	case form == single:
 		return formOf(t), nil
-	case shape != group:
+	case form != group:
 		text, nested := r.describe(k, inner)
-		if shape == list {
-			text = "list of " + text
-		} else if shape == named {
-			text = "NAME: " + text
-		}
-		return text, nested
+		return map[shape]string{list: "list of ", named: "NAME: "}[form] + text, nested
 	case titleOf(t) == "":
 		return "keys", t
 	}
