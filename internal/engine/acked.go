@@ -44,6 +44,7 @@ func runAcked(ctx context.Context, graph *flow.Graph, config Config, monitor *Mo
 			}
 			return inStage(stage.Name, err)
 		}
+		j.flushers[stage.Name].counted = stage.Name != graph.DeadLetterSink()
 	}
 	j.log.Info("starting", "delivery", "at least once")
 

@@ -18,6 +18,7 @@ type flusher struct {
 	task    sink.Task
 	monitor *Monitor
 	wake    chan struct{}
+	counted bool // as for a port
 
 	writer sink.Writer // nil until it is needed, and after it has failed
 	// committed is a stager's last flush, which stands in for its checkpoint.
@@ -89,6 +90,9 @@ func (f *flusher) run(ctx context.Context, ended <-chan struct{}) error {
 				return errors.New("the job stopped before this sink took its output; the messages were not acknowledged and will be delivered again")
 			}
 			return err
+		}
+		if f.counted {
+			f.monitor.written.Add(int64(len(next.records) - len(next.refusals)))
 		}
 		close(next.done)
 	}

@@ -115,6 +115,7 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
 		if prepared.Sync != nil {
 			c.syncs = append(c.syncs, func(ctx context.Context) error { return p.orSetback(prepared.Sync(ctx)) })
 		}
+		p.prepared.Add(p.staged.Swap(0))
 		out := p.takeOutbox()
 		c.record.Sinks[p.key] = sinkRecord{State: prepared.State, Settled: out == nil && (prepared.Settled || len(prepared.State) == 0)}
 		if out != nil {

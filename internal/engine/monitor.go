@@ -33,6 +33,7 @@ type Health struct {
 	Err          error
 	Read, Late   int64
 	Failed       int64
+	Written      int64
 	Checkpointed time.Time
 	Paused       time.Duration
 	Splits       []SplitHealth
@@ -48,6 +49,7 @@ type SplitHealth struct {
 // A Monitor gathers a worker's health. Its zero value is that of a worker which has not started.
 type Monitor struct {
 	read, late, failed atomic.Int64
+	written            atomic.Int64
 	paused             atomic.Int64 // nanoseconds
 
 	mu        sync.Mutex
@@ -73,6 +75,7 @@ func (m *Monitor) begin(log *slog.Logger) {
 	m.read.Store(0)
 	m.late.Store(0)
 	m.failed.Store(0)
+	m.written.Store(0)
 }
 
 func (m *Monitor) end(finished bool, err error) {
@@ -158,7 +161,7 @@ func (m *Monitor) unwatch(l *lane) {
 func (m *Monitor) Health() Health {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	health := Health{Phase: cmp.Or(m.phase, Stopped), Read: m.read.Load(), Late: m.late.Load(), Failed: m.failed.Load(), Paused: time.Duration(m.paused.Load()), Waits: m.waits()}
+	health := Health{Phase: cmp.Or(m.phase, Stopped), Read: m.read.Load(), Late: m.late.Load(), Failed: m.failed.Load(), Written: m.written.Load(), Paused: time.Duration(m.paused.Load()), Waits: m.waits()}
 	if len(m.saved) > 0 {
 		health.Checkpointed = slices.MinFunc(slices.Collect(maps.Values(m.saved)), time.Time.Compare)
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/sink"
@@ -25,6 +26,11 @@ type port struct {
 	// reject settles a record that the sink has refused, by the job's policy.
 	reject func(*flow.Fault) error
 
+	// counted says that the records show in health as written, which chunks and dead letters do not.
+	counted bool
+	// staged counts what a stager took since the last cut, and prepared what the cut's commit will settle.
+	staged, prepared atomic.Int64
+
 	writing sync.Mutex
 	// failed is the error of a write at once. The writer expects that one to be repeated, and no other.
 	failed error
@@ -42,6 +48,7 @@ func (p *port) write(ctx context.Context, records [][]byte, meta []flow.Meta) er
 	p.writing.Lock()
 	defer p.writing.Unlock()
 	if p.stager != nil {
+		p.staged.Add(int64(len(records)))
 		return p.orSetback(p.stager.Stage(ctx, records))
 	}
 	if p.failed == nil {
@@ -93,12 +100,25 @@ func (p *port) takeOutbox() (taken *outbox) {
 
 // commit writes to the sink only while the lease is known to hold, since most sinks cannot fence.
 func (p *port) commit(ctx context.Context, output sink.Output) error {
-	return inStage(p.name, p.monitor.retry(ctx, p.subject, endsCommit, func(ctx context.Context) error {
+	err := p.monitor.retry(ctx, p.subject, endsCommit, func(ctx context.Context) error {
 		if err := p.presence.await(ctx); err != nil {
 			return err
 		}
 		return p.writer.Commit(ctx, output)
-	}))
+	})
+	if err == nil && p.counted {
+		p.monitor.written.Add(p.prepared.Swap(0) + countUnrefused(output.Records))
+	}
+	return inStage(p.name, err)
+}
+
+func countUnrefused(records [][]byte) (n int64) {
+	for _, record := range records {
+		if record != nil {
+			n++
+		}
+	}
+	return n
 }
 
 // orSetback classes an error from a call that cannot simply be repeated.

@@ -167,7 +167,7 @@ func (a *attempt) openPorts(ctx context.Context) error {
 			continue
 		}
 		p := &port{job: a.job, name: stage.Name, key: sinkKey(stage), subject: fmt.Sprintf("sink %q", stage.Name), immediate: a.Immediate, limit: limit, full: a.early}
-		p.reject = a.instance.Reject
+		p.reject, p.counted = a.instance.Reject, stage.Name != a.graph.DeadLetterSink()
 		task := sink.Task{Job: a.sinkJob(stage.Name), Name: a.name, Epoch: a.lease.Epoch, Checkpoint: a.outputNumber(), Held: a.presence.await}
 		var err error
 		if p.writer, err = stage.Target.Open(ctx, task, a.record.Sinks[p.key].State); err != nil {
