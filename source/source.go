@@ -28,6 +28,8 @@ type Job struct {
 	// planned, after which the source is closed and opened again.
 	ID  string
 	Log *slog.Logger
+	// Store names the checkpoint store, for messages.
+	Store string
 	// KeepBodies asks for each record's bytes as well, since the job has dead letters.
 	KeepBodies bool
 }

@@ -56,7 +56,7 @@ func (j *job) openStore(ctx context.Context) error {
 
 func (j *job) openSources(ctx context.Context) error {
 	for _, stage := range j.graph.Sources {
-		opener := source.Job{Log: j.Log.With("stage", stage.Name)}
+		opener := source.Job{Log: j.Log.With("stage", stage.Name), Store: j.Store.String()}
 		if record := j.catalog.current(); record != nil {
 			opener.ID = record.ID
 		}

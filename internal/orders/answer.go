@@ -75,8 +75,16 @@ func Published(folder string) ([][]byte, error) {
 
 // Found sums up the rows that a job has published in a folder.
 func Found(folder string) (Answer, error) {
-	var answer Answer
 	lines, err := Published(folder)
+	if err != nil {
+		return Answer{}, err
+	}
+	return Sum(lines)
+}
+
+// Sum sums up rows that are given as JSON.
+func Sum(lines [][]byte) (Answer, error) {
+	var answer Answer
 	for _, line := range lines {
 		var row Row
 		if err := codec.JSON[Row]().Decode(line, &row); err != nil || row.End.Sub(row.Start) != 10*time.Second {
@@ -84,5 +92,5 @@ func Found(folder string) (Answer, error) {
 		}
 		answer.add(row)
 	}
-	return answer, err
+	return answer, nil
 }

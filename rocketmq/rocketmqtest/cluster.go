@@ -34,10 +34,14 @@ var errClosed = errors.New("rocketmqtest: the cluster is closed")
 type Config struct {
 	// Brokers is the number of masters, which are named broker-a, broker-b and so on.
 	Brokers int
+	// BrokerPrefix replaces "broker" in those names.
+	BrokerPrefix string
 	// NameServers is the number of name servers, which are named namesrv-0, namesrv-1 and so on.
 	NameServers int
 	// Host is the loopback address or name that servers listen on and advertise, such as "::1".
 	Host string
+	// Port is that of the first name server. By default it takes a free one, as all other servers do.
+	Port uint16
 	// BareIPv6 makes routes say ::1:10911, as Apache RocketMQ does, instead of [::1]:10911.
 	BareIPv6 bool
 	// Users maps access keys to secret keys. With any, brokers demand a signature. Name servers never do.
@@ -49,6 +53,9 @@ type Config struct {
 	TLS *tls.Config
 	// ManualGroups and ManualTopics stop brokers from creating a group or a topic on its first use.
 	ManualGroups, ManualTopics bool
+	// QueuesOnLookup, if set, creates a topic with that many queues on each broker as soon as its route is asked for.
+	// No real cluster does that.
+	QueuesOnLookup int
 	// NoSQL turns SQL92 filters off, which is a real broker's default.
 	NoSQL bool
 	// MaxHold shortens the time for which a pull waits at the end of a queue. With zero, the pull decides.
@@ -73,7 +80,7 @@ func Start(config Config) (*Cluster, error) {
 	if config.Brokers < 0 || config.NameServers < 0 || config.MaxHold < 0 {
 		return nil, errors.New("rocketmqtest: Brokers, NameServers and MaxHold cannot be negative")
 	}
-	config.Host = cmp.Or(config.Host, "127.0.0.1")
+	config.Host, config.BrokerPrefix = cmp.Or(config.Host, "127.0.0.1"), cmp.Or(config.BrokerPrefix, "broker")
 	config.Users, config.Restricted = maps.Clone(config.Users), slices.Clone(config.Restricted)
 	c := &Cluster{config: config}
 	if err := c.start(); err != nil {
@@ -90,12 +97,13 @@ func (c *Cluster) start() error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	port := c.config.Port
 	for i := range max(c.config.NameServers, 1) {
 		s := &server{cluster: c, name: fmt.Sprint("namesrv-", i), serve: c.serveName}
-		if err := s.listen(0); err != nil {
+		if err := s.listen(port); err != nil {
 			return err
 		}
-		c.nameServers = append(c.nameServers, s)
+		c.nameServers, port = append(c.nameServers, s), 0
 	}
 	return nil
 }
@@ -107,7 +115,7 @@ func (c *Cluster) AddBroker() (*Broker, error) {
 	if len(c.brokers) == maxBrokers {
 		return nil, fmt.Errorf("rocketmqtest: a cluster has at most %d brokers", maxBrokers)
 	}
-	b := newBroker(c, fmt.Sprintf("broker-%c", 'a'+len(c.brokers)))
+	b := newBroker(c, fmt.Sprintf("%s-%c", c.config.BrokerPrefix, 'a'+len(c.brokers)))
 	if err := b.server.listen(0); err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package rocketmqtest
 import (
 	"bytes"
 	"fmt"
+	"strings"
 
 	"github.com/sluice/sluice/internal/remoting"
 )
@@ -25,6 +26,7 @@ func (c *Cluster) serveName(call *call) *remoting.Command {
 
 func (c *Cluster) route(call *call) *remoting.Command {
 	name := call.text("topic")
+	c.createOnLookup(name)
 	var queues, brokers []object
 	for _, b := range c.brokers {
 		if t := b.topics[name]; t != nil && b.running() {
@@ -43,6 +45,19 @@ func (c *Cluster) route(call *call) *remoting.Command {
 		unquoteBrokerIDs(reply)
 	}
 	return reply
+}
+
+// createOnLookup leaves out retry and dead-letter topics, whose existence tells clients about a group.
+func (c *Cluster) createOnLookup(topic string) {
+	queues := c.config.QueuesOnLookup
+	if queues <= 0 || !validName(topic, maxTopicLength) || strings.HasPrefix(topic, "%") {
+		return
+	}
+	for _, b := range c.brokers {
+		if b.topics[topic] == nil {
+			b.setTopic(topic, queues, queues, permReadWrite)
+		}
+	}
 }
 
 func (c *Cluster) clusterInfo(call *call) *remoting.Command {

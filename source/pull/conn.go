@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/clientid"
+	"github.com/sluice/sluice/internal/devbroker"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/source"
 )
@@ -18,6 +20,7 @@ import (
 type conn struct {
 	Config
 	log      *slog.Logger
+	store    string
 	client   *rocketmq.Client
 	consumer *rocketmq.PullConsumer
 
@@ -34,7 +37,7 @@ func connect(ctx context.Context, config Config, job source.Job, shuffleTopics [
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{Config: config, log: job.Log, client: client, mirrors: &mirrors{all: map[rocketmq.Queue]*mirror{}}}
+	c := &conn{Config: config, log: job.Log, store: job.Store, client: client, mirrors: &mirrors{all: map[rocketmq.Queue]*mirror{}}}
 	topics := map[string]rocketmq.Filter{config.Topic: config.Filter}
 	for _, topic := range shuffleTopics {
 		topics[topic] = rocketmq.Filter{}
@@ -116,11 +119,30 @@ func splitOf(queue rocketmq.Queue) source.Split {
 }
 
 // withWayOut adds to an outage the command for a broker that will not come back.
-func withWayOut(err error, broker string) error {
+func (c *conn) withWayOut(err error, broker string) error {
 	if err == nil || errors.Is(err, rocketmq.ErrDenied) {
 		return err
 	}
+	if devbroker.Is(broker) {
+		return fmt.Errorf("%w (`sluice dev` keeps nothing; if it has stopped, stop the job and %s)", err, c.startOver())
+	}
 	return fmt.Errorf("%w (if the broker is gone for good, run: sluice retire FILE --broker %s)", err, broker)
+}
+
+// checkDevBroker refuses a saved queue of a `sluice dev` that has stopped, for which the job would wait for ever.
+func (c *conn) checkDevBroker(ctx context.Context, saved rocketmq.Queue) error {
+	if !devbroker.Is(saved.Broker) {
+		return nil
+	}
+	// An outage proves nothing, and shows in the reader's status.
+	if queues, err := c.client.Queues(ctx, saved.Topic); err == nil && !slices.Contains(queues, saved) {
+		return fmt.Errorf("the job's checkpoint is from an earlier `sluice dev`, whose messages are gone; to start again, %s", c.startOver())
+	}
+	return nil
+}
+
+func (c *conn) startOver() string {
+	return fmt.Sprintf("delete its checkpoint store (%s) and its output", c.store)
 }
 
 func (c *conn) queueOf(split source.Split) (rocketmq.Queue, error) {

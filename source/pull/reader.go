@@ -27,6 +27,9 @@ func (c *typedConn[T]) Read(ctx context.Context, split source.Split, offset int6
 	if err != nil {
 		return nil, err
 	}
+	if err := c.checkDevBroker(ctx, queue); err != nil {
+		return nil, err
+	}
 	r := &reader[T]{conn: c, queue: queue, stop: split.Stop, place: stamp.PlaceOf(c.Namespace, queue.Topic, queue.Broker, queue.ID)}
 	r.mirror = c.startMirror(queue)
 	if r.ended.Store(r.atEnd(offset)); r.atEnd(offset) {
@@ -149,7 +152,7 @@ func (r *reader[T]) Status() source.Status {
 	if r.conn.StopAtEnd {
 		status.End = r.stop
 	}
-	return source.Status{End: status.End, Err: withWayOut(status.Err, r.queue.Broker), Since: status.Since}
+	return source.Status{End: status.End, Err: r.conn.withWayOut(status.Err, r.queue.Broker), Since: status.Since}
 }
 
 func (r *reader[T]) unassign() { r.conn.consumer.Unassign(r.queue) }

@@ -116,5 +116,5 @@ func (c *channel) Send(ctx context.Context, split source.Split, chunks [][]byte)
 	if errors.Is(err, rocketmq.ErrInvalid) {
 		return fmt.Errorf("%w: %w", sink.ErrPermanent, err)
 	}
-	return withWayOut(err, queue.Broker)
+	return c.withWayOut(err, queue.Broker)
 }
