@@ -14,6 +14,11 @@ import (
 // The test binary stands in for sluice when this variable is set.
 const actAsSluice = "SLUICE_TEST_MAIN"
 
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
 // runTests is replaced by the integration tests, which have servers to stop afterwards.
 var runTests = (*testing.M).Run
 

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bytes"
@@ -29,16 +29,15 @@ const (
 	demoQueues = 4
 )
 
-func demoCommand() *cobra.Command {
+func (a *app) demoCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "demo",
-		Short: "Run a job on an embedded broker, kill it, resume it and check its answer",
-		Args:  cobra.NoArgs,
+		Use:               "demo",
+		Short:             "Run a job on an embedded broker, kill it, resume it and check its answer",
+		Example:           "  sluice demo",
+		Args:              onlyFlags,
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := runDemo(command.Context(), command.OutOrStdout()); err != nil {
-				return failure{err}
-			}
-			return nil
+			return failed(runDemo(command.Context(), a.stdout))
 		},
 	}
 }
@@ -47,10 +46,12 @@ type demo struct {
 	out     io.Writer
 	folder  string
 	cluster *rocketmqtest.Cluster
+	// rows is what both runs of the job have printed.
+	rows *bytes.Buffer
 }
 
 func runDemo(ctx context.Context, out io.Writer) (err error) {
-	d := demo{out: out}
+	d := demo{out: out, rows: new(bytes.Buffer)}
 	if d.folder, err = os.MkdirTemp("", "sluice-demo-"); err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (d demo) send(ctx context.Context) error {
 func (d demo) job(ctx context.Context) (*exec.Cmd, *bytes.Buffer) {
 	self, err := os.Executable()
 	command, log := exec.CommandContext(ctx, self, "run", "totals.yaml"), new(bytes.Buffer)
-	command.Dir, command.Stderr, command.Err = d.folder, log, err
+	command.Dir, command.Stdout, command.Stderr, command.Err = d.folder, d.rows, log, err
 	command.Env = append(os.Environ(), "NAMESRV="+d.cluster.NameServers()[0])
 	return command, log
 }
@@ -118,7 +119,8 @@ func (d demo) crash(ctx context.Context) error {
 	if err := command.Run(); running.Err() == nil {
 		return fmt.Errorf("the job ended before it could be killed: %w\n%s", err, log)
 	}
-	fmt.Fprintln(d.out, "3. Killed its process between two checkpoints, with windows open and output half written.")
+	d.rows.Truncate(bytes.LastIndexByte(d.rows.Bytes(), '\n') + 1) // the kill may have cut a row short
+	fmt.Fprintln(d.out, "3. Killed its process between two checkpoints, with windows open.")
 	return nil
 }
 
@@ -132,17 +134,15 @@ func (d demo) resume(ctx context.Context) error {
 	return nil
 }
 
+// check leaves out repeats, since a pipe cannot take part in a checkpoint. A row whose totals differed
+// between the runs would be no repeat, and would spoil the sum.
 func (d demo) check(context.Context) error {
-	folder := filepath.Join(d.folder, "out")
-	lines, err := orders.Published(folder)
-	if err != nil {
-		return err
+	printed := slices.SortedFunc(bytes.Lines(d.rows.Bytes()), bytes.Compare)
+	rows := slices.CompactFunc(slices.Clone(printed), bytes.Equal)
+	for _, row := range rows[:min(3, len(rows))] {
+		fmt.Fprintf(d.out, "   %s", row)
 	}
-	slices.SortFunc(lines, bytes.Compare)
-	for _, line := range lines[:min(3, len(lines))] {
-		fmt.Fprintf(d.out, "   %s", line)
-	}
-	found, err := orders.Found(folder)
+	found, err := orders.Sum(rows)
 	if err != nil {
 		return err
 	}
@@ -151,6 +151,9 @@ func (d demo) check(context.Context) error {
 	if found != expected {
 		return errors.New("the job's totals differ from the input's")
 	}
-	fmt.Fprintln(d.out, "The totals are exact: nothing was lost and nothing was counted twice.")
+	fmt.Fprintln(d.out, "The totals are exact: no order was lost and none was counted twice.")
+	if repeats := len(printed) - len(rows); repeats > 0 {
+		fmt.Fprintf(d.out, "The second run printed %s again, unchanged, as stdout is at least once.\nFiles, topics and databases get each row exactly once.\n", counted(int64(repeats), "row"))
+	}
 	return nil
 }

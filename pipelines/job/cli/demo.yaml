@@ -16,4 +16,4 @@ steps:
         cents: sum(cents)
         orders: count()
 sink:
-  file: {path: out}
+  stdout: {}

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/pipelines/job"
+)
+
+const measureEvery = 100 * time.Millisecond
+
+// A view shows how a job is doing.
+type view interface {
+	logger() *slog.Logger
+	update(status)
+	end(summary)
+}
+
+// A summary is a run that is over.
+type summary struct {
+	pipelines.Health
+	outcome string // finished, stopped or failed
+	took    time.Duration
+}
+
+func (s summary) rate() int64 {
+	return int64(float64(s.Read) / max(s.took, time.Millisecond).Seconds())
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var fresh, plain bool
+	command := &cobra.Command{
+		Use:   "run FILE",
+		Short: "Run a job file",
+		Long: `Run a job file, from its last checkpoint if it has one. Rows of the stdout sink go to stdout,
+and all else to stderr: logs, on a terminal a live line, and at the end a summary.
+
+A job with a stop position exits at its end. SIGTERM or Ctrl-C saves a checkpoint and exits
+within 30 s. The exit code is 0 for either, 1 if the job failed, and 2 for a fault in the
+command line or the file.`,
+		Example:           "  sluice run job.yaml\n  NAMESRV=10.0.0.5:9876 sluice run totals.yaml > rows.jsonl",
+		Args:              oneJobFile,
+		ValidArgsFunction: completeJobFiles,
+		RunE: func(command *cobra.Command, args []string) error {
+			v, rows := a.chooseView(plain)
+			p, err := a.load(args[0], job.Options{Fresh: fresh, Logger: v.logger(), Stdout: rows})
+			if err != nil {
+				return err
+			}
+			return failed(watch(command.Context(), p, v))
+		},
+	}
+	command.Flags().BoolVar(&fresh, "fresh", false, "start a job that has no checkpoints although its group has offsets on the broker")
+	command.Flags().BoolVar(&plain, "plain", false, "print plain logs even on a terminal")
+	return command
+}
+
+// chooseView also returns where the stdout sink should write. The reader of a pipe may print to the
+// terminal at any moment, and a live line would then erase its output.
+func (a *app) chooseView(plain bool) (_ view, rows io.Writer) {
+	if plain || !isTerminal(a.stderr) || isPipe(a.stdout) || os.Getenv("TERM") == "dumb" {
+		return &logView{log: slog.New(slog.NewTextHandler(a.stderr, nil))}, a.stdout
+	}
+	live := newLiveView(a.stderr.(*os.File))
+	if isTerminal(a.stdout) {
+		return live, live.screen.above(a.stdout)
+	}
+	return live, a.stdout
+}
+
+// watch runs a job and keeps its view up to date.
+func watch(ctx context.Context, p *pipelines.Pipeline, v view) error {
+	began, result := time.Now(), make(chan error, 1)
+	go func() { result <- p.Run(ctx) }()
+	ticker := time.NewTicker(measureEvery)
+	defer ticker.Stop()
+	var m meter
+	for {
+		select {
+		case <-ticker.C:
+			v.update(m.measure(p.Health(), time.Now()))
+		case err := <-result:
+			s := summary{Health: p.Health(), took: time.Since(began).Round(time.Millisecond)}
+			if s.outcome = string(s.Phase); err != nil {
+				s.outcome = "failed"
+			}
+			v.end(s)
+			return err
+		}
+	}
+}
