@@ -69,7 +69,7 @@ func TestAFailedMessageIsNackedAndWritesNothing(t *testing.T) {
 	}
 	close(f)
 	testkit.Must(t, run.Wait())
-	if rows, health := out.Rows(), p.Health(); len(rows) != 1 || rows[0] != 1 || health.Failed != 3 || health.Phase != pipelines.Finished {
+	if rows, health := out.Rows(), p.Health(); len(rows) != 1 || rows[0] != 1 || health.Failed != 3 || health.Written != 1 || health.Phase != pipelines.Finished {
 		t.Errorf("got %v and %+v", rows, health)
 	}
 }

@@ -52,7 +52,7 @@ func (v *liveView) begin(bounded bool) {
 	text := func(of func(*status) string) decor.Decorator {
 		return decor.Any(func(decor.Statistics) string { return of(v.latest.Load()) })
 	}
-	var style mpb.BarFillerBuilder = mpb.NopStyle()
+	style := mpb.NopStyle()
 	options := []mpb.BarOption{mpb.PrependDecorators(text(headline))}
 	if bounded {
 		style, options = mpb.BarStyle(), append(options, mpb.AppendDecorators(text(outlook)))

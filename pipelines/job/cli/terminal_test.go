@@ -38,7 +38,9 @@ func newTerminal(t *testing.T, columns uint16) *terminal {
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
-		for output := bufio.NewReader(io.TeeReader(keyboard, &term.everythingSent)); term.emulator.Parse(output) == nil; {
+		output := bufio.NewReader(io.TeeReader(keyboard, &term.everythingSent))
+		for open := true; open; {
+			open = term.emulator.Parse(output) == nil
 		}
 	}()
 	t.Cleanup(func() {
