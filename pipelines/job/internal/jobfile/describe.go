@@ -44,3 +44,8 @@ func (f Format) Starter(name, source string, steps []string, sink string) (strin
 	add("sink", "sink:\n"+part, err)
 	return text.String(), errors.Join(faults...)
 }
+
+// Kinds names what a file may use.
+func (f Format) Kinds() (sources, steps, sinks []string) {
+	return settings.Kinds[build.Source](f.catalog), settings.Kinds[build.Step](f.catalog), settings.Kinds[build.Sink](f.catalog)
+}

@@ -10,7 +10,7 @@ import (
 // Starter writes a kind of T as commented YAML. Keys that have an example are written, and are put
 // behind a # unless they are required or have the rule starter. The first line begins with lead.
 func Starter[T any](catalog Catalog, name, lead string) (string, error) {
-	keys := catalog.keysOf(reflect.TypeFor[struct{ Kind OneOf[T] }]())
+	keys := kindsOf[T](catalog)
 	for _, k := range keys {
 		if k.name == name {
 			var text strings.Builder
@@ -46,4 +46,11 @@ func (c Catalog) writeKey(to *strings.Builder, k key, lead string) {
 			}
 		}
 	}
+}
+
+// Kinds names the kinds of T.
+func Kinds[T any](catalog Catalog) []string { return namesOf(kindsOf[T](catalog), "") }
+
+func kindsOf[T any](catalog Catalog) []key {
+	return catalog.keysOf(reflect.TypeFor[struct{ Kind OneOf[T] }]())
 }
