@@ -29,6 +29,9 @@ func (f Format) Starter(name, source string, steps []string, sink string) (strin
 	}
 	fmt.Fprintf(&text, "# Check it with sluice lint. sluice schema --markdown lists every key.\nname: %q\nsource:\n", name)
 	part, err := settings.Starter[build.Source](f.catalog, source, "  ")
+	if len(steps) > 0 {
+		part = strings.Replace(part, "# event_time:", "event_time:", 1)
+	}
 	add("source", strings.Replace(part, "group: my-job", fmt.Sprintf("group: %q", name), 1), err)
 	lead := "  - "
 	if len(steps) == 0 {
