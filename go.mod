@@ -27,6 +27,7 @@ require (
 	github.com/pierrec/lz4/v4 v4.1.34
 	github.com/redis/go-redis/v9 v9.24.0
 	github.com/reugn/go-streams v0.13.0
+	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
 	github.com/spf13/cobra v1.10.2
 	github.com/twmb/franz-go v1.22.3
 	github.com/twmb/franz-go/pkg/kfake v0.0.0-20260918054303-01f206a7e32c

@@ -28,7 +28,7 @@ var (
 )
 
 var workloads = map[string]func(context.Context) error{
-	"drain": drain, "totals": totals, "worker": worker, "simple": drainSimple, "push": drainPush, "state": largeState, "replay": replay,
+	"drain": drain, "totals": totals, "totals.yaml": totalsFile, "worker": worker, "simple": drainSimple, "push": drainPush, "state": largeState, "replay": replay,
 }
 
 func main() {

@@ -1,9 +1,17 @@
 package job_test
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/pipelines/job/connectors"
+	"github.com/sluice/sluice/pipelines/job/internal/build"
+	"github.com/sluice/sluice/pipelines/job/internal/jobfile"
 )
 
 func TestEveryFaultIsReportedOnceAtItsPlace(t *testing.T) {
@@ -46,6 +54,47 @@ checkpoint: {lease: 1ms}
 	for i := range max(len(got), len(want)) {
 		if i >= min(len(got), len(want)) || !strings.HasPrefix(got[i], want[i]) {
 			t.Fatalf("fault %d differs in\n%s", i+1, strings.Join(got, "\n"))
+		}
+	}
+}
+
+func FuzzLoadNeverPanics(f *testing.F) {
+	paths, _ := filepath.Glob("../../examples/*/*.yaml")
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		testkit.Must(f, err)
+		f.Add(string(text))
+	}
+	f.Add(timed + fmt.Sprintf(joinPayments, "window: {sliding: 1m, every: 1s}") + "late_records: {sink: {stdout: {}}}")
+	f.Add("name: a\nsteps: &s [{join: {steps: *s}}]")
+	f.Fuzz(func(t *testing.T, text string) {
+		if p, err := load(t, text, "127.0.0.1:1", nil); (p == nil) == (err == nil) {
+			t.Errorf("got %v and %v", p, err)
+		}
+	})
+}
+
+// Every step and sink is built even after a fault, so each must bear any of its keys being absent or wrong.
+func TestNoSpoiltLineOfAStarterCausesAPanic(t *testing.T) {
+	var components []build.Component
+	for _, component := range connectors.All() {
+		components = append(components, build.Component(component))
+	}
+	format, err := jobfile.NewFormat(components)
+	testkit.Must(t, err)
+	sources, steps, sinks := format.Kinds()
+	for i, step := range steps {
+		text, err := format.Starter("job", sources[i%len(sources)], []string{step}, sinks[i%len(sinks)])
+		testkit.Must(t, err)
+		text = strings.ReplaceAll(text, "   # ", "   ") + "late_records: {sink: {stdout: {}}}\n"
+		for line := range strings.Lines(text) {
+			key, _, _ := strings.Cut(line, ":")
+			for _, spoilt := range []string{"", key + ":\n", key + ": -1\n", key + ": [[]]\n", key + ": {a: b}\n"} {
+				_, err := load(t, strings.Replace(text, line, spoilt, 1), "127.0.0.1:1", nil)
+				if err != nil && !strings.Contains(err.Error(), "job.yaml:") {
+					t.Errorf("with %q for %q, a fault has no place: %v", spoilt, line, err)
+				}
+			}
 		}
 	}
 }
