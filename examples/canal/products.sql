@@ -1,0 +1,6 @@
+CREATE TABLE products (
+  id    BIGINT PRIMARY KEY,
+  name  VARCHAR(100) NOT NULL,
+  price DECIMAL(12, 2) NOT NULL,
+  stock INT
+) CHARACTER SET utf8mb4;

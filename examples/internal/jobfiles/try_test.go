@@ -1,0 +1,100 @@
+package jobfiles
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/examples/internal/exampletest"
+	"github.com/sluice/sluice/internal/testkit"
+)
+
+var joinedOrders = []string{
+	`{"order":"prompt","cents":1200,"paid":true,"payment":"p1"}`,
+	`{"order":"recent","cents":100,"paid":true,"payment":"p3"}`,
+	`{"order":"slow","cents":500,"paid":false,"payment":null}`,
+	`{"order":"never","cents":900,"paid":false,"payment":null}`,
+}
+
+// try runs in the example's folder, as a user would.
+func try(t *testing.T, name string, inputs ...string) []string {
+	t.Parallel()
+	args := []string{"try", name + ".yaml"}
+	for _, input := range inputs {
+		args = append(args, "--input", input)
+	}
+	command := sluice(t, args...)
+	command.Dir = example(t, name)
+	output, err := command.Output()
+	testkit.Must(t, err)
+	return lines(string(output))
+}
+
+// rowsOf takes one sink's rows, in order, from the output of a job that has several.
+func rowsOf(sink string, output []string) (rows []string) {
+	for _, line := range output {
+		if row, found := strings.CutPrefix(line, `{"sink":"`+sink+`","row":`); found {
+			rows = append(rows, strings.TrimSuffix(row, "}"))
+		}
+	}
+	return rows
+}
+
+func wantInOrder(t *testing.T, rows []string, want ...string) {
+	t.Helper()
+	if got, want := strings.Join(rows, "\n"), strings.Join(want, "\n"); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestCanalGivesAChangeForEachRow(t *testing.T) {
+	output := try(t, "canal", "sample.jsonl")
+	for _, sink := range []string{"table", "cache"} {
+		wantInOrder(t, rowsOf(sink, output),
+			`{"op":"INSERT","row":{"id":"1","name":"kettle","price":"89.90","stock":"12"}}`,
+			`{"op":"INSERT","row":{"id":"2","name":"茶杯","price":"12.50","stock":"40"}}`,
+			`{"op":"INSERT","row":{"id":"3","name":"tray","price":"30.00","stock":"5"}}`,
+			`{"op":"INSERT","row":{"id":"9007199254740993","name":"teapot","price":"159.00","stock":null}}`,
+			`{"op":"UPDATE","row":{"id":"1","name":"kettle","price":"79.90","stock":"12"}}`,
+			`{"op":"UPDATE","row":{"id":"2","name":"茶杯","price":"9.95","stock":"40"}}`,
+			`{"op":"DELETE","row":{"id":"2"}}`,
+			`{"op":"UPDATE","row":{"id":"20","name":"茶杯","price":"9.95","stock":"40"}}`,
+			`{"op":"DELETE","row":{"id":"3","name":"tray","price":"30.00","stock":"5"}}`)
+	}
+}
+
+func TestArchivePassesOnEveryMessage(t *testing.T) {
+	wantInOrder(t, try(t, "archive", "sample.jsonl"), lines(read(t, "archive/sample.jsonl"))...)
+}
+
+func TestRoutingGoesByTag(t *testing.T) {
+	output := try(t, "routing", "sample.jsonl")
+	wantInOrder(t, rowsOf("shipping", output), `{"id":"o1","cents":1200}`)
+	wantInOrder(t, rowsOf("refunds", output), `{"id":"o2","cents":500}`, `{"id":"o5","cents":300}`)
+	wantInOrder(t, rowsOf("other", output), `{"id":"o3","cents":900}`, `{"id":"o6","cents":100}`)
+	const letter = `{"stage":"source","error":"not valid JSON: it ends too early","queue":"sample.jsonl","offset":4,`
+	if dead := rowsOf("dead letters", output); len(dead) != 1 || !strings.HasPrefix(dead[0], letter) {
+		t.Errorf("got the dead letters %q, want one that begins with %s", dead, letter)
+	}
+}
+
+func TestDailySplitsAtMidnightInShanghai(t *testing.T) {
+	const (
+		first  = `"window_start":"2025-03-01T00:00:00+08:00","window_end":"2025-03-02T00:00:00+08:00","final":true`
+		second = `"window_start":"2025-03-02T00:00:00+08:00","window_end":"2025-03-03T00:00:00+08:00","final":true`
+	)
+	var finals []string
+	for _, row := range try(t, "daily", "sample.jsonl") {
+		if !strings.Contains(row, `"final":false`) { // early results go by the clock
+			finals = append(finals, row)
+		}
+	}
+	exampletest.WantSame(t, finals, []string{
+		`{"shop":"north",` + first + `,"cents":1700,"orders":2,"day":"2025-03-01"}`,
+		`{"shop":"south",` + first + `,"cents":900,"orders":1,"day":"2025-03-01"}`,
+		`{"shop":"north",` + second + `,"cents":400,"orders":2,"day":"2025-03-02"}`,
+	})
+}
+
+func TestPaymentsMatchWithin15Minutes(t *testing.T) {
+	exampletest.WantSame(t, try(t, "payments", "orders.jsonl", "payment=payments.jsonl"), joinedOrders)
+}
