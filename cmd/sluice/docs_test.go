@@ -106,6 +106,8 @@ func TestTheManualsJobFilesRunOnASample(t *testing.T) {
 			switch {
 			case strings.Contains(text, "join:"):
 				script = `echo '{"order_id":"x","ts":1700000000000}' > other.jsonl; ` + script + " --input payment=other.jsonl"
+			case strings.Contains(text, "op: type"):
+				script = `echo '{"type":"DELETE","id":"1","ts":1700000000000}' | sluice try shown.yaml --input -`
 			case strings.HasSuffix(page, "file-source.md"): // its sample would be CSV
 				script = "sluice lint shown.yaml 2>&1"
 			}

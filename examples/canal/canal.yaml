@@ -7,12 +7,12 @@ source:
     topic: ${TOPIC:-binlog}
     group: ${GROUP:-canal}
 steps:
-  - filter: database == "shop" and table == "products" and data != null # DDL has no data, so a TRUNCATE is not mirrored
-  - flat_map: {items: 0..len(data)-1, as: i} # a message holds several rows
+  - filter: database == "shop" and table == "products"
+  - flat_map: {items: data, as: row, index: i} # a message holds several rows; DDL has none, so a TRUNCATE is not mirrored
   - map:
       op: type # INSERT, UPDATE or DELETE
-      row: data[i]
-      old_id: old[i].id ?? data[i].id # old has the earlier values of the columns that an UPDATE changed
+      row: row
+      old_id: old[i].id ?? row.id # old has the earlier values of the columns that an UPDATE changed
   - flat_map: # a row whose key has changed must also vanish under its old one
       items: 'old_id == row.id ? [{op: op, row: row}] : [{op: "DELETE", row: {id: old_id}}, {op: op, row: row}]'
 sink:

@@ -5,7 +5,7 @@ source:
   pull:
     nameservers: &cluster ["${NAMESRV:-127.0.0.1:9876}"]
     topic: ${TOPIC:-orders}
-    group: ${GROUP:-payments-orders}
+    group: &group ${GROUP:-payments-job}
     event_time: {field: at, max_delay: 1m}
 steps:
   - join:
@@ -14,7 +14,7 @@ steps:
         pull:
           nameservers: *cluster
           topic: ${PAYMENTS_TOPIC:-payments}
-          group: ${PAYMENTS_GROUP:-payments-payments} # each source needs its own
+          group: *group
           event_time: {field: at, max_delay: 1m}
       key: id
       other_key: order

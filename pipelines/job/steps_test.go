@@ -51,7 +51,7 @@ func TestStepsThatReshapeRecords(t *testing.T) {
   - remove: [rows, row]
 `, []string{`{"kept":{"z":1.10,"a":18446744073709551615},"n":1,"rows":[{"id":1},{"id":2}]}`, `{"rows":null}`},
 		`{"kept":{"z":1.10,"a":18446744073709551615},"n":2,"id":1,"queue":0}`, `{"kept":{"z":1.10,"a":18446744073709551615},"n":2,"id":2,"queue":0}`)
-	wantLines(t, header+"steps: [{flat_map: {items: rows}}, {rate_limit: 1000/s}, {filter: b > 1}]\n", []string{`{"rows":[{"b":2,"a":1},{"b":1},{}]}`}, `{"a":1,"b":2}`)
+	wantLines(t, header+"steps: [{flat_map: {items: rows, index: i}}, {rate_limit: 1000/s}, {filter: b > 1}]\n", []string{`{"rows":[{"b":1},{"b":2,"a":1},{}]}`}, `{"a":1,"b":2,"i":1}`)
 }
 
 func TestEveryAggregateFunctionSkipsNull(t *testing.T) {

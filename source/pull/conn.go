@@ -98,6 +98,9 @@ func (c *conn) Discover(ctx context.Context, known func(id string) bool) ([]sour
 		if known(split.ID) {
 			continue
 		}
+		if devbroker.Is(queue.Broker) && !known(splitOf(rocketmq.Queue{Broker: queue.Broker}).ID) {
+			continue // a later `sluice dev`, which a job that is about to be refused must not read
+		}
 		// A new broker that cannot be asked yet must not keep back the queues of the others.
 		extent, rangeErr := c.client.Range(ctx, queue)
 		if split.Start, err = extent.Min, errors.Join(err, rangeErr); rangeErr == nil {

@@ -40,14 +40,17 @@ func TestTryTouchesNothing(t *testing.T) {
 	isolate(t, "127.0.0.1:1")
 	sample := "\uFEFF" + `{"$meta":{"tag":"a"},"$body":"{\"n\":1}"}` + "\r\n\r\n" + `{"$meta":{},"$body_base64":"eyJuIjoyfQ=="}` + "\n" + `{"n":3}`
 	for _, input := range []string{"-", writeFile(t, "a=b.jsonl", sample)} {
-		feed(t, sample, "try", writeFile(t, "job.yaml", routed), "--input", input).want(0, "3 read, 3 printed", "fields=[nn]",
+		feed(t, sample, "try", writeFile(t, "job.yaml", routed), "--input", input).want(0, "3 read, 0 late, 0 bad", "fields=[nn]",
 			`{"sink":"tagged","row":{"n":1,"typo":null}}`, `{"sink":"rest","row":{"n":2}}`, `{"sink":"rest","row":{"n":3}}`)
 	}
 	feed(t, `{"shop":"a","status":"paid","cents":5,"ts":1700000001000}`, "try", boundedTotals(t), "--input", "-").want(0, `"cents":5,"orders":1}`)
 	if left, _ := filepath.Glob("*"); len(left) != 3 {
 		t.Errorf("the folder holds %v", left)
 	}
-	feed(t, "{}\n{", "try", "job.yaml", "--input", "-").want(exitFailure, "line 2", "not valid JSON")
+	feed(t, `{"n":1}`+"\n{", "try", "job.yaml", "--input", "-").want(exitFailure, "line 2", "not valid JSON")
+	feed(t, "{}", "try", "job.yaml", "--input", "-").want(exitFailure, `"rest"`, "n is missing or null, but key must be")
+	withLetters := "name: a\nsource: {file: {path: in}}\nsink: {stdout: {}}\nbad_records: {dead_letters: {stdout: {}}}\n"
+	feed(t, `{"$meta":{},"$body":"{"}`, "try", writeFile(t, "letters.yaml", withLetters), "--input", "-").want(0, `"body":"{",`)
 	start(t, "try", "job.yaml").want(exitUsage, "give a sample")
 	start(t, "try", "job.yaml", "--input", "absent.jsonl").want(exitFailure, "absent.jsonl")
 	start(t, "init", "join.yaml", "--steps", "join").want(0)

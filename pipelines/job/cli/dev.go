@@ -66,6 +66,8 @@ Next, in another terminal:
 
 %s  sluice produce --topic orders --sample 1000
   sluice tail --topic orders
+  sluice init job.yaml
+  sluice tail --topic orders -n 100 --json | sluice try job.yaml --input -
   sluice run job.yaml
 `, address, export)
 }

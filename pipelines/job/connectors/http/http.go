@@ -31,7 +31,7 @@ type keys struct {
 	Unordered         bool                             `key:"unordered" default:"false" doc:"Lets one task have several requests in flight"`
 	Timeout           time.Duration                    `key:"timeout" default:"30s" doc:"For a request and its response"`
 	IdempotencyHeader string                           `key:"idempotency_header" default:"Idempotency-Key" doc:"Where the idempotency key goes"`
-	RefusalStatuses   []int                            `key:"refusal_statuses" unset:"400, 413, 422" doc:"Replaces the list of statuses that blame a record"`
+	RefusalStatuses   []int                            `key:"refusal_statuses" unset:"400, 413, 422; 414 and 431 if the URL or a header comes from the record" doc:"Replaces the list of statuses that blame a record"`
 	TLS               *build.TLS                       `key:"tls" unset:"the system's roots" doc:"For an https URL"`
 }
 

@@ -37,7 +37,7 @@ func (write) SectionTitle() string { return "Redis write" }
 type target struct {
 	Key    build.Expression `key:"key,required" doc:"The Redis key"`
 	When   build.Expression `key:"when" unset:"always" doc:"Writes only if this is true"`
-	Expire time.Duration    `key:"expire" unset:"never" doc:"Counted from the commit"`
+	Expire time.Duration    `key:"expire" unset:"never" doc:"The life of the whole key, if there still is one, from the commit"`
 }
 
 // An action adds to what a record does to a key.

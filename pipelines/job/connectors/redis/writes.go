@@ -11,7 +11,7 @@ import (
 
 type set struct {
 	target
-	Value build.Expression `key:"value" unset:"the whole record" doc:"A list or an object is written as JSON"`
+	Value build.Expression `key:"value" unset:"the whole record" doc:"A list or an object is written as JSON, and null as empty text"`
 }
 
 func (w *set) action(s build.Scope) action {

@@ -22,7 +22,7 @@ func (s Scope) Sink(keys *SinkKeys, stage string) sink.Sink[record.Record] {
 	}
 	s.Owns(kind, stage)
 	if s.Trial != nil {
-		return s.Trial.sink(s, stage)
+		return s.Trial.sink(s, stage, kind.BuildSink(s))
 	}
 	return kind.BuildSink(s)
 }

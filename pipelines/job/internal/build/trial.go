@@ -38,28 +38,50 @@ type sampleLines struct {
 }
 
 func (c sampleLines) Decode(line []byte, r *record.Record) error {
-	if !bytes.Contains(line, []byte(`"$meta"`)) {
+	body, metadata, err := Unwrap(line)
+	switch {
+	case err != nil:
+		return err
+	case metadata == nil:
 		return c.Codec.Decode(line, r)
+	}
+	r.Metadata = metadata
+	return c.bodies.Decode(body, r)
+}
+
+// Unwrap takes apart a line of sluice tail --json. Any other line is its own body, and has no metadata.
+func Unwrap(line []byte) (body []byte, _ *codec.Metadata, err error) {
+	if !bytes.Contains(line, []byte(`"$meta"`)) {
+		return line, nil, nil
 	}
 	value, _ := record.Parse(string(line))
 	message, _ := value.(map[string]any)
 	metadata, ok := message["$meta"].(map[string]any)
 	if !ok {
-		return c.Codec.Decode(line, r)
+		return line, nil, nil
 	}
-	r.Metadata = record.MetadataOf(metadata)
 	if encoded, ok := message["$body_base64"].(string); ok {
-		body, err := base64.StdEncoding.DecodeString(encoded)
-		if err != nil {
-			return err
-		}
-		return c.bodies.Decode(body, r)
+		body, err = base64.StdEncoding.DecodeString(encoded)
+		return body, record.MetadataOf(metadata), err
 	}
-	body, _ := record.AsTextOrJSON(message["$body"])
-	return c.bodies.Decode([]byte(body), r)
+	text, _ := record.AsTextOrJSON(message["$body"])
+	return []byte(text), record.MetadataOf(metadata), nil
 }
 
-func (t *Trial) sink(s Scope, stage string) sink.Sink[record.Record] {
+// standIn prints the records that the job's own sink can encode, so that a trial meets that sink's faults too.
+type standIn struct {
+	sink.Sink[record.Record]
+	own sink.Sink[record.Record]
+}
+
+func (s standIn) Encode(dst []byte, r record.Record) ([]byte, error) {
+	if _, err := s.own.Encode(nil, r); err != nil {
+		return nil, err
+	}
+	return s.Sink.Encode(dst, r)
+}
+
+func (t *Trial) sink(s Scope, stage string, own sink.Sink[record.Record]) sink.Sink[record.Record] {
 	s.NeedWhole()
 	rows := codec.JSON[record.Record]()
 	if s.Opaque() {
@@ -68,7 +90,7 @@ func (t *Trial) sink(s Scope, stage string) sink.Sink[record.Record] {
 	if t.Labelled {
 		rows = labelled{rows, stage, s.Opaque()}
 	}
-	return stdout.NewWriter(s.Stdout, rows)
+	return standIn{stdout.NewWriter(s.Stdout, rows), own}
 }
 
 type labelled struct {

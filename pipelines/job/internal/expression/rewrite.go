@@ -88,6 +88,11 @@ func (w *rewriter) replace(node ast.Node) ast.Node {
 	case *ast.BuiltinNode:
 		return w.builtin(node)
 	case *ast.BinaryNode:
+		if node.Operator == ".." {
+			return w.unlessAnyNull([]ast.Node{node.Left, node.Right}, 2, func(ends []ast.Node) ast.Node {
+				return &ast.BinaryNode{Operator: "..", Left: ends[0], Right: ends[1]}
+			})
+		}
 		return binary(node)
 	case *ast.VariableDeclaratorNode:
 		return &ast.VariableDeclaratorNode{Name: localPrefix + node.Name, Value: node.Value, Expr: node.Expr}
@@ -191,8 +196,26 @@ func (w *rewriter) builtin(node *ast.BuiltinNode) ast.Node {
 	if predicate, ok := arguments[len(arguments)-1].(*ast.PredicateNode); ok && slices.Contains(takeConditions, name) {
 		arguments[len(arguments)-1] = &ast.PredicateNode{Node: truth(predicate.Node)}
 	}
-	return w.unlessNull(arguments[0], func(first ast.Node) ast.Node {
-		return &ast.BuiltinNode{Name: name, Arguments: append([]ast.Node{first}, arguments[1:]...)}
+	values := len(arguments)
+	if at := slices.IndexFunc(arguments, isPredicate); at >= 0 {
+		values = at // what follows is a sort order, or the first total of a reduce
+	}
+	return w.unlessAnyNull(arguments, values, func(arguments []ast.Node) ast.Node { return &ast.BuiltinNode{Name: name, Arguments: arguments} })
+}
+
+func isPredicate(node ast.Node) bool {
+	_, is := node.(*ast.PredicateNode)
+	return is
+}
+
+// unlessAnyNull is unlessNull for the first n values.
+func (w *rewriter) unlessAnyNull(values []ast.Node, n int, use func([]ast.Node) ast.Node) ast.Node {
+	if n == 0 {
+		return use(values)
+	}
+	return w.unlessNull(values[n-1], func(value ast.Node) ast.Node {
+		values[n-1] = value
+		return w.unlessAnyNull(values, n-1, use)
 	})
 }
 

@@ -45,15 +45,21 @@ func (r *badRecords) goesOn() bool { return r != nil && r.Action != "stop" }
 func (r *badRecords) build(b *build.Builder) {
 	if r != nil && r.DeadLetters != nil {
 		scope := build.Scope{Builder: b}.Computed(letterFields)
-		pipelines.DeadLetters(b.Pipeline, lettersStage, letters{scope.Sink(r.DeadLetters, lettersStage)})
+		pipelines.DeadLetters(b.Pipeline, lettersStage, letters{scope.Sink(r.DeadLetters, lettersStage), b.Trial != nil})
 	}
 }
 
-type letters struct{ sink.Sink[record.Record] }
+type letters struct {
+	sink.Sink[record.Record]
+	ofSample bool
+}
 
 var letterFields = []string{"stage", "error", "queue", "offset", "body", "body_base64", "record"}
 
 func (s letters) Encode(dst []byte, l pipelines.DeadLetter) ([]byte, error) {
+	if s.ofSample {
+		l.Body, _, _ = build.Unwrap(l.Body)
+	}
 	values := map[string]any{"stage": l.Stage, "error": l.Error}
 	if l.Queue != "" {
 		values["queue"], values["offset"] = l.Queue, int(l.Offset)

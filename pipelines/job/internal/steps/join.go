@@ -11,7 +11,7 @@ import (
 
 type join struct {
 	Name          string             `key:"name,required" example:"payment" doc:"Identifies its state in checkpoints"`
-	Source        build.SourceKeys   `key:"source,required" example:"pull:\n  nameservers: ${NAMESRV:-127.0.0.1:9876}\n  topic: payments\n  group: payments-join\n  event_time: {field: ts, max_delay: 1s}" doc:"The other records. A pull source needs a group of its own"`
+	Source        build.SourceKeys   `key:"source,required" example:"pull:\n  nameservers: ${NAMESRV:-127.0.0.1:9876}\n  topic: payments\n  group: payments-join\n  event_time: {field: ts, max_delay: 1s}" doc:"The other records. A pull source may share the job's group"`
 	Steps         []build.StepKeys   `key:"steps" doc:"Applied to the other records first"`
 	Key           []build.Expression `key:"key,required" example:"id" doc:"What must be equal, compared as text"`
 	OtherKey      []build.Expression `key:"other_key,starter" example:"order_id" unset:"as key" doc:"The same for the other records"`

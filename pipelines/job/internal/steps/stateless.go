@@ -66,6 +66,7 @@ func (names *remove) BuildStep(in build.Stream, stage string) build.Stream {
 type flatMap struct {
 	Items build.Expression `key:"items,required" example:"items" doc:"A list. Null gives no record"`
 	As    string           `key:"as" example:"item" unset:"each item is an object, and replaces the record" doc:"The field that holds the item, beside the record's others"`
+	Index string           `key:"index" doc:"A field for the item's place in the list, from 0"`
 }
 
 func (f *flatMap) BuildStep(in build.Stream, stage string) build.Stream {
@@ -78,19 +79,35 @@ func (f *flatMap) BuildStep(in build.Stream, stage string) build.Stream {
 		in.NeedJSON(f)
 		scope = in.With(f.As)
 	}
+	if f.Index != "" {
+		if scope = scope.With(f.Index); f.Index == f.As {
+			in.Add(&f.Index, "index and as name the same field; give each its own")
+		}
+	}
 	return build.Stream{Scope: scope, Records: operators.FlatMap(in.Records, stage, func(r record.Record, emit func(record.Record)) error {
 		items, err := itemsOf(r)
-		for _, item := range items {
-			if f.As != "" {
-				emit(r.With(record.Field{Name: f.As, Value: item}))
-			} else if object, ok := item.(map[string]any); ok {
-				emit(record.FromObject(object, r.Metadata))
-			} else {
-				return fmt.Errorf("an item of %s is %s, not an object; add as: NAME to make it a field", &f.Items, record.Describe(item))
+		for i := 0; i < len(items) && err == nil; i++ {
+			var made record.Record
+			if made, err = f.recordOf(r, items[i], i); err == nil {
+				emit(made)
 			}
 		}
 		return err
 	})}
+}
+
+func (f *flatMap) recordOf(r record.Record, item any, index int) (record.Record, error) {
+	if f.As != "" {
+		r = r.With(record.Field{Name: f.As, Value: item})
+	} else if object, ok := item.(map[string]any); ok {
+		r = record.FromObject(object, r.Metadata)
+	} else {
+		return r, fmt.Errorf("an item of %s is %s, not an object; add as: NAME to make it a field", &f.Items, record.Describe(item))
+	}
+	if f.Index != "" {
+		r = r.With(record.Field{Name: f.Index, Value: index})
+	}
+	return r, nil
 }
 
 type rateLimit struct{ settings.Rate }
