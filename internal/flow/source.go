@@ -20,6 +20,8 @@ type Source struct {
 	Open func(context.Context, source.Job) (Conn, map[string]shuffle.Channel, error)
 	// Receive is set in place of Open for a source that acknowledges each message.
 	Receive func(context.Context, Host) error
+	// Given is the source itself, which may have optional methods.
+	Given interface{ Describe() (source.Info, error) }
 
 	canCarry bool
 	locator  source.Locator
@@ -65,6 +67,7 @@ func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timin
 	var err error
 	stage.Info, err = from.Describe()
 	g.Fail(name, err)
+	stage.Given = from
 	stage.locator, _ = from.(source.Locator)
 	if receiver, ok := from.(acked.Source[T]); ok {
 		stage.Receive = receiveInto(stream, receiver.Receiver)
