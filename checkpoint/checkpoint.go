@@ -11,6 +11,7 @@ package checkpoint
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 )
@@ -85,6 +86,8 @@ var (
 	// ErrUnusable means that the store cannot serve the job until an operator acts: it is locked,
 	// refuses the credentials or may evict keys.
 	ErrUnusable = errors.New("the checkpoint store cannot be used")
+	// ErrLocked is the ErrUnusable of a store that serves one process at a time.
+	ErrLocked = fmt.Errorf("%w: another process is using", ErrUnusable)
 )
 
 // A Record is one version of a job record. Numbers start at 1.

@@ -25,13 +25,13 @@ func combine[K comparable, T, R any](from flow.Keyed[K, T], stage string, g grid
 	partials := flow.AddBuffer(from.Stream, stage+" (combine)", func(in *flow.Instance, out flow.Output[partial[K, T, R]]) flow.Buffer[T] {
 		return &combiner[K, T, R]{locator: locator{grid: g}, stage: stage, spec: spec, key: from.Key, in: in, out: out, rows: map[cell[K]]int{}}
 	})
-	values := state.CodecOf("totals",
+	values := state.CodecOf("totals of "+spec.Schema(),
 		func(w *state.Writer, p *partial[K, T, R]) {
 			w.Int(int64(p.records))
 			p.total.Write(w)
 		},
 		func(r *state.Reader, p *partial[K, T, R]) { p.records, p.total = int(r.Int()), spec.Read(r) })
-	return flow.Keyed[K, partial[K, T, R]]{Stream: partials, Key: func(p partial[K, T, R]) K { return p.key }, Totals: &values}
+	return flow.Keyed[K, partial[K, T, R]]{Stream: partials, Key: func(p partial[K, T, R]) K { return p.key }, Version: from.Version, Totals: &values}
 }
 
 type cell[K comparable] struct {

@@ -47,6 +47,9 @@ func bothSides[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], name
 		}
 		return right.keyed.Key(*e.Right)
 	})
+	if left.keyed.Version != "" || right.keyed.Version != "" {
+		both.keyed.Version = left.keyed.Version + " with " + right.keyed.Version
+	}
 	if !left.keyed.Late.IsZero() || !right.keyed.Late.IsZero() {
 		var late pipelines.Stream[either[L, R]]
 		both, late = both.WithLate(name + " (late)")

@@ -26,6 +26,13 @@ func (k Keyed[K, T]) InTimeOrder() Keyed[K, T] {
 	return k
 }
 
+// WithVersion labels what the key means. A job refuses state that was kept under keys of another type by
+// itself; change the version so that it also refuses state whose keys were computed another way.
+func (k Keyed[K, T]) WithVersion(version string) Keyed[K, T] {
+	k.keyed.Version = version
+	return k
+}
+
 // WithLate also returns the stream of the records that come too late for a stage on the returned
 // keyed stream. Without it they are only counted in [pipelines.Health] and warned about.
 func (k Keyed[K, T]) WithLate(name string) (Keyed[K, T], pipelines.Stream[T]) {

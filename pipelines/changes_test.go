@@ -23,9 +23,16 @@ func TestAPipelineThatDisagreesWithItsCheckpointsIsRefused(t *testing.T) {
 		"was topic fake with no end and is now topic other": func(f *fixture) wiring { f.topic.Name = "other"; return f.summing },
 		"is now topic fake up to a fixed end":               func(f *fixture) wiring { f.topic.Bounded = true; return f.summing },
 		`stateful stage "sum" is gone`:                      func(f *fixture) wiring { return f.copying },
-		`stateful stage "add" is new`:                       func(f *fixture) wiring { return aggregating(f, "add", 10*time.Second, add) },
+		`--drop-state "sum"`:                                func(f *fixture) wiring { return aggregating(f, "add", 10*time.Second, add) },
 		"tumbling 1m0s":                                     func(f *fixture) wiring { return aggregating(f, "sum", time.Minute, add) },
-		"in euros":                                          func(f *fixture) wiring { return aggregating(f, "sum", 10*time.Second, add.WithVersion("in euros")) },
+		"by city": func(f *fixture) wiring {
+			return func(events pipelines.Stream[event], wire *fakes.Wire) {
+				byCity := operators.KeyBy(events, keyOf).WithVersion("by city")
+				pipelines.To(operators.Aggregate(byCity, "sum", operators.Tumbling(10*time.Second), add), "out", f.totals.Via(wire))
+			}
+		},
+		"the shuffle was memory and is now topic; undo the change, or take a savepoint": func(f *fixture) wiring { f.config.Shuffle = pipelines.ViaTopic; return f.summing },
+		"in euros": func(f *fixture) wiring { return aggregating(f, "sum", 10*time.Second, add.WithVersion("in euros")) },
 	} {
 		inBubble(t, 1, func(t *testing.T, f *fixture) {
 			first := f.start(f.summing)

@@ -18,7 +18,7 @@ import (
 )
 
 // Config is a job's settings. Only the name is required. A job on push or simple sources has no
-// checkpoints, and refuses Store, Interval, Lease, Shuffle, Fresh, IdleAfter, Retries, SkipBadRecords and [ExactlyOnce].
+// checkpoints, and refuses Store, Interval, Lease, Shuffle, Fresh, DropState, IdleAfter, Retries, SkipBadRecords and [ExactlyOnce].
 type Config struct {
 	// Name is made of letters, digits, '-', '_' and '.'.
 	Name string
@@ -35,6 +35,9 @@ type Config struct {
 	// Fresh lets a job with no checkpoints start although its group has offsets on the broker, which
 	// otherwise suggests that the store was lost. It discards nothing.
 	Fresh bool
+	// DropState names the stages whose saved state, or offsets, may be given up if this pipeline has no
+	// use for them or would misread them. It does nothing to a stage that can take what is saved.
+	DropState []string
 	// IdleAfter is how long a queue must have nothing to read before windows stop waiting for it, 10 s by default.
 	IdleAfter time.Duration
 	// Retries is how many more times a function that fails is called before its record counts as
@@ -134,7 +137,7 @@ func (c Config) validateAcked() error {
 		given bool
 	}{
 		{"the checkpoint store", c.Store != nil}, {"the checkpoint interval", c.Interval != 0}, {"the lease", c.Lease != 0},
-		{"shuffle", c.Shuffle != ""}, {"a fresh start", c.Fresh}, {"the idle timeout", c.IdleAfter != 0},
+		{"shuffle", c.Shuffle != ""}, {"a fresh start", c.Fresh}, {"dropping state", len(c.DropState) > 0}, {"the idle timeout", c.IdleAfter != 0},
 		{"delivery " + string(ExactlyOnce), c.Delivery == ExactlyOnce},
 	} {
 		if setting.given {
@@ -156,6 +159,6 @@ func (c Config) forEngine(graph *flow.Graph) engine.Config {
 	}
 	return engine.Config{
 		Name: c.Name, Store: c.Store, Interval: cmp.Or(c.Interval, interval), Lease: cmp.Or(c.Lease, 5*time.Second),
-		Immediate: c.Delivery == AtLeastOnce, Fresh: c.Fresh, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
+		Immediate: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
 	}
 }

@@ -37,6 +37,8 @@ type fixture struct {
 	events fakes.Table[event]
 	totals fakes.Table[total]
 	log    testkit.Log
+	// building is the pipeline that a wiring is called for.
+	building *pipelines.Pipeline
 }
 
 func inBubble(t *testing.T, queues int, test func(*testing.T, *fixture)) {
@@ -77,6 +79,7 @@ func (f *fixture) build(stages wiring) *worker {
 	config, w := f.config, &worker{wire: new(fakes.Wire)}
 	config.Store = w.wire.Store(config.Store)
 	w.Pipeline = pipelines.New(config)
+	f.building = w.Pipeline
 	stages(pipelines.From(w.Pipeline, "in", f.topic.Via(w.wire), pipelines.EventTime(timeOf, time.Second)), w.wire)
 	return w
 }
@@ -86,6 +89,14 @@ func (f *fixture) start(stages wiring) *worker {
 	w.run = testkit.Start(f.t, w.Run)
 	f.t.Cleanup(w.wire.Mend)
 	return w
+}
+
+// runFor runs one worker, and stops it cleanly.
+func (f *fixture) runFor(d time.Duration, stages wiring) {
+	f.t.Helper()
+	w := f.start(stages)
+	elapse(d)
+	testkit.Must(f.t, w.run.Stop())
 }
 
 func (w *worker) crash() {
@@ -113,6 +124,12 @@ func (f *fixture) session() checkpoint.Session {
 	session, err := f.config.Store.Open(f.t.Context(), f.config.Name, f.config.Logger)
 	testkit.Must(f.t, err)
 	return session
+}
+
+func (f *fixture) tasks() map[string]checkpoint.Task {
+	view, err := f.session().Renew(f.t.Context(), checkpoint.Member{ID: "test", Token: "test", TTL: time.Millisecond})
+	testkit.Must(f.t, err)
+	return view.Tasks
 }
 
 // elapse moves the bubble's clock.

@@ -26,6 +26,7 @@ import (
 // A Pipeline is a graph of stages and the settings to run it with. Build it from one goroutine.
 type Pipeline struct {
 	owner
+	jobHandle
 	config  Config
 	graph   *flow.Graph
 	monitor engine.Monitor
@@ -35,10 +36,13 @@ type Pipeline struct {
 // owner lets the test kit reach the graph.
 type owner = flow.Owner
 
+// jobHandle lets the command line reach the job.
+type jobHandle = engine.Handle
+
 // New returns a pipeline with no stages.
 func New(config Config) *Pipeline {
 	p := &Pipeline{config: config}
-	p.graph = flow.GraphOf(&p.owner)
+	p.graph, p.jobHandle = flow.GraphOf(&p.owner), engine.NewHandle(p.checkpointed)
 	p.graph.ViaTopics, p.graph.IdleAfter = config.Shuffle == ViaTopic, config.IdleAfter
 	p.graph.Policy = flow.Policy{Retries: config.Retries, Skip: config.SkipBadRecords}
 	return p

@@ -1,7 +1,7 @@
 // Package file keeps checkpoints in one local bbolt file. It is the default store.
 //
 // The file's lock is the lease. One session has the file at a time, and a second is refused with
-// [checkpoint.ErrUnusable]. Members exist only in that session and never lapse, so a process that
+// [checkpoint.ErrLocked]. Members exist only in that session and never lapse, so a process that
 // restarts after a kill takes its tasks at once. Jobs that run one after another may share a file.
 // Keep the file on a local disk that has hard links. Network file systems may not honour the lock.
 //
@@ -181,8 +181,8 @@ func classify(path string, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return fmt.Errorf("%w: another process is using the file %s; stop it, give this job a file of its own, "+
-			"or use a Redis store (redis://...) to run several workers", checkpoint.ErrUnusable, path)
+		return fmt.Errorf("%w the file %s; stop it, give this job a file of its own, "+
+			"or use a Redis store (redis://...) to run several workers", checkpoint.ErrLocked, path)
 	case errors.As(err, &pathError), errors.As(err, &errno):
 		return unusable(path, err)
 	case errors.As(err, &newer):

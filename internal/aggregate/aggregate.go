@@ -4,6 +4,7 @@ package aggregate
 
 import (
 	"errors"
+	"strconv"
 
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/state"
@@ -67,7 +68,7 @@ func (s Spec[T, R]) Schema() string { return s.schema }
 
 // Labelled adds to the schema.
 func (s Spec[T, R]) Labelled(label string) Spec[T, R] {
-	s.schema += ", " + label
+	s.schema += ", " + strconv.Quote(label)
 	return s
 }
 

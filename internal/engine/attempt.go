@@ -125,13 +125,16 @@ func (a *attempt) finish(ctx context.Context) error {
 func (a *attempt) openLanes(ctx context.Context) error {
 	job := a.catalog.current()
 	for i, split := range job.Splits {
-		if job.taskOf(i) != a.name {
+		if split.Dropped || job.taskOf(i) != a.name {
 			continue
 		}
 		if a.lanes.all[i] == nil {
 			lane, err := a.openLane(ctx, job, i)
 			if err != nil {
 				return inStage(split.Stage, err)
+			}
+			if a.settling.holds(a.shuffleInto(split.Stage) != nil) {
+				lane = heldLane{lane}
 			}
 			if a.restored {
 				lane.Commit(lane.Offset())
@@ -140,7 +143,7 @@ func (a *attempt) openLanes(ctx context.Context) error {
 		}
 		if s := a.shuffleInto(split.Stage); s != nil {
 			for _, from := range job.producersFor(s) {
-				a.lanes.all[i].Expect(job.taskOf(from), job.Splits[from].Label)
+				a.lanes.all[i].Expect(job.producerName(job.taskOf(from)), job.Splits[from].Label)
 			}
 		}
 	}
@@ -149,17 +152,16 @@ func (a *attempt) openLanes(ctx context.Context) error {
 
 func (a *attempt) openLane(ctx context.Context, job *jobRecord, index int) (flow.Lane, error) {
 	split := job.Splits[index]
-	from, resumed := a.record.Positions[index]
-	if !resumed || from.Moves != split.Moves {
-		from.Offset, from.Latest = split.Start, flow.Dawn
-	}
+	from := a.record.position(index, split)
 	spec := flow.LaneSpec{Job: job.ID, Index: index, Split: split.split(), From: from, Retired: split.Retired, Halt: a.halts[index], Moves: split.Moves}
 	s := a.shuffleInto(split.Stage)
 	if s == nil {
+		spec.Retired = spec.Retired || a.settling != nil // so that the source is not asked for it
 		return a.conns[split.Stage].OpenLane(ctx, a.instance, spec)
 	}
 	partitions := job.splitsOf(s.Stage)
 	spec.Partition, spec.Partitions = slices.Index(partitions, index), len(partitions)
+	spec.Version, spec.Earlier = job.version(), job.chunkReadings(s.Stage)
 	reader, err := a.channels[s.Stage].Read(ctx, spec.Split, from.Offset)
 	if err != nil {
 		return nil, err

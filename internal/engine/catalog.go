@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/sluice/sluice/checkpoint"
@@ -19,9 +18,6 @@ type catalog struct {
 	mu     sync.Mutex
 	record *jobRecord // nil until there is one, and never changed in place
 }
-
-// errOtherJob is an answer from the store, so it is not retried.
-var errOtherJob = fmt.Errorf("%w: it holds a job that this pipeline does not match", checkpoint.ErrUnusable)
 
 func (c *catalog) current() *jobRecord {
 	c.mu.Lock()
@@ -37,29 +33,36 @@ func (c *catalog) adopt(record *jobRecord) {
 	}
 }
 
-// load reads the record, if there is one, and checks it against the pipeline and the last copy.
-func (c *catalog) load(ctx context.Context) error {
-	known := c.current()
+// read returns the stored record, or nil.
+func (c *catalog) read(ctx context.Context) (*jobRecord, error) {
 	saved, err := c.session.Job(ctx)
-	switch {
-	case err != nil:
-		return err
-	case known != nil && saved.Number < known.number:
-		return wentBack("the job record")
-	case saved.Number == 0:
-		return nil
+	if err != nil || saved.Number == 0 {
+		return nil, err
 	}
 	record, err := unmarshal[jobRecord](saved.Data)
 	if err != nil {
-		return fmt.Errorf("the job record: %w", err)
-	}
-	if known != nil && record.ID != known.ID {
-		return wentBack("the job record")
-	}
-	if differences := record.differences(c.mine); len(differences) > 0 {
-		return fmt.Errorf("%w: %s; undo the change, or run this as a new job with its own group or store", errOtherJob, strings.Join(differences, ", and "))
+		return nil, fmt.Errorf("the job record: %w", err)
 	}
 	record.number = saved.Number
+	return record, nil
+}
+
+// load reads the record, if there is one, and checks it against the pipeline and the last copy.
+func (c *catalog) load(ctx context.Context) error {
+	known := c.current()
+	record, err := c.read(ctx)
+	switch {
+	case err != nil || record == nil && known == nil:
+		return err
+	case known == nil:
+	case record == nil || record.number < known.number || record.ID != known.ID && record.Scope == "":
+		return wentBack("the job record")
+	case record.ID != known.ID || record.version() != known.version():
+		return fmt.Errorf("%w: the job was reset, restored or upgraded without this worker; start it again", checkpoint.ErrUnusable)
+	}
+	if found := record.differences(c.mine); len(found) > 0 {
+		return fmt.Errorf("%w: it holds %w: %v", checkpoint.ErrUnusable, errOtherJob, found)
+	}
 	c.adopt(record)
 	return nil
 }

@@ -93,7 +93,7 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
 		return err
 	}
 	c.record = &taskRecord{
-		Job: a.record.Job, Revision: a.catalog.current().number,
+		Job: a.record.Job, Revision: a.catalog.current().number, Version: a.catalog.current().version(), Saved: a.record.Saved,
 		Positions: map[int]flow.Position{}, Watermarks: map[string]int64{}, Sinks: map[string]sinkRecord{},
 	}
 	for _, stage := range a.instance.Keyed() {
@@ -146,6 +146,7 @@ func (a *attempt) addOutbox(ctx context.Context, c *cut, p *port, prepared sink.
 
 // save stores the new blobs that a record names, and then the record as the next checkpoint.
 func (a *attempt) save(ctx context.Context, record *taskRecord, done bool) error {
+	record.Saved = time.Now().UnixMilli()
 	next := checkpoint.Checkpoint{Number: a.saved.Number + 1, Data: marshal(record), Done: done}
 	for _, name := range record.blobs() {
 		data, isNew := a.blobs[name]

@@ -35,7 +35,7 @@ func (j *job) discoverIn(ctx context.Context, stage string, warned map[int]bool)
 	defer cancel()
 	record := j.catalog.current()
 	splits, err := j.conns[stage].Discover(ctx, func(id string) bool {
-		i := slices.IndexFunc(record.Splits, func(s splitRecord) bool { return s.Stage == stage && s.ID == id })
+		i := slices.IndexFunc(record.Splits, func(s splitRecord) bool { return s.is(stage, id) })
 		if i >= 0 && record.Splits[i].Retired && !warned[i] {
 			warned[i] = true
 			j.Log.Warn("a retired queue is back in the route, and this job does not read it; give a new broker a new name", "queue", record.Splits[i].Label)

@@ -23,6 +23,7 @@ type Config struct {
 	// Immediate writes output at once and not at checkpoints.
 	Immediate bool
 	Fresh     bool
+	DropState []string
 	Log       *slog.Logger
 }
 
@@ -39,6 +40,13 @@ type job struct {
 	aligner  *aligner
 	// presence says whether this worker's leases are known to hold.
 	presence *presence
+	// settling is nil in a usual run.
+	settling *settling
+}
+
+// newJob needs a monitor only to run tasks.
+func newJob(graph *flow.Graph, config Config, monitor *Monitor) *job {
+	return &job{Config: config, graph: graph, monitor: monitor, conns: map[string]flow.Conn{}, aligner: newAligner(graph)}
 }
 
 // Run works on the job until it ends, fails or the context is cancelled, which is a clean stop.
@@ -46,7 +54,7 @@ func Run(ctx context.Context, graph *flow.Graph, config Config, monitor *Monitor
 	if graph.Acked() {
 		return runAcked(ctx, graph, config, monitor)
 	}
-	j := &job{Config: config, graph: graph, monitor: monitor, conns: map[string]flow.Conn{}, aligner: newAligner(graph)}
+	j := newJob(graph, config, monitor)
 	monitor.begin(config.Log)
 	finished := false
 	defer func() {
@@ -104,7 +112,7 @@ const storeTimeout = 10 * time.Second
 
 // isAnswer says whether an error from the store is its answer, and not an outage.
 func isAnswer(err error) bool {
-	for _, answer := range []error{checkpoint.ErrConflict, checkpoint.ErrFenced, checkpoint.ErrBehind, checkpoint.ErrDamaged, checkpoint.ErrUnusable} {
+	for _, answer := range []error{checkpoint.ErrConflict, checkpoint.ErrFenced, checkpoint.ErrBehind, checkpoint.ErrDamaged, checkpoint.ErrUnusable, errRunning} {
 		if errors.Is(err, answer) {
 			return true
 		}

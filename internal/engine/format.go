@@ -33,10 +33,15 @@ func unseal(data []byte) ([]byte, error) {
 		return nil, damaged("its checksum does not match")
 	}
 	if version := binary.BigEndian.Uint16(data[len(magic):]); version != formatVersion {
-		return nil, fmt.Errorf("%w: it has format version %d and this build reads version %d; run the newer Sluice that wrote it",
-			checkpoint.ErrDamaged, version, formatVersion)
+		return nil, fmt.Errorf("%w: %w", checkpoint.ErrDamaged, newerFormat(version))
 	}
 	return data[len(magic)+2 : end], nil
+}
+
+type newerFormat uint16
+
+func (version newerFormat) Error() string {
+	return fmt.Sprintf("it has format version %d and this build reads version %d; run the newer Sluice that wrote it", uint16(version), formatVersion)
 }
 
 func damaged(reason string) error {
@@ -62,21 +67,37 @@ func unmarshal[R stored](data []byte) (*R, error) {
 	return record, nil
 }
 
-// A jobRecord is what every worker of a job must agree on. Its lists only grow.
+// A jobRecord is what every worker of a job must agree on. While any runs, its lists only grow.
 type jobRecord struct {
-	ID        string           `json:"id"`
-	Name      string           `json:"name"`
-	Shuffle   string           `json:"shuffle"`
-	KeyGroups int              `json:"key_groups"`
-	Sources   []sourceRecord   `json:"sources"`
-	Keyed     []flow.Signature `json:"keyed"`
-	Splits    []splitRecord    `json:"splits"`
+	ID        string         `json:"id"`
+	Name      string         `json:"name"`
+	Shuffle   string         `json:"shuffle"`
+	KeyGroups int            `json:"key_groups"`
+	Sources   []sourceRecord `json:"sources"`
+	Keyed     []keyedRecord  `json:"keyed"`
+	Splits    []splitRecord  `json:"splits"`
 	// Sinks are those that have been set up for the job.
 	Sinks []string `json:"sinks"`
 	// Retired are the brokers that an operator has given up.
 	Retired []string `json:"retired,omitempty"`
+	// Scope begins the store's names for the tasks of a job that was reset or restored.
+	Scope string `json:"scope,omitempty"`
+	// Earlier holds each version that the job was upgraded from.
+	Earlier []versionRecord `json:"earlier,omitempty"`
 
 	number int64
+}
+
+type keyedRecord struct {
+	flow.Signature
+	// From lists the stages whose tasks feed it through a topic.
+	From string `json:"from,omitempty"`
+}
+
+type versionRecord struct {
+	Keyed []keyedRecord `json:"keyed"`
+	// Dropped names the stages whose state the upgrade from it gave up.
+	Dropped []string `json:"dropped,omitempty"`
 }
 
 type sourceRecord struct {
@@ -98,6 +119,8 @@ type splitRecord struct {
 	// When its broker is gone for good, a source's queue is retired and a shuffle's moves to another.
 	Retired bool `json:"retired,omitempty"`
 	Moves   int  `json:"moves,omitempty"`
+	// Dropped says that the job has no more use for it. It stays, so that the others keep their indexes.
+	Dropped bool `json:"dropped,omitempty"`
 }
 
 // A taskRecord is one checkpoint.
@@ -105,6 +128,9 @@ type taskRecord struct {
 	Job string `json:"job"`
 	// Revision is the number of the job record that the task's owner had.
 	Revision int64 `json:"revision"`
+	// Version is that of the job whose stages saved the state, and Saved is when, in Unix milliseconds.
+	Version int   `json:"version,omitempty"`
+	Saved   int64 `json:"saved"`
 	// Positions are by index in the job's splits.
 	Positions  map[int]flow.Position `json:"positions"`
 	Watermarks map[string]int64      `json:"watermarks,omitempty"`

@@ -6,6 +6,10 @@ import "encoding/json"
 type note struct {
 	// Leaving says that the member takes no more tasks.
 	Leaving bool `json:"leaving,omitempty"`
+	// Visitor says that it is a command, and no worker.
+	Visitor bool `json:"visitor,omitempty"`
+	// Checkpointed is when its task that is furthest behind last had all its work saved, in Unix milliseconds.
+	Checkpointed int64 `json:"checkpointed,omitempty"`
 	// Floors holds, for each cohort of sources, the lowest watermark of its queues that have more to read.
 	Floors map[string]int64 `json:"floors,omitempty"`
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sluice/sluice/internal/flow"
@@ -14,12 +13,13 @@ import (
 
 // describe returns the record of a new job, as yet without splits.
 func describe(name string, graph *flow.Graph) *jobRecord {
-	record := &jobRecord{
-		ID: strings.ToLower(rand.Text()[:12]), Name: name,
-		Shuffle: inMemory, KeyGroups: state.Groups, Keyed: graph.Keyed,
+	record := &jobRecord{ID: newJobID(), Name: name, Shuffle: inMemory, KeyGroups: state.Groups}
+	for _, signature := range graph.Keyed {
+		record.Keyed = append(record.Keyed, keyedRecord{Signature: signature})
 	}
-	if len(graph.Shuffles) > 0 {
+	for _, s := range graph.Shuffles {
 		record.Shuffle = viaTopic
+		findKeyed(record.Keyed, s.Stage).From = fmt.Sprintf("%q", slices.Sorted(slices.Values(s.Origins())))
 	}
 	for _, stage := range graph.Sources {
 		record.Sources = append(record.Sources, sourceRecord{stage.Name, stage.Info.Input, stage.Info.Bounded, stage.OwnTime})
@@ -27,53 +27,42 @@ func describe(name string, graph *flow.Graph) *jobRecord {
 	return record
 }
 
-// A fact is one thing about a job that its checkpoints depend on.
-type fact struct{ subject, value string }
+func newJobID() string { return strings.ToLower(rand.Text()[:12]) }
 
-func (r *jobRecord) facts() []fact {
-	facts := []fact{{"the job's name", strconv.Quote(r.Name)}, {"the shuffle", r.Shuffle}, {"the number of key groups", strconv.Itoa(r.KeyGroups)}}
-	for _, s := range r.Sources {
-		extent := " with no end"
-		if s.Bounded {
-			extent = " up to a fixed end"
-		}
-		facts = append(facts, fact{fmt.Sprintf("source %q", s.Stage), s.Input + extent})
-		if timing := "the broker's store time"; len(r.Keyed) > 0 {
-			if s.OwnTime {
-				timing = "taken from the records"
-			}
-			facts = append(facts, fact{fmt.Sprintf("the event time of %q", s.Stage), timing})
-		}
+func (r *jobRecord) source(stage string) *sourceRecord {
+	if i := slices.IndexFunc(r.Sources, func(s sourceRecord) bool { return s.Stage == stage }); i >= 0 {
+		return &r.Sources[i]
 	}
-	for _, s := range r.Keyed {
-		facts = append(facts, fact{fmt.Sprintf("stateful stage %q", s.Stage), "(" + s.Text + ")"})
-	}
-	return facts
+	return nil
 }
 
-// differences names each way in which this worker's pipeline disagrees with the saved job.
-func (r *jobRecord) differences(mine *jobRecord) []string {
-	var found []string
-	wanted := mine.facts()
-	for _, saved := range r.facts() {
-		i := slices.IndexFunc(wanted, func(f fact) bool { return f.subject == saved.subject })
-		if i < 0 {
-			found = append(found, saved.subject+" is gone")
-			continue
-		}
-		if wanted[i] != saved {
-			found = append(found, fmt.Sprintf("%s was %s and is now %s", saved.subject, saved.value, wanted[i].value))
-		}
-		wanted = slices.Delete(wanted, i, i+1)
+func findKeyed(stages []keyedRecord, name string) *keyedRecord {
+	if i := slices.IndexFunc(stages, func(s keyedRecord) bool { return s.Stage == name }); i >= 0 {
+		return &stages[i]
 	}
-	for _, added := range wanted {
-		found = append(found, added.subject+" is new")
+	return nil
+}
+
+func indexOfSplit(splits []source.Split, id string) int {
+	return slices.IndexFunc(splits, func(s source.Split) bool { return s.ID == id })
+}
+
+// is says that the split is that one of a stage. A retired split is remembered even when it is dropped.
+func (s splitRecord) is(stage, id string) bool {
+	return s.Stage == stage && s.ID == id && (!s.Dropped || s.Retired)
+}
+
+// position is where a checkpoint says to go on from.
+func (r *taskRecord) position(index int, split splitRecord) flow.Position {
+	from, resumed := r.Positions[index]
+	if !resumed || from.Moves != split.Moves {
+		from.Offset, from.Latest = split.Start, flow.Dawn
 	}
-	return found
+	return from
 }
 
 func (r *jobRecord) hasSplit(stage, id string) bool {
-	return slices.ContainsFunc(r.Splits, func(s splitRecord) bool { return s.Stage == stage && s.ID == id })
+	return slices.ContainsFunc(r.Splits, func(s splitRecord) bool { return s.is(stage, id) })
 }
 
 func (r *jobRecord) addSplits(stage string, splits []source.Split) {

@@ -17,7 +17,7 @@ func (w *worker) renew() {
 	for name, t := range w.tasks {
 		holds[name] = t.holding()
 	}
-	w.member.Note = note{Leaving: w.deadline != nil, Floors: w.aligner.floors()}.encode()
+	w.member.Note = note{Leaving: w.deadline != nil, Checkpointed: w.monitor.oldestCheckpoint(), Floors: w.aligner.floors()}.encode()
 	view, err := w.session.Renew(ctx, w.member)
 	if err == nil && view.Job != record.number {
 		err = w.catalog.load(ctx)

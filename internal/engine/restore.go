@@ -48,14 +48,29 @@ func (a *attempt) restore(ctx context.Context) error {
 	for _, lane := range a.lanes.all {
 		lane.Commit(lane.Offset())
 	}
+	if err := a.resumeStages(); err != nil {
+		return err
+	}
+	return a.sweepBlobs(ctx)
+}
+
+func (a *attempt) resumeStages() error {
 	for _, stage := range a.instance.Keyed() {
 		if watermark, saved := a.record.Watermarks[stage.State().Name]; saved {
 			if err := stage.Resume(watermark); err != nil {
 				return err
 			}
 		}
+		if a.settling == nil {
+			continue
+		}
+		if floor, found := a.settling.floors[stage.State().Name]; found {
+			if err := stage.Raise(floor); err != nil {
+				return err
+			}
+		}
 	}
-	return a.sweepBlobs(ctx)
+	return nil
 }
 
 func (a *attempt) newInstance(ctx context.Context) *flow.Instance {
@@ -105,9 +120,18 @@ func (a *attempt) restoreState(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := panics.Call(func() error { return a.log.Restore(contents) }); err != nil {
+	readings := a.catalog.current().stateReadings(a.record.Version)
+	if err := panics.Call(func() error { return a.log.Restore(contents, readings) }); err != nil {
 		return damaged(err.Error())
 	}
+	if len(readings) == 0 {
+		return nil
+	}
+	// A log holds one version's state, so the next checkpoint saves all of it anew.
+	if err := a.log.Rewrite(); err != nil {
+		return err
+	}
+	a.log.Append(a.addBlob)
 	return nil
 }
 
@@ -144,12 +168,9 @@ func (a *attempt) inlineOrBlob(ctx context.Context, data []byte, blob string) ([
 		return data, nil
 	}
 	err := a.store(ctx, func(ctx context.Context) (err error) {
-		data, err = a.session.Blob(ctx, a.name, blob)
+		data, err = readBlob(ctx, a.session, a.name, blob)
 		return err
 	})
-	if err == nil {
-		data, err = unseal(data)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("blob %s: %w", blob, err)
 	}

@@ -17,7 +17,7 @@ type Loss struct{ Queue, Effect string }
 // Retire works out the cost of giving up a broker's queues that are missing from their routes and,
 // if confirmed, gives them up. Running workers follow by themselves.
 func Retire(ctx context.Context, graph *flow.Graph, config Config, broker string, confirmed bool) ([]Loss, error) {
-	j := &job{Config: config, graph: graph, conns: map[string]flow.Conn{}}
+	j := newJob(graph, config, nil)
 	defer j.close()
 	if err := j.openStore(ctx); err != nil {
 		return nil, err
@@ -25,6 +25,7 @@ func Retire(ctx context.Context, graph *flow.Graph, config Config, broker string
 	if j.catalog.current() == nil {
 		return nil, fmt.Errorf("%s holds no such job, so there is nothing to retire; check the store and the group", j.storeLabel())
 	}
+	j.session = j.catalog.current().within(j.session)
 	if err := j.openSources(ctx); err != nil {
 		return nil, err
 	}
@@ -172,11 +173,11 @@ func (r *retirement) eachProducer(ctx context.Context, s *flow.Shuffle, visit fu
 		if err != nil {
 			return err
 		}
-		marks, err := shuffle.Marks(saved.Sinks[s.Stage].State, len(r.record.splitsOf(s.Stage)))
+		marks, err := shuffle.Marks(r.record.marksIn(saved, s.Stage), len(r.record.splitsOf(s.Stage)))
 		if err != nil {
 			return damaged(err.Error())
 		}
-		if err := visit(r.record.taskOf(split), marks, done); err != nil {
+		if err := visit(r.record.producerName(r.record.taskOf(split)), marks, done); err != nil {
 			return err
 		}
 	}

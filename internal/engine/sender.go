@@ -23,7 +23,7 @@ type sender struct {
 }
 
 func (s *sender) Prepare(context.Context, bool) (sink.Prepared, error) {
-	return sink.Prepared{State: s.packer.Save()}, nil
+	return sink.Prepared{State: s.packer.Save(), Settled: true}, nil
 }
 
 func (s *sender) Commit(ctx context.Context, output sink.Output) error {
@@ -69,7 +69,7 @@ func (a *attempt) openSenders(limit int) error {
 		}
 		p := &port{job: a.job, name: s.Stage, key: s.Stage, subject: fmt.Sprintf("the shuffle into %q", s.Stage), writer: to, limit: limit, full: a.early}
 		var err error
-		if to.packer, err = shuffle.NewPacker(job.ID, a.name, len(to.queues), a.record.Sinks[s.Stage].State, p.keepChunks); err != nil {
+		if to.packer, err = shuffle.NewPacker(job.ID, job.producerName(a.name), len(to.queues), job.marksIn(a.record, s.Stage), p.keepChunks); err != nil {
 			return a.inStore(damaged(err.Error()))
 		}
 		a.instance.Packers[s.Stage], a.ports = to.packer, append(a.ports, p)

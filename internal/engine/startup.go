@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/backoff"
-	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/source"
 )
@@ -15,11 +15,17 @@ import (
 // open connects everything and makes sure of the job record, unless the job has already finished.
 // A server that stays away is an error here, where the likely cause is a wrong setting.
 func (j *job) open(ctx context.Context) (finished bool, err error) {
-	if err := j.openStore(ctx); err != nil {
+	if err = j.openStore(ctx); errors.Is(err, errOtherJob) {
+		if finished, err = j.upgrade(ctx); finished || err != nil {
+			return finished, err
+		}
+		err = j.storeBriefly(ctx, j.catalog.load)
+	}
+	if err != nil {
 		return false, err
 	}
 	if j.Fresh && j.catalog.current() != nil {
-		j.Log.Warn("a fresh start discards nothing, and this job has checkpoints; to run it again from its start, also delete or replace its store", "store", j.Store.String())
+		j.Log.Warn("a fresh start discards nothing, and this job has checkpoints; to run it again from its start, reset it", "store", j.Store.String())
 	}
 	if finished, err := j.hasFinished(ctx); finished || err != nil {
 		return finished, err
@@ -30,37 +36,55 @@ func (j *job) open(ctx context.Context) (finished bool, err error) {
 			return false, err
 		}
 	}
+	j.session = j.catalog.current().within(j.session)
+	return false, j.connect(ctx)
+}
+
+// connect opens the sources and checks the sinks.
+func (j *job) connect(ctx context.Context) error {
 	if err := j.openSources(ctx); err != nil {
-		return false, err
+		return err
 	}
 	for name, conn := range j.conns {
 		j.monitor.watchSource(name, conn.Err)
 	}
-	return false, j.checkSinks(ctx)
+	return j.checkSinks(ctx)
 }
 
-func (j *job) openStore(ctx context.Context) error {
-	err := j.storeBriefly(ctx, func(ctx context.Context) error {
+func (j *job) connectStore(ctx context.Context) error {
+	return j.storeBriefly(ctx, func(ctx context.Context) error {
 		session, err := j.Store.Open(ctx, j.key(), j.Log)
 		if err == nil {
-			j.session = session
+			j.session, j.catalog = session, &catalog{session: session, mine: describe(j.Name, j.graph)}
 		}
 		return err
 	})
-	if err != nil {
+}
+
+// openStopped is for a command that cannot work beside a job which locks its store.
+func (j *job) openStopped(ctx context.Context) error {
+	err := j.connectStore(ctx)
+	if errors.Is(err, checkpoint.ErrLocked) {
+		return fmt.Errorf("%s is locked by the running job; stop the job first", j.storeLabel())
+	}
+	return err
+}
+
+func (j *job) openStore(ctx context.Context) error {
+	if err := j.connectStore(ctx); err != nil {
 		return err
 	}
-	j.catalog = &catalog{session: j.session, mine: describe(j.Name, j.graph)}
 	return j.storeBriefly(ctx, j.catalog.load)
 }
 
 func (j *job) openSources(ctx context.Context) error {
+	return j.openSourcesAs(ctx, j.catalog.current().ID)
+}
+
+// openSourcesAs takes no id while a job is being planned, which lets a source create shuffle topics.
+func (j *job) openSourcesAs(ctx context.Context, id string) error {
 	for _, stage := range j.graph.Sources {
-		opener := source.Job{Log: j.Log.With("stage", stage.Name), Store: j.Store.String()}
-		if record := j.catalog.current(); record != nil {
-			opener.ID = record.ID
-		}
-		conn, channels, err := stage.Open(ctx, opener)
+		conn, channels, err := stage.Open(ctx, source.Job{ID: id, Log: j.Log.With("stage", stage.Name), Store: j.Store.String()})
 		if err != nil {
 			return inStage(stage.Name, err)
 		}
@@ -96,7 +120,7 @@ func (j *job) hasFinished(ctx context.Context) (bool, error) {
 	for _, task := range record.tasks() {
 		done := false
 		err := j.storeBriefly(ctx, func(ctx context.Context) error {
-			saved, err := j.session.Load(ctx, task.name)
+			saved, err := record.within(j.session).Load(ctx, task.name)
 			if done = saved.Done; err == nil && saved.Number > 0 {
 				_, err = unmarshal[taskRecord](saved.Data)
 			}
@@ -107,36 +131,6 @@ func (j *job) hasFinished(ctx context.Context) (bool, error) {
 		}
 	}
 	return true, nil
-}
-
-// plan fixes where a new job starts and stops.
-func (j *job) plan(ctx context.Context) error {
-	defer j.closeSources()
-	if err := j.openSources(ctx); err != nil {
-		return err
-	}
-	record := *j.catalog.mine
-	for _, stage := range j.graph.Sources {
-		splits, err := j.conns[stage.Name].Plan(ctx, j.Fresh)
-		if err == nil && len(splits) == 0 {
-			err = fmt.Errorf("%s has nothing that can be read", stage.Info.Input)
-		}
-		if err != nil {
-			return inStage(stage.Name, err)
-		}
-		record.addSplits(stage.Name, splits)
-	}
-	for _, s := range j.graph.Shuffles {
-		queues, err := j.channels[s.Stage].Queues(ctx)
-		if err == nil && len(queues) == 0 {
-			err = errors.New("its shuffle topic has no queue that can be read")
-		}
-		if err != nil {
-			return inStage(s.Stage, err)
-		}
-		record.addSplits(s.Stage, queues[:min(len(queues), shuffle.Partitions)])
-	}
-	return j.storeBriefly(ctx, func(ctx context.Context) error { return j.catalog.create(ctx, &record) })
 }
 
 // checkSinks lists a sink in the job record only once it is set up, so a crash in between is harmless.

@@ -30,9 +30,11 @@ func (r *jobRecord) tasks() []taskSpec {
 	if r.isOneTask() {
 		return []taskSpec{{name: r.taskOf(0)}}
 	}
-	tasks := make([]taskSpec, len(r.Splits))
+	var tasks []taskSpec
 	for i, split := range r.Splits {
-		tasks[i] = taskSpec{r.taskOf(i), split.Stage}
+		if !split.Dropped {
+			tasks = append(tasks, taskSpec{r.taskOf(i), split.Stage})
+		}
 	}
 	return tasks
 }
@@ -41,7 +43,7 @@ func (r *jobRecord) tasks() []taskSpec {
 func (r *jobRecord) splitsOf(stage string) []int {
 	var indexes []int
 	for i, split := range r.Splits {
-		if split.Stage == stage {
+		if split.Stage == stage && !split.Dropped {
 			indexes = append(indexes, i)
 		}
 	}

@@ -42,11 +42,15 @@ type worker struct {
 	err      error
 }
 
-func newWorker(j *job) *worker {
+func newMember(lease time.Duration) checkpoint.Member {
 	host, _ := os.Hostname()
 	token := strings.ToLower(rand.Text())
 	// Containers share host names and process ids, so the random part is what sets workers apart.
-	member := checkpoint.Member{ID: fmt.Sprintf("%s-%d-%s", host, os.Getpid(), token[:6]), Token: token, TTL: j.Lease}
+	return checkpoint.Member{ID: fmt.Sprintf("%s-%d-%s", host, os.Getpid(), token[:6]), Token: token, TTL: lease}
+}
+
+func newWorker(j *job) *worker {
+	member := newMember(j.Lease)
 	j.presence = newPresence()
 	return &worker{
 		job: j, member: member, machine: assign.NewMachine(member.ID, j.Lease),

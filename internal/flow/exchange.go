@@ -54,6 +54,10 @@ func (e *exchange[K, T]) Resume(watermark int64) error {
 	for _, p := range e.partitions {
 		p.operator.Resume(watermark)
 	}
+	return e.Raise(watermark)
+}
+
+func (e *exchange[K, T]) Raise(watermark int64) error {
 	return e.announce(func(f *frontier) bool {
 		f.watermark = max(f.watermark, watermark)
 		return true

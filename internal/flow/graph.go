@@ -26,10 +26,13 @@ type Graph struct {
 	deadLetters *deadLetters
 }
 
-// A Signature says what a keyed stage's saved state means. State is refused under another one.
+// A Signature says what a keyed stage's saved state means, in texts that hold the schemas of its types.
 type Signature struct {
 	Stage string `json:"stage"`
-	Text  string `json:"text"`
+	Key   string `json:"key"`
+	State string `json:"state"`
+	// Sent describes its input, if that comes through a topic.
+	Sent string `json:"sent,omitempty"`
 }
 
 // An Owner is embedded in a public type to lead to a graph, and adds nothing to that type's methods.

@@ -65,6 +65,8 @@ type KeyedStage interface {
 	Watermark() int64
 	// Resume sets the saved watermark, once the state is restored.
 	Resume(watermark int64) error
+	// Raise then moves it on, whatever the inputs have said.
+	Raise(watermark int64) error
 	// Wait may be called at any time after that.
 	Wait(now time.Time) Wait
 }

@@ -14,6 +14,8 @@ import (
 type Keyed[K comparable, T any] struct {
 	Stream Stream[T]
 	Key    func(T) K
+	// Version labels what the key means.
+	Version string
 	// Late, unless it is zero, is a junction that gets the records which a stage leaves out.
 	Late Stream[T]
 	// Totals, if set, says that each value stands for many records, and how it is saved.
@@ -85,10 +87,14 @@ func AddKeyed[K comparable, T, U any](from Keyed[K, T], spec KeyedSpec[K, T, U])
 		}
 		return spec.Open(in, keys, out)
 	}
+	signature := Signature{Stage: name, Key: keys.Schema(), State: spec.Signature}
+	if from.Version != "" {
+		signature.Key += fmt.Sprintf(" %q", from.Version)
+	}
 	var form wire[K, T]
 	if graph.ViaTopics {
 		form = addShuffle(from, &stream.node.vertex, keys, open)
-		spec.Signature += ", sent as " + form.values.Schema()
+		signature.Sent = form.values.Schema()
 	}
 	from.Stream.attach(func(in *Instance) Output[T] {
 		if graph.ViaTopics {
@@ -96,7 +102,7 @@ func AddKeyed[K comparable, T, U any](from Keyed[K, T], spec KeyedSpec[K, T, U])
 		}
 		return openExchange(in, name, from.Key, keys, open).addInput()
 	})
-	graph.Keyed = append(graph.Keyed, Signature{Stage: name, Text: "key " + keys.Schema() + ", " + spec.Signature})
+	graph.Keyed = append(graph.Keyed, signature)
 	return stream
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/source"
 )
 
@@ -33,6 +34,9 @@ type LaneSpec struct {
 	Halt *source.RecordError
 	// The queue of a shuffle is one of several partitions, and may have replaced others.
 	Partition, Partitions, Moves int
+	// Version counts the job's upgrades. Earlier says how to take the chunks of each version before it.
+	Version int
+	Earlier []state.Reading
 }
 
 // A Lane carries one split into an instance. Only Feed changes what a checkpoint saves, so a

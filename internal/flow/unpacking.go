@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -36,8 +37,12 @@ type unpacking[K comparable, T any] struct {
 
 type producer struct {
 	shuffle.Input
+	// index is its input in the frontier. A producer of an earlier version has none: all its chunks come
+	// before the first of the present version, which the frontier waits for.
 	index int
 }
+
+const noInput = -1
 
 func newUnpacking[K comparable, T any](stage string, wire wire[K, T], operator Partition[K, T], reader source.Reader[[]byte], spec LaneSpec) *unpacking[K, T] {
 	u := &unpacking[K, T]{
@@ -51,8 +56,9 @@ func newUnpacking[K comparable, T any](stage string, wire wire[K, T], operator P
 	}
 	for name, saved := range spec.From.Inputs {
 		p := u.input(name)
-		p.Input = saved
-		u.frontier.set(p.index, p.progress())
+		if p.Input = saved; p.index != noInput {
+			u.frontier.set(p.index, p.progress())
+		}
 	}
 	return u
 }
@@ -61,7 +67,10 @@ func (u *unpacking[K, T]) input(name string) *producer {
 	if u.inputs[name] == nil {
 		u.mu.Lock()
 		defer u.mu.Unlock()
-		u.inputs[name] = &producer{shuffle.Input{Progress: shuffle.Unheard}, u.frontier.addInput("task " + name)}
+		u.inputs[name] = &producer{shuffle.Input{Progress: shuffle.Unheard}, noInput}
+		if shuffle.VersionOf(name) == u.spec.Version {
+			u.inputs[name].index = u.frontier.addInput("task " + name)
+		}
 	}
 	return u.inputs[name]
 }
@@ -96,9 +105,13 @@ func (u *unpacking[K, T]) Ended() bool         { return u.Watermark() == Dusk }
 func (u *unpacking[K, T]) Pending() bool       { return u.fed < len(u.fetched.Values) }
 
 func (u *unpacking[K, T]) Resume(watermark int64) error {
-	u.frontier.watermark = watermark
 	u.operator.Resume(watermark)
-	return u.operator.Advance(Progress{Watermark: watermark})
+	return u.Raise(watermark)
+}
+
+func (u *unpacking[K, T]) Raise(watermark int64) error {
+	u.frontier.watermark = max(u.frontier.watermark, watermark)
+	return u.operator.Advance(Progress{Watermark: u.frontier.watermark})
 }
 
 func (u *unpacking[K, T]) Position() Position {
@@ -149,13 +162,19 @@ func (u *unpacking[K, T]) unpack(message []byte, offset int64) error {
 	if u.buffer = chunk.Records; chunk.Job != u.spec.Job {
 		return nil // from an earlier job of the same group
 	}
+	var reading state.Reading
+	if version := shuffle.VersionOf(chunk.Producer); version > u.spec.Version {
+		return bad(errors.New("it comes from a later version of the job than the checkpoint store knows; restore the store's latest data"))
+	} else if version < u.spec.Version {
+		reading = u.spec.Earlier[version]
+	}
 	from := u.input(chunk.Producer)
 	if isNew, err := from.Admit(chunk, message, u.spec.Moves); err != nil {
 		return bad(err)
-	} else if !isNew {
+	} else if !isNew || reading.Dropped {
 		return nil
 	}
-	for r := (state.Reader{Data: chunk.Records}); r.More(); {
+	for r := (state.Reader{Data: chunk.Records, Layouts: reading.Layouts}); r.More(); {
 		if err := panics.Call(func() error { return u.readBatch(&r) }); err != nil {
 			return bad(err)
 		}
@@ -163,7 +182,9 @@ func (u *unpacking[K, T]) unpack(message []byte, offset int64) error {
 			return err
 		}
 	}
-	u.emptyBatch()
+	if u.emptyBatch(); from.index == noInput {
+		return nil
+	}
 	u.mu.Lock()
 	changed := u.frontier.advance(from.index, from.progress())
 	u.mu.Unlock()

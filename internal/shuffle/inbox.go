@@ -2,11 +2,29 @@ package shuffle
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/sluice/sluice/checkpoint"
 )
+
+// ProducerName is what a task calls itself in chunks. After an upgrade of the job it is a new producer,
+// since its records may have another form.
+func ProducerName(task string, version int) string {
+	if version == 0 {
+		return task
+	}
+	return task + "@" + strconv.Itoa(version)
+}
+
+// VersionOf undoes [ProducerName].
+func VersionOf(producer string) int {
+	_, suffix, _ := strings.Cut(producer, "@")
+	version, _ := strconv.ParseUint(suffix, 10, 31)
+	return int(version)
+}
 
 // An Input is what a reader knows of one producer. It is saved with the reader's state.
 type Input struct {

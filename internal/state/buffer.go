@@ -54,9 +54,10 @@ func (w *Writer) fail(err error) {
 
 // A Reader takes values from the front of Data. After its first error it is empty and yields zeros.
 type Reader struct {
-	Data  []byte
-	Err   error
-	depth int
+	Data    []byte
+	Layouts Layouts
+	Err     error
+	depth   int
 }
 
 var errMalformed = errors.New("the data ends early or is malformed")

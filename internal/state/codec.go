@@ -159,13 +159,20 @@ func (open planner) structPlan(t reflect.Type, path string) (plan, error) {
 		p, err := open.plan(field.Type, path+"."+field.Name)
 		fields, schema, faults = append(fields, p), append(schema, field.Name+" "+p.schema), append(faults, err)
 	}
-	return plan{"{" + strings.Join(schema, "; ") + "}",
+	whole := "{" + strings.Join(schema, "; ") + "}"
+	return plan{whole,
 		func(w *Writer, v reflect.Value) {
 			for i, p := range fields {
 				p.write(w, v.Field(i))
 			}
 		},
 		func(r *Reader, v reflect.Value) {
+			if places, changed := r.Layouts[whole]; changed {
+				for _, i := range places {
+					fields[i].read(r, v.Field(i))
+				}
+				return
+			}
 			for i, p := range fields {
 				p.read(r, v.Field(i))
 			}

@@ -54,6 +54,20 @@ func (l *Log) Compact() error {
 	return l.encode()
 }
 
+// Rewrite is a cut that saves all of a restored state whole, and replaces the log.
+func (l *Log) Rewrite() error {
+	l.planChanges()
+	l.Segments = nil
+	for i, stage := range l.Stages {
+		for group, known := range stage.groups {
+			if known.live > 0 {
+				l.begin(i, Group(group), true, float64(known.live)*known.entrySize)
+			}
+		}
+	}
+	return l.encode()
+}
+
 // planChanges begins a section for each group that has changed, and estimates the bytes of the state and of its changes.
 func (l *Log) planChanges() (live, changes float64) {
 	l.cut = make([]*[Groups]Section, len(l.Stages))

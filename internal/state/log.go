@@ -1,7 +1,6 @@
 package state
 
 import (
-	"fmt"
 	"math"
 	"slices"
 )
@@ -13,7 +12,7 @@ type Saver interface {
 	// section is a snapshot. It leaves the other sections alone, since their savers run beside it.
 	Save(*[Groups]Section)
 	// Load applies a group's sections, from its last snapshot on.
-	Load(Group, [][]byte) error
+	Load(Group, []Reader) error
 }
 
 // A Count is the size of a key group, in entries.
@@ -159,52 +158,4 @@ func writeSection(w *Writer, stage string, group Group, section *Section) {
 	w.Text(stage)
 	w.Uint(header)
 	w.Bytes(section.Data)
-}
-
-// Restore fills the stages from the log's segments, whose bytes it is given in the same order.
-func (l *Log) Restore(contents [][]byte) error {
-	type chain struct {
-		sections   [][]byte
-		base       int64
-		size       int
-		inSnapshot bool
-	}
-	chains := make([][Groups]chain, len(l.Stages))
-	for i, content := range contents {
-		for r := (Reader{Data: content}); r.More(); {
-			before := len(r.Data)
-			name, header, data := r.Bytes(), r.Uint(), r.Bytes()
-			if r.Err != nil {
-				return r.Err
-			}
-			stage := slices.IndexFunc(l.Stages, func(s *Stage) bool { return s.Name == string(name) })
-			if stage < 0 || header>>1 >= Groups || l.Stages[stage].Savers[header>>1] == nil {
-				return fmt.Errorf("it holds key group %d of stage %q, which is not this task's", header>>1, name)
-			}
-			c := &chains[stage][header>>1]
-			if header&1 == 1 {
-				*c = chain{base: l.Segments[i].Number, size: before - len(r.Data), inSnapshot: true}
-			}
-			c.sections = append(c.sections, data)
-		}
-	}
-	for i, stage := range l.Stages {
-		for group, c := range chains[i] {
-			if len(c.sections) == 0 {
-				continue
-			}
-			if !c.inSnapshot {
-				return fmt.Errorf("stage %q: key group %d has changes but no snapshot", stage.Name, group)
-			}
-			saver := stage.Savers[group]
-			if err := saver.Load(Group(group), c.sections[:1]); err != nil {
-				return fmt.Errorf("stage %q: %w", stage.Name, err)
-			}
-			stage.noteSnapshot(Group(group), c.base, c.size, saver.Count(Group(group)).Live)
-			if err := saver.Load(Group(group), c.sections[1:]); err != nil {
-				return fmt.Errorf("stage %q: %w", stage.Name, err)
-			}
-		}
-	}
-	return nil
 }

@@ -42,7 +42,7 @@ func (r *rig) restart(partitions int) {
 	for _, segment := range r.log.Segments {
 		contents = append(contents, append(r.blobs[segment.Blob], segment.Data...))
 	}
-	testkit.Must(r.t, r.log.Restore(contents))
+	testkit.Must(r.t, r.log.Restore(contents, nil))
 }
 
 func (r *rig) put(c address, value string) {

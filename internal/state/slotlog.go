@@ -89,7 +89,7 @@ func (s *Slots[K]) write(w *Writer, k *keyedSlot[K], whole bool) {
 }
 
 // Load implements [Saver].
-func (s *Slots[K]) Load(group Group, sections [][]byte) error {
+func (s *Slots[K]) Load(group Group, sections []Reader) error {
 	key := new(K)
 	enter := func(r *Reader) {
 		var zero K
@@ -99,11 +99,11 @@ func (s *Slots[K]) Load(group Group, sections [][]byte) error {
 		a := s.plan()
 		a.held, a.sweep, a.lists = Never, Never, nil
 	}
-	for _, section := range sections {
-		if len(section) == 0 {
+	for i := range sections {
+		r := &sections[i]
+		if !r.More() {
 			continue
 		}
-		r := &Reader{Data: section}
 		for range r.count(0) {
 			enter(r)
 			for i := range s.variables {

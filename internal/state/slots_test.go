@@ -39,7 +39,7 @@ func (r *slotRig) restart(ttl time.Duration) {
 		}
 		contents = append(contents, segment.Data)
 	}
-	testkit.Must(r.t, r.log.Restore(contents))
+	testkit.Must(r.t, r.log.Restore(contents, nil))
 }
 
 func (r *slotRig) save() (stored int) {

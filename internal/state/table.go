@@ -239,11 +239,10 @@ func (t *Table[K, V]) markSaved() {
 }
 
 // Load implements [Saver].
-func (t *Table[K, V]) Load(group Group, sections [][]byte) error {
+func (t *Table[K, V]) Load(group Group, sections []Reader) error {
 	key, value := new(K), new(V)
-	for _, section := range sections {
+	for _, r := range sections {
 		var pane *Pane[K, V]
-		r := Reader{Data: section}
 		for r.More() {
 			switch op := r.Uint(); {
 			case op == opPane:

@@ -81,7 +81,7 @@ func (k *Kit) restore() error {
 			contents[i] = k.saved.blobs[blob]
 		}
 	}
-	err := log.Restore(contents)
+	err := log.Restore(contents, nil)
 	for i := 0; i < len(k.saved.watermarks) && err == nil; i++ {
 		err = stages[i].Resume(k.saved.watermarks[i])
 	}

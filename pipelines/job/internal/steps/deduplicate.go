@@ -16,7 +16,7 @@ type deduplicate struct {
 
 func (d *deduplicate) BuildStep(in build.Stream, stage string) build.Stream {
 	stage = stageOf(in.Scope, d, &d.Name, stage)
-	keyed, finish := keyRecords(in, stage, keyOf(in.Scope, d.Key, false), true)
+	keyed, finish := keyRecords(in, stage, d.Key, false, true)
 	unique := operators.Deduplicate(keyed, stage, d.Within)
 	in.Records = finish(operators.Map(unique, stage+" (output)", func(k keyedRecord) (record.Record, error) { return k.Record, nil }))
 	return in

@@ -40,8 +40,8 @@ func (j *join) BuildStep(in build.Stream, stage string) build.Stream {
 			in.Add(&j.OtherKey, "other_key must have as many parts as key")
 		}
 	}
-	left, finishLeft := keyRecords(in, stage+" (left)", keyOf(in.Scope, j.Key, true), j.Window == nil || j.Window.canBeLate())
-	right, finishRight := keyRecords(other, stage+" (right)", keyOf(other.Scope, otherKey, true), j.Within != nil || j.Window.canBeLate())
+	left, finishLeft := keyRecords(in, stage+" (left)", j.Key, true, j.Window == nil || j.Window.canBeLate())
+	right, finishRight := keyRecords(other, stage+" (right)", otherKey, true, j.Within != nil || j.Window.canBeLate())
 	kind, as := operators.Inner, cmp.Or(j.As, j.Name)
 	if j.KeepUnmatched {
 		kind = operators.Left

@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/shuffle"
+)
+
+// plan fixes where a new job starts and stops.
+func (j *job) plan(ctx context.Context) error {
+	defer j.closeSources()
+	if err := j.openSourcesAs(ctx, ""); err != nil {
+		return err
+	}
+	record := *j.catalog.mine
+	for _, stage := range j.graph.Sources {
+		if err := j.planSource(ctx, &record, stage, j.Fresh); err != nil {
+			return err
+		}
+	}
+	if err := j.planShuffles(ctx, &record); err != nil {
+		return err
+	}
+	return j.storeBriefly(ctx, func(ctx context.Context) error { return j.catalog.create(ctx, &record) })
+}
+
+func (j *job) planSource(ctx context.Context, record *jobRecord, stage *flow.Source, fresh bool) error {
+	splits, err := j.conns[stage.Name].Plan(ctx, fresh)
+	if err == nil && len(splits) == 0 {
+		err = fmt.Errorf("%s has nothing that can be read", stage.Info.Input)
+	}
+	record.addSplits(stage.Name, splits)
+	return inStage(stage.Name, err)
+}
+
+// planShuffles gives queues to each shuffle that has none.
+func (j *job) planShuffles(ctx context.Context, record *jobRecord) error {
+	for _, s := range j.graph.Shuffles {
+		if len(record.splitsOf(s.Stage)) > 0 {
+			continue
+		}
+		queues, err := j.channels[s.Stage].Queues(ctx)
+		if err == nil && len(queues) == 0 {
+			err = errors.New("its shuffle topic has no queue that can be read")
+		}
+		if err != nil {
+			return inStage(s.Stage, err)
+		}
+		record.addSplits(s.Stage, queues[:min(len(queues), shuffle.Partitions)])
+	}
+	return nil
+}

@@ -1,0 +1,211 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/extent"
+	"github.com/sluice/sluice/internal/flow"
+)
+
+// A Reset says where a job should go on from. One of its first four fields is set.
+type Reset struct {
+	Earliest, Latest bool
+	Time             time.Time
+	Offsets          map[string]int64
+	KeepState        bool
+	DropState        bool
+}
+
+// A ResetPlan is what a reset does.
+type ResetPlan struct {
+	Moves         []Move
+	Kept, Dropped []string
+}
+
+// A Move is that of one queue.
+type Move struct {
+	Source, Queue, QueueID string
+	From, To               int64
+}
+
+// ResetJob works out a reset and, if confirmed, makes it.
+func ResetJob(ctx context.Context, graph *flow.Graph, config Config, reset Reset, confirmed bool) (ResetPlan, error) {
+	j := newJob(graph, config, nil)
+	defer j.close()
+	if err := j.openStopped(ctx); err != nil {
+		return ResetPlan{}, err
+	}
+	stored, err := j.look(ctx)
+	if err != nil {
+		return ResetPlan{}, err
+	}
+	if stored == nil {
+		return ResetPlan{}, j.errNoJob()
+	}
+	plan, err := j.move(ctx, stored.offsets(), reset)
+	if err != nil || !confirmed {
+		return plan, err
+	}
+	keeps := len(plan.Kept) > 0
+	c, err := j.takeSettled(ctx, keeps)
+	if err != nil {
+		return ResetPlan{}, err
+	}
+	defer c.release()
+	if c.stored == nil {
+		return ResetPlan{}, j.errNoJob()
+	}
+	point := c.stored.offsets()
+	if keeps {
+		if point, err = c.capture(ctx); err != nil {
+			return ResetPlan{}, err
+		}
+	}
+	// The job may have gone on since the first look.
+	if plan, err = j.move(ctx, point, reset); err != nil {
+		return ResetPlan{}, err
+	}
+	return plan, c.replace(ctx, point, true)
+}
+
+// move changes a savepoint as a reset says.
+func (j *job) move(ctx context.Context, point *savepoint, reset Reset) (plan ResetPlan, err error) {
+	unused := maps.Clone(reset.Offsets)
+	for _, stage := range j.graph.Sources {
+		if was := point.Job.source(stage.Name); was == nil || was.Input != stage.Info.Input {
+			continue // it starts as a new source does
+		}
+		moves, err := j.moveSource(ctx, point, stage.Name, reset, unused)
+		if err != nil {
+			return plan, err
+		}
+		plan.Moves = append(plan.Moves, moves...)
+	}
+	if len(unused) > 0 {
+		return plan, fmt.Errorf("the job has no queue %q; its queues are %s", slices.Min(slices.Collect(maps.Keys(unused))), queueNames(plan.Moves))
+	}
+	// State would count again whatever is read again.
+	drops := reset.DropState || !reset.KeepState && slices.ContainsFunc(plan.Moves, func(m Move) bool { return m.To < m.From })
+	for _, stage := range point.Job.Keyed {
+		if drops || slices.Contains(j.DropState, stage.Stage) && slices.Contains(point.Job.differences(j.catalog.mine).costing(costsState).stages(), stage.Stage) {
+			plan.Dropped = append(plan.Dropped, stage.Stage)
+		} else {
+			plan.Kept = append(plan.Kept, stage.Stage)
+		}
+	}
+	if drops {
+		point.Job.Keyed, point.Job.KeyGroups, point.Watermarks, point.state = nil, j.catalog.mine.KeyGroups, nil, nil
+		for i, position := range point.Positions {
+			position.Latest = flow.Dawn
+			point.Positions[i] = position
+		}
+	}
+	if objection := point.Job.differences(j.catalog.mine).objection(j.DropState, true); objection != nil {
+		return plan, fmt.Errorf("%s holds %w", j.storeLabel(), objection)
+	}
+	return plan, nil
+}
+
+func queueNames(moves []Move) string {
+	names := make([]string, len(moves))
+	for i, m := range moves {
+		if names[i] = m.QueueID; m.Source != moves[0].Source || m.Source != moves[len(moves)-1].Source {
+			names[i] = m.Source + ":" + m.QueueID
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+func (j *job) moveSource(ctx context.Context, point *savepoint, stage string, reset Reset, unused map[string]int64) (moves []Move, _ error) {
+	record := point.Job
+	extents, able, err := j.survey(ctx, stage, extent.Query{At: reset.Time})
+	switch {
+	case err != nil:
+		return nil, err
+	case !able:
+		return point.rewind(stage, reset)
+	}
+	for _, e := range extents {
+		if !record.hasSplit(stage, e.ID) {
+			point.Positions[len(record.Splits)] = flow.Position{Offset: e.Start, Latest: flow.Dawn}
+			record.Splits = append(record.Splits, recordOf(stage, e.Split))
+		}
+	}
+	for _, i := range record.splitsOf(stage) {
+		split := &record.Splits[i]
+		if split.Retired {
+			continue
+		}
+		at := slices.IndexFunc(extents, func(e extent.Extent) bool { return e.ID == split.ID })
+		if at < 0 {
+			return nil, split.errMissing()
+		}
+		move := Move{Source: stage, Queue: split.Label, QueueID: split.ID, From: point.Positions[i].Offset}
+		if move.To, err = reset.target(move, extents[at], len(j.graph.Sources) == 1, unused); err != nil {
+			return nil, err
+		}
+		split.Start, split.Stop = move.To, extents[at].Stop
+		point.moveTo(i, move.To)
+		moves = append(moves, move)
+	}
+	return moves, nil
+}
+
+func (r Reset) target(move Move, e extent.Extent, onlySource bool, unused map[string]int64) (int64, error) {
+	switch {
+	case r.Earliest:
+		return e.Start, nil
+	case r.Latest:
+		return e.Stop, nil
+	case !r.Time.IsZero():
+		return min(max(e.At, e.Start), e.Stop), nil
+	}
+	name := move.Source + ":" + move.QueueID
+	if _, found := r.Offsets[name]; !found && onlySource {
+		name = move.QueueID
+	}
+	offset, found := r.Offsets[name]
+	if delete(unused, name); !found {
+		return move.From, nil
+	}
+	if offset < e.Start || offset > e.Stop {
+		return 0, fmt.Errorf("%s has no offset %d; give one from %d to %d", move.Queue, offset, e.Start, e.Stop)
+	}
+	return offset, nil
+}
+
+// rewind serves a source whose offsets only it can make sense of.
+func (p *savepoint) rewind(stage string, reset Reset) (moves []Move, _ error) {
+	if len(reset.Offsets) > 0 {
+		return nil, nil
+	}
+	if !reset.Earliest {
+		return nil, inStage(stage, errors.New("this source can only be reset to its earliest"))
+	}
+	for _, i := range p.Job.splitsOf(stage) {
+		split := p.Job.Splits[i]
+		moves = append(moves, Move{stage, split.Label, split.ID, p.Positions[i].Offset, split.Start})
+	}
+	// It is planned anew, as its input may have changed.
+	for _, i := range p.Job.splitsOf(stage) {
+		p.Job.Splits[i].Dropped = true
+	}
+	p.Job.Sources = slices.DeleteFunc(slices.Clone(p.Job.Sources), func(s sourceRecord) bool { return s.Stage == stage })
+	return moves, nil
+}
+
+// moveTo forgets the stamps when it goes back, or all that is read again would be dropped as repeats.
+func (p *savepoint) moveTo(split int, offset int64) {
+	position := p.Positions[split]
+	if offset < position.Offset {
+		position.Senders = nil
+	}
+	position.Offset = offset
+	p.Positions[split] = position
+}

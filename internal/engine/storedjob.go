@@ -1,0 +1,174 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/internal/extent"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/state"
+)
+
+// A storedJob is a job as its store has it, whatever this pipeline is.
+type storedJob struct {
+	*jobRecord
+	saved map[string]savedTask
+}
+
+// A savedTask has an empty record if its number is 0.
+type savedTask struct {
+	*taskRecord
+	number int64
+	done   bool
+}
+
+// look reads the job record and each task's checkpoint. It returns nil if there is no job.
+func (j *job) look(ctx context.Context) (stored *storedJob, err error) {
+	err = j.storeBriefly(ctx, func(ctx context.Context) error {
+		record, err := j.catalog.read(ctx)
+		if record == nil {
+			return err
+		}
+		stored = &storedJob{record, map[string]savedTask{}}
+		for _, task := range record.tasks() {
+			saved, err := record.within(j.catalog.session).Load(ctx, task.name)
+			decoded := &taskRecord{Job: record.ID, Version: record.version()}
+			if err == nil && saved.Number > 0 {
+				decoded, err = unmarshal[taskRecord](saved.Data)
+			}
+			if err == nil && decoded.Job != record.ID {
+				err = damaged("it belongs to another job")
+			}
+			if err != nil {
+				return fmt.Errorf("task %s: %w", task.name, err)
+			}
+			stored.saved[task.name] = savedTask{decoded, saved.Number, saved.Done}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return stored, nil
+}
+
+func (j *job) errNoJob() error {
+	return fmt.Errorf("%s holds no job for %s; check the store and the group, or run the job first", j.storeLabel(), j.key())
+}
+
+func (s *storedJob) finished() bool {
+	return !slices.ContainsFunc(s.tasks(), func(task taskSpec) bool { return !s.saved[task.name].done })
+}
+
+func (s *storedJob) position(split int) flow.Position {
+	return s.saved[s.taskOf(split)].position(split, s.Splits[split])
+}
+
+// unfinished names the sinks and shuffles that have output left to write.
+func (s *storedJob) unfinished() []string {
+	names := map[string]bool{}
+	for _, task := range s.saved {
+		for name, output := range task.Sinks {
+			if !output.Settled {
+				names[name] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// watermarks returns the highest of each stage, and whether all its tasks have come that far.
+func (s *storedJob) watermarks() (highest map[string]int64, even bool) {
+	highest, even = map[string]int64{}, true
+	for _, task := range s.saved {
+		for stage, watermark := range task.Watermarks {
+			if before, found := highest[stage]; watermark != flow.Dawn && (!found || watermark > before) {
+				highest[stage] = watermark
+			}
+		}
+	}
+	for stage, watermark := range highest {
+		for _, split := range s.splitsOf(stage) {
+			own, found := s.saved[s.taskOf(split)].Watermarks[stage]
+			even = even && found && own == watermark
+		}
+	}
+	return highest, even
+}
+
+// readState decodes nothing, so it needs no pipeline.
+func (j *job) readState(ctx context.Context, s *storedJob) (state.Chains, error) {
+	chains, session := state.Chains{}, s.within(j.catalog.session)
+	for name, task := range s.saved {
+		contents := make([][]byte, len(task.State))
+		err := j.storeBriefly(ctx, func(ctx context.Context) (err error) {
+			for i := 0; i < len(contents) && err == nil; i++ {
+				if contents[i] = task.State[i].Data; task.State[i].Blob != "" {
+					contents[i], err = readBlob(ctx, session, name, task.State[i].Blob)
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		if err := chains.Add(contents); err != nil {
+			return nil, fmt.Errorf("%s: task %s: %w", j.storeLabel(), name, damaged(err.Error()))
+		}
+	}
+	return chains, nil
+}
+
+func readBlob(ctx context.Context, session checkpoint.Session, task, name string) ([]byte, error) {
+	data, err := session.Blob(ctx, task, name)
+	if err != nil {
+		return nil, err
+	}
+	return unseal(data)
+}
+
+// survey says what a source's queues hold, or those of the shuffle into a stage. It returns false if it cannot tell.
+func (j *job) survey(ctx context.Context, stage string, query extent.Query) (_ []extent.Extent, able bool, _ error) {
+	from := j.graph.Carrier()
+	if i := slices.IndexFunc(j.graph.Sources, func(s *flow.Source) bool { return s.Name == stage }); i >= 0 {
+		from = j.graph.Sources[i]
+	} else if query.Shuffle = stage; from == nil {
+		return nil, false, nil
+	}
+	surveyor, able := from.Given.(extent.Surveyor)
+	if !able {
+		return nil, false, nil
+	}
+	query.Log = j.Log
+	extents, err := surveyor.Survey(ctx, query)
+	return extents, true, inStage(stage, err)
+}
+
+// isDrained says whether a stage has read all that its shuffle holds.
+func (j *job) isDrained(ctx context.Context, s *storedJob, stage string) (bool, error) {
+	splits := s.splitsOf(stage)
+	if len(splits) == 0 {
+		return true, nil
+	}
+	extents, _, err := j.survey(ctx, stage, extent.Query{})
+	if err != nil {
+		return false, err
+	}
+	for _, split := range splits {
+		i := slices.IndexFunc(extents, func(e extent.Extent) bool { return e.ID == s.Splits[split].ID })
+		if i < 0 {
+			return false, s.Splits[split].errMissing()
+		}
+		if !s.saved[s.taskOf(split)].done && s.position(split).Offset < extents[i].Stop {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+func (s splitRecord) errMissing() error {
+	return fmt.Errorf("%s cannot be found; check that this is the job's cluster and shuffle, and wait for its broker or retire it", s.Label)
+}

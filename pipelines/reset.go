@@ -1,0 +1,80 @@
+package pipelines
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sluice/sluice/internal/engine"
+)
+
+// A Reset says where a job should go on from. Set one of Earliest, Latest, Time and Offsets.
+type Reset struct {
+	Earliest, Latest bool
+	// Time is when messages were stored.
+	Time time.Time
+	// Offsets holds the next offset to read, by a queue's id such as "broker-a/3". With several sources
+	// the stage comes first, as in "orders:broker-a/3". Other queues stay where they are.
+	Offsets map[string]int64
+	// State is dropped if a queue moves back, since it would count records twice, and is kept otherwise.
+	// KeepState or DropState overrules that.
+	KeepState, DropState bool
+}
+
+// A ResetPlan is what a [Reset] does.
+type ResetPlan struct {
+	Moves []Move
+	// Kept and Dropped name the stages that have state.
+	Kept, Dropped []string
+}
+
+// A Move says from which offset to which a reset takes one queue.
+type Move struct {
+	// Source is the name of the stage, Queue is for people to read, and QueueID is for programs.
+	Source, Queue, QueueID string
+	From, To               int64
+}
+
+// PlanReset says what [Pipeline.Reset] would do, and changes nothing.
+func (p *Pipeline) PlanReset(ctx context.Context, to Reset) (ResetPlan, error) {
+	return p.reset(ctx, to, false)
+}
+
+// Reset moves the job's offsets, and makes a bounded job stop where its queues end now. No worker may be
+// running. Output that a kill left unwritten is written first. Sinks then see a new job, so they take
+// nothing that it reads again for a repeat.
+func (p *Pipeline) Reset(ctx context.Context, to Reset) (ResetPlan, error) {
+	return p.reset(ctx, to, true)
+}
+
+func (p *Pipeline) reset(ctx context.Context, to Reset, confirmed bool) (plan ResetPlan, _ error) {
+	graph, config, err := p.checkpointed()
+	if err := errors.Join(err, to.validate()); err != nil {
+		return plan, err
+	}
+	made, err := engine.ResetJob(ctx, graph, config, engine.Reset(to), confirmed)
+	if err != nil {
+		return plan, err
+	}
+	plan.Kept, plan.Dropped = made.Kept, made.Dropped
+	for _, move := range made.Moves {
+		plan.Moves = append(plan.Moves, Move(move))
+	}
+	return plan, nil
+}
+
+func (r Reset) validate() error {
+	targets := 0
+	for _, given := range []bool{r.Earliest, r.Latest, !r.Time.IsZero(), len(r.Offsets) > 0} {
+		if given {
+			targets++
+		}
+	}
+	switch {
+	case targets != 1:
+		return errors.New("a reset needs exactly one of the earliest, the latest, a time and offsets")
+	case r.KeepState && r.DropState:
+		return errors.New("a reset cannot both keep and drop state")
+	}
+	return nil
+}

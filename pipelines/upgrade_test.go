@@ -1,0 +1,171 @@
+package pipelines_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/fakes"
+	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/pipelines"
+)
+
+// summingAs sums through a record type and a state type of the caller's.
+func summingAs[T, S any](f *fixture, convert func(event) T, key func(T) string, add func(S, T) S, sum func(S) int) wiring {
+	return func(events pipelines.Stream[event], wire *fakes.Wire) {
+		records := operators.Map(events, "records", func(e event) (T, error) { return convert(e), nil })
+		fold := operators.Fold(func(s S, record T) (S, error) { return add(s, record), nil })
+		windows := operators.Aggregate(operators.KeyBy(records, key), "sum", operators.Tumbling(10*time.Second), fold)
+		pipelines.To(operators.Map(windows, "totals", func(w operators.Windowed[string, S]) (total, error) {
+			return total{Key: w.Key, Start: w.Start, Value: sum(w.Value)}, nil
+		}), "out", f.totals.Via(wire))
+	}
+}
+
+type (
+	narrowSum struct{ Sum int }
+	wideSum   struct {
+		Note  string
+		Sum   int
+		Count *int
+	}
+	wideEvent struct {
+		Extra []string
+		N     int
+		Key   string
+		At    int64
+	}
+)
+
+func (f *fixture) narrow() wiring {
+	return summingAs(f, func(e event) event { return e }, keyOf,
+		func(s narrowSum, e event) narrowSum { return narrowSum{s.Sum + e.N} }, func(s narrowSum) int { return s.Sum })
+}
+
+func (f *fixture) wide() wiring {
+	return summingAs(f, func(e event) wideEvent { return wideEvent{[]string{"x"}, e.N, e.Key, e.At} }, func(e wideEvent) string { return e.Key },
+		func(s wideSum, e wideEvent) wideSum { return wideSum{"note", s.Sum + e.N, new(1)} }, func(s wideSum) int { return s.Sum })
+}
+
+func TestStateAndRecordsInAShuffleMayGainFieldsEvenAfterAKill(t *testing.T) {
+	withEachShuffle(t, 2, func(t *testing.T, f *fixture) {
+		sums := map[row]int{}
+		for i, stages := range []wiring{f.narrow(), f.wide(), f.wide()} {
+			first, second := f.start(stages), f.start(stages)
+			f.feedSpan(2, 16*i, 16*i+13, sums)
+			elapse(9 * time.Second)
+			f.feedSpan(2, 16*i+13, 16*i+16, sums)
+			elapse(time.Second)
+			first.crash()
+			second.crash()
+		}
+		f.start(f.wide())
+		f.closeWindows(2, sums)
+		if !f.log.Has("upgraded the job") {
+			t.Error("the log does not tell of the upgrade")
+		}
+	})
+}
+
+func TestAStatefulChangeNeedsEveryWorkerStopped(t *testing.T) {
+	withEachShuffle(t, 1, func(t *testing.T, f *fixture) {
+		sums := map[row]int{}
+		f.feedSpan(1, 0, 5, sums)
+		f.start(f.narrow())
+		elapse(time.Second)
+		testkit.WantError(t, f.start(f.wide()).run.Wait(), "needs every worker stopped first")
+		f.closeWindows(1, sums)
+	})
+}
+
+func TestStatefulStagesComeAndGo(t *testing.T) {
+	withEachShuffle(t, 2, func(t *testing.T, f *fixture) {
+		deduplicating := func(events pipelines.Stream[event], wire *fakes.Wire) {
+			f.summing(operators.Deduplicate(operators.KeyBy(events, func(e event) int64 { return e.At }), "seen", time.Minute), wire)
+		}
+		f.topic.Append(0, numbered(0, 2)...)
+		f.runFor(3*time.Second, f.copying)
+
+		sums := map[row]int{}
+		for i, stages := range []wiring{f.summing, deduplicating, f.summingTwice, deduplicating, f.summing} {
+			if i == 2 {
+				testkit.WantError(t, f.start(stages).run.Wait(), `stateful stage "seen" is gone; undo the change, or go on without what is saved by naming each stage, as in --drop-state "seen"`)
+				f.config.DropState = []string{"seen", "again", "sum"}
+			}
+			w := f.start(stages)
+			f.feedSpan(2, 10+14*i, 24+14*i, sums)
+			// What waits in the shuffle of a stage that is dropped goes with it.
+			if i > 0 && i < 4 {
+				elapse(5 * time.Second)
+			}
+			elapse(1500 * time.Millisecond)
+			testkit.Must(t, w.run.Stop())
+		}
+		w := f.start(f.summing)
+		f.closeWindows(2, sums)
+		testkit.Must(t, w.run.Stop())
+
+		f.topic.Append(1, numbered(2, 4)...)
+		f.runFor(3*time.Second, f.copying)
+		f.wantNumbers(4)
+	})
+}
+
+func TestStateThatWouldBeMisreadIsDroppedOnlyOnRequest(t *testing.T) {
+	withEachShuffle(t, 1, func(t *testing.T, f *fixture) {
+		f.topic.Append(0, event{"a", 0, 1})
+		f.runFor(3*time.Second, f.wide())
+		f.topic.Append(0, event{"a", 1, 10})
+		testkit.WantError(t, f.start(f.narrow()).run.Wait(), `stateful stage "sum" was`)
+		f.config.DropState = []string{"sum"}
+		f.runFor(3*time.Second, f.narrow())
+		f.topic.Append(0, event{"a", 2, 100}, event{"a", 20_000, 0})
+		f.runFor(5*time.Second, f.narrow())
+		f.wantTotals(row{"a", 0, 110})
+	})
+}
+
+func TestAnInputTypeMayChangeFreelyOnceTheShuffleIsEmpty(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		f.config.Shuffle = pipelines.ViaTopic
+		asPairs := summingAs(f, func(e event) [2]int { return [2]int{0, e.N} }, func([2]int) string { return "a" },
+			func(s narrowSum, pair [2]int) narrowSum { return narrowSum{s.Sum + pair[1]} }, func(s narrowSum) int { return s.Sum })
+		f.topic.Append(0, event{"a", 0, 1})
+		f.runFor(time.Millisecond, f.narrow())
+		testkit.WantError(t, f.start(asPairs).run.Wait(), "its shuffle topic holds unread records; take a savepoint")
+		_, err := f.build(f.narrow()).Savepoint(t.Context())
+		testkit.Must(t, err)
+		f.topic.Append(0, event{"a", 1, 10}, event{"a", 20_000, 0})
+		f.runFor(5*time.Second, asPairs)
+		f.wantTotals(row{"a", 0, 11})
+	})
+}
+
+func TestWorkMovesBetweenTasksOnlyAfterACleanStop(t *testing.T) {
+	withEachShuffle(t, 1, func(t *testing.T, f *fixture) {
+		f.topic.Append(0, numbered(0, 3)...)
+		w := f.start(f.copying)
+		elapse(time.Second)
+		w.crash()
+		testkit.WantError(t, f.start(f.summing).run.Wait(), `unfinished output for ["out (table)"]; run it as it was, stop it cleanly`)
+	})
+}
+
+func TestASourceCanBeAddedAndDropped(t *testing.T) {
+	withEachShuffle(t, 1, func(t *testing.T, f *fixture) {
+		other := fakes.NewTopic[event](2)
+		withOther := func(events pipelines.Stream[event], wire *fakes.Wire) {
+			more := pipelines.From(f.building, "other", other, pipelines.EventTime(timeOf, time.Second))
+			f.summing(operators.Union("both", events, more), wire)
+		}
+		f.topic.Append(0, event{"a", 0, 1})
+		other.Append(1, event{"a", 0, 10})
+		f.runFor(3*time.Second, f.summing)
+		f.runFor(3*time.Second, withOther)
+		testkit.WantError(t, f.start(f.summing).run.Wait(), `source "other" is gone`)
+		f.config.DropState = []string{"other"}
+		f.topic.Append(0, event{"a", 20_000, 0})
+		f.runFor(5*time.Second, f.summing)
+		f.wantTotals(row{"a", 0, 11})
+	})
+}
