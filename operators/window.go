@@ -32,7 +32,7 @@ func Tumbling(size time.Duration) Windows {
 }
 
 // Sliding returns windows of one size, of which one begins at every slide. A record costs one update,
-// and a result merges one total for each slide in its window.
+// and a result merges one total for each slide in its window, which may have up to 100,000.
 //
 //	windows  [-----------)
 //	               [-----------)
@@ -42,8 +42,14 @@ func Sliding(size, slide time.Duration) Windows {
 	if w.slide = slide; slide > size {
 		return w.failed(fmt.Errorf("the slide, %v, is longer than the window, %v, so some records would be in none; shorten it", slide, size))
 	}
+	if slide > 0 && size/slide > maxSlides {
+		return w.failed(fmt.Errorf("each record would be in %d windows, and the most is %d; make the slide longer", size/slide, maxSlides))
+	}
 	return w.failed(checkLength("the slide", slide))
 }
+
+// maxSlides allows for a day by the second.
+const maxSlides = 100_000
 
 // Sessions returns windows that end when a key has had no record for the length of the gap.
 //

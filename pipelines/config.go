@@ -79,7 +79,7 @@ var jobName = regexp.MustCompile(`^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.-]{0,79}$`)
 func (c Config) validate(graph *flow.Graph) error {
 	var faults []error
 	if !jobName.MatchString(c.Name) {
-		faults = append(faults, fmt.Errorf("the job's name is %q; give it one of up to 80 letters, digits, '-', '_' and '.'", c.Name))
+		faults = append(faults, fmt.Errorf("the job's name is %q; give it one of up to 80 letters, digits, '-', '_' and '.', with no spaces", c.Name))
 	}
 	if c.Interval != 0 && c.Interval < minInterval {
 		faults = append(faults, fmt.Errorf("the checkpoint interval is %v; make it at least %v", c.Interval, minInterval))

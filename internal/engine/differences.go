@@ -140,8 +140,10 @@ func (d *differences) compareKeyed(was keyedRecord, is *keyedRecord) {
 	switch name := was.Stage; {
 	case is == nil:
 		d.add(costsState, name, "stateful stage %q is gone", name)
+	case was.Key != is.Key:
+		d.add(costsState, name, "the key of stateful stage %q was (%s) and is now (%s)", name, was.Key, is.Key)
 	case was.stateIn(is).Dropped:
-		d.add(costsState, name, "stateful stage %q was (key %s, %s) and is now (key %s, %s)", name, was.Key, was.State, is.Key, is.State)
+		d.add(costsState, name, "stateful stage %q was (%s) and is now (%s)", name, was.State, is.State)
 	case was.chunksIn(is).Dropped:
 		d.add(costsDrain, name, "the input of stateful stage %q was %s and is now %s", name, was.Sent, is.Sent)
 	case was.From != is.From:

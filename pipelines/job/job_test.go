@@ -46,7 +46,7 @@ func load(t *testing.T, text, nameServer string, out *testkit.Log) (*pipelines.P
 	folder := t.TempDir()
 	path := filepath.Join(folder, "job.yaml")
 	testkit.Must(t, os.WriteFile(path, []byte(text), 0o600))
-	env := map[string]string{"NAMESRV": nameServer, "STORE": filepath.Join(folder, "state.db"), "SNEAKY": "orders\n    group: other", "EMPTY": ""}
+	env := map[string]string{"NAMESRV": nameServer, "STORE": filepath.Join(folder, "state.db"), "SNEAKY": "orders\n    group: other", "EMPTY": "", "SECRET": "hunter2-x"}
 	return job.Load(path, job.Options{Components: connectors.All(), Stdout: out, Logger: new(testkit.Log).Logger(), LookupEnv: func(name string) (string, bool) {
 		value, set := env[name]
 		return value, set
@@ -85,11 +85,13 @@ func TestTotalsAreExactWhateverFormTheMessagesTake(t *testing.T) {
 	wantLines(t, totals, []string{
 		`{"shop":"a<b","status":"paid","cents":9007199254740993,"ts":1700000000000}`,
 		"\uFEFF" + ` { "ts" : "2023-11-15T06:13:29.999+08:00", "cents": 2, "status": "paid", "sh\u006fp": "a\u003cb", "id": 99999999999999999999 }` + "\r\n",
+		`{"shop":"a<b","status":"paid","cents":0.0,"ts":1700000009999}`,
+		`{"shop":"a<b","status":"paid","cents":2.0,"ts":1700000009999}`,
 		`{"shop":7,"status":"paid","cents":1.5,"ts":1.700000009e12}`,
 		`{"shop":7.0,"status":"paid","cents":1,"ts":1700000009000}`,
 		`{"shop":"7","status":"paid","cents":-3,"ts":1700000009000}`,
 		`{"shop":"7","status":"created","ts":1700000009000}`,
-	}, totalsRow(`"7"`, "-3", 1), totalsRow(`"a<b"`, "9007199254740995", 2), totalsRow("7", "2.5", 2))
+	}, totalsRow(`"7"`, "-3", 1), totalsRow(`"a<b"`, "9007199254740997", 4), totalsRow("7", "2.5", 2))
 }
 
 func TestAMessageThatNoStepChangesKeepsItsFields(t *testing.T) {
@@ -201,10 +203,40 @@ func TestFaultsAreNamedByLine(t *testing.T) {
 		{whole: strings.Repeat("[", 100_000), want: "nests more than 32"},
 		{whole: strings.Repeat("- ", 50_000), want: "nests more than 32"},
 		{whole: "source: &a {<<: *a}", want: "contain itself"},
+		{whole: strings.Repeat("k", 60_000) + ": [" + strings.Repeat("1,", 30_000) + "]", want: "more than 1024 bytes"},
+		{whole: header + "steps: [&f {filter: " + strings.Repeat("a+", 400) + "a > 1}" + strings.Repeat(", *f", 3000) + "]", want: "aliases expand to more"},
+		{old: "topic: orders", new: "topic: ${A:-${B}}", want: "holds another variable"},
+		{old: "${STORE}", new: "postgres://db/x", want: "store is a file or a Redis URL"},
+		{old: "tumbling: 10s", new: "sliding: 365d, every: 1ms", want: "make the slide longer"},
+		{whole: header + "steps:\n  - remove: a, b", want: "several as [a, b]"},
+		{whole: early + again, want: "would count each early result"},
 		{whole: bomb, want: "job.yaml:"},
 	} {
 		_, err := load(t, cmp.Or(test.whole, strings.Replace(totals, test.old, test.new, 1)), "127.0.0.1:1", nil)
 		testkit.WantError(t, err, test.want)
+	}
+}
+
+var (
+	early = strings.Replace(totals, "10s}", "10s, early: 1s}", 1)
+	again = "  - map: {c: cents}\n  - aggregate: {name: again, window: {tumbling: 1m}, fields: {all: sum(c)}}\n"
+)
+
+func TestFinalRowsMayBeAddedUpAgain(t *testing.T) {
+	wantLines(t, early+"  - filter: final\n"+again, []string{paid}, `{"window_start":"2023-11-14T22:13:00Z","window_end":"2023-11-14T22:14:00Z","all":5}`)
+}
+
+func TestAFaultQuotesNoVariablesValue(t *testing.T) {
+	for _, step := range []string{`{filter: "Bearer ${SECRET}"}`, `{filter: '"${SECRET}"'}`} {
+		path := filepath.Join(t.TempDir(), "in.jsonl")
+		testkit.Must(t, os.WriteFile(path, []byte("{}"), 0o600))
+		p, err := load(t, "name: a\ncheckpoint: {store: '${STORE}'}\nsink: {stdout: {}}\nsource: {file: {path: "+path+"}}\nsteps: "+step, "", nil)
+		if err == nil {
+			err = p.Run(t.Context())
+		}
+		if testkit.WantError(t, err, "${SECRET}"); strings.Contains(err.Error(), "hunter") {
+			t.Errorf("got %v", err)
+		}
 	}
 }
 

@@ -44,6 +44,14 @@ func wantRows(t *testing.T, rest string, topics map[string]string, want string) 
 
 func orders(bodies string) map[string]string { return map[string]string{"orders": bodies} }
 
+func TestSetAndRemoveReachIntoObjects(t *testing.T) {
+	wantLines(t, header+"steps:\n  - set: {user.seen: true, new.a.b: 1, none: null}\n  - remove: [user.phone, items.cost, absent.x]\n",
+		[]string{`{"user":{"phone":"1","id":9007199254740993},"user.phone":2,"items":[{"cost":1,"n":2},3]}`},
+		`{"user":{"id":9007199254740993,"seen":true},"items":[{"n":2},3],"new":{"a":{"b":1}},"none":null}`)
+	_, err := run(t, header+"steps: {set: {a.b: 1}}\n", `{"a":5}`)
+	testkit.WantError(t, err, "cannot set a.b: 5 is in the way")
+}
+
 func TestStepsThatReshapeRecords(t *testing.T) {
 	wantLines(t, header+`steps:
   - flat_map: {items: rows, as: row}

@@ -27,17 +27,32 @@ type Scope struct {
 	closed bool
 	// mixed says that the records come from several places, and so may well lack a field.
 	mixed bool
+	// early says that each row may come several times, and that nothing has looked at its field final.
+	early *bool
 }
 
 // Replaced is the scope of records that have just these fields, or unknown ones if that is nil.
 func (s Scope) Replaced(fields []string) Scope {
-	return Scope{Builder: s.Builder, metadata: s.metadata, made: fields, closed: fields != nil}
+	return Scope{Builder: s.Builder, metadata: s.metadata, made: fields, closed: fields != nil, early: s.early}
 }
 
 // Computed is [Scope.Replaced] for records that come from many messages.
 func (s Scope) Computed(fields []string) Scope {
 	s.metadata = nil
 	return s.Replaced(fields)
+}
+
+// Early is the scope of a window's rows, with early results or without.
+func (s Scope) Early(early bool) Scope {
+	s.early = &early
+	return s
+}
+
+// NeedFinal is for a setting that would count a row each time it comes.
+func (s Scope) NeedFinal(setting any) {
+	if s.early != nil && *s.early {
+		s.Add(setting, "%s would count each early result of the window before it; put filter: final in between", s.Key(setting))
+	}
 }
 
 // With is the scope of records that have more fields.
@@ -99,6 +114,9 @@ func (s Scope) JSONBodies(setting any) codec.Codec[record.Record] {
 // Value notes what an expression needs. It may be one that is not in the file, and faults go to the setting.
 func (s Scope) Value(e *Expression, setting any) Getter[any] {
 	for _, in := range e.Inputs() {
+		if s.early != nil && in.Name == "final" {
+			*s.early = false
+		}
 		switch {
 		case in.Metadata && s.metadata == nil:
 			s.Add(setting, "these records come from no single message, so they have no $meta; make it a field in an earlier step")

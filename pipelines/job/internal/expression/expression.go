@@ -5,6 +5,7 @@ package expression
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -24,9 +25,10 @@ const maxSize = 4096
 
 // An Expression is compiled once and evaluated from any goroutine. The zero value gives null.
 type Expression struct {
-	text    string
-	program *vm.Program
-	inputs  []Input
+	// text is for messages, and meaning is the same however the expression is spaced.
+	text, meaning string
+	program       *vm.Program
+	inputs        []Input
 	// bare says that the expression is just its one input, which needs no machine.
 	bare     bool
 	leaf     string
@@ -64,6 +66,8 @@ func compile(text string) (e Expression, err error) {
 	if err != nil {
 		return e, err
 	}
+	checkSize(&tree.Node)
+	e.meaning = tree.Node.String()
 	if e.inputs, err = rewrite(&tree.Node); err != nil {
 		return e, err
 	}
@@ -85,8 +89,23 @@ func typingHint(text string) string {
 	if i := strings.IndexAny(text, "“”‘’（），＝"); i >= 0 {
 		return "; if a word processor or input method has changed its quotes, brackets or commas, type plain ones"
 	}
+	if strings.Count(text, "(") > strings.Count(text, ")") {
+		return "; if it is cut short, put quotes around it, since YAML takes # for a comment and, in braces, a comma for its end"
+	}
 	return ""
 }
+
+// Field returns the expression that gives one field.
+func Field(name string) *Expression {
+	e, _ := compile("$env[" + strconv.Quote(name) + "]") // any name compiles
+	return &e
+}
+
+// ShowAs implements [settings.Shown].
+func (e *Expression) ShowAs(typed string) { e.text = typed }
+
+// Meaning is saved with state.
+func (e *Expression) Meaning() string { return e.meaning }
 
 // String returns the text as it was written.
 func (e *Expression) String() string { return e.text }

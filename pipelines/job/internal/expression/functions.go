@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/vm/runtime"
 
 	"github.com/sluice/sluice/pipelines/job/internal/record"
 	"github.com/sluice/sluice/pipelines/job/internal/settings"
@@ -32,6 +33,9 @@ var functions = map[string]function{
 	"int":      {"int(value)", 1, 1, toInt},
 	"float":    {"float(value)", 1, 1, toFloat},
 	"abs":      {"abs(number)", 1, 1, absolute},
+	"round":    {"round(number)", 1, 1, rounding(math.Round)},
+	"floor":    {"floor(number)", 1, 1, rounding(math.Floor)},
+	"ceil":     {"ceil(number)", 1, 1, rounding(math.Ceil)},
 	"sum":      {"sum(list)", 1, 1, sum},
 	"fromJSON": {"fromJSON(text)", 1, 1, fromJSON},
 	"div":      {"div(integer, integer)", 2, 2, divide},
@@ -42,6 +46,7 @@ var functions = map[string]function{
 func functionOptions() []expr.Option {
 	options := []expr.Option{
 		expr.Function(functionPrefix+"truth", toTruth, new(func(any) bool)),
+		expr.Function(functionPrefix+"[:]", slice),
 		// The checker would otherwise refuse a test for null on what it knows to be a literal.
 		expr.Function(functionPrefix+"untyped", func(arguments ...any) (any, error) { return narrow(arguments[0]), nil }),
 	}
@@ -115,7 +120,10 @@ func toFloat(arguments ...any) (any, error) {
 	return finite(nearest)
 }
 
-const maxPlaces = 18
+const (
+	maxPlaces    = 18
+	exactInFloat = 1e15
+)
 
 func scaled(arguments ...any) (any, error) {
 	places, ok := arguments[1].(int)
@@ -129,6 +137,9 @@ func scaled(arguments ...any) (any, error) {
 	if n.Mul(n, big.NewRat(int64(math.Pow10(places)), 1)); !n.IsInt() {
 		return nil, fmt.Errorf("%s has more than %d decimal places", record.Describe(arguments[0]), places)
 	}
+	if _, isFloat := arguments[0].(float64); isFloat && n.Num().CmpAbs(big.NewInt(exactInFloat)) >= 0 {
+		return nil, fmt.Errorf("%s has more than 15 digits at %d places, which a number with a fraction does not keep; send it as text", record.Describe(arguments[0]), places)
+	}
 	return fitted(n.Num())
 }
 
@@ -139,6 +150,26 @@ func absolute(arguments ...any) (any, error) {
 		return operators["-"](0, arguments[0])
 	}
 	return arguments[0], nil
+}
+
+func rounding(round func(float64) float64) func(...any) (any, error) {
+	return func(arguments ...any) (any, error) {
+		switch n := arguments[0].(type) {
+		case int:
+			return n, nil
+		case float64:
+			return round(n), nil
+		}
+		return nil, fmt.Errorf("%s cannot be rounded", record.Describe(arguments[0]))
+	}
+}
+
+// slice counts the characters of text, as len does.
+func slice(arguments ...any) (any, error) {
+	if text, ok := arguments[0].(string); ok {
+		return string(runtime.Slice([]rune(text), arguments[1], arguments[2]).([]rune)), nil
+	}
+	return runtime.Slice(arguments[0], arguments[1], arguments[2]), nil
 }
 
 func divide(arguments ...any) (any, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -22,16 +23,20 @@ type visitor func(*ast.Node)
 
 func (v visitor) Visit(node *ast.Node) { v(node) }
 
+// checkSize panics, since a walk has no other way out.
+func checkSize(root *ast.Node) {
+	visits := 0
+	ast.Walk(root, visitor(func(*ast.Node) {
+		if visits++; visits > maxVisits {
+			panic("it is too involved; split it with let")
+		}
+	}))
+}
+
 // rewrite puts our operators and functions in place of expr's, and slots in place of fields.
 func rewrite(root *ast.Node) (inputs []Input, err error) {
 	w := rewriter{done: map[ast.Node]ast.Node{}, called: map[ast.Node]bool{}, local: map[ast.Node]bool{}, slots: map[string]Input{}}
-	visits := 0
-	ast.Walk(root, visitor(func(node *ast.Node) {
-		if visits++; visits > maxVisits {
-			panic("it is too involved; split it with let") // the walk has no other way out
-		}
-		w.survey(*node)
-	}))
+	ast.Walk(root, visitor(func(node *ast.Node) { w.survey(*node) }))
 	ast.Walk(root, visitor(func(node *ast.Node) {
 		if w.done[*node] == nil {
 			next := w.replace(*node)
@@ -97,7 +102,8 @@ func (w *rewriter) replace(node ast.Node) ast.Node {
 	case *ast.VariableDeclaratorNode:
 		return &ast.VariableDeclaratorNode{Name: localPrefix + node.Name, Value: node.Value, Expr: node.Expr}
 	case *ast.SliceNode:
-		return w.unlessNull(node.Node, func(value ast.Node) ast.Node { return &ast.SliceNode{Node: value, From: node.From, To: node.To} })
+		ends := []ast.Node{node.Node, cmp.Or[ast.Node](node.From, &ast.IntegerNode{}), cmp.Or[ast.Node](node.To, &ast.IntegerNode{Value: math.MaxInt})}
+		return w.unlessAnyNull(ends, len(ends), func(ends []ast.Node) ast.Node { return call("[:]", ends...) })
 	case *ast.ConditionalNode:
 		return &ast.ConditionalNode{Ternary: node.Ternary, Cond: truth(node.Cond), Exp1: node.Exp1, Exp2: node.Exp2}
 	case *ast.UnaryNode:

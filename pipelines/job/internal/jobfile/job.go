@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/file"
 	"github.com/sluice/sluice/checkpoint/redis"
+	"github.com/sluice/sluice/internal/redisconn"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/pipelines/job/internal/build"
 	"github.com/sluice/sluice/pipelines/job/internal/settings"
@@ -55,6 +56,9 @@ func (j *jobKeys) store(b *build.Builder) checkpoint.Store {
 	case place == "":
 		return nil
 	case strings.Contains(place, "://"):
+		if _, err := redisconn.Parse(place); err != nil {
+			b.Add(&j.Checkpoint.Store, "store is a file or a Redis URL: %v", err)
+		}
 		return redis.New(place)
 	case hostAndPort.MatchString(place):
 		b.Add(&j.Checkpoint.Store, "store looks like an address; put redis:// before it, or ./ if it is a file")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/token"
 )
 
 // Read fills a struct from a file as far as it can, and goes on after a fault so that one run reports
@@ -78,12 +79,15 @@ func (b binder) bindSingle(k key, p *place, node ast.Node, into reflect.Value) {
 	default:
 		b.addAt(p, "%s takes a single value; put quotes around it if it holds brackets, braces or a colon", p.key)
 	}
-	text, err := expand(text, b.lookupEnv)
-	if p.given = text != ""; err != nil {
+	b.visits += len(text) / bytesPerVisit
+	expanded, err := expand(text, b.lookupEnv)
+	if p.given = expanded != ""; err != nil {
 		b.addAt(p, "%v", err)
-	} else if text = cmp.Or(text, k.fallback); text != "" {
-		if err := k.set(into, text); err != nil {
-			b.addAt(p, "%s is %s; %v", p.key, shorten(text), err)
+	} else if value := cmp.Or(expanded, k.fallback); value != "" {
+		if err := k.set(into, value); err != nil {
+			b.addAt(p, "%s is %s; %s", p.key, shorten(text), discreetly(err.Error(), text, expanded))
+		} else if shown, ok := into.Addr().Interface().(Shown); ok && p.given {
+			shown.ShowAs(text)
 		}
 	}
 }
@@ -132,8 +136,11 @@ func (b binder) bindNamed(k key, p *place, node ast.Node, into reflect.Value) {
 			continue
 		}
 		into.Index(i).Field(0).SetString(e.key)
+		if word := e.value.GetToken(); word.Type == token.NullType && word.Value == "null" {
+			e.value = ast.String(word)
+		}
 		if b.bind(k, line, e.value, into.Index(i).Field(1)); !line.given && !line.broken {
-			b.addAt(line, "%s needs a value; for null, write nil", e.key)
+			b.addAt(line, "%s needs a value, even if that is null", e.key)
 		}
 	}
 }

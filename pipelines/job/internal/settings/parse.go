@@ -23,6 +23,7 @@ import (
 const (
 	maxFileSize = 128 << 10
 	maxNesting  = 32
+	maxKeyBytes = 1024
 )
 
 // parse returns the one YAML document in a file, or nil after a fault.
@@ -35,6 +36,10 @@ func parse(f *Faults) ast.Node {
 	tokens := lexer.Tokenize(text)
 	if deep := firstTooDeep(tokens); deep != nil {
 		f.add(positionOf(deep), "the file nests more than %d levels deep", maxNesting)
+		return nil
+	}
+	if long := firstTooLong(tokens); long != nil {
+		f.add(positionOf(long), "this key and those that it is under have more than %d bytes", maxKeyBytes)
 		return nil
 	}
 	file, err := parser.Parse(tokens, 0)
@@ -94,6 +99,33 @@ func firstTooDeep(tokens token.Tokens) *token.Token {
 		}
 		if brackets+onLine > maxNesting {
 			return t
+		}
+	}
+	return nil
+}
+
+// firstTooLong guards the parser, which gives each value a copy of the keys that it is under.
+func firstTooLong(tokens token.Tokens) *token.Token {
+	type openKey struct{ brackets, column, bytes int }
+	open, brackets := []openKey{{column: -1}}, 0
+	for _, t := range tokens {
+		switch {
+		case t.Type == token.SequenceStartType, t.Type == token.MappingStartType:
+			brackets++
+		case t.Type == token.SequenceEndType, t.Type == token.MappingEndType:
+			brackets = max(brackets-1, 0)
+		case t.NextType() == token.MappingValueType:
+			next := openKey{brackets: brackets}
+			if brackets == 0 {
+				next.column = t.Position.Column
+			}
+			open = slices.DeleteFunc(open, func(k openKey) bool {
+				return k.brackets > brackets || k.brackets == brackets && k.column >= next.column
+			})
+			if next.bytes = open[len(open)-1].bytes + len(t.Value); next.bytes > maxKeyBytes {
+				return t
+			}
+			open = append(open, next)
 		}
 	}
 	return nil

@@ -6,8 +6,11 @@ import (
 	"github.com/goccy/go-yaml/ast"
 )
 
-// maxVisits bounds the work that aliases can multiply.
-const maxVisits = 50_000
+// maxVisits bounds the work that aliases can multiply. A long value counts as several.
+const (
+	maxVisits     = 50_000
+	bytesPerVisit = 8
+)
 
 // A tree reads a YAML document through its anchors, aliases and merge keys.
 type tree struct {
@@ -27,7 +30,7 @@ func newTree(root ast.Node, f *Faults) *tree {
 // resolve returns the node that a node stands for, or nil for null and after a fault.
 func (t *tree) resolve(node ast.Node) ast.Node {
 	if t.visits++; t.visits > maxVisits {
-		t.add(top, "the file's aliases expand to more than %d values", maxVisits)
+		t.add(top, "the file's aliases expand to more than %d values or %d KB", maxVisits, maxVisits*bytesPerVisit/1000)
 		return nil
 	}
 	switch node := node.(type) {

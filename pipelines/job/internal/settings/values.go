@@ -17,6 +17,9 @@ import (
 // A Formed value says what it is called in the reference. As for any [encoding.TextUnmarshaler], its error is advice.
 type Formed interface{ Form() string }
 
+// A Shown value quotes itself in messages. It is told how it was typed, so that it quotes no variable's value.
+type Shown interface{ ShowAs(typed string) }
+
 // formOf names a type that takes a single value, and is "" for any other.
 func formOf(t reflect.Type) string {
 	switch pointer, zero := reflect.New(t).Interface(), reflect.Zero(t); {

@@ -20,6 +20,9 @@ func expand(text string, lookup func(string) (string, bool)) (string, error) {
 			}
 			return "${"
 		}
+		if strings.Contains(fallback, "${") {
+			err = fmt.Errorf("the default of %s holds another variable; give it plain text", name)
+		}
 		value, set := lookup(name)
 		if value == "" && fallback != "" {
 			return strings.TrimPrefix(fallback, ":-")
@@ -29,4 +32,16 @@ func expand(text string, lookup func(string) (string, bool)) (string, error) {
 		}
 		return value
 	}), err
+}
+
+var quoted = regexp.MustCompile(`"[^"]+"`)
+
+// discreetly leaves out what advice quotes of a variable's value, which may be a secret.
+func discreetly(advice, typed, expanded string) string {
+	return quoted.ReplaceAllStringFunc(advice, func(match string) string {
+		if part := match[1 : len(match)-1]; strings.Contains(expanded, part) && !strings.Contains(typed, part) {
+			return `"…"`
+		}
+		return match
+	})
 }

@@ -49,7 +49,7 @@ func (a *aggregation) BuildStep(in build.Stream, stage string) build.Stream {
 				return record.New(append(appendWindow(a.keyFields(names, result.Key), a.Window, result), result.Value...), nil), nil
 			})
 	}
-	return build.Stream{Records: finish(rows), Scope: in.Computed(names)}
+	return build.Stream{Records: finish(rows), Scope: in.Computed(names).Early(a.Window.isEarly())}
 }
 
 func (a *aggregation) names(s build.Scope) (names []string) {

@@ -57,7 +57,7 @@ func (j *join) BuildStep(in build.Stream, stage string) build.Stream {
 	case j.Within != nil:
 		out.Records = operators.Map(operators.IntervalJoin(left, right, stage, kind, -j.Within.Before, j.Within.After), stage+" (output)", merge)
 	case j.Window != nil:
-		out.Scope = out.With(j.Window.names()...)
+		out.Scope = out.With(j.Window.names()...).Early(j.Window.isEarly())
 		out.Records = operators.Map(operators.WindowJoin(left, right, stage, kind, j.Window.windows(in.Scope)), stage+" (output)",
 			func(result operators.Windowed[record.Key, pair]) (record.Record, error) {
 				r, err := merge(result.Value)

@@ -44,7 +44,7 @@ func keyOf(s build.Scope, parts []build.Expression, asText bool) build.Getter[re
 func meaningOf(parts []build.Expression) string {
 	texts := make([]string, len(parts))
 	for i := range parts {
-		texts[i] = parts[i].String()
+		texts[i] = parts[i].Meaning()
 	}
 	return "by " + strings.Join(texts, " and ")
 }

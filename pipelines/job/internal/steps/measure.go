@@ -65,6 +65,9 @@ func (m *measure) counts() bool { return strings.Contains(m.function, "count") }
 // term gives what a record adds, or nil if it adds nothing.
 func (m *measure) term(s build.Scope) build.Getter[any] {
 	evaluate := s.Value(&m.argument, m)
+	if slices.Contains([]string{"count", "sum", "avg", "quantile"}, m.function) {
+		s.NeedFinal(m)
+	}
 	wanted, fits := "", func(any) bool { return true }
 	switch m.function {
 	case "count":
@@ -132,7 +135,7 @@ func (m *measure) aggregator(name string, index int) operators.Aggregator[contri
 	default:
 		a = skippingNull(index, operators.Count[contribution](), count)
 	}
-	return a.WithVersion(fmt.Sprintf("%s(%s)", m.function, &m.argument))
+	return a.WithVersion(fmt.Sprintf("%s(%s)", m.function, m.argument.Meaning()))
 }
 
 func skippingNull[V any](index int, a operators.Aggregator[contribution, V], convert func(V) any) operators.Aggregator[contribution, any] {
@@ -162,9 +165,11 @@ func summing(name string, term func(contribution) record.Value) operators.Aggreg
 		return total{int64(whole), a.Fraction + b.Fraction}, nil
 	}
 	return operators.Fold(func(sum total, c contribution) (total, error) {
-		whole, _ := term(c).Of.(int)
+		if whole, ok := record.AsInt(term(c).Of); ok {
+			return merge(sum, total{Whole: int64(whole)})
+		}
 		fraction, _ := term(c).Of.(float64)
-		return merge(sum, total{int64(whole), fraction})
+		return merge(sum, total{Fraction: fraction})
 	}).WithMerge(merge)
 }
 

@@ -48,9 +48,20 @@ func (p *project) BuildStep(in build.Stream, stage string) build.Stream {
 func (s *set) BuildStep(in build.Stream, stage string) build.Stream {
 	in.NeedJSON(s)
 	names, evaluate := fieldsOf(in.Scope, settings.Named[build.Expression](*s))
+	paths, nested := make([]path, len(names)), false
+	for i, name := range names {
+		paths[i] = pathOf(in.Scope, &(*s)[i].Value, name)
+		names[i], nested = paths[i].field, nested || paths[i].read != nil
+	}
 	return build.Stream{Scope: in.With(names...), Records: operators.Map(in.Records, stage, func(r record.Record) (record.Record, error) {
 		fields, err := evaluate(r)
-		return r.With(fields...), err
+		if !nested {
+			return r.With(fields...), err
+		}
+		for i := 0; i < len(fields) && err == nil; i++ {
+			r, err = paths[i].set(r, fields[i].Value)
+		}
+		return r, err
 	})}
 }
 
@@ -58,7 +69,16 @@ type remove []string
 
 func (names *remove) BuildStep(in build.Stream, stage string) build.Stream {
 	in.NeedJSON(names)
+	var nested []path
+	for i, name := range *names {
+		if p := pathOf(in.Scope, &(*names)[i], name); p.read != nil {
+			nested = append(nested, p)
+		}
+	}
 	return build.Stream{Scope: in.Without(*names), Records: operators.Map(in.Records, stage, func(r record.Record) (record.Record, error) {
+		for _, p := range nested {
+			r = p.removeInner(r)
+		}
 		return r.Without(*names), nil
 	})}
 }

@@ -28,6 +28,7 @@ type candidate struct {
 
 func (t *top) BuildStep(in build.Stream, stage string) build.Stream {
 	stage = stageOf(in.Scope, t, &t.Name, stage)
+	in.NeedFinal(t)
 	in.NeedFields(t) // a later version of the job may use any field of a saved record
 	key, score := keyOf(in.Scope, t.Key, false), build.Typed(in.Scope, &t.By, "a number or a time", t.score)
 	candidates := operators.FlatMap(in.Records, stage+" (input)", func(r record.Record, emit func(candidate)) (err error) {
@@ -41,7 +42,7 @@ func (t *top) BuildStep(in build.Stream, stage string) build.Stream {
 	})
 	keyed := operators.KeyBy(candidates, func(c candidate) record.Key { return c.Key })
 	keyed, finish := build.WithLate(in.Scope, keyed, stage, t.Window.canBeLate(), func(c candidate) record.Record { return c.Record })
-	best := operators.TopN(t.Size, func(c candidate) string { return c.Score }).WithVersion(t.Order + " " + t.By.String() + " " + meaningOf(t.Key))
+	best := operators.TopN(t.Size, func(c candidate) string { return c.Score }).WithVersion(t.Order + " " + t.By.Meaning() + " " + meaningOf(t.Key))
 	rows := operators.FlatMap(operators.Aggregate(keyed, stage, t.Window.windows(in.Scope), best), stage+" (output)",
 		func(result operators.Windowed[record.Key, []candidate], emit func(record.Record)) error {
 			for i, c := range result.Value {
@@ -49,7 +50,7 @@ func (t *top) BuildStep(in build.Stream, stage string) build.Stream {
 			}
 			return nil
 		})
-	return build.Stream{Records: finish(rows), Scope: in.With("rank").With(t.Window.names()...)}
+	return build.Stream{Records: finish(rows), Scope: in.With("rank").With(t.Window.names()...).Early(t.Window.isEarly())}
 }
 
 // score gives bytes that sort as the values do: the nearest float, and then what that loses of an integer.

@@ -53,6 +53,8 @@ func (w *window) windows(s build.Scope) operators.Windows {
 // canBeLate is false if there is no window, or one that does not wait for event time.
 func (w *window) canBeLate() bool { return w != nil && w.Count == 0 }
 
+func (w *window) isEarly() bool { return w != nil && w.Early != 0 }
+
 func (w *window) names() []string {
 	if w.Early != 0 {
 		return []string{"window_start", "window_end", "final"}
