@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/file"
 	"github.com/sluice/sluice/checkpoint/memory"
@@ -44,6 +46,8 @@ type Config struct {
 	SkipBadRecords bool
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
+	// TracerProvider gets the job's spans. Without one there are none, whatever the global provider is.
+	TracerProvider trace.TracerProvider
 }
 
 // Delivery says how often a record may reach a sink.
@@ -154,8 +158,12 @@ func (c Config) forEngine(graph *flow.Graph) engine.Config {
 	} else if c.Store == nil {
 		c.Store = file.New(filepath.Join("state", c.Name+".db"))
 	}
+	var tracer trace.Tracer
+	if c.TracerProvider != nil {
+		tracer = c.TracerProvider.Tracer(engine.Scope)
+	}
 	return engine.Config{
 		Name: c.Name, Store: c.Store, Interval: cmp.Or(c.Interval, interval), Lease: cmp.Or(c.Lease, 5*time.Second),
-		Immediate: c.Delivery == AtLeastOnce, Fresh: c.Fresh, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
+		Immediate: c.Delivery == AtLeastOnce, Fresh: c.Fresh, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name), Tracer: tracer,
 	}
 }

@@ -9,10 +9,15 @@ import (
 	"log/slog"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/shuffle"
 )
+
+// Scope names the instrumentation that spans and metrics come from.
+const Scope = "github.com/sluice/sluice"
 
 // Config is a worker's settings, all of them filled in.
 type Config struct {
@@ -24,6 +29,8 @@ type Config struct {
 	Immediate bool
 	Fresh     bool
 	Log       *slog.Logger
+	// Tracer is nil when the job makes no spans.
+	Tracer trace.Tracer
 }
 
 // A job is what a worker's tasks share.

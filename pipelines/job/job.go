@@ -9,6 +9,8 @@ import (
 	"io"
 	"log/slog"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/pipelines/job/internal/build"
 	"github.com/sluice/sluice/pipelines/job/internal/jobfile"
@@ -18,9 +20,10 @@ import (
 type Options struct {
 	// Components are what the file may name beside those that are built in.
 	Components []Component
-	// Fresh and Logger are those of [pipelines.Config].
-	Fresh  bool
-	Logger *slog.Logger
+	// Fresh, Logger and the providers are those of [pipelines.Config].
+	Fresh          bool
+	Logger         *slog.Logger
+	TracerProvider trace.TracerProvider
 	// Stdin is what a file source with the path "-" reads, [os.Stdin] by default.
 	Stdin io.Reader
 	// Stdout is where the stdout sink writes, [os.Stdout] by default.
@@ -40,7 +43,11 @@ func Load(path string, options Options) (*pipelines.Pipeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := format.Load(path, build.Surroundings{Logger: options.Logger, Stdin: options.Stdin, Stdout: options.Stdout, LookupEnv: options.LookupEnv}, options.Fresh)
+	around := build.Surroundings{
+		Logger: options.Logger, Stdin: options.Stdin, Stdout: options.Stdout, LookupEnv: options.LookupEnv,
+		TracerProvider: options.TracerProvider,
+	}
+	file, err := format.Load(path, around, options.Fresh)
 	if err != nil {
 		return nil, err
 	}

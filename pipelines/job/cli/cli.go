@@ -110,7 +110,10 @@ the command line or a job file.`,
 
 // load is [job.Load] with this binary's components and streams.
 func (a *app) load(path string, options job.Options) (*jobfile.File, error) {
-	around := build.Surroundings{Logger: options.Logger, Stdin: a.stdin, Stdout: cmp.Or(options.Stdout, a.stdout), LookupEnv: options.LookupEnv}
+	around := build.Surroundings{
+		Logger: options.Logger, Stdin: a.stdin, Stdout: cmp.Or(options.Stdout, a.stdout), LookupEnv: options.LookupEnv,
+		TracerProvider: options.TracerProvider,
+	}
 	return a.format.Load(path, around, options.Fresh)
 }
 

@@ -7,17 +7,21 @@ import (
 	"slices"
 	"strings"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/pipelines/job/internal/record"
 	"github.com/sluice/sluice/pipelines/job/internal/settings"
 )
 
-// Surroundings are what a job takes from outside its file. None is nil.
+// Surroundings are what a job takes from outside its file. Only the providers may be nil.
 type Surroundings struct {
 	Logger    *slog.Logger
 	Stdin     io.Reader
 	Stdout    io.Writer
 	LookupEnv func(name string) (string, bool)
+
+	TracerProvider trace.TracerProvider
 }
 
 // A Builder makes one pipeline.
