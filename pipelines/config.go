@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sluice/sluice/checkpoint"
@@ -17,6 +18,7 @@ import (
 	"github.com/sluice/sluice/checkpoint/memory"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/telemetry"
 )
 
 // Config is a job's settings. Only the name is required. A job on push or simple sources has no
@@ -46,6 +48,9 @@ type Config struct {
 	SkipBadRecords bool
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
+	// MeterProvider gets the job's metrics, from the start of Run until the first collection after it.
+	// Without one, or a handler from package status, the stages are not measured at all.
+	MeterProvider metric.MeterProvider
 	// TracerProvider gets the job's spans. Without one there are none, whatever the global provider is.
 	TracerProvider trace.TracerProvider
 }
@@ -160,7 +165,7 @@ func (c Config) forEngine(graph *flow.Graph) engine.Config {
 	}
 	var tracer trace.Tracer
 	if c.TracerProvider != nil {
-		tracer = c.TracerProvider.Tracer(engine.Scope)
+		tracer = c.TracerProvider.Tracer(telemetry.Scope)
 	}
 	return engine.Config{
 		Name: c.Name, Store: c.Store, Interval: cmp.Or(c.Interval, interval), Lease: cmp.Or(c.Lease, 5*time.Second),

@@ -21,14 +21,17 @@ import (
 
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/telemetry"
 )
 
 // A Pipeline is a graph of stages and the settings to run it with. Build it from one goroutine.
 type Pipeline struct {
 	owner
+	observed
 	config  Config
 	graph   *flow.Graph
 	monitor engine.Monitor
+	metrics *telemetry.Publication // of the latest run
 	running atomic.Bool
 }
 
@@ -41,6 +44,8 @@ func New(config Config) *Pipeline {
 	p.graph = flow.GraphOf(&p.owner)
 	p.graph.ViaTopics, p.graph.IdleAfter = config.Shuffle == ViaTopic, config.IdleAfter
 	p.graph.Policy = flow.Policy{Retries: config.Retries, Skip: config.SkipBadRecords}
+	p.monitor.SetName(config.Name)
+	telemetry.ObserverOf(&p.observed).Snapshot = p.monitor.Snapshot
 	return p
 }
 
@@ -63,5 +68,11 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		return errors.New("the pipeline is already running; build another for a second worker")
 	}
 	defer p.running.Store(false)
-	return engine.Run(ctx, p.graph, p.config.forEngine(p.graph), &p.monitor)
+	config := p.config.forEngine(p.graph)
+	end, err := p.observe(config)
+	if err != nil {
+		return err
+	}
+	defer end()
+	return engine.Run(ctx, p.graph, config, &p.monitor)
 }

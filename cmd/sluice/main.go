@@ -3,6 +3,7 @@ package main
 
 import (
 	"github.com/sluice/sluice/pipelines/job/cli"
+	_ "github.com/sluice/sluice/pipelines/job/cli/otlp" // the exporters
 	"github.com/sluice/sluice/pipelines/job/connectors"
 )
 

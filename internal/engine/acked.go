@@ -21,6 +21,7 @@ const lastFlush = 2 * time.Second
 // An ackedJob runs sources that acknowledge each message. Their servers keep the progress, so it has no store.
 type ackedJob struct {
 	log      *slog.Logger
+	graph    *flow.Graph
 	monitor  *Monitor
 	flushers map[string]*flusher
 	// flushing ends when no more output will be written.
@@ -35,7 +36,7 @@ func runAcked(ctx context.Context, graph *flow.Graph, config Config, monitor *Mo
 
 	flushing, stopFlushing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopFlushing()
-	j := &ackedJob{log: config.Log, monitor: monitor, flushers: map[string]*flusher{}, flushing: flushing}
+	j := &ackedJob{log: config.Log, graph: graph, monitor: monitor, flushers: map[string]*flusher{}, flushing: flushing}
 	for _, stage := range graph.Sinks {
 		job := sink.Job{ID: ackedJobID(config.Name, graph), Sink: stage.Name, New: true, AtLeastOnce: true, Log: config.Log.With("stage", stage.Name)}
 		if j.flushers[stage.Name], err = newFlusher(ctx, stage, job, monitor); err != nil {
@@ -45,6 +46,7 @@ func runAcked(ctx context.Context, graph *flow.Graph, config Config, monitor *Mo
 			return inStage(stage.Name, err)
 		}
 		j.flushers[stage.Name].counted = stage.Name != graph.DeadLetterSink()
+		j.flushers[stage.Name].gauge = graph.Gauge(stage.Name)
 	}
 	j.log.Info("starting", "delivery", "at least once")
 
@@ -82,7 +84,7 @@ func (j *ackedJob) receive(ctx context.Context, stop context.CancelCauseFunc, st
 	faults := make([]error, len(stages))
 	for i, stage := range stages {
 		sources.Go(func() {
-			h := &host{ackedJob: j, stageLog: j.log.With("stage", stage.Name), troubles: map[string]*trouble{}}
+			h := &host{ackedJob: j, stage: stage.Name, stageLog: j.log.With("stage", stage.Name), troubles: map[string]*trouble{}}
 			if faults[i] = inStage(stage.Name, stage.Receive(ctx, h)); faults[i] != nil {
 				stop(nil)
 			}
@@ -95,6 +97,7 @@ func (j *ackedJob) receive(ctx context.Context, stop context.CancelCauseFunc, st
 // A host is the job as one source sees it.
 type host struct {
 	*ackedJob
+	stage    string
 	stageLog *slog.Logger
 	started  sync.Once
 
@@ -131,6 +134,15 @@ func (h *host) Trouble(subject string, err error) {
 
 func (h *host) Failed(err error, message ...slog.Attr) {
 	h.monitor.failed.Add(1)
+	stage := h.stage
+	if fault, ok := errors.AsType[*flow.Fault](err); ok {
+		stage = fault.Stage
+	} else if refusal, ok := errors.AsType[refusedBy](err); ok {
+		stage = refusal.sink
+	}
+	if gauge := h.graph.Gauge(stage); gauge != nil {
+		h.monitor.noteFailed(gauge, err)
+	}
 	// The error names the stage that failed.
 	h.log.LogAttrs(context.Background(), slog.LevelWarn, "a message failed", append([]slog.Attr{slog.Any("error", err)}, message...)...)
 }
@@ -151,10 +163,18 @@ type held struct {
 	shares []share
 }
 
+// refusedBy is the failure of a message whose output a sink will never take.
+type refusedBy struct {
+	error
+	sink string
+}
+
+func (r refusedBy) Unwrap() error { return r.error }
+
 func (h *held) Refused() error {
 	for i, s := range h.shares {
 		if err := s.refused(); err != nil {
-			return inStage(h.made[i].Sink, err)
+			return refusedBy{inStage(h.made[i].Sink, err), h.made[i].Sink}
 		}
 	}
 	return nil

@@ -19,6 +19,7 @@ type flusher struct {
 	monitor *Monitor
 	wake    chan struct{}
 	counted bool // as for a port
+	gauge   *flow.Gauge
 
 	writer sink.Writer // nil until it is needed, and after it has failed
 	// committed is a stager's last flush, which stands in for its checkpoint.
@@ -91,9 +92,7 @@ func (f *flusher) run(ctx context.Context, ended <-chan struct{}) error {
 			}
 			return err
 		}
-		if f.counted {
-			f.monitor.written.Add(int64(len(next.records) - len(next.refusals)))
-		}
+		f.monitor.noteWritten(f.gauge, f.counted, int64(len(next.records)-len(next.refusals)))
 		close(next.done)
 	}
 	return nil
@@ -103,6 +102,7 @@ func (f *flusher) flush(ctx context.Context, next *flush) error {
 	if len(next.records) == 0 {
 		return nil
 	}
+	defer f.gauge.Work()()
 	subject := fmt.Sprintf("sink %q", f.task.Job.Sink)
 	defer f.monitor.waitingOn(subject + " has not finished a write")()
 	var output sink.Output

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/sluice/sluice/internal/busy"
 	"github.com/sluice/sluice/internal/flow"
 )
 
@@ -125,7 +126,7 @@ func (p *pacer) ago(records int64) int64 {
 }
 
 // await returns once the lane is not too far ahead, or the context ends.
-func (p *pacer) await(ctx context.Context) {
+func (p *pacer) await(ctx context.Context, blocked *busy.Clock) {
 	if p == nil {
 		return
 	}
@@ -134,10 +135,12 @@ func (p *pacer) await(ctx context.Context) {
 		if changed == nil {
 			return
 		}
+		stop := blocked.Run()
 		select {
 		case <-changed:
 		case <-ctx.Done():
 		}
+		stop()
 	}
 }
 

@@ -49,6 +49,7 @@ func (a *attempt) run(ctx context.Context, saved checkpoint.Checkpoint) error {
 	}
 	defer a.monitor.watchStages(a.instance)()
 	a.lanes.start()
+	a.resume()
 	if err := a.work(ctx); err != nil {
 		return err
 	}

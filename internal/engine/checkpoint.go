@@ -27,13 +27,16 @@ type cut struct {
 
 // checkpoint saves the task and then commits its output. Last says that no more records will be fed
 // in, and done that none remain.
-func (a *attempt) checkpoint(ctx context.Context, last, done bool) error {
+func (a *attempt) checkpoint(ctx context.Context, last, done bool) (err error) {
 	defer a.monitor.busy(a.name)()
+	watch := a.timeCheckpoint()
+	defer func() { watch.end(err) }()
 	c := &cut{outboxes: map[string]*outbox{}}
 	if err := a.extendLog(func() error { return a.takeCut(ctx, c, last) }); err != nil {
 		return err
 	}
 	a.monitor.paused.Store(int64(a.paused))
+	watch.pause = a.paused
 	a.paused, c.record.State = 0, slices.Clone(a.log.Segments)
 	if done || len(c.outboxes) > 0 || !bytes.Equal(marshal(c.record), a.saved.Data) {
 		before := a.record.blobs()
@@ -45,6 +48,7 @@ func (a *attempt) checkpoint(ctx context.Context, last, done bool) error {
 		if err := a.save(ctx, c.record, done); err != nil {
 			return err
 		}
+		watch.savedAt = time.Now()
 		if err := a.commitOutput(ctx, c.outboxes); err != nil {
 			return err
 		}
@@ -108,12 +112,18 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
 	}
 	maps.Copy(c.record.Sinks, a.record.Sinks) // a sink that was removed may come back
 	for _, p := range a.ports {
+		gauge := a.graph.Gauge(p.name)
+		done := gauge.Work()
 		prepared, err := p.writer.Prepare(ctx, last)
+		done()
 		if err != nil {
 			return p.orSetback(err)
 		}
 		if prepared.Sync != nil {
-			c.syncs = append(c.syncs, func(ctx context.Context) error { return p.orSetback(prepared.Sync(ctx)) })
+			c.syncs = append(c.syncs, func(ctx context.Context) error {
+				defer gauge.Work()()
+				return p.orSetback(prepared.Sync(ctx))
+			})
 		}
 		p.prepared.Add(p.staged.Swap(0))
 		out := p.takeOutbox()
@@ -135,6 +145,7 @@ func (a *attempt) addOutbox(ctx context.Context, c *cut, p *port, prepared sink.
 		saved.Outbox = bytes.Clone(packed)
 	}
 	if prepared.Plan != nil {
+		defer a.graph.Gauge(p.name).Work()()
 		err = p.monitor.retry(ctx, p.subject, isPermanent, func(ctx context.Context) (err error) {
 			saved.State, err = prepared.Plan(ctx, c.outboxes[p.key].records)
 			return err
@@ -157,11 +168,13 @@ func (a *attempt) save(ctx context.Context, record *taskRecord, done bool) error
 			return a.inStore(err)
 		}
 		delete(a.blobs, name)
+		a.storedBytes += int64(len(sealed))
 	}
 	if err := a.store(ctx, func(ctx context.Context) error { return a.session.Commit(ctx, a.lease, next) }); err != nil {
 		return a.inStore(err)
 	}
 	a.saved, a.record = next, record
+	a.storedBytes += int64(len(next.Data))
 	held := a.holding()
 	held.number = next.Number
 	a.setHold(held)

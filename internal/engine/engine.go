@@ -16,9 +16,6 @@ import (
 	"github.com/sluice/sluice/internal/shuffle"
 )
 
-// Scope names the instrumentation that spans and metrics come from.
-const Scope = "github.com/sluice/sluice"
-
 // Config is a worker's settings, all of them filled in.
 type Config struct {
 	Name     string

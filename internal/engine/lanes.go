@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/internal/flow"
 )
@@ -36,6 +37,22 @@ type lane struct {
 	offset  atomic.Int64 // for health, which takes no gate
 	pacer   *pacer
 	started bool
+
+	// storedUpTo is the latest news from dated, which is nil if the lane has no such news.
+	dated      flow.DatedLane
+	storedUpTo atomic.Int64
+	// failing and failingSince are the outage that a snapshot last saw, under the monitor's lock.
+	failing      bool
+	failingSince time.Time
+}
+
+func (l *lane) noteDate() {
+	if l.dated == nil {
+		return
+	}
+	if at := l.dated.StoredUpTo(); at != 0 {
+		l.storedUpTo.Store(at)
+	}
 }
 
 func newLanes(ctx context.Context, monitor *Monitor, aligner *aligner, awaitRoom func(context.Context)) *lanes {
@@ -47,6 +64,8 @@ func newLanes(ctx context.Context, monitor *Monitor, aligner *aligner, awaitRoom
 func (ls *lanes) add(index int, split splitRecord, opened flow.Lane) {
 	l := &lane{Lane: opened, split: split, pacer: ls.aligner.join(split.Stage, opened)}
 	l.offset.Store(opened.Offset())
+	l.dated, _ = opened.(flow.DatedLane)
+	l.storedUpTo.Store(time.Now().UnixMilli())
 	ls.all[index] = l
 	ls.monitor.watch(l, index)
 	ls.mu.Lock()
@@ -67,9 +86,10 @@ func (ls *lanes) start() {
 func (ls *lanes) run(l *lane) {
 	for !l.Ended() {
 		halt := l.Fetch(ls.reading)
+		l.noteDate()
 		for more := true; more; more = l.Pending() {
 			if l.Pending() {
-				l.pacer.await(ls.reading)
+				l.pacer.await(ls.reading, &ls.monitor.tally.forQueues)
 			}
 			if ls.awaitRoom(ls.reading); ls.reading.Err() != nil || !ls.feed(l) {
 				return
@@ -95,6 +115,7 @@ func (ls *lanes) feed(l *lane) bool {
 		ls.fail(&ls.taint, err) // inside the gate, so that no pause can miss it
 		return false
 	}
+	l.noteDate()
 	l.offset.Store(l.Offset())
 	l.pacer.note(l.Lane, n)
 	ls.monitor.read.Add(int64(n))
@@ -115,6 +136,7 @@ func (ls *lanes) fail(first *error, err error) {
 func (ls *lanes) pause(do func() error) error {
 	ls.gate.Lock()
 	defer ls.gate.Unlock()
+	defer ls.monitor.tally.forPause.Run()()
 	ls.mu.Lock()
 	taint := ls.taint
 	ls.mu.Unlock()

@@ -8,11 +8,17 @@ import (
 )
 
 func (j *job) noteLate(stage string, count int, example flow.Meta) {
+	if gauge := j.graph.Gauge(stage); gauge != nil {
+		gauge.Late.Add(int64(count))
+	}
 	j.warnOf("records came too late for their windows or timers and are left out; allow a longer delay to count such records",
 		example, "stage", stage, "late", j.monitor.late.Add(int64(count)), "event_time", time.UnixMilli(example.Time).UTC())
 }
 
 func (j *job) noteBad(fault *flow.Fault) {
+	if gauge := j.graph.Gauge(fault.Stage); gauge != nil {
+		j.monitor.noteFailed(gauge, j.explain(fault))
+	}
 	message := "bad records are going to the dead-letter sink"
 	if j.graph.Policy.Skip {
 		message = "bad records are being skipped"

@@ -63,6 +63,7 @@ type Monitor struct {
 	outages   map[string]*outage
 	stages    map[*flow.Instance][]flow.KeyedStage
 	warned    map[string]time.Time // by message
+	tally     tally
 }
 
 func (m *Monitor) begin(log *slog.Logger) {
@@ -72,6 +73,7 @@ func (m *Monitor) begin(log *slog.Logger) {
 	m.lanes, m.outages = map[*lane]int{}, map[string]*outage{}
 	m.saved, m.busySince = map[string]time.Time{}, map[*string]time.Time{}
 	m.sources, m.stages, m.warned = map[string]func() error{}, map[*flow.Instance][]flow.KeyedStage{}, map[string]time.Time{}
+	m.tally.begin()
 	m.read.Store(0)
 	m.late.Store(0)
 	m.failed.Store(0)
@@ -84,6 +86,10 @@ func (m *Monitor) end(finished bool, err error) {
 	if m.phase, m.err = Stopped, err; finished {
 		m.phase = Finished
 	}
+	if err != nil {
+		m.tally.noteError("the job", err)
+	}
+	clear(m.tally.tasks)
 	clear(m.lanes)
 	clear(m.stages)
 	clear(m.outages)
@@ -116,6 +122,7 @@ func (m *Monitor) forgetTask(task string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.saved, task)
+	delete(m.tally.tasks, task)
 }
 
 // stuckAfter is how long a checkpoint may take before it counts as trouble. It waits for the stages

@@ -81,6 +81,7 @@ func (p *port) awaitRoom(ctx context.Context) {
 	room := p.room
 	p.mu.Unlock()
 	if room != nil {
+		defer p.monitor.tally.forOutput.Run()()
 		select {
 		case <-room:
 		case <-ctx.Done():
@@ -100,14 +101,16 @@ func (p *port) takeOutbox() (taken *outbox) {
 
 // commit writes to the sink only while the lease is known to hold, since most sinks cannot fence.
 func (p *port) commit(ctx context.Context, output sink.Output) error {
+	gauge := p.graph.Gauge(p.name)
+	defer gauge.Work()()
 	err := p.monitor.retry(ctx, p.subject, endsCommit, func(ctx context.Context) error {
 		if err := p.presence.await(ctx); err != nil {
 			return err
 		}
 		return p.writer.Commit(ctx, output)
 	})
-	if err == nil && p.counted {
-		p.monitor.written.Add(p.prepared.Swap(0) + countUnrefused(output.Records))
+	if err == nil {
+		p.monitor.noteWritten(gauge, p.counted, p.prepared.Swap(0)+countUnrefused(output.Records))
 	}
 	return inStage(p.name, err)
 }

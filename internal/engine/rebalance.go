@@ -34,6 +34,7 @@ func (w *worker) rebalance(view checkpoint.View) {
 	}
 	w.aligner.setRemote(floors)
 	record := w.catalog.current()
+	w.monitor.noteView(w.member.ID, record, view)
 	for _, spec := range record.tasks() {
 		if seen := view.Tasks[spec.name]; !seen.Done {
 			state.Tasks = append(state.Tasks, assign.Task{Name: spec.name, Kind: spec.kind, Owner: seen.Owner})
@@ -44,6 +45,20 @@ func (w *worker) rebalance(view checkpoint.View) {
 		return
 	}
 	moves := w.machine.Step(state)
+	moves.Stop = slices.DeleteFunc(moves.Stop, func(name string) bool { return w.tasks[name].wanted.Err() != nil })
+	if len(moves.Start)+len(moves.Stop) > 0 {
+		w.move(moves, view)
+	}
+	for _, t := range w.tasks {
+		if t.noticed != record {
+			t.notice(record)
+		}
+	}
+	w.showRole(record)
+}
+
+func (w *worker) move(moves assign.Moves, view checkpoint.View) {
+	w.monitor.noteRebalance(moves.Start)
 	for _, name := range moves.Stop {
 		w.tasks[name].stop()
 	}
@@ -51,12 +66,7 @@ func (w *worker) rebalance(view checkpoint.View) {
 		w.start(name)
 	}
 	w.logStarts(moves.Start, view)
-	for _, t := range w.tasks {
-		if t.noticed != record {
-			t.notice(record)
-		}
-	}
-	w.showRole(record)
+	w.traceRebalance(moves.Start, moves.Stop, len(view.Members))
 }
 
 func (w *worker) start(name string) {

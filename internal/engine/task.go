@@ -27,6 +27,9 @@ type task struct {
 	// wanted ends when the task should checkpoint and give itself up.
 	wanted context.Context
 	stop   context.CancelFunc
+	// resumed ends once the task is reading, or has ended without.
+	resumed context.Context
+	resume  context.CancelFunc
 	// grown signals that the job record has changed.
 	grown   chan struct{}
 	noticed *jobRecord
@@ -34,6 +37,7 @@ type task struct {
 	halts             map[int]*source.RecordError // by split
 	setback           trouble
 	setbacks, replays int
+	storedBytes       int64
 
 	mu   sync.Mutex
 	hold hold
@@ -64,6 +68,7 @@ func newTask(life context.Context, j *job, member checkpoint.Member, name string
 	}
 	t.life, t.kill = context.WithCancelCause(life)
 	t.wanted, t.stop = context.WithCancel(t.life)
+	t.resumed, t.resume = context.WithCancel(t.life)
 	return t
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/internal/telemetry"
 )
 
 // repeatWarning is how often trouble that lasts is logged again.
@@ -36,6 +37,10 @@ func (t *trouble) set(err error) {
 		t.joined = m.outages[t.subject]
 		t.joined.callers++
 	}
+	if !telemetry.IsViolation(err) {
+		m.tally.retries[t.subject]++
+	}
+	m.tally.noteError(t.subject, err)
 	o, log := t.joined, m.log
 	due := time.Since(o.warned) >= repeatWarning
 	if o.err = err; due {
@@ -67,6 +72,7 @@ func (t *trouble) forget() bool {
 		return false
 	}
 	delete(m.outages, t.subject)
+	m.tally.recovered = time.Now()
 	return true
 }
 

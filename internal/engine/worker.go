@@ -34,12 +34,13 @@ type worker struct {
 	stalls  map[string]stall // by stage
 
 	// life outlasts the caller's context, so that a stop can still checkpoint.
-	life     context.Context
-	kill     context.CancelCauseFunc
-	deadline *time.Timer // set once the worker is stopping
-	finished bool
-	standby  bool
-	err      error
+	life       context.Context
+	kill       context.CancelCauseFunc
+	deadline   *time.Timer    // set once the worker is stopping
+	background sync.WaitGroup // ends with life
+	finished   bool
+	standby    bool
+	err        error
 }
 
 func newWorker(j *job) *worker {
@@ -56,10 +57,9 @@ func newWorker(j *job) *worker {
 
 func (w *worker) run(ctx context.Context) (finished bool, err error) {
 	w.life, w.kill = context.WithCancelCause(context.WithoutCancel(ctx))
-	var background sync.WaitGroup
-	defer background.Wait()
+	defer w.background.Wait()
 	defer w.kill(nil)
-	background.Go(func() { w.discover(w.life) })
+	w.background.Go(func() { w.discover(w.life) })
 
 	ticker := time.NewTicker(min(renewEvery, w.Lease/4))
 	defer ticker.Stop()

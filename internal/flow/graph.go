@@ -24,6 +24,7 @@ type Graph struct {
 	streams     []*vertex
 	faults      []error
 	deadLetters *deadLetters
+	gauges      map[string]*Gauge // nil unless the graph is being measured
 }
 
 // A Signature says what a keyed stage's saved state means. State is refused under another one.

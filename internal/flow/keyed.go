@@ -90,7 +90,7 @@ func AddKeyed[K comparable, T, U any](from Keyed[K, T], spec KeyedSpec[K, T, U])
 		form = addShuffle(from, &stream.node.vertex, keys, open)
 		spec.Signature += ", sent as " + form.values.Schema()
 	}
-	from.Stream.attach(func(in *Instance) Output[T] {
+	from.Stream.attach(name, func(in *Instance) Output[T] {
 		if graph.ViaTopics {
 			return openPacking(in, name, from, form)
 		}
@@ -138,7 +138,7 @@ func addShuffle[K comparable, T any](from Keyed[K, T], into *vertex, keys state.
 	}
 	form := wire[K, T]{keys, values}
 	openLane := func(in *Instance, reader source.Reader[[]byte], spec LaneSpec) Lane {
-		u := newUnpacking(into.stage, form, open(in), reader, spec)
+		u := newUnpacking(into.stage, form, timed(in, into.stage, open(in)), reader, spec)
 		in.keyed = append(in.keyed, u)
 		return u
 	}

@@ -24,7 +24,7 @@ type Target interface {
 // AddSink adds a sink stage.
 func AddSink[T any](from Stream[T], name string, to sink.Sink[T]) {
 	buffers := new(sync.Pool)
-	from.attach(func(in *Instance) Output[T] {
+	from.attach(name, func(in *Instance) Output[T] {
 		in.exits = append(in.exits, name)
 		return &encoder[T]{name, to, buffers, in}
 	})

@@ -7,7 +7,7 @@ type Step[T, U any] func(in *Instance, batch Batch[T], result *Batch[U], out Out
 func AddStateless[T, U any](from Stream[T], name string, step Step[T, U]) Stream[U] {
 	stream := follow[U](from, name, passing)
 	pool := new(Pool[U])
-	from.attach(func(in *Instance) Output[T] { return &stateless[T, U]{in, step, pool, stream.open(in)} })
+	from.attach(name, func(in *Instance) Output[T] { return &stateless[T, U]{in, step, pool, stream.open(in)} })
 	return stream
 }
 
@@ -38,9 +38,10 @@ type Buffer[T any] interface {
 // AddBuffer adds a stage with a buffer for each goroutine that feeds it.
 func AddBuffer[T, U any](from Stream[T], name string, open func(in *Instance, out Output[U]) Buffer[T]) Stream[U] {
 	stream := follow[U](from, name, passing)
-	from.attach(func(in *Instance) Output[T] {
+	stream.node.buffers = true
+	from.attach(name, func(in *Instance) Output[T] {
 		buffer := open(in, stream.open(in))
-		in.flushers = append(in.flushers, buffer.Flush)
+		in.flushers = append(in.flushers, timedFlush(in.graph.Gauge(name), buffer.Flush))
 		return buffer
 	})
 	return stream

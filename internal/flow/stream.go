@@ -31,7 +31,7 @@ func (s Stream[T]) Feed(from Stream[T]) {
 		return
 	}
 	s.node.inputs = append(s.node.inputs, &from.node.vertex)
-	from.attach(s.open)
+	from.attach(s.node.stage, s.open)
 }
 
 // IsZero says that the stream is none.
@@ -45,8 +45,8 @@ func (s Stream[T]) Graph() *Graph {
 	return s.node.graph
 }
 
-func (s Stream[T]) attach(consumer func(*Instance) Output[T]) {
-	s.node.used = true
+func (s Stream[T]) attach(stage string, consumer func(*Instance) Output[T]) {
+	s.node.used, s.node.readers = true, append(s.node.readers, stage)
 	s.node.consumers = append(s.node.consumers, consumer)
 }
 
@@ -56,6 +56,7 @@ func (s Stream[T]) open(in *Instance) Output[T] {
 	for i, consumer := range s.node.consumers {
 		outputs[i] = consumer(in)
 	}
+	measured(s.node, outputs)
 	if len(outputs) == 1 {
 		return outputs[0]
 	}

@@ -17,6 +17,9 @@ type vertex struct {
 	kind   kind
 	inputs []*vertex
 	used   bool
+	// readers names the stage of each consumer.
+	readers []string
+	buffers bool
 }
 
 // ancestors adds to seen all that leads to the vertex.

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/acked"
 	"github.com/sluice/sluice/internal/clientid"
 	"github.com/sluice/sluice/internal/proxywire"
+	"github.com/sluice/sluice/internal/telemetry"
 	"github.com/sluice/sluice/rocketmq"
 )
 
@@ -113,7 +114,7 @@ func (c *consumer) watch(guard *rocketmq.Guard) {
 		if err := guard.Err(); err != nil && c.Guard == rocketmq.GuardStop {
 			c.fail(err)
 		} else {
-			c.job.Trouble("the guard's check", err)
+			c.job.Trouble("the guard's check", telemetry.Violation(err))
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 
+	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sluice/sluice/pipelines"
@@ -23,6 +24,7 @@ type Options struct {
 	// Fresh, Logger and the providers are those of [pipelines.Config].
 	Fresh          bool
 	Logger         *slog.Logger
+	MeterProvider  metric.MeterProvider
 	TracerProvider trace.TracerProvider
 	// Stdin is what a file source with the path "-" reads, [os.Stdin] by default.
 	Stdin io.Reader
@@ -45,7 +47,7 @@ func Load(path string, options Options) (*pipelines.Pipeline, error) {
 	}
 	around := build.Surroundings{
 		Logger: options.Logger, Stdin: options.Stdin, Stdout: options.Stdout, LookupEnv: options.LookupEnv,
-		TracerProvider: options.TracerProvider,
+		MeterProvider: options.MeterProvider, TracerProvider: options.TracerProvider,
 	}
 	file, err := format.Load(path, around, options.Fresh)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/clientid"
 	"github.com/sluice/sluice/internal/devbroker"
+	"github.com/sluice/sluice/internal/telemetry"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/source"
 )
@@ -113,7 +114,7 @@ func (c *conn) Discover(ctx context.Context, known func(id string) bool) ([]sour
 	return nil, err
 }
 
-func (c *conn) Err() error { return c.consumer.Intrusion() }
+func (c *conn) Err() error { return telemetry.Violation(c.consumer.Intrusion()) }
 
 func (c *conn) Close() error { return errors.Join(c.consumer.Close(), c.client.Close()) }
 

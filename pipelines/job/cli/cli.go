@@ -112,7 +112,7 @@ the command line or a job file.`,
 func (a *app) load(path string, options job.Options) (*jobfile.File, error) {
 	around := build.Surroundings{
 		Logger: options.Logger, Stdin: a.stdin, Stdout: cmp.Or(options.Stdout, a.stdout), LookupEnv: options.LookupEnv,
-		TracerProvider: options.TracerProvider,
+		MeterProvider: options.MeterProvider, TracerProvider: options.TracerProvider,
 	}
 	return a.format.Load(path, around, options.Fresh)
 }

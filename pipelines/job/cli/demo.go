@@ -30,16 +30,30 @@ const (
 )
 
 func (a *app) demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var address listenAddress
+	command := &cobra.Command{
 		Use:               "demo",
 		Short:             "Run a job on an embedded broker, kill it, resume it and check its answer",
-		Example:           "  sluice demo",
+		Example:           "  sluice demo\n  sluice demo --listen 127.0.0.1:9464",
 		Args:              onlyFlags,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return failed(runDemo(command.Context(), a.stdout))
+			if address == "" {
+				return failed(runDemo(command.Context(), a.stdout))
+			}
+			l, err := address.listen()
+			if err != nil {
+				return failed(err)
+			}
+			defer l.close()
+			if err := runDemo(command.Context(), a.stdout); err != nil {
+				return failed(err)
+			}
+			return failed(a.runLiveDemo(command.Context(), l))
 		},
 	}
+	address.addTo(command, "then keep a job running, with its status page at this address")
+	return command
 }
 
 type demo struct {
@@ -89,7 +103,7 @@ func (d demo) job(ctx context.Context) (*exec.Cmd, *bytes.Buffer) {
 	self, err := os.Executable()
 	command, log := exec.CommandContext(ctx, self, "run", "totals.yaml"), new(bytes.Buffer)
 	command.Dir, command.Stdout, command.Stderr, command.Err = d.folder, d.rows, log, err
-	command.Env = append(os.Environ(), "NAMESRV="+d.cluster.NameServers()[0])
+	command.Env = append(os.Environ(), "NAMESRV="+d.cluster.NameServers()[0], "OTEL_SDK_DISABLED=true")
 	return command, log
 }
 

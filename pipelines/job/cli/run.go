@@ -35,6 +35,7 @@ func (s summary) rate() int64 {
 
 func (a *app) runCommand() *cobra.Command {
 	var fresh, plain bool
+	var address listenAddress
 	command := &cobra.Command{
 		Use:   "run FILE",
 		Short: "Run a job file",
@@ -43,21 +44,40 @@ and all else to stderr: logs, on a terminal a live line, and at the end a summar
 
 A job with a stop position exits at its end. SIGTERM or Ctrl-C saves a checkpoint and exits
 within 30 s. The exit code is 0 for either, 1 if the job failed, and 2 for a fault in the
-command line or the file.`,
-		Example:           "  sluice run job.yaml\n  NAMESRV=10.0.0.5:9876 sluice run totals.yaml > rows.jsonl",
+command line or the file.
+
+Metrics and traces go to a collector if OTEL_EXPORTER_OTLP_ENDPOINT is set.`,
+		Example:           "  sluice run job.yaml\n  sluice run job.yaml --listen 127.0.0.1:9464\n  NAMESRV=10.0.0.5:9876 sluice run totals.yaml > rows.jsonl",
 		Args:              oneJobFile,
 		ValidArgsFunction: completeJobFiles,
 		RunE: func(command *cobra.Command, args []string) error {
 			v, rows := a.chooseView(plain)
-			file, err := a.load(args[0], job.Options{Fresh: fresh, Logger: v.logger(), Stdout: rows})
+			options := job.Options{Fresh: fresh, Logger: v.logger(), Stdout: rows}
+			stopExporting, err := startExporting(command.Context(), &options)
 			if err != nil {
 				return err
+			}
+			defer stopExporting()
+			file, err := a.load(args[0], options)
+			if err != nil {
+				return err
+			}
+			if address != "" {
+				l, err := address.listen()
+				if err != nil {
+					return failed(err)
+				}
+				defer l.close()
+				if err := l.show(file.Pipeline, options.Logger); err != nil {
+					return failed(err)
+				}
 			}
 			return failed(watch(command.Context(), file.Pipeline, v))
 		},
 	}
 	command.Flags().BoolVar(&fresh, "fresh", false, "start a job that has no checkpoints although its group has offsets on the broker")
 	command.Flags().BoolVar(&plain, "plain", false, "print plain logs even on a terminal")
+	address.addTo(command, "serve a status page, /metrics, /healthz and /readyz at this address")
 	return command
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sluice/sluice/pipelines"
@@ -21,6 +22,7 @@ type Surroundings struct {
 	Stdout    io.Writer
 	LookupEnv func(name string) (string, bool)
 
+	MeterProvider  metric.MeterProvider
 	TracerProvider trace.TracerProvider
 }
 

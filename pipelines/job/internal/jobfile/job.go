@@ -37,7 +37,7 @@ func (j *jobKeys) build(b *build.Builder, fresh bool) {
 	config := pipelines.Config{
 		Name: j.Name, Store: j.store(b), Interval: j.Checkpoint.Interval, Lease: j.Checkpoint.Lease, Delivery: j.Delivery, Shuffle: j.Shuffle,
 		Retries: j.Retries, IdleAfter: j.IdleAfter, SkipBadRecords: j.BadRecords != nil && j.BadRecords.Action == "skip", Fresh: fresh, Logger: b.Logger,
-		TracerProvider: b.TracerProvider,
+		MeterProvider: b.MeterProvider, TracerProvider: b.TracerProvider,
 	}
 	if b.Trial != nil {
 		config = forTrial(config, b.Trial)

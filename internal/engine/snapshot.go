@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/telemetry"
+)
+
+// wedgedAfter is how long a stage or sink may block, with no outage to explain it, before a restart is the best hope.
+const wedgedAfter = 5 * time.Minute
+
+// Snapshot does no I/O and never waits for the data path.
+func (m *Monitor) Snapshot() telemetry.Snapshot {
+	health := m.Health()
+	var troubles []error
+	if joined, ok := health.Err.(interface{ Unwrap() []error }); ok {
+		troubles = joined.Unwrap()
+	}
+	s := m.snapshot(health)
+	// Redacting is slow beside the rest, so it is done without the lock.
+	for _, err := range troubles {
+		if s.Troubles = append(s.Troubles, telemetry.Redact(err.Error())); telemetry.IsViolation(err) {
+			s.GuardViolations++
+		}
+	}
+	for i := range s.Errors {
+		s.Errors[i].Subject, s.Errors[i].Text = telemetry.Redact(s.Errors[i].Subject), telemetry.Redact(s.Errors[i].Text)
+	}
+	return s
+}
+
+func (m *Monitor) snapshot(health Health) telemetry.Snapshot {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	t, now := &m.tally, time.Now()
+	s := telemetry.Snapshot{
+		Time: now, Job: t.job, Phase: string(health.Phase), Started: t.started, Delivery: t.delivery, Store: telemetry.Redact(t.store),
+		Worker: t.worker, Workers: append([]string{}, slices.Sorted(maps.Keys(t.view.Members))...),
+		Live: m.err == nil && !m.wedged(now), Ready: health.Err == nil && (health.Phase == Running || health.Phase == Standby), Troubles: []string{},
+		Read: health.Read, Written: health.Written, BadRecords: t.badRecords(), Stages: t.stages(health.Waits), Queues: m.queues(now),
+		Blocked: map[string]telemetry.Seconds{}, Retries: map[string]int64{}, Rebalances: t.rebalances, Errors: []telemetry.Error{},
+	}
+	for subject, retries := range t.retries {
+		s.Retries[telemetry.Redact(subject)] += retries
+	}
+	for _, subject := range t.subjects() {
+		latest := t.mishaps[subject]
+		s.Errors = append(s.Errors, telemetry.Error{Time: latest.at, Subject: subject, Count: latest.count, Text: latest.err.Error()})
+	}
+	if t.graph != nil && !t.graph.Acked() {
+		s.Checkpoints = m.checkpoints(now)
+		s.Blocked[telemetry.ForOutput] = telemetry.In(t.forOutput.Total())
+		s.Blocked[telemetry.ForPause] = telemetry.In(t.forPause.Total())
+		s.Blocked[telemetry.ForQueues] = telemetry.In(t.forQueues.Total())
+	}
+	return s
+}
+
+func (m *Monitor) wedged(now time.Time) bool {
+	if len(m.outages) > 0 || now.Sub(m.tally.recovered) < wedgedAfter {
+		return false
+	}
+	for _, since := range m.busySince {
+		if now.Sub(since) >= wedgedAfter {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *tally) badRecords() string {
+	switch {
+	case t.graph != nil && t.graph.Acked():
+		return "redelivered"
+	case t.graph == nil || !t.graph.GoesOn():
+		return "stop"
+	case t.graph.Policy.Skip:
+		return "skipped"
+	}
+	return "dead_letter"
+}
+
+func (t *tally) stages(waits []Wait) []telemetry.Stage {
+	stages := make([]telemetry.Stage, len(t.gauges))
+	for i, g := range t.gauges {
+		// Out is read first, so that it is never ahead of In.
+		stage := telemetry.Stage{
+			Name: g.Name, Role: string(g.Role), Inputs: append([]string{}, g.Inputs...), Out: g.Out.Load(), In: g.In.Load(),
+			Late: g.Late.Load(), Failed: g.Failed.Load(), Retries: g.Retries.Load(), Busy: telemetry.In(g.Busy.Total()),
+		}
+		if !g.Fed {
+			stage.In = stage.Out
+		}
+		for _, source := range t.graph.Sources {
+			if source.Name == g.Name {
+				stage.Input, stage.Group, stage.In = telemetry.Redact(source.Info.Input), source.Info.Group, stage.Out+stage.Failed
+			}
+		}
+		for _, sink := range t.graph.Sinks {
+			if sink.Name == g.Name {
+				stage.Kind = sink.Info.Kind
+			}
+		}
+		for _, wait := range waits {
+			if t.graph.Gauge(wait.Stage) != g {
+				continue
+			}
+			if stage.WaitingFor = wait.For; wait.Watermark != flow.Dawn {
+				stage.Watermark = time.UnixMilli(wait.Watermark).UTC()
+			}
+		}
+		stages[i] = stage
+	}
+	return stages
+}
+
+func (m *Monitor) queues(now time.Time) []telemetry.Queue {
+	t := &m.tally
+	if t.record == nil {
+		return []telemetry.Queue{}
+	}
+	queues := make([]telemetry.Queue, len(t.record.Splits))
+	for i, split := range t.record.Splits {
+		task := t.view.Tasks[t.record.taskOf(i)]
+		queues[i] = telemetry.Queue{Stage: split.Stage, ID: split.ID, Label: split.Label, Owner: task.Owner, Done: task.Done || split.Retired}
+	}
+	for l, i := range m.lanes {
+		if i >= len(queues) {
+			continue // it is newer than the last view
+		}
+		status, offset := l.Status(), l.offset.Load()
+		progress := &telemetry.Progress{Offset: offset, Lag: max(status.End-offset, 0)}
+		// In an outage the queue's end is unknown, so anything since may be unread.
+		if progress.Lag > 0 || status.Err != nil {
+			progress.Behind = telemetry.In(max(now.Sub(time.UnixMilli(l.storedUpTo.Load())), 0))
+		}
+		// Readers retry by themselves, so this is where their outages are seen.
+		if status.Err != nil && (!l.failing || !status.Since.Equal(l.failingSince)) {
+			t.noteError("reading "+queues[i].Stage, status.Err)
+		}
+		l.failing, l.failingSince = status.Err != nil, status.Since
+		queues[i].Progress, queues[i].Owner = progress, t.worker
+	}
+	return queues
+}
+
+func (m *Monitor) checkpoints(now time.Time) *telemetry.Checkpoints {
+	all := m.tally.checkpoints
+	all.Recent, all.Tasks = append([]telemetry.Checkpoint{}, all.Recent...), int64(len(m.tally.tasks))
+	for name, task := range m.tally.tasks {
+		saved, found := m.saved[name]
+		if !found {
+			saved = task.began
+		}
+		all.Age, all.StateBytes = max(all.Age, telemetry.In(now.Sub(saved))), all.StateBytes+task.stateBytes
+	}
+	return &all
+}

@@ -1,0 +1,97 @@
+package flow
+
+import "github.com/sluice/sluice/internal/busy"
+
+// A crossing is where a goroutine leaves one gauge's stage for another's. It costs two readings of
+// the clock for each batch, and exists only in a graph that is being measured.
+type crossing[T any] struct {
+	next     Output[T]
+	from, to *Gauge
+	// first is set in one of a stream's crossings, so that a record which goes several ways leaves once.
+	first             bool
+	records, progress handover
+}
+
+// A handover stops one clock and starts another. Either may be nil.
+type handover struct{ from, to *busy.Clock }
+
+func (h handover) forth() {
+	now := busy.Now()
+	h.from.Leave(now)
+	h.to.Enter(now)
+}
+
+func (h handover) back() { handover{h.to, h.from}.forth() }
+
+// measured puts a crossing before each of a stream's outputs that leads to another gauge.
+func measured[T any](n *node[T], outputs []Output[T]) {
+	from, first := n.graph.Gauge(n.stage), true
+	for i, reader := range n.readers {
+		to := n.graph.Gauge(reader)
+		if from == nil || to == nil || to == from {
+			continue
+		}
+		c := &crossing[T]{next: outputs[i], from: from, to: to, first: first, records: handover{to: &to.Busy}}
+		if from.Role != SourceRole { // whose own work cannot be told from its waiting
+			c.records.from = &from.Busy
+		}
+		if from.holds {
+			c.progress.from = c.records.from
+		}
+		if to.holds {
+			c.progress.to = &to.Busy
+		}
+		outputs[i], first = c, false
+	}
+}
+
+func (c *crossing[T]) Process(batch Batch[T]) error {
+	if c.to.In.Add(int64(len(batch.Values))); c.first {
+		c.from.Out.Add(int64(len(batch.Values)))
+	}
+	c.records.forth()
+	defer c.records.back()
+	return c.next.Process(batch)
+}
+
+func (c *crossing[T]) Advance(progress Progress) error {
+	if c.progress != (handover{}) {
+		c.progress.forth()
+		defer c.progress.back()
+	}
+	return c.next.Advance(progress)
+}
+
+// timedFlush is for a buffer, which a checkpoint enters by no crossing.
+func timedFlush(gauge *Gauge, flush func() error) func() error {
+	if gauge == nil {
+		return flush
+	}
+	return func() error {
+		defer gauge.Work()()
+		return flush()
+	}
+}
+
+// timed is for the operator behind a shuffle topic, which its lane enters by no crossing.
+func timed[K comparable, T any](in *Instance, stage string, operator Partition[K, T]) Partition[K, T] {
+	if gauge := in.graph.Gauge(stage); gauge != nil {
+		return timedPartition[K, T]{operator, gauge}
+	}
+	return operator
+}
+
+type timedPartition[K comparable, T any] struct {
+	Partition[K, T]
+	gauge *Gauge
+}
+
+func (p timedPartition[K, T]) Process(batch *KeyedBatch[K, T]) error {
+	defer p.gauge.Work()()
+	return p.Partition.Process(batch)
+}
+
+func (p timedPartition[K, T]) Advance(progress Progress) error {
+	defer p.gauge.Work()()
+	return p.Partition.Advance(progress)
+}

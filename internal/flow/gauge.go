@@ -1,0 +1,139 @@
+package flow
+
+import (
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/sluice/sluice/internal/busy"
+)
+
+// A Role is what a stage does, as a person sees it.
+type Role string
+
+// The roles of a stage.
+const (
+	SourceRole    Role = "source"
+	StatelessRole Role = "stateless"
+	StatefulRole  Role = "stateful"
+	SinkRole      Role = "sink"
+)
+
+// A Gauge counts what passes through a stage in all of a worker's tasks. A stage shares it with its
+// helpers, which are the stages next to it that are named "STAGE (...)".
+type Gauge struct {
+	Name   string
+	Role   Role
+	Inputs []string
+	// Fed is false if no stream hands the stage records, so that In stays 0.
+	Fed bool
+
+	In, Out, Late, Failed, Retries atomic.Int64
+	// Busy runs while a goroutine is in the stage, and not in one that follows it.
+	Busy busy.Clock
+
+	// holds says that progress alone can make the stage work, by releasing what it holds.
+	holds bool
+}
+
+// A link is one stage feeding another.
+type link struct {
+	from, to string
+	// direct links, those of late records, do not go through [Stream.attach].
+	direct bool
+}
+
+func (g *Graph) links() (links []link) {
+	for _, v := range g.streams {
+		for _, reader := range v.readers {
+			links = append(links, link{from: v.stage, to: reader})
+		}
+		for _, input := range v.inputs {
+			if !slices.Contains(input.readers, v.stage) {
+				links = append(links, link{input.stage, v.stage, true})
+			}
+		}
+	}
+	return links
+}
+
+// principal returns the stage that a helper is named after, or else the name itself.
+func (g *Graph) principal(name string) string {
+	found := name
+	for strings.HasSuffix(name, ")") && strings.Contains(name, " (") {
+		if name = name[:strings.LastIndex(name, " (")]; slices.Contains(g.names, name) {
+			found = name
+		}
+	}
+	return found
+}
+
+// Measure makes the instances that come after it count and time their stages. It returns a gauge for
+// each stage, and the same ones when it is called again.
+func (g *Graph) Measure() (gauges []*Gauge) {
+	if g.gauges == nil {
+		g.gauges = g.newGauges()
+	}
+	for _, name := range g.names {
+		if gauge := g.gauges[name]; gauge != nil && gauge.Name == name {
+			gauges = append(gauges, gauge)
+		}
+	}
+	return gauges
+}
+
+func (g *Graph) newGauges() map[string]*Gauge {
+	gauges, links := map[string]*Gauge{}, g.links()
+	for _, name := range g.names {
+		gauges[name] = &Gauge{Name: name, Role: StatelessRole}
+	}
+	// A principal's gauge spreads along links, so a helper that other stages cut off from it keeps its own.
+	for spread := true; spread; {
+		spread = false
+		for _, l := range links {
+			for _, pair := range [][2]string{{l.from, l.to}, {l.to, l.from}} {
+				if shared := gauges[pair[0]]; gauges[pair[1]] != shared && shared.Name == g.principal(pair[1]) {
+					gauges[pair[1]], spread = shared, true
+				}
+			}
+		}
+	}
+	for _, v := range g.streams {
+		switch gauge := gauges[v.stage]; {
+		case v.kind == reads:
+			gauge.Role = SourceRole
+		case v.kind != passing:
+			gauge.Role, gauge.holds = StatefulRole, true
+		case v.buffers:
+			gauge.holds = true
+		}
+	}
+	for _, s := range g.Sinks {
+		gauges[s.Name].Role = SinkRole
+	}
+	for _, l := range links {
+		if from, to := gauges[l.from], gauges[l.to]; from != to {
+			if to.Fed = to.Fed || !l.direct; !slices.Contains(to.Inputs, from.Name) {
+				to.Inputs = append(to.Inputs, from.Name)
+			}
+		}
+	}
+	return gauges
+}
+
+// Gauge returns nil unless the graph is being measured.
+func (g *Graph) Gauge(stage string) *Gauge { return g.gauges[stage] }
+
+// Work counts the time until its result is called as the stage's. The gauge may be nil.
+func (gauge *Gauge) Work() (done func()) {
+	if gauge == nil {
+		return func() {}
+	}
+	return gauge.Busy.Run()
+}
+
+func (g *Graph) noteRetry(stage string) {
+	if gauge := g.Gauge(stage); gauge != nil {
+		gauge.Retries.Add(1)
+	}
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/pipelines"
+	statuspage "github.com/sluice/sluice/pipelines/status"
+)
+
+// A listenAddress is the value of --listen.
+type listenAddress string
+
+func (l *listenAddress) addTo(command *cobra.Command, usage string) {
+	command.Flags().Var(l, "listen", usage)
+	_ = command.RegisterFlagCompletionFunc("listen", cobra.NoFileCompletions) // the flag exists
+}
+
+func (l *listenAddress) String() string { return string(*l) }
+func (*listenAddress) Type() string     { return "HOST:PORT" }
+
+func (l *listenAddress) Set(address string) error {
+	_, port, _ := net.SplitHostPort(address)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return errors.New("give a host and a port, such as 127.0.0.1:9464")
+	}
+	*l = listenAddress(address)
+	return nil
+}
+
+// A listener holds its port before there is anything to show, so that a taken one fails a command early.
+type listener struct {
+	net.Listener
+	server http.Server
+}
+
+func (l listenAddress) listen() (*listener, error) {
+	socket, err := net.Listen("tcp", string(l))
+	if err != nil {
+		return nil, fmt.Errorf("%w; give --listen a free port on an address of this machine", err)
+	}
+	return &listener{Listener: socket, server: http.Server{ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}}, nil
+}
+
+func (l *listener) url() string { return "http://" + l.Addr().String() + "/" }
+
+// show serves a pipeline that is yet to run.
+func (l *listener) show(p *pipelines.Pipeline, log *slog.Logger) (err error) {
+	if l.server.Handler, err = statuspage.Handler(p); err != nil {
+		return err
+	}
+	l.server.ErrorLog = slog.NewLogLogger(log.Handler(), slog.LevelWarn)
+	log.Info("serving the status page", "url", l.url())
+	go func() {
+		if err := l.server.Serve(l.Listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Warn("the status page is no longer served", "error", err)
+		}
+	}()
+	return nil
+}
+
+func (l *listener) close() {
+	_ = l.server.Close()
+	_ = l.Close() // in case it never served
+}

@@ -1,0 +1,99 @@
+// Package status shows a pipeline over HTTP: to people, to Prometheus and to an orchestrator's probes.
+package status
+
+import (
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	exporter "go.opentelemetry.io/otel/exporters/prometheus"
+	sdk "go.opentelemetry.io/otel/sdk/metric"
+
+	"github.com/sluice/sluice/internal/telemetry"
+	"github.com/sluice/sluice/pipelines"
+)
+
+//go:embed page
+var embedded embed.FS
+
+// policy lets the page load only its own files, and makes the browser refuse to turn a string into markup.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+
+// Handler makes the pipeline measure its stages, so call it before [pipelines.Pipeline.Run]. It serves:
+//
+//	/         a page that shows the rest
+//	/status   the worker's state, as JSON
+//	/metrics  for Prometheus, whether or not the pipeline has a MeterProvider
+//	/healthz  503 if a restart would help, and otherwise 200
+//	/readyz   200 while the worker runs or stands by with no trouble, and otherwise 503
+//
+// It changes nothing and asks for no password. Use [http.StripPrefix] to serve it below a path.
+func Handler(p *pipelines.Pipeline) (http.Handler, error) {
+	if p == nil {
+		return nil, errors.New("the pipeline is nil; make one with pipelines.New")
+	}
+	observer := telemetry.ObserverOf(p)
+	if err := observer.Want(); err != nil {
+		return nil, err
+	}
+	metrics, err := metricsOf(observer)
+	if err != nil {
+		return nil, err
+	}
+	page, _ := fs.Sub(embedded, "page") // the name is valid
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /", http.FileServerFS(page))
+	mux.Handle("GET /metrics", metrics)
+	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(observer.Status()) // only the client can fail it
+	})
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if s := observer.Snapshot(); s.Live {
+			answer(w, http.StatusOK, "ok")
+		} else {
+			answer(w, http.StatusServiceUnavailable, s.Phase, s.Troubles...)
+		}
+	})
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if s := observer.Snapshot(); s.Ready {
+			answer(w, http.StatusOK, s.Phase)
+		} else {
+			answer(w, http.StatusServiceUnavailable, s.Phase, s.Troubles...)
+		}
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		mux.ServeHTTP(w, r)
+	}), nil
+}
+
+func answer(w http.ResponseWriter, code int, verdict string, reasons ...string) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.WriteHeader(code)
+	fmt.Fprintln(w, strings.Join(append([]string{verdict}, reasons...), "\n"))
+}
+
+// metricsOf has a registry and a provider of its own, so that it neither needs nor disturbs the program's.
+func metricsOf(observer *telemetry.Observer) (http.Handler, error) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	reader, err := exporter.New(exporter.WithRegisterer(registry), exporter.WithoutScopeInfo(), exporter.WithoutTargetInfo())
+	if err != nil {
+		return nil, err
+	}
+	// The job's queues and stages bound the series, and the SDK's own limit would merge some of a large job's.
+	_, err = telemetry.Publish(sdk.NewMeterProvider(sdk.WithReader(reader), sdk.WithCardinalityLimit(0)), observer.Snapshot)
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), err
+}
