@@ -10,11 +10,15 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/file"
 	"github.com/sluice/sluice/checkpoint/memory"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/telemetry"
 )
 
 // Config is a job's settings. Only the name is required. A job on push or simple sources has no
@@ -47,6 +51,11 @@ type Config struct {
 	SkipBadRecords bool
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
+	// MeterProvider gets the job's metrics, from the start of Run until the first collection after it.
+	// Without one, or a handler from package status, the stages are not measured at all.
+	MeterProvider metric.MeterProvider
+	// TracerProvider gets the job's spans. Without one there are none, whatever the global provider is.
+	TracerProvider trace.TracerProvider
 }
 
 // Delivery says how often a record may reach a sink.
@@ -157,8 +166,12 @@ func (c Config) forEngine(graph *flow.Graph) engine.Config {
 	} else if c.Store == nil {
 		c.Store = file.New(filepath.Join("state", c.Name+".db"))
 	}
+	var tracer trace.Tracer
+	if c.TracerProvider != nil {
+		tracer = c.TracerProvider.Tracer(telemetry.Scope)
+	}
 	return engine.Config{
 		Name: c.Name, Store: c.Store, Interval: cmp.Or(c.Interval, interval), Lease: cmp.Or(c.Lease, 5*time.Second),
-		Immediate: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
+		Immediate: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name), Tracer: tracer,
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/shuffle"
@@ -25,6 +27,8 @@ type Config struct {
 	Fresh     bool
 	DropState []string
 	Log       *slog.Logger
+	// Tracer is nil when the job makes no spans.
+	Tracer trace.Tracer
 }
 
 // A job is what a worker's tasks share.

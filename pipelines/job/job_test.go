@@ -227,7 +227,7 @@ func TestFinalRowsMayBeAddedUpAgain(t *testing.T) {
 }
 
 func TestAFaultQuotesNoVariablesValue(t *testing.T) {
-	for _, step := range []string{`{filter: "Bearer ${SECRET}"}`, `{filter: '"${SECRET}"'}`} {
+	for _, step := range []string{`{filter: "Bearer ${SECRET}"}`, `{filter: 'len("${SECRET}")'}`} {
 		path := filepath.Join(t.TempDir(), "in.jsonl")
 		testkit.Must(t, os.WriteFile(path, []byte("{}"), 0o600))
 		p, err := load(t, "name: a\ncheckpoint: {store: '${STORE}'}\nsink: {stdout: {}}\nsource: {file: {path: "+path+"}}\nsteps: "+step, "", nil)
