@@ -26,6 +26,7 @@ import (
 // A Pipeline is a graph of stages and the settings to run it with. Build it from one goroutine.
 type Pipeline struct {
 	owner
+	door
 	config  Config
 	graph   *flow.Graph
 	monitor engine.Monitor
@@ -39,6 +40,7 @@ type owner = flow.Owner
 func New(config Config) *Pipeline {
 	p := &Pipeline{config: config}
 	p.graph = flow.GraphOf(&p.owner)
+	p.door = p.doorToChecks()
 	p.graph.ViaTopics, p.graph.IdleAfter = config.Shuffle == ViaTopic, config.IdleAfter
 	p.graph.Policy = flow.Policy{Retries: config.Retries, Skip: config.SkipBadRecords}
 	return p

@@ -17,6 +17,7 @@ import (
 
 // A Client holds the connections and routes that its consumers and producers share.
 type Client struct {
+	door
 	config            Config
 	id                string
 	created           time.Time
@@ -81,6 +82,7 @@ func NewClient(config Config) (*Client, error) {
 	if keys := config.Credentials; keys != (Credentials{}) {
 		c.signer = remoting.NewSigner(keys.AccessKey, keys.SecretKey, keys.SecurityToken)
 	}
+	c.door = c.doorToChecks()
 	c.lifetime, c.end = context.WithCancel(context.Background())
 	return c, nil
 }

@@ -33,7 +33,7 @@ func (b *bucket) check(ctx context.Context, job sink.Job) error {
 	if err == nil {
 		err = b.probe(ctx)
 	}
-	if err == nil {
+	if err == nil && job.ID != "" { // Examine gives none for a job that has no marker yet.
 		err = b.recognize(ctx, job.ID)
 	}
 	if advice := b.advice(err); advice != "" {

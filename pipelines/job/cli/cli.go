@@ -104,6 +104,7 @@ the command line or a job file.`,
 	})
 	root.AddCommand(a.runCommand(), a.lintCommand(), a.tryCommand(), a.initCommand(), a.schemaCommand())
 	root.AddCommand(a.produceCommand(), a.tailCommand(), a.devCommand(), a.retireCommand(), a.demoCommand(), a.versionCommand())
+	root.AddCommand(a.doctorCommand())
 	addCompletion(root)
 	return root
 }

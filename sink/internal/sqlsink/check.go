@@ -138,7 +138,9 @@ func (c *checker) checkMarkers(ctx context.Context) error {
 	}
 	create := c.onMarkers(c.Marker.Create)
 	err := c.look(ctx, use)
-	if c.causeOf(err) == NoTable {
+	if c.causeOf(err) == NoTable && c.job.ID == onlyLooking {
+		return errNoMarkers
+	} else if c.causeOf(err) == NoTable {
 		failure := c.transact(ctx, func(tx Tx) (bool, error) { return true, tx.Exec(ctx, create) })
 		// It may have failed because another worker was making it.
 		if err = c.look(ctx, use); failure != nil && c.causeOf(err) == NoTable {

@@ -1,0 +1,153 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/checkup"
+	"github.com/sluice/sluice/internal/findings"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/sink"
+)
+
+// standInID is what sinks are told of a job that has no id yet.
+const standInID = "doctor"
+
+// Checkup examines the store, and then all sources and sinks at once. It saves nothing.
+func Checkup(ctx context.Context, graph *flow.Graph, config Config, timeout time.Duration) []findings.Finding {
+	e := &examination{job: &job{Config: config, graph: graph}, timeout: timeout}
+	var ofStore []findings.Finding
+	if !graph.Acked() && !graph.Sources[0].Info.Transient {
+		// A store that answers too late must not change what the stages are told.
+		answer := make(chan *jobRecord, 1)
+		ofStore = e.within(ctx, "", func(ctx context.Context, r *findings.Report) { e.store(ctx, r, answer) })
+		select {
+		case e.record = <-answer:
+		default:
+			e.unread = true
+		}
+	}
+	ofStages := make([][]findings.Finding, len(graph.Sources)+len(graph.Sinks))
+	var stages sync.WaitGroup
+	for i, stage := range graph.Sources {
+		stages.Go(func() {
+			ofStages[i] = e.within(ctx, stage.Name, func(ctx context.Context, r *findings.Report) { e.source(ctx, r, stage) })
+		})
+	}
+	for i, stage := range graph.Sinks {
+		stages.Go(func() {
+			ofStages[len(graph.Sources)+i] = e.within(ctx, stage.Name, func(ctx context.Context, r *findings.Report) { e.sink(ctx, r, stage) })
+		})
+	}
+	stages.Wait()
+	return append(ofStore, slices.Concat(ofStages...)...)
+}
+
+type examination struct {
+	job     *job
+	timeout time.Duration
+	// record is nil for a new job, and if unread is set.
+	record *jobRecord
+	unread bool
+}
+
+// within leaves behind a check that overruns, since not every driver or file system heeds a context.
+func (e *examination) within(ctx context.Context, stage string, check func(context.Context, *findings.Report)) []findings.Finding {
+	ctx, cancel := context.WithTimeout(ctx, e.timeout)
+	defer cancel()
+	r, done := findings.NewReport(ctx, stage), make(chan struct{})
+	go func() {
+		defer close(done)
+		check(ctx, r)
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+	if ctx.Err() == nil {
+		return r.All()
+	}
+	return append(r.All(), findings.Finding{
+		Stage: stage, Check: findings.Timeout, Level: findings.Fault, Found: fmt.Sprintf("the checks did not end within %v", e.timeout),
+		Mend: "look for a server that hangs or a firewall that drops packets, or raise --timeout",
+	})
+}
+
+// store sends the job record, or nil if there is none, unless it cannot tell.
+func (e *examination) store(ctx context.Context, r *findings.Report, answer chan<- *jobRecord) {
+	j := e.job
+	if local, ok := j.Store.(checkup.LocalStore); ok {
+		switch state, err := local.Glance(); {
+		case err != nil:
+			storeFault(r, findings.Store, err)
+			return
+		case state == checkup.InUse:
+			r.Pass(findings.Store, j.Store.String()+" is in use, as it is while the job runs")
+			r.Add(findings.Skipped, findings.Job, "the saved job cannot be compared with this one meanwhile", "stop the job and check again")
+			return
+		case state == checkup.Missing:
+			r.Pass(findings.Store, j.Store.String()+" can be created")
+			r.Pass(findings.Job, "the job has not run yet")
+			answer <- nil
+			return
+		}
+	}
+	session, err := j.Store.Open(ctx, j.key(), r.Logger(findings.Store, "see the server's settings"))
+	if err != nil {
+		storeFault(r, findings.Store, err)
+		return
+	}
+	defer session.Close()
+	r.Pass(findings.Store, j.Store.String()+" can be used")
+	saved := &catalog{session: session, mine: describe(j.Name, j.graph)}
+	switch err := saved.load(ctx); {
+	case err != nil:
+		storeFault(r, findings.Job, err)
+		return
+	case saved.current() == nil:
+		r.Pass(findings.Job, "the job has not run yet")
+	default:
+		r.Pass(findings.Job, fmt.Sprintf("the saved job %s matches this one", saved.current().ID))
+	}
+	answer <- saved.current()
+}
+
+func storeFault(r *findings.Report, check findings.Check, err error) {
+	if isAnswer(err) {
+		r.Explain(findings.Fault, check, err.Error(), "mend checkpoint.store")
+	} else {
+		r.Add(findings.Fault, check, err.Error(), "check checkpoint.store, and that its server is running and can be reached from here")
+	}
+}
+
+func (e *examination) source(ctx context.Context, r *findings.Report, stage *flow.Source) {
+	job := checkup.Job{Unread: e.unread, Fresh: e.job.Fresh, Stage: stage.Name, Brokers: map[string][]string{}}
+	if graph := e.job.graph; graph.Carrier() == stage {
+		for _, s := range graph.Shuffles {
+			job.Shuffles = append(job.Shuffles, s.Stage)
+		}
+	}
+	if e.record != nil {
+		job.ID = e.record.ID
+		for _, split := range e.record.Splits {
+			if !split.Retired && !slices.Contains(job.Brokers[split.Stage], split.Broker) {
+				job.Brokers[split.Stage] = append(job.Brokers[split.Stage], split.Broker)
+			}
+		}
+	}
+	checkup.ExamineSource(ctx, r, stage.Given, job)
+}
+
+func (e *examination) sink(ctx context.Context, r *findings.Report, stage *flow.Sink) {
+	job := sink.Job{
+		ID: standInID, Sink: stage.Name, New: true, AtLeastOnce: e.job.Immediate || e.job.graph.Acked(),
+		Log: r.Logger(findings.Sink, "change that setting on the sink's server"),
+	}
+	if e.record != nil {
+		job.ID, job.New = e.record.ID, !slices.Contains(e.record.Sinks, sinkKey(stage))
+	}
+	checkup.ExamineSink(ctx, r, stage.Target, job)
+}

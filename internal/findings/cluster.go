@@ -1,0 +1,36 @@
+package findings
+
+import "context"
+
+// ExamineCluster is behind the door of a RocketMQ client, which must be used for nothing else.
+type ExamineCluster func(context.Context, *Report, ClusterUse)
+
+// A ClusterUse is what one stage asks of a RocketMQ cluster.
+type ClusterUse struct {
+	Topics []TopicUse
+	// Group is the one in whose name topics are read.
+	Group string
+	// Member is nil unless the stage joins the group.
+	Member *Membership
+}
+
+// A TopicUse is what a stage does with one topic.
+type TopicUse struct {
+	Name  string
+	Reads bool
+	Sends bool
+	SQL   string
+	// Queues, if not zero, says that the job creates the topic when it is missing, with so many on each broker.
+	Queues int
+	// Brokers are those on which the job has queues of the topic, and none until it has run.
+	Brokers []string
+}
+
+// A Membership is how a stage takes part in its group.
+type Membership struct {
+	// Pop is set for push and simple sources.
+	Pop       bool
+	Unguarded bool
+	// AnyJob says that the job's id could not be read, so one job's workers in the group are taken for its own.
+	AnyJob bool
+}
