@@ -135,7 +135,7 @@ func (c *checkup) checkRoute(ctx context.Context, topic findings.TopicUse) {
 	case findings.IsLoginRefusal(err.Error()): // A proxy checks the account even for a route.
 		c.report.RefusedLogin(c.config.Credentials.AccessKey, err.Error())
 	case errors.Is(err, ErrDenied):
-		c.report.Add(findings.Fault, findings.Rights, fmt.Sprintf("account %q may not look up topic %s", c.config.Credentials.AccessKey, name), c.grants(topic))
+		c.report.Add(findings.Fault, findings.Rights, fmt.Sprintf("account %q may not look up topic %s", c.config.Credentials.AccessKey, name), c.grant(topic))
 	case !errors.Is(err, ErrTopicNotFound):
 		c.report.Add(findings.Fault, findings.Topic, err.Error(), "see its route with `mqadmin topicRoute -n NAME_SERVER -t "+name+"`")
 	case len(topic.Brokers) > 0:

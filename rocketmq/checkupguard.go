@@ -36,7 +36,7 @@ func (c *checkup) checkGuard(ctx context.Context) {
 		c.report.Add(level, findings.Guard, fmt.Sprintf("group %s is mixed: it is also used by %s; %s", mix.Group, mix.Member, mix.Evidence), mix.Remedy)
 		return
 	}
-	if err := errors.Join(errs...); err != nil || len(sites) == 0 {
+	if errors.Join(errs...) != nil || len(sites) == 0 || len(g.blind) > 0 && c.report.HasFault() {
 		c.report.Add(findings.Skipped, findings.Guard, fmt.Sprintf("not every broker could be asked who uses group %s", g.group), "mend the other faults and check again")
 		return
 	}
@@ -67,7 +67,9 @@ func (c *checkup) reportBlindSpots(g *Guard, topic string) {
 	}
 	mend := "give the job a group that nothing else uses"
 	if key := c.config.Credentials.AccessKey; key != "" && !c.viaProxy() {
-		mend += ", and grant it Get on topic " + c.qualify(topic) + ", on the group, and on the group " + g.group + "_" + c.qualify(topic)
+		// A broker takes the name of a pop's retry topic, in either form, for that of a group.
+		name, group := c.qualify(topic), "Group:"+g.group
+		mend = findings.Grant(key, "Sub,Get", "Topic:"+name, group, group+"_"+name, group+"+"+name)
 	}
 	c.report.Add(findings.Warning, findings.Guard, "the guard cannot check "+strings.Join(unseen, ", nor "), mend)
 }

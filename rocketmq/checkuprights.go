@@ -32,8 +32,8 @@ func (c *checkup) viaProxy() bool {
 	return false
 }
 
-func (c *checkup) grants(topic findings.TopicUse) string {
-	// A grant replaces the one for the same topic, so each is whole.
+func (c *checkup) grant(topic findings.TopicUse) string {
+	// A grant replaces the one for the same topic, so it lists all that the stage needs.
 	actions := "Get"
 	if topic.Reads {
 		actions = "Sub," + actions
@@ -41,11 +41,11 @@ func (c *checkup) grants(topic findings.TopicUse) string {
 	if topic.Sends {
 		actions = "Pub," + actions
 	}
-	rights := []string{"Topic:" + c.qualify(topic.Name) + " -a " + actions}
+	resources := []string{"Topic:" + c.qualify(topic.Name)}
 	if topic.Reads {
-		rights = append(rights, "Group:"+c.qualify(c.Group)+" -a Sub,Get")
+		resources = append(resources, "Group:"+c.qualify(c.Group))
 	}
-	return findings.Grants(c.config.Credentials.AccessKey, rights...)
+	return findings.Grant(c.config.Credentials.AccessKey, actions, resources...)
 }
 
 // rehearsals are requests that pass a broker's check of rights and then come to nothing. They name a queue that no topic has.
@@ -107,7 +107,7 @@ func (c *checkup) rehearse(ctx context.Context, topic findings.TopicUse, b broke
 	case errors.Is(refusal, ErrDenied) && strings.Contains(words, "forbidden"):
 		c.report.Add(findings.Fault, findings.Topic, fmt.Sprintf("%s has closed topic %s: %s", b.name, c.qualify(topic.Name), words), "set the topic's perm and the broker's brokerPermission to 6")
 	case errors.Is(refusal, ErrDenied):
-		c.report.Add(findings.Fault, findings.Rights, fmt.Sprintf("account %q lacks a right: %s", c.config.Credentials.AccessKey, words), c.grants(topic))
+		c.report.Add(findings.Fault, findings.Rights, fmt.Sprintf("account %q lacks a right: %s", c.config.Credentials.AccessKey, words), c.grant(topic))
 	case errors.Is(refusal, ErrGroupNotFound):
 		level, found := findings.Fault, fmt.Sprintf("group %s does not exist on %s", group, b.name)
 		if c.Member != nil && c.Member.Pop && !c.viaProxy() {
@@ -122,11 +122,11 @@ func (c *checkup) rehearse(ctx context.Context, topic findings.TopicUse, b broke
 	return false
 }
 
-// checkCreation sends a request to create the topic that lacks all its settings. A broker checks the right first.
+// checkCreation sends a request to create the topic that lacks the number of queues. A broker checks the right first.
 func (c *checkup) checkCreation(ctx context.Context, topic findings.TopicUse) {
 	name := c.qualify(topic.Name)
 	for _, b := range c.brokers {
-		request := newRequest(remoting.CreateTopic, "topic", name)
+		request := newRequest(remoting.CreateTopic, "topic", name, "topicFilterType", "SINGLE_TAG")
 		_, err := c.call(ctx, linkKey{address: b.address}, request)
 		if errors.Is(err, ErrDenied) || errors.Is(err, ErrUnsupported) || c.viaProxy() {
 			c.report.Add(findings.Fault, findings.Topic, fmt.Sprintf("the shuffle's topic %s is missing, and the job cannot create it with this account at this address", name), c.creation(topic))

@@ -29,11 +29,8 @@ func (r *Report) RefusedLogin(accessKey, words string) {
 	}
 }
 
-// Grants says how to give an account its rights, each of which is like "Topic:orders -a Sub,Get".
-func Grants(accessKey string, rights ...string) string {
-	commands := make([]string, len(rights))
-	for i, right := range rights {
-		commands[i] = fmt.Sprintf("`mqadmin createAcl -n NAME_SERVER -c CLUSTER -s User:%s -r %s -d Allow`", accessKey, right)
-	}
-	return "run " + strings.Join(commands, " and ") + "; with ACL 1.0, give the same in plain_acl.yml"
+// Grant says how to allow an account actions, such as "Sub,Get", on resources, such as "Topic:orders".
+func Grant(accessKey, actions string, resources ...string) string {
+	return fmt.Sprintf("run `mqadmin createAcl -n NAME_SERVER -c CLUSTER -s User:%s -r %s -a %s -d Allow`, or with ACL 1.0 allow that in plain_acl.yml",
+		accessKey, strings.Join(resources, ","), actions)
 }

@@ -97,7 +97,7 @@ func cutWayOut(text string) (cause, wayOut string) {
 			depth++
 		case c == ')':
 			depth--
-		case depth == 0 && strings.HasPrefix(text[i:], "; "):
+		case depth == 0 && (strings.HasPrefix(text[i:], "; ") || strings.HasPrefix(text[i:], ". Give ")):
 			return text[:i], text[i+2:]
 		}
 	}

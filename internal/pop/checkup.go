@@ -118,13 +118,14 @@ func (c *consumer) judge(r *findings.Report, v visit, silence findings.Level, me
 		return
 	}
 	r.Pass(findings.Proxy, v.address+" answers")
-	switch code := proxywire.CodeOf(v.err); {
+	code := proxywire.CodeOf(v.err)
+	switch denied := code == v2.Code_UNAUTHORIZED || code == v2.Code_FORBIDDEN; {
 	case v.err == nil:
 		r.Pass(findings.Rights, fmt.Sprintf("group %s may receive from topic %s", c.Group, c.Topic))
-	case code == v2.Code_UNAUTHORIZED || findings.IsLoginRefusal(v.err.Error()):
+	case denied && c.Credentials.AccessKey == "", findings.IsLoginRefusal(v.err.Error()):
 		r.RefusedLogin(c.Credentials.AccessKey, v.err.Error())
-	case code == v2.Code_FORBIDDEN:
-		r.Add(findings.Fault, findings.Rights, v.err.Error(), findings.Grants(c.Credentials.AccessKey, "Topic:"+c.Topic+" -a Sub,Get", "Group:"+c.Group+" -a Sub,Get"))
+	case denied:
+		r.Add(findings.Fault, findings.Rights, v.err.Error(), findings.Grant(c.Credentials.AccessKey, "Sub,Get", "Topic:"+c.Topic, "Group:"+c.Group))
 	case code == v2.Code_TOPIC_NOT_FOUND:
 		r.Add(findings.Fault, findings.Topic, fmt.Sprintf("topic %s is unknown to the proxy", c.Topic),
 			fmt.Sprintf("check its name, or run `mqadmin updateTopic -n NAME_SERVER -c CLUSTER -t %s -a +message.type=NORMAL`", c.Topic))

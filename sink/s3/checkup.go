@@ -15,5 +15,16 @@ func (o *objects[T]) Examine(ctx context.Context, r *findings.Report, job sink.J
 	if job.New {
 		job.ID, job.New = "", false
 	}
-	checkup.Verdict(r, o.Check(ctx, job))
+	b, release, err := o.pool.borrow()
+	if err != nil {
+		checkup.Verdict(r, err)
+		return
+	}
+	defer release()
+	// The error ends in the server's words, which would run on from a command in the advice.
+	if err := b.check(ctx, job); b.advice(err) != "" {
+		r.Explain(findings.Fault, findings.Sink, b.advice(err), "")
+	} else {
+		checkup.Verdict(r, err)
+	}
 }

@@ -1,7 +1,10 @@
 package pull
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -37,36 +40,54 @@ func (t *topic[T]) Examine(ctx context.Context, r *findings.Report, job checkup.
 		})
 	}
 	findings.Behind(client)(ctx, r, use)
-	if c := (&conn{Config: config, client: client}); job.IsNew() && !job.Fresh && c.startGroup() != c.Group {
-		c.examineOffsets(ctx, r)
+	if !job.IsNew() {
+		return
+	}
+	c := &conn{Config: config, client: client}
+	if !job.Fresh && c.startGroup() != c.Group {
+		c.examineUnused(ctx, r)
+	}
+	if c.Start.fromGroup {
+		c.examineTakeover(ctx, r)
 	}
 }
 
-// examineOffsets looks for the traces of a run whose store was lost. A cluster that cannot be asked has been reported.
-func (c *conn) examineOffsets(ctx context.Context, r *findings.Report) {
-	queues, err := c.client.Queues(ctx, c.Topic)
-	if err != nil {
-		return
+// examineUnused looks for the traces of a run whose store was lost.
+func (c *conn) examineUnused(ctx context.Context, r *findings.Report) {
+	if read, known := c.queuesRead(ctx, r, c.Group); read > 0 {
+		r.Add(findings.Fault, findings.Group, "the store knows nothing of this job, but group "+c.Group+" has already read from topic "+c.Topic+", so the store may have been lost",
+			"point the job at the right store, start from the group's offsets (start: group), or start afresh (--fresh)")
+	} else if known {
+		r.Pass(findings.Group, "group "+c.Group+" has read nothing yet, like the job")
 	}
-	used := make([]bool, len(queues))
+}
+
+func (c *conn) examineTakeover(ctx context.Context, r *findings.Report) {
+	group := c.startGroup()
+	if read, known := c.queuesRead(ctx, r, group); read > 0 {
+		r.Pass(findings.Group, fmt.Sprintf("the job takes over from group %s, which has read from %d of the queues", group, read))
+	} else if known {
+		r.Add(findings.Warning, findings.Group, "the job is to take over from group "+group+", which has read nothing from topic "+c.Topic, "check that group's name, or choose another start")
+	}
+}
+
+// queuesRead counts those in which a group's offset is above zero. It reports a failure that no earlier fault explains.
+func (c *conn) queuesRead(ctx context.Context, r *findings.Report, group string) (_ int64, known bool) {
+	var read atomic.Int64
 	var asking errgroup.Group
 	asking.SetLimit(lookups)
-	for i, queue := range queues {
+	queues, err := c.client.Queues(ctx, c.Topic)
+	for _, queue := range queues {
 		asking.Go(func() error {
-			offset, _, err := c.client.GroupOffset(ctx, c.Group, queue)
-			used[i] = offset > 0
+			offset, _, err := c.client.GroupOffset(ctx, group, queue)
+			if offset > 0 {
+				read.Add(1)
+			}
 			return err
 		})
 	}
-	err = asking.Wait()
-	for i, queue := range queues {
-		if used[i] {
-			r.Add(findings.Fault, findings.Group, "the store knows nothing of this job, but group "+c.Group+" has already read "+queue.String()+", so the store may have been lost",
-				"point the job at the right store, start from the group's offsets (start: group), or start afresh (--fresh)")
-			return
-		}
+	if err = cmp.Or(err, asking.Wait()); err != nil && !r.HasFault() {
+		r.Add(findings.Fault, findings.Group, fmt.Sprintf("the offsets of group %s cannot be read: %v", group, err), "see that the group exists, and that the account has Sub and Get on it")
 	}
-	if err == nil {
-		r.Pass(findings.Group, "group "+c.Group+" has read nothing yet, as befits a new job")
-	}
+	return read.Load(), err == nil
 }

@@ -120,12 +120,13 @@ func TestDoctorOnRocketMQ5(t *testing.T) {
 		_, err := cluster.MQAdmin(t.Context(), "createUser", "-c", lab.ClusterName, "-u", newcomer.AccessKey, "-p", newcomer.SecretKey)
 		testkit.Must(t, err)
 		as(t, newcomer)
-		doctor(t, simpleJob(t, cluster, "orders", "granted")).has(findings.Fault, findings.Rights, "Topic:orders")
+		doctor(t, simpleJob(t, cluster, "orders", "granted")).counts(2, 0).has(findings.Fault, findings.Rights, "the proxy answered", "Topic:orders")
 		file := pullJob(t, "group: counts", "group: granted", intoFiles, intoTopic)
 		v := doctor(t, file).hides(newcomer.SecretKey)
 		follow(t, cluster, v.find(findings.Fault, findings.Rights, "no permission to access Topic:orders"))
 		follow(t, cluster, v.find(findings.Fault, findings.Rights, "no permission to access Topic:counted"))
-		doctor(t, file).counts(0, 1).has(findings.Warning, findings.Guard, "granted_orders")
+		follow(t, cluster, doctor(t, file).counts(0, 1).find(findings.Warning, findings.Guard, "cannot check"))
+		doctor(t, file).counts(0, 0)
 		start(t, "run", file).await("taking new tasks").interrupt().want(0)
 	})
 	t.Run("a mixed group", func(t *testing.T) {
@@ -156,15 +157,17 @@ func TestDoctorOnRocketMQ5(t *testing.T) {
 		doctor(t, pullJob(t)).counts(1, 0).has(findings.Fault, findings.Login, "is wrong")
 		doctor(t, simpleJob(t, cluster, "orders", "proxied")).counts(1, 0).has(findings.Fault, findings.Login, "is wrong")
 	})
-	t.Run("low pull limits and a barred group", func(t *testing.T) {
+	t.Run("low pull limits", func(t *testing.T) {
 		as(t, cluster.Admin)
 		broker := cluster.Broker("broker-a").Addr
-		follow(t, cluster, findings.Finding{Mend: "`mqadmin updateBrokerConfig -b " + broker + " -k maxTransferCountOnMessageInMemory -v 2` `mqadmin updateSubGroup -b " + broker + " -g barred -s false`"})
-		file := pullJob(t, "group: counts", "group: barred")
-		v := doctor(t, file).counts(1, 1)
-		follow(t, cluster, v.find(findings.Warning, findings.PullLimits, "up to 2 messages"))
-		follow(t, cluster, v.find(findings.Fault, findings.Group, "barred from consuming"))
-		doctor(t, file).counts(0, 0)
+		follow(t, cluster, findings.Finding{Mend: "`mqadmin updateBrokerConfig -b " + broker + " -k maxTransferCountOnMessageInMemory -v 2`"})
+		follow(t, cluster, doctor(t, pullJob(t)).counts(0, 1).find(findings.Warning, findings.PullLimits, "up to 2 messages"))
+		doctor(t, pullJob(t)).counts(0, 0)
+	})
+	t.Run("a barred group", func(t *testing.T) {
+		as(t, cluster.User)
+		follow(t, cluster, findings.Finding{Mend: "`mqadmin updateSubGroup -c CLUSTER -g barred -s false`"})
+		doctor(t, pullJob(t, "group: counts", "group: barred")).counts(1, 0).has(findings.Fault, findings.Group, "barred from consuming")
 	})
 	// This comes last, since every missing topic would now lead to the new broker.
 	t.Run("an unreachable advertised address", func(t *testing.T) {

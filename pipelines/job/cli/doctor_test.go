@@ -110,8 +110,7 @@ func TestDoctorPassesANewJobAndLeavesNoTrace(t *testing.T) {
 	cluster := embedded(t, rocketmqtest.Config{}, 2)
 	cluster.CreateTopic("counted", 1)
 	broker := cluster.Brokers()[0]
-	broker.ResetOffset("counts", "orders", 0, 0)
-	var seen testkit.Log
+	var seen testkit.Log // A real pull would use up the notice of an offset reset.
 	cluster.Intercept(func(r rocketmqtest.Request) (none rocketmqtest.Fault) {
 		if r.Kind == rocketmqtest.Heartbeat || r.Kind == rocketmqtest.UpdateOffset || r.Kind == rocketmqtest.Pull && r.Group == "counts" && r.Queue < 2 {
 			fmt.Fprintln(&seen, r.Kind)
@@ -208,6 +207,11 @@ func TestDoctorComparesTheJobWithItsStore(t *testing.T) {
 	doctor(t, other).has(findings.Fault, findings.Guard, "not a worker of this job").has(findings.Fault, findings.Group, "--fresh")
 	job.interrupt().want(0)
 	doctor(t, other, "--fresh").counts(0, 0)
+	takeOver := func(group string) verdict {
+		return doctor(t, pullJob(t, "state/counts.db", "other.db", "group: counts", "group: next, start: group, start_group: "+group))
+	}
+	takeOver("counts").counts(0, 0).has(findings.OK, findings.Group, "takes over")
+	takeOver("cuonts").counts(0, 1).has(findings.Warning, findings.Group, "cuonts")
 
 	before, err := os.ReadFile("state/counts.db")
 	testkit.Must(t, err)

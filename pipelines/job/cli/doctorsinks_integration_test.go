@@ -62,25 +62,23 @@ func checkDoctorOnTables(t *testing.T, kind, url string, db *sql.DB) {
 		_, err := db.Exec(statement)
 		return err
 	}
-	job := func(more string) string {
-		return oneLineJob(t, "line.db", kind+": {url: '"+url+"', table: orders, columns: {id: id}"+more+"}")
-	}
-	doctor(t, job("")).has(findings.Fault, findings.Sink, "CREATE TABLE")
+	file := oneLineJob(t, "line.db", kind+": {url: '"+url+"', table: orders, columns: {id: id}}")
+	doctor(t, file).has(findings.Fault, findings.Sink, "CREATE TABLE")
 	testkit.Must(t, exec("CREATE TABLE orders (id bigint)"))
-	doctor(t, job("")).has(findings.OK, findings.Sink).has(findings.Skipped, findings.Sink, "sluice_markers")
+	doctor(t, file).has(findings.OK, findings.Sink).has(findings.Skipped, findings.Sink, "sluice_markers")
 	if exec("SELECT * FROM sluice_markers") == nil {
 		t.Error("the marker table was created")
 	}
 
-	start(t, "run", job("")).want(0)
-	doctor(t, job("")).has(findings.OK, findings.Sink)
+	start(t, "run", file).want(0)
+	doctor(t, file).has(findings.OK, findings.Sink)
 	var rows, markers int
 	testkit.Must(t, db.QueryRow("SELECT (SELECT count(*) FROM orders), (SELECT count(*) FROM sluice_markers)").Scan(&rows, &markers))
 	if rows != 1 || markers != 1 {
 		t.Errorf("got %d rows and %d markers, want the job's one of each", rows, markers)
 	}
 	testkit.Must(t, exec("DROP TABLE sluice_markers"))
-	doctor(t, job("")).has(findings.Warning, findings.Sink, "may be written again")
+	doctor(t, file).has(findings.Warning, findings.Sink, "may be written again")
 }
 
 func TestDoctorOnS3(t *testing.T) {
