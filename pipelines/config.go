@@ -18,7 +18,6 @@ import (
 	"github.com/sluice/sluice/checkpoint/memory"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/flow"
-	"github.com/sluice/sluice/internal/telemetry"
 )
 
 // Config is a job's settings. Only the name is required. A job on push or simple sources has no
@@ -166,12 +165,8 @@ func (c Config) forEngine(graph *flow.Graph) engine.Config {
 	} else if c.Store == nil {
 		c.Store = file.New(filepath.Join("state", c.Name+".db"))
 	}
-	var tracer trace.Tracer
-	if c.TracerProvider != nil {
-		tracer = c.TracerProvider.Tracer(telemetry.Scope)
-	}
 	return engine.Config{
 		Name: c.Name, Store: c.Store, Interval: cmp.Or(c.Interval, interval), Lease: cmp.Or(c.Lease, 5*time.Second),
-		Immediate: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name), Tracer: tracer,
+		Immediate: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name), Tracer: graph.Tracer,
 	}
 }

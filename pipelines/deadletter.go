@@ -32,13 +32,10 @@ func DeadLetters(p *Pipeline, name string, to sink.Sink[DeadLetter]) {
 	flow.AddDeadLetters(p.graph, name, to, func(l flow.Letter) DeadLetter {
 		letter := DeadLetter{
 			Stage: l.Stage, Error: l.Err.Error(), Record: string(l.Record),
-			Source: l.Source, Queue: l.Split.Label, QueueID: l.Split.ID, Offset: l.Meta.Offset,
+			Source: l.Source, Queue: l.Split.Label, QueueID: l.Split.ID, Offset: l.Meta.Offset, Body: l.Meta.Body(),
 		}
 		if file, line := p.graph.Locate(l.Source, l.Split, l.Meta.Offset); file != "" {
 			letter.Queue, letter.QueueID, letter.Offset = file, file, line
-		}
-		if l.Meta.Body != nil {
-			letter.Body = *l.Meta.Body
 		}
 		return letter
 	})

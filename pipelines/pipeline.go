@@ -50,6 +50,9 @@ func New(config Config) *Pipeline {
 	p.door = p.doorToChecks()
 	p.graph.ViaTopics, p.graph.IdleAfter = config.Shuffle == ViaTopic, config.IdleAfter
 	p.graph.Policy = flow.Policy{Retries: config.Retries, Skip: config.SkipBadRecords}
+	if config.TracerProvider != nil {
+		p.graph.Tracer = config.TracerProvider.Tracer(telemetry.Scope)
+	}
 	p.monitor.SetName(config.Name)
 	telemetry.ObserverOf(&p.observed).Snapshot = p.monitor.Snapshot
 	return p

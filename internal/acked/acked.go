@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/panics"
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/source"
 )
 
@@ -30,7 +31,7 @@ type Job[T any] interface {
 	Reporter
 	// Process runs one message's value through the stages, in the caller's goroutine, and writes
 	// nothing. An error or a panic of a stage is the failure of this message alone.
-	Process(value T) (Output, error)
+	Process(value T, arrival tracing.Arrival) (Output, error)
 }
 
 // Process decodes a message and gives it to the job. It too turns a panic into an error.
@@ -45,7 +46,7 @@ func Process[T any](job Job[T], bodies codec.Codec[T], body []byte, metadata cod
 	if err != nil {
 		return nil, fmt.Errorf("decoding: %w", err)
 	}
-	return job.Process(value)
+	return job.Process(value, tracing.Arrival{Context: tracing.Of(metadata.Properties), Topic: metadata.Topic, ID: metadata.ID})
 }
 
 // A Reporter is how a source's condition reaches the job's health and log.

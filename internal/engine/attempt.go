@@ -134,7 +134,7 @@ func (a *attempt) openLanes(ctx context.Context) error {
 			if err != nil {
 				return inStage(split.Stage, err)
 			}
-			if a.settling.holds(a.shuffleInto(split.Stage) != nil) {
+			if a.settling.holds(i, a.shuffleInto(split.Stage) != nil) {
 				lane = heldLane{lane}
 			}
 			if a.restored {
@@ -157,7 +157,9 @@ func (a *attempt) openLane(ctx context.Context, job *jobRecord, index int) (flow
 	spec := flow.LaneSpec{Job: job.ID, Index: index, Split: split.split(), From: from, Retired: split.Retired, Halt: a.halts[index], Moves: split.Moves}
 	s := a.shuffleInto(split.Stage)
 	if s == nil {
-		spec.Retired = spec.Retired || a.settling != nil // so that the source is not asked for it
+		if a.settling != nil {
+			spec.Retired, spec.Redrive = true, a.settling.redrives[index] // so that it opens no reader of its own
+		}
 		return a.conns[split.Stage].OpenLane(ctx, a.instance, spec)
 	}
 	partitions := job.splitsOf(s.Stage)

@@ -50,13 +50,9 @@ func (o *outbox) add(records [][]byte, meta []flow.Meta) {
 			o.Uint(0)
 			continue
 		}
-		var body []byte
-		if meta[i].Body != nil {
-			body = *meta[i].Body
-		}
 		o.Uint(uint64(meta[i].Split) + 1)
 		o.Uint(uint64(meta[i].Offset))
-		o.Bytes(body)
+		o.Bytes(meta[i].Body())
 	}
 }
 
@@ -90,7 +86,7 @@ func nextInOutbox(r *state.Reader) (record []byte, origin flow.Meta) {
 	if record, origin.Split = r.Bytes(), int(r.Uint())-1; origin.Split != flow.Computed {
 		origin.Offset = int64(r.Uint())
 		if body := r.Bytes(); len(body) > 0 {
-			origin.Body = new(body)
+			origin.Message = &flow.Message{Body: body}
 		}
 	}
 	return record, origin

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"time"
@@ -67,11 +68,14 @@ func (p *savepoint) encode() []byte {
 	return seal(w.Data)
 }
 
-var errNoSavepoint = errors.New("it is not a savepoint, or it was damaged or cut short; use a file that sluice savepoint wrote, copied byte for byte")
+// ErrNoSavepoint is the refusal of any other file.
+var ErrNoSavepoint = errors.New("it is not a savepoint, or it was damaged or cut short; use a file that sluice savepoint wrote, copied byte for byte")
 
-// IsSavepoint goes by the first bytes of a file.
-func IsSavepoint(data []byte) bool {
-	return len(data) >= len(magic) && string(data[:len(magic)]) == magic
+// BeginsAsSavepoint reads the first bytes of a file.
+func BeginsAsSavepoint(file io.Reader) bool {
+	head := make([]byte, len(magic))
+	_, err := io.ReadFull(file, head)
+	return err == nil && string(head) == magic
 }
 
 func decodeSavepoint(data []byte) (*savepoint, error) {
@@ -81,14 +85,14 @@ func decodeSavepoint(data []byte) (*savepoint, error) {
 	}
 	r, p := state.Reader{Data: payload}, &savepoint{state: state.Chains{}}
 	if string(r.Bytes()) != savepointTitle || json.Unmarshal(r.Bytes(), p) != nil || p.Job == nil {
-		return nil, errNoSavepoint
+		return nil, ErrNoSavepoint
 	}
 	var contents [][]byte
 	for r.More() {
 		contents = append(contents, r.Bytes())
 	}
 	if r.Err != nil || p.state.Add(contents) != nil {
-		return nil, errNoSavepoint
+		return nil, ErrNoSavepoint
 	}
 	return p, nil
 }

@@ -23,10 +23,14 @@ type settling struct {
 	// whole also asks for state that can move: no record is left in a shuffle, and each stage has one watermark.
 	whole  bool
 	floors map[string]int64
+	// redrives are fed in, by split.
+	redrives map[int]*flow.Redrive
 }
 
 // holds says whether a split stays unread.
-func (s *settling) holds(isShuffle bool) bool { return s != nil && (!isShuffle || !s.whole) }
+func (s *settling) holds(split int, isShuffle bool) bool {
+	return s != nil && (!isShuffle || !s.whole) && s.redrives[split] == nil
+}
 
 // A heldLane keeps its position.
 type heldLane struct{ flow.Lane }
@@ -52,7 +56,7 @@ func (j *job) takeSettled(ctx context.Context, whole bool) (*custody, error) {
 			return c, nil
 		}
 		if c.release(); err == nil {
-			err = j.settle(ctx, s)
+			_, err = j.settle(ctx, s)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the job has work under way, which cannot be finished: %w", err)
@@ -93,19 +97,19 @@ func (j *job) allDrained(ctx context.Context, stored *storedJob) (bool, error) {
 }
 
 // settle runs a worker until it has nothing more to do, and stops it cleanly.
-func (j *job) settle(ctx context.Context, s *settling) error {
+func (j *job) settle(ctx context.Context, s *settling) (Health, error) {
 	run := newJob(j.graph, j.Config, new(Monitor))
 	run.Interval, run.settling, run.catalog = settleEvery, s, &catalog{session: j.catalog.session, mine: j.catalog.mine}
 	run.monitor.begin(j.Log)
 	defer run.closeSources()
 	if err := run.storeBriefly(ctx, run.catalog.load); errors.Is(err, errOtherJob) {
-		return fmt.Errorf("%w; use the job as it last ran, or run the changed job and stop it cleanly", err)
+		return Health{}, fmt.Errorf("%w; use the job as it last ran, or run the changed job and stop it cleanly", err)
 	} else if err != nil {
-		return err
+		return Health{}, err
 	}
 	run.session = run.catalog.current().within(j.catalog.session)
 	if err := run.connect(ctx); err != nil {
-		return err
+		return Health{}, err
 	}
 	working, stop := context.WithCancel(ctx)
 	waited := make(chan error, 1)
@@ -115,14 +119,14 @@ func (j *job) settle(ctx context.Context, s *settling) error {
 	}()
 	_, err := newWorker(run).run(working)
 	stop()
-	return errors.Join(err, <-waited, ctx.Err())
+	return run.monitor.Health(), errors.Join(err, <-waited, ctx.Err())
 }
 
 func (j *job) awaitQuiet(ctx context.Context) error {
 	for healthy := time.Now(); backoff.Sleep(ctx, settleEvery) == nil; {
 		health := j.monitor.Health()
 		stored, err := j.look(ctx)
-		quiet := stored != nil && j.isRestored(stored)
+		quiet := stored != nil && j.isQuiet(stored)
 		if quiet && j.settling.whole {
 			quiet, err = j.allDrained(ctx, stored)
 		}
@@ -141,8 +145,13 @@ func (j *job) awaitQuiet(ctx context.Context) error {
 	return nil
 }
 
-// isRestored says that every task has checkpointed in this run, and has no chunk left to send.
-func (j *job) isRestored(stored *storedJob) bool {
+// isQuiet says that every task has checkpointed in this run, and has nothing left to feed in or to send.
+func (j *job) isQuiet(stored *storedJob) bool {
+	for split, redrive := range j.settling.redrives {
+		if stored.position(split).Redriven != redrive.Digest {
+			return false
+		}
+	}
 	for name, task := range stored.saved {
 		if !task.done && !j.monitor.hasCheckpointed(name) {
 			return false

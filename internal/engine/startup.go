@@ -15,14 +15,11 @@ import (
 // open connects everything and makes sure of the job record, unless the job has already finished.
 // A server that stays away is an error here, where the likely cause is a wrong setting.
 func (j *job) open(ctx context.Context) (finished bool, err error) {
-	if err = j.openStore(ctx); errors.Is(err, errOtherJob) {
-		if finished, err = j.upgrade(ctx); finished || err != nil {
-			return finished, err
-		}
-		err = j.storeBriefly(ctx, j.catalog.load)
-	}
-	if err != nil {
+	if err := j.connectStore(ctx); err != nil {
 		return false, err
+	}
+	if finished, err := j.follow(ctx); finished || err != nil {
+		return finished, err
 	}
 	if j.Fresh && j.catalog.current() != nil {
 		j.Log.Warn("a fresh start discards nothing, and this job has checkpoints; to run it again from its start, reset it", "store", j.Store.String())

@@ -9,6 +9,17 @@ import (
 	"github.com/sluice/sluice/checkpoint"
 )
 
+// follow loads the job record, after an upgrade if it needs one. A job that has finished gets none.
+func (j *job) follow(ctx context.Context) (finished bool, err error) {
+	if err = j.storeBriefly(ctx, j.catalog.load); !errors.Is(err, errOtherJob) {
+		return false, err
+	}
+	if finished, err = j.upgrade(ctx); finished || err != nil {
+		return finished, err
+	}
+	return false, j.storeBriefly(ctx, j.catalog.load)
+}
+
 // upgrade makes the saved job follow this pipeline. Each task converts its own state when it next starts.
 func (j *job) upgrade(ctx context.Context) (finished bool, err error) {
 	mine := j.catalog.mine

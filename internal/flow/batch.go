@@ -9,6 +9,8 @@ import (
 	"math"
 	"sync"
 	"time"
+
+	"github.com/sluice/sluice/internal/tracing"
 )
 
 // Times are Unix milliseconds. These two lie outside the range of event times.
@@ -33,8 +35,22 @@ type Meta struct {
 	Split int
 	// Lineage orders the records that come from one message.
 	Lineage Lineage
-	// Body is the message that the record came from. Only a job with dead letters keeps it.
-	Body *[]byte
+	// Message is nil unless the job has dead letters or the record has a trace.
+	Message *Message
+}
+
+// A Message is what a record keeps of the one that it came from.
+type Message struct {
+	Body  []byte
+	Trace tracing.Context
+}
+
+// Body is that of the record's message, if it was kept.
+func (m Meta) Body() []byte {
+	if m.Message == nil {
+		return nil
+	}
+	return m.Message.Body
 }
 
 // ComputedAt returns the meta of a record that a stage made from many. Such a record is never late.

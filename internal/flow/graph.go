@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
 )
 
 // A Graph is the stages of a pipeline. Building it runs nothing.
@@ -14,6 +16,8 @@ type Graph struct {
 	// IdleAfter, if not zero, is how long a split must be drained to count as idle.
 	IdleAfter time.Duration
 	Policy    Policy
+	// Tracer is nil unless records carry the traces of their messages.
+	Tracer trace.Tracer
 
 	Sources  []*Source
 	Shuffles []*Shuffle

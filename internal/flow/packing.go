@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/internal/tracing"
 )
 
 // A wire is how a keyed stage's records look inside a chunk. The key travels too, so that the
@@ -20,8 +21,10 @@ func (f wire[K, T]) write(w *state.Writer, key *K, value *T, meta Meta) {
 	w.Int(meta.Offset)
 	w.Int(int64(meta.Split))
 	w.Uint(uint64(meta.Lineage))
-	if w.Bool(meta.Body != nil); meta.Body != nil {
-		w.Bytes(*meta.Body)
+	if w.Bool(meta.Message != nil); meta.Message != nil {
+		w.Bytes(meta.Message.Body)
+		w.Text(meta.Message.Trace.Parent)
+		w.Text(meta.Message.Trace.State)
 	}
 	f.keys.Write(w, key)
 	f.values.Write(w, value)
@@ -30,7 +33,7 @@ func (f wire[K, T]) write(w *state.Writer, key *K, value *T, meta Meta) {
 func (f wire[K, T]) read(r *state.Reader, key *K, value *T) Meta {
 	meta := Meta{Time: r.Int(), Watermark: r.Int(), Offset: r.Int(), Split: int(r.Int()), Lineage: Lineage(r.Uint())}
 	if r.Bool() {
-		meta.Body = new(bytes.Clone(r.Bytes()))
+		meta.Message = &Message{bytes.Clone(r.Bytes()), tracing.Context{Parent: string(r.Bytes()), State: string(r.Bytes())}}
 	}
 	f.keys.Read(r, key)
 	f.values.Read(r, value)

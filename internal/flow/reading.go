@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/panics"
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/source"
 )
 
@@ -21,6 +22,8 @@ type reading[T any] struct {
 	in   *Instance
 	spec LaneSpec
 	out  Output[T]
+	// traced is the reader again, if the job has a tracer.
+	traced tracing.Reader
 
 	fetched source.Batch[T]
 	meta    []Meta
@@ -106,6 +109,14 @@ func (l *reading[T]) stamp() error {
 	b, timeOf := &l.fetched, l.conn.timing.Of
 	clear(l.meta)
 	l.meta = l.meta[:0]
+	messages := make([]Message, len(b.Bodies))
+	message := func(row int) *Message {
+		if row >= len(messages) {
+			return nil
+		}
+		messages[row].Body = b.Bodies[row]
+		return &messages[row]
+	}
 	stampRow := func(row int) error {
 		at := b.Stored[row]
 		if timeOf != nil {
@@ -121,7 +132,7 @@ func (l *reading[T]) stamp() error {
 		if len(l.meta) < row {
 			b.Values[len(l.meta)] = b.Values[row]
 		}
-		l.meta = append(l.meta, Meta{Time: at, Watermark: l.clock.observe(at), Offset: b.Offsets[row], Split: l.spec.Index, Body: l.body(row)})
+		l.meta = append(l.meta, Meta{Time: at, Watermark: l.clock.observe(at), Offset: b.Offsets[row], Split: l.spec.Index, Message: message(row)})
 		return nil
 	}
 	for row := 0; ; row++ {
@@ -134,25 +145,18 @@ func (l *reading[T]) stamp() error {
 		if !l.in.graph.GoesOn() {
 			return l.stopAt(bad)
 		}
-		if body := l.body(row); body != nil {
-			bad.Body = *body
+		if row < len(b.Bodies) {
+			bad.Body = b.Bodies[row]
 		}
 		at := sort.Search(len(b.Bad), func(i int) bool { return b.Bad[i].Offset > bad.Offset })
 		b.Bad = slices.Insert(b.Bad, at, bad)
 	}
 }
 
-func (l *reading[T]) body(row int) *[]byte {
-	if row < len(l.fetched.Bodies) {
-		return &l.fetched.Bodies[row]
-	}
-	return nil
-}
-
 // moveOn sets the position, once the bad messages before it have been dealt with.
 func (l *reading[T]) moveOn(to Position) error {
 	for b := &l.fetched; len(b.Bad) > 0 && b.Bad[0].Offset < to.Offset; b.Bad = b.Bad[1:] {
-		meta := Meta{Offset: b.Bad[0].Offset, Split: l.spec.Index, Body: &b.Bad[0].Body}
+		meta := Meta{Offset: b.Bad[0].Offset, Split: l.spec.Index, Message: &Message{Body: b.Bad[0].Body}}
 		if err := l.in.Reject(&Fault{Stage: l.conn.stage.Name, Meta: meta, Err: b.Bad[0].Err}); err != nil {
 			return err
 		}
@@ -170,7 +174,9 @@ func (l *reading[T]) Feed() (int, error) {
 	l.fed = min(from+l.slice, len(l.fetched.Values))
 	n := l.fed - from
 	if n > 0 {
-		if err := l.out.Process(Batch[T]{Values: l.fetched.Values[from:l.fed], Meta: l.meta[from:l.fed]}); err != nil {
+		spans := l.startSpans(l.meta[from:l.fed])
+		err := l.out.Process(Batch[T]{Values: l.fetched.Values[from:l.fed], Meta: l.meta[from:l.fed]})
+		if endSpans(err, spans...); err != nil {
 			return 0, err
 		}
 		fits := int64(n) * int64(feedTime) / max(int64(time.Since(began)), 1)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/acked"
+	"github.com/sluice/sluice/internal/tracing"
 )
 
 // A Host is the engine as a source without offsets sees it.
@@ -54,11 +55,11 @@ func (g *Graph) validateAcked() error {
 	return errors.Join(faults...)
 }
 
-func receiveInto[T any](stream Stream[T], from acked.Receiver[T]) func(context.Context, Host) error {
+func receiveInto[T any](stage *Source, stream Stream[T], from acked.Receiver[T]) func(context.Context, Host) error {
 	return func(ctx context.Context, host Host) error {
 		lingering, cancel := acked.Linger(ctx)
 		defer cancel()
-		return from.Receive(ctx, &receiving[T]{Host: host, ctx: lingering, stream: stream})
+		return from.Receive(ctx, &receiving[T]{Host: host, ctx: lingering, stage: stage, stream: stream})
 	}
 }
 
@@ -66,6 +67,7 @@ func receiveInto[T any](stream Stream[T], from acked.Receiver[T]) func(context.C
 type receiving[T any] struct {
 	Host
 	ctx    context.Context
+	stage  *Source
 	stream Stream[T]
 	idle   sync.Pool
 }
@@ -77,16 +79,20 @@ type chain[T any] struct {
 	made     []Made
 }
 
-func (r *receiving[T]) Process(value T) (acked.Output, error) {
+func (r *receiving[T]) Process(value T, arrival tracing.Arrival) (_ acked.Output, err error) {
 	c := recycled[chain[T]](&r.idle)
 	if c.first == nil {
 		c.instance = r.stream.Graph().NewInstance(r.ctx)
 		c.instance.Write, c.instance.Persist = c.keep, r.Persist
 		c.first = r.stream.open(c.instance)
 	}
-	c.batch.Add(value, ComputedAt(time.Now().UnixMilli()))
-	err := c.batch.Send(c.first)
-	if err == nil {
+	meta := ComputedAt(time.Now().UnixMilli())
+	if tracer := r.stream.Graph().Tracer; tracer != nil && arrival.Parent != "" {
+		span := r.stage.startSpan(tracer, arrival, &meta)
+		defer func() { endSpans(err, span) }()
+	}
+	c.batch.Add(value, meta)
+	if err = c.batch.Send(c.first); err == nil {
 		err = c.instance.Flush()
 	}
 	if err != nil {

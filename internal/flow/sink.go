@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/sink"
 )
 
@@ -26,7 +27,8 @@ func AddSink[T any](from Stream[T], name string, to sink.Sink[T]) {
 	buffers := new(sync.Pool)
 	from.attach(name, func(in *Instance) Output[T] {
 		in.exits = append(in.exits, name)
-		return &encoder[T]{name, to, buffers, in}
+		traced, _ := to.(tracing.Sink[T])
+		return &encoder[T]{name, to, traced, buffers, in}
 	})
 	listSink(from.Graph(), name, to)
 }
@@ -46,6 +48,7 @@ func listSink[T any](g *Graph, name string, to sink.Sink[T]) {
 type encoder[T any] struct {
 	name    string
 	sink    sink.Sink[T]
+	traced  tracing.Sink[T] // the sink again, if it is one
 	buffers *sync.Pool
 	in      *Instance
 }
@@ -62,7 +65,7 @@ func (e *encoder[T]) Process(batch Batch[T]) error {
 	defer e.buffers.Put(b)
 	b.data, b.ends, b.records, b.rows = b.data[:0], b.ends[:0], b.records[:0], b.rows[:0]
 	err := Each(e.in, e.name, batch, func(row int) error {
-		data, err := e.sink.Encode(b.data, batch.Values[row])
+		data, err := e.encode(b.data, batch.Values[row], batch.Meta[row].Message)
 		if err == nil {
 			b.data, b.ends, b.rows = data, append(b.ends, len(data)), append(b.rows, row)
 		}
@@ -83,6 +86,13 @@ func (e *encoder[T]) Process(batch Batch[T]) error {
 		}
 	}
 	return e.in.Write(e.name, b.records, meta)
+}
+
+func (e *encoder[T]) encode(dst []byte, value T, from *Message) ([]byte, error) {
+	if from != nil && from.Trace.Parent != "" && e.traced != nil {
+		return e.traced.EncodeTraced(dst, value, from.Trace)
+	}
+	return e.sink.Encode(dst, value)
 }
 
 func (*encoder[T]) Advance(Progress) error { return nil }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/acked"
 	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/source"
 )
 
@@ -70,7 +71,7 @@ func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timin
 	stage.Given = from
 	stage.locator, _ = from.(source.Locator)
 	if receiver, ok := from.(acked.Source[T]); ok {
-		stage.Receive = receiveInto(stream, receiver.Receiver)
+		stage.Receive = receiveInto(stage, stream, receiver.Receiver)
 		return stream
 	}
 	if timing.Of == nil {
@@ -119,8 +120,16 @@ func (c *conn[T]) OpenLane(ctx context.Context, in *Instance, spec LaneSpec) (_ 
 		spec.Halt = nil
 	}
 	in.opening = spec.Split.Label
-	return &reading[T]{
+	l := &reading[T]{
 		Reader: reader, conn: c, in: in, spec: spec, out: c.stream.open(in), position: spec.From, slice: 1, repeats: newRepeats(spec.From.Senders),
 		clock: newClock(c.timing, in.graph.IdleAfter, spec.From.Latest, in.Now()),
-	}, nil
+	}
+	if spec.Redrive != nil {
+		return &redriving[T]{reading: l}, nil
+	}
+	if traced, ok := reader.(tracing.Reader); ok && in.graph.Tracer != nil {
+		l.traced = traced
+		traced.KeepTraces()
+	}
+	return l, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/reugn/go-streams"
 
 	"github.com/sluice/sluice/internal/acked"
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/source"
@@ -111,7 +112,7 @@ func (i inlet[T]) feed(ctx context.Context, job acked.Job[T], pending chan<- wri
 			var output acked.Output
 			e, err := elementOf[T](element)
 			if err == nil {
-				output, err = job.Process(e.Value)
+				output, err = job.Process(e.Value, tracing.Arrival{})
 			}
 			if err != nil {
 				refuse(element, err)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/sink"
 )
 
@@ -51,7 +52,19 @@ type typed[T any] struct {
 // A record is recordFormat, the topic, the key, the count of headers, the headers, whether it is a tombstone, and the value.
 const recordFormat = 1
 
-func (s typed[T]) Encode(dst []byte, value T) (_ []byte, err error) {
+func (s typed[T]) Encode(dst []byte, value T) ([]byte, error) {
+	return s.EncodeTraced(dst, value, tracing.Context{})
+}
+
+func withTrace(headers []Header, in tracing.Context) []Header {
+	headers = slices.DeleteFunc(slices.Clone(headers), func(h Header) bool { return h.Name == tracing.ParentProperty || h.Name == tracing.StateProperty })
+	if headers = append(headers, Header{tracing.ParentProperty, in.Parent}); in.State != "" {
+		headers = append(headers, Header{tracing.StateProperty, in.State})
+	}
+	return headers
+}
+
+func (s typed[T]) EncodeTraced(dst []byte, value T, in tracing.Context) (_ []byte, err error) {
 	var e Envelope
 	if s.envelope != nil {
 		if e, err = s.envelope(value); err != nil {
@@ -63,6 +76,9 @@ func (s typed[T]) Encode(dst []byte, value T) (_ []byte, err error) {
 	}
 	if e.Tombstone && e.Key == "" {
 		return dst, errors.New("a tombstone needs a key")
+	}
+	if in.Parent != "" {
+		e.Headers = withTrace(e.Headers, in)
 	}
 	w := state.Writer{Data: append(dst, recordFormat)}
 	w.Text(e.Topic)

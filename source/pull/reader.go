@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/panics"
 	"github.com/sluice/sluice/internal/stamp"
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/source"
 )
@@ -51,6 +52,23 @@ type reader[T any] struct {
 	ended atomic.Bool
 	// short is set while the queue ends before the stop offset, which would otherwise look healthy.
 	short atomic.Pointer[source.Status]
+
+	keepsTraces bool
+	arrivals    []tracing.Arrival
+}
+
+func (r *reader[T]) KeepTraces()                 { r.keepsTraces = true }
+func (r *reader[T]) Arrivals() []tracing.Arrival { return r.arrivals }
+
+func (r *reader[T]) noteTraces(messages []rocketmq.Message) {
+	r.arrivals = r.arrivals[:0]
+	for i := range messages {
+		m := &messages[i]
+		if parent := m.Property(tracing.ParentProperty); parent != "" {
+			in := tracing.Context{Parent: parent, State: m.Property(tracing.StateProperty)}
+			r.arrivals = append(r.arrivals, tracing.Arrival{Context: in, Topic: r.queue.Topic, ID: m.ID(), Offset: m.Offset})
+		}
+	}
 }
 
 func (r *reader[T]) atEnd(offset int64) bool { return r.conn.StopAtEnd && offset >= r.stop }
@@ -60,7 +78,9 @@ func (r *reader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
 	if err == nil {
 		defer pulled.Release()
 		batch.Next, batch.Drained = pulled.Next, pulled.Drained
-		r.decode(pulled.Messages, batch)
+		if r.decode(pulled.Messages, batch); r.keepsTraces {
+			r.noteTraces(pulled.Messages)
+		}
 	} else {
 		err = r.handle(ctx, err, batch)
 	}

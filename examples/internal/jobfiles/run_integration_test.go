@@ -122,8 +122,8 @@ func routing(r *rig) {
 		`orders-refunds "cancelled" [o5] {"id":"o5","cents":300}`,
 		`orders-other "created" [o3] {"id":"o3","cents":900}`,
 		`orders-other "" [o6] {"id":"o6","cents":100}`,
-		`orders-dead "" [] {"stage":"source","error":"not valid JSON: it ends too early","queue":"topic routing, broker broker-a, queue 0",` +
-			`"offset":3,"body":"{\"id\":\"o4\",\"cents\":","body_base64":null,"record":null}`,
+		`orders-dead "" [] {"stage":"source","error":"not valid JSON: it ends too early","source":"source","queue":"topic routing, broker broker-a, queue 0",` +
+			`"queue_id":"broker-a/0","offset":3,"body":"{\"id\":\"o4\",\"cents\":","body_base64":null,"record":null}`,
 	}
 
 	sample := lines(read(r.T, "routing/sample.jsonl"))

@@ -104,7 +104,7 @@ the command line or a job file.`,
 	})
 	root.AddCommand(a.runCommand(), a.lintCommand(), a.tryCommand(), a.initCommand(), a.schemaCommand())
 	root.AddCommand(a.produceCommand(), a.tailCommand(), a.devCommand(), a.retireCommand(), a.demoCommand(), a.versionCommand())
-	root.AddCommand(a.doctorCommand())
+	root.AddCommand(a.doctorCommand(), a.statusCommand(), a.resetCommand(), a.savepointCommand(), a.restoreCommand(), a.inspectCommand(), a.redriveCommand())
 	addCompletion(root)
 	return root
 }
@@ -113,7 +113,7 @@ the command line or a job file.`,
 func (a *app) load(path string, options job.Options) (*jobfile.File, error) {
 	around := build.Surroundings{
 		Logger: options.Logger, Stdin: a.stdin, Stdout: cmp.Or(options.Stdout, a.stdout), LookupEnv: options.LookupEnv,
-		MeterProvider: options.MeterProvider, TracerProvider: options.TracerProvider,
+		MeterProvider: options.MeterProvider, TracerProvider: options.TracerProvider, DropState: options.DropState,
 	}
 	return a.format.Load(path, around, options.Fresh)
 }

@@ -36,6 +36,7 @@ func (s summary) rate() int64 {
 func (a *app) runCommand() *cobra.Command {
 	var fresh, plain bool
 	var address listenAddress
+	var dropState []string
 	command := &cobra.Command{
 		Use:   "run FILE",
 		Short: "Run a job file",
@@ -52,7 +53,7 @@ Metrics and traces go to a collector if OTEL_EXPORTER_OTLP_ENDPOINT is set.`,
 		ValidArgsFunction: completeJobFiles,
 		RunE: func(command *cobra.Command, args []string) error {
 			v, rows := a.chooseView(plain)
-			options := job.Options{Fresh: fresh, Logger: v.logger(), Stdout: rows}
+			options := job.Options{Fresh: fresh, DropState: dropState, Logger: v.logger(), Stdout: rows}
 			stopExporting, err := startExporting(command.Context(), &options)
 			if err != nil {
 				return err
@@ -77,6 +78,7 @@ Metrics and traces go to a collector if OTEL_EXPORTER_OTLP_ENDPOINT is set.`,
 	}
 	command.Flags().BoolVar(&fresh, "fresh", false, "start a job that has no checkpoints although its group has offsets on the broker")
 	command.Flags().BoolVar(&plain, "plain", false, "print plain logs even on a terminal")
+	addDropState(command, &dropState)
 	address.addTo(command, "serve a status page, /metrics, /healthz and /readyz at this address")
 	return command
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink"
 )
@@ -41,7 +42,12 @@ func (e *Encoder[T]) Validate() error {
 }
 
 // Encode implements [sink.Sink].
-func (e *Encoder[T]) Encode(dst []byte, value T) (_ []byte, err error) {
+func (e *Encoder[T]) Encode(dst []byte, value T) ([]byte, error) {
+	return e.EncodeTraced(dst, value, tracing.Context{})
+}
+
+// EncodeTraced implements [tracing.Sink].
+func (e *Encoder[T]) EncodeTraced(dst []byte, value T, in tracing.Context) (_ []byte, err error) {
 	var m rocketmq.Outgoing
 	if e.Envelope != nil {
 		if m, err = e.Envelope(value); err != nil {
@@ -59,6 +65,9 @@ func (e *Encoder[T]) Encode(dst []byte, value T) (_ []byte, err error) {
 		return dst, errors.New("an envelope cannot set the body, which the codec makes, or the id, which the sink does")
 	case !m.DeliverAt.IsZero() && !e.Delayed:
 		return dst, errors.New("the record has a time of delivery; set the sink's Delayed for that, which makes it at least once")
+	}
+	if in.Parent != "" {
+		m.Properties = in.Into(m.Properties)
 	}
 	header := appendHeader(dst, &m)
 	record, err := e.Bodies.Encode(header, value)

@@ -21,6 +21,7 @@ type Surroundings struct {
 	Stdin     io.Reader
 	Stdout    io.Writer
 	LookupEnv func(name string) (string, bool)
+	DropState []string
 
 	MeterProvider  metric.MeterProvider
 	TracerProvider trace.TracerProvider

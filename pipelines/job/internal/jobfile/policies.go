@@ -54,7 +54,7 @@ type letters struct {
 	ofSample bool
 }
 
-var letterFields = []string{"stage", "error", "queue", "offset", "body", "body_base64", "record"}
+var letterFields = []string{"stage", "error", "source", "queue", "queue_id", "offset", "body", "body_base64", "record"}
 
 func (s letters) Encode(dst []byte, l pipelines.DeadLetter) ([]byte, error) {
 	if s.ofSample {
@@ -62,7 +62,7 @@ func (s letters) Encode(dst []byte, l pipelines.DeadLetter) ([]byte, error) {
 	}
 	values := map[string]any{"stage": l.Stage, "error": l.Error}
 	if l.Queue != "" {
-		values["queue"], values["offset"] = l.Queue, int(l.Offset)
+		values["source"], values["queue"], values["queue_id"], values["offset"] = l.Source, l.Queue, l.QueueID, int(l.Offset)
 	}
 	if !utf8.Valid(l.Body) {
 		values["body_base64"] = base64.StdEncoding.EncodeToString(l.Body)

@@ -1,0 +1,96 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/sluice/sluice/source"
+)
+
+// A Redrive is messages of one split that were read before and should go through the stages again.
+type Redrive struct {
+	// Offsets are in order.
+	Offsets []int64
+	// Digest stands for them in the split's position, until the job reads on.
+	Digest uint64
+}
+
+// redriving is a lane that feeds in a redrive, all between two checkpoints, and stays where it is.
+type redriving[T any] struct {
+	*reading[T]
+	ready bool
+}
+
+func (*redriving[T]) Pending() bool { return false }
+
+func (l *redriving[T]) Fetch(ctx context.Context) (err error) {
+	if l.position.Redriven == l.spec.Redrive.Digest {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	b := emptied(&l.fetched, l.position.Offset)
+	for offsets := l.spec.Redrive.Offsets; len(offsets) > 0; {
+		if offsets, err = l.recall(ctx, offsets); err != nil {
+			return err
+		}
+	}
+	if !l.in.graph.GoesOn() && len(b.Bad) > 0 {
+		return l.stopAt(b.Bad[0])
+	}
+	err = l.stamp()
+	l.ready = err == nil
+	return err
+}
+
+// readThrough is the widest gap between two messages that is quicker to read than to seek over.
+const readThrough = 1000
+
+// recall fetches the first few of the messages, and returns the offsets that are left.
+func (l *redriving[T]) recall(ctx context.Context, offsets []int64) (_ []int64, err error) {
+	reader, err := l.conn.Read(ctx, l.spec.Split, offsets[0])
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, reader.Close(ctx)) }()
+	var read source.Batch[T]
+	for read.Next = offsets[0]; len(offsets) > 0 && offsets[0]-read.Next <= readThrough; {
+		if err := reader.Next(ctx, emptied(&read, read.Next)); err != nil {
+			return nil, err
+		}
+		passed, _ := slices.BinarySearch(offsets, read.Next)
+		for _, offset := range offsets[:passed] {
+			copyMessage(&l.fetched, &read, offset)
+		}
+		offsets = offsets[passed:]
+	}
+	return offsets, nil
+}
+
+// copyMessage does nothing for a message that the source's filter now leaves out.
+func copyMessage[T any](to, from *source.Batch[T], offset int64) {
+	if row, found := slices.BinarySearch(from.Offsets, offset); found {
+		to.Values, to.Offsets, to.Stored = append(to.Values, from.Values[row]), append(to.Offsets, offset), append(to.Stored, from.Stored[row])
+		if row < len(from.Bodies) {
+			to.Bodies = append(to.Bodies, from.Bodies[row])
+		}
+	} else if i := slices.IndexFunc(from.Bad, func(bad source.BadMessage) bool { return bad.Offset == offset }); i >= 0 {
+		to.Bad = append(to.Bad, from.Bad[i])
+	}
+}
+
+func (l *redriving[T]) Feed() (int, error) {
+	if !l.ready {
+		return 0, nil
+	}
+	l.ready = false
+	for from := 0; from < len(l.meta); from += BatchSize {
+		to := min(from+BatchSize, len(l.meta))
+		if err := l.out.Process(Batch[T]{Values: l.fetched.Values[from:to], Meta: l.meta[from:to]}); err != nil {
+			return 0, err
+		}
+	}
+	position := l.position
+	position.Redriven = l.spec.Redrive.Digest
+	return len(l.meta), l.moveOn(position)
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/engine"
+)
+
+func (a *app) inspectCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:     "inspect FILE",
+		Short:   "Print what a savepoint, or a job's checkpoint store, holds",
+		Long:    "Print the offsets and stateful stages in a savepoint or, given a job file, in that job's checkpoint store.\nAll of it is checked for damage, and nothing is changed.",
+		Example: "  sluice inspect job.savepoint\n  sluice inspect job.yaml --json",
+		Args:    oneJobFile,
+		RunE: func(command *cobra.Command, args []string) error {
+			contents, err := a.inspect(command.Context(), args[0])
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return failed(printJSON(a.stdout, contents))
+			}
+			return failed(a.printContents(contents))
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return command
+}
+
+func (a *app) inspect(ctx context.Context, path string) (*engine.Contents, error) {
+	data, err := readSavepoint(path)
+	switch {
+	case err == nil:
+		contents, err := engine.InspectSavepoint(data)
+		if err != nil {
+			return nil, failure{fmt.Errorf("%s: %w", path, err)}
+		}
+		return contents, nil
+	case !errors.Is(err, engine.ErrNoSavepoint):
+		return nil, err
+	case filepath.Ext(path) == ".db":
+		return nil, fmt.Errorf("to inspect the store %s, give the file of the job that uses it", path)
+	}
+	p, err := a.loadQuietly(path, nil)
+	if err != nil {
+		return nil, err
+	}
+	graph, config, err := engine.JobOf(p)
+	if err != nil {
+		return nil, err
+	}
+	contents, err := engine.InspectStore(ctx, graph, config)
+	return contents, failed(err)
+}
+
+func timeOrDash(at time.Time) string {
+	if at.IsZero() {
+		return "-"
+	}
+	return at.Format(time.RFC3339)
+}
+
+func (a *app) printContents(c *engine.Contents) error {
+	t := newTable(a.stdout)
+	t.row("Job", c.Job)
+	t.row("Id", c.ID)
+	t.row("Saved", timeOrDash(c.Saved))
+	t.row("Format", strconv.Itoa(c.Format))
+	t.row("Shuffle", c.Shuffle)
+	if len(c.Unfinished) > 0 {
+		t.row("Unfinished output", strings.Join(c.Unfinished, ", "))
+	}
+	t.row()
+	t.row("STAGE", "QUEUE", "OFFSET")
+	for _, q := range c.Queues {
+		offset := strconv.FormatInt(q.Offset, 10)
+		if q.Retired {
+			offset += " (retired)"
+		}
+		t.row(q.Stage, q.Queue, offset)
+	}
+	if len(c.Stages) > 0 {
+		t.row()
+		t.row("STAGE", "BYTES", "WATERMARK", "STATE")
+	}
+	for _, s := range c.Stages {
+		t.row(s.Stage, grouped(int64(s.Bytes)), timeOrDash(s.Watermark), s.State)
+	}
+	return t.Flush()
+}

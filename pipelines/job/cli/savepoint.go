@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/pipelines"
+)
+
+func (a *app) savepointCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "savepoint FILE OUT",
+		Short: "Write a stopped job's offsets and state to one portable file",
+		Long: `Write a job's offsets and state to a new file. Every worker must be stopped. Work that the job
+had under way, such as output that a kill left unwritten, is finished first.`,
+		Example: "  sluice savepoint job.yaml before-upgrade.savepoint",
+		Args:    jobFileAnd("a file to write", "job.savepoint"),
+		RunE: func(command *cobra.Command, args []string) error {
+			p, err := a.loadQuietly(args[0], nil)
+			if err != nil {
+				return err
+			}
+			out, err := os.OpenFile(args[1], os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+			if errors.Is(err, fs.ErrExist) {
+				return fmt.Errorf("%s exists, and is left alone; choose another name, or remove it", args[1])
+			} else if err != nil {
+				return failure{err}
+			}
+			data, err := p.Savepoint(command.Context())
+			if err == nil {
+				_, err = out.Write(data)
+			}
+			if err = errors.Join(err, out.Sync(), out.Close()); err != nil {
+				return failure{errors.Join(err, os.Remove(args[1]))}
+			}
+			fmt.Fprintf(a.stderr, "Wrote %s, %s.\n", args[1], counted(int64(len(data)), "byte"))
+			return nil
+		},
+	}
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	var (
+		options   pipelines.RestoreOptions
+		dropState []string
+	)
+	command := &cobra.Command{
+		Use:   "restore FILE SAVEPOINT",
+		Short: "Make a job go on from a savepoint",
+		Long: `Put a savepoint into a job's checkpoint store, so that the job goes on from it when it next runs.
+The job may have another store or shuffle than the one that was saved. Every worker must be stopped.
+
+Sinks write all that follows the savepoint, even if the job has written that before.`,
+		Example: "  STORE=redis://127.0.0.1:6379/0 sluice restore job.yaml job.savepoint\n  sluice restore job.yaml job.savepoint --yes   # in place of the job's checkpoints",
+		Args:    jobFileAnd("a savepoint", "job.savepoint"),
+		RunE: func(command *cobra.Command, args []string) error {
+			p, err := a.loadQuietly(args[0], dropState)
+			if err != nil {
+				return err
+			}
+			data, err := readSavepoint(args[1])
+			if err != nil {
+				return failure{err}
+			}
+			if err := p.Restore(command.Context(), data, options); errors.Is(err, engine.ErrOccupied) {
+				return failure{fmt.Errorf("%w; add --yes to give up its offsets and state for those of the savepoint", engine.ErrOccupied)}
+			} else if err != nil {
+				return failure{err}
+			}
+			fmt.Fprintln(a.stderr, "Restored. The job goes on from the savepoint when it next runs.")
+			return nil
+		},
+	}
+	command.Flags().BoolVar(&options.Replace, "yes", false, "replace the checkpoints that the store holds for the job")
+	addDropState(command, &dropState)
+	return command
+}
+
+// readSavepoint does not read a large file of another kind.
+func readSavepoint(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if !engine.BeginsAsSavepoint(file) {
+		return nil, fmt.Errorf("%s: %w", path, engine.ErrNoSavepoint)
+	}
+	return os.ReadFile(path)
+}

@@ -1,0 +1,39 @@
+package pipelines
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/internal/engine"
+)
+
+// Redriven is what came of a [Pipeline.Redrive].
+type Redriven struct {
+	// Sent counts the messages that went through the job, and Repeated those that an earlier call had sent.
+	Sent, Repeated int64
+	// Failed and Late count their records as [Health] does.
+	Failed, Late int64
+	// Computed counts the letters that were left out because they come from no single message.
+	Computed int64
+}
+
+// Redrive reads the messages of dead letters from their queues again, and sends each through all the
+// job's stages, with its state and its guarantee. No worker may be running, and no offset moves.
+//
+// Until the job next runs, another call with the same letters sends nothing twice, so one that was cut short can be repeated.
+func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven, error) {
+	graph, config, err := p.checkpointed()
+	if err != nil {
+		return Redriven{}, err
+	}
+	var named []engine.Letter
+	for _, l := range letters {
+		if l.QueueID != "" {
+			named = append(named, engine.Letter{Source: l.Source, QueueID: l.QueueID, Offset: l.Offset, Error: l.Error})
+		}
+	}
+	count, err := engine.Redrive(ctx, graph, config, named)
+	if err != nil {
+		return Redriven{}, err
+	}
+	return Redriven{count.Sent, count.Repeated, count.Failed, count.Late, int64(len(letters) - len(named))}, nil
+}

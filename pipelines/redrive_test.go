@@ -1,0 +1,77 @@
+package pipelines_test
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/fakes"
+	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/pipelines"
+)
+
+// refusing sums the events but for those of some numbers, which become dead letters.
+func (f *fixture) refusing(letters *fakes.Table[pipelines.DeadLetter], numbers ...int) wiring {
+	return func(events pipelines.Stream[event], wire *fakes.Wire) {
+		pipelines.DeadLetters(f.building, "letters", letters.Via(wire))
+		f.summing(operators.Filter(events, "check", func(e event) (bool, error) {
+			if slices.Contains(numbers, e.N) {
+				return false, errors.New("not yet")
+			}
+			return true, nil
+		}), wire)
+	}
+}
+
+func TestDeadLettersJoinTheStateOfAMendedJobOnce(t *testing.T) {
+	withEachShuffle(t, 2, func(t *testing.T, f *fixture) {
+		var letters fakes.Table[pipelines.DeadLetter]
+		redrive := func(stages wiring, sent []pipelines.DeadLetter, want pipelines.Redriven) {
+			t.Helper()
+			if got, err := f.build(stages).Redrive(t.Context(), sent); err != nil || got != want {
+				t.Fatalf("got %+v, %v, want %+v", got, err, want)
+			}
+		}
+		f.topic.Append(0, numbered(0, 3000)...)
+		f.topic.Append(1, numbered(3000, 3010)...)
+		w := f.start(f.refusing(&letters, 5, 6, 2900, 3003))
+		elapse(3 * time.Second)
+		first := letters.Rows()
+		_, err := f.build(f.summing).Redrive(t.Context(), first)
+		testkit.WantError(t, err, "has running workers")
+		testkit.Must(t, w.run.Stop())
+
+		sent := append(first, first[0], pipelines.DeadLetter{Stage: "sum"})
+		redrive(f.refusing(&letters, 6), sent, pipelines.Redriven{Sent: 4, Failed: 1, Computed: 1})
+		redrive(f.refusing(&letters, 6), sent, pipelines.Redriven{Repeated: 4, Computed: 1})
+		again := letters.Rows()[len(first):]
+		if len(again) != 1 || again[0].Offset != 6 {
+			t.Fatalf("got the new letters %v", again)
+		}
+		redrive(f.refusing(&letters), again, pipelines.Redriven{Sent: 1})
+
+		f.start(f.summing)
+		f.closeWindows(2, map[row]int{{key: "k"}: 3009 * 3010 / 2})
+	})
+}
+
+func TestARedriveThatFailsOrIsNotTheJobsOwnChangesNothing(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		var letters fakes.Table[pipelines.DeadLetter]
+		f.topic.Append(0, numbered(0, 10)...)
+		f.runFor(3*time.Second, f.refusing(&letters, 3, 4))
+		for _, letter := range []pipelines.DeadLetter{{Source: "in", QueueID: "0", Offset: 10}, {Source: "in", QueueID: "1"}, {Source: "other", QueueID: "0"}} {
+			_, err := f.build(f.summing).Redrive(t.Context(), append(letters.Rows(), letter))
+			testkit.WantError(t, err, "check that the letters are its own")
+		}
+		strict := func(events pipelines.Stream[event], wire *fakes.Wire) {
+			f.summing(operators.Map(events, "check", func(e event) (event, error) { return e, map[int]error{4: errors.New("still bad")}[e.N] }), wire)
+		}
+		_, err := f.build(strict).Redrive(t.Context(), letters.Rows())
+		testkit.WantError(t, err, "offset 4: still bad")
+		f.start(f.summing)
+		f.closeWindows(1, map[row]int{{key: "k"}: 45 - 3 - 4})
+	})
+}
