@@ -30,6 +30,8 @@ integration:
 	@$(call need,javac,a JDK 17 or later (Debian: default-jdk-headless))
 	@$(call need,mvn,Maven (Debian: maven))
 	@$(call need,redis-server,Redis (Debian: redis-server))
+	@$(call need,chromium,Chromium (Debian: chromium))
+	@$(call need,promtool,promtool (Debian: prometheus))
 	@for module in $(MODULES); do (cd $$module && go list -deps -test -tags integration ./... >/dev/null) || exit 1; done
 	go run ./internal/lab/cmd/lab fetch
 	GOPROXY=off internal/lab/isolate go test -tags integration -p 1 -count 1 -timeout $(TIMEOUT) -run '$(value RUN)' $(FLAGS) $(PACKAGES) $(TEST_ARGS)

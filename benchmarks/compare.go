@@ -23,6 +23,7 @@ var comparisons = []comparison{
 	{"drain", program{"workloads", "drain"}, program{"peers", "drain-bare", "-depth", "16"}, 0.7, 0},
 	{"totals", program{"workloads", "totals"}, program{"peers", "totals-bare", "-depth", "16"}, 0.6, 150},
 	{"yaml", program{"workloads", "totals.yaml"}, program{"workloads", "totals"}, 0.6, 0},
+	{"metrics", program{"workloads", "totals", "-metrics"}, program{"workloads", "totals"}, 0.97, 0},
 	{"shuffle", program{"workloads", "totals", "-shuffle", "topic", "-redis", redisURL}, program{"workloads", "totals", "-redis", redisURL}, 0, 0},
 	{"uncombined", program{"workloads", "totals", "-shuffle", "topic", "-combine=false", "-redis", redisURL}, program{"workloads", "totals", "-redis", redisURL}, 0, 0},
 }

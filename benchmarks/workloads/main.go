@@ -19,6 +19,7 @@ var (
 	store      = flag.String("redis", "", "Redis URL; without it, checkpoints go to a local file")
 	shuffle    = flag.String("shuffle", "memory", "totals: memory or topic")
 	combine    = flag.Bool("combine", true, "totals: add up before a shuffle through a topic")
+	metrics    = flag.Bool("metrics", false, "totals: measure the stages, and scrape them each second")
 	group      = flag.String("group", "", "worker: consumer group")
 	folder     = flag.String("out", "", "worker: output folder")
 	perProcess = flag.Bool("limit-process", false, "worker: limit the step to 1,000 messages a second in all, not for each queue")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -54,13 +55,19 @@ func totals(ctx context.Context) error {
 	}
 	p := pipelines.New(config)
 	addTotals(p, filepath.Base(folder), out, &m)
+	checkMetrics := func() error { return nil }
+	if *metrics {
+		if checkMetrics, err = watch(ctx, p); err != nil {
+			return err
+		}
+	}
 	if err := p.Run(ctx); err != nil {
 		return err
 	}
 	if err := m.report(); err != nil {
 		return err
 	}
-	return verify(out)
+	return errors.Join(verify(out), checkMetrics())
 }
 
 func verify(out string) error {

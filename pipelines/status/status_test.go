@@ -1,0 +1,105 @@
+package status_test
+
+import (
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/ThreeDotsLabs/watermill/pubsub/gochannel"
+
+	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/pipelines/status"
+	"github.com/sluice/sluice/rocketmq"
+	"github.com/sluice/sluice/rocketmq/rocketmqtest"
+	"github.com/sluice/sluice/source/pull"
+	"github.com/sluice/sluice/source/subscriber"
+)
+
+func (w *worker) wantMetrics(lines ...string) {
+	w.t.Helper()
+	text := w.get("/metrics").Body.String()
+	for _, line := range lines {
+		if !strings.Contains(text, "\n"+line+"\n") {
+			w.t.Errorf("/metrics lacks %s:\n%s", line, text[max(strings.Index(text, "# HELP sluice"), 0):])
+		}
+	}
+}
+
+func TestTheHandlerIsReadOnlyAndServesBeforeTheRun(t *testing.T) {
+	r := newRig(t)
+	handler, err := status.Handler(r.build(r.copying))
+	testkit.Must(t, err)
+	w := &worker{t: t, handler: handler}
+	w.wantProbe("/", http.StatusOK, "page.js")
+	w.wantProbe("/status", http.StatusOK, `"stages":[]`)
+	w.wantProbe("/readyz", unavailable, "stopped")
+	w.wantProbe("/other", http.StatusNotFound, "")
+	if policy := w.get("/").Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+		t.Errorf("got the policy %q", policy)
+	}
+	reply := httptest.NewRecorder()
+	if handler.ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/status", nil)); reply.Code != http.StatusMethodNotAllowed {
+		t.Errorf("a POST gives %d", reply.Code)
+	}
+}
+
+func TestAHandlerThatComesTooLateIsRefused(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		p := r.build(r.copying)
+		testkit.Start(t, p.Run)
+		elapse(time.Second)
+		_, err := status.Handler(p)
+		testkit.WantError(t, err, "before calling Run")
+		_, err = status.Handler(nil)
+		testkit.WantError(t, err, "pipelines.New")
+	})
+}
+
+func TestAJobThatAcknowledgesEachMessageHasStagesAndNoCheckpoints(t *testing.T) {
+	bus := gochannel.NewGoChannel(gochannel.Config{Persistent: true}, nil)
+	defer bus.Close()
+	for _, body := range []string{"1", "2", "4"} {
+		testkit.Must(t, bus.Publish("numbers", message.NewMessage(body, []byte(body))))
+	}
+	p := pipelines.New(pipelines.Config{Name: "test", Logger: slog.New(slog.DiscardHandler)})
+	newRig(t).copying(evens(pipelines.From(p, "in", subscriber.New(subscriber.Config{Subscriber: bus, Topic: "numbers"}, codec.JSON[int]()))))
+	w := startWatched(t, p)
+	testkit.Await(t, "all is written", func() bool { s := w.status(); return s.Read == 3 && s.Written == 2 && s.Stages[2].Out == 2 })
+	w.wantStages("source in from []: 3 in, 3 out", "stateless even from [in]: 3 in, 2 out", "sink out from [even]: 2 in, 2 out")
+	w.wantProbe("/readyz", http.StatusOK, "running")
+	if strings.Contains(w.get("/metrics").Body.String(), "sluice_checkpoint") {
+		t.Error("/metrics has checkpoints")
+	}
+	testkit.Must(t, bus.Publish("numbers", message.NewMessage("x", []byte("x"))))
+	testkit.Await(t, "the bad message is counted", func() bool { return w.stage("in").Failed > 0 })
+}
+
+func TestAnIntruderFailsReadiness(t *testing.T) {
+	t.Parallel()
+	cluster, err := rocketmqtest.Start(rocketmqtest.Config{})
+	testkit.Must(t, err)
+	t.Cleanup(func() { cluster.Close() })
+	cluster.CreateTopic("numbers", 1)
+	r := newRig(t)
+	p := pipelines.New(r.config)
+	r.copying(pipelines.From(p, "in", pull.New(pull.Config{NameServers: cluster.NameServers(), Topic: "numbers", Group: "copy"}, codec.JSON[int]())))
+	w := startWatched(t, p)
+	testkit.Await(t, "the job is ready", func() bool { return w.status().Ready })
+	w.wantMetrics(`sluice_guard_violations{sluice_job="test"} 0`)
+
+	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: cluster.NameServers(), ClientID: "intruder"})
+	testkit.Must(t, err)
+	defer client.Close()
+	_, err = client.NewPullConsumer(t.Context(), rocketmq.PullConfig{Group: "copy", Topics: map[string]rocketmq.Filter{"numbers": {}}, Guard: rocketmq.GuardOff})
+	testkit.Must(t, err)
+	testkit.Await(t, "the guard sees it", func() bool { return !w.status().Ready })
+	w.wantProbe("/readyz", unavailable, `"intruder"`)
+	w.wantProbe("/healthz", http.StatusOK, "ok")
+	w.wantMetrics(`sluice_guard_violations{sluice_job="test"} 1`)
+}
