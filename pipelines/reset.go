@@ -33,6 +33,8 @@ type Move struct {
 	// Source is the name of the stage, Queue is for people to read, and QueueID is for programs.
 	Source, Queue, QueueID string
 	From, To               int64
+	// StartsOver says that the source is no topic and reads all its input anew. Its offsets then count nothing.
+	StartsOver bool
 }
 
 // PlanReset says what [Pipeline.Reset] would do, and changes nothing.

@@ -67,7 +67,7 @@ func Run(ctx context.Context, graph *flow.Graph, config Config, monitor *Monitor
 	}()
 
 	if finished, err = j.open(ctx); finished {
-		j.Log.Info("the job has already finished; to run it again, give it a new group, or a new store and --fresh", "store", j.Store.String())
+		j.Log.Info("the job has already finished; to run it again, reset it", "store", j.Store.String())
 		return nil
 	}
 	if err != nil && ctx.Err() != nil {
@@ -76,7 +76,7 @@ func Run(ctx context.Context, graph *flow.Graph, config Config, monitor *Monitor
 	if err != nil {
 		return err
 	}
-	j.Log.Info("starting", "store", j.Store.String(), "queues", len(j.catalog.current().Splits), "delivery", j.delivery())
+	j.Log.Info("starting", "store", j.Store.String(), "queues", j.catalog.current().countSplits(), "delivery", j.delivery())
 	finished, err = newWorker(j).run(ctx)
 	return err
 }

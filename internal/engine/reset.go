@@ -32,6 +32,7 @@ type ResetPlan struct {
 type Move struct {
 	Source, Queue, QueueID string
 	From, To               int64
+	StartsOver             bool
 }
 
 // ResetJob works out a reset and, if confirmed, makes it.
@@ -189,12 +190,9 @@ func (p *savepoint) rewind(stage string, reset Reset) (moves []Move, _ error) {
 		return nil, inStage(stage, errors.New("this source can only be reset to its earliest"))
 	}
 	for _, i := range p.Job.splitsOf(stage) {
-		split := p.Job.Splits[i]
-		moves = append(moves, Move{stage, split.Label, split.ID, p.Positions[i].Offset, split.Start})
-	}
-	// It is planned anew, as its input may have changed.
-	for _, i := range p.Job.splitsOf(stage) {
-		p.Job.Splits[i].Dropped = true
+		split := &p.Job.Splits[i]
+		moves = append(moves, Move{stage, split.Label, split.ID, p.Positions[i].Offset, split.Start, true})
+		split.Dropped = true // it is planned anew, as its input may have changed
 	}
 	p.Job.Sources = slices.DeleteFunc(slices.Clone(p.Job.Sources), func(s sourceRecord) bool { return s.Stage == stage })
 	return moves, nil

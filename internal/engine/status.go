@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -24,12 +25,14 @@ type Status struct {
 
 // A QueueStatus leaves nil what is not known.
 type QueueStatus struct {
-	Stage        string     `json:"stage"`
-	Shuffle      bool       `json:"shuffle"`
-	Queue        string     `json:"queue"`
-	QueueID      string     `json:"queue_id"`
-	Owner        string     `json:"owner"`
-	Offset       *int64     `json:"offset"`
+	Stage   string `json:"stage"`
+	Shuffle bool   `json:"shuffle"`
+	Queue   string `json:"queue"`
+	QueueID string `json:"queue_id"`
+	Owner   string `json:"owner"`
+	Offset  *int64 `json:"offset"`
+	// Place is the offset of a source of files, in words.
+	Place        string     `json:"place,omitempty"`
 	Lag          *int64     `json:"lag"`
 	Checkpointed *time.Time `json:"checkpointed"`
 	Retired      bool       `json:"retired"`
@@ -66,7 +69,13 @@ func StatusOf(ctx context.Context, graph *flow.Graph, config Config) (*Status, e
 			surveyed[split.Stage], _, err = j.survey(ctx, split.Stage, extent.Query{})
 			faults = append(faults, err)
 		}
-		status.Queues = append(status.Queues, stored.statusOf(i, view, surveyed[split.Stage]))
+		q := stored.statusOf(i, view, surveyed[split.Stage])
+		if file, line := j.graph.Locate(split.Stage, split.split(), *q.Offset); file != "" {
+			q.Place = fmt.Sprintf("%s, line %d", file, max(line, 1))
+		} else if split.Detail != "" && *q.Offset >= split.Stop {
+			q.Place = "the end"
+		}
+		status.Queues = append(status.Queues, q)
 	}
 	return status, errors.Join(faults...)
 }

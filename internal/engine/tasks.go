@@ -50,6 +50,10 @@ func (r *jobRecord) splitsOf(stage string) []int {
 	return indexes
 }
 
+func (r *jobRecord) countSplits() int {
+	return len(slices.DeleteFunc(slices.Clone(r.Splits), func(s splitRecord) bool { return s.Dropped }))
+}
+
 // producersFor returns the indexes of the splits whose tasks feed a shuffle.
 func (r *jobRecord) producersFor(s *flow.Shuffle) []int {
 	var indexes []int

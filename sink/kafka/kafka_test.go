@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/lab/kafkalab"
 	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/kafka"
 	"github.com/sluice/sluice/sink/sinktest"
@@ -290,5 +291,23 @@ func TestBadSettingsAndRecords(t *testing.T) {
 	for reason, envelope := range map[string]kafka.Envelope{"other topics": {Topic: "unlisted"}, "needs a key": {Topic: "out", Tombstone: true}} {
 		_, err := messages(kafka.Config{Topic: "out", OtherTopics: []string{"listed"}}).Encode(nil, message{Envelope: envelope})
 		testkit.WantError(t, err, reason)
+	}
+}
+
+func TestATraceReplacesTheOneInTheHeaders(t *testing.T) {
+	p := newPlace(t, startKafka(t))
+	stale := message{Envelope: kafka.Envelope{Headers: []kafka.Header{{Name: "traceparent", Value: "old"}, {Name: "a", Value: "b"}, {Name: "tracestate", Value: "old"}}}}
+	record, err := messages(p.config).(tracing.Sink[message]).EncodeTraced(nil, stale, tracing.Context{Parent: "new"})
+	testkit.Must(t, err)
+	writer := p.open(p.task(0))
+	prepared, err := writer.Prepare(t.Context(), false)
+	testkit.Must(t, err)
+	output := sink.Output{Checkpoint: 1, Records: [][]byte{record}, State: prepared.State}
+	if prepared.Plan != nil {
+		output.State, err = prepared.Plan(t.Context(), output.Records)
+	}
+	testkit.Must(t, errors.Join(err, writer.Commit(t.Context(), output)))
+	if got := fmt.Sprintf("%s", p.read(p.config.Topic)[0].Headers); got != "[{a b} {traceparent new}]" {
+		t.Errorf("got %s", got)
 	}
 }

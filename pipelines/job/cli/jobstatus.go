@@ -67,7 +67,7 @@ func (a *app) printStatus(s *engine.Status) error {
 			stage += " (shuffle)"
 		}
 		if q.Offset != nil {
-			offset = strconv.FormatInt(*q.Offset, 10)
+			offset = cmp.Or(q.Place, strconv.FormatInt(*q.Offset, 10))
 		}
 		if q.Retired {
 			lag = "retired"

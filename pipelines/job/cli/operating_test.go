@@ -79,6 +79,18 @@ func TestResetShowsItsPlanAndNeedsYes(t *testing.T) {
 	start(t, "reset", file, "--offset", "0=1", "--yes").want(exitFailure, "its queues are broker-a/0")
 }
 
+func TestAJobOnFilesStartsOverWithTheFilesThatThereAreNow(t *testing.T) {
+	isolate(t, "")
+	file := writeFile(t, "job.yaml", "name: a\nsource: {file: {path: '*.jsonl'}}\nsteps: {aggregate: {name: total, fields: {n: sum(n)}}}\nsink: {stdout: {}}")
+	writeFile(t, "a.jsonl", `{"n":1}`)
+	start(t, "run", file).wantLines(`{"n":1}`)
+	wantMatch(t, start(t, "status", file), `(?s)finished.*the end`)
+	writeFile(t, "b.jsonl", `{"n":2}`)
+	start(t, "reset", file, "--to", "latest").want(exitFailure, "only be reset to its earliest")
+	wantMatch(t, start(t, "reset", file, "--to", "earliest", "--yes"), "reads all of it again")
+	start(t, "run", file).wantLines(`{"n":1}`, `{"n":3}`)
+}
+
 func TestSavepointInspectAndRestore(t *testing.T) {
 	file := stoppedSum(t)
 	start(t, "savepoint", file, "a.savepoint").want(0, "Wrote a.savepoint")

@@ -102,6 +102,11 @@ func (a *app) printReset(plan pipelines.ResetPlan, to pipelines.Reset, done bool
 	t.row("STAGE", "QUEUE", "FROM", "TO", "EFFECT")
 	back := false
 	for _, m := range plan.Moves {
+		if m.StartsOver {
+			back = true
+			t.row(m.Source, m.Queue, "-", "-", "reads all of it again")
+			continue
+		}
 		effect := "stays"
 		if m.To < m.From {
 			effect, back = "reads "+grouped(m.From-m.To)+" again", true
@@ -142,11 +147,12 @@ type resetReport struct {
 }
 
 type move struct {
-	Source  string `json:"stage"`
-	Queue   string `json:"queue"`
-	QueueID string `json:"queue_id"`
-	From    int64  `json:"from"`
-	To      int64  `json:"to"`
+	Source     string `json:"stage"`
+	Queue      string `json:"queue"`
+	QueueID    string `json:"queue_id"`
+	From       int64  `json:"from"`
+	To         int64  `json:"to"`
+	StartsOver bool   `json:"starts_over,omitempty"`
 }
 
 func resetAsJSON(plan pipelines.ResetPlan, done bool) resetReport {
