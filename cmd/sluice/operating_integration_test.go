@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -28,45 +29,62 @@ func decoded[T any](s *site, args ...string) (value T) {
 	return value
 }
 
-func TestASavepointMovesTotalsFromAFileToThreeWorkersOnRedis(t *testing.T) {
+func stopAll(t *testing.T, workers ...*process) {
+	t.Helper()
+	for _, p := range workers {
+		testkit.Must(t, p.Process.Signal(syscall.SIGTERM))
+	}
+	for _, p := range workers {
+		p.wantExit(t, 0)
+	}
+}
+
+func TestASavepointMovesTotalsFromAFileToThreeWorkersOnRedisAndBack(t *testing.T) {
+	const part, all = 44_800, 104_000
 	cluster := clusters.Get(t, lab.Options{})
 	client := newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}})
-	fill(t, cluster, client, "orders", manyOrders)
-	s, file := newSite(t, "NAMESRV="+cluster.NameServer, "GROUP=moved"), totalsFile(t)
+	fill(t, cluster, client, "moved", part)
+	s := newSite(t, "NAMESRV="+cluster.NameServer, "GROUP=moved", "TOPIC=moved")
+	text, err := os.ReadFile(totalsFile(t))
+	testkit.Must(t, err)
+	// The queues are silent for a while, and then fill unevenly.
+	endless := strings.Replace(string(text), "stop: latest", "", 1) + "idle_after: 1h\n"
+	testkit.Must(t, os.WriteFile(filepath.Join(s.folder, "job.yaml"), []byte(endless), 0o600))
+	awaitRead := func(n int64) {
+		testkit.Await(t, "the job has read every order", func() bool { return progress(t, client, "moved", "moved") == n })
+	}
 
-	first := startPaced(s)
-	first.pace(10 * slowPace)
-	testkit.Await(t, "the job has closed some windows", func() bool { return progress(t, client, "moved", "orders") > manyOrders/20 })
-	testkit.Must(t, first.Process.Signal(syscall.SIGTERM))
-	first.pace(wholePace)
-	first.wantExit(t, 0, "msg=stopped")
-	s.start("savepoint", file, "totals.savepoint").wantExit(t, 0)
-	if saved := decoded[engine.Contents](s, "inspect", "totals.savepoint"); saved.Stages[0].Bytes < 1000 || saved.Stages[0].Watermark.IsZero() {
+	first := s.start("run", "job.yaml")
+	awaitRead(part)
+	stopAll(t, first)
+	s.start("savepoint", "job.yaml", "first.savepoint").wantExit(t, 0)
+	if saved := decoded[engine.Contents](s, "inspect", "first.savepoint"); saved.Stages[0].Bytes < 1000 || saved.Stages[0].Watermark.IsZero() {
 		t.Fatalf("the job was not stopped in mid-window: %+v", saved)
 	}
 
+	onFile := s.env
 	s.env = append(s.env, "STORE="+redislab.Start(t).URL(), "SHUFFLE=topic")
-	s.start("restore", file, "totals.savepoint").wantExit(t, 0)
-	workers := []*pacedWorker{startPaced(s), startPaced(s), startPaced(s)}
-	for _, w := range workers {
-		w.pace(3 * slowPace)
-	}
+	s.start("restore", "job.yaml", "first.savepoint").wantExit(t, 0)
+	workers := []*process{s.start("run", "job.yaml"), s.start("run", "job.yaml"), s.start("run", "job.yaml")}
 	testkit.Await(t, "status shows three owners", func() bool {
-		status, owners := decoded[engine.Status](s, "status", file), map[string]bool{}
+		status, owners := decoded[engine.Status](s, "status", "job.yaml"), map[string]bool{}
 		for _, q := range status.Queues {
 			owners[q.Owner] = true
 		}
 		return status.Phase == "running" && len(status.Members) == 3 && !slices.ContainsFunc(status.Members, func(id string) bool { return !owners[id] })
 	})
-	s.start("reset", file, "--to", "earliest", "--yes").wantExit(t, exitFailure, "has running workers")
-	for _, w := range workers {
-		w.pace(wholePace)
-	}
-	for _, w := range workers {
-		w.wantExit(t, 0, "msg=finished")
-	}
-	if got, err := orders.Found(filepath.Join(s.folder, "out")); err != nil || got != expectedOfMany() {
-		t.Errorf("got %v, %v, want %v", got, err, expectedOfMany())
+	s.start("reset", "job.yaml", "--to", "earliest", "--yes").wantExit(t, exitFailure, "has running workers")
+	testkit.Must(t, orders.SendFrom(t.Context(), client, "moved", part, all))
+	awaitRead(all)
+	stopAll(t, workers...)
+	s.start("savepoint", "job.yaml", "second.savepoint").wantExit(t, 0)
+
+	// The job with an end closes the last windows.
+	s.env = onFile
+	s.start("restore", totalsFile(t), "second.savepoint", "--yes").wantExit(t, 0)
+	s.start("run", totalsFile(t)).wantExit(t, 0, "msg=finished", "read=0")
+	if got, err := orders.Found(filepath.Join(s.folder, "out")); err != nil || got != orders.Expected(all) {
+		t.Errorf("got %v, %v, want %v", got, err, orders.Expected(all))
 	}
 }
 
@@ -107,10 +125,7 @@ func TestNothingReplayedIsTakenForARepeatInTwoChainedJobs(t *testing.T) {
 		jobs := []*process{s.start("run", "up.yaml"), s.start("run", "down.yaml")}
 		testkit.Await(t, "both jobs run", func() bool { return jobs[0].stderr.Has("tasks=") && jobs[1].stderr.Has("tasks=") })
 		testkit.Await(t, fmt.Sprint("each order has arrived ", times, " times"), count)
-		for _, p := range jobs {
-			testkit.Must(t, p.Process.Signal(syscall.SIGTERM))
-			p.wantExit(t, 0)
-		}
+		stopAll(t, jobs...)
 		if count(); exact != n || rows != times*n {
 			t.Fatalf("got %d rows, and %d orders that arrived %d times", rows, exact, times)
 		}

@@ -28,6 +28,7 @@ func TestATraceRunsFromAProducerThroughAJobToItsOutput(t *testing.T) {
 	cluster := lab.StartFor(t, lab.Options{Proxy: lab.LocalProxy})
 	config := rocketmq.Config{NameServers: []string{cluster.NameServer}}
 	testkit.Must(t, cluster.CreateTopic(t.Context(), "traced", 1))
+	testkit.Must(t, cluster.CreateGroup(t.Context(), "simple"))
 	producer, err := newClient(t, config).NewProducer(rocketmq.ProducerConfig{})
 	testkit.Must(t, err)
 	for id, parent := range map[string]string{
@@ -71,8 +72,9 @@ func TestATraceRunsFromAProducerThroughAJobToItsOutput(t *testing.T) {
 				}
 				got = append(got, fmt.Sprintf("%s %s %s", m.Body, parent, m.Properties["tracestate"]))
 			}
+			// A malformed context starts no span, and is passed on as any other property is.
 			want := []string{
-				`{"id":"malformed"}  `, `{"id":"none"}  `, fmt.Sprintf(`{"id":"sampled"} 00-%s-%x-01 shop=1`, producersTrace, spans[0].GetSpanId()),
+				`{"id":"malformed"} 00-x shop=1`, `{"id":"none"}  `, fmt.Sprintf(`{"id":"sampled"} 00-%s-%x-01 shop=1`, producersTrace, spans[0].GetSpanId()),
 				`{"id":"unsampled"} 00-` + producersTrace + "-…-00 shop=1",
 			}
 			if slices.Sort(got); !slices.Equal(got, want) {

@@ -77,6 +77,11 @@ func Place(index, queues int) (queue, offset int) {
 
 // Send puts the first n orders on a topic, tagged with their status. Each queue gets its share in order of time.
 func Send(ctx context.Context, client *rocketmq.Client, topic string, n int) error {
+	return SendFrom(ctx, client, topic, 0, n)
+}
+
+// SendFrom goes on after a [Send] of some whole rounds of the queues.
+func SendFrom(ctx context.Context, client *rocketmq.Client, topic string, sent, n int) error {
 	queues, err := client.Queues(ctx, topic)
 	if err != nil {
 		return err
@@ -88,7 +93,7 @@ func Send(ctx context.Context, client *rocketmq.Client, topic string, n int) err
 	group, ctx := errgroup.WithContext(ctx)
 	for i, queue := range queues {
 		group.Go(func() error {
-			for first := i * run; first < n; first += run * len(queues) {
+			for first := sent + i*run; first < n; first += run * len(queues) {
 				batch := make([]rocketmq.Outgoing, min(run, n-first))
 				for j := range batch {
 					order := Nth(first + j)
