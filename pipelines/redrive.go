@@ -19,7 +19,7 @@ type Redriven struct {
 // Redrive reads the messages of dead letters from their queues again, and sends each through all the
 // job's stages, with its state and its guarantee. No worker may be running, and no offset moves.
 //
-// Until the job next runs, another call with the same letters sends nothing twice, so one that was cut short can be repeated.
+// Until the job next runs, no call sends a message twice, so one that was cut short can be repeated.
 func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven, error) {
 	graph, config, err := p.checkpointed()
 	if err != nil {
@@ -28,7 +28,7 @@ func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven,
 	var named []engine.Letter
 	for _, l := range letters {
 		if l.QueueID != "" {
-			named = append(named, engine.Letter{Source: l.Source, QueueID: l.QueueID, Offset: l.Offset, Error: l.Error})
+			named = append(named, engine.Letter{Source: l.Source, QueueID: l.QueueID, Offset: l.Offset})
 		}
 	}
 	count, err := engine.Redrive(ctx, graph, config, named)

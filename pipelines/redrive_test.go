@@ -50,6 +50,8 @@ func TestDeadLettersJoinTheStateOfAMendedJobOnce(t *testing.T) {
 		if len(again) != 1 || again[0].Offset != 6 {
 			t.Fatalf("got the new letters %v", again)
 		}
+		redrive(f.refusing(&letters), letters.Rows(), pipelines.Redriven{Repeated: 4})
+		f.runFor(3*time.Second, f.refusing(&letters))
 		redrive(f.refusing(&letters), again, pipelines.Redriven{Sent: 1})
 
 		f.start(f.summing)

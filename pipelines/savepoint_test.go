@@ -1,6 +1,7 @@
 package pipelines_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -152,6 +153,39 @@ func TestAFinishedBackfillGoesLiveThroughASavepoint(t *testing.T) {
 		testkit.Must(t, f.build(f.summing).Restore(t.Context(), saved, pipelines.RestoreOptions{Replace: true}))
 		f.feedSpan(2, 20, 40, sums)
 		f.start(f.summing)
+		f.closeWindows(2, sums)
+	})
+}
+
+func TestARestoreThatGainsAnEndReadsTheQueuesAddedSince(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		f.topic.Append(0, numbered(0, 5)...)
+		f.runFor(time.Second, f.copying)
+		saved, err := f.build(f.copying).Savepoint(t.Context())
+		testkit.Must(t, err)
+		f.topic.AddQueue()
+		f.topic.Append(1, numbered(5, 8)...)
+		f.topic.Bounded = true
+		testkit.Must(t, f.build(f.copying).Restore(t.Context(), saved, pipelines.RestoreOptions{Replace: true}))
+		testkit.Must(t, f.start(f.copying).run.Wait())
+		f.wantNumbers(8)
+	})
+}
+
+func TestACommandGivesWayToAWorkerThatStartsMeanwhile(t *testing.T) {
+	inBubble(t, 2, func(t *testing.T, f *fixture) {
+		sums := map[row]int{}
+		f.config.Shuffle = pipelines.ViaTopic
+		f.feedSpan(2, 0, 15, sums)
+		f.runFor(time.Millisecond, f.summing)
+		saving := f.build(f.summing)
+		command := testkit.Start(t, func(ctx context.Context) error {
+			_, err := saving.Savepoint(ctx)
+			return err
+		})
+		elapse(50 * time.Millisecond)
+		f.start(f.summing)
+		testkit.WantError(t, command.Wait(), "has running workers")
 		f.closeWindows(2, sums)
 	})
 }

@@ -1,6 +1,8 @@
 package pipelines_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -8,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/sink/file"
 )
 
 // summingAs sums through a record type and a state type of the caller's.
@@ -94,7 +97,7 @@ func TestStatefulStagesComeAndGo(t *testing.T) {
 			}
 			w := f.start(stages)
 			f.feedSpan(2, 10+14*i, 24+14*i, sums)
-			// What waits in the shuffle of a stage that is dropped goes with it.
+			// A stage can be dropped only once its shuffle is empty.
 			if i > 0 && i < 4 {
 				elapse(5 * time.Second)
 			}
@@ -167,5 +170,64 @@ func TestASourceCanBeAddedAndDropped(t *testing.T) {
 		f.topic.Append(0, event{"a", 20_000, 0})
 		f.runFor(5*time.Second, f.summing)
 		f.wantTotals(row{"a", 0, 11})
+	})
+}
+
+func TestAStageIsNotDroppedWithRecordsInItsShuffle(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		f.config.Shuffle, f.config.DropState = pipelines.ViaTopic, []string{"seen"}
+		unique := func(events pipelines.Stream[event], wire *fakes.Wire) {
+			f.copying(operators.Deduplicate(operators.KeyBy(events, func(e event) int { return e.N }), "seen", time.Minute), wire)
+		}
+		f.topic.Append(0, numbered(0, 10)...)
+		f.runFor(time.Millisecond, unique)
+		testkit.WantError(t, f.start(f.copying).run.Wait(), "its shuffle topic holds unread records")
+		_, err := f.build(unique).Savepoint(t.Context())
+		testkit.Must(t, err)
+		f.runFor(time.Second, f.copying)
+		f.wantNumbers(10)
+	})
+}
+
+func TestADroppedStageForgetsItsWatermark(t *testing.T) {
+	withEachShuffle(t, 1, func(t *testing.T, f *fixture) {
+		f.topic.Append(0, event{"a", 500_000, 1})
+		f.runFor(5*time.Second, f.summing)
+		f.topic.Name, f.config.DropState = "other", []string{"in", "sum"}
+		f.topic.Append(0, event{"a", 500_001, 10})
+		older := func(events pipelines.Stream[event], wire *fakes.Wire) {
+			more := fakes.NewTopic[event](1)
+			more.Append(0, event{"a", 0, 100}, event{"a", 20_000, 0})
+			others := pipelines.From(f.building, "more", more, pipelines.EventTime(timeOf, time.Second))
+			byKey := operators.KeyBy(operators.Union("both", events, others), keyOf).WithVersion("2")
+			pipelines.To(operators.Aggregate(byKey, "sum", operators.Tumbling(10*time.Second), mergingSum), "out", f.totals.Via(wire))
+		}
+		f.runFor(5*time.Second, older)
+		f.wantTotals(row{"a", 0, 100})
+	})
+}
+
+func TestAVersionThatCannotStartLeavesTheJobAsItWas(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		f.runFor(time.Second, f.narrow())
+		blocked := filepath.Join(t.TempDir(), "file")
+		testkit.Must(t, os.WriteFile(blocked, nil, 0o600))
+		testkit.WantError(t, f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
+			f.wide()(events, wire)
+			pipelines.To(events, "new", file.JSONLines[event](file.Config{Path: blocked}))
+		}).run.Wait(), `stage "new"`)
+		f.runFor(time.Second, f.narrow())
+	})
+}
+
+func TestWorkersOfANewVersionMayStartTogether(t *testing.T) {
+	withEachShuffle(t, 4, func(t *testing.T, f *fixture) {
+		f.runFor(time.Second, f.copying)
+		workers, sums := []*worker{f.start(f.summing), f.start(f.summing), f.start(f.summing)}, map[row]int{}
+		f.feedSpan(4, 0, 15, sums)
+		f.closeWindows(4, sums)
+		for _, w := range workers {
+			testkit.Must(t, w.run.Stop())
+		}
 	})
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,6 +18,10 @@ type outcome struct {
 
 func (w *worker) rebalance(view checkpoint.View) {
 	if w.deadline != nil {
+		return
+	}
+	if w.settling != nil && len(workersIn(view)) > 1 {
+		w.stop(fmt.Errorf("%w; stop them all first", errRunning))
 		return
 	}
 	state := assign.View{Now: time.Now(), Running: func(name string) bool { return w.tasks[name] != nil }}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/sluice/sluice/internal/extent"
 	"github.com/sluice/sluice/internal/flow"
 )
@@ -16,7 +14,6 @@ import (
 type Letter struct {
 	Source, QueueID string
 	Offset          int64
-	Error           string
 }
 
 // Redriven counts messages, and then the records of theirs that met trouble.
@@ -44,11 +41,11 @@ func Redrive(ctx context.Context, graph *flow.Graph, config Config, letters []Le
 		return Redriven{}, err
 	}
 	var count Redriven
-	for split, r := range redrives {
-		if c.stored.position(split).Redriven == r.Digest {
-			count.Repeated += int64(len(r.Offsets))
-		} else {
-			count.Sent += int64(len(r.Offsets))
+	for split, offsets := range redrives {
+		unsent := slices.DeleteFunc(offsets, c.stored.position(split).HasRedriven)
+		count.Sent, count.Repeated = count.Sent+int64(len(unsent)), count.Repeated+int64(len(offsets)-len(unsent))
+		if redrives[split] = unsent; len(unsent) == 0 {
+			delete(redrives, split)
 		}
 	}
 	health, err := j.settle(ctx, &settling{whole: true, redrives: redrives})
@@ -57,8 +54,8 @@ func Redrive(ctx context.Context, graph *flow.Graph, config Config, letters []Le
 }
 
 // sortLetters gives each split its offsets, once it is sure that they can all be read.
-func (j *job) sortLetters(ctx context.Context, stored *storedJob, letters []Letter) (map[int]*flow.Redrive, error) {
-	redrives, surveyed := map[int]*flow.Redrive{}, map[string][]extent.Extent{}
+func (j *job) sortLetters(ctx context.Context, stored *storedJob, letters []Letter) (map[int][]int64, error) {
+	redrives, surveyed := map[int][]int64{}, map[string][]extent.Extent{}
 	for _, letter := range letters {
 		if _, found := surveyed[letter.Source]; !found && stored.source(letter.Source) != nil {
 			extents, able, err := j.survey(ctx, letter.Source, extent.Query{})
@@ -73,21 +70,17 @@ func (j *job) sortLetters(ctx context.Context, stored *storedJob, letters []Lett
 		if err != nil {
 			return nil, err
 		}
-		if redrives[split] == nil {
-			redrives[split] = new(flow.Redrive)
-		}
-		r := redrives[split]
-		r.Offsets, r.Digest = append(r.Offsets, letter.Offset), r.Digest+xxhash.Sum64(fmt.Append(nil, letter.Offset, letter.Error))
+		redrives[split] = append(redrives[split], letter.Offset)
 	}
-	for _, r := range redrives {
-		r.Offsets = slices.Compact(slices.Sorted(slices.Values(r.Offsets)))
+	for split, offsets := range redrives {
+		redrives[split] = slices.Compact(slices.Sorted(slices.Values(offsets)))
 	}
 	return redrives, nil
 }
 
 func (s *storedJob) splitOfLetter(letter Letter, extents []extent.Extent) (int, error) {
 	i := slices.IndexFunc(s.Splits, func(split splitRecord) bool { return split.is(letter.Source, letter.QueueID) })
-	if i < 0 || letter.Offset >= s.position(i).Offset {
+	if i < 0 || !s.Splits[i].Retired && letter.Offset >= s.position(i).Offset {
 		return 0, fmt.Errorf("this job has not read offset %d of queue %q in stage %q; check that the letters are its own", letter.Offset, letter.QueueID, letter.Source)
 	}
 	at := slices.IndexFunc(extents, func(e extent.Extent) bool { return e.ID == letter.QueueID })
@@ -97,7 +90,7 @@ func (s *storedJob) splitOfLetter(letter Letter, extents []extent.Extent) (int, 
 	case letter.Offset < extents[at].Start:
 		return 0, fmt.Errorf("%s no longer holds offset %d; leave out the letters before offset %d, and send their bodies to the topic anew", split.Label, letter.Offset, extents[at].Start)
 	case s.saved[s.taskOf(i)].done:
-		return 0, fmt.Errorf("the job has finished %s; reset it to the latest first, which lets it run again", split.Label)
+		return 0, fmt.Errorf("the job has finished %s; restore its own savepoint first, which lets it run again", split.Label)
 	}
 	return i, nil
 }

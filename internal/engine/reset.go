@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/internal/extent"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/source"
 )
 
 // A Reset says where a job should go on from. One of its first four fields is set.
@@ -54,7 +55,11 @@ func ResetJob(ctx context.Context, graph *flow.Graph, config Config, reset Reset
 		return plan, err
 	}
 	keeps := len(plan.Kept) > 0
-	c, err := j.takeSettled(ctx, keeps)
+	c, err := j.takeSettled(ctx, true)
+	if _, bad := errors.AsType[*source.RecordError](err); bad && !keeps {
+		j.Log.Warn("the records that wait in shuffles are dropped with the state, since one of them is bad", "error", err)
+		c, err = j.takeSettled(ctx, false)
+	}
 	if err != nil {
 		return ResetPlan{}, err
 	}

@@ -55,8 +55,12 @@ func (a *attempt) restore(ctx context.Context) error {
 }
 
 func (a *attempt) resumeStages() error {
+	job := a.catalog.current()
+	readings := job.stateReadings(a.record.Version)
 	for _, stage := range a.instance.Keyed() {
-		if watermark, saved := a.record.Watermarks[stage.State().Name]; saved {
+		watermark, saved := a.record.Watermarks[stage.State().Name]
+		// A stage whose inputs had all ended may have gained one.
+		if saved && !readings[stage.State().Name].Dropped && (watermark != flow.Dusk || a.record.Version == job.version()) {
 			if err := stage.Resume(watermark); err != nil {
 				return err
 			}
@@ -189,7 +193,7 @@ func (a *attempt) openPorts(ctx context.Context) error {
 		}
 		p := &port{job: a.job, name: stage.Name, key: sinkKey(stage), subject: fmt.Sprintf("sink %q", stage.Name), immediate: a.Immediate, limit: limit, full: a.early}
 		p.reject, p.counted = a.instance.Reject, stage.Name != a.graph.DeadLetterSink()
-		task := sink.Task{Job: a.sinkJob(stage.Name), Name: a.name, Epoch: a.lease.Epoch, Checkpoint: a.outputNumber(), Held: a.presence.await}
+		task := sink.Task{Job: a.sinkJob(a.catalog.current(), stage.Name), Name: a.name, Epoch: a.lease.Epoch, Checkpoint: a.outputNumber(), Held: a.presence.await}
 		var err error
 		if p.writer, err = stage.Target.Open(ctx, task, a.record.Sinks[p.key].State); err != nil {
 			return p.orSetback(err)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/state"
 )
@@ -40,7 +41,7 @@ func (s *storedJob) offsets() *savepoint {
 			point.Positions[i] = s.position(i)
 		}
 	}
-	for n := len(record.Splits); n > 0 && s.source(record.Splits[n-1].Stage) == nil; n-- {
+	for n := len(record.Splits); n > 0 && findKeyed(s.Keyed, record.Splits[n-1].Stage) != nil; n-- {
 		record.Splits = record.Splits[:n-1]
 	}
 	return point
@@ -136,7 +137,9 @@ func Restore(ctx context.Context, graph *flow.Graph, config Config, data []byte,
 	if objection := point.Job.differences(j.catalog.mine).objection(j.DropState, true); objection != nil {
 		return fmt.Errorf("the savepoint holds %w", objection)
 	}
-	if stored, err := j.look(ctx); err != nil {
+	if stored, err := j.look(ctx); errors.Is(err, checkpoint.ErrDamaged) {
+		return fmt.Errorf("the job in %s cannot be read, so what it had under way cannot be finished; restore into another store, or delete the job from this one: %w", j.storeLabel(), checkpoint.ErrDamaged)
+	} else if err != nil {
 		return err
 	} else if stored != nil && !overwrite {
 		return ErrOccupied

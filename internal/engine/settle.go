@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/source"
 )
 
 const (
@@ -24,7 +25,7 @@ type settling struct {
 	whole  bool
 	floors map[string]int64
 	// redrives are fed in, by split.
-	redrives map[int]*flow.Redrive
+	redrives map[int][]int64
 }
 
 // holds says whether a split stays unread.
@@ -58,6 +59,9 @@ func (j *job) takeSettled(ctx context.Context, whole bool) (*custody, error) {
 		if c.release(); err == nil {
 			_, err = j.settle(ctx, s)
 		}
+		if _, bad := errors.AsType[*source.RecordError](err); bad {
+			err = fmt.Errorf("%w; mend the job, or run it once with bad records skipped or made dead letters", err)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("the job has work under way, which cannot be finished: %w", err)
 		}
@@ -74,7 +78,7 @@ func (j *job) isSettled(ctx context.Context, stored *storedJob, s *settling) (bo
 		return false, err
 	}
 	for _, task := range stored.saved {
-		if len(task.State) > 0 && len(stored.stateReadings(task.Version)) > 0 {
+		if len(task.Watermarks)+len(task.State) > 0 && len(stored.stateReadings(task.Version)) > 0 {
 			return false, nil
 		}
 	}
@@ -86,9 +90,6 @@ func (j *job) isSettled(ctx context.Context, stored *storedJob, s *settling) (bo
 
 func (j *job) allDrained(ctx context.Context, stored *storedJob) (bool, error) {
 	for _, stage := range stored.Keyed {
-		if len(stored.splitsOf(stage.Stage)) > 0 && j.shuffleInto(stage.Stage) == nil {
-			return false, fmt.Errorf("stage %q was fed through a topic; use the job as it last ran", stage.Stage)
-		}
 		if drained, err := j.isDrained(ctx, stored, stage.Stage); !drained {
 			return false, err
 		}
@@ -130,9 +131,6 @@ func (j *job) awaitQuiet(ctx context.Context) error {
 		if quiet && j.settling.whole {
 			quiet, err = j.allDrained(ctx, stored)
 		}
-		if health.Phase == Standby {
-			err = errRunning
-		}
 		switch err = errors.Join(health.Err, err); {
 		case quiet || ctx.Err() != nil:
 			return nil
@@ -148,7 +146,7 @@ func (j *job) awaitQuiet(ctx context.Context) error {
 // isQuiet says that every task has checkpointed in this run, and has nothing left to feed in or to send.
 func (j *job) isQuiet(stored *storedJob) bool {
 	for split, redrive := range j.settling.redrives {
-		if stored.position(split).Redriven != redrive.Digest {
+		if !stored.position(split).HasRedriven(redrive[0]) {
 			return false
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/source"
 )
@@ -133,10 +134,8 @@ func (j *job) hasFinished(ctx context.Context) (bool, error) {
 // checkSinks lists a sink in the job record only once it is set up, so a crash in between is harmless.
 func (j *job) checkSinks(ctx context.Context) error {
 	for _, stage := range j.graph.Sinks {
-		target := j.sinkJob(stage.Name)
-		target.New = !slices.Contains(j.catalog.current().Sinks, sinkKey(stage))
-		if err := backoff.Briefly(ctx, isPermanent, func(ctx context.Context) error { return stage.Target.Check(ctx, target) }); err != nil {
-			return inStage(stage.Name, err)
+		if err := j.checkSink(ctx, j.catalog.current(), stage); err != nil {
+			return err
 		}
 		err := j.storeBriefly(ctx, func(ctx context.Context) error {
 			return j.catalog.amend(ctx, func(r *jobRecord) {
@@ -152,8 +151,14 @@ func (j *job) checkSinks(ctx context.Context) error {
 	return nil
 }
 
-func (j *job) sinkJob(stage string) sink.Job {
-	return sink.Job{ID: j.catalog.current().ID, Sink: stage, AtLeastOnce: j.Immediate, Log: j.Log.With("stage", stage)}
+func (j *job) checkSink(ctx context.Context, record *jobRecord, stage *flow.Sink) error {
+	target := j.sinkJob(record, stage.Name)
+	target.New = !slices.Contains(record.Sinks, sinkKey(stage))
+	return inStage(stage.Name, backoff.Briefly(ctx, isPermanent, func(ctx context.Context) error { return stage.Target.Check(ctx, target) }))
+}
+
+func (j *job) sinkJob(record *jobRecord, stage string) sink.Job {
+	return sink.Job{ID: record.ID, Sink: stage, AtLeastOnce: j.Immediate, Log: j.Log.With("stage", stage)}
 }
 
 func isPermanent(err error) bool { return errors.Is(err, sink.ErrPermanent) }

@@ -28,29 +28,38 @@ type savedTask struct {
 // look reads the job record and each task's checkpoint. It returns nil if there is no job.
 func (j *job) look(ctx context.Context) (stored *storedJob, err error) {
 	err = j.storeBriefly(ctx, func(ctx context.Context) error {
-		record, err := j.catalog.read(ctx)
-		if record == nil {
-			return err
+		for {
+			record, err := j.catalog.read(ctx)
+			if stored = nil; record == nil {
+				return err
+			}
+			if stored, err = j.loadTasks(ctx, record); err == nil {
+				return nil
+			}
+			// Another process may have replaced the job meanwhile, and emptied these tasks.
+			if now, _ := j.catalog.read(ctx); now == nil || now.number == record.number {
+				return err
+			}
 		}
-		stored = &storedJob{record, map[string]savedTask{}}
-		for _, task := range record.tasks() {
-			saved, err := record.within(j.catalog.session).Load(ctx, task.name)
-			decoded := &taskRecord{Job: record.ID, Version: record.version()}
-			if err == nil && saved.Number > 0 {
-				decoded, err = unmarshal[taskRecord](saved.Data)
-			}
-			if err == nil && decoded.Job != record.ID {
-				err = damaged("it belongs to another job")
-			}
-			if err != nil {
-				return fmt.Errorf("task %s: %w", task.name, err)
-			}
-			stored.saved[task.name] = savedTask{decoded, saved.Number, saved.Done}
-		}
-		return nil
 	})
-	if err != nil {
-		return nil, err
+	return stored, err
+}
+
+func (j *job) loadTasks(ctx context.Context, record *jobRecord) (*storedJob, error) {
+	stored := &storedJob{record, map[string]savedTask{}}
+	for _, task := range record.tasks() {
+		saved, err := record.within(j.catalog.session).Load(ctx, task.name)
+		decoded := &taskRecord{Job: record.ID, Version: record.version()}
+		if err == nil && saved.Number > 0 {
+			decoded, err = unmarshal[taskRecord](saved.Data)
+		}
+		if err == nil && decoded.Job != record.ID {
+			err = damaged("it belongs to another job")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("task %s: %w", task.name, err)
+		}
+		stored.saved[task.name] = savedTask{decoded, saved.Number, saved.Done}
 	}
 	return stored, nil
 }
@@ -132,19 +141,20 @@ func readBlob(ctx context.Context, session checkpoint.Session, task, name string
 
 // survey says what a source's queues hold, or those of the shuffle into a stage. It returns false if it cannot tell.
 func (j *job) survey(ctx context.Context, stage string, query extent.Query) (_ []extent.Extent, able bool, _ error) {
-	from := j.graph.Carrier()
-	if i := slices.IndexFunc(j.graph.Sources, func(s *flow.Source) bool { return s.Name == stage }); i >= 0 {
-		from = j.graph.Sources[i]
-	} else if query.Shuffle = stage; from == nil {
-		return nil, false, nil
+	sources := j.graph.Sources
+	if i := slices.IndexFunc(sources, func(s *flow.Source) bool { return s.Name == stage }); i >= 0 {
+		sources = sources[i : i+1]
+	} else {
+		query.Shuffle = stage // which the first such source carries, even if this pipeline has lost the stage
 	}
-	surveyor, able := from.Given.(extent.Surveyor)
-	if !able {
-		return nil, false, nil
+	for _, from := range sources {
+		if surveyor, able := from.Given.(extent.Surveyor); able {
+			query.Log = j.Log
+			extents, err := surveyor.Survey(ctx, query)
+			return extents, true, inStage(stage, err)
+		}
 	}
-	query.Log = j.Log
-	extents, err := surveyor.Survey(ctx, query)
-	return extents, true, inStage(stage, err)
+	return nil, false, nil
 }
 
 // isDrained says whether a stage has read all that its shuffle holds.

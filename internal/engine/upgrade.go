@@ -49,6 +49,12 @@ func (j *job) upgrade(ctx context.Context) (finished bool, err error) {
 	if err := c.checkUpgrade(ctx, found); err != nil {
 		return false, err
 	}
+	// A version that cannot start must leave the way back open.
+	for _, stage := range j.graph.Sinks {
+		if err := j.checkSink(ctx, c.stored.jobRecord, stage); err != nil {
+			return false, err
+		}
+	}
 	if err := c.applyUpgrade(ctx, found); err != nil {
 		return false, err
 	}
@@ -79,7 +85,10 @@ func (c *custody) checkUpgrade(ctx context.Context, found differences) error {
 	if unfinished := stored.unfinished(); len(unfinished) > 0 && len(found.costing(costsStop)) < len(found) {
 		return fmt.Errorf("%v, but the job has unfinished output for %q; run it as it was, stop it cleanly, and then change it", found, unfinished)
 	}
-	for _, d := range found.costing(costsDrain) {
+	for _, d := range slices.Concat(found.costing(costsDrain), found.costing(costsState)) {
+		if findKeyed(stored.Keyed, d.stage) == nil {
+			continue
+		}
 		if drained, err := c.isDrained(ctx, stored, d.stage); err != nil {
 			return err
 		} else if !drained {
@@ -143,6 +152,11 @@ func (j *job) fit(ctx context.Context, old *jobRecord, found differences, fresh 
 
 // planStops makes a source end where its queues do now.
 func (j *job) planStops(ctx context.Context, record *jobRecord, stage string) error {
+	added, err := j.conns[stage].Discover(ctx, func(id string) bool { return record.hasSplit(stage, id) })
+	if err != nil {
+		return inStage(stage, err)
+	}
+	record.addSplits(stage, added)
 	splits, err := j.conns[stage].Plan(ctx, true)
 	if err != nil {
 		return inStage(stage, err)

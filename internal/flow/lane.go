@@ -17,8 +17,8 @@ type Position struct {
 	Senders map[uint64]Heard `json:"senders,omitempty"`
 	// Digest is that of a [source.Verifier].
 	Digest uint64 `json:"digest,omitempty"`
-	// Redriven is the digest of a [Redrive] that has been fed in since the split was last read.
-	Redriven uint64 `json:"redriven,omitempty"`
+	// Redriven holds the offsets that have been fed in again since the split was last read, in order.
+	Redriven []int64 `json:"redriven,omitempty"`
 	// Inputs and Moves belong to the queue of a shuffle.
 	Inputs map[string]shuffle.Input `json:"inputs,omitempty"`
 	Moves  int                      `json:"moves,omitempty"`
@@ -32,8 +32,8 @@ type LaneSpec struct {
 	From  Position
 	// Retired says that a source's split is gone for good, and ends where it stands.
 	Retired bool
-	// Redrive, if set, is fed in place of what follows the position.
-	Redrive *Redrive
+	// Redrive, if set, holds earlier offsets in order, which are fed in place of what follows the position.
+	Redrive []int64
 	// Halt, if set, is a record that is known to fail. The lane stops just before it.
 	Halt *source.RecordError
 	// The queue of a shuffle is one of several partitions, and may have replaced others.

@@ -8,15 +8,13 @@ import (
 	"github.com/sluice/sluice/source"
 )
 
-// A Redrive is messages of one split that were read before and should go through the stages again.
-type Redrive struct {
-	// Offsets are in order.
-	Offsets []int64
-	// Digest stands for them in the split's position, until the job reads on.
-	Digest uint64
+// HasRedriven says whether a message has been fed in again since the split was last read.
+func (p Position) HasRedriven(offset int64) bool {
+	_, found := slices.BinarySearch(p.Redriven, offset)
+	return found
 }
 
-// redriving is a lane that feeds in a redrive, all between two checkpoints, and stays where it is.
+// redriving is a lane that feeds in earlier messages again, all between two checkpoints, and stays where it is.
 type redriving[T any] struct {
 	*reading[T]
 	ready bool
@@ -25,12 +23,12 @@ type redriving[T any] struct {
 func (*redriving[T]) Pending() bool { return false }
 
 func (l *redriving[T]) Fetch(ctx context.Context) (err error) {
-	if l.position.Redriven == l.spec.Redrive.Digest {
+	if l.position.HasRedriven(l.spec.Redrive[0]) {
 		<-ctx.Done()
 		return ctx.Err()
 	}
 	b := emptied(&l.fetched, l.position.Offset)
-	for offsets := l.spec.Redrive.Offsets; len(offsets) > 0; {
+	for offsets := l.spec.Redrive; len(offsets) > 0; {
 		if offsets, err = l.recall(ctx, offsets); err != nil {
 			return err
 		}
@@ -91,6 +89,6 @@ func (l *redriving[T]) Feed() (int, error) {
 		}
 	}
 	position := l.position
-	position.Redriven = l.spec.Redrive.Digest
+	position.Redriven = slices.Sorted(slices.Values(slices.Concat(position.Redriven, l.spec.Redrive)))
 	return len(l.meta), l.moveOn(position)
 }

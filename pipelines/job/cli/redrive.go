@@ -21,7 +21,7 @@ func (a *app) redriveCommand() *cobra.Command {
 job's steps, with its state, to its sinks. Every worker must be stopped, and no offset moves.
 
 LETTERS has a letter on each line, as the job wrote it; - is standard input. Until the job next
-runs, the same command sends nothing twice.`,
+runs, no message is sent twice.`,
 		Example: "  sluice redrive job.yaml letters.jsonl\n  sluice tail --topic orders-dead -n 100 | sluice redrive job.yaml -",
 		Args:    jobFileAnd("a file of dead letters", "letters.jsonl"),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -54,7 +54,6 @@ runs, the same command sends nothing twice.`,
 // A letter is as much of a dead letter as finds its message.
 type letter struct {
 	Stage   string `json:"stage"`
-	Error   string `json:"error"`
 	Source  string `json:"source"`
 	QueueID string `json:"queue_id"`
 	Offset  *int64 `json:"offset"`
@@ -71,7 +70,7 @@ func (a *app) readLetters(path string) (letters []pipelines.DeadLetter, _ error)
 			if err != nil || codec.JSON[letter]().Decode(body, &l) != nil || l.Stage == "" || l.QueueID != "" && l.Offset == nil {
 				return nil, fmt.Errorf("letter %d, %.60q, is not one that a job wrote; each line must be a JSON object with stage, source, queue_id and offset", len(letters)+1, line)
 			}
-			letters = append(letters, pipelines.DeadLetter{Source: l.Source, QueueID: l.QueueID, Offset: *cmp.Or(l.Offset, new(int64)), Error: l.Error})
+			letters = append(letters, pipelines.DeadLetter{Source: l.Source, QueueID: l.QueueID, Offset: *cmp.Or(l.Offset, new(int64))})
 		}
 	}
 	if len(letters) == 0 {

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -25,23 +24,32 @@ had under way, such as output that a kill left unwritten, is finished first.`,
 			if err != nil {
 				return err
 			}
-			out, err := os.OpenFile(args[1], os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-			if errors.Is(err, fs.ErrExist) {
+			if _, err := os.Lstat(args[1]); err == nil {
 				return fmt.Errorf("%s exists, and is left alone; choose another name, or remove it", args[1])
-			} else if err != nil {
-				return failure{err}
 			}
 			data, err := p.Savepoint(command.Context())
 			if err == nil {
-				_, err = out.Write(data)
+				err = writeNew(args[1], data)
 			}
-			if err = errors.Join(err, out.Sync(), out.Close()); err != nil {
-				return failure{errors.Join(err, os.Remove(args[1]))}
+			if err != nil {
+				return failure{err}
 			}
 			fmt.Fprintf(a.stderr, "Wrote %s, %s.\n", args[1], counted(int64(len(data)), "byte"))
 			return nil
 		},
 	}
+}
+
+func writeNew(path string, data []byte) error {
+	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = out.Write(data)
+	if err = errors.Join(err, out.Sync(), out.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
 }
 
 func (a *app) restoreCommand() *cobra.Command {
