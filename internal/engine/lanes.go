@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,6 +46,14 @@ type lane struct {
 	// failing and failingSince are the outage that a snapshot last saw, under the monitor's lock.
 	failing      bool
 	failingSince time.Time
+}
+
+// named makes sure that a reader's error names its split.
+func (l *lane) named(err error) error {
+	if strings.HasPrefix(err.Error(), l.split.Label+":") {
+		return err
+	}
+	return fmt.Errorf("%s: %w", l.split.Label, err)
 }
 
 func (l *lane) noteDate() {

@@ -188,7 +188,7 @@ func (m *Monitor) Health() Health {
 		status, offset := l.Status(), l.offset.Load()
 		health.Splits = append(health.Splits, SplitHealth{l.split.Stage, l.split.Label, offset, max(status.End-offset, 0)})
 		if status.Err != nil {
-			troubles = append(troubles, fmt.Errorf("%s: %w", l.split.Label, status.Err))
+			troubles = append(troubles, l.named(status.Err))
 		}
 	}
 	health.Err = errors.Join(troubles...)

@@ -139,7 +139,7 @@ func (m *Monitor) queues(now time.Time) []telemetry.Queue {
 		}
 		// Readers retry by themselves, so this is where their outages are seen.
 		if status.Err != nil && (!l.failing || !status.Since.Equal(l.failingSince)) {
-			t.noteError("reading "+queues[i].Stage, status.Err)
+			t.noteError("reading "+queues[i].Stage, l.named(status.Err))
 		}
 		l.failing, l.failingSince = status.Err != nil, status.Since
 		queues[i].Progress, queues[i].Owner = progress, t.worker

@@ -71,6 +71,7 @@ func (o *Observer) Begin() (wanted bool, end func()) {
 	var sampling sync.WaitGroup
 	ended := make(chan struct{})
 	if o.wanted {
+		o.history = []Point{{Time: time.Now()}}
 		sampling.Go(func() { o.sampleUntil(ended) })
 	}
 	return o.wanted, func() {

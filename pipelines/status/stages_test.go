@@ -194,7 +194,7 @@ func TestRatesAndLag(t *testing.T) {
 		r.flow()
 		w := r.start(func(in pipelines.Stream[int]) { r.copying(evens(in)) })
 		elapse(20*time.Second + 50*time.Millisecond)
-		if s := w.status(); math.Abs(s.ReadRate-200) > 5 || math.Abs(s.WrittenRate-100) > 15 || s.Lag != 0 || s.Behind != 0 || len(s.History) != 20 {
+		if s := w.status(); math.Abs(s.ReadRate-200) > 5 || math.Abs(s.WrittenRate-100) > 15 || s.Lag != 0 || s.Behind != 0 || len(s.History) != 21 {
 			t.Errorf("got %v read and %v written a second, lag %d and %v s, and %d points", s.ReadRate, s.WrittenRate, s.Lag, s.Behind, len(s.History))
 		}
 		r.topic.SetOutage(1, errors.New("down"))

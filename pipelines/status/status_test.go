@@ -1,10 +1,12 @@
 package status_test
 
 import (
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/pipelines/status"
 	"github.com/sluice/sluice/rocketmq"
@@ -68,10 +71,18 @@ func TestAJobThatAcknowledgesEachMessageHasStagesAndNoCheckpoints(t *testing.T) 
 		testkit.Must(t, bus.Publish("numbers", message.NewMessage(body, []byte(body))))
 	}
 	p := pipelines.New(pipelines.Config{Name: "test", Logger: slog.New(slog.DiscardHandler)})
-	newRig(t).copying(evens(pipelines.From(p, "in", subscriber.New(subscriber.Config{Subscriber: bus, Topic: "numbers"}, codec.JSON[int]()))))
+	in := pipelines.From(p, "in", subscriber.New(subscriber.Config{Subscriber: bus, Topic: "numbers"}, codec.JSON[int]()))
+	var failed atomic.Bool
+	newRig(t).copying(operators.Filter(in, "even", func(n int) (bool, error) {
+		if !failed.Swap(true) {
+			return false, errors.New("the first try fails")
+		}
+		return n%2 == 0, nil
+	}))
 	w := startWatched(t, p)
 	testkit.Await(t, "all is written", func() bool { s := w.status(); return s.Read == 3 && s.Written == 2 && s.Stages[2].Out == 2 })
-	w.wantStages("source in from []: 3 in, 3 out", "stateless even from [in]: 3 in, 2 out", "sink out from [even]: 2 in, 2 out")
+	w.wantStages("source in from []: 4 in, 4 out", "stateless even from [in]: 4 in, 2 out", "sink out from [even]: 2 in, 2 out")
+	w.wantMetrics(`sluice_stage_records_failed_total{sluice_job="test",sluice_outcome="redelivered",sluice_stage="even"} 1`)
 	w.wantProbe("/readyz", http.StatusOK, "running")
 	if strings.Contains(w.get("/metrics").Body.String(), "sluice_checkpoint") {
 		t.Error("/metrics has checkpoints")

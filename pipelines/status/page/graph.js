@@ -72,6 +72,9 @@ export function drawGraph(status) {
     cards.set(stage.name, made);
   }
   const graph = byId("graph"), links = byId("links");
+  // A long pipeline shrinks a little before it scrolls. A column and its gap are at least 16.5em wide.
+  const columns = Math.max(0, ...[...places.values()].map(spot => spot.column)) + 1;
+  graph.style.fontSize = `${Math.min(Math.max(graph.parentNode.clientWidth / (16.5 * columns - 2.5), 10), 12)}px`;
   graph.replaceChildren(links, ...cards.values());
   const lefts = [...new Set([...cards.values()].map(made => made.offsetLeft))].sort((a, b) => a - b);
   const gap = lefts[1] - lefts[0] - graph.lastChild.offsetWidth;

@@ -41,13 +41,19 @@ function judge(s) {
   return ["good", headline, waiting ? `No messages are arriving, and “${waiting.name}” is waiting for ${waiting.waiting_for ?? "a newer record"}.` : "No messages are arriving."];
 }
 
+// A broker's outage shows once for each of its queues, and one of them says it all.
+function withoutRepeats(troubles) {
+  const alike = Map.groupBy(troubles, text => text.replace(/queue \d+/g, ""));
+  return [...alike.values()].map(([first, ...rest]) => rest.length ? `${first}. The same goes for ${counted(rest.length, "more queue")}.` : first);
+}
+
 function showVerdict(phase, [tone, headline, detail], troubles) {
   byId("verdict").className = tone;
   byId("phase").className = `pill ${tone === "warning" ? "good" : tone}`;
   show("phase", phase);
   show("headline", headline);
   show("detail", detail);
-  setLines(byId("troubles"), "li", troubles);
+  setLines(byId("troubles"), "li", withoutRepeats(troubles));
 }
 
 function showFigures(s) {
@@ -58,7 +64,7 @@ function showFigures(s) {
   show("written-rate", `${rate(s.written_per_second)}/s`);
   show("written", `${count(s.written)} in all`);
   show("lag", count(s.lag));
-  show("behind", s.lag_seconds ? `${duration(s.lag_seconds)} behind` : "nothing is waiting");
+  show("behind", s.lag_seconds ? `${s.lag ? "" : "up to "}${duration(s.lag_seconds)} behind` : "nothing is waiting");
   show("age", s.checkpoints?.tasks ? duration(s.checkpoints.age_seconds) : "–");
   show("state", s.checkpoints ? `${bytes(s.checkpoints.state_bytes)} of state` : "");
   show("failed", count(total("failed")));
