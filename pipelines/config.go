@@ -18,7 +18,6 @@ import (
 	"github.com/sluice/sluice/checkpoint/memory"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/flow"
-	"github.com/sluice/sluice/internal/telemetry"
 )
 
 // Config is a job's settings. Only the name is required. A job on push or simple sources has no
@@ -88,7 +87,7 @@ var jobName = regexp.MustCompile(`^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.-]{0,79}$`)
 func (c Config) validate(graph *flow.Graph) error {
 	var faults []error
 	if !jobName.MatchString(c.Name) {
-		faults = append(faults, fmt.Errorf("the job's name is %q; give it one of up to 80 letters, digits, '-', '_' and '.'", c.Name))
+		faults = append(faults, fmt.Errorf("the job's name is %q; give it one of up to 80 letters, digits, '-', '_' and '.', with no spaces", c.Name))
 	}
 	if c.Interval != 0 && c.Interval < minInterval {
 		faults = append(faults, fmt.Errorf("the checkpoint interval is %v; make it at least %v", c.Interval, minInterval))
@@ -166,13 +165,8 @@ func (c Config) forEngine(graph *flow.Graph) engine.Config {
 	} else if c.Store == nil {
 		c.Store = file.New(filepath.Join("state", c.Name+".db"))
 	}
-	var tracer trace.Tracer
-	if c.TracerProvider != nil {
-		tracer = c.TracerProvider.Tracer(telemetry.Scope)
-	}
 	return engine.Config{
 		Name: c.Name, Store: c.Store, Interval: cmp.Or(c.Interval, interval), Lease: cmp.Or(c.Lease, 5*time.Second),
-		Immediate: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
-		Tracer: tracer,
+		Immediate: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name), Tracer: graph.Tracer,
 	}
 }

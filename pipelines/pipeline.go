@@ -27,8 +27,9 @@ import (
 // A Pipeline is a graph of stages and the settings to run it with. Build it from one goroutine.
 type Pipeline struct {
 	owner
-	observed
 	jobHandle
+	observed
+	door
 	config  Config
 	graph   *flow.Graph
 	monitor engine.Monitor
@@ -46,8 +47,12 @@ type jobHandle = engine.Handle
 func New(config Config) *Pipeline {
 	p := &Pipeline{config: config}
 	p.graph, p.jobHandle = flow.GraphOf(&p.owner), engine.NewHandle(p.checkpointed)
+	p.door = p.doorToChecks()
 	p.graph.ViaTopics, p.graph.IdleAfter = config.Shuffle == ViaTopic, config.IdleAfter
 	p.graph.Policy = flow.Policy{Retries: config.Retries, Skip: config.SkipBadRecords}
+	if config.TracerProvider != nil {
+		p.graph.Tracer = config.TracerProvider.Tracer(telemetry.Scope)
+	}
 	p.monitor.SetName(config.Name)
 	telemetry.ObserverOf(&p.observed).Snapshot = p.monitor.Snapshot
 	return p

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/file"
 	"github.com/sluice/sluice/checkpoint/redis"
+	"github.com/sluice/sluice/internal/redisconn"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/pipelines/job/internal/build"
 	"github.com/sluice/sluice/pipelines/job/internal/settings"
@@ -36,7 +37,7 @@ func (jobKeys) SectionTitle() string { return "Job" }
 func (j *jobKeys) build(b *build.Builder, fresh bool) {
 	config := pipelines.Config{
 		Name: j.Name, Store: j.store(b), Interval: j.Checkpoint.Interval, Lease: j.Checkpoint.Lease, Delivery: j.Delivery, Shuffle: j.Shuffle,
-		Retries: j.Retries, IdleAfter: j.IdleAfter, SkipBadRecords: j.BadRecords != nil && j.BadRecords.Action == "skip", Fresh: fresh, Logger: b.Logger,
+		Retries: j.Retries, IdleAfter: j.IdleAfter, SkipBadRecords: j.BadRecords != nil && j.BadRecords.Action == "skip", Fresh: fresh, DropState: b.DropState, Logger: b.Logger,
 		MeterProvider: b.MeterProvider, TracerProvider: b.TracerProvider,
 	}
 	if b.Trial != nil {
@@ -56,6 +57,9 @@ func (j *jobKeys) store(b *build.Builder) checkpoint.Store {
 	case place == "":
 		return nil
 	case strings.Contains(place, "://"):
+		if _, err := redisconn.Parse(place); err != nil {
+			b.Add(&j.Checkpoint.Store, "store is a file or a Redis URL: %v", err)
+		}
 		return redis.New(place)
 	case hostAndPort.MatchString(place):
 		b.Add(&j.Checkpoint.Store, "store looks like an address; put redis:// before it, or ./ if it is a file")

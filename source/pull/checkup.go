@@ -1,0 +1,93 @@
+package pull
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice/sluice/internal/checkup"
+	"github.com/sluice/sluice/internal/clientid"
+	"github.com/sluice/sluice/internal/findings"
+	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/rocketmq"
+)
+
+var _ checkup.Source = (*topic[string])(nil)
+
+// Examine takes the id of one of the job's workers, so that the guard judges as it would for them.
+func (t *topic[T]) Examine(ctx context.Context, r *findings.Report, job checkup.Job) {
+	config := t.config
+	client, err := rocketmq.NewClient(rocketmq.Config{
+		NameServers: config.NameServers, Namespace: config.Namespace, Credentials: config.Credentials, TLS: config.TLS,
+		ClientID: clientid.New(clientid.Worker(job.ID)),
+	})
+	if err != nil {
+		r.Add(findings.Fault, findings.Source, err.Error(), "mend the source's settings")
+		return
+	}
+	defer client.Close()
+	use := findings.ClusterUse{
+		Group:  config.Group,
+		Member: &findings.Membership{Unguarded: config.Guard == rocketmq.GuardOff, AnyJob: job.Unread},
+		Topics: []findings.TopicUse{{Name: config.Topic, Reads: true, SQL: config.Filter.SQL, Brokers: job.Brokers[job.Stage]}},
+	}
+	for _, stage := range job.Shuffles {
+		use.Topics = append(use.Topics, findings.TopicUse{
+			Name: shuffleTopic(config.Group, stage), Reads: true, Sends: true, Queues: shuffle.Partitions, Brokers: job.Brokers[stage],
+		})
+	}
+	findings.Behind(client)(ctx, r, use)
+	if !job.IsNew() {
+		return
+	}
+	c := &conn{Config: config, client: client}
+	if !job.Fresh && c.startGroup() != c.Group {
+		c.examineUnused(ctx, r)
+	}
+	if c.Start.fromGroup {
+		c.examineTakeover(ctx, r)
+	}
+}
+
+// examineUnused looks for the traces of a run whose store was lost.
+func (c *conn) examineUnused(ctx context.Context, r *findings.Report) {
+	if read, known := c.queuesRead(ctx, r, c.Group); read > 0 {
+		r.Add(findings.Fault, findings.Group, "the store knows nothing of this job, but group "+c.Group+" has already read from topic "+c.Topic+", so the store may have been lost",
+			"point the job at the right store, start from the group's offsets (start: group), or start afresh (--fresh)")
+	} else if known {
+		r.Pass(findings.Group, "group "+c.Group+" has read nothing yet, like the job")
+	}
+}
+
+func (c *conn) examineTakeover(ctx context.Context, r *findings.Report) {
+	group := c.startGroup()
+	if read, known := c.queuesRead(ctx, r, group); read > 0 {
+		r.Pass(findings.Group, fmt.Sprintf("the job takes over from group %s, which has read from %d of the queues", group, read))
+	} else if known {
+		r.Add(findings.Warning, findings.Group, "the job is to take over from group "+group+", which has read nothing from topic "+c.Topic, "check that group's name, or choose another start")
+	}
+}
+
+// queuesRead counts those in which a group's offset is above zero. It reports a failure that no earlier fault explains.
+func (c *conn) queuesRead(ctx context.Context, r *findings.Report, group string) (_ int64, known bool) {
+	var read atomic.Int64
+	var asking errgroup.Group
+	asking.SetLimit(lookups)
+	queues, err := c.client.Queues(ctx, c.Topic)
+	for _, queue := range queues {
+		asking.Go(func() error {
+			offset, _, err := c.client.GroupOffset(ctx, group, queue)
+			if offset > 0 {
+				read.Add(1)
+			}
+			return err
+		})
+	}
+	if err = cmp.Or(err, asking.Wait()); err != nil && !r.HasFault() {
+		r.Add(findings.Fault, findings.Group, fmt.Sprintf("the offsets of group %s cannot be read: %v", group, err), "see that the group exists, and that the account has Sub and Get on it")
+	}
+	return read.Load(), err == nil
+}
