@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/sink"
 )
 
 // A gate lets a test decide when each call returns.
@@ -199,5 +200,33 @@ func TestARateLimitIsSharedByTheQueues(t *testing.T) {
 		}
 		testkit.Must(t, w.run.Wait())
 		f.wantNumbers(200)
+	})
+}
+
+// A slowCalls sink takes as long over many records as over one.
+type slowCalls struct {
+	sink.Sink[event]
+	sink.Writer
+}
+
+func (s slowCalls) Open(ctx context.Context, task sink.Task, saved []byte) (_ sink.Writer, err error) {
+	s.Writer, err = s.Sink.Open(ctx, task, saved)
+	return s, err
+}
+
+func (s slowCalls) Commit(ctx context.Context, output sink.Output) error {
+	<-time.After(200 * time.Millisecond)
+	return s.Writer.Commit(ctx, output)
+}
+
+func TestADistantSinkStillGetsWholeBatchesAtLeastOnce(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		f.config.Delivery, f.config.Interval = pipelines.AtLeastOnce, time.Hour
+		f.topic.Append(0, numbered(0, 1000)...)
+		f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
+			pipelines.To(events, "out", slowCalls{Sink: f.events.Via(wire)})
+		})
+		elapse(5 * time.Second)
+		f.wantNumbers(1000)
 	})
 }

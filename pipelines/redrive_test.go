@@ -43,7 +43,7 @@ func TestDeadLettersJoinTheStateOfAMendedJobOnce(t *testing.T) {
 		testkit.WantError(t, err, "has running workers")
 		testkit.Must(t, w.run.Stop())
 
-		sent := append(first, first[0], pipelines.DeadLetter{Stage: "sum"})
+		sent := slices.Concat(first, []pipelines.DeadLetter{first[0], {Stage: "sum"}})
 		redrive(f.refusing(&letters, 6), sent, pipelines.Redriven{Sent: 4, Failed: 1, Computed: 1})
 		redrive(f.refusing(&letters, 6), sent, pipelines.Redriven{Repeated: 4, Computed: 1})
 		again := letters.Rows()[len(first):]

@@ -231,3 +231,29 @@ func TestWorkersOfANewVersionMayStartTogether(t *testing.T) {
 		}
 	})
 }
+
+func TestAStageWhoseInputHadEndedTakesANewOne(t *testing.T) {
+	withEachShuffle(t, 1, func(t *testing.T, f *fixture) {
+		history := fakes.NewTopic[event](1)
+		history.Bounded = true
+		history.Append(0, event{"a", 0, 1})
+		summing := func(live bool) wiring {
+			return func(events pipelines.Stream[event], wire *fakes.Wire) {
+				pipelines.To(events, "raw", f.events.Via(wire))
+				summed := pipelines.From(f.building, "history", history, pipelines.EventTime(timeOf, time.Second))
+				if live {
+					summed = operators.Union("both", summed, events)
+				}
+				f.summing(summed, wire)
+			}
+		}
+		f.runFor(5*time.Second, summing(false))
+		f.topic.Append(0, event{"a", 50_000, 5}, event{"a", 90_000, 0})
+		if f.config.Shuffle == pipelines.ViaTopic {
+			testkit.WantError(t, f.start(summing(true)).run.Wait(), "has already finished")
+			return
+		}
+		f.runFor(5*time.Second, summing(true))
+		f.wantTotals(row{"a", 0, 1}, row{"a", 50_000, 5})
+	})
+}

@@ -59,8 +59,9 @@ func (a *attempt) resumeStages() error {
 	readings := job.stateReadings(a.record.Version)
 	for _, stage := range a.instance.Keyed() {
 		watermark, saved := a.record.Watermarks[stage.State().Name]
-		// A stage whose inputs had all ended may have gained one.
-		if saved && !readings[stage.State().Name].Dropped && (watermark != flow.Dusk || a.record.Version == job.version()) {
+		// A stage whose inputs had all ended may have gained one. If not, it hears of their ends again, unless they are tasks that are done.
+		mayReopen := watermark == flow.Dusk && (job.isOneTask() || a.record.Version != job.version())
+		if saved && !mayReopen && !readings[stage.State().Name].Dropped {
 			if err := stage.Resume(watermark); err != nil {
 				return err
 			}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/source"
 )
@@ -124,7 +123,12 @@ func (j *job) settle(ctx context.Context, s *settling) (Health, error) {
 }
 
 func (j *job) awaitQuiet(ctx context.Context) error {
-	for healthy := time.Now(); backoff.Sleep(ctx, settleEvery) == nil; {
+	for healthy := time.Now(); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(settleEvery):
+		}
 		health := j.monitor.Health()
 		stored, err := j.look(ctx)
 		quiet := stored != nil && j.isQuiet(stored)
@@ -132,15 +136,14 @@ func (j *job) awaitQuiet(ctx context.Context) error {
 			quiet, err = j.allDrained(ctx, stored)
 		}
 		switch err = errors.Join(health.Err, err); {
-		case quiet || ctx.Err() != nil:
+		case quiet:
 			return nil
-		case err == nil:
+		case err == nil || ctx.Err() != nil:
 			healthy = time.Now()
 		case time.Since(healthy) > settlePatience:
 			return err
 		}
 	}
-	return nil
 }
 
 // isQuiet says that every task has checkpointed in this run, and has nothing left to feed in or to send.

@@ -144,6 +144,11 @@ func (m *Monitor) queues(now time.Time) []telemetry.Queue {
 		l.failing, l.failingSince = status.Err != nil, status.Since
 		queues[i].Progress, queues[i].Owner = progress, t.worker
 	}
+	for i, split := range slices.Backward(t.record.Splits) {
+		if split.Dropped {
+			queues = slices.Delete(queues, i, i+1)
+		}
+	}
 	return queues
 }
 

@@ -31,6 +31,7 @@ type reading[T any] struct {
 	repeats repeats
 
 	fed, slice   int
+	quickest     time.Duration // of the feeds since the last of one record
 	position     Position
 	heard, ended bool
 }
@@ -179,8 +180,7 @@ func (l *reading[T]) Feed() (int, error) {
 		if endSpans(err, spans...); err != nil {
 			return 0, err
 		}
-		fits := int64(n) * int64(feedTime) / max(int64(time.Since(began)), 1)
-		l.slice = int(max(min(fits, 4*int64(l.slice), 4*BatchSize), 1))
+		l.resize(n, max(time.Since(began), 1))
 	}
 	if l.Pending() {
 		next := l.meta[l.fed]
@@ -196,6 +196,16 @@ func (l *reading[T]) Feed() (int, error) {
 		return n, l.out.Advance(Progress{Watermark: Dusk, Reached: l.clock.reached})
 	}
 	return n, l.out.Advance(l.clock.progress())
+}
+
+// resize sets the next slice from the time of the last. What even one record takes may be the cost of
+// a call, such as a sink's round trip, which smaller slices would only pay more often.
+func (l *reading[T]) resize(n int, took time.Duration) {
+	if n == 1 || took < l.quickest {
+		l.quickest = took
+	}
+	fits := int64(n) * int64(max(feedTime, 2*l.quickest)) / int64(took)
+	l.slice = int(max(min(fits, 4*int64(l.slice), 4*BatchSize), 1))
 }
 
 // gone stands in for the reader of a retired split.

@@ -26,7 +26,7 @@ const (
 	liveTick = 50 * time.Millisecond
 	// In each round of the live demo, one sink is slow for a spell.
 	liveRound, slowFrom, slowUntil = time.Minute, 15 * time.Second, 40 * time.Second
-	slowSend                       = 60 * time.Millisecond
+	slowSend                       = 500 * time.Millisecond
 	// liveKept is how many messages the broker keeps in each queue, since it keeps them in memory.
 	liveKept = 20_000
 )
