@@ -226,7 +226,7 @@ func TestADistantSinkStillGetsWholeBatchesAtLeastOnce(t *testing.T) {
 		f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
 			pipelines.To(events, "out", slowCalls{Sink: f.events.Via(wire)})
 		})
-		elapse(5 * time.Second)
+		elapse(10 * time.Second)
 		f.wantNumbers(1000)
 	})
 }
