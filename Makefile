@@ -11,7 +11,7 @@ MODULES = $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testda
 # $(call need,PROGRAM,WHAT TO INSTALL)
 need = command -v $(1) >/dev/null || { echo "$(1) is missing: install $(2)" >&2; exit 1; }
 
-.PHONY: test lint integration chaos bench
+.PHONY: test lint integration chaos bench dist
 
 test:
 	go test -run '$(value RUN)' $(FLAGS) $(PACKAGES)
@@ -31,6 +31,7 @@ integration:
 	@$(call need,mvn,Maven (Debian: maven))
 	@$(call need,redis-server,Redis (Debian: redis-server))
 	@for module in $(MODULES); do (cd $$module && go list -deps -test -tags integration ./... >/dev/null) || exit 1; done
+	@go mod graph >/dev/null # go install reads the go.mod of modules that no build needs
 	go run ./internal/lab/cmd/lab fetch
 	GOPROXY=off internal/lab/isolate go test -tags integration -p 1 -count 1 -timeout $(TIMEOUT) -run '$(value RUN)' $(FLAGS) $(PACKAGES) $(TEST_ARGS)
 
@@ -47,3 +48,9 @@ bench:
 	go build -C benchmarks/peers -o $(CURDIR)/bin/ .
 	go run ./internal/lab/cmd/lab fetch
 	internal/lab/isolate bin/benchmarks -bin bin $(FLAGS)
+
+# Static archives and their checksums, in dist/: make dist VERSION=v1.2.3 TARGETS=linux/amd64
+VERSION ?= $(shell git describe --tags --always --dirty)
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+dist:
+	@deploy/dist dist '$(VERSION)' $(TARGETS)

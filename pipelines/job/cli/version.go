@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -10,6 +11,9 @@ import (
 )
 
 const modulePath = "github.com/sluice/sluice"
+
+// release is set by the linker, for `make dist` and the Dockerfile.
+var release string
 
 type version struct {
 	Version  string `json:"version"`
@@ -26,7 +30,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Args:              onlyFlags,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
-			v := version{moduleVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			v := version{cmp.Or(release, moduleVersion()), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			if asJSON {
 				return failed(printJSON(a.stdout, v))
 			}
