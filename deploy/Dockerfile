@@ -5,7 +5,9 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-ARG TARGETOS TARGETARCH VERSION
+ARG TARGETOS
+ARG TARGETARCH
+ARG VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -buildvcs=false -o /image/usr/local/bin/ \
       -ldflags "-s -w -X $(go list -m)/pipelines/job/cli.release=$VERSION" ./cmd/sluice \
  && mkdir -m 1777 /image/tmp \

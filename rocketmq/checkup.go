@@ -47,12 +47,13 @@ func (c *checkup) run(ctx context.Context) {
 		c.report.Add(findings.Skipped, findings.Rights, "no broker can be asked about rights or the group", "mend the faults above and check again")
 		return
 	}
+	refused := false
 	for _, topic := range c.Topics {
-		c.checkRights(ctx, topic)
+		refused = c.checkRights(ctx, topic) || refused
 		c.checkFilter(ctx, topic)
 	}
 	if c.Member != nil {
-		c.checkGuard(ctx)
+		c.checkGuard(ctx, refused)
 	}
 	if c.Member != nil && !c.Member.Pop {
 		c.checkPullLimits()

@@ -13,7 +13,8 @@ import (
 )
 
 // checkGuard runs the guard's probes but takes no claim, since freeing it would free the running job's too.
-func (c *checkup) checkGuard(ctx context.Context) {
+// Refused says that the stage may not even read, which explains any probe that is refused.
+func (c *checkup) checkGuard(ctx context.Context, refused bool) {
 	own, level := pullKind, findings.Fault
 	if c.Member.Pop {
 		own = popKind
@@ -36,7 +37,7 @@ func (c *checkup) checkGuard(ctx context.Context) {
 		c.report.Add(level, findings.Guard, fmt.Sprintf("group %s is mixed: it is also used by %s; %s", mix.Group, mix.Member, mix.Evidence), mix.Remedy)
 		return
 	}
-	if errors.Join(errs...) != nil || len(sites) == 0 || len(g.blind) > 0 && c.report.HasFault() {
+	if errors.Join(errs...) != nil || len(sites) == 0 || len(g.blind) > 0 && refused {
 		c.report.Add(findings.Skipped, findings.Guard, fmt.Sprintf("not every broker could be asked who uses group %s", g.group), "mend the other faults and check again")
 		return
 	}

@@ -68,15 +68,14 @@ func (c *checkup) rehearsals(topic findings.TopicUse, broker string) (requests [
 	return requests
 }
 
-func (c *checkup) checkRights(ctx context.Context, topic findings.TopicUse) {
+func (c *checkup) checkRights(ctx context.Context, topic findings.TopicUse) (refused bool) {
 	if topic.Queues > 0 && len(topic.Brokers) == 0 && slices.Contains(c.missing, topic.Name) {
 		c.checkCreation(ctx, topic)
 	}
 	brokers := c.brokersFor(topic.Name)
-	allowed := len(brokers) > 0
 	for _, b := range brokers {
 		for _, request := range c.rehearsals(topic, b.name) {
-			allowed = c.rehearse(ctx, topic, b, request) && allowed
+			refused = !c.rehearse(ctx, topic, b, request) || refused
 		}
 	}
 	var deeds []string
@@ -86,9 +85,10 @@ func (c *checkup) checkRights(ctx context.Context, topic findings.TopicUse) {
 	if topic.Reads {
 		deeds = append(deeds, "read as group "+c.qualify(c.Group))
 	}
-	if allowed {
+	if len(brokers) > 0 && !refused {
 		c.report.Pass(findings.Rights, fmt.Sprintf("topic %s may be %s", c.qualify(topic.Name), strings.Join(deeds, " and ")))
 	}
+	return refused
 }
 
 func (c *checkup) rehearse(ctx context.Context, topic findings.TopicUse, b brokerVisit, request *remoting.Command) (allowed bool) {
