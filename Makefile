@@ -30,6 +30,8 @@ integration:
 	@$(call need,javac,a JDK 17 or later (Debian: default-jdk-headless))
 	@$(call need,mvn,Maven (Debian: maven))
 	@$(call need,redis-server,Redis (Debian: redis-server))
+	@$(call need,chromium,Chromium (Debian: chromium))
+	@$(call need,promtool,promtool (Debian: prometheus))
 	@for module in $(MODULES); do (cd $$module && go list -deps -test -tags integration ./... >/dev/null) || exit 1; done
 	@go mod graph >/dev/null # go install reads the go.mod of modules that no build needs
 	go run ./internal/lab/cmd/lab fetch

@@ -10,6 +10,9 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/file"
 	"github.com/sluice/sluice/checkpoint/memory"
@@ -18,7 +21,7 @@ import (
 )
 
 // Config is a job's settings. Only the name is required. A job on push or simple sources has no
-// checkpoints, and refuses Store, Interval, Lease, Shuffle, Fresh, IdleAfter, Retries, SkipBadRecords and [ExactlyOnce].
+// checkpoints, and refuses Store, Interval, Lease, Shuffle, Fresh, DropState, IdleAfter, Retries, SkipBadRecords and [ExactlyOnce].
 type Config struct {
 	// Name is made of letters, digits, '-', '_' and '.'.
 	Name string
@@ -35,6 +38,9 @@ type Config struct {
 	// Fresh lets a job with no checkpoints start although its group has offsets on the broker, which
 	// otherwise suggests that the store was lost. It discards nothing.
 	Fresh bool
+	// DropState names the stages whose saved state, or offsets, may be given up if this pipeline has no
+	// use for them or would misread them. It does nothing to a stage that can take what is saved.
+	DropState []string
 	// IdleAfter is how long a queue must have nothing to read before windows stop waiting for it, 10 s by default.
 	IdleAfter time.Duration
 	// Retries is how many more times a function that fails is called before its record counts as
@@ -44,6 +50,11 @@ type Config struct {
 	SkipBadRecords bool
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
+	// MeterProvider gets the job's metrics, from the start of Run until the first collection after it.
+	// Without one, or a handler from package status, the stages are not measured at all.
+	MeterProvider metric.MeterProvider
+	// TracerProvider gets the job's spans. Without one there are none, whatever the global provider is.
+	TracerProvider trace.TracerProvider
 }
 
 // Delivery says how often a record may reach a sink.
@@ -76,7 +87,7 @@ var jobName = regexp.MustCompile(`^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.-]{0,79}$`)
 func (c Config) validate(graph *flow.Graph) error {
 	var faults []error
 	if !jobName.MatchString(c.Name) {
-		faults = append(faults, fmt.Errorf("the job's name is %q; give it one of up to 80 letters, digits, '-', '_' and '.'", c.Name))
+		faults = append(faults, fmt.Errorf("the job's name is %q; give it one of up to 80 letters, digits, '-', '_' and '.', with no spaces", c.Name))
 	}
 	if c.Interval != 0 && c.Interval < minInterval {
 		faults = append(faults, fmt.Errorf("the checkpoint interval is %v; make it at least %v", c.Interval, minInterval))
@@ -134,7 +145,7 @@ func (c Config) validateAcked() error {
 		given bool
 	}{
 		{"the checkpoint store", c.Store != nil}, {"the checkpoint interval", c.Interval != 0}, {"the lease", c.Lease != 0},
-		{"shuffle", c.Shuffle != ""}, {"a fresh start", c.Fresh}, {"the idle timeout", c.IdleAfter != 0},
+		{"shuffle", c.Shuffle != ""}, {"a fresh start", c.Fresh}, {"dropping state", len(c.DropState) > 0}, {"the idle timeout", c.IdleAfter != 0},
 		{"delivery " + string(ExactlyOnce), c.Delivery == ExactlyOnce},
 	} {
 		if setting.given {
@@ -156,6 +167,6 @@ func (c Config) forEngine(graph *flow.Graph) engine.Config {
 	}
 	return engine.Config{
 		Name: c.Name, Store: c.Store, Interval: cmp.Or(c.Interval, interval), Lease: cmp.Or(c.Lease, 5*time.Second),
-		Immediate: c.Delivery == AtLeastOnce, Fresh: c.Fresh, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
+		Immediate: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name), Tracer: graph.Tracer,
 	}
 }

@@ -21,28 +21,40 @@ import (
 
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/telemetry"
 )
 
 // A Pipeline is a graph of stages and the settings to run it with. Build it from one goroutine.
 type Pipeline struct {
 	owner
+	jobHandle
+	observed
 	door
 	config  Config
 	graph   *flow.Graph
 	monitor engine.Monitor
+	metrics *telemetry.Publication // of the latest run
 	running atomic.Bool
 }
 
 // owner lets the test kit reach the graph.
 type owner = flow.Owner
 
+// jobHandle lets the command line reach the job.
+type jobHandle = engine.Handle
+
 // New returns a pipeline with no stages.
 func New(config Config) *Pipeline {
 	p := &Pipeline{config: config}
-	p.graph = flow.GraphOf(&p.owner)
+	p.graph, p.jobHandle = flow.GraphOf(&p.owner), engine.NewHandle(p.checkpointed)
 	p.door = p.doorToChecks()
 	p.graph.ViaTopics, p.graph.IdleAfter = config.Shuffle == ViaTopic, config.IdleAfter
 	p.graph.Policy = flow.Policy{Retries: config.Retries, Skip: config.SkipBadRecords}
+	if config.TracerProvider != nil {
+		p.graph.Tracer = config.TracerProvider.Tracer(telemetry.Scope)
+	}
+	p.monitor.SetName(config.Name)
+	telemetry.ObserverOf(&p.observed).Snapshot = p.monitor.Snapshot
 	return p
 }
 
@@ -65,5 +77,11 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		return errors.New("the pipeline is already running; build another for a second worker")
 	}
 	defer p.running.Store(false)
-	return engine.Run(ctx, p.graph, p.config.forEngine(p.graph), &p.monitor)
+	config := p.config.forEngine(p.graph)
+	end, err := p.observe(config)
+	if err != nil {
+		return err
+	}
+	defer end()
+	return engine.Run(ctx, p.graph, config, &p.monitor)
 }

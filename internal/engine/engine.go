@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/shuffle"
@@ -23,7 +25,10 @@ type Config struct {
 	// Immediate writes output at once and not at checkpoints.
 	Immediate bool
 	Fresh     bool
+	DropState []string
 	Log       *slog.Logger
+	// Tracer is nil when the job makes no spans.
+	Tracer trace.Tracer
 }
 
 // A job is what a worker's tasks share.
@@ -39,6 +44,13 @@ type job struct {
 	aligner  *aligner
 	// presence says whether this worker's leases are known to hold.
 	presence *presence
+	// settling is nil in a usual run.
+	settling *settling
+}
+
+// newJob needs a monitor only to run tasks.
+func newJob(graph *flow.Graph, config Config, monitor *Monitor) *job {
+	return &job{Config: config, graph: graph, monitor: monitor, conns: map[string]flow.Conn{}, aligner: newAligner(graph)}
 }
 
 // Run works on the job until it ends, fails or the context is cancelled, which is a clean stop.
@@ -46,7 +58,7 @@ func Run(ctx context.Context, graph *flow.Graph, config Config, monitor *Monitor
 	if graph.Acked() {
 		return runAcked(ctx, graph, config, monitor)
 	}
-	j := &job{Config: config, graph: graph, monitor: monitor, conns: map[string]flow.Conn{}, aligner: newAligner(graph)}
+	j := newJob(graph, config, monitor)
 	monitor.begin(config.Log)
 	finished := false
 	defer func() {
@@ -104,7 +116,7 @@ const storeTimeout = 10 * time.Second
 
 // isAnswer says whether an error from the store is its answer, and not an outage.
 func isAnswer(err error) bool {
-	for _, answer := range []error{checkpoint.ErrConflict, checkpoint.ErrFenced, checkpoint.ErrBehind, checkpoint.ErrDamaged, checkpoint.ErrUnusable} {
+	for _, answer := range []error{checkpoint.ErrConflict, checkpoint.ErrFenced, checkpoint.ErrBehind, checkpoint.ErrDamaged, checkpoint.ErrUnusable, errRunning} {
 		if errors.Is(err, answer) {
 			return true
 		}

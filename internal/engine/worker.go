@@ -34,19 +34,24 @@ type worker struct {
 	stalls  map[string]stall // by stage
 
 	// life outlasts the caller's context, so that a stop can still checkpoint.
-	life     context.Context
-	kill     context.CancelCauseFunc
-	deadline *time.Timer // set once the worker is stopping
-	finished bool
-	standby  bool
-	err      error
+	life       context.Context
+	kill       context.CancelCauseFunc
+	deadline   *time.Timer    // set once the worker is stopping
+	background sync.WaitGroup // ends with life
+	finished   bool
+	standby    bool
+	err        error
 }
 
-func newWorker(j *job) *worker {
+func newMember(lease time.Duration) checkpoint.Member {
 	host, _ := os.Hostname()
 	token := strings.ToLower(rand.Text())
 	// Containers share host names and process ids, so the random part is what sets workers apart.
-	member := checkpoint.Member{ID: fmt.Sprintf("%s-%d-%s", host, os.Getpid(), token[:6]), Token: token, TTL: j.Lease}
+	return checkpoint.Member{ID: fmt.Sprintf("%s-%d-%s", host, os.Getpid(), token[:6]), Token: token, TTL: lease}
+}
+
+func newWorker(j *job) *worker {
+	member := newMember(j.Lease)
 	j.presence = newPresence()
 	return &worker{
 		job: j, member: member, machine: assign.NewMachine(member.ID, j.Lease),
@@ -56,10 +61,9 @@ func newWorker(j *job) *worker {
 
 func (w *worker) run(ctx context.Context) (finished bool, err error) {
 	w.life, w.kill = context.WithCancelCause(context.WithoutCancel(ctx))
-	var background sync.WaitGroup
-	defer background.Wait()
+	defer w.background.Wait()
 	defer w.kill(nil)
-	background.Go(func() { w.discover(w.life) })
+	w.background.Go(func() { w.discover(w.life) })
 
 	ticker := time.NewTicker(min(renewEvery, w.Lease/4))
 	defer ticker.Stop()

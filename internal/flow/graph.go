@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
 )
 
 // A Graph is the stages of a pipeline. Building it runs nothing.
@@ -14,6 +16,8 @@ type Graph struct {
 	// IdleAfter, if not zero, is how long a split must be drained to count as idle.
 	IdleAfter time.Duration
 	Policy    Policy
+	// Tracer is nil unless records carry the traces of their messages.
+	Tracer trace.Tracer
 
 	Sources  []*Source
 	Shuffles []*Shuffle
@@ -24,12 +28,16 @@ type Graph struct {
 	streams     []*vertex
 	faults      []error
 	deadLetters *deadLetters
+	gauges      map[string]*Gauge // nil unless the graph is being measured
 }
 
-// A Signature says what a keyed stage's saved state means. State is refused under another one.
+// A Signature says what a keyed stage's saved state means, in texts that hold the schemas of its types.
 type Signature struct {
 	Stage string `json:"stage"`
-	Text  string `json:"text"`
+	Key   string `json:"key"`
+	State string `json:"state"`
+	// Sent describes its input, if that comes through a topic.
+	Sent string `json:"sent,omitempty"`
 }
 
 // An Owner is embedded in a public type to lead to a graph, and adds nothing to that type's methods.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/source"
 )
 
@@ -16,6 +17,8 @@ type Position struct {
 	Senders map[uint64]Heard `json:"senders,omitempty"`
 	// Digest is that of a [source.Verifier].
 	Digest uint64 `json:"digest,omitempty"`
+	// Redriven is the digest of a [Redrive] that has been fed in since the split was last read.
+	Redriven uint64 `json:"redriven,omitempty"`
 	// Inputs and Moves belong to the queue of a shuffle.
 	Inputs map[string]shuffle.Input `json:"inputs,omitempty"`
 	Moves  int                      `json:"moves,omitempty"`
@@ -29,10 +32,15 @@ type LaneSpec struct {
 	From  Position
 	// Retired says that a source's split is gone for good, and ends where it stands.
 	Retired bool
+	// Redrive, if set, is fed in place of what follows the position.
+	Redrive *Redrive
 	// Halt, if set, is a record that is known to fail. The lane stops just before it.
 	Halt *source.RecordError
 	// The queue of a shuffle is one of several partitions, and may have replaced others.
 	Partition, Partitions, Moves int
+	// Version counts the job's upgrades. Earlier says how to take the chunks of each version before it.
+	Version int
+	Earlier []state.Reading
 }
 
 // A Lane carries one split into an instance. Only Feed changes what a checkpoint saves, so a

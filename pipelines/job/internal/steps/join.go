@@ -40,8 +40,8 @@ func (j *join) BuildStep(in build.Stream, stage string) build.Stream {
 			in.Add(&j.OtherKey, "other_key must have as many parts as key")
 		}
 	}
-	left, finishLeft := keyRecords(in, stage+" (left)", keyOf(in.Scope, j.Key, true), j.Window == nil || j.Window.canBeLate())
-	right, finishRight := keyRecords(other, stage+" (right)", keyOf(other.Scope, otherKey, true), j.Within != nil || j.Window.canBeLate())
+	left, finishLeft := keyRecords(in, stage+" (left)", j.Key, true, j.Window == nil || j.Window.canBeLate())
+	right, finishRight := keyRecords(other, stage+" (right)", otherKey, true, j.Within != nil || j.Window.canBeLate())
 	kind, as := operators.Inner, cmp.Or(j.As, j.Name)
 	if j.KeepUnmatched {
 		kind = operators.Left
@@ -57,7 +57,7 @@ func (j *join) BuildStep(in build.Stream, stage string) build.Stream {
 	case j.Within != nil:
 		out.Records = operators.Map(operators.IntervalJoin(left, right, stage, kind, -j.Within.Before, j.Within.After), stage+" (output)", merge)
 	case j.Window != nil:
-		out.Scope = out.With(j.Window.names()...)
+		out.Scope = out.With(j.Window.names()...).Early(j.Window.isEarly())
 		out.Records = operators.Map(operators.WindowJoin(left, right, stage, kind, j.Window.windows(in.Scope)), stage+" (output)",
 			func(result operators.Windowed[record.Key, pair]) (record.Record, error) {
 				r, err := merge(result.Value)
