@@ -29,7 +29,6 @@ type Pipeline struct {
 	owner
 	jobHandle
 	observed
-	door
 	config  Config
 	graph   *flow.Graph
 	monitor engine.Monitor
@@ -47,7 +46,6 @@ type jobHandle = engine.Handle
 func New(config Config) *Pipeline {
 	p := &Pipeline{config: config}
 	p.graph, p.jobHandle = flow.GraphOf(&p.owner), engine.NewHandle(p.checkpointed)
-	p.door = p.doorToChecks()
 	p.graph.ViaTopics, p.graph.IdleAfter = config.Shuffle == ViaTopic, config.IdleAfter
 	p.graph.Policy = flow.Policy{Retries: config.Retries, Skip: config.SkipBadRecords}
 	if config.TracerProvider != nil {

@@ -12,10 +12,10 @@ import (
 )
 
 // door lets `sluice doctor` reach the checks of a cluster.
-type door = findings.Door[findings.ExamineCluster]
+type door = findings.Door
 
 func (c *Client) doorToChecks() door {
-	return findings.DoorTo[findings.ExamineCluster](func(ctx context.Context, r *findings.Report, use findings.ClusterUse) {
+	return findings.DoorTo(func(ctx context.Context, r *findings.Report, use findings.ClusterUse) {
 		(&checkup{Client: c, ClusterUse: use, report: r, routes: map[string]*route{}}).run(ctx)
 	})
 }

@@ -4,14 +4,10 @@ package checkup
 
 import (
 	"context"
-	"time"
 
 	"github.com/sluice/sluice/internal/findings"
 	"github.com/sluice/sluice/source"
 )
-
-// ExaminePipeline is behind a pipeline's door. The store and each stage get the timeout.
-type ExaminePipeline func(ctx context.Context, timeout time.Duration) []findings.Finding
 
 // A Source checks whether it could be read, without joining a group or taking a message.
 type Source interface {
@@ -44,18 +40,8 @@ type Job struct {
 // IsNew says that the job is known never to have run.
 func (j Job) IsNew() bool { return j.ID == "" && !j.Unread }
 
-// A LocalStore is one that opening would create, or that one process at a time can open.
+// A LocalStore is one that opening would create.
 type LocalStore interface {
-	// Glance fails if the store is missing and could not be created.
-	Glance() (StoreState, error)
+	// IsMissing fails if the store is missing and could not be created.
+	IsMissing() (bool, error)
 }
-
-// A StoreState is what a [LocalStore] tells without being opened.
-type StoreState int
-
-// Only a present store is opened.
-const (
-	Present StoreState = iota
-	Missing
-	InUse
-)

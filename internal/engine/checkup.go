@@ -2,11 +2,13 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/checkup"
 	"github.com/sluice/sluice/internal/findings"
 	"github.com/sluice/sluice/internal/flow"
@@ -80,39 +82,49 @@ func (e *examination) within(ctx context.Context, stage string, check func(conte
 func (e *examination) store(ctx context.Context, r *findings.Report, answer chan<- *jobRecord) {
 	j := e.job
 	if local, ok := j.Store.(checkup.LocalStore); ok {
-		switch state, err := local.Glance(); {
-		case err != nil:
+		if missing, err := local.IsMissing(); err != nil {
 			storeFault(r, findings.Store, err)
 			return
-		case state == checkup.InUse:
-			r.Pass(findings.Store, j.Store.String()+" is in use, as it is while the job runs")
-			r.Add(findings.Skipped, findings.Job, "the saved job cannot be compared with this one meanwhile", "stop the job and check again")
-			return
-		case state == checkup.Missing:
+		} else if missing {
 			r.Pass(findings.Store, j.Store.String()+" can be created")
-			r.Pass(findings.Job, "the job has not run yet")
+			e.compare(r, nil)
 			answer <- nil
 			return
 		}
 	}
 	session, err := j.Store.Open(ctx, j.key(), r.Logger(findings.Store, "see the server's settings"))
-	if err != nil {
+	if errors.Is(err, checkpoint.ErrLocked) {
+		r.Pass(findings.Store, j.Store.String()+" is in use, as it is while the job runs")
+		r.Add(findings.Skipped, findings.Job, "the saved job cannot be compared with this one meanwhile", "stop the job and check again")
+		return
+	} else if err != nil {
 		storeFault(r, findings.Store, err)
 		return
 	}
 	defer session.Close()
 	r.Pass(findings.Store, j.Store.String()+" can be used")
-	saved := &catalog{session: session, mine: describe(j.Name, j.graph)}
-	switch err := saved.load(ctx); {
-	case err != nil:
+	record, err := (&catalog{session: session}).read(ctx)
+	if err != nil {
 		storeFault(r, findings.Job, err)
 		return
-	case saved.current() == nil:
-		r.Pass(findings.Job, "the job has not run yet")
-	default:
-		r.Pass(findings.Job, fmt.Sprintf("the saved job %s matches this one", saved.current().ID))
 	}
-	answer <- saved.current()
+	e.compare(r, record)
+	answer <- record
+}
+
+func (e *examination) compare(r *findings.Report, saved *jobRecord) {
+	if saved == nil {
+		r.Pass(findings.Job, "the job has not run yet")
+		return
+	}
+	found := saved.differences(describe(e.job.Name, e.job.graph))
+	if objection := found.objection(e.job.DropState, false); objection != nil {
+		r.Explain(findings.Fault, findings.Job, "the store holds "+objection.Error(), "undo the change")
+	} else if len(found) > 0 {
+		r.Add(findings.Warning, findings.Job, fmt.Sprintf("the next start upgrades the saved job: %v", found), "stop every worker cleanly first")
+	} else {
+		r.Pass(findings.Job, fmt.Sprintf("the saved job %s matches this one", saved.ID))
+	}
 }
 
 func storeFault(r *findings.Report, check findings.Check, err error) {
@@ -132,8 +144,10 @@ func (e *examination) source(ctx context.Context, r *findings.Report, stage *flo
 	}
 	if e.record != nil {
 		job.ID = e.record.ID
+		givenUp := e.record.differences(describe(e.job.Name, e.job.graph)).costing(costsState).stages()
 		for _, split := range e.record.Splits {
-			if !split.Retired && !slices.Contains(job.Brokers[split.Stage], split.Broker) {
+			inUse := !split.Retired && !split.Dropped && !slices.Contains(givenUp, split.Stage)
+			if inUse && !slices.Contains(job.Brokers[split.Stage], split.Broker) {
 				job.Brokers[split.Stage] = append(job.Brokers[split.Stage], split.Broker)
 			}
 		}

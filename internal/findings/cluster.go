@@ -2,8 +2,20 @@ package findings
 
 import "context"
 
-// ExamineCluster is behind the door of a RocketMQ client, which must be used for nothing else.
-type ExamineCluster func(context.Context, *Report, ClusterUse)
+// A Door is embedded in the RocketMQ client to lead to its checks, and adds nothing to that type's methods.
+type Door struct {
+	examine func(context.Context, *Report, ClusterUse)
+}
+
+// DoorTo takes the function that [ExamineCluster] calls.
+func DoorTo(examine func(context.Context, *Report, ClusterUse)) Door { return Door{examine} }
+
+func (d *Door) opened() *Door { return d }
+
+// ExamineCluster checks a cluster through a client, which must not be in any group.
+func ExamineCluster(ctx context.Context, r *Report, client interface{ opened() *Door }, use ClusterUse) {
+	client.opened().examine(ctx, r, use)
+}
 
 // A ClusterUse is what one stage asks of a RocketMQ cluster.
 type ClusterUse struct {

@@ -42,7 +42,7 @@ func (c *consumer) examineCluster(ctx context.Context, r *findings.Report) {
 		return
 	}
 	defer client.Close()
-	findings.Behind(client)(ctx, r, findings.ClusterUse{
+	findings.ExamineCluster(ctx, r, client, findings.ClusterUse{
 		Topics: []findings.TopicUse{{Name: c.Topic, Reads: true, SQL: c.Filter.SQL}}, Group: c.Group, Member: &findings.Membership{Pop: true},
 	})
 }

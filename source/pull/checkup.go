@@ -39,7 +39,7 @@ func (t *topic[T]) Examine(ctx context.Context, r *findings.Report, job checkup.
 			Name: shuffleTopic(config.Group, stage), Reads: true, Sends: true, Queues: shuffle.Partitions, Brokers: job.Brokers[stage],
 		})
 	}
-	findings.Behind(client)(ctx, r, use)
+	findings.ExamineCluster(ctx, r, client, use)
 	if !job.IsNew() {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/findings"
 	"github.com/sluice/sluice/pipelines/job"
 )
@@ -21,6 +22,7 @@ type diagnosis struct {
 
 func (a *app) doctorCommand() *cobra.Command {
 	var asJSON, fresh bool
+	var dropState []string
 	var timeout time.Duration
 	command := &cobra.Command{
 		Use:   "doctor FILE",
@@ -40,11 +42,12 @@ the command line or the file.`,
 			if timeout <= 0 {
 				return fmt.Errorf("--timeout is %v; give a time above zero, such as 30s", timeout)
 			}
-			file, err := a.load(args[0], job.Options{Fresh: fresh, Logger: slog.New(slog.DiscardHandler)})
+			file, err := a.load(args[0], job.Options{Fresh: fresh, DropState: dropState, Logger: slog.New(slog.DiscardHandler)})
 			if err != nil {
 				return err
 			}
-			all := findings.Behind(file.Pipeline)(command.Context(), timeout)
+			graph, config, _ := engine.JobOf(file.Pipeline) // The job is valid, and may well have no checkpoints.
+			all := engine.Checkup(command.Context(), graph, config, timeout)
 			if command.Context().Err() != nil {
 				return failure{errors.New("interrupted before the checks ended")}
 			}
@@ -65,6 +68,7 @@ the command line or the file.`,
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	command.Flags().BoolVar(&fresh, "fresh", false, "check as for sluice run --fresh")
+	command.Flags().StringArrayVar(&dropState, "drop-state", nil, "check as for sluice run --drop-state")
 	command.Flags().DurationVar(&timeout, "timeout", 30*time.Second, "the time allowed for the store, and then for each source and sink")
 	return command
 }

@@ -216,7 +216,9 @@ func TestDoctorComparesTheJobWithItsStore(t *testing.T) {
 	before, err := os.ReadFile("state/counts.db")
 	testkit.Must(t, err)
 	doctor(t, pullJob(t)).counts(0, 0).has(findings.OK, findings.Job, "matches")
-	doctor(t, pullJob(t, "tumbling: 1s", "tumbling: 2s")).has(findings.Fault, findings.Job, `"count"`)
+	doctor(t, pullJob(t, "tumbling: 1s", "tumbling: 2s")).has(findings.Fault, findings.Job, `"count"`, "--drop-state")
+	doctor(t, pullJob(t, "tumbling: 1s", "tumbling: 2s"), "--drop-state", "count").counts(0, 1).has(findings.Warning, findings.Job, "upgrades")
+	doctor(t, pullJob(t, "shuffle:", "  - deduplicate: {name: once, key: shop, within: 1m}\nshuffle:")).counts(0, 1).has(findings.Warning, findings.Job, `"once" is new`)
 	if after, err := os.ReadFile("state/counts.db"); err != nil || !bytes.Equal(before, after) {
 		t.Errorf("the store has changed (%v)", err)
 	}
