@@ -220,7 +220,7 @@ func (s slowCalls) Commit(ctx context.Context, output sink.Output) error {
 }
 
 func TestADistantSinkStillGetsWholeBatchesAtLeastOnce(t *testing.T) {
-	inBubble(t, 1, func(t *testing.T, f *fixture) {
+	inBubble(t, 1, func(_ *testing.T, f *fixture) {
 		f.config.Delivery, f.config.Interval = pipelines.AtLeastOnce, time.Hour
 		f.topic.Append(0, numbered(0, 1000)...)
 		f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {

@@ -190,7 +190,7 @@ func TestAStageIsNotDroppedWithRecordsInItsShuffle(t *testing.T) {
 }
 
 func TestADroppedStageForgetsItsWatermark(t *testing.T) {
-	withEachShuffle(t, 1, func(t *testing.T, f *fixture) {
+	withEachShuffle(t, 1, func(_ *testing.T, f *fixture) {
 		f.topic.Append(0, event{"a", 500_000, 1})
 		f.runFor(5*time.Second, f.summing)
 		f.topic.Name, f.config.DropState = "other", []string{"in", "sum"}
