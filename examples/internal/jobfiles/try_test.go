@@ -71,7 +71,7 @@ func TestRoutingGoesByTag(t *testing.T) {
 	wantInOrder(t, rowsOf("shipping", output), `{"id":"o1","cents":1200}`)
 	wantInOrder(t, rowsOf("refunds", output), `{"id":"o2","cents":500}`, `{"id":"o5","cents":300}`)
 	wantInOrder(t, rowsOf("other", output), `{"id":"o3","cents":900}`, `{"id":"o6","cents":100}`)
-	const letter = `{"stage":"source","error":"not valid JSON: it ends too early","queue":"sample.jsonl","offset":4,`
+	const letter = `{"stage":"source","error":"not valid JSON: it ends too early","source":"source","queue":"sample.jsonl","queue_id":"sample.jsonl","offset":4,`
 	if dead := rowsOf("dead letters", output); len(dead) != 1 || !strings.HasPrefix(dead[0], letter) {
 		t.Errorf("got the dead letters %q, want one that begins with %s", dead, letter)
 	}
