@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/backoff"
@@ -87,9 +88,25 @@ func (c *Client) AwaitIndex(ctx context.Context, q Queue) error {
 	return err
 }
 
+// firstSample is how long a broker that has just started may take to sample its statistics. Until
+// then it answers a request for its runtime figures with an exception.
+const firstSample = 5 * time.Second
+
+func (c *Client) askRuntime(ctx context.Context, q Queue) (*remoting.Command, error) {
+	for giveUp := time.Now().Add(firstSample); ; {
+		reply, err := c.ask(ctx, q, newRequest(remoting.GetBrokerRuntime))
+		if err == nil || !strings.Contains(err.Error(), "NoSuchElementException") || time.Now().After(giveUp) {
+			return reply, err
+		}
+		if backoff.Sleep(ctx, 50*time.Millisecond) != nil {
+			return nil, interrupted(ctx, err)
+		}
+	}
+}
+
 func (c *Client) awaitIndex(ctx context.Context, q Queue) error {
 	for stored := int64(math.MaxInt64); ; {
-		reply, err := c.ask(ctx, q, newRequest(remoting.GetBrokerRuntime))
+		reply, err := c.askRuntime(ctx, q)
 		if errors.Is(err, ErrDenied) || errors.Is(err, ErrUnsupported) {
 			return nil
 		}
