@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -80,6 +81,47 @@ func TestASavepointMovesAJobBetweenStoresAndShuffles(t *testing.T) {
 				})
 			}
 		}
+	}
+}
+
+// summingWithTimers gives the rows of summing, through state and timers of its own.
+func (f *fixture) summingWithTimers(events pipelines.Stream[event], wire *fakes.Wire) {
+	const window = 10 * time.Second
+	open := operators.NewMap[int64, int]("open")
+	pipelines.To(operators.Process(operators.KeyBy(events, keyOf), "sum", operators.Handler[string, event, total]{
+		State: []operators.State{open},
+		OnRecord: func(c *operators.Context[string, total], e event) error {
+			end := c.Time().Truncate(window).Add(window)
+			sum, _ := open.Get(c, end.UnixMilli())
+			open.Set(c, end.UnixMilli(), sum+e.N)
+			c.SetTimer(end)
+			return nil
+		},
+		OnTimer: func(c *operators.Context[string, total]) error {
+			sum, _ := open.Get(c, c.Time().UnixMilli())
+			c.Emit(total{Key: c.Key(), Start: c.Time().Add(-window), Value: sum})
+			return nil
+		},
+	}), "out", f.totals.Via(wire))
+}
+
+func TestASavepointKeepsTimersWithEitherDelivery(t *testing.T) {
+	for _, delivery := range []pipelines.Delivery{pipelines.ExactlyOnce, pipelines.AtLeastOnce} {
+		t.Run(string(delivery), func(t *testing.T) {
+			withEachShuffle(t, 2, func(t *testing.T, f *fixture) {
+				sums := map[row]int{}
+				f.config.Delivery = delivery
+				f.feedSpan(2, 0, 25, sums)
+				f.runFor(5*time.Second, f.summingWithTimers)
+				saved, err := f.build(f.summingWithTimers).Savepoint(t.Context())
+				testkit.Must(t, err)
+
+				f.config.Store, f.config.Shuffle = memory.New(), shuffles[1-slices.Index(shuffles, f.config.Shuffle)]
+				testkit.Must(t, f.build(f.summingWithTimers).Restore(t.Context(), saved, pipelines.RestoreOptions{}))
+				f.start(f.summingWithTimers)
+				f.closeWindows(2, sums)
+			})
+		})
 	}
 }
 

@@ -76,7 +76,7 @@ const inspectTries = 5
 func InspectStore(ctx context.Context, graph *flow.Graph, config Config) (_ *Contents, err error) {
 	j := newJob(graph, config, nil)
 	defer j.close()
-	if err := j.openStopped(ctx); err != nil {
+	if err := j.openExisting(ctx); err != nil {
 		return nil, err
 	}
 	var (

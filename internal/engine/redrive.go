@@ -23,7 +23,7 @@ type Redriven struct{ Sent, Repeated, Failed, Late int64 }
 func Redrive(ctx context.Context, graph *flow.Graph, config Config, letters []Letter) (Redriven, error) {
 	j := newJob(graph, config, nil)
 	defer j.close()
-	if err := j.openStopped(ctx); err != nil {
+	if err := j.openExisting(ctx); err != nil {
 		return Redriven{}, err
 	}
 	if _, err := j.follow(ctx); err != nil {

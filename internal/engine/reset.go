@@ -40,7 +40,7 @@ type Move struct {
 func ResetJob(ctx context.Context, graph *flow.Graph, config Config, reset Reset, confirmed bool) (ResetPlan, error) {
 	j := newJob(graph, config, nil)
 	defer j.close()
-	if err := j.openStopped(ctx); err != nil {
+	if err := j.openExisting(ctx); err != nil {
 		return ResetPlan{}, err
 	}
 	stored, err := j.look(ctx)

@@ -102,7 +102,7 @@ func decodeSavepoint(data []byte) (*savepoint, error) {
 func Savepoint(ctx context.Context, graph *flow.Graph, config Config) ([]byte, error) {
 	j := newJob(graph, config, nil)
 	defer j.close()
-	if err := j.openStopped(ctx); err != nil {
+	if err := j.openExisting(ctx); err != nil {
 		return nil, err
 	}
 	c, err := j.takeSettled(ctx, true)

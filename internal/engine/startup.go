@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/internal/checkup"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/source"
@@ -66,6 +67,23 @@ func (j *job) openStopped(ctx context.Context) error {
 		return fmt.Errorf("%s is locked by the running job; stop the job first", j.storeLabel())
 	}
 	return err
+}
+
+// openExisting creates no store: the file would belong to whoever ran the command, and could shut the job out.
+func (j *job) openExisting(ctx context.Context) error {
+	if j.storeIsMissing() {
+		return j.errNoJob()
+	}
+	return j.openStopped(ctx)
+}
+
+func (j *job) storeIsMissing() bool {
+	local, ok := j.Store.(checkup.LocalStore)
+	if !ok {
+		return false
+	}
+	missing, _ := local.IsMissing() // whether it could be created does not matter here
+	return missing
 }
 
 func (j *job) openStore(ctx context.Context) error {

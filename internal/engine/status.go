@@ -83,6 +83,9 @@ func StatusOf(ctx context.Context, graph *flow.Graph, config Config) (*Status, e
 // glance has the store open no longer than it must, since that may lock it.
 func (j *job) glance(ctx context.Context) (stored *storedJob, view checkpoint.View, err error) {
 	defer j.close()
+	if j.storeIsMissing() {
+		return nil, view, nil
+	}
 	if err := j.connectStore(ctx); err != nil {
 		return nil, view, err
 	}

@@ -82,8 +82,12 @@ func TestThePageInChromium(t *testing.T) {
 	cluster.CreateTopic("texts", 2)
 	send := func(text string) { cluster.Brokers()[0].Append("texts", 0, rocketmqtest.Message{Body: []byte(text)}) }
 	testkit.Start(t, func(ctx context.Context) error {
-		for ticks := time.Tick(10 * time.Millisecond); ctx.Err() == nil; <-ticks {
-			send("hello")
+		// The rate changes each second, or the page's rates would have no cause to move.
+		for ticks, n := time.Tick(10*time.Millisecond), 0; ctx.Err() == nil; n++ {
+			for range 1 + n/100%3 {
+				send("hello")
+			}
+			<-ticks
 		}
 		return nil
 	})

@@ -64,6 +64,12 @@ func wantNoOffsets(t *testing.T, topic, group string) {
 	}
 }
 
+func TestRedriveOnRocketMQ(t *testing.T) {
+	isolate(t, lab.StartFor(t, lab.Options{}).NameServer)
+	feed(t, "", "produce", "-t", "orders", "--create", "--queues", "1").want(0)
+	checkRedrive(t, runSum(t))
+}
+
 func TestProduceAndTailThroughAProxyWithACL(t *testing.T) {
 	cluster := lab.StartFor(t, lab.ManagedCloud())
 	isolate(t, cluster.ProxyRemoting)

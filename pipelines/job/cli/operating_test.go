@@ -26,6 +26,10 @@ sink: {stdout: {}}
 // stoppedSum has added up 1 and 2, and has 4 to read.
 func stoppedSum(t *testing.T) (file string) {
 	embedded(t, rocketmqtest.Config{}, 1)
+	return runSum(t)
+}
+
+func runSum(t *testing.T) (file string) {
 	file = writeFile(t, "sum.yaml", runningSum)
 	feed(t, "{\"n\":1}\n{\"n\":2}", "produce", "-t", "orders").want(0)
 	start(t, "run", file).await(`{"n":3}`).interrupt().want(0)
@@ -61,6 +65,19 @@ func TestBesideAJobOnALocalFileOnlyStatusWorks(t *testing.T) {
 	}
 	if run.interrupt().want(0); run.stderr.Has("level=WARN") {
 		t.Errorf("the commands disturbed the job:\n%s", &run.stderr)
+	}
+}
+
+func TestCommandsCreateNoStoreForAJobThatNeverRan(t *testing.T) {
+	embedded(t, rocketmqtest.Config{}, 1)
+	file := writeFile(t, "sum.yaml", runningSum)
+	wantMatch(t, start(t, "status", file), `Phase +new`)
+	letters := writeFile(t, "letters.jsonl", `{"stage":"a","source":"source","queue_id":"broker-a/0","offset":0}`)
+	for _, args := range [][]string{{"reset", file, "--to", "earliest"}, {"savepoint", file, "a.savepoint"}, {"inspect", file}, {"redrive", file, letters}} {
+		start(t, args...).want(exitFailure, "holds no job")
+	}
+	if _, err := os.Stat("state"); err == nil {
+		t.Error("the store's folder was created")
 	}
 }
 
@@ -120,8 +137,9 @@ func TestAChangedKeyIsRefusedUnlessItsStateIsDropped(t *testing.T) {
 	start(t, "run", file).await("resuming").interrupt().want(0)
 }
 
-func TestRedriveTakesTheLettersThatTheJobWrote(t *testing.T) {
-	file := stoppedSum(t)
+func TestRedriveTakesTheLettersThatTheJobWrote(t *testing.T) { checkRedrive(t, stoppedSum(t)) }
+
+func checkRedrive(t *testing.T, file string) {
 	feed(t, "{\"n\":\"8\"}\n{\"n\":16}", "produce", "-t", "orders").want(0)
 	start(t, "run", file).await(`{"n":23}`).interrupt().want(0, "bad=1")
 	written, err := orders.Published("letters")
