@@ -48,6 +48,8 @@ chaos:
 bench:
 	go build -o bin/ ./benchmarks ./benchmarks/workloads ./benchmarks/sinks
 	go build -C benchmarks/peers -o $(CURDIR)/bin/ .
+	mvn -B -q -f benchmarks/peers/jvm/pom.xml -Dout=$(CURDIR)/bin/jvm compile
+	echo "127.0.0.1 localhost $$(hostname)" >bin/jvm/hosts
 	go run ./internal/lab/cmd/lab fetch
 	internal/lab/isolate bin/benchmarks -bin bin $(FLAGS)
 

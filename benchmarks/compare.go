@@ -2,94 +2,87 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strconv"
-	"strings"
 )
 
-// A comparison sets one of our programs beside a yardstick. Each checks its own answer.
+// A comparison sets one of our programs beside some peers. A program checks its own answer, or prints it.
 type comparison struct {
-	name       string
-	ours, peer program
-	// The targets are a ratio of throughputs and a peak of memory. Zero means none.
-	minRatio, maxMiB float64
+	name  string
+	ours  program
+	peers []peer
+	// maxMiB is a target for our peak of memory, unless it is zero.
+	maxMiB float64
+	// prepare, if set, changes the servers for this comparison.
+	prepare func(context.Context, *servers) (undo func() error, _ error)
 }
 
-var comparisons = []comparison{
-	{"drain", program{"workloads", "drain"}, program{"peers", "drain-bare", "-depth", "16"}, 0.7, 0},
-	{"totals", program{"workloads", "totals"}, program{"peers", "totals-bare", "-depth", "16"}, 0.6, 150},
-	{"yaml", program{"workloads", "totals.yaml"}, program{"workloads", "totals"}, 0.6, 0},
-	{"metrics", program{"workloads", "totals", "-metrics"}, program{"workloads", "totals"}, 0.97, 0},
-	{"shuffle", program{"workloads", "totals", "-shuffle", "topic", "-redis", redisURL}, program{"workloads", "totals", "-redis", redisURL}, 0, 0},
-	{"uncombined", program{"workloads", "totals", "-shuffle", "topic", "-combine=false", "-redis", redisURL}, program{"workloads", "totals", "-redis", redisURL}, 0, 0},
+type peer struct {
+	// label puts the pair in the chart, unless it is empty.
+	label string
+	// settings are tried in the warm-up round, and the fastest runs in the others.
+	settings []program
+	// The targets are ratios of our throughput and our peak of memory to the peer's. Zero means none.
+	minRatio, maxMemory float64
 }
 
-// proxied runs on a broker with a proxy inside it, which is its fastest form.
-var proxied = []comparison{
-	{"simple", program{"workloads", "simple"}, program{"peers", "drain-v5-simple"}, 0.9, 0},
-	{"push", program{"workloads", "push"}, program{"peers", "drain-v5-push"}, 0.9, 0},
-}
-
-// A program is a command line. It prints its figures as name=number.
-type program []string
-
-type figures map[string]float64
-
-func (p program) String() string {
-	return strings.ReplaceAll(strings.Join(p[1:], " "), " "+redisURL, "")
-}
-
-func (p program) command(ctx context.Context, s *servers) *exec.Cmd {
-	command := exec.CommandContext(ctx, filepath.Join(*programs, p[0]), p[1:]...)
-	command.Args, command.Stderr = append(command.Args, "-namesrv", s.cluster.NameServer, "-proxy", s.cluster.ProxyGRPC, "-n", strconv.Itoa(s.orders)), os.Stderr
-	return command
-}
-
-func (p program) run(ctx context.Context, s *servers) (figures, error) {
-	before, err := s.redisTraffic(ctx)
-	if err != nil {
-		return nil, err
-	}
-	output, err := p.command(ctx, s).Output()
-	if err != nil {
-		return nil, fmt.Errorf("%v: %w", p, err)
-	}
-	after, err := s.redisTraffic(ctx)
-	found := figures{traffic: (after - before) / float64(s.orders)}
-	for field := range strings.FieldsSeq(string(output)) {
-		name, text, _ := strings.Cut(field, "=")
-		if number, err := strconv.ParseFloat(text, 64); err == nil {
-			found[name] = number
-		}
-	}
-	return found, err
-}
-
+// A result is the rounds of our program and of one peer.
 type result struct {
-	comparison
+	peer
+	name                  string
+	ours, chosen          program
+	maxMiB                float64
 	ourRounds, peerRounds []figures
 }
 
-// run alternates the two programs, so that a noisy minute hits both.
-func (c comparison) run(ctx context.Context, s *servers) (result, error) {
-	r := result{comparison: c}
+// run takes the programs in turn, so that a noisy minute hits them all.
+func (c comparison) run(ctx context.Context, s *servers) (results []result, err error) {
+	if c.prepare != nil {
+		undo, failure := c.prepare(ctx, s)
+		if failure != nil {
+			return nil, failure
+		}
+		defer func() { err = errors.Join(err, undo()) }()
+	}
+	for _, p := range c.peers {
+		results = append(results, result{peer: p, name: c.name, ours: c.ours, maxMiB: c.maxMiB})
+	}
 	for round := range *rounds + 1 {
-		peer, err := c.peer.run(ctx, s)
+		ours, answer, err := c.ours.answer(ctx, s)
 		if err != nil {
-			return r, err
+			return nil, err
 		}
-		ours, err := c.ours.run(ctx, s)
-		if err != nil {
-			return r, err
-		}
-		log.Printf("%s, round %d: %.0f beside %.0f messages a second", c.name, round, ours[rate], peer[rate])
-		if round > 0 {
-			r.ourRounds, r.peerRounds = append(r.ourRounds, ours), append(r.peerRounds, peer)
+		log.Printf("%s, round %d: %v: %.0f a second", c.name, round, c.ours, ours[rate])
+		for i := range results {
+			r := &results[i]
+			var theirs figures
+			if r.chosen, theirs, err = fastest(ctx, s, r.settings, answer); err != nil {
+				return nil, err
+			}
+			if r.settings = []program{r.chosen}; round > 0 {
+				r.ourRounds, r.peerRounds = append(r.ourRounds, ours), append(r.peerRounds, theirs)
+			}
 		}
 	}
-	return r, nil
+	return results, nil
+}
+
+// fastest runs each program. Flink knows no right answer, so it must give ours.
+func fastest(ctx context.Context, s *servers, settings []program, ours string) (best program, most figures, _ error) {
+	for _, p := range settings {
+		found, answer, err := p.answer(ctx, s)
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case found[rate] <= 0:
+			return nil, nil, fmt.Errorf("%v printed no rate", p)
+		case p[0] == flink && (answer != ours || ours == ""):
+			return nil, nil, fmt.Errorf("%v gives %q, and Sluice %q", p, answer, ours)
+		case found[rate] > most[rate]:
+			best, most = p, found
+		}
+		log.Printf("  %v: %.0f", p, found[rate])
+	}
+	return best, most, nil
 }

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -32,8 +33,9 @@ const (
 var (
 	programs = flag.String("bin", "", "folder with the programs peers and workloads")
 	count    = flag.Int("n", 5_000_000, "messages")
-	rounds   = flag.Int("rounds", 5, "measured rounds, after one that warms the broker")
+	rounds   = flag.Int("rounds", 5, "measured rounds, after one that warms the broker and picks each peer's settings")
 	only     = flag.String("run", "", "run only the benchmarks whose names match this")
+	chart    = flag.String("chart", "", "file for a chart of the ratios, as SVG")
 )
 
 func main() {
@@ -50,12 +52,87 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	if *rounds < 1 || *count < 1 {
-		return fmt.Errorf("-rounds and -n must be at least 1")
+	if *rounds < 1 || *count < 5 {
+		return fmt.Errorf("-rounds must be at least 1, and -n at least 5")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	return errors.Join(runDirect(ctx, wanted), runProxied(ctx, wanted), runSinks(ctx))
+	r := runner{wanted: wanted}
+	for _, suite := range suites() {
+		if err := r.run(ctx, suite); err != nil {
+			return errors.Join(append(r.missed, err)...)
+		}
+	}
+	return errors.Join(append(r.missed, reportMean(os.Stdout, r.results), r.saveChart(), runSinks(ctx))...)
+}
+
+// A suite is what runs on one set of servers.
+type suite struct {
+	// orders is how many the topic holds. With noBroker, there are no servers.
+	orders       int
+	proxy        lab.Proxy
+	comparisons  []comparison
+	measurements []measurement
+}
+
+const noBroker = -1
+
+// A measurement prints its own figures, and returns the targets that it missed.
+type measurement struct {
+	name string
+	run  func(context.Context, *servers, io.Writer) error
+}
+
+func suites() []suite {
+	return []suite{
+		{orders: *count, comparisons: onTopic(), measurements: []measurement{
+			{"latency", measureLatency}, {"idle", measureIdle}, {"pauses", measurePauses}, {"scaling", measureScaling}, {"state", measureState}, {"replay", measureReplay},
+		}},
+		{orders: *count / 5, comparisons: growth()},
+		{comparisons: sending()},
+		{orders: noBroker, comparisons: queries()},
+		{orders: min(*count, proxiedOrders), proxy: lab.LocalProxy, comparisons: proxied},
+	}
+}
+
+type runner struct {
+	wanted  *regexp.Regexp
+	results []result
+	missed  []error
+}
+
+func (r *runner) run(ctx context.Context, of suite) (err error) {
+	comparisons := slices.DeleteFunc(of.comparisons, func(c comparison) bool { return !r.wanted.MatchString(c.name) })
+	measurements := slices.DeleteFunc(of.measurements, func(m measurement) bool { return !r.wanted.MatchString(m.name) })
+	s := new(servers)
+	if len(comparisons)+len(measurements) > 0 && of.orders != noBroker {
+		if s, err = startServers(ctx, of.proxy, of.orders); err != nil {
+			return err
+		}
+		defer s.close()
+	}
+	for _, c := range comparisons {
+		results, err := c.run(ctx, s)
+		if err != nil {
+			return err
+		}
+		r.results, r.missed = append(r.results, results...), append(r.missed, report(os.Stdout, results))
+	}
+	for _, m := range measurements {
+		r.missed = append(r.missed, m.run(ctx, s, os.Stdout))
+	}
+	return nil
+}
+
+func (r *runner) saveChart() error {
+	if *chart == "" {
+		return nil
+	}
+	var drawn bytes.Buffer
+	if err := drawChart(&drawn, r.results); err != nil {
+		return err
+	}
+	return os.WriteFile(*chart, drawn.Bytes(), 0o644)
 }
 
 // runSinks leaves those to a program of their own, which starts each sink's server.
@@ -63,60 +140,4 @@ func runSinks(ctx context.Context) error {
 	sinks := exec.CommandContext(ctx, filepath.Join(*programs, "sinks"), "-bin", *programs, "-rounds", strconv.Itoa(*rounds), "-run", *only)
 	sinks.Stdout, sinks.Stderr = os.Stdout, os.Stderr
 	return sinks.Run()
-}
-
-func chosen(all []comparison, wanted *regexp.Regexp) []comparison {
-	return slices.DeleteFunc(slices.Clone(all), func(c comparison) bool { return !wanted.MatchString(c.name) })
-}
-
-// A measurement has no yardstick. It prints its own figures, and returns the targets that it missed.
-type measurement struct {
-	name string
-	run  func(context.Context, *servers, io.Writer) error
-}
-
-var measurements = []measurement{{"pauses", measurePauses}, {"scaling", measureScaling}, {"state", measureState}, {"replay", measureReplay}}
-
-func runDirect(ctx context.Context, wanted *regexp.Regexp) error {
-	list, others := chosen(comparisons, wanted), slices.DeleteFunc(slices.Clone(measurements), func(m measurement) bool { return !wanted.MatchString(m.name) })
-	if len(list) == 0 && len(others) == 0 {
-		return nil
-	}
-	s, err := startServers(ctx, lab.NoProxy, *count)
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	missed := []error{compare(ctx, s, list)}
-	for _, m := range others {
-		missed = append(missed, m.run(ctx, s, os.Stdout))
-	}
-	return errors.Join(missed...)
-}
-
-func runProxied(ctx context.Context, wanted *regexp.Regexp) error {
-	list := chosen(proxied, wanted)
-	if len(list) == 0 {
-		return nil
-	}
-	s, err := startServers(ctx, lab.LocalProxy, min(*count, proxiedOrders))
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	return compare(ctx, s, list)
-}
-
-func compare(ctx context.Context, s *servers, list []comparison) error {
-	if len(list) == 0 {
-		return nil
-	}
-	results := make([]result, len(list))
-	for i, c := range list {
-		var err error
-		if results[i], err = c.run(ctx, s); err != nil {
-			return err
-		}
-	}
-	return report(os.Stdout, results)
 }

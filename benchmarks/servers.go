@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log"
+	"net"
 	"os"
 	"os/exec"
 	"strconv"
@@ -20,10 +21,12 @@ const (
 	redisURL  = "redis://127.0.0.1:" + redisPort
 )
 
+// The zero value is no servers.
 type servers struct {
-	cluster *lab.Cluster
-	process *exec.Cmd
-	redis   *redis.Client
+	nameServer, proxy string
+	cluster           *lab.Cluster
+	process           *exec.Cmd
+	redis             *redis.Client
 	// orders is how many the topic holds.
 	orders int
 }
@@ -34,7 +37,7 @@ func startServers(ctx context.Context, proxy lab.Proxy, orders int) (*servers, e
 	if err != nil {
 		return nil, err
 	}
-	s := &servers{cluster: cluster, orders: orders, redis: redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + redisPort})}
+	s := &servers{nameServer: cluster.NameServer, proxy: cluster.ProxyGRPC, cluster: cluster, orders: orders, redis: redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + redisPort})}
 	s.process = exec.Command("redis-server", "--bind", "127.0.0.1", "--port", redisPort, "--dir", cluster.Dir(),
 		"--appendonly", "yes", "--appendfsync", "always", "--save", "")
 	s.process.Stderr = os.Stderr
@@ -46,11 +49,24 @@ func startServers(ctx context.Context, proxy lab.Proxy, orders int) (*servers, e
 		log.Printf("filling the topic with %d orders", orders)
 		_, err = program{"peers", "load", "-queues", strconv.Itoa(queues)}.run(ctx, s)
 	}
+	if err == nil && orders > 0 {
+		_, err = drainBare.run(ctx, s) // or the first program would meet a broker that has compiled nothing
+	}
 	if err != nil {
 		s.close()
 		return nil, err
 	}
 	return s, nil
+}
+
+func awaitListener(ctx context.Context, address string) error {
+	return backoff.Briefly(ctx, func(error) bool { return false }, func(ctx context.Context) error {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
 }
 
 func (s *servers) close() {
@@ -62,6 +78,9 @@ func (s *servers) close() {
 
 // redisTraffic counts the bytes that Redis has received and sent.
 func (s *servers) redisTraffic(ctx context.Context) (float64, error) {
+	if s.redis == nil {
+		return 0, nil
+	}
 	info := s.redis.InfoMap(ctx, "stats")
 	in, inErr := strconv.ParseFloat(info.Item("Stats", "total_net_input_bytes"), 64)
 	out, outErr := strconv.ParseFloat(info.Item("Stats", "total_net_output_bytes"), 64)

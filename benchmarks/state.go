@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"text/tabwriter"
 )
 
 func measureState(ctx context.Context, s *servers, out io.Writer) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "state\tpause, ms: median (worst)\tdelay of a record\twritten, %: at first, later (most)\tstore, MiB\tafter, KiB\theap, MiB\tafter, MiB")
+	table := newTable(out, "state\tpause, ms: median (worst)\tdelay of a record\twritten, %: at first, later (most)\tstore, MiB\tafter, KiB\theap, MiB\tafter, MiB")
 	var missed []error
 	for _, kind := range []string{"values", "windows"} {
 		f, err := program{"workloads", "state", "-redis", redisURL, fmt.Sprint("-windowed=", kind == "windows")}.run(ctx, s)

@@ -74,21 +74,25 @@ func sendOrders(c *conn, sent func(int)) {
 				for i := first; i < end; i++ {
 					batch = appendEntry(batch, i)
 				}
-				for attempt := 1; ; attempt++ {
-					c.start(k, codeSendBatch, batch, "a", "peers", "b", *topic, "c", "TBW102", "d", "8", "e", strconv.Itoa(q),
-						"f", "0", "g", strconv.FormatInt(time.Now().UnixMilli(), 10), "h", "0", "i", "WAIT\x01true\x02", "m", "true")
-					err := k.wait()
-					if k.number("code", 0) != 2 || attempt == 20 { // 2: busy, and nothing was stored
-						must(err)
-						break
-					}
-					time.Sleep(100 * time.Millisecond)
-				}
+				sendBatch(c, k, *topic, q, batch)
 				sent(end - first)
 			}
 		})
 	}
 	wg.Wait()
+}
+
+func sendBatch(c *conn, k *call, topic string, q int, batch []byte) {
+	for attempt := 1; ; attempt++ {
+		c.start(k, codeSendBatch, batch, "a", "peers", "b", topic, "c", "TBW102", "d", "8", "e", strconv.Itoa(q),
+			"f", "0", "g", strconv.FormatInt(time.Now().UnixMilli(), 10), "h", "0", "i", "WAIT\x01true\x02", "m", "true")
+		err := k.wait()
+		if k.number("code", 0) != 2 || attempt == 20 { // 2: busy, and nothing was stored
+			must(err)
+			break
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
 }
 
 func appendEntry(b []byte, i int) []byte {

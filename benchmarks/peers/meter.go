@@ -11,8 +11,6 @@ import (
 	"time"
 )
 
-var launched = time.Now()
-
 type sample struct {
 	at             time.Time
 	client, broker time.Duration // CPU time
@@ -66,7 +64,7 @@ func (m *meter) report() {
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")
 	kb, _ := strconv.Atoi(strings.Fields(peak)[0])
 	n := float64(*count)
-	fmt.Printf("n=%d msgs_per_s=%.0f client_us=%.2f broker_us=%.2f rss_mb=%d startup_s=%.2f\n", m.seen.Load(),
+	fmt.Printf("n=%d msgs_per_s=%.0f client_us=%.2f broker_us=%.2f rss_mb=%d\n", m.seen.Load(),
 		n/m.last.at.Sub(m.first.at).Seconds(), (m.last.client-m.first.client).Seconds()*1e6/n,
-		(m.last.broker-m.first.broker).Seconds()*1e6/n, kb/1024, m.first.at.Sub(launched).Seconds())
+		(m.last.broker-m.first.broker).Seconds()*1e6/n, kb/1024)
 }

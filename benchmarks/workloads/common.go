@@ -1,10 +1,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"time"
 
+	"github.com/sluice/sluice/checkpoint/file"
 	"github.com/sluice/sluice/checkpoint/redis"
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/operators"
@@ -19,6 +23,22 @@ func discard[T any](results pipelines.Stream[T], see func(T)) {
 		return nil
 	})
 	pipelines.To(none, "out", stdout.New(codec.String()))
+}
+
+// inFolder gives a workload a folder of its own, whose name also serves as a new consumer group.
+func inFolder(workload func(ctx context.Context, folder string) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		folder, err := os.MkdirTemp("", "sluice-bench-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(folder)
+		return workload(ctx, folder)
+	}
+}
+
+func localConfig(folder string) pipelines.Config {
+	return pipelines.Config{Name: "bench", Store: file.New(filepath.Join(folder, "state.db")), Logger: slog.New(slog.DiscardHandler)}
 }
 
 // freshConfig has its checkpoints in Redis, under a name that no other run has.

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"log/slog"
-	"os"
 	"path/filepath"
 
 	"github.com/sluice/sluice/pipelines/job"
@@ -11,12 +10,7 @@ import (
 )
 
 // totalsFile runs the example job file as it stands. Its time includes reading the file and connecting.
-func totalsFile(ctx context.Context) error {
-	folder, err := os.MkdirTemp("", "sluice-bench-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(folder)
+func totalsFile(ctx context.Context, folder string) error {
 	env := map[string]string{
 		"NAMESRV": *nameServer, "TOPIC": *topic, "GROUP": filepath.Base(folder), "OUT": filepath.Join(folder, "out"), "STORE": filepath.Join(folder, "state.db"),
 	}

@@ -9,6 +9,8 @@ import (
 	"log"
 	"os"
 	"runtime/pprof"
+
+	"github.com/sluice/sluice/benchmarks/nexmark"
 )
 
 var (
@@ -25,11 +27,15 @@ var (
 	perProcess = flag.Bool("limit-process", false, "worker: limit the step to 1,000 messages a second in all, not for each queue")
 	windowed   = flag.Bool("windowed", false, "state: keep it in a window, and not in values that expire")
 	hours      = flag.Int("hours", 1, "replay: how many hours of events")
+	keys       = flag.Int64("keys", 1000, "keys: how many there are")
+	target     = flag.String("to", "", "forward: the topic to write")
+	delivery   = flag.String("delivery", "", "forward: at_least_once or exactly_once")
 	profile    = flag.String("cpuprofile", "", "file for a CPU profile")
 )
 
 var workloads = map[string]func(context.Context) error{
-	"drain": drain, "totals": totals, "totals.yaml": totalsFile, "worker": worker, "simple": drainSimple, "push": drainPush, "state": largeState, "replay": replay,
+	"drain": drain, "totals": inFolder(totals), "totals.yaml": inFolder(totalsFile), "worker": worker, "simple": drainSimple, "push": drainPush, "state": largeState, "replay": replay,
+	"send": send, "forward": inFolder(forward), "idle": inFolder(idle), "keys": inFolder(manyKeys),
 }
 
 func main() {
@@ -39,6 +45,9 @@ func main() {
 }
 
 func run() error {
+	for _, name := range nexmark.Queries {
+		workloads[name] = inFolder(query(name))
+	}
 	if len(os.Args) < 2 || workloads[os.Args[1]] == nil {
 		return fmt.Errorf("usage: %s WORKLOAD [flags]", os.Args[0])
 	}

@@ -10,8 +10,6 @@ import (
 	"time"
 )
 
-var launched = time.Now()
-
 // A meter measures from the first message on, as the peers do.
 type meter struct {
 	once  sync.Once
@@ -39,6 +37,6 @@ func (m *meter) report() error {
 	if _, err := fmt.Sscan(peak, &peakKiB); err != nil {
 		return err
 	}
-	fmt.Printf("msgs_per_s=%.0f client_us=%.2f rss_mb=%d startup_s=%.2f\n", n/took.Seconds(), cpu.Seconds()*1e6/n, peakKiB>>10, m.began.Sub(launched).Seconds())
+	fmt.Printf("msgs_per_s=%.0f client_us=%.3f rss_mb=%d\n", n/took.Seconds(), cpu.Seconds()*1e6/n, peakKiB>>10)
 	return nil
 }

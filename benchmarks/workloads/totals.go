@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"os"
 	"path/filepath"
 	"time"
 
-	filestore "github.com/sluice/sluice/checkpoint/file"
 	"github.com/sluice/sluice/checkpoint/redis"
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/orders"
@@ -22,8 +19,8 @@ import (
 type revenue struct{ Cents, Orders int64 }
 
 // addTotals wires the main job. It decodes all eleven fields of each order, as the peer does.
-func addTotals(p *pipelines.Pipeline, group, out string, m *meter) {
-	source := pull.New(pull.Config{NameServers: []string{*nameServer}, Topic: *topic, Group: group, StopAtEnd: true}, codec.JSON[orders.Order]())
+func addTotals(p *pipelines.Pipeline, group, out string, bounded bool, m *meter) {
+	source := pull.New(pull.Config{NameServers: []string{*nameServer}, Topic: *topic, Group: group, StopAtEnd: bounded}, codec.JSON[orders.Order]())
 	all := pipelines.From(p, "orders", source, pipelines.EventTime(func(o orders.Order) (time.Time, error) {
 		m.begin()
 		return time.UnixMilli(o.TS), nil
@@ -41,20 +38,14 @@ func addTotals(p *pipelines.Pipeline, group, out string, m *meter) {
 }
 
 // totals is timed until its last file is published, with a checkpoint each second.
-func totals(ctx context.Context) error {
-	folder, err := os.MkdirTemp("", "sluice-bench-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(folder)
+func totals(ctx context.Context, folder string) (err error) {
 	var m meter
-	out := filepath.Join(folder, "out")
-	config := pipelines.Config{Name: "totals", Store: filestore.New(filepath.Join(folder, "state.db")), Shuffle: pipelines.Shuffle(*shuffle), Logger: slog.New(slog.DiscardHandler)}
-	if *store != "" {
+	out, config := filepath.Join(folder, "out"), localConfig(folder)
+	if config.Shuffle = pipelines.Shuffle(*shuffle); *store != "" {
 		config.Store = redis.New(*store)
 	}
 	p := pipelines.New(config)
-	addTotals(p, filepath.Base(folder), out, &m)
+	addTotals(p, filepath.Base(folder), out, true, &m)
 	checkMetrics := func() error { return nil }
 	if *metrics {
 		if checkMetrics, err = watch(ctx, p); err != nil {
@@ -75,5 +66,6 @@ func verify(out string) error {
 	if want := orders.Expected(*count); err == nil && got != want {
 		err = fmt.Errorf("got %v, want %v", got, want)
 	}
+	fmt.Println(got)
 	return err
 }

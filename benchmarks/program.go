@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// A program is a command line, whose first word is a file in the programs' folder or a Java class.
+// It prints its figures as name=number.
+type program []string
+
+type figures map[string]float64
+
+// The names of the figures.
+const (
+	rate    = "msgs_per_s"
+	cpu     = "client_us"
+	memory  = "rss_mb"
+	traffic = "redis_bytes" // added by the runner
+)
+
+const flink, litePull = "yardstick.Main", "yardstick.LitePull"
+
+func (p program) String() string {
+	return strings.NewReplacer(" "+redisURL, "", flink, "Flink", litePull, "Java lite pull", "workloads ", "Sluice ", "peers ", "").Replace(strings.Join(p, " "))
+}
+
+func (p program) with(args ...string) program { return slices.Concat(p, args) }
+
+// command puts the servers' flags first, so that a program can overrule them.
+func (p program) command(ctx context.Context, s *servers) *exec.Cmd {
+	line := slices.Concat([]string{filepath.Join(*programs, p[0]), p[1], "-namesrv", s.nameServer, "-proxy", s.proxy, "-n", strconv.Itoa(s.orders)}, p[2:])
+	if p[0] == flink || p[0] == litePull {
+		jvm := filepath.Join(*programs, "jvm")
+		line = append([]string{
+			"java", "-Xms1g", "-Xmx1g", "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages", "-cp", jvm + "/classes:" + jvm + "/lib/*",
+			"-Duser.home=" + jvm, "-Djdk.net.hosts.file=" + jvm + "/hosts", "-Drocketmq.namesrv.addr=" + s.nameServer,
+			"-Drocketmq.serialize.type=ROCKETMQ", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+		}, p...)
+	}
+	command := exec.CommandContext(ctx, line[0], line[1:]...)
+	command.Stderr = os.Stderr
+	return command
+}
+
+// start runs a program that only ends when it is stopped.
+func (p program) start(ctx context.Context, s *servers) (stop func(), _ error) {
+	command := p.command(ctx, s)
+	return func() {
+		_ = command.Process.Signal(syscall.SIGTERM)
+		_ = command.Wait()
+	}, command.Start()
+}
+
+func (p program) run(ctx context.Context, s *servers) (figures, error) {
+	found, _, err := p.answer(ctx, s)
+	return found, err
+}
+
+var answerFields = regexp.MustCompile(`\b(rows|checksum)=\d+`)
+
+// answer also returns the rows and checksum, if the program prints any. They are text, since a float would round them.
+func (p program) answer(ctx context.Context, s *servers) (figures, string, error) {
+	before, err := s.redisTraffic(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	output, err := p.command(ctx, s).Output()
+	if err != nil {
+		return nil, "", fmt.Errorf("%v: %w", p, err)
+	}
+	after, err := s.redisTraffic(ctx)
+	found := figures{traffic: (after - before) / float64(max(s.orders, 1))}
+	for field := range strings.FieldsSeq(string(output)) {
+		name, text, _ := strings.Cut(field, "=")
+		if number, err := strconv.ParseFloat(text, 64); err == nil {
+			found[name] = number
+		}
+	}
+	return found, strings.Join(answerFields.FindAllString(string(output), -1), " "), err
+}

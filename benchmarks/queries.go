@@ -1,0 +1,51 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+
+	"github.com/sluice/sluice/benchmarks/nexmark"
+)
+
+const tunedFlink = "tuned Flink"
+
+// Millions of events, so that each of Flink's runs takes some ten seconds.
+var (
+	tunedEvents = map[string]int{"q0": 400, "q2": 600, "q3": 150, "q5": 80, "q7": 500, "q8": 200, "q11": 50}
+	plainEvents = map[string]int{"q5": 12, "q7": 50, "q11": 14}
+)
+
+func queries() (list []comparison) {
+	for _, query := range nexmark.Queries {
+		add := func(name string, millions int, tuned string, p peer) {
+			events := strconv.Itoa(millions * 1e6)
+			p.settings = program{flink, query, "events=" + events, tuned}.each("p=1", "p=2")
+			list = append(list, comparison{name: name, ours: program{"workloads", query, "-n", events}, peers: []peer{p}})
+		}
+		add(query, tunedEvents[query], "tuned=true", peer{label: tunedFlink, maxMemory: 1.0 / 3})
+		if millions := plainEvents[query]; millions > 0 {
+			add(query+"-plain", millions, "tuned=false", peer{label: "plain Flink", minRatio: 3})
+		}
+	}
+	return list
+}
+
+// reportMean has something to say only if every query was run.
+func reportMean(out io.Writer, results []result) error {
+	product, found := 1.0, 0
+	for _, r := range results {
+		if tunedEvents[r.name] > 0 {
+			product, found = product*median(r.ratios()), found+1
+		}
+	}
+	if found < len(tunedEvents) {
+		return nil
+	}
+	mean := math.Pow(product, 1/float64(found))
+	if fmt.Fprintf(out, "the geometric mean of the ratios to tuned Flink: %.2f\n", mean); mean < 1 {
+		return fmt.Errorf("the queries: the geometric mean is %.2f, below its target of 1", mean)
+	}
+	return nil
+}
