@@ -26,7 +26,7 @@ func Aggregate[K comparable, T, R any](in Keyed[K, T], name string, windows Wind
 	// A total that turns out to be late could not be taken apart into records again.
 	if graph.ViaTopics && spec.Combines() && in.keyed.Key != nil && in.keyed.Late.IsZero() {
 		return addPanes(combine(in.keyed, name, windows.grid(), spec), name, windows, spec, intake[partial[K, T, R], T, R]{
-			add: func(total aggregate.Total[T, R], p partial[K, T, R], _ *flow.Meta) (aggregate.Total[T, R], error) {
+			add: func(total aggregate.Total[T, R], p *partial[K, T, R], _ *flow.Meta) (aggregate.Total[T, R], error) {
 				if total == nil {
 					return p.total, nil
 				}
@@ -36,7 +36,7 @@ func Aggregate[K comparable, T, R any](in Keyed[K, T], name string, windows Wind
 		})
 	}
 	return addPanes(in.keyed, name, windows, spec, intake[T, T, R]{
-		add: func(total aggregate.Total[T, R], value T, meta *flow.Meta) (aggregate.Total[T, R], error) {
+		add: func(total aggregate.Total[T, R], value *T, meta *flow.Meta) (aggregate.Total[T, R], error) {
 			if total == nil {
 				total = spec.New()
 			}
@@ -62,7 +62,7 @@ func Running[K comparable, T, R any](in Keyed[K, T], name string, aggregator Agg
 	in.keyed.Graph().Fail(name, spec.Err())
 	return addProcess(in, name, traits[T]{signature: "running"}, Handler[K, T, Update[K, R]]{
 		State: []State{totals},
-		OnRecord: func(c *Context[K, Update[K, R]], value T) error {
+		onRecord: func(c *Context[K, Update[K, R]], value *T) error {
 			total, found := totals.Get(c)
 			if !found {
 				total = spec.New()

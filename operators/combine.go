@@ -58,8 +58,8 @@ type combiner[K comparable, T, R any] struct {
 func (c *combiner[K, T, R]) Process(batch flow.Batch[T]) error {
 	late, example := 0, flow.Meta{}
 	err := flow.Each(c.in, c.stage, batch, func(row int) error {
-		value, meta := batch.Values[row], &batch.Meta[row]
-		at := cell[K]{c.key(value), c.locate(meta.Time, meta.Watermark)}
+		value, meta := &batch.Values[row], &batch.Meta[row]
+		at := cell[K]{c.key(*value), c.locate(meta.Time, meta.Watermark)}
 		if at.pane.First > at.pane.Last {
 			late, example = late+1, *meta
 			return nil

@@ -19,7 +19,7 @@ func DistinctCount[T any, V comparable](of func(T) V) Aggregator[T, int64] {
 	_, err := state.NewKeyCodec[V]()
 	return Aggregator[T, int64](aggregate.Recipe[T, set, V, int64]{
 		Name:    "distinct",
-		Prepare: func(_ *set, value T, _ *flow.Meta) (V, error) { return of(value), nil },
+		Prepare: func(_ *set, value *T, _ *flow.Meta) (V, error) { return of(*value), nil },
 		Apply:   insert,
 		Merge: func(seen, other *set) error {
 			for value := range *other {

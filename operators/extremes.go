@@ -9,12 +9,12 @@ import (
 
 // Min gives the lowest value.
 func Min[T any, V cmp.Ordered](of func(T) V) Aggregator[T, V] {
-	return best("min", of != nil, func(value T, _ *flow.Meta) V { return of(value) }, func(a, b V) V { return min(a, b) }, itself)
+	return best("min", of != nil, func(value *T, _ *flow.Meta) V { return of(*value) }, func(a, b V) V { return min(a, b) }, itself)
 }
 
 // Max gives the highest value.
 func Max[T any, V cmp.Ordered](of func(T) V) Aggregator[T, V] {
-	return best("max", of != nil, func(value T, _ *flow.Meta) V { return of(value) }, func(a, b V) V { return max(a, b) }, itself)
+	return best("max", of != nil, func(value *T, _ *flow.Meta) V { return of(*value) }, func(a, b V) V { return max(a, b) }, itself)
 }
 
 // First gives the value of the earliest record in event time. Ties go as they do for [Keyed.InTimeOrder].
@@ -28,9 +28,9 @@ type optional[V any] struct {
 	Set   bool
 }
 
-func best[T, S, R any](name string, hasFunction bool, of func(T, *flow.Meta) S, pick func(a, b S) S, result func(S) R) Aggregator[T, R] {
+func best[T, S, R any](name string, hasFunction bool, of func(*T, *flow.Meta) S, pick func(a, b S) S, result func(S) R) Aggregator[T, R] {
 	return reduce(name, hasFunction,
-		func(value T, meta *flow.Meta) optional[S] { return optional[S]{of(value, meta), true} },
+		func(value *T, meta *flow.Meta) optional[S] { return optional[S]{of(value, meta), true} },
 		func(a, b optional[S]) (optional[S], error) {
 			if a.Set {
 				b.Value = pick(a.Value, b.Value)
@@ -51,8 +51,8 @@ type dated[V any] struct {
 func byTime[T, V any](name string, of func(T) V, latest bool) Aggregator[T, V] {
 	values, _ := state.NewCodec[V]() // the recipe reports its error
 	return best(name, of != nil,
-		func(value T, meta *flow.Meta) dated[V] {
-			return dated[V]{of(value), meta.Time, meta.Offset, meta.Split, meta.Lineage}
+		func(value *T, meta *flow.Meta) dated[V] {
+			return dated[V]{of(*value), meta.Time, meta.Offset, meta.Split, meta.Lineage}
 		},
 		func(a, b dated[V]) dated[V] {
 			order := cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Split, b.Split), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Lineage, b.Lineage))

@@ -7,13 +7,27 @@ import (
 
 // Filter passes on the records for which keep is true. The others still move event time on.
 func Filter[T any](in pipelines.Stream[T], name string, keep func(T) (bool, error)) pipelines.Stream[T] {
-	return stateless(in, name, keep != nil, func(instance *flow.Instance, batch flow.Batch[T], result *flow.Batch[T], _ flow.Output[T]) error {
-		return flow.Each(instance, name, batch, func(row int) error {
+	return stateless(in, name, keep != nil, func(instance *flow.Instance, batch flow.Batch[T], result *flow.Batch[T], out flow.Output[T]) error {
+		var from, to int // a run of kept records, which is copied in one go
+		err := flow.Each(instance, name, batch, func(row int) error {
 			kept, err := keep(batch.Values[row])
-			if kept && err == nil {
-				result.Add(batch.Values[row], batch.Meta[row])
+			if !kept || err != nil {
+				return err
 			}
-			return err
+			if row != to {
+				result.AddAll(batch.Slice(from, to))
+				from = row
+			}
+			to = row + 1
+			return nil
 		})
+		switch {
+		case err != nil || from == to:
+			return err
+		case len(result.Values) == 0:
+			return out.Process(batch.Slice(from, to))
+		}
+		result.AddAll(batch.Slice(from, to))
+		return nil
 	})
 }

@@ -14,10 +14,10 @@ type Number interface {
 }
 
 // reduce is the aggregator whose total is made of values of the same type, one for each record.
-func reduce[T, S, R any](name string, hasFunction bool, of func(T, *flow.Meta) S, join func(a, b S) (S, error), result func(S) R) Aggregator[T, R] {
+func reduce[T, S, R any](name string, hasFunction bool, of func(*T, *flow.Meta) S, join func(a, b S) (S, error), result func(S) R) Aggregator[T, R] {
 	return Aggregator[T, R](aggregate.Recipe[T, S, S, R]{
 		Name:    name,
-		Prepare: func(total *S, value T, meta *flow.Meta) (S, error) { return join(*total, of(value, meta)) },
+		Prepare: func(total *S, value *T, meta *flow.Meta) (S, error) { return join(*total, of(value, meta)) },
 		Apply:   aggregate.Assign[S],
 		Merge: func(total, other *S) error {
 			next, err := join(*total, *other)
@@ -41,12 +41,12 @@ func plus[N Number](a, b N) (N, error) {
 
 // Count counts records.
 func Count[T any]() Aggregator[T, int64] {
-	return reduce("count", true, func(T, *flow.Meta) int64 { return 1 }, plus, itself)
+	return reduce("count", true, func(*T, *flow.Meta) int64 { return 1 }, plus, itself)
 }
 
 // Sum adds numbers up. A record that makes a sum of integers overflow is a bad one.
 func Sum[T any, N Number](of func(T) N) Aggregator[T, N] {
-	return reduce("sum", of != nil, func(value T, _ *flow.Meta) N { return of(value) }, plus, itself)
+	return reduce("sum", of != nil, func(value *T, _ *flow.Meta) N { return of(*value) }, plus, itself)
 }
 
 type mean struct {
@@ -57,7 +57,7 @@ type mean struct {
 // Mean gives the arithmetic mean.
 func Mean[T any, N Number](of func(T) N) Aggregator[T, float64] {
 	return reduce("mean", of != nil,
-		func(value T, _ *flow.Meta) mean { return mean{float64(of(value)), 1} },
+		func(value *T, _ *flow.Meta) mean { return mean{float64(of(*value)), 1} },
 		func(a, b mean) (mean, error) { return mean{a.Sum + b.Sum, a.Count + b.Count}, nil },
 		func(m mean) float64 { return m.Sum / float64(m.Count) })
 }

@@ -15,7 +15,7 @@ import (
 // An intake is how inputs of type I, which are records or totals of them, get into a total.
 type intake[I, T, R any] struct {
 	// add is given nil for a key's first input in a pane.
-	add     func(aggregate.Total[T, R], I, *flow.Meta) (aggregate.Total[T, R], error)
+	add     func(aggregate.Total[T, R], *I, *flow.Meta) (aggregate.Total[T, R], error)
 	records func(I) int
 }
 
@@ -36,6 +36,7 @@ type panes[K comparable, I, T, R any] struct {
 	out   *flow.Outlet[I, Windowed[K, R]]
 
 	table     *state.Table[K, paneEntry[T, R]]
+	byKey     grouping[K, *paneEntry[T, R]]
 	watermark int64
 	open      int64 // the first window that has not closed
 }
@@ -67,6 +68,7 @@ func (p *panes[K, I, T, R]) Process(batch *flow.KeyedBatch[K, I]) error {
 	var (
 		pane *state.Pane[K, paneEntry[T, R]]
 		last state.PaneID
+		i    int32 = -1 // the last record's entry, which spares a hot key its look-ups
 	)
 	err := batch.Each(p.in, p.stage, func(row int) error {
 		meta := &batch.Meta[row]
@@ -77,11 +79,15 @@ func (p *panes[K, I, T, R]) Process(batch *flow.KeyedBatch[K, I]) error {
 			return nil
 		}
 		if pane == nil || id != last {
-			pane, last = p.table.Pane(id), id
+			pane, last, i = p.table.Pane(id), id, -1
 		}
-		i, found := pane.Find(batch.Keys[row])
+		found := i >= 0 && pane.Keys[i] == batch.Keys[row]
 		if !found {
-			total, err := p.add(nil, batch.Values[row], meta)
+			i, found = pane.Find(batch.Keys[row])
+		}
+		if !found {
+			i = -1
+			total, err := p.add(nil, &batch.Values[row], meta)
 			if err == nil {
 				pane.Put(batch.Keys[row], batch.Groups[row], paneEntry[T, R]{total: total})
 			}
@@ -89,7 +95,7 @@ func (p *panes[K, I, T, R]) Process(batch *flow.KeyedBatch[K, I]) error {
 		}
 		pane.Touch(i)
 		pane.Values[i].told = false
-		_, err := p.add(pane.Values[i].total, batch.Values[row], meta)
+		_, err := p.add(pane.Values[i].total, &batch.Values[row], meta)
 		return err
 	})
 	if err != nil {
@@ -134,30 +140,31 @@ func (p *panes[K, I, T, R]) windows(from, to int64) iter.Seq2[int64, []state.Pan
 // totals yields each key that the panes hold with its totals, or only the keys that have changed.
 func (p *panes[K, I, T, R]) totals(ids []state.PaneID, all bool) iter.Seq2[K, []aggregate.Total[T, R]] {
 	return func(yield func(K, []aggregate.Total[T, R]) bool) {
-		var (
-			parts []aggregate.Total[T, R]
-			seen  = map[K]bool{}
-			panes = make([]*state.Pane[K, paneEntry[T, R]], len(ids))
-		)
-		for i, id := range ids {
-			panes[i] = p.table.Pane(id)
-		}
-		for _, pane := range panes {
+		parts := make([]aggregate.Total[T, R], 1, len(ids))
+		if len(ids) == 1 {
+			pane := p.table.Pane(ids[0])
 			for i, key := range pane.Keys {
-				if !all && pane.Values[i].told || seen[key] {
-					continue
-				}
-				if parts = append(parts[:0], pane.Values[i].total); len(panes) > 1 {
-					seen[key], parts = true, parts[:0]
-					for _, other := range panes {
-						if j, found := other.Find(key); found {
-							parts = append(parts, other.Values[j].total)
-						}
-					}
-				}
-				if !yield(key, parts) {
+				if parts[0] = pane.Values[i].total; (all || !pane.Values[i].told) && !yield(key, parts) {
 					return
 				}
+			}
+			return
+		}
+		defer p.byKey.reset()
+		for _, id := range ids {
+			pane := p.table.Pane(id)
+			for i, key := range pane.Keys {
+				p.byKey.add(key, &pane.Values[i])
+			}
+		}
+		for key, entries := range p.byKey.all() {
+			wanted := all
+			parts = parts[:0]
+			for _, entry := range entries {
+				parts, wanted = append(parts, entry.total), wanted || !entry.told
+			}
+			if wanted && !yield(key, parts) {
+				return
 			}
 		}
 	}

@@ -20,6 +20,9 @@ type Handler[K comparable, T, U any] struct {
 	// OnTimer and OnClock are needed only for timers in event time and on the wall clock.
 	OnTimer func(c *Context[K, U]) error
 	OnClock func(c *Context[K, U]) error
+
+	// onRecord stands in for OnRecord in Sluice's own operators, and borrows the record.
+	onRecord func(c *Context[K, U], value *T) error
 }
 
 // Process calls a handler for each record, with the state and timers of the record's key.
@@ -46,7 +49,9 @@ type traits[T any] struct {
 
 func addProcess[K comparable, T, U any](in Keyed[K, T], name string, t traits[T], handler Handler[K, T, U]) pipelines.Stream[U] {
 	graph := in.keyed.Graph()
-	if handler.OnRecord == nil {
+	if onRecord := handler.OnRecord; onRecord != nil {
+		handler.onRecord = func(c *Context[K, U], value *T) error { return onRecord(c, *value) }
+	} else if handler.onRecord == nil {
 		graph.Fail(name, errors.New("the handler has no OnRecord"))
 	}
 	variables, err := declare(handler.State)
@@ -112,21 +117,30 @@ func (p *process[K, T, U]) State() state.Saver     { return p.slots }
 func (p *process[K, T, U]) Resume(watermark int64) { p.c.watermark = watermark }
 
 func (p *process[K, T, U]) Process(batch *flow.KeyedBatch[K, T]) error {
+	entered := false // a key stays entered for a run of its records
 	err := batch.Each(p.c.in, p.stage, func(row int) error {
-		meta := batch.Meta[row]
+		meta := &batch.Meta[row]
 		turn := max(meta.Time, meta.Watermark, p.c.watermark)
 		if p.awaitsTime && meta.Time < turn && !p.line.takesLate(batch.Values[row]) {
-			p.out.Late(batch.Values[row], meta, 1)
+			p.out.Late(batch.Values[row], *meta, 1)
 			return nil
 		}
-		p.slots.Enter(batch.Keys[row], batch.Groups[row])
-		defer p.slots.Leave()
+		if !entered || p.slots.Key != batch.Keys[row] {
+			if entered {
+				p.slots.Leave()
+			}
+			p.slots.Enter(batch.Keys[row], batch.Groups[row])
+			entered = true
+		}
 		if p.line != nil {
-			p.line.hold(&p.slots.Scope, heldRecord[T]{batch.Values[row], meta, turn - meta.Time})
+			p.line.hold(&p.slots.Scope, heldRecord[T]{batch.Values[row], *meta, turn - meta.Time})
 			return nil
 		}
-		return p.call(meta, meta.Time, func() error { return p.OnRecord(&p.c, batch.Values[row]) })
+		return p.call(meta, meta.Time, func() error { return p.onRecord(&p.c, &batch.Values[row]) })
 	})
+	if entered {
+		p.slots.Leave()
+	}
 	if err != nil {
 		return err
 	}
@@ -134,7 +148,7 @@ func (p *process[K, T, U]) Process(batch *flow.KeyedBatch[K, T]) error {
 }
 
 // call runs one of the handler's functions for the key that has been entered, wholly or not at all.
-func (p *process[K, T, U]) call(meta flow.Meta, earliestTimer int64, function func() error) error {
+func (p *process[K, T, U]) call(meta *flow.Meta, earliestTimer int64, function func() error) error {
 	emitted, failed := len(p.out.Results.Values), true
 	defer func() {
 		if failed {
@@ -143,7 +157,7 @@ func (p *process[K, T, U]) call(meta flow.Meta, earliestTimer int64, function fu
 		}
 	}()
 	p.slots.Keep()
-	p.c.meta, p.c.emitted, p.c.earliest, p.slots.Time = meta, 0, earliestTimer, meta.Time
+	p.c.meta, p.c.emitted, p.c.earliest, p.slots.Time = *meta, 0, earliestTimer, meta.Time
 	if err := function(); err != nil {
 		return err
 	}

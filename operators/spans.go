@@ -28,7 +28,7 @@ type spans[K comparable, T, R any] struct {
 	open  Value[[]span[T, R]] // in order of time
 }
 
-func newSpans[K comparable, T, R any](stage string, windows Windows, spec aggregate.Spec[T, R]) spans[K, T, R] {
+func newSpans[K comparable, T, R any](stage string, windows Windows, spec aggregate.Spec[T, R]) *spans[K, T, R] {
 	codec := state.CodecOf(spec.Schema(),
 		func(w *state.Writer, open *[]span[T, R]) {
 			for _, s := range *open {
@@ -46,52 +46,74 @@ func newSpans[K comparable, T, R any](stage string, windows Windows, spec aggreg
 				*open = append(*open, span[T, R]{start: start, end: start + r.Int(), records: int(r.Int()), total: spec.Read(r)})
 			}
 		})
-	return spans[K, T, R]{windows, stage, spec, valueOf("open", codec)}
+	return &spans[K, T, R]{windows, stage, spec, valueOf("open", codec)}
 }
 
-func (s spans[K, T, R]) sessions(in Keyed[K, T]) pipelines.Stream[Windowed[K, R]] {
+func (s *spans[K, T, R]) sessions(in Keyed[K, T]) pipelines.Stream[Windowed[K, R]] {
 	return addProcess(in, s.stage, traits[T]{signature: s.signature()}, Handler[K, T, Windowed[K, R]]{
-		State: []State{s.open}, OnRecord: s.addToSession, OnClock: s.fireEarly,
-		OnTimer: s.closeFirst,
+		State: []State{s.open}, onRecord: s.addToSession, OnClock: s.fireEarly,
+		OnTimer: s.closeIfDue,
 	})
 }
 
-func (s spans[K, T, R]) addToSession(c *Context[K, Windowed[K, R]], value T) (err error) {
+// addToSession sets a timer only for a key's new first session. One that a session has outgrown is
+// moved when it fires, which is far rarer than a record.
+func (s *spans[K, T, R]) addToSession(c *Context[K, Windowed[K, R]], value *T) (err error) {
 	open, _ := s.open.Get(c)
-	next := span[T, R]{start: c.meta.Time, end: c.meta.Time + s.size.Milliseconds()}
-	from := sort.Search(len(open), func(i int) bool { return open[i].end > next.start })
-	to := sort.Search(len(open), func(i int) bool { return open[i].start >= next.end })
+	start, end := c.meta.Time, c.meta.Time+s.size.Milliseconds()
+	from := len(open) - 1
+	if from < 0 || start < open[from].start || start >= open[from].end {
+		from = sort.Search(len(open), func(i int) bool { return open[i].end > start })
+	}
+	to := from
+	for to < len(open) && open[to].start < end {
+		start, end, to = min(start, open[to].start), max(end, open[to].end), to+1
+	}
+	var total aggregate.Total[T, R]
 	switch to - from {
 	case 0:
-		next.total = s.spec.New()
+		total = s.spec.New()
 	case 1:
-		next.total = open[from].total
+		total = open[from].total
 	default: // no session is shorter than the gap, so a record bridges two at most
-		next.total, err = s.spec.Merged([]aggregate.Total[T, R]{open[from].total, open[from+1].total})
+		total, err = s.spec.Merged([]aggregate.Total[T, R]{open[from].total, open[from+1].total})
 	}
 	if err == nil {
-		err = next.total.Add(value, &c.meta, nil)
+		err = total.Add(value, &c.meta, nil)
 	}
 	if err != nil {
 		return err
 	}
-	for _, old := range open[from:to] {
-		next.start, next.end = min(next.start, old.start), max(next.end, old.end)
-		c.DeleteTimer(time.UnixMilli(old.end - 1))
+	if to == 0 {
+		c.SetTimer(time.UnixMilli(end - 1))
 	}
-	c.SetTimer(time.UnixMilli(next.end - 1))
-	s.keep(c, slices.Replace(open, from, to, next))
+	if to != from+1 {
+		open = slices.Replace(open, from, to, span[T, R]{})
+	}
+	w := &open[from]
+	w.start, w.end, w.total, w.told = start, end, total, false
+	s.keep(c, open)
 	return nil
 }
 
-func (s spans[K, T, R]) counted(in Keyed[K, T]) pipelines.Stream[Windowed[K, R]] {
+func (s *spans[K, T, R]) closeIfDue(c *Context[K, Windowed[K, R]]) (err error) {
+	if open, found := s.open.Get(c); found && open[0].end-1 <= c.meta.Time {
+		err = s.closeFirst(c)
+	}
+	if open, found := s.open.Get(c); found {
+		c.SetTimer(time.UnixMilli(open[0].end - 1))
+	}
+	return err
+}
+
+func (s *spans[K, T, R]) counted(in Keyed[K, T]) pipelines.Stream[Windowed[K, R]] {
 	return addProcess(in, s.stage, traits[T]{signature: s.signature(), timeless: true}, Handler[K, T, Windowed[K, R]]{
-		State: []State{s.open}, OnRecord: s.addToCount, OnClock: s.fireEarly,
+		State: []State{s.open}, onRecord: s.addToCount, OnClock: s.fireEarly,
 		OnTimer: s.closeFirst,
 	})
 }
 
-func (s spans[K, T, R]) addToCount(c *Context[K, Windowed[K, R]], value T) error {
+func (s *spans[K, T, R]) addToCount(c *Context[K, Windowed[K, R]], value *T) error {
 	open, found := s.open.Get(c)
 	at := c.meta.Time
 	if !found {
@@ -109,13 +131,13 @@ func (s spans[K, T, R]) addToCount(c *Context[K, Windowed[K, R]], value T) error
 	return s.closeFirst(c)
 }
 
-func (s spans[K, T, R]) keep(c *Context[K, Windowed[K, R]], open []span[T, R]) {
+func (s *spans[K, T, R]) keep(c *Context[K, Windowed[K, R]], open []span[T, R]) {
 	if s.open.Set(c, open); s.early > 0 && c.scope.NextAlarm().At == state.Never {
 		c.SetClockTimer(c.Now().Add(s.early))
 	}
 }
 
-func (s spans[K, T, R]) closeFirst(c *Context[K, Windowed[K, R]]) error {
+func (s *spans[K, T, R]) closeFirst(c *Context[K, Windowed[K, R]]) error {
 	open, _ := s.open.Get(c)
 	first := open[0]
 	if s.open.Set(c, slices.Delete(open, 0, 1)); len(open) == 1 {
@@ -124,7 +146,7 @@ func (s spans[K, T, R]) closeFirst(c *Context[K, Windowed[K, R]]) error {
 	return s.emit(c, first, true)
 }
 
-func (s spans[K, T, R]) fireEarly(c *Context[K, Windowed[K, R]]) error {
+func (s *spans[K, T, R]) fireEarly(c *Context[K, Windowed[K, R]]) error {
 	open, _ := s.open.Get(c)
 	for i, w := range open {
 		if open[i].told = true; !w.told {
@@ -136,7 +158,7 @@ func (s spans[K, T, R]) fireEarly(c *Context[K, Windowed[K, R]]) error {
 	return nil
 }
 
-func (s spans[K, T, R]) emit(c *Context[K, Windowed[K, R]], w span[T, R], final bool) error {
+func (s *spans[K, T, R]) emit(c *Context[K, Windowed[K, R]], w span[T, R], final bool) error {
 	result := Windowed[K, R]{Key: c.Key(), Start: time.UnixMilli(w.start).UTC(), End: time.UnixMilli(w.end).UTC(), Final: final}
 	// Only a counted window can end before the watermark, and it must not be late for the next stage.
 	return emitMade(c, s.stage, &result, flow.ComputedAt(max(w.end-1, c.watermark)), func() (err error) {

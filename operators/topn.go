@@ -33,7 +33,7 @@ func TopN[T any, S cmp.Ordered](n int, score func(T) S) Aggregator[T, []T] {
 	}
 	spec := aggregate.Recipe[T, []entry, entry, []T]{
 		Name:    fmt.Sprint("top ", n),
-		Prepare: func(_ *[]entry, value T, _ *flow.Meta) (entry, error) { return entry{value, score(value)}, nil },
+		Prepare: func(_ *[]entry, value *T, _ *flow.Meta) (entry, error) { return entry{*value, score(*value)}, nil },
 		Apply:   insert,
 		Merge: func(top, other *[]entry) error {
 			for _, e := range *other {

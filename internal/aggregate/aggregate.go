@@ -12,8 +12,8 @@ import (
 
 // A Part is a running total, whatever its result.
 type Part[T any] interface {
-	// Add takes a record into this part and the rest, or into none of them.
-	Add(value T, meta *flow.Meta, rest []Part[T]) error
+	// Add takes a record into this part and the rest, or into none of them. It only borrows the record.
+	Add(value *T, meta *flow.Meta, rest []Part[T]) error
 	// Merge takes in a part of the same kind, which it neither changes nor shares anything with.
 	Merge(other Part[T]) error
 	Write(*state.Writer)

@@ -12,7 +12,7 @@ func Fold[T, A any](add func(A, T) (A, error)) Spec[T, A] {
 	codec, _ := state.NewCodec[A]() // the recipe reports its error
 	return Recipe[T, A, A, A]{
 		Name:    "fold",
-		Prepare: func(total *A, value T, _ *flow.Meta) (A, error) { return add(*total, value) },
+		Prepare: func(total *A, value *T, _ *flow.Meta) (A, error) { return add(*total, *value) },
 		Apply:   Assign[A],
 		InPlace: !codec.Flat(),
 		Result: func(total *A, last bool) (A, error) {

@@ -12,7 +12,7 @@ import (
 type Recipe[T, S, X, R any] struct {
 	Name string
 	// Prepare does all that may fail, and Apply changes the total.
-	Prepare func(total *S, value T, meta *flow.Meta) (X, error)
+	Prepare func(total *S, value *T, meta *flow.Meta) (X, error)
 	Apply   func(total *S, prepared X)
 	// InPlace says that Prepare may change what the total points to, as a user's function can.
 	InPlace bool
@@ -38,7 +38,7 @@ type box[T, S, X, R any] struct {
 	total  S
 }
 
-func (b *box[T, S, X, R]) Add(value T, meta *flow.Meta, rest []Part[T]) error {
+func (b *box[T, S, X, R]) Add(value *T, meta *flow.Meta, rest []Part[T]) error {
 	total := &b.total
 	if b.recipe.InPlace && len(rest) > 0 {
 		// One of the rest may yet refuse the record.

@@ -64,7 +64,7 @@ type several[T, R any] struct {
 	adding []Part[T]
 }
 
-func (s *several[T, R]) Add(value T, meta *flow.Meta, rest []Part[T]) error {
+func (s *several[T, R]) Add(value *T, meta *flow.Meta, rest []Part[T]) error {
 	return s.adding[0].Add(value, meta, append(slices.Clip(s.adding[1:]), rest...))
 }
 

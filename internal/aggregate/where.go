@@ -20,9 +20,9 @@ type where[T, V, R any] struct {
 	filled  bool
 }
 
-func (w *where[T, V, R]) Add(value T, meta *flow.Meta, rest []Part[T]) error {
+func (w *where[T, V, R]) Add(value *T, meta *flow.Meta, rest []Part[T]) error {
 	switch {
-	case w.keep(value):
+	case w.keep(*value):
 		err := w.inner.Add(value, meta, rest)
 		w.filled = w.filled || err == nil
 		return err

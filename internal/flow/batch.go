@@ -67,6 +67,14 @@ func (b *Batch[T]) Add(value T, meta Meta) {
 	b.Values, b.Meta = append(b.Values, value), append(b.Meta, meta)
 }
 
+// AddAll appends the records of another batch.
+func (b *Batch[T]) AddAll(other Batch[T]) {
+	b.Values, b.Meta = append(b.Values, other.Values...), append(b.Meta, other.Meta...)
+}
+
+// Slice shares some of the records.
+func (b Batch[T]) Slice(from, to int) Batch[T] { return Batch[T]{b.Values[from:to], b.Meta[from:to]} }
+
 // Send passes the records on, if there are any, and empties the batch.
 func (b *Batch[T]) Send(out Output[T]) error {
 	if len(b.Values) == 0 {

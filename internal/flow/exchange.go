@@ -12,12 +12,13 @@ import (
 // runs each partition's share itself, under that partition's lock. Locks are taken in the order of
 // the graph, so they cannot deadlock.
 type exchange[K comparable, T any] struct {
-	in         *Instance
-	key        func(T) K
-	keys       state.Codec[K]
-	partitions []*partition[K, T]
-	state      state.Stage
-	routings   sync.Pool
+	in          *Instance
+	key         func(T) K
+	keys        state.Codec[K]
+	partitions  []*partition[K, T]
+	partitionOf [state.Groups]uint8
+	state       state.Stage
+	routings    sync.Pool
 
 	mu       sync.Mutex
 	frontier frontier
@@ -36,7 +37,8 @@ func newExchange[K comparable, T any](in *Instance, name string, key func(T) K, 
 		e.partitions = append(e.partitions, &partition[K, T]{operator: open()})
 	}
 	for group := range state.Groups {
-		e.state.Savers[group] = e.partitions[group%len(e.partitions)].operator.State()
+		e.partitionOf[group] = uint8(group % len(e.partitions))
+		e.state.Savers[group] = e.partitions[e.partitionOf[group]].operator.State()
 	}
 	return e
 }
@@ -141,10 +143,15 @@ func (e *exchange[K, T]) route(batch Batch[T], r *routing[K, T]) error {
 	}
 	n := len(batch.Values)
 	r.Batch, r.Keys, r.Groups = batch, slices.Grow(r.Keys[:0], n)[:n], slices.Grow(r.Groups[:0], n)[:n]
+	hashed := -1 // the last such row, since a hot key comes in runs
 	return Each(e.in, e.state.Name, batch, func(row int) error {
-		r.Keys[row] = e.key(batch.Values[row])
-		r.Groups[row] = r.groupOf(&r.Keys[row])
-		to := &r.rows[uint32(r.Groups[row])%uint32(len(r.rows))]
+		key := e.key(batch.Values[row])
+		if r.Keys[row] = key; hashed < 0 || key != r.Keys[hashed] {
+			r.Groups[row], hashed = r.groupOf(&r.Keys[row]), row
+		} else {
+			r.Groups[row] = r.Groups[hashed]
+		}
+		to := &r.rows[e.partitionOf[r.Groups[row]]]
 		*to = append(*to, int32(row))
 		return nil
 	})

@@ -36,9 +36,9 @@ type KeyedBatch[K comparable, T any] struct {
 
 // Each is the function [Each] for the selected rows.
 func (b *KeyedBatch[K, T]) Each(in *Instance, stage string, do func(row int) error) error {
-	n, selected := len(b.Rows), func(i int) error { return do(int(b.Rows[i])) }
-	for i, err := panics.Loop(n, selected); err != nil; i, err = panics.LoopFrom(i+1, n, selected) {
-		if err := settle(in, stage, b.Values[b.Rows[i]], b.Meta[b.Rows[i]], err, i, selected); err != nil {
+	for i, err := panics.Over(b.Rows, 0, do); err != nil; i, err = panics.Over(b.Rows, i+1, do) {
+		row := int(b.Rows[i])
+		if err := settle(in, stage, b.Values[row], b.Meta[row], err, row, do); err != nil {
 			return err
 		}
 	}

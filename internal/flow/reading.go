@@ -109,36 +109,38 @@ func (l *reading[T]) cut(offset int64) {
 func (l *reading[T]) stamp() error {
 	b, timeOf := &l.fetched, l.conn.timing.Of
 	clear(l.meta)
-	l.meta = l.meta[:0]
+	l.meta = slices.Grow(l.meta[:0], len(b.Values))
 	messages := make([]Message, len(b.Bodies))
-	message := func(row int) *Message {
-		if row >= len(messages) {
-			return nil
-		}
-		messages[row].Body = b.Bodies[row]
-		return &messages[row]
-	}
-	stampRow := func(row int) error {
-		at := b.Stored[row]
-		if timeOf != nil {
-			event, err := timeOf(b.Values[row])
-			if err == nil {
-				err = checkEventTime(event, at)
+	row := 0
+	stampRest := func() error {
+		for ; row < len(b.Values); row++ {
+			at, kept := b.Stored[row], len(l.meta)
+			if timeOf != nil {
+				event, err := timeOf(b.Values[row])
+				if err == nil {
+					err = checkEventTime(event, at)
+				}
+				if err != nil {
+					return err
+				}
+				at = event.UnixMilli()
 			}
-			if err != nil {
-				return err
+			if kept < row {
+				b.Values[kept] = b.Values[row]
 			}
-			at = event.UnixMilli()
+			// The fields are set in place, since copying a struct that was just written stalls the processor.
+			l.meta = l.meta[:kept+1]
+			meta := &l.meta[kept]
+			meta.Time, meta.Watermark, meta.Offset, meta.Split = at, l.clock.observe(at), b.Offsets[row], l.spec.Index
+			if row < len(messages) {
+				messages[row].Body, meta.Message = b.Bodies[row], &messages[row]
+			}
 		}
-		if len(l.meta) < row {
-			b.Values[len(l.meta)] = b.Values[row]
-		}
-		l.meta = append(l.meta, Meta{Time: at, Watermark: l.clock.observe(at), Offset: b.Offsets[row], Split: l.spec.Index, Message: message(row)})
 		return nil
 	}
-	for row := 0; ; row++ {
-		var err error
-		if row, err = panics.LoopFrom(row, len(b.Values), stampRow); err == nil {
+	for ; ; row++ {
+		err := panics.Call(stampRest)
+		if err == nil {
 			b.Values = slices.Delete(b.Values, len(l.meta), len(b.Values))
 			return nil
 		}

@@ -12,11 +12,7 @@ func Loop(n int, do func(i int) error) (int, error) { return LoopFrom(0, n, do) 
 
 // LoopFrom is [Loop] from an index on.
 func LoopFrom(first, n int, do func(i int) error) (i int, err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = fmt.Errorf("panic at %s: %v", origin(), value)
-		}
-	}()
+	defer catch(&err)
 	for i = first; i < n; i++ {
 		if err := do(i); err != nil {
 			return i, err
@@ -25,10 +21,27 @@ func LoopFrom(first, n int, do func(i int) error) (i int, err error) {
 	return n, nil
 }
 
+// Over is [LoopFrom] for a list of rows. The index that it returns is in the list.
+func Over(rows []int32, first int, do func(row int) error) (i int, err error) {
+	defer catch(&err)
+	for i = first; i < len(rows); i++ {
+		if err := do(int(rows[i])); err != nil {
+			return i, err
+		}
+	}
+	return i, nil
+}
+
 // Call returns the error or panic of one call.
-func Call(do func() error) error {
-	_, err := Loop(1, func(int) error { return do() })
-	return err
+func Call(do func() error) (err error) {
+	defer catch(&err)
+	return do()
+}
+
+func catch(err *error) {
+	if value := recover(); value != nil {
+		*err = fmt.Errorf("panic at %s: %v", origin(), value)
+	}
 }
 
 // origin names the line that panicked. It is called by the deferred function that recovers.

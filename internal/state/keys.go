@@ -43,11 +43,21 @@ func unfitForKey(t reflect.Type) reflect.Type {
 // NewGrouper returns the function from a key to its group, for use by one goroutine. Strings and
 // integers are hashed directly, and anything else by its saved form.
 func NewGrouper[K comparable](codec Codec[K]) func(*K) Group {
+	// The commonest keys are spared the cost of reflection.
+	for _, plain := range [...]any{
+		func(key *string) Group { return groupOfText(*key) },
+		func(key *int64) Group { return groupOfInteger(uint64(*key)) },
+		func(key *int) Group { return groupOfInteger(uint64(*key)) },
+	} {
+		if groupOf, ok := plain.(func(*K) Group); ok {
+			return groupOf
+		}
+	}
 	t := reflect.TypeFor[K]()
 	switch zero := reflect.Zero(t); {
 	case bringsCodec(t):
 	case t.Kind() == reflect.String:
-		return func(key *K) Group { return Group(xxhash.Sum64String(reflect.ValueOf(key).Elem().String()) % Groups) }
+		return func(key *K) Group { return groupOfText(reflect.ValueOf(key).Elem().String()) }
 	case zero.CanInt():
 		return func(key *K) Group { return groupOfInteger(uint64(reflect.ValueOf(key).Elem().Int())) }
 	case zero.CanUint():
@@ -60,6 +70,8 @@ func NewGrouper[K comparable](codec Codec[K]) func(*K) Group {
 		return Group(xxhash.Sum64(w.Data) % Groups)
 	}
 }
+
+func groupOfText(text string) Group { return Group(xxhash.Sum64String(text) % Groups) }
 
 // groupOfInteger mixes every bit in, since ids often share their low or high bits.
 func groupOfInteger(n uint64) Group {

@@ -26,9 +26,9 @@ func DistinctCount[T any, V comparable](of func(T) V) operators.Aggregator[T, in
 	values, err := state.NewKeyCodec[V]()
 	return operators.Aggregator[T, int64](aggregate.Recipe[T, hyperloglog.Sketch, uint64, int64]{
 		Name: "distinct estimate",
-		Prepare: func(_ *hyperloglog.Sketch, record T, _ *flow.Meta) (uint64, error) {
+		Prepare: func(_ *hyperloglog.Sketch, record *T, _ *flow.Meta) (uint64, error) {
 			var w state.Writer
-			values.Write(&w, new(of(record)))
+			values.Write(&w, new(of(*record)))
 			return xxhash.Sum64(w.Data), w.Err
 		},
 		Apply:  (*hyperloglog.Sketch).InsertHash,
@@ -43,8 +43,8 @@ func Quantiles[T any, N operators.Number](of func(T) N, ranks ...float64) operat
 	ranks = slices.Clone(ranks)
 	spec := aggregate.Recipe[T, distribution, float64, []float64]{
 		Name: "quantiles",
-		Prepare: func(_ *distribution, record T, _ *flow.Meta) (float64, error) {
-			value := float64(of(record))
+		Prepare: func(_ *distribution, record *T, _ *flow.Meta) (float64, error) {
+			value := float64(of(*record))
 			if math.IsNaN(value) || math.Abs(value) > buckets.MaxIndexableValue() {
 				return 0, fmt.Errorf("the value %v has no place among quantiles", value)
 			}

@@ -186,8 +186,8 @@ func extreme(function string, term func(contribution) record.Value) operators.Ag
 	}
 	return operators.Aggregator[contribution, record.Value](aggregate.Recipe[contribution, record.Value, record.Value, record.Value]{
 		Name: function,
-		Prepare: func(best *record.Value, c contribution, _ *flow.Meta) (record.Value, error) {
-			return pick(*best, term(c))
+		Prepare: func(best *record.Value, c *contribution, _ *flow.Meta) (record.Value, error) {
+			return pick(*best, term(*c))
 		},
 		Apply: aggregate.Assign[record.Value],
 		Merge: func(best, other *record.Value) (err error) {
