@@ -92,7 +92,20 @@ func TestLastingErrorShowsInStatus(t *testing.T) {
 	equal(t, "since", consumer.Status(queue1).Since, first.Since)
 	mend()
 	wantNumbered(t, consumer, queue1, 0, 100)
-	equal(t, "status", consumer.Status(queue1), rocketmq.QueueStatus{Next: 100, End: 100})
+	equal(t, "status", consumer.Status(queue1), rocketmq.QueueStatus{Next: 100, End: 100, Retries: failures.Load()})
+}
+
+func TestTheEndMovesOnWhileThePrefetchIsFull(t *testing.T) {
+	t.Parallel()
+	w := plainWorld(t, 1)
+	w.broker.Append(topic, 0, numbered(0, 100)...)
+	config := pullConfig(rocketmq.Filter{})
+	config.PrefetchBytes = 1
+	consumer := consume(t, w.client, config)
+	eventually(t, "the first pull is back", func() bool { return consumer.Status(queue0).End == 100 })
+	w.broker.Append(topic, 0, numbered(100, 50)...)
+	eventually(t, "the new end shows", func() bool { return consumer.Status(queue0).End == 150 })
+	wantNumbered(t, consumer, queue0, 0, 150)
 }
 
 func TestFailover(t *testing.T) {

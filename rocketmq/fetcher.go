@@ -57,6 +57,7 @@ type fetcher struct {
 	holding      *pull // the long poll at the end of the queue
 	end          int64 // the highest end that this round has seen, or -1
 	lastEnd      int64
+	askingForEnd bool
 	drained      time.Time
 
 	claim *claim // if the consumer has subscribed

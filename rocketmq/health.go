@@ -28,6 +28,8 @@ type QueueStatus struct {
 	Err error
 	// Since is when the trouble began.
 	Since time.Time
+	// Retries counts the pulls and connections that have failed since the queue was assigned.
+	Retries int64
 }
 
 // Status reports on an assigned queue without any I/O.
@@ -38,14 +40,15 @@ func (c *PullConsumer) Status(q Queue) QueueStatus {
 	if err != nil {
 		return QueueStatus{Err: err}
 	}
-	return QueueStatus{Next: f.position, End: max(f.lastEnd, f.position), Err: cmp.Or(f.stuck, f.outage), Since: f.since}
+	return QueueStatus{Next: f.position, End: max(f.lastEnd, f.position), Err: cmp.Or(f.stuck, f.outage), Since: f.since, Retries: f.retries}
 }
 
 // health is a fetcher's connection, and its troubles.
 type health struct {
 	conn        *remoting.Conn // nil while a goroutine connects
 	link        linkKey
-	failures    int
+	failures    int   // in a row
+	retries     int64 // ever
 	outage      error
 	since       time.Time
 	beyondSince time.Time
@@ -66,6 +69,7 @@ func (f *fetcher) fail(err error) {
 	}
 	f.outage = fmt.Errorf("%v: %w", f.queue, err)
 	f.failures++
+	f.retries++
 	f.reconnect()
 }
 
@@ -142,6 +146,7 @@ func (c *PullConsumer) watch() {
 				f.reconnect()
 			} else if time.Since(f.drained) > recently {
 				f.probe()
+				f.askForEnd()
 			}
 		}
 		c.mu.Unlock()
