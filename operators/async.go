@@ -135,6 +135,7 @@ func (c *caller[T, U]) run(p *pending[T, U]) {
 		if p.err == nil || failures == c.Retries || c.in.Sleep(backoff.Pause(failures)) != nil {
 			break
 		}
+		c.in.Graph().NoteRetry(c.stage)
 	}
 	p.done.Store(true)
 	<-c.slots

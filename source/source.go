@@ -153,6 +153,8 @@ type Status struct {
 	// Err is the outage that keeps the reader from reading, and Since is when it began.
 	Err   error
 	Since time.Time
+	// Retries counts the reader's failed calls so far.
+	Retries int64
 }
 
 // A RecordError is a record that could not be decoded or processed.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/source"
 )
 
 // lanes runs the lanes of one attempt, each in its own goroutine, and can hold them all between batches.
@@ -43,9 +44,8 @@ type lane struct {
 	// storedUpTo is the latest news from dated, which is nil if the lane has no such news.
 	dated      flow.DatedLane
 	storedUpTo atomic.Int64
-	// failing and failingSince are the outage that a snapshot last saw, under the monitor's lock.
-	failing      bool
-	failingSince time.Time
+	// seen is the reader's status when the monitor last looked, under the monitor's lock.
+	seen source.Status
 }
 
 // named makes sure that a reader's error names its split.

@@ -161,6 +161,9 @@ func (m *Monitor) watch(l *lane, index int) {
 func (m *Monitor) unwatch(l *lane) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if index, watched := m.lanes[l]; watched {
+		m.tally.closed[index] = m.tally.sight(l)
+	}
 	delete(m.lanes, l)
 }
 

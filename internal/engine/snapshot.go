@@ -117,41 +117,6 @@ func (t *tally) stages(waits []Wait) []telemetry.Stage {
 	return stages
 }
 
-func (m *Monitor) queues(now time.Time) []telemetry.Queue {
-	t := &m.tally
-	if t.record == nil {
-		return []telemetry.Queue{}
-	}
-	queues := make([]telemetry.Queue, len(t.record.Splits))
-	for i, split := range t.record.Splits {
-		task := t.view.Tasks[t.record.taskOf(i)]
-		queues[i] = telemetry.Queue{Stage: split.Stage, ID: split.ID, Label: split.Label, Owner: task.Owner, Done: task.Done || split.Retired}
-	}
-	for l, i := range m.lanes {
-		if i >= len(queues) {
-			continue // it is newer than the last view
-		}
-		status, offset := l.Status(), l.offset.Load()
-		progress := &telemetry.Progress{Offset: offset, Lag: max(status.End-offset, 0)}
-		// In an outage the queue's end is unknown, so anything since may be unread.
-		if progress.Lag > 0 || status.Err != nil {
-			progress.Behind = telemetry.In(max(now.Sub(time.UnixMilli(l.storedUpTo.Load())), 0))
-		}
-		// Readers retry by themselves, so this is where their outages are seen.
-		if status.Err != nil && (!l.failing || !status.Since.Equal(l.failingSince)) {
-			t.noteError("reading "+queues[i].Stage, l.named(status.Err))
-		}
-		l.failing, l.failingSince = status.Err != nil, status.Since
-		queues[i].Progress, queues[i].Owner = progress, t.worker
-	}
-	for i, split := range slices.Backward(t.record.Splits) {
-		if split.Dropped {
-			queues = slices.Delete(queues, i, i+1)
-		}
-	}
-	return queues
-}
-
 func (m *Monitor) checkpoints(now time.Time) *telemetry.Checkpoints {
 	all := m.tally.checkpoints
 	all.Recent, all.Tasks = append([]telemetry.Checkpoint{}, all.Recent...), int64(len(m.tally.tasks))

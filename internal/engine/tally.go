@@ -32,6 +32,8 @@ type tally struct {
 
 	tasks       map[string]*taskTally
 	checkpoints telemetry.Checkpoints
+	// closed holds the last that was seen of each split's lane.
+	closed map[int]sighting
 
 	retries map[string]int64
 	mishaps map[string]*mishap
@@ -68,6 +70,7 @@ func (m *Monitor) Measure(graph *flow.Graph, config Config) {
 
 func (t *tally) begin() {
 	t.started, t.tasks, t.record, t.view = time.Now(), map[string]*taskTally{}, nil, checkpoint.View{}
+	t.closed = map[int]sighting{}
 	if t.retries == nil {
 		t.retries, t.mishaps = map[string]int64{}, map[string]*mishap{}
 	}

@@ -64,13 +64,15 @@ func (s setback) Unwrap() error { return s.error }
 func newTask(life context.Context, j *job, member checkpoint.Member, name string) *task {
 	t := &task{
 		job: j, name: name, noticed: j.catalog.current(), member: member, grown: make(chan struct{}, 1), exited: make(chan struct{}),
-		halts: map[int]*source.RecordError{}, setback: j.monitor.trouble("task " + name),
+		halts: map[int]*source.RecordError{}, setback: j.monitor.trouble(taskSubject(name)),
 	}
 	t.life, t.kill = context.WithCancelCause(life)
 	t.wanted, t.stop = context.WithCancel(t.life)
 	t.resumed, t.resume = context.WithCancel(t.life)
 	return t
 }
+
+func taskSubject(name string) string { return "task " + name }
 
 func (t *task) holding() hold {
 	t.mu.Lock()

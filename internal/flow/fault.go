@@ -114,7 +114,7 @@ func settle[T any](in *Instance, stage string, value T, meta Meta, err error, ro
 		if err := in.Sleep(backoff.Pause(failures)); err != nil {
 			return err
 		}
-		in.graph.noteRetry(stage)
+		in.graph.NoteRetry(stage)
 		_, err = panics.LoopFrom(row, row+1, do)
 	}
 	return nil

@@ -132,7 +132,8 @@ func (gauge *Gauge) Work() (done func()) {
 	return gauge.Busy.Run()
 }
 
-func (g *Graph) noteRetry(stage string) {
+// NoteRetry counts a repeated call of a stage's function.
+func (g *Graph) NoteRetry(stage string) {
 	if gauge := g.Gauge(stage); gauge != nil {
 		gauge.Retries.Add(1)
 	}

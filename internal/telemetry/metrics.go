@@ -90,7 +90,7 @@ var instruments = []instrument{
 		}
 	}),
 
-	counter("sluice.retries", "{retry}", "Failed calls to a store, a sink or a proxy, and restarts of a task", func(s *Snapshot, report report) {
+	counter("sluice.retries", "{retry}", "Failed calls to a broker, a proxy, a store or a sink, and restarts of a task", func(s *Snapshot, report report) {
 		for subject, retries := range s.Retries {
 			report(float64(retries), attribute.String("sluice.subject", subject))
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/sink"
 )
 
 func (w *worker) wantStages(want ...string) {
@@ -94,6 +95,20 @@ func TestLateBadAndRetriedRecordsAreCountedWhereTheyHappen(t *testing.T) {
 		if got := w.status().Errors; len(got) != 1 || got[0].Text != `stage "lucky": queue 0, offset 1: unlucky` {
 			t.Errorf("got errors %+v", got)
 		}
+	})
+}
+
+func TestRepeatedCallsToAnotherSystemAreCounted(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.config.SkipBadRecords, r.topic.Bounded = true, true
+		r.topic.Append(0, 1, 13)
+		w := r.start(func(in pipelines.Stream[int]) {
+			r.copying(operators.AsyncMap(in, "ask", operators.Calls{Retries: 3}, func(_ context.Context, n int) (int, error) {
+				return n, map[int]error{13: errors.New("unlucky")}[n]
+			}))
+		})
+		testkit.Must(t, w.run.Wait())
+		w.wantMetrics(`sluice_stage_retries_total{sluice_job="test",sluice_stage="ask"} 3`)
 	})
 }
 
@@ -201,6 +216,35 @@ func TestRatesAndLag(t *testing.T) {
 		elapse(10 * time.Second)
 		if queues := w.status().Queues; queues[0].Behind != 0 || queues[1].Lag != 1000 || math.Abs(float64(queues[1].Behind)-10) > 0.2 {
 			t.Errorf("got %+v and %+v", queues[0].Progress, queues[1].Progress)
+		}
+	})
+}
+
+// An unpreparedSink fails each checkpoint, which makes its task start again.
+type unpreparedSink struct{ sink.Sink[int] }
+
+func (s unpreparedSink) Open(ctx context.Context, task sink.Task, saved []byte) (sink.Writer, error) {
+	writer, err := s.Sink.Open(ctx, task, saved)
+	return unpreparedWriter{writer}, err
+}
+
+type unpreparedWriter struct{ sink.Writer }
+
+func (unpreparedWriter) Prepare(context.Context, bool) (sink.Prepared, error) {
+	return sink.Prepared{}, errors.New("the disk is full")
+}
+
+func TestLagShowsBetweenTheAttemptsOfAFailingTask(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.topic.BatchSize, r.topic.Pace = 1, func(int) time.Duration { return 300 * time.Millisecond }
+		r.topic.Append(0, numbers(0, 100)...)
+		w := r.start(func(in pipelines.Stream[int]) { pipelines.To(in, "out", unpreparedSink{r.table.Via(nil)}) })
+		elapse(10 * time.Second)
+		for range 100 {
+			elapse(100 * time.Millisecond)
+			if s := w.status(); s.Lag < 95 {
+				t.Fatalf("got a lag of %d, with the troubles %q", s.Lag, s.Troubles)
+			}
 		}
 	})
 }

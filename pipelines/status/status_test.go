@@ -91,6 +91,29 @@ func TestAJobThatAcknowledgesEachMessageHasStagesAndNoCheckpoints(t *testing.T) 
 	testkit.Await(t, "the bad message is counted", func() bool { return w.stage("in").Failed > 0 })
 }
 
+func TestFailedPullsCountAsRetries(t *testing.T) {
+	t.Parallel()
+	cluster, err := rocketmqtest.Start(rocketmqtest.Config{})
+	testkit.Must(t, err)
+	t.Cleanup(func() { cluster.Close() })
+	cluster.CreateTopic("numbers", 1)
+	cluster.Brokers()[0].Append("numbers", 0, rocketmqtest.Message{Body: []byte("1")})
+	var pulls atomic.Int64
+	cluster.Intercept(func(r rocketmqtest.Request) (none rocketmqtest.Fault) {
+		// The checks at the start pull single messages.
+		if r.Kind == rocketmqtest.Pull && r.Fields["maxMsgNums"] != "1" && pulls.Add(1) <= 3 {
+			return rocketmqtest.Fail(1, "not now")
+		}
+		return none
+	})
+	r := newRig(t)
+	p := pipelines.New(r.config)
+	r.copying(pipelines.From(p, "in", pull.New(pull.Config{NameServers: cluster.NameServers(), Topic: "numbers", Group: "copy", StopAtEnd: true}, codec.JSON[int]())))
+	w := startWatched(t, p)
+	testkit.Must(t, w.run.Wait())
+	w.wantMetrics(`sluice_retries_total{sluice_job="test",sluice_subject="reading in"} 3`)
+}
+
 func TestAnIntruderFailsReadiness(t *testing.T) {
 	t.Parallel()
 	cluster, err := rocketmqtest.Start(rocketmqtest.Config{})

@@ -33,7 +33,8 @@ func (c *typedConn[T]) Read(ctx context.Context, split source.Split, offset int6
 	}
 	r := &reader[T]{conn: c, queue: queue, stop: split.Stop, place: stamp.PlaceOf(c.Namespace, queue.Topic, queue.Broker, queue.ID)}
 	r.mirror = c.startMirror(queue)
-	if r.ended.Store(r.atEnd(offset)); r.atEnd(offset) {
+	if r.atEnd(offset) {
+		r.ended.Store(&source.Status{End: r.stop})
 		return r, nil
 	}
 	if err := c.consumer.AssignAt(ctx, queue, rocketmq.AtOffset(offset)); err != nil {
@@ -49,7 +50,8 @@ type reader[T any] struct {
 	place  stamp.Place
 	mirror *mirror
 
-	ended atomic.Bool
+	// ended is set at the stop offset, when the consumer forgets the queue.
+	ended atomic.Pointer[source.Status]
 	// short is set while the queue ends before the stop offset, which would otherwise look healthy.
 	short atomic.Pointer[source.Status]
 
@@ -87,7 +89,7 @@ func (r *reader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
 	switch {
 	case r.atEnd(batch.Next):
 		// What lies beyond the end would only use up the other queues' prefetch.
-		r.ended.Store(true)
+		r.ended.Store(&source.Status{End: r.stop, Retries: r.Status().Retries})
 		r.mirror.ifCurrent(r.unassign)
 	case !r.conn.StopAtEnd:
 	case batch.Drained.IsZero():
@@ -162,17 +164,17 @@ func (r *reader[T]) handle(ctx context.Context, err error, batch *source.Batch[T
 }
 
 func (r *reader[T]) Status() source.Status {
-	if r.ended.Load() {
-		return source.Status{End: r.stop}
+	status := r.conn.consumer.Status(r.queue) // first, since it is an error once the queue has ended
+	if ended := r.ended.Load(); ended != nil {
+		return *ended
 	}
 	if short := r.short.Load(); short != nil {
-		return *short
+		return source.Status{End: short.End, Err: short.Err, Since: short.Since, Retries: status.Retries}
 	}
-	status := r.conn.consumer.Status(r.queue)
 	if r.conn.StopAtEnd {
 		status.End = r.stop
 	}
-	return source.Status{End: status.End, Err: r.conn.withWayOut(status.Err, r.queue.Broker), Since: status.Since}
+	return source.Status{End: status.End, Err: r.conn.withWayOut(status.Err, r.queue.Broker), Since: status.Since, Retries: status.Retries}
 }
 
 func (r *reader[T]) unassign() { r.conn.consumer.Unassign(r.queue) }
