@@ -21,6 +21,7 @@ type Clock struct {
 	inside int
 	since  Instant
 	total  time.Duration
+	shown  time.Duration
 }
 
 // Enter counts one more goroutine in.
@@ -59,12 +60,15 @@ func (c *Clock) Run() (stop func()) {
 	return func() { c.Leave(Now()) }
 }
 
-// Total includes the time of those who are still inside.
+// Total includes the time of those who are still inside. One of them may have read the time at which
+// it leaves already, but the total never falls, since Prometheus would take that for a restart.
 func (c *Clock) Total() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	total := c.total
 	if c.inside > 0 {
-		return c.total + time.Duration(max(Now()-c.since, 0))
+		total += time.Duration(max(Now()-c.since, 0))
 	}
-	return c.total
+	c.shown = max(c.shown, total)
+	return c.shown
 }

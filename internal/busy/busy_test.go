@@ -32,3 +32,14 @@ func TestAClockCountsEachInstantOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestTheTotalNeverFalls(t *testing.T) {
+	var clock Clock
+	now := Now()
+	clock.Enter(now - 10)
+	before := clock.Total()
+	clock.Leave(now - 5)
+	if after := clock.Total(); before < 10 || after < before {
+		t.Errorf("got %v and then %v", before, after)
+	}
+}
