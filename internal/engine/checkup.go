@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/checkup"
 	"github.com/sluice/sluice/internal/findings"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/telemetry"
 	"github.com/sluice/sluice/sink"
 )
 
@@ -45,7 +46,11 @@ func Checkup(ctx context.Context, graph *flow.Graph, config Config, timeout time
 		})
 	}
 	stages.Wait()
-	return append(ofStore, slices.Concat(ofStages...)...)
+	all := append(ofStore, slices.Concat(ofStages...)...)
+	for i, f := range all { // A custom sink's error may hold anything.
+		all[i].Found, all[i].Mend = telemetry.Redact(f.Found), telemetry.Redact(f.Mend)
+	}
+	return all
 }
 
 type examination struct {

@@ -50,4 +50,5 @@ func TestDoctorTouchesAForeignSinkOnlyOnceTheJobHas(t *testing.T) {
 	sluice("run", nil, 0, "finished")
 	sluice("doctor", nil, 0, "skipped  source")
 	sluice("doctor", errors.New("it is away"), exitFailure, "it is away")
+	sluice("doctor", errors.New("amqp://app:hunter2@mq is away"), exitFailure, "amqp://***@mq is away")
 }
