@@ -51,7 +51,8 @@ func start(ctx context.Context, plan export.Plan, log *slog.Logger) (providers e
 
 	var shutdowns []func(context.Context) error
 	if metrics != nil {
-		provider := metric.NewMeterProvider(metric.WithResource(self), metric.WithReader(metric.NewPeriodicReader(metrics)))
+		// The job's queues and stages bound the series, and the SDK's own limit would merge some of a large job's.
+		provider := metric.NewMeterProvider(metric.WithResource(self), metric.WithReader(metric.NewPeriodicReader(metrics)), metric.WithCardinalityLimit(0))
 		providers.Meter, shutdowns = provider, append(shutdowns, provider.Shutdown)
 	}
 	if spans != nil {
