@@ -18,6 +18,13 @@ groups:
         annotations:
           summary: A worker of {{ $labels.sluice_job }} is not ready. http://{{ $labels.instance }}/readyz says why.
 
+      - alert: SluiceRestartingOften
+        # A worker that fails soon after each start is neither gone nor unready for long enough.
+        expr: max_over_time(sluice_ready[15m]) and on (job, instance) changes(process_start_time_seconds[15m]) > 3
+        labels: {severity: critical}
+        annotations:
+          summary: A worker of {{ $labels.sluice_job }} at {{ $labels.instance }} keeps restarting. Its log says why it stops.
+
       - alert: SluiceGuardViolation
         expr: sluice_guard_violations > 0
         for: 1m

@@ -104,8 +104,8 @@ func TestReadinessFollowsRealServers(t *testing.T) {
 	promtool(t, metrics, "check", "metrics")
 	rules, err := os.ReadFile("../../deploy/alerts.yaml")
 	testkit.Must(t, err)
-	for _, name := range regexp.MustCompile(`sluice_\w+`).FindAllString(string(rules), -1) {
-		if !regexp.MustCompile(`\b` + name + `[{=]`).MatchString(metrics) {
+	for _, name := range regexp.MustCompile(`(sluice|process)_\w+`).FindAllString(string(rules), -1) {
+		if !regexp.MustCompile(`\b` + name + `[{= ]`).MatchString(metrics) {
 			t.Errorf("the alert rules use %s, which /metrics lacks", name)
 		}
 	}

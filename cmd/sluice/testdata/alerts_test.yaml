@@ -1,4 +1,4 @@
-# Every rule fires for the job "ill" or "gone", and none for "well".
+# Every rule fires for the job "ill", "gone" or "looping", and none for "well".
 rule_files: [../../../deploy/alerts.yaml]
 tests:
   - interval: 1m
@@ -6,6 +6,9 @@ tests:
       - {series: 'sluice_ready{sluice_job="gone"}', values: 1+0x10}
       - {series: 'sluice_ready{sluice_job="well"}', values: 1+0x60}
       - {series: 'sluice_ready{sluice_job="ill"}', values: 0+0x60}
+      - {series: 'sluice_ready{sluice_job="looping",instance="a"}', values: _x35 1 stale 1 stale 1 stale 1 stale 1 stale 1}
+      - {series: 'process_start_time_seconds{instance="a"}', values: _x35 1 stale 2 stale 3 stale 4 stale 5 stale 6}
+      - {series: process_start_time_seconds, values: 1+0x40 2+0x20}
       - {series: 'sluice_guard_violations{sluice_job="well"}', values: 0+0x60}
       - {series: 'sluice_guard_violations{sluice_job="ill"}', values: 1+0x60}
       - {series: 'sluice_checkpoint_age_seconds{sluice_job="well"}', values: 1+0x60}
@@ -28,6 +31,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="SluiceJobGone",sluice_job="gone"}', value: 1}
           - {labels: '{alertname="SluiceNotReady",sluice_job="ill"}', value: 1}
+          - {labels: '{alertname="SluiceRestartingOften",sluice_job="looping"}', value: 1}
           - {labels: '{alertname="SluiceGuardViolation",sluice_job="ill"}', value: 1}
           - {labels: '{alertname="SluiceCheckpointOld",sluice_job="ill"}', value: 1}
           - {labels: '{alertname="SluiceLagging",sluice_job="ill"}', value: 1}
