@@ -46,7 +46,7 @@ func Checkup(ctx context.Context, graph *flow.Graph, config Config, timeout time
 		})
 	}
 	stages.Wait()
-	all := append(ofStore, slices.Concat(ofStages...)...)
+	all := slices.Concat(ofStore, slices.Concat(ofStages...))
 	for i, f := range all { // A custom sink's error may hold anything.
 		all[i].Found, all[i].Mend = telemetry.Redact(f.Found), telemetry.Redact(f.Mend)
 	}

@@ -29,6 +29,7 @@ var secrets = []struct {
 	{regexp.MustCompile(`(://[^\s?"']*\?)[^\s"']+`), "$1***"},
 	{regexp.MustCompile(`(?i)\b(bearer|basic) [\w.~+/=-]{8,}`), "$1 ***"},
 	{regexp.MustCompile(`(access key )"[^"]*"`), "$1***"},
+	{regexp.MustCompile(`\(using password: (YES|NO)\)`), "(using password $1)"}, // MySQL's hint, which the next would hide
 	{regexp.MustCompile(`(?i)(` + secretName + `(?:\\?["'])?\s*[:=]\s*|` + vagueName + `(?:\\?["']\s*:\s*|\s*=\s*|:))` + secretValue), "$1***"},
 }
 

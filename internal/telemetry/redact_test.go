@@ -24,6 +24,7 @@ func TestRedact(t *testing.T) {
 		`bad body "{\"secret\":\"a\\\"b\",\"n\":1}"`:          `bad body "{\"secret\":***,\"n\":1}"`,
 		`bad body {"secret":"a b`:                             `bad body {"secret":***`,
 		`password = hunter2`:                                  `password = ***`,
+		`denied (using password: NO)`:                         `denied (using password NO)`,
 		"x" + strings.Repeat("好", 1000):                       "x" + strings.Repeat("好", 666) + "…",
 	} {
 		if got := Redact(text); got != want {
