@@ -17,7 +17,7 @@ type door = findings.Door
 func (c *Client) doorToChecks() door {
 	return findings.DoorTo(func(ctx context.Context, r *findings.Report, use findings.ClusterUse) {
 		(&checkup{Client: c, ClusterUse: use, report: r, routes: map[string]*route{}}).run(ctx)
-	})
+	}, c.surveyBroker)
 }
 
 // A checkup finds out whether a stage could use a cluster. It joins no group, takes no lock, and reads and stores no message.

@@ -5,10 +5,13 @@ import "context"
 // A Door is embedded in the RocketMQ client to lead to its checks, and adds nothing to that type's methods.
 type Door struct {
 	examine func(context.Context, *Report, ClusterUse)
+	survey  func(context.Context, Place) BrokerSurvey
 }
 
-// DoorTo takes the function that [ExamineCluster] calls.
-func DoorTo(examine func(context.Context, *Report, ClusterUse)) Door { return Door{examine} }
+// DoorTo takes the functions that [ExamineCluster] and [SurveyBroker] call.
+func DoorTo(examine func(context.Context, *Report, ClusterUse), survey func(context.Context, Place) BrokerSurvey) Door {
+	return Door{examine, survey}
+}
 
 func (d *Door) opened() *Door { return d }
 
