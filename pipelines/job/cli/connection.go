@@ -59,17 +59,22 @@ func (c *connection) newClient() (*rocketmq.Client, error) {
 	if c.topic == "" {
 		return nil, errors.New("name the topic, as in: --topic orders")
 	}
-	credentials := rocketmq.Credentials{AccessKey: os.Getenv("ROCKETMQ_ACCESS_KEY"), SecretKey: os.Getenv("ROCKETMQ_SECRET_KEY")}
-	if (credentials.AccessKey == "") != (credentials.SecretKey == "") {
-		return nil, errors.New("only one of ROCKETMQ_ACCESS_KEY and ROCKETMQ_SECRET_KEY is set; set both, or neither")
-	}
-	secured, err := c.tlsConfig()
+	config, err := c.config()
 	if err != nil {
 		return nil, err
 	}
-	return rocketmq.NewClient(rocketmq.Config{
+	return rocketmq.NewClient(config)
+}
+
+func (c *connection) config() (rocketmq.Config, error) {
+	credentials := rocketmq.Credentials{AccessKey: os.Getenv("ROCKETMQ_ACCESS_KEY"), SecretKey: os.Getenv("ROCKETMQ_SECRET_KEY")}
+	if (credentials.AccessKey == "") != (credentials.SecretKey == "") {
+		return rocketmq.Config{}, errors.New("only one of ROCKETMQ_ACCESS_KEY and ROCKETMQ_SECRET_KEY is set; set both, or neither")
+	}
+	secured, err := c.tlsConfig()
+	return rocketmq.Config{
 		NameServers: []string{cmp.Or(c.nameServers, defaultNameServers())}, Namespace: c.namespace, Credentials: credentials, TLS: secured,
-	})
+	}, err
 }
 
 func (c *connection) tlsConfig() (*tls.Config, error) {

@@ -4,6 +4,7 @@ package grpc
 import (
 	"time"
 
+	_ "github.com/sluice/sluice/internal/bench/proxied" // so that `sluice bench` has them too
 	"github.com/sluice/sluice/pipelines/job"
 	"github.com/sluice/sluice/pipelines/job/internal/build"
 	"github.com/sluice/sluice/pipelines/job/internal/record"
