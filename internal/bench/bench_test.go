@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -142,6 +143,23 @@ func TestATopicWithDataIsRefusedOrOnlyRead(t *testing.T) {
 		t.Errorf("the last queue now holds %d to %d", first, end)
 	}
 	r.wantTidy(t)
+}
+
+func TestATopicThatTheNameServerHadMissedIsNotTakenForOurs(t *testing.T) {
+	r := newRig(t, rocketmqtest.Config{})
+	broker := r.stock(5)
+	var asked atomic.Bool
+	r.Intercept(func(request rocketmqtest.Request) (fault rocketmqtest.Fault) {
+		if request.Kind == rocketmqtest.Route && !asked.Swap(true) {
+			return rocketmqtest.Fail(remoting.TopicNotExist, "no route")
+		}
+		return fault
+	})
+	_, err := Run(t.Context(), r.plan)
+	testkit.WantError(t, err, "already holds data")
+	if _, end := broker.Range("orders", 0); end != 5 {
+		t.Errorf("the topic ends at %d", end)
+	}
 }
 
 func TestAnEmptyTopicIsUsedAndKept(t *testing.T) {

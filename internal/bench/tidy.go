@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +40,28 @@ func create(ctx context.Context, request func(context.Context) error) (made bool
 
 func (r *run) makeTopic(ctx context.Context) (err error) {
 	r.made.topic, err = create(ctx, func(ctx context.Context) error { return r.client.CreateTopic(ctx, r.Topic, r.Queues) })
+	if !r.made.topic || r.Topic == r.name {
+		return err
+	}
+	// A name server that has just started may not have known of a topic with the user's name.
+	var doubt error
+	if r.made.topic, doubt = r.neverUsed(context.WithoutCancel(ctx)); doubt != nil {
+		return fmt.Errorf("%w; topic %s may have been created, and is left alone because it may not be new", cmp.Or(err, doubt), r.Topic)
+	}
 	return err
+}
+
+func (r *run) neverUsed(ctx context.Context) (_ bool, err error) {
+	if r.queues, err = r.client.Queues(ctx, r.Topic); err != nil {
+		return false, err
+	}
+	held, err := r.ranges(ctx)
+	for _, h := range held {
+		if h.Max > 0 {
+			return false, err
+		}
+	}
+	return err == nil, err
 }
 
 // makeGroup gives each step its own, since the long polls of a consumer that has stopped still take messages.

@@ -159,3 +159,12 @@ func TestTypedLinesAreSentAndControlCharactersSpeltOut(t *testing.T) {
 	term.start("tail", "-t", "orders").want(0)
 	term.await(`Sent 1 message to topic orders.\na\\u001b\[2Jb$`)
 }
+
+func TestBenchHasALiveLineThatAnInterruptClears(t *testing.T) {
+	isolate(t, "")
+	term := newTerminal(t, 100)
+	run := term.start("bench", "--count", "100", "--rate", "100", "--duration", "1h")
+	term.await(`\npull drain: 100 of 100, \S+\npull latency: [1-9]\S* of 360,000, \S+$`)
+	run.interrupt().want(exitFailure)
+	term.await(`\npull drain: 100 of 100, \S+\nsluice: interrupted before the benchmark ended$`)
+}
