@@ -65,9 +65,9 @@ func mix(x uint64) uint64 {
 	return x ^ x>>31
 }
 
-// The queues take turns at blocks of events, as the peer's readers do.
+// The queues, as many as the topic of orders has, take turns at blocks of events as the peer's readers do.
 const (
-	queues = 2
+	queues = 8
 	block  = 1000
 	// Round is what a number of events must be a multiple of.
 	Round = queues * block

@@ -3,6 +3,7 @@ package flow
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/internal/state"
@@ -22,13 +23,13 @@ type exchange[K comparable, T any] struct {
 
 	mu       sync.Mutex
 	frontier frontier
-	news     int64 // counts the frontier's changes
+	latest   atomic.Pointer[Progress]
 }
 
 type partition[K comparable, T any] struct {
 	sync.Mutex
 	operator Partition[K, T]
-	news     int64
+	told     atomic.Pointer[Progress]
 }
 
 func newExchange[K comparable, T any](in *Instance, name string, key func(T) K, keys state.Codec[K], open func() Partition[K, T]) *exchange[K, T] {
@@ -66,33 +67,33 @@ func (e *exchange[K, T]) Raise(watermark int64) error {
 	})
 }
 
-// announce updates the frontier and, if it changed, tells every partition that has not heard of a later one.
+// announce updates the frontier and, if it changed, tells every partition. One that is busy hears of
+// it from the lane that holds it, before that lane's feed ends.
 func (e *exchange[K, T]) announce(update func(*frontier) bool) error {
 	e.mu.Lock()
-	if !update(&e.frontier) {
-		e.mu.Unlock()
-		return nil
+	changed := update(&e.frontier)
+	if changed {
+		e.latest.Store(new(e.frontier.progress()))
 	}
-	e.news++
-	progress, news := e.frontier.progress(), e.news
 	e.mu.Unlock()
-
-	for _, p := range e.partitions {
-		if err := p.advance(progress, news); err != nil {
+	for i := 0; changed && i < len(e.partitions); i++ {
+		if err := e.catchUp(e.partitions[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *partition[K, T]) advance(progress Progress, news int64) error {
-	p.Lock()
-	defer p.Unlock()
-	if news <= p.news {
-		return nil
+// catchUp is also the duty of whoever has unlocked a partition.
+func (e *exchange[K, T]) catchUp(p *partition[K, T]) (err error) {
+	for err == nil && p.told.Load() != e.latest.Load() && p.TryLock() {
+		latest := e.latest.Load()
+		if p.told.Swap(latest) != latest {
+			err = p.operator.Advance(*latest)
+		}
+		p.Unlock()
 	}
-	p.news = news
-	return p.operator.Advance(progress)
+	return err
 }
 
 // A routing is the scratch space for dividing one batch.
@@ -125,7 +126,9 @@ func (e *exchange[K, T]) process(batch Batch[T]) error {
 			}
 			r.Rows, r.rows[i] = r.rows[i], r.rows[i][:0]
 			err := p.operator.Process(&r.KeyedBatch)
-			p.Unlock()
+			if p.Unlock(); err == nil {
+				err = e.catchUp(p)
+			}
 			if err != nil {
 				return err
 			}
