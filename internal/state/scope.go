@@ -27,12 +27,27 @@ type slot struct {
 	agenda agenda
 }
 
-// at returns the place of a variable's cell, which is nil until the variable is first set.
-func (s *slot) at(i int) *cell {
-	if i == 0 {
-		return &s.first
+// at returns a variable's cell, which is nil until the variable is first set.
+func (s *slot) at(i int) cell {
+	switch {
+	case i == 0:
+		return s.first
+	case s.others == nil:
+		return nil
 	}
-	return &(*s.others)[i-1]
+	return (*s.others)[i-1]
+}
+
+func (s *Scope) put(i int, c cell) {
+	switch {
+	case i == 0:
+		s.slot.first = c
+	case s.slot.others == nil:
+		s.slot.others = new(make([]cell, len(s.variables)-1))
+		fallthrough
+	default:
+		(*s.slot.others)[i-1] = c
+	}
 }
 
 // A Handle is embedded in a public type to lead to a scope, and adds nothing to that type's methods.
@@ -89,10 +104,10 @@ type cellOf[C any] interface {
 // toRead returns nil if the key has never had a value in the variable.
 func toRead[C any, P cellOf[C]](s *Scope, name string) P {
 	i := s.indexOf(name)
-	if s.slot == nil || *s.slot.at(i) == nil {
+	if s.slot == nil || s.slot.at(i) == nil {
 		return nil
 	}
-	c, ok := (*s.slot.at(i)).(P)
+	c, ok := s.slot.at(i).(P)
 	if !ok {
 		panic(fmt.Sprintf("the state %q is declared with another type, as %s", name, s.variables[i].schema))
 	}
@@ -119,11 +134,10 @@ func toChange[C any, P cellOf[C]](s *Scope, name string) (c P, until int64) {
 }
 
 func (s *Scope) cell(i int) cell {
-	c := s.slot.at(i)
-	if v := &s.variables[i]; *c == nil {
-		*c = v.newCell(v.TTL != 0)
+	if v := &s.variables[i]; s.slot.at(i) == nil {
+		s.put(i, v.newCell(v.TTL != 0))
 	}
-	return *c
+	return s.slot.at(i)
 }
 
 // Sweep drops the key's expired elements, at the time that its agenda names.
@@ -132,7 +146,7 @@ func (s *Scope) Sweep() {
 	now := agenda.sweep
 	agenda.sweep, s.replanned = Never, true
 	for i := range s.variables {
-		if c, ttl := *s.slot.at(i), s.variables[i].TTL.Milliseconds(); ttl != 0 && c != nil {
+		if c, ttl := s.slot.at(i), s.variables[i].TTL.Milliseconds(); ttl != 0 && c != nil {
 			before := c.count().Live
 			// A sweep may read the whole cell, so there are at most four in an element's life.
 			agenda.sweep = min(agenda.sweep, max(c.sweep(now), now+ttl/4))

@@ -81,7 +81,7 @@ func (s *Slots[K]) write(w *Writer, k *keyedSlot[K], whole bool) {
 	k.agenda.write(w)
 	k.markSaved()
 	for i := range s.variables {
-		c := *k.at(i)
+		c := k.at(i)
 		if w.Bool(c != nil); c != nil {
 			c.write(w, whole)
 		}
@@ -106,9 +106,7 @@ func (s *Slots[K]) Load(group Group, sections []Reader) error {
 		}
 		for range r.count(0) {
 			enter(r)
-			for i := range s.variables {
-				*s.slot.at(i) = nil
-			}
+			s.slot.first, s.slot.others = nil, nil
 			s.Leave()
 		}
 		for r.More() {

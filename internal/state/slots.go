@@ -49,9 +49,6 @@ func NewSlots[K comparable](keys Codec[K], variables []Variable) *Slots[K] {
 			g.slots = map[K]*keyedSlot[K]{}
 		}
 		s.current = &keyedSlot[K]{slot: slot{agenda: emptyAgenda}, key: s.Key, group: s.group}
-		if len(variables) > 1 {
-			s.current.others = new(make([]cell, len(variables)-1))
-		}
 		s.slot, g.slots[s.Key], g.peak = &s.current.slot, s.current, max(g.peak, len(g.slots)+1)
 	}
 	return s
@@ -92,7 +89,7 @@ func (s *Slots[K]) Leave() {
 	s.Keep()
 	var n Count
 	for i := range s.variables {
-		if c := *k.at(i); c != nil {
+		if c := k.at(i); c != nil {
 			of := c.count()
 			n.Live, n.Changed = n.Live+of.Live, n.Changed+of.Changed
 		}
