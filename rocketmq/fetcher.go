@@ -11,7 +11,7 @@ const (
 	maxPullsPerQueue = 32
 	minPullsPerQueue = 2
 	// The queues of one consumer share this many pulls in flight, within the two bounds above.
-	pullsPerConsumer = 192
+	pullsPerConsumer = 256
 	// A proxy drops a reply when 64 KiB are already waiting on its connection.
 	proxyBytesInFlight = 56 << 10
 
@@ -140,9 +140,10 @@ func (f *fetcher) hasRoom(at, span int64) bool {
 		return true
 	}
 	queues, bytes := len(f.consumer.turns), int(span*f.stride.bytesPerOffset)
-	depth := min(f.depth, max(pullsPerConsumer/queues, minPullsPerQueue))
-	return f.inFlight < depth && len(f.window) < 4*maxPullsPerQueue &&
-		f.readyBytes+f.windowBytes+bytes <= f.consumer.config.PrefetchBytes/queues
+	share := f.consumer.config.PrefetchBytes / queues
+	// Large replies need few pulls to fill a round trip, and more would only push them out of the processor's cache.
+	depth := min(f.depth, max(min(pullsPerConsumer/queues, share/4/max(bytes, 1)), minPullsPerQueue))
+	return f.inFlight < depth && len(f.window) < 4*maxPullsPerQueue && f.readyBytes+f.windowBytes+bytes <= share
 }
 
 // start puts a new pull at place i of the window.

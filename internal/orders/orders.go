@@ -4,10 +4,10 @@ package orders
 
 import (
 	"context"
+	"strconv"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/rocketmq"
 )
 
@@ -67,6 +67,24 @@ func Nth(n int) Order {
 	return o
 }
 
+// appendJSON does without a codec, as the peers do, so that a benchmark of sending times the sending.
+func (o *Order) appendJSON(dst []byte) []byte {
+	text := func(before, value string) { dst = append(append(append(dst, before...), value...), '"') }
+	number := func(before string, value int64) { dst = strconv.AppendInt(append(dst, before...), value, 10) }
+	text(`{"id":"`, o.ID)
+	text(`,"shop":"`, o.Shop)
+	text(`,"user":"`, o.User)
+	text(`,"sku":"`, o.SKU)
+	number(`,"qty":`, int64(o.Qty))
+	number(`,"cents":`, o.Cents)
+	text(`,"currency":"`, o.Currency)
+	text(`,"status":"`, o.Status)
+	text(`,"channel":"`, o.Channel)
+	text(`,"city":"`, o.City)
+	number(`,"ts":`, o.TS)
+	return append(dst, '}')
+}
+
 // run is how many orders in a row go to one queue.
 const run = 100
 
@@ -93,12 +111,16 @@ func SendFrom(ctx context.Context, client *rocketmq.Client, topic string, sent, 
 	group, ctx := errgroup.WithContext(ctx)
 	for i, queue := range queues {
 		group.Go(func() error {
+			var (
+				batch  []rocketmq.Outgoing
+				bodies []byte
+			)
 			for first := sent + i*run; first < n; first += run * len(queues) {
-				batch := make([]rocketmq.Outgoing, min(run, n-first))
-				for j := range batch {
-					order := Nth(first + j)
-					body, _ := codec.JSON[Order]().Encode(nil, order) // an order always encodes
-					batch[j] = rocketmq.Outgoing{Topic: topic, Body: body, Tag: order.Status}
+				batch, bodies = batch[:0], bodies[:0]
+				for j := range min(run, n-first) {
+					order, start := Nth(first+j), len(bodies)
+					bodies = order.appendJSON(bodies)
+					batch = append(batch, rocketmq.Outgoing{Topic: topic, Body: bodies[start:], Tag: order.Status})
 				}
 				if _, err := producer.SendTo(ctx, queue, batch...); err != nil {
 					return err

@@ -47,7 +47,8 @@ func (u *Usage) Need(name string, expected bool) {
 // Find returns nil for a field that is not used.
 func (u *Usage) Find(name string) *UsedField {
 	for _, field := range u.Fields {
-		if field.Name == name {
+		// The first byte spares most calls that compare the rest.
+		if len(field.Name) == len(name) && (name == "" || field.Name[0] == name[0]) && field.Name == name {
 			return field
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/codec"
@@ -52,11 +53,18 @@ func appendMember(dst []byte, index int, name string, value any) ([]byte, error)
 	if index > 0 {
 		dst = append(dst, ',')
 	}
-	dst, err := textJSON.Encode(dst, name)
+	dst, err := appendText(dst, name)
 	if err != nil {
 		return dst, err
 	}
 	return AppendValue(append(dst, ':'), value)
+}
+
+func appendText(dst []byte, text string) ([]byte, error) {
+	if strings.ContainsFunc(text, func(r rune) bool { return r > '~' || classes[r]&endsPlainText != 0 }) {
+		return textJSON.Encode(dst, text)
+	}
+	return append(append(append(dst, '"'), text...), '"'), nil
 }
 
 // AppendValue writes a value as JSON. The keys of an object are sorted.
@@ -71,7 +79,7 @@ func AppendValue(dst []byte, value any) (_ []byte, err error) {
 	case float64:
 		return floatJSON.Encode(dst, value)
 	case string:
-		return textJSON.Encode(dst, value)
+		return appendText(dst, value)
 	case Big:
 		return append(dst, value...), nil
 	case verbatim:

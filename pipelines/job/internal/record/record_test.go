@@ -41,6 +41,21 @@ func FuzzParseAgreesWithTheStandardLibrary(f *testing.F) {
 	})
 }
 
+func TestEveryByteIsJudgedAtEveryPlaceInAText(t *testing.T) {
+	for c := range 256 {
+		for at := range 20 {
+			text := strings.Repeat("a", at) + string([]byte{byte(c)}) + strings.Repeat("n", 19-at)
+			if _, err := record.Parse(`"` + text + `"`); (err == nil) != json.Valid([]byte(`"`+text+`"`)) {
+				t.Fatalf("%q: got %v", text, err)
+			}
+			want, _ := codec.JSON[string]().Encode(nil, text)
+			if got, err := record.AppendValue(nil, text); err != nil || string(got) != string(want) {
+				t.Fatalf("%q is written as %s, want %s: %v", text, got, want, err)
+			}
+		}
+	}
+}
+
 func TestARecordKeepsWhatNoStepTouchedAndSurvivesSaving(t *testing.T) {
 	used := record.Usage{Whole: true}
 	used.Need("n", true)

@@ -1,8 +1,10 @@
 package record
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 	"strings"
 )
 
@@ -172,13 +174,11 @@ func (s *scanner) array(i, depth int) int {
 }
 
 func (s *scanner) quoted(i int) (end int, escaped bool) {
-	for text := s.text; ; escaped = true {
-		for i++; i < len(text) && classes[text[i]]&endsPlainText == 0; {
-			i++
+	for ; ; escaped = true {
+		if i = endOfPlain(s.text, i+1); s.at(i) == '"' {
+			return i + 1, escaped
 		}
 		switch c, next := s.at(i), s.at(i+1); {
-		case c == '"':
-			return i + 1, escaped
 		case c == '\\' && strings.IndexByte(`"\/bfnrt`, next) >= 0:
 			i++
 		case c == '\\' && next == 'u' && classes[s.at(i+2)]&classes[s.at(i+3)]&classes[s.at(i+4)]&classes[s.at(i+5)]&isHex != 0:
@@ -187,6 +187,22 @@ func (s *scanner) quoted(i int) (end int, escaped bool) {
 			return s.fail(i), escaped
 		}
 	}
+}
+
+// endOfPlain finds the next quote, backslash or control character, eight bytes at a time.
+func endOfPlain(text string, i int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(text); i += 8 {
+		word := binary.LittleEndian.Uint64([]byte(text[i : i+8]))
+		// A byte's high bit is set by a borrow. Only the lowest is sure, and only that is used.
+		if found := (((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones) | (word - ' '*ones)) &^ word & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	for i < len(text) && classes[text[i]]&endsPlainText == 0 {
+		i++
+	}
+	return i
 }
 
 func (s *scanner) number(i int) int {
