@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -92,13 +93,14 @@ func TestARunMeasuresEachStepAndRemovesWhatItMade(t *testing.T) {
 }
 
 func TestAnInterruptAtAnyStepLeavesNothing(t *testing.T) {
-	for _, step := range []string{"send", "pull drain", "pull latency"} {
-		t.Run(step, func(t *testing.T) {
+	for _, c := range []struct{ step, topic string }{{"send", ""}, {"send", "named"}, {"pull drain", ""}, {"pull latency", ""}, {"pull latency", "named"}} {
+		t.Run(c.step+" "+c.topic, func(t *testing.T) {
 			r := newRig(t, rocketmqtest.Config{})
 			ctx, interrupt := context.WithCancel(t.Context())
 			defer interrupt()
+			r.plan.Topic = c.topic
 			r.plan.Progress = func(p Progress) {
-				if p.Step == step {
+				if p.Step == c.step {
 					interrupt()
 				}
 			}
@@ -160,6 +162,36 @@ func TestATopicThatTheNameServerHadMissedIsNotTakenForOurs(t *testing.T) {
 	if _, end := broker.Range("orders", 0); end != 5 {
 		t.Errorf("the topic ends at %d", end)
 	}
+}
+
+func TestANamedTopicIsKeptOnceItHoldsOtherPeoplesMessages(t *testing.T) {
+	precious := rocketmqtest.Message{Body: []byte("precious")}
+	whileRunning := func(t *testing.T, r *rig, happen func()) {
+		r.plan.Progress = func(p Progress) {
+			if p.Step == "send" && p.Ended {
+				happen()
+			}
+		}
+		_, err := Run(t.Context(), r.plan)
+		if err == nil || !strings.Contains(err.Error(), "topic orders is left alone") {
+			t.Fatalf("got %v, want word that the topic is left alone", err)
+		}
+		isPrecious := func(m rocketmqtest.Message) bool { return string(m.Body) == "precious" }
+		if !slices.ContainsFunc(r.Brokers()[0].Messages("orders", 0), isPrecious) {
+			t.Error("the message is gone")
+		}
+	}
+	t.Run("its broker was away", func(t *testing.T) {
+		r := newRig(t, rocketmqtest.Config{Brokers: 2})
+		broker := r.stock(5)
+		broker.Stop()
+		whileRunning(t, r, func() { testkit.Must(t, broker.Restart()) })
+	})
+	t.Run("a producer starts", func(t *testing.T) {
+		r := newRig(t, rocketmqtest.Config{})
+		r.plan.Topic = "orders"
+		whileRunning(t, r, func() { r.Brokers()[0].Append("orders", 0, precious) })
+	})
 }
 
 func TestAnEmptyTopicIsUsedAndKept(t *testing.T) {

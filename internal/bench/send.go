@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"sort"
 	"sync"
 	"time"
 
@@ -77,12 +78,17 @@ func (r *run) send(ctx context.Context, s series, p pace, sent *tally) error {
 					s.stamp(batch[count].Body, next)
 				}
 				receipts, err := producer.SendTo(context.WithoutCancel(ctx), q, batch[:count]...)
-				if <-turn; err != nil {
+				<-turn
+				// A send that failed may have stored its first part.
+				confirmed := sort.Search(len(receipts), func(i int) bool { return receipts[i].ID == "" })
+				if confirmed > 0 {
+					mu.Lock()
+					r.ends[q], r.made.messages = receipts[confirmed-1].Offset+1, r.made.messages+int64(confirmed)
+					mu.Unlock()
+				}
+				if err != nil {
 					return err
 				}
-				mu.Lock()
-				r.ends[q] = receipts[count-1].Offset + 1
-				mu.Unlock()
 				for n := first; sent != nil && n < next; n += stride {
 					sent.add(n, s.size)
 				}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +17,8 @@ import (
 type belongings struct {
 	topic  bool
 	groups []group
+	// messages counts those that the brokers have confirmed.
+	messages int64
 	// quiet is when the brokers will have done with the last requests of our consumers.
 	quiet time.Time
 }
@@ -64,6 +67,27 @@ func (r *run) neverUsed(ctx context.Context) (_ bool, err error) {
 	return err == nil, err
 }
 
+// checkStillOurs is for a topic with the user's name. Others may have written to it, or a broker that
+// was away may have brought one of that name back, and a deletion reaches every broker.
+func (r *run) checkStillOurs(ctx context.Context) error {
+	queues, err := r.client.Queues(ctx, r.Topic)
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(queues, r.queues) {
+		return errors.New("its queues have changed")
+	}
+	held, err := r.ranges(ctx)
+	others := -r.made.messages
+	for _, h := range held {
+		others += h.Max
+	}
+	if err == nil && others > 0 {
+		return fmt.Errorf("it holds more than was confirmed to the benchmark (messages: %d)", others)
+	}
+	return err
+}
+
 // makeGroup gives each step its own, since the long polls of a consumer that has stopped still take messages.
 func (r *run) makeGroup(ctx context.Context, step Step) (string, error) {
 	name := fmt.Sprintf("%s-%s-%s", r.name, step.Consumer, step.Name)
@@ -78,6 +102,13 @@ func (r *run) makeGroup(ctx context.Context, step Step) (string, error) {
 // look over old pops. They skip the pops of a deleted topic, and a message ends a held pull.
 func (r *run) tidy(ctx context.Context) error {
 	var faults []error
+	var doubt error
+	if r.made.topic && r.Topic != r.name {
+		if err := r.checkStillOurs(ctx); err != nil {
+			r.made.topic = false
+			doubt = fmt.Errorf("topic %s is left alone because others may be using it: %w; if not, use `mqadmin deleteTopic`", r.qualified(r.Topic), err)
+		}
+	}
 	if r.made.topic {
 		if !r.made.quiet.IsZero() {
 			r.endHeldPulls(ctx)
@@ -92,10 +123,10 @@ func (r *run) tidy(ctx context.Context) error {
 	}
 	for _, err := range faults {
 		if err != nil {
-			return fmt.Errorf("not all was removed: %w; use `mqadmin deleteTopic` and `mqadmin deleteSubGroup` on what is left of: %s", err, r.belongings())
+			return errors.Join(doubt, fmt.Errorf("not all was removed: %w; use `mqadmin deleteTopic` and `mqadmin deleteSubGroup` on what is left of: %s", err, r.belongings()))
 		}
 	}
-	return nil
+	return doubt
 }
 
 // endHeldPulls is worth one try, and no reason to leave the rest behind.
