@@ -49,7 +49,7 @@ func (c comparison) run(ctx context.Context, s *servers) (results []result, err 
 		results = append(results, result{peer: p, name: c.name, ours: c.ours, maxMiB: c.maxMiB})
 	}
 	for round := range *rounds + 1 {
-		ours, answer, err := c.ours.answer(ctx, s)
+		ours, answer, err := c.ours.answer(ctx, s, rate, memory)
 		if err != nil {
 			return nil, err
 		}
@@ -71,12 +71,12 @@ func (c comparison) run(ctx context.Context, s *servers) (results []result, err 
 // fastest runs each program. Flink knows no right answer, so it must give ours.
 func fastest(ctx context.Context, s *servers, settings []program, ours string) (best program, most figures, _ error) {
 	for _, p := range settings {
-		found, answer, err := p.answer(ctx, s)
+		found, answer, err := p.answer(ctx, s, rate, memory)
 		switch {
 		case err != nil:
 			return nil, nil, err
 		case found[rate] <= 0:
-			return nil, nil, fmt.Errorf("%v printed no rate", p)
+			return nil, nil, fmt.Errorf("%v printed a rate of zero", p)
 		case p[0] == flink && (answer != ours || ours == ""):
 			return nil, nil, fmt.Errorf("%v gives %q, and Sluice %q", p, answer, ours)
 		case found[rate] > most[rate]:

@@ -48,7 +48,7 @@ func probe(ctx context.Context, s *servers, forwarder program, name string) (fig
 		return nil, err
 	}
 	defer stop()
-	return program{"peers", "probe", "-topic", from, "-to", to, "-n", "6000", "-timeout", "1m"}.run(ctx, s)
+	return program{"peers", "probe", "-topic", from, "-to", to, "-n", "6000", "-timeout", "1m"}.run(ctx, s, "p50_ms", "p99_ms")
 }
 
 const idleQueues = 256
@@ -59,7 +59,7 @@ func measureIdle(ctx context.Context, s *servers, out io.Writer) error {
 	}
 	var found []figures
 	for range *rounds {
-		f, err := program{"workloads", "idle", "-topic", "idle", "-n", "100000"}.run(ctx, s)
+		f, err := program{"workloads", "idle", "-topic", "idle", "-n", "100000"}.run(ctx, s, "core_percent")
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -26,6 +27,16 @@ const (
 	memory  = "rss_mb"
 	traffic = "redis_bytes" // added by the runner
 )
+
+// need refuses a missing figure, which would read as zero and so meet a target.
+func (f figures) need(of program, names ...string) error {
+	for _, name := range names {
+		if _, printed := f[name]; !printed {
+			return fmt.Errorf("%v printed no %s", of, name)
+		}
+	}
+	return nil
+}
 
 const flink, litePull = "yardstick.Main", "yardstick.LitePull"
 
@@ -60,15 +71,15 @@ func (p program) start(ctx context.Context, s *servers) (stop func(), _ error) {
 	}, command.Start()
 }
 
-func (p program) run(ctx context.Context, s *servers) (figures, error) {
-	found, _, err := p.answer(ctx, s)
+func (p program) run(ctx context.Context, s *servers, needed ...string) (figures, error) {
+	found, _, err := p.answer(ctx, s, needed...)
 	return found, err
 }
 
 var answerFields = regexp.MustCompile(`\b(rows|checksum)=\d+`)
 
 // answer also returns the rows and checksum, if the program prints any. They are text, since a float would round them.
-func (p program) answer(ctx context.Context, s *servers) (figures, string, error) {
+func (p program) answer(ctx context.Context, s *servers, needed ...string) (figures, string, error) {
 	before, err := s.redisTraffic(ctx)
 	if err != nil {
 		return nil, "", err
@@ -85,5 +96,5 @@ func (p program) answer(ctx context.Context, s *servers) (figures, string, error
 			found[name] = number
 		}
 	}
-	return found, strings.Join(answerFields.FindAllString(string(output), -1), " "), err
+	return found, strings.Join(answerFields.FindAllString(string(output), -1), " "), errors.Join(err, found.need(p, needed...))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/sluice/sluice/benchmarks/nexmark"
@@ -17,11 +18,17 @@ var (
 	plainEvents = map[string]int{"q5": 12, "q7": 50, "q11": 14}
 )
 
+var windowed = []string{"q5", "q7", "q8", "q11"}
+
 func queries() (list []comparison) {
 	for _, query := range nexmark.Queries {
 		add := func(name string, millions int, tuned string, p peer) {
 			events := strconv.Itoa(millions * 1e6)
 			p.settings = program{flink, query, "events=" + events, tuned}.each("p=1", "p=2")
+			if slices.Contains(windowed, query) {
+				// Sluice holds back a queue that runs ahead, and Flink does so only if asked.
+				p.settings = append(p.settings, p.settings[1].with("drift=10"))
+			}
 			list = append(list, comparison{name: name, ours: program{"workloads", query, "-n", events}, peers: []peer{p}})
 		}
 		add(query, tunedEvents[query], "tuned=true", peer{label: tunedFlink, maxMemory: 1.0 / 3})

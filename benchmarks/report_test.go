@@ -36,6 +36,11 @@ func TestEachKindOfTargetCanBeMissed(t *testing.T) {
 	testkit.WantError(t, reportMean(io.Discard, all), "the geometric mean is 0.80")
 }
 
+func TestAMissingFigureIsNotZero(t *testing.T) {
+	testkit.Must(t, figures{rate: 1, memory: 0}.need(drain, rate, memory))
+	testkit.WantError(t, figures{rate: 1}.need(drain, rate, memory), "Sluice drain printed no rss_mb")
+}
+
 func TestTheChartShowsTheLabelledPeers(t *testing.T) {
 	var drawn bytes.Buffer
 	testkit.Must(t, drawChart(&drawn, []result{beside(peer{label: "<a> & b"}), beside(peer{})}))

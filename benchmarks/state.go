@@ -12,7 +12,8 @@ func measureState(ctx context.Context, s *servers, out io.Writer) error {
 	table := newTable(out, "state\tpause, ms: median (worst)\tdelay of a record\twritten, %: at first, later (most)\tstore, MiB\tafter, KiB\theap, MiB\tafter, MiB")
 	var missed []error
 	for _, kind := range []string{"values", "windows"} {
-		f, err := program{"workloads", "state", "-redis", redisURL, fmt.Sprint("-windowed=", kind == "windows")}.run(ctx, s)
+		f, err := program{"workloads", "state", "-redis", redisURL, fmt.Sprint("-windowed=", kind == "windows")}.run(ctx, s,
+			"pause_worst_ms", "written_early", "written_late", "store_after_kb", "heap_mb", "heap_after_mb")
 		if err != nil {
 			return err
 		}
@@ -36,13 +37,13 @@ func measureState(ctx context.Context, s *servers, out io.Writer) error {
 func measureReplay(ctx context.Context, s *servers, out io.Writer) error {
 	var hours []figures
 	for range 24 {
-		hour, err := program{"workloads", "replay", "-redis", redisURL, "-hours", "1"}.run(ctx, s)
+		hour, err := program{"workloads", "replay", "-redis", redisURL, "-hours", "1"}.run(ctx, s, memory)
 		if err != nil {
 			return err
 		}
 		hours = append(hours, hour)
 	}
-	day, err := program{"workloads", "replay", "-redis", redisURL, "-hours", "24"}.run(ctx, s)
+	day, err := program{"workloads", "replay", "-redis", redisURL, "-hours", "24"}.run(ctx, s, memory)
 	if err != nil {
 		return err
 	}
