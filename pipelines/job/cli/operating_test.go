@@ -149,6 +149,7 @@ func checkRedrive(t *testing.T, file string) {
 	letters := "\uFEFF" + string(written[0]) + "\r\n"
 	feed(t, letters, "redrive", file, "-").want(0, "1 message sent again: 0 bad, 0 late").wantLines(`{"n":31}`)
 	feed(t, letters, "redrive", file, "-").want(0, "1 message had already been sent").wantLines()
-	feed(t, `{"n":1}`, "redrive", file, "-").want(exitFailure, "letter 1", "is not one that a job wrote")
+	feed(t, `{"n":1}`, "redrive", file, "-").want(exitFailure, "letter 1", "is not one that a job wrote: it has no stage")
+	feed(t, `{"stage":"a","queue_id":"b/0"}`, "redrive", file, "-").want(exitFailure, "it has no offset")
 	feed(t, "\n", "redrive", file, "-").want(exitFailure, "no letters")
 }

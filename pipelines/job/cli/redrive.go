@@ -59,16 +59,31 @@ type letter struct {
 	Offset  *int64 `json:"offset"`
 }
 
+func parseLetter(line []byte) (l letter, _ error) {
+	body, _, err := build.Unwrap(line)
+	if err != nil {
+		return l, err
+	}
+	switch err := codec.JSON[letter]().Decode(body, &l); {
+	case err != nil:
+		return l, err
+	case l.Stage == "":
+		return l, errors.New("it has no stage")
+	case l.QueueID != "" && l.Offset == nil:
+		return l, errors.New("it has no offset")
+	}
+	return l, nil
+}
+
 func (a *app) readLetters(path string) (letters []pipelines.DeadLetter, _ error) {
 	for lines, err := range linesOf([]string{path}, a.stdin) {
 		if err != nil {
 			return nil, err
 		}
 		for _, line := range lines {
-			var l letter
-			body, _, err := build.Unwrap(line)
-			if err != nil || codec.JSON[letter]().Decode(body, &l) != nil || l.Stage == "" || l.QueueID != "" && l.Offset == nil {
-				return nil, fmt.Errorf("letter %d, %.60q, is not one that a job wrote; each line must be a JSON object with stage, source, queue_id and offset", len(letters)+1, line)
+			l, err := parseLetter(line)
+			if err != nil {
+				return nil, fmt.Errorf("letter %d, %.60q, is not one that a job wrote: %w; each line must be a JSON object with stage, source, queue_id and offset", len(letters)+1, line, err)
 			}
 			letters = append(letters, pipelines.DeadLetter{Source: l.Source, QueueID: l.QueueID, Offset: *cmp.Or(l.Offset, new(int64))})
 		}
