@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/sluice/sluice/benchmarks/nexmark"
+	"github.com/sluice/sluice/benchmarks/internal/nexmark"
 )
 
 const tunedFlink = "tuned Flink"

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sluice/sluice/benchmarks/nexmark"
+	"github.com/sluice/sluice/benchmarks/internal/nexmark"
 	"github.com/sluice/sluice/internal/testkit"
 )
 

@@ -48,8 +48,8 @@ type timed[V any] struct {
 type intervalJoin[K comparable, L, R any] struct {
 	kind             JoinKind
 	from, to         int64
-	lefts, unmatched List[timed[L]]
-	rights           List[timed[R]]
+	lefts, unmatched ListState[timed[L]]
+	rights           ListState[timed[R]]
 }
 
 func (j intervalJoin[K, L, R]) match(left, right int64) bool {

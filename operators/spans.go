@@ -25,7 +25,7 @@ type spans[K comparable, T, R any] struct {
 	Windows
 	stage string
 	spec  aggregate.Spec[T, R]
-	open  Value[[]span[T, R]] // in order of time
+	open  ValueState[[]span[T, R]] // in order of time
 }
 
 func newSpans[K comparable, T, R any](stage string, windows Windows, spec aggregate.Spec[T, R]) *spans[K, T, R] {

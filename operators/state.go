@@ -8,7 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/state"
 )
 
-// State is a [Value], a [List] or a [MapState]. It only names a piece of state: each key has its own
+// State is a [ValueState], a [ListState] or a [MapState]. It only names a piece of state: each key has its own
 // contents, which are reached through a [Scope] and saved in checkpoints. So their type must survive
 // saving, as that of [Fold] must. After changing what an element points to, store it again.
 type State interface{ declaration() state.Variable }
@@ -25,61 +25,65 @@ func (v variable) expiring(after time.Duration) variable {
 	return v
 }
 
-// A Value holds one V for each key.
-type Value[V any] struct{ variable }
+// A ValueState holds one V for each key.
+type ValueState[V any] struct{ variable }
 
 // NewValue names a value. The name identifies it in checkpoints.
-func NewValue[V any](name string) Value[V] {
+func NewValue[V any](name string) ValueState[V] {
 	values, err := state.NewCodec[V]()
-	return Value[V]{variable{state.NewValue(name, values, err)}}
+	return ValueState[V]{variable{state.NewValue(name, values, err)}}
 }
 
-func valueOf[V any](name string, values state.Codec[V]) Value[V] {
-	return Value[V]{variable{state.NewValue(name, values, nil)}}
+func valueOf[V any](name string, values state.Codec[V]) ValueState[V] {
+	return ValueState[V]{variable{state.NewValue(name, values, nil)}}
 }
 
 // Expiring returns a value that lasts for so much event time from the latest call that set it.
-func (v Value[V]) Expiring(after time.Duration) Value[V] { return Value[V]{v.expiring(after)} }
+func (v ValueState[V]) Expiring(after time.Duration) ValueState[V] {
+	return ValueState[V]{v.expiring(after)}
+}
 
 // Get returns the value, and whether there is one.
-func (v Value[V]) Get(s Scope) (V, bool) { return state.GetValue[V](state.ScopeOf(s), v.of.Name) }
+func (v ValueState[V]) Get(s Scope) (V, bool) { return state.GetValue[V](state.ScopeOf(s), v.of.Name) }
 
 // Set replaces the value.
-func (v Value[V]) Set(s Scope, value V) { state.SetValue(state.ScopeOf(s), v.of.Name, value) }
+func (v ValueState[V]) Set(s Scope, value V) { state.SetValue(state.ScopeOf(s), v.of.Name, value) }
 
 // Clear removes the value.
-func (v Value[V]) Clear(s Scope) { state.ClearValue[V](state.ScopeOf(s), v.of.Name) }
+func (v ValueState[V]) Clear(s Scope) { state.ClearValue[V](state.ScopeOf(s), v.of.Name) }
 
-// A List holds a list for each key. A checkpoint saves only what was appended or removed at the front.
-type List[V any] struct{ variable }
+// A ListState holds a list for each key. A checkpoint saves only what was appended or removed at the front.
+type ListState[V any] struct{ variable }
 
 // NewList names a list. The name identifies it in checkpoints.
-func NewList[V any](name string) List[V] {
+func NewList[V any](name string) ListState[V] {
 	values, err := state.NewCodec[V]()
-	return List[V]{variable{state.NewList(name, values, err)}}
+	return ListState[V]{variable{state.NewList(name, values, err)}}
 }
 
 // Expiring returns a list whose elements each last for so much event time from when they were appended.
-func (l List[V]) Expiring(after time.Duration) List[V] { return List[V]{l.expiring(after)} }
+func (l ListState[V]) Expiring(after time.Duration) ListState[V] {
+	return ListState[V]{l.expiring(after)}
+}
 
 // Append adds an element at the end.
-func (l List[V]) Append(s Scope, value V) { state.Append(state.ScopeOf(s), l.of.Name, value) }
+func (l ListState[V]) Append(s Scope, value V) { state.Append(state.ScopeOf(s), l.of.Name, value) }
 
 // All yields the elements in order.
-func (l List[V]) All(s Scope) iter.Seq[V] {
+func (l ListState[V]) All(s Scope) iter.Seq[V] {
 	return func(yield func(V) bool) { state.EachInList(state.ScopeOf(s), l.of.Name, yield) }
 }
 
 // Len counts the elements.
-func (l List[V]) Len(s Scope) int { return state.ListLen[V](state.ScopeOf(s), l.of.Name) }
+func (l ListState[V]) Len(s Scope) int { return state.ListLen[V](state.ScopeOf(s), l.of.Name) }
 
 // DeleteFunc removes the elements that match. It may ask about one more than once.
-func (l List[V]) DeleteFunc(s Scope, matches func(V) bool) {
+func (l ListState[V]) DeleteFunc(s Scope, matches func(V) bool) {
 	state.DeleteFromList(state.ScopeOf(s), l.of.Name, matches)
 }
 
 // Clear removes every element.
-func (l List[V]) Clear(s Scope) { l.DeleteFunc(s, func(V) bool { return true }) }
+func (l ListState[V]) Clear(s Scope) { l.DeleteFunc(s, func(V) bool { return true }) }
 
 // A MapState holds a map for each key. A checkpoint saves only the entries that changed.
 type MapState[M comparable, V any] struct{ variable }

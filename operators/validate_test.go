@@ -36,7 +36,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"the aggregator is the zero value": windowed(minute, operators.Aggregator[event, int]{}),
 		"the function is nil":              windowed(minute, operators.Max[event, int](nil)),
 		"one or more fields":               windowed(minute, operators.Several[event, int]()),
-		"has no name":                      process(operators.Value[int]{}),
+		"has no name":                      process(operators.ValueState[int]{}),
 		"two pieces of state are named":    process(last, last),
 		"because it is unexported":         process(operators.NewList[hidden]("list")),
 		"a key cannot hold a float64":      process(operators.NewMap[float64, int]("map")),

@@ -45,8 +45,8 @@ type StageHealth struct {
 
 // QueueHealth is how far a worker has read one queue.
 type QueueHealth struct {
-	// Source is the name of the stage, and Label names the queue to a person.
-	Source, Label string
+	// Source is the name of the stage, and Queue is for people to read.
+	Source, Queue string
 	// Offset is that of the next message, and Lag counts the offsets from there to the queue's end.
 	Offset, Lag int64
 }

@@ -20,7 +20,7 @@ func TestAStopSavesOpenWindowsAndClosesNone(t *testing.T) {
 		f.topic.Append(0, event{"a", 0, 1})
 		w := f.start(f.summing)
 		elapse(time.Second)
-		want := []pipelines.QueueHealth{{Source: "in", Label: "queue 0", Offset: 1}}
+		want := []pipelines.QueueHealth{{Source: "in", Queue: "queue 0", Offset: 1}}
 		if health := w.Health(); health.Phase != pipelines.Running || !slices.Equal(health.Queues, want) {
 			t.Errorf("got %+v, want a running job with queues %v", health, want)
 		}

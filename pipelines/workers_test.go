@@ -41,7 +41,7 @@ func TestAStandbyTakesOverFromAFrozenWorker(t *testing.T) {
 
 func labels(w *worker) (all []string) {
 	for _, queue := range w.Health().Queues {
-		all = append(all, queue.Label)
+		all = append(all, queue.Queue)
 	}
 	return all
 }

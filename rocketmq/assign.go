@@ -22,17 +22,17 @@ type Position struct {
 type positionKind uint8
 
 const (
-	atBeginning positionKind = iota
-	atEnd
+	atEarliest positionKind = iota
+	atLatest
 	atOffset
 	atTime
 )
 
-// Beginning is the oldest message that the broker still has.
-func Beginning() Position { return Position{kind: atBeginning} }
+// Earliest is the oldest message that the broker still has.
+func Earliest() Position { return Position{kind: atEarliest} }
 
-// End is after the last message, as the queue stands when it is assigned or sought.
-func End() Position { return Position{kind: atEnd} }
+// Latest is after the last message, as the queue stands when it is assigned or sought.
+func Latest() Position { return Position{kind: atLatest} }
 
 // AtOffset is the message with that offset.
 func AtOffset(offset int64) Position { return Position{kind: atOffset, offset: offset} }
@@ -42,16 +42,16 @@ func AtTime(t time.Time) Position { return Position{kind: atTime, time: t} }
 
 func (p Position) check() error {
 	if p.offset < 0 || p.offset > maxOffset {
-		return errorOf(ErrInvalid, "%d cannot be an offset: use Beginning or End for the ends of a queue", p.offset)
+		return errorOf(ErrInvalid, "%d cannot be an offset: use Earliest or Latest for the ends of a queue", p.offset)
 	}
 	return nil
 }
 
 func (p Position) resolve(ctx context.Context, c *Client, q Queue) (offset int64, err error) {
 	switch p.kind {
-	case atBeginning:
+	case atEarliest:
 		offset, _, err = c.askOffset(ctx, q, newRequest(remoting.GetMinOffset))
-	case atEnd:
+	case atLatest:
 		offset, _, err = c.askOffset(ctx, q, newRequest(remoting.GetMaxOffset))
 	case atTime:
 		offset, err = c.OffsetAt(ctx, q, p.time)

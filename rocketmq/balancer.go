@@ -277,7 +277,7 @@ func (b *balancer) start(ctx context.Context, queues []Queue, starts map[Queue]i
 // firstStart is for a queue without a group offset. The end of one that came later would skip its first messages.
 func (b *balancer) firstStart(q Queue) Position {
 	start, r := b.consumer.config.Start, b.original[q.Topic]
-	if start.kind == atEnd && (r == nil || !slices.Contains(r.readable, q)) {
+	if start.kind == atLatest && (r == nil || !slices.Contains(r.readable, q)) {
 		return AtTime(b.subscribed)
 	}
 	return start

@@ -59,7 +59,7 @@ func TestBadArguments(t *testing.T) {
 		"consumer's Topics":       consumer.Assign(w.ctx, rocketmq.Queue{Topic: "other", Broker: "broker-a"}),
 		"needs a broker":          consumer.Assign(w.ctx, rocketmq.Queue{Topic: topic}),
 		"-1 cannot be an offset":  consumer.AssignAt(w.ctx, queue0, rocketmq.AtOffset(-1)),
-		"is not assigned":         consumer.Seek(w.ctx, queue0, rocketmq.Beginning()),
+		"is not assigned":         consumer.Seek(w.ctx, queue0, rocketmq.Earliest()),
 		"offset -1 is negative":   consumer.Commit(w.ctx, map[rocketmq.Queue]int64{queue0: -1}),
 		"can have 1 to 65536 que": w.client.CreateTopic(w.ctx, "other", 0),
 	} {

@@ -269,7 +269,7 @@ func (c *PullConsumer) Lag(ctx context.Context) (map[Queue]int64, error) {
 	}
 	lag := map[Queue]int64{}
 	err = cmp.Or(each(fetchers, func(f *fetcher) error {
-		end, err := End().resolve(ctx, c.client, f.queue)
+		end, err := Latest().resolve(ctx, c.client, f.queue)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		lag[f.queue] = max(end-f.position, 0)

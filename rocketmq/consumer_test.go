@@ -97,8 +97,8 @@ func TestSeek(t *testing.T) {
 		want int64
 	}{
 		{rocketmq.AtOffset(333), 333},
-		{rocketmq.Beginning(), 20},
-		{rocketmq.End(), 500},
+		{rocketmq.Earliest(), 20},
+		{rocketmq.Latest(), 500},
 		{rocketmq.AtTime(start.Add(100 * time.Second)), 200},
 		{rocketmq.AtTime(start.Add(100*time.Second + time.Millisecond)), 202},
 		{rocketmq.AtTime(time.Time{}), 20},
@@ -194,7 +194,7 @@ func TestNoOffsetYet(t *testing.T) {
 	w.broker.SetGroupOffset(group, topic, 0, 0)
 	w.broker.SetGroupOffset(group, topic, 2, 7)
 	config := pullConfig(rocketmq.Filter{})
-	config.Start = rocketmq.End()
+	config.Start = rocketmq.Latest()
 	consumer := consume(t, w.client, config)
 	for id, want := range []int64{0, 50, 7, 50} {
 		equal(t, "start", consumer.Status(rocketmq.Queue{Topic: topic, Broker: "broker-a", ID: id}).Next, want)
@@ -216,7 +216,7 @@ func TestOffsetOutOfRange(t *testing.T) {
 			equal(t, "error", *got, rocketmq.OffsetError{Queue: queue0, Offset: offset, Range: rocketmq.Range{Min: 40, Max: 100}})
 			equal(t, "status", consumer.Status(queue0).Err, err)
 		}
-		check(t, consumer.Seek(w.ctx, queue0, rocketmq.Beginning()))
+		check(t, consumer.Seek(w.ctx, queue0, rocketmq.Earliest()))
 		wantNumbered(t, consumer, queue0, 40, 100)
 		equal(t, "status", consumer.Status(queue0), rocketmq.QueueStatus{Next: 100, End: 100})
 	}

@@ -28,9 +28,9 @@ type ProducerConfig struct {
 	// MaxBodyBytes should equal the brokers' maxMessageSize. The default is theirs,
 	// 4 MiB, and the most is 15 MiB.
 	MaxBodyBytes int
-	// BatchMessages is the most messages in one request, which also stays under
+	// BatchSize is the most messages in one request, which also stays under
 	// 1 MiB. The default and the most is 1,024. Use 1 for a server that refuses batches.
-	BatchMessages int
+	BatchSize int
 	// Permit, if set, is called just before each request, and its error ends the send.
 	Permit func(ctx context.Context) error
 }
@@ -55,14 +55,14 @@ func (c *Client) NewProducer(config ProducerConfig) (*Producer, error) {
 	config.Group = cmp.Or(config.Group, "sluice")
 	config.Attempts = cmp.Or(config.Attempts, 8)
 	config.MaxBodyBytes = cmp.Or(config.MaxBodyBytes, 4<<20)
-	config.BatchMessages = cmp.Or(config.BatchMessages, batchMessages)
+	config.BatchSize = cmp.Or(config.BatchSize, batchMessages)
 	switch {
 	case config.Attempts < 0:
 		return nil, errorOf(ErrInvalid, "Attempts cannot be negative")
 	case config.MaxBodyBytes < 0 || config.MaxBodyBytes > maxSendBodyBytes:
 		return nil, errorOf(ErrInvalid, "MaxBodyBytes must be 1 to %d, not %d", maxSendBodyBytes, config.MaxBodyBytes)
-	case config.BatchMessages < 0 || config.BatchMessages > batchMessages:
-		return nil, errorOf(ErrInvalid, "BatchMessages must be 1 to %d, not %d", batchMessages, config.BatchMessages)
+	case config.BatchSize < 0 || config.BatchSize > batchMessages:
+		return nil, errorOf(ErrInvalid, "BatchSize must be 1 to %d, not %d", batchMessages, config.BatchSize)
 	}
 	if err := c.checkGroup(config.Group); err != nil {
 		return nil, err

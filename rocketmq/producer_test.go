@@ -41,7 +41,7 @@ func wantOwnAttributes(t *testing.T, client *rocketmq.Client, q rocketmq.Queue, 
 		m := &messages[i]
 		m.ID, m.Tag, m.Keys, m.Group, m.Properties = "id"+n, "tag"+n, []string{"k", n}, "g"+n, map[string]string{"n": "é" + n}
 	}
-	_, err := newProducer(t, client, rocketmq.ProducerConfig{BatchMessages: 10}).SendTo(testContext(t), q, messages...)
+	_, err := newProducer(t, client, rocketmq.ProducerConfig{BatchSize: 10}).SendTo(testContext(t), q, messages...)
 	check(t, err)
 	config := rocketmq.PullConfig{Group: group, Topics: map[string]rocketmq.Filter{q.Topic: {}}}
 	for _, first := range []int64{0, 14} {
@@ -95,7 +95,7 @@ func TestBusyBroker(t *testing.T) {
 		return none
 	})
 	const keys, perKey = 20, 50
-	producer := newProducer(t, w.client, rocketmq.ProducerConfig{BatchMessages: 7, Attempts: 100})
+	producer := newProducer(t, w.client, rocketmq.ProducerConfig{BatchSize: 7, Attempts: 100})
 	var messages []rocketmq.Outgoing
 	for i := range keys * perKey {
 		messages = append(messages, rocketmq.Outgoing{Topic: topic, Group: fmt.Sprint("key", i%keys), Body: fmt.Append(nil, i/keys)})

@@ -48,7 +48,7 @@ func (s *sending) sendAll(ctx context.Context, q Queue, share []int) (err error)
 	oneGroup := route == nil || route.viaProxy
 	for len(share) > 0 && err == nil {
 		count, bytes := 0, 0
-		for _, i := range share[:min(len(share), s.config.BatchMessages)] {
+		for _, i := range share[:min(len(share), s.config.BatchSize)] {
 			if oneGroup && s.messages[i].Group != s.messages[share[0]].Group {
 				break
 			}

@@ -205,7 +205,7 @@ func TestNothingMovesWhenListsFail(t *testing.T) {
 func TestGroupFollowsTheTopology(t *testing.T) {
 	t.Parallel()
 	w, tm := newWorld(t, 2, rocketmqtest.Config{NameServers: 2}, rocketmq.Config{}), newTeam(t, unfiltered)
-	tm.config.Start = rocketmq.End()
+	tm.config.Start = rocketmq.Latest()
 	tm.join(w.brisk("a"))
 	leaver := tm.join(w.brisk("b"))
 	tm.wantShares(1, 1)

@@ -64,7 +64,7 @@ func (b broker) plain(ctx context.Context, topic string, count int) (time.Durati
 func tagged(o orders.Order) (rocketmq.Outgoing, error) { return rocketmq.Outgoing{Tag: o.Status}, nil }
 
 func (b broker) ours(ctx context.Context, topic string, count int) (time.Duration, error) {
-	config := producer.Config{NameServers: []string{b.cluster.NameServer}, Topic: topic, BatchMessages: sendBareBatch}
+	config := producer.Config{NameServers: []string{b.cluster.NameServer}, Topic: topic, BatchSize: sendBareBatch}
 	return runJob(ctx, count, producer.New(config, codec.JSON[orders.Order](), tagged))
 }
 

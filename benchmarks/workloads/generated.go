@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/benchmarks/internal/generated"
-	"github.com/sluice/sluice/benchmarks/nexmark"
+	"github.com/sluice/sluice/benchmarks/internal/nexmark"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/source"

@@ -10,7 +10,7 @@ import (
 	"os"
 	"runtime/pprof"
 
-	"github.com/sluice/sluice/benchmarks/nexmark"
+	"github.com/sluice/sluice/benchmarks/internal/nexmark"
 )
 
 var (

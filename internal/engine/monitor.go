@@ -42,7 +42,7 @@ type Health struct {
 
 // SplitHealth is one split that the worker reads.
 type SplitHealth struct {
-	Source, Label string
+	Source, Queue string
 	Offset, Lag   int64
 }
 

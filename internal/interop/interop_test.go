@@ -88,7 +88,7 @@ func (r *rig) must(err error) {
 func (r *rig) produce(messages []message) (sent []message) {
 	r.Helper()
 	for _, size := range []int{0, 1} {
-		producer, err := r.client.NewProducer(rocketmq.ProducerConfig{BatchMessages: size})
+		producer, err := r.client.NewProducer(rocketmq.ProducerConfig{BatchSize: size})
 		r.must(err)
 		receipts, err := producer.SendTo(r.ctx, r.queue, messages...)
 		r.must(err)
@@ -110,7 +110,7 @@ func (r *rig) consume(filter rocketmq.Filter, count int) (messages []message) {
 	consumer, err := r.client.NewPullConsumer(r.ctx, rocketmq.PullConfig{Group: "pull-" + r.group, Topics: map[string]rocketmq.Filter{r.queue.Topic: filter}})
 	r.must(err)
 	defer func() { r.must(consumer.Close()) }()
-	r.must(consumer.AssignAt(r.ctx, r.queue, rocketmq.Beginning()))
+	r.must(consumer.AssignAt(r.ctx, r.queue, rocketmq.Earliest()))
 	for len(messages) < count {
 		batch, err := consumer.Poll(r.ctx)
 		r.must(err)

@@ -40,8 +40,8 @@ type Config struct {
 	// ReadBackGroup is the consumer group in whose name queues are read back, "sluice-read-back" by default.
 	// The sink neither joins it nor moves its offsets.
 	ReadBackGroup string
-	// MaxBodyBytes and BatchMessages are those of [rocketmq.ProducerConfig].
-	MaxBodyBytes, BatchMessages int
+	// MaxBodyBytes and BatchSize are those of [rocketmq.ProducerConfig].
+	MaxBodyBytes, BatchSize int
 	// RetiredBrokers names brokers that are gone for good. The message groups are spread anew over the rest.
 	// Messages that were waiting for them go to others, and may be repeats.
 	RetiredBrokers []string
@@ -87,7 +87,7 @@ func (c *cluster) connect(log *slog.Logger) (*rocketmq.Client, error) {
 }
 
 func (c *cluster) producer(client *rocketmq.Client, config rocketmq.ProducerConfig) (*rocketmq.Producer, error) {
-	config.MaxBodyBytes, config.BatchMessages = c.MaxBodyBytes, cmp.Or(config.BatchMessages, c.BatchMessages)
+	config.MaxBodyBytes, config.BatchSize = c.MaxBodyBytes, cmp.Or(config.BatchSize, c.BatchSize)
 	return client.NewProducer(config)
 }
 

@@ -126,7 +126,7 @@ func TestEachMessageIsStoredOnceWhateverBecomesOfASend(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, rocketmqtest.Config{}, 2)
 			producer.SetLanding(t, 200*time.Millisecond)
-			r.config.Timeout, r.config.BatchMessages = 300*time.Millisecond, 50
+			r.config.Timeout, r.config.BatchSize = 300*time.Millisecond, 50
 			var faults atomic.Int64
 			r.onSend(func(n int64, _ rocketmqtest.Request) rocketmqtest.Fault {
 				if n%3 != 0 {

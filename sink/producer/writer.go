@@ -37,7 +37,7 @@ type producers struct{ batches, singles *rocketmq.Producer }
 func (w *writer) newProducers() (p producers, err error) {
 	const attempts = 3
 	if p.batches, err = w.producer(w.client, rocketmq.ProducerConfig{Attempts: attempts, Permit: w.task.Held}); err == nil {
-		p.singles, err = w.producer(w.client, rocketmq.ProducerConfig{Attempts: attempts, Permit: w.task.Held, BatchMessages: 1})
+		p.singles, err = w.producer(w.client, rocketmq.ProducerConfig{Attempts: attempts, Permit: w.task.Held, BatchSize: 1})
 	}
 	return p, err
 }

@@ -109,10 +109,10 @@ func TestStartPositions(t *testing.T) {
 	}{
 		"earliest":         {pull.Earliest(), [][]int{span(3, 10), span(100, 110)}},
 		"latest":           {pull.Latest(), nil},
-		"a time":           {pull.At(time.Unix(106, 0)), [][]int{span(105, 110)}},
+		"a time":           {pull.AtTime(time.Unix(106, 0)), [][]int{span(105, 110)}},
 		"group, earliest":  {pull.GroupOffsets("old", pull.Earliest()), [][]int{span(7, 10), span(100, 110)}},
 		"group, latest":    {pull.GroupOffsets("old", pull.Latest()), [][]int{span(7, 10)}},
-		"group, or a time": {pull.GroupOffsets("old", pull.At(time.Unix(109, 0))), [][]int{span(7, 10), span(108, 110)}},
+		"group, or a time": {pull.GroupOffsets("old", pull.AtTime(time.Unix(109, 0))), [][]int{span(7, 10), span(108, 110)}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := setUp(t, 2, rocketmqtest.Config{})

@@ -59,7 +59,7 @@ func TestAShuffleRidesOutChangesOfTopology(t *testing.T) {
 	flow()
 	f.broker.SetAccess("numbers", true, false)
 	for _, queue := range p.Health().Queues {
-		if topic := regexp.MustCompile(`topic (sluice-\S+),`).FindStringSubmatch(queue.Label); topic != nil {
+		if topic := regexp.MustCompile(`topic (sluice-\S+),`).FindStringSubmatch(queue.Queue); topic != nil {
 			other.SetAccess(topic[1], true, false)
 		}
 	}

@@ -29,8 +29,8 @@ func Earliest() Start { return Start{} }
 // Latest starts after the last message that each queue holds.
 func Latest() Start { return Start{latest: true} }
 
-// At starts at the first message stored at or after a time.
-func At(t time.Time) Start { return Start{at: t} }
+// AtTime starts at the first message stored at or after a time.
+func AtTime(t time.Time) Start { return Start{at: t} }
 
 // GroupOffsets starts where a consumer group left off, which is how a job takes over from an older
 // consumer. An empty name means the job's own group. A queue for which the group has no offset

@@ -51,5 +51,5 @@ func position(s build.Scope, setting *string, words string) pull.Start {
 	if err != nil {
 		s.Add(setting, "%s is %q; use %s, or a time with its zone such as 2026-01-02T15:04:05+08:00", s.Key(setting), *setting, words)
 	}
-	return pull.At(at)
+	return pull.AtTime(at)
 }
