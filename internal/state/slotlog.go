@@ -104,7 +104,7 @@ func (s *Slots[K]) Load(group Group, sections []Reader) error {
 		if !r.More() {
 			continue
 		}
-		for range r.count(0) {
+		for gone := r.count(0); gone > 0 && r.Err == nil; gone-- {
 			enter(r)
 			s.slot.first, s.slot.others = nil, nil
 			s.Leave()
