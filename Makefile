@@ -11,7 +11,7 @@ MODULES = $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testda
 # $(call need,PROGRAM,WHAT TO INSTALL)
 need = command -v $(1) >/dev/null || { echo "$(1) is missing: install $(2)" >&2; exit 1; }
 
-.PHONY: test lint integration chaos bench dist
+.PHONY: test lint record integration chaos fuzz bench dist
 
 test:
 	go test -run '$(value RUN)' $(FLAGS) $(PACKAGES)
@@ -23,6 +23,10 @@ lint:
 	  echo "vet and lint $$module"; \
 	  (cd $$module && go vet ./... && go vet -tags integration ./... && $(GOLANGCI_LINT) run ./...) || exit 1; \
 	done
+
+# Adds new names, flags and keys to internal/release/promised.
+record:
+	RECORD=1 go test -count 1 -run AsPromised ./internal/release ./pipelines/job/cli
 
 # The namespace has no network, so everything is fetched first. Packages take turns, since each starts its own servers.
 integration:
@@ -43,6 +47,15 @@ SEED ?= 0
 chaos:
 	@$(MAKE) --no-print-directory integration PACKAGES=./internal/chaos RUN='^TestChaos$$' TIMEOUT=0 \
 	  FLAGS='-v $(FLAGS)' TEST_ARGS='-duration $(DURATION) -seed $(SEED)'
+
+# Runs each fuzz test in PACKAGES whose name matches RUN, for FUZZTIME.
+FUZZTIME ?= 2m
+fuzz:
+	@for package in $$(go list $(PACKAGES)); do \
+	  for name in $$(go test -list '$(value RUN)' $$package | grep ^Fuzz); do \
+	    go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) $(FLAGS) $$package || exit 1; \
+	  done; \
+	done
 
 # FLAGS goes to the runner: make bench FLAGS='-n 2000000 -run totals'
 bench:

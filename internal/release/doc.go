@@ -1,2 +1,2 @@
-// Package release tests the ways in which Sluice reaches its users: an archive, go install, and a module's import.
+// Package release tests the module as a whole: its layers, what it has promised, and the ways in which it reaches users.
 package release

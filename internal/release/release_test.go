@@ -19,7 +19,6 @@ import (
 )
 
 const (
-	module     = "github.com/sluice/sluice"
 	tag        = "v0.0.1"
 	someOrders = 50_000
 )
