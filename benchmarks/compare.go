@@ -14,6 +14,8 @@ type comparison struct {
 	peers []peer
 	// maxMiB is a target for our peak of memory, unless it is zero.
 	maxMiB float64
+	// brief triples the rounds, since a machine's speed drifts by more than a round of seconds can average out.
+	brief bool
 	// prepare, if set, changes the servers for this comparison.
 	prepare func(context.Context, *servers) (undo func() error, _ error)
 }
@@ -48,41 +50,66 @@ func (c comparison) run(ctx context.Context, s *servers) (results []result, err 
 	for _, p := range c.peers {
 		results = append(results, result{peer: p, name: c.name, ours: c.ours, maxMiB: c.maxMiB})
 	}
-	for round := range *rounds + 1 {
-		ours, answer, err := c.ours.answer(ctx, s, rate, memory)
-		if err != nil {
+	log.Printf("%s, warming up", c.name)
+	_, answer, err := c.ours.answer(ctx, s, rate, memory)
+	if err != nil {
+		return nil, err
+	}
+	turns := []program{c.ours}
+	for i := range results {
+		if results[i].chosen, err = fastest(ctx, s, results[i].settings, answer); err != nil {
 			return nil, err
 		}
-		log.Printf("%s, round %d: %v: %.0f a second", c.name, round, c.ours, ours[rate])
-		for i := range results {
-			r := &results[i]
-			var theirs figures
-			if r.chosen, theirs, err = fastest(ctx, s, r.settings, answer); err != nil {
+		turns = append(turns, results[i].chosen)
+	}
+	measured := *rounds
+	if c.brief {
+		measured *= 3
+	}
+	for round := range measured {
+		log.Printf("%s, round %d", c.name, round+1)
+		found := make([]figures, len(turns))
+		for i := range turns {
+			if round%2 == 0 { // or one program would always meet the broker as another left it
+				i = len(turns) - 1 - i
+			}
+			if found[i], err = turns[i].measure(ctx, s, answer, turns[i][0] == flink || i == 0 && answer != ""); err != nil {
 				return nil, err
 			}
-			if r.settings = []program{r.chosen}; round > 0 {
-				r.ourRounds, r.peerRounds = append(r.ourRounds, ours), append(r.peerRounds, theirs)
-			}
+		}
+		for i := range results {
+			r := &results[i]
+			r.ourRounds, r.peerRounds = append(r.ourRounds, found[0]), append(r.peerRounds, found[i+1])
 		}
 	}
 	return results, nil
 }
 
-// fastest runs each program. Flink knows no right answer, so it must give ours.
-func fastest(ctx context.Context, s *servers, settings []program, ours string) (best program, most figures, _ error) {
+func fastest(ctx context.Context, s *servers, settings []program, ours string) (best program, _ error) {
+	var most float64
 	for _, p := range settings {
-		found, answer, err := p.answer(ctx, s, rate, memory)
-		switch {
-		case err != nil:
-			return nil, nil, err
-		case found[rate] <= 0:
-			return nil, nil, fmt.Errorf("%v printed a rate of zero", p)
-		case p[0] == flink && (answer != ours || ours == ""):
-			return nil, nil, fmt.Errorf("%v gives %q, and Sluice %q", p, answer, ours)
-		case found[rate] > most[rate]:
-			best, most = p, found
+		found, err := p.measure(ctx, s, ours, p[0] == flink)
+		if err != nil {
+			return nil, err
 		}
-		log.Printf("  %v: %.0f", p, found[rate])
+		if found[rate] > most {
+			best, most = p, found[rate]
+		}
 	}
-	return best, most, nil
+	return best, nil
+}
+
+// measure runs a program once. Flink and our queries know no right answer, so they must give the one that we gave first.
+func (p program) measure(ctx context.Context, s *servers, ours string, compared bool) (figures, error) {
+	found, answer, err := p.answer(ctx, s, rate, memory)
+	switch {
+	case err != nil:
+		return nil, err
+	case found[rate] <= 0:
+		return nil, fmt.Errorf("%v printed a rate of zero", p)
+	case compared && (answer != ours || ours == ""):
+		return nil, fmt.Errorf("%v gives %q, and Sluice gave %q", p, answer, ours)
+	}
+	log.Printf("  %v: %.0f a second", p, found[rate])
+	return found, nil
 }

@@ -27,15 +27,17 @@ func (p program) each(values ...string) (settings []program) {
 func onTopic() []comparison {
 	n, inRedis := strconv.Itoa(*count), totals.with("-redis", redisURL)
 	return []comparison{
-		{name: "drain", ours: drain, maxMiB: 100, peers: []peer{
+		{name: "drain", ours: drain, maxMiB: 100, brief: true, peers: []peer{
 			{label: "bare loop", settings: just(drainBare.with("-depth", "16")), minRatio: 0.9},
+		}},
+		{name: "clients", ours: drain, maxMiB: 100, peers: []peer{
 			{label: "Java lite pull", settings: just(program{litePull, "orders", n, strconv.Itoa(queues)}), minRatio: 2.5},
 			{label: "older Go client", settings: program{"peers"}.each("drain-legacy-pullfrom", "drain-legacy-poll", "drain-legacy-push"), minRatio: 5},
 		}},
-		{name: "distant", ours: drain, prepare: addDelay, peers: []peer{
+		{name: "distant", ours: drain, brief: true, prepare: addDelay, peers: []peer{
 			{label: "bare loop", settings: drainBare.with("-depth").each("16", "32", "64"), minRatio: 0.85},
 		}},
-		{name: "uncapped", ours: drain, prepare: raiseCaps, peers: []peer{
+		{name: "uncapped", ours: drain, brief: true, prepare: raiseCaps, peers: []peer{
 			{label: "bare loop", settings: drainBare.with("-batch", "1024", "-depth").each("1", "2", "4", "16"), minRatio: 0.85},
 		}},
 		{name: "totals", ours: totals, maxMiB: 150, peers: []peer{
