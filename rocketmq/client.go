@@ -59,6 +59,7 @@ const (
 	controlTraffic traffic = iota
 	pullTraffic
 	sendTraffic
+	scanTraffic
 )
 
 // A link is one attempt to connect, and its outcome once dialled is closed.

@@ -91,6 +91,8 @@ func (c *Client) refusal(reply *remoting.Command, request remoting.Fields) error
 		return errorOf(ErrGroupNotFound, "the consumer group %s does not exist: create it with `mqadmin updateSubGroup -n NAME_SERVER -c CLUSTER -g %[1]s`, or in your provider's console", group)
 	case code == remoting.TopicNotExist:
 		return errorOf(ErrTopicNotFound, "the broker does not have the topic (%s)", remark)
+	case strings.Contains(remark, "topicConfig.readQueueNums"):
+		return fmt.Errorf("the topic has fewer read queues than it had (%s): raise them again with `mqadmin updateTopic -r`, and lower only its write queues", remark)
 	case code == remoting.SubscriptionParseFailed:
 		return errorOf(ErrBadFilter, "the broker cannot parse the filter %q", request.Get("subscription"))
 	case strings.Contains(remark, "does not support consumer to filter"):

@@ -41,3 +41,9 @@ func (c *Client) SincePops(versions ...int64) (age time.Duration) {
 	}
 	return age
 }
+
+var IndexLag = indexLag
+
+func (c *Client) FlushesEachSend(ctx context.Context, q Queue) (bool, error) {
+	return c.flushesEachSend(ctx, q)
+}

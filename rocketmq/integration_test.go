@@ -80,6 +80,20 @@ func TestRocketMQ5(t *testing.T) {
 	t.Run("group on two brokers", s.testGroupTopology)
 }
 
+func TestABrokerThatFlushesEachSend(t *testing.T) {
+	s := newSite(t, lab.Options{Settings: []string{"flushDiskType=SYNC_FLUSH"}}, func(*lab.Cluster, *rocketmq.Config) {})
+	q, _ := s.fresh(t, 1)
+	_, err := newProducer(t, s.client, rocketmq.ProducerConfig{}).SendTo(testContext(t), q, rocketmq.Outgoing{Body: []byte("order")})
+	check(t, err)
+	flushes, err := s.client.FlushesEachSend(testContext(t), q)
+	check(t, err)
+	equal(t, "that it flushes each send", flushes, true)
+	check(t, s.client.AwaitIndex(testContext(t), q))
+	held, err := s.client.Range(testContext(t), q)
+	check(t, err)
+	equal(t, "the end", held.Max, 1)
+}
+
 func TestRocketMQ4WithACL(t *testing.T) {
 	s := newSite(t, lab.Options{Version: lab.V4, ACL: true}, func(cluster *lab.Cluster, config *rocketmq.Config) {
 		config.Credentials = rocketmq.Credentials{AccessKey: cluster.Admin.AccessKey, SecretKey: cluster.Admin.SecretKey}

@@ -31,6 +31,10 @@ type Range struct{ Min, Max int64 }
 // ask sends a request that is safe to repeat to a queue's master. It gets past a
 // lost request or a moved broker, and gives up on anything longer.
 func (c *Client) ask(ctx context.Context, q Queue, request *remoting.Command, accepted ...int) (*remoting.Command, error) {
+	return c.askOver(ctx, controlTraffic, q, request, accepted...)
+}
+
+func (c *Client) askOver(ctx context.Context, kind traffic, q Queue, request *remoting.Command, accepted ...int) (*remoting.Command, error) {
 	if err := c.checkQueue(q); err != nil {
 		return nil, err
 	}
@@ -38,7 +42,7 @@ func (c *Client) ask(ctx context.Context, q Queue, request *remoting.Command, ac
 	giveUp := time.Now().Add(2 * c.config.Timeout)
 	for attempt := 1; ; attempt++ {
 		var reply *remoting.Command
-		key, err := c.locate(ctx, q, controlTraffic, attempt > 1)
+		key, err := c.locate(ctx, q, kind, attempt > 1)
 		if err == nil {
 			if reply, err = c.call(ctx, key, request, accepted...); err == nil {
 				return reply, nil

@@ -158,9 +158,10 @@ func (s *sending) attempt(ctx context.Context, r *route, q Queue, batch []int, g
 	return nil
 }
 
+// sendFields names the broker twice, since a proxy before 5.3.3 routes a batch only by bname.
 func (p *Producer) sendFields(q Queue, properties []byte, batch bool) remoting.Fields {
 	return remoting.Pairs(
 		"a", p.client.qualify(p.config.Group), "b", p.client.qualify(q.Topic), "c", defaultTopic, "d", "4",
 		"e", strconv.Itoa(q.ID), "f", "0", "g", formatInt(time.Now().UnixMilli()), "h", "0",
-		"i", string(properties), "m", strconv.FormatBool(batch), "n", q.Broker)
+		"i", string(properties), "m", strconv.FormatBool(batch), "n", q.Broker, "bname", q.Broker)
 }

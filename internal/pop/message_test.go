@@ -22,3 +22,10 @@ func TestOnlyAHandleThatAgreesWithItsMessageGivesAPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestPropertiesOfRocketMQsOwnAreNotTheUsers(t *testing.T) {
+	got := metadataOf(&v2.Message{UserProperties: map[string]string{"__SHARDINGKEY": "g", "TRACE_CONTEXT": "t", "_SYS_MSG_PRIORITY_": "3", "shop": "tea"}}, 1)
+	if len(got.Properties) != 1 || got.Properties["shop"] != "tea" {
+		t.Errorf("got %v, want only the shop", got.Properties)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -248,6 +249,22 @@ func TestAnOutageShowsAndIsRiddenOut(t *testing.T) {
 	testkit.Must(t, f.broker.Failover())
 	f.awaitOffset(0, 9)
 	testkit.Await(t, "health recovers", func() bool { return p.Health().Err == nil })
+	f.want(span(0, 9))
+}
+
+func TestAQueueThatIsTakenAwayHoldsTheJobUntilItIsBack(t *testing.T) {
+	f := setUp(t, 2, rocketmqtest.Config{})
+	f.source.StopAtEnd = false
+	f.add(1, 0, 5)
+	p, _ := f.start()
+	f.awaitOffset(1, 5)
+	f.broker.Stop()
+	f.add(1, 5, 9)
+	f.broker.CreateTopic("numbers", 1)
+	testkit.Must(t, f.broker.Restart())
+	testkit.Await(t, "health names the way out", func() bool { return strings.Contains(fmt.Sprint(p.Health().Err), "raise them again") })
+	f.broker.CreateTopic("numbers", 2)
+	f.awaitOffset(1, 9)
 	f.want(span(0, 9))
 }
 

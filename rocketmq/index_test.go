@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
 
@@ -21,4 +22,15 @@ func TestAwaitIndexWaitsForABrokersFirstSample(t *testing.T) {
 	})
 	check(t, w.client.AwaitIndex(t.Context(), queues[0]))
 	equal(t, "requests", asked.Load(), 9)
+}
+
+func TestABrokerThatFlushesFirstIsBehindByWhatItHasNotFlushed(t *testing.T) {
+	for unflushed, most := range map[string]int64{"0 B": 0, "300 B": 300, "1.0 KiB": 1075, "2.5 MiB": 2_673_868} {
+		runtime := map[string]string{"commitLogMaxOffset": "9000000", "dispatchBehindBytes": "7", "remainHowManyDataToFlush": unflushed}
+		if end, behind := rocketmq.IndexLag(runtime, true); end != 9_000_000 || behind < 7+most || behind > 7+2*most {
+			t.Errorf("with %s unflushed, the log ends at %d and the index is %d behind", unflushed, end, behind)
+		}
+		_, behind := rocketmq.IndexLag(runtime, false)
+		equal(t, "the lag of a broker that flushes later", behind, 7)
+	}
 }
