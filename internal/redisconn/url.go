@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -100,6 +101,9 @@ func cluster(u *url.URL) (func() goredis.UniversalClient, error) {
 	}, err
 }
 
+// verifyEachHost is a parameter that go-redis knows only for a cluster.
+const verifyEachHost = "tls_verify_node_host"
+
 func sentinel(u *url.URL, query url.Values) (func() goredis.UniversalClient, error) {
 	if query.Get("master_name") == "" {
 		return nil, errors.New("it lacks the parameter master_name")
@@ -107,8 +111,15 @@ func sentinel(u *url.URL, query url.Values) (func() goredis.UniversalClient, err
 	rest := u.Query()
 	rest.Del("sentinel_username")
 	rest.Del("sentinel_password")
+	rest.Del(verifyEachHost)
 	u.RawQuery = rest.Encode()
 	options, err := goredis.ParseFailoverURL(u.String())
+	if err == nil && query.Has(verifyEachHost) {
+		var each bool
+		if each, err = strconv.ParseBool(query.Get(verifyEachHost)); each && options.TLSConfig != nil {
+			options.TLSConfig.ServerName = ""
+		}
+	}
 	if err == nil && (options.ReplicaOnly || options.RouteByLatency || options.RouteRandomly) {
 		err = errors.New("writes go to the master, so remove replica_only, route_by_latency and route_randomly")
 	}

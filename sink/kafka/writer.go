@@ -150,7 +150,7 @@ func (w *writer) transact(ctx context.Context, output sink.Output) error {
 		return err
 	}
 	if w.marker == noMarker {
-		return fmt.Errorf("%w: the offsets of the Kafka group %s have expired or been deleted, so it is not known whether checkpoint %d was written; run the job once with at-least-once delivery for the sink, which may repeat its %d records",
+		return fmt.Errorf("%w: the offsets of the Kafka group %s have expired or been deleted, perhaps with their topic, so it is not known whether checkpoint %d was written; run the job once with at-least-once delivery for the sink, which may repeat its %d records",
 			sink.ErrPermanent, w.id, output.Checkpoint, len(output.Records))
 	}
 	screened, err := w.screened(ctx, w.transactional, output.Records)

@@ -85,7 +85,8 @@ func classify(err error) sqlsink.Cause {
 		1665: // the binary log holds statements
 		return sqlsink.BadSetup
 	case 1118, // the row is too large
-		1265, 1366, // the column cannot hold the value
+		1265, 1366, 3643, // the column cannot hold the value
+		1411, 3751, 3905, 3906, // nor can a function take it, or an index on one
 		1267, 1270, 1271, 1300, 3854, 3988, // nor can its character set
 		1644, // signalled by a trigger that chooses no number
 		3819: // a check constraint

@@ -117,8 +117,8 @@ func unfitTables(t *testing.T, s sqltest.Server) {
 func triggers(t *testing.T, s sqltest.Server) {
 	b := s.Table(t, "(id int PRIMARY KEY)", "id")
 	b.Exec("CREATE TRIGGER {t} BEFORE INSERT ON {t} FOR EACH ROW IF NEW.id = 2 THEN SIGNAL SQLSTATE '45000'; ELSEIF NEW.id = 4 THEN DELETE FROM missing; " +
-		"ELSEIF NEW.id > 4 THEN SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 30001; END IF")
-	b.Write([]sqltest.Change{sqltest.Insert(1), sqltest.Insert(2), sqltest.Insert(3), sqltest.Insert(5)}, 1, 3)
+		"ELSEIF NEW.id = 6 THEN SET NEW.id = YEAR(STR_TO_DATE('never', '%Y')); ELSEIF NEW.id > 4 THEN SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 30001; END IF")
+	b.Write([]sqltest.Change{sqltest.Insert(1), sqltest.Insert(2), sqltest.Insert(3), sqltest.Insert(5), sqltest.Insert(6)}, 1, 3, 4)
 	b.WantSetback(sqltest.Insert(4))
 	b.Want("id", "1", "3")
 }

@@ -3,10 +3,12 @@
 package postgres_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/lab/crashes"
 	"github.com/sluice/sluice/internal/lab/postgreslab"
@@ -50,7 +52,7 @@ func TestPostgres(t *testing.T) {
 			"{blob}", "bytea", "{instant}", "timestamptz", "{clock}", "timestamp", "{utc}", "Z", "{anycase}", "anycase", "{deferred}", "DEFERRABLE INITIALLY DEFERRED"),
 	}
 	sqltest.Run(t, s)
-	for name, test := range map[string]func(*testing.T, sqltest.Server){"Types": types, "UnfitTables": unfitTables, "NoFaultOfTheRecord": noFaultOfTheRecord, "Triggers": triggers, "RowSecurity": rowSecurity, "Copy": copying} {
+	for name, test := range map[string]func(*testing.T, sqltest.Server){"Types": types, "UnfitTables": unfitTables, "NoFaultOfTheRecord": noFaultOfTheRecord, "Triggers": triggers, "RowSecurity": rowSecurity, "Copy": copying, "AbsentStandby": absentStandby} {
 		t.Run(name, func(t *testing.T) { test(t, s) })
 	}
 	s.RunNumbered(t, numbered, &server.Daemon)
@@ -92,6 +94,27 @@ func noFaultOfTheRecord(t *testing.T, s sqltest.Server) {
 	b.Exec("SELECT setval('{t}_place_seq', 32767)")
 	b.WantSetback(sqltest.Upsert(2))
 	b.Want("id", "1")
+}
+
+func absentStandby(t *testing.T, s sqltest.Server) {
+	b := s.Table(t, "(id int)", "id")
+	b.Mapping.Key, b.Config.Timeout = nil, 2*time.Second
+	b.Write([]sqltest.Change{sqltest.Insert(1)})
+	waitFor := func(standby string) {
+		b.Exec("ALTER SYSTEM SET synchronous_standby_names = '"+standby+"'", "SELECT pg_reload_conf()")
+	}
+	waitFor("absent")
+	defer waitFor("")
+	testkit.Await(t, "commits wait for the standby", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err := s.DB.ExecContext(ctx, "SET LOCAL synchronous_commit = on; COMMENT ON TABLE "+b.Config.Table+" IS 'probe'")
+		return err != nil || ctx.Err() != nil
+	})
+	retry := b.WantSetback(sqltest.Insert(2))
+	waitFor("")
+	retry()
+	b.Want("id", "1", "2")
 }
 
 func triggers(t *testing.T, s sqltest.Server) {

@@ -52,8 +52,12 @@ func (w *writer) newCommit(output sink.Output) (_ *commit, err error) {
 // run says whether the transaction is to be committed.
 func (c *commit) run(ctx context.Context, tx Tx) (_ bool, err error) {
 	if c.refusals = nil; c.checkpoint > 0 {
-		if c.found, err = c.raiseMarker(ctx, tx, c.marker(), c.checkpoint); err != nil || c.found >= c.checkpoint {
+		if c.found, err = c.raiseMarker(ctx, tx, c.marker(), c.checkpoint); err != nil {
 			return false, err
+		}
+		if c.found >= c.checkpoint {
+			// A commit that timed out is visible, though no standby may have it. Committing the marker again waits for one.
+			return c.found == c.checkpoint, nil
 		}
 	}
 	if last := c.lastDeadlock.Load(); last != nil && time.Since(*last) < turnTaking {

@@ -32,12 +32,12 @@ func (d *database) readMarker(ctx context.Context, tx Tx, m marker) (int64, erro
 	return strconv.ParseInt(rows[0][1], 10, 64)
 }
 
-// raiseMarker returns the number that it found, and changes it only if that is lower.
+// raiseMarker returns the number that it found, and writes the marker unless that is higher.
 func (d *database) raiseMarker(ctx context.Context, tx Tx, m marker, checkpoint int64) (found int64, err error) {
 	if err := d.lockMarker(ctx, tx, m); err != nil {
 		return 0, err
 	}
-	if found, err = d.readMarker(ctx, tx, m); err != nil || found >= checkpoint {
+	if found, err = d.readMarker(ctx, tx, m); err != nil || found > checkpoint {
 		return found, err
 	}
 	return found, tx.Exec(ctx, d.onMarkers(d.Marker.Raise), checkpoint, m.job, m.sink, m.task)

@@ -159,13 +159,15 @@ func (b *Table) Write(changes []Change, bad ...int) map[int]sink.Refusal {
 	return refused
 }
 
-// WantSetback commits changes, which must fail with an error that the job retries. It returns that retry.
+// WantSetback commits changes, which must fail twice with an error that the job retries. It returns the next retry.
 func (b *Table) WantSetback(changes ...Change) (retry func()) {
 	b.t.Helper()
 	output := b.output(changes...)
-	err := b.writer.Commit(b.t.Context(), output)
-	if _, refused := errors.AsType[sink.Refusals](err); err == nil || refused || errors.Is(err, sink.ErrPermanent) {
-		b.t.Fatalf("got %v, want an error that blames no record and does not stop the job", err)
+	for try := range 2 {
+		err := b.writer.Commit(b.t.Context(), output)
+		if _, refused := errors.AsType[sink.Refusals](err); err == nil || refused || errors.Is(err, sink.ErrPermanent) {
+			b.t.Fatalf("try %d gave %v, want an error that blames no record and does not stop the job", try, err)
+		}
 	}
 	return func() { testkit.Must(b.t, b.writer.Commit(b.t.Context(), output)) }
 }
