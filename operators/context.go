@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/panics"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -52,7 +53,7 @@ func (c *Context[K, U]) pass(result U) { c.results.Add(result, c.meta) }
 // for each millisecond. A time that has gone by is taken as the earliest that has not.
 func (c *Context[K, U]) SetTimer(at time.Time) {
 	if !c.hasTimer {
-		panic("SetTimer needs a handler with OnTimer")
+		panic(panics.Misuse("SetTimer needs a handler with OnTimer"))
 	}
 	c.scope.SetTimer(max(at.UnixMilli(), c.earliest), true)
 }
@@ -63,7 +64,7 @@ func (c *Context[K, U]) DeleteTimer(at time.Time) { c.scope.SetTimer(at.UnixMill
 // SetClockTimer asks for a call of OnClock once the wall clock reaches a time, give or take 50 ms.
 func (c *Context[K, U]) SetClockTimer(at time.Time) {
 	if !c.hasClock {
-		panic("SetClockTimer needs a handler with OnClock")
+		panic(panics.Misuse("SetClockTimer needs a handler with OnClock"))
 	}
 	if c.ticked != state.AtEnd {
 		c.scope.SetAlarm(max(at.UnixMilli(), c.ticked+1), true)

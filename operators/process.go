@@ -14,7 +14,7 @@ import (
 // A Handler is the functions and state of [Process]. Calls for one key never overlap. A call that
 // fails takes back what it emitted and what it did to state and timers.
 type Handler[K comparable, T, U any] struct {
-	// State lists all that the functions use.
+	// State lists all that the functions use. The use of any other stops the job.
 	State    []State
 	OnRecord func(c *Context[K, U], value T) error
 	// OnTimer and OnClock are needed only for timers in event time and on the wall clock.

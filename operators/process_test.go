@@ -146,10 +146,28 @@ func TestAFailedCallLeavesNoTrace(t *testing.T) {
 	}
 }
 
-func TestUndeclaredStateIsNamed(t *testing.T) {
-	r := startProcess(t, pipelines.Config{}, false, handler{OnRecord: remembering.OnRecord})
-	r.Push(0, event{"a", 0, 1})
-	testkit.WantError(t, r.Err(), `the state "last" is not declared`)
+func TestAMisusedHandlerStopsTheJobUnderEveryPolicy(t *testing.T) {
+	for want, misused := range map[string]handler{
+		`the state "last" is not declared`: {OnRecord: remembering.OnRecord},
+		"needs a handler with OnTimer": {OnRecord: func(c *operators.Context[string, string], _ event) error {
+			c.SetTimer(c.Time())
+			return nil
+		}},
+		"needs a handler with OnClock": {OnRecord: func(c *operators.Context[string, string], _ event) error {
+			c.SetClockTimer(c.Now())
+			return nil
+		}},
+	} {
+		for _, skip := range []bool{false, true} {
+			for _, inTimeOrder := range []bool{false, true} {
+				r := startProcess(t, pipelines.Config{SkipBadRecords: skip}, inTimeOrder, misused)
+				if r.Push(0, event{"a", 0, 1}); inTimeOrder {
+					r.End()
+				}
+				testkit.WantError(t, r.Err(), want)
+			}
+		}
+	}
 }
 
 func TestDeduplicateLooksBothWays(t *testing.T) {

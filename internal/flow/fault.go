@@ -108,6 +108,9 @@ func settle[T any](in *Instance, stage string, value T, meta Meta, err error, ro
 		if later, ok := errors.AsType[onward](err); ok {
 			return later.error
 		}
+		if _, misused := errors.AsType[panics.Misuse](err); misused {
+			return &Fault{Stage: stage, Meta: meta, Err: err} // going on would make every record bad
+		}
 		if failures == in.graph.Policy.Retries {
 			return Reject(in, stage, value, meta, err)
 		}

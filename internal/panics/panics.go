@@ -38,8 +38,16 @@ func Call(do func() error) (err error) {
 	return do()
 }
 
+// A Misuse is the value of a panic that blames the program, and not the record at hand.
+type Misuse string
+
+func (m Misuse) Error() string { return string(m) }
+
 func catch(err *error) {
-	if value := recover(); value != nil {
+	value := recover()
+	if misuse, ok := value.(Misuse); ok {
+		*err = misuse
+	} else if value != nil {
 		*err = fmt.Errorf("panic at %s: %v", origin(), value)
 	}
 }

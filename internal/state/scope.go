@@ -3,6 +3,8 @@ package state
 import (
 	"fmt"
 	"slices"
+
+	"github.com/sluice/sluice/internal/panics"
 )
 
 // A Scope is the state of one key, for the length of one call.
@@ -92,7 +94,7 @@ func (s *Scope) indexOf(name string) int {
 			return i
 		}
 	}
-	panic(fmt.Sprintf("the state %q is not declared; add it to the handler's State", name))
+	panic(panics.Misuse(fmt.Sprintf("the state %q is not declared; add it to the handler's State", name)))
 }
 
 // cellOf lets a caller name a kind of cell by its struct.
@@ -109,7 +111,7 @@ func toRead[C any, P cellOf[C]](s *Scope, name string) P {
 	}
 	c, ok := s.slot.at(i).(P)
 	if !ok {
-		panic(fmt.Sprintf("the state %q is declared with another type, as %s", name, s.variables[i].schema))
+		panic(panics.Misuse(fmt.Sprintf("the state %q is declared with another type, as %s", name, s.variables[i].schema)))
 	}
 	return c
 }
