@@ -257,3 +257,24 @@ func TestAStageWhoseInputHadEndedTakesANewOne(t *testing.T) {
 		f.wantTotals(row{"a", 0, 1}, row{"a", 50_000, 5})
 	})
 }
+
+func TestSourcesInSeveralGroupsMayBeAddedAndChangePlaces(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		topics := map[string]*fakes.Topic[event]{"old": f.topic, "added": fakes.NewTopic[event](1)}
+		topics["old"].Append(0, numbered(0, 3)...)
+		topics["added"].Append(0, numbered(3, 5)...)
+		for _, order := range [][]string{{"old"}, {"added", "old"}, {"old", "added"}} {
+			p := pipelines.New(f.config)
+			var streams []pipelines.Stream[event]
+			for _, name := range order {
+				topics[name].Group = name
+				streams = append(streams, pipelines.From(p, name, topics[name].Via(new(fakes.Wire))))
+			}
+			f.copying(operators.Union("all", streams[0], streams[1:]...), new(fakes.Wire))
+			run := testkit.Start(t, p.Run)
+			elapse(3 * time.Second)
+			testkit.Must(t, run.Stop())
+		}
+		f.wantNumbers(5)
+	})
+}

@@ -36,8 +36,8 @@ type Job struct {
 
 // Info is what a job knows of a source without connecting to it.
 type Info struct {
-	// Group names the consumer group, if there is one. A job's first source with a group gives the
-	// job its key in the checkpoint store, so the workers of one group share one job.
+	// Group names the consumer group, if there is one. A new job is filed in the checkpoint store
+	// under that of its first source, so the workers of one group share one job.
 	Group string
 	// Input says what is read, such as "topic orders". Saved offsets are refused for another input.
 	Input string

@@ -97,7 +97,7 @@ func (e *examination) store(ctx context.Context, r *findings.Report, answer chan
 			return
 		}
 	}
-	session, err := j.Store.Open(ctx, j.key(), r.Logger(findings.Store, "see the server's settings"))
+	session, err := j.openSession(ctx, r.Logger(findings.Store, "see the server's settings"))
 	if errors.Is(err, checkpoint.ErrLocked) {
 		r.Pass(findings.Store, j.Store.String()+" is in use, as it is while the job runs")
 		r.Add(findings.Skipped, findings.Job, "the saved job cannot be compared with this one meanwhile", "stop the job and check again")

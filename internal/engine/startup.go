@@ -52,7 +52,7 @@ func (j *job) connect(ctx context.Context) error {
 
 func (j *job) connectStore(ctx context.Context) error {
 	return j.storeBriefly(ctx, func(ctx context.Context) error {
-		session, err := j.Store.Open(ctx, j.key(), j.Log)
+		session, err := j.openSession(ctx, j.Log)
 		if err == nil {
 			j.session, j.catalog = session, &catalog{session: session, mine: describe(j.Name, j.graph)}
 		}
@@ -116,16 +116,6 @@ func (j *job) storeBriefly(ctx context.Context, call func(context.Context) error
 		return fmt.Errorf("%s: %w", j.storeLabel(), err)
 	}
 	return nil
-}
-
-// key names the job in the store. Going by the group makes two jobs in one group meet there.
-func (j *job) key() string {
-	for _, stage := range j.graph.Sources {
-		if stage.Info.Group != "" {
-			return stage.Info.Group
-		}
-	}
-	return j.Name
 }
 
 func (j *job) hasFinished(ctx context.Context) (bool, error) {

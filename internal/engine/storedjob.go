@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/extent"
@@ -65,7 +66,7 @@ func (j *job) loadTasks(ctx context.Context, record *jobRecord) (*storedJob, err
 }
 
 func (j *job) errNoJob() error {
-	return fmt.Errorf("%s holds no job for %s; check the store and the group, or run the job first", j.storeLabel(), j.key())
+	return fmt.Errorf("%s holds no job for %s; check the store and the group, or run the job first", j.storeLabel(), strings.Join(j.keys(), " or "))
 }
 
 func (s *storedJob) finished() bool {

@@ -15,6 +15,7 @@ import (
 // A Topic is a source with numbered queues. Set its fields before a job reads it.
 type Topic[T any] struct {
 	Name    string
+	Group   string
 	Bounded bool
 	// BatchSize defaults to 100. Pace, if set, says how long a queue takes over each batch.
 	BatchSize int
@@ -76,7 +77,7 @@ func (t *Topic[T]) Committed(queue int) int64 {
 
 // Describe implements [source.Source].
 func (t *Topic[T]) Describe() (source.Info, error) {
-	return source.Info{Input: "topic " + t.Name, Bounded: t.Bounded}, nil
+	return source.Info{Group: t.Group, Input: "topic " + t.Name, Bounded: t.Bounded}, nil
 }
 
 // Open implements [source.Source].
