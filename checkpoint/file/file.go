@@ -25,7 +25,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 	"syscall"
 	"time"
 
@@ -34,6 +33,7 @@ import (
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/internal/ledger"
+	"github.com/sluice/sluice/internal/durable"
 )
 
 // lockPatience covers a killed process that the kernel is still tearing down.
@@ -118,7 +118,7 @@ func createIfMissing(path string) error {
 		return err
 	}
 	folder := filepath.Dir(path)
-	if err := makeFolder(folder); err != nil {
+	if err := durable.MakeFolder(folder, 0o755); err != nil {
 		return err
 	}
 	draft, err := os.CreateTemp(folder, filepath.Base(path)+".draft-")
@@ -133,7 +133,7 @@ func createIfMissing(path string) error {
 	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncFolder(folder)
+	return durable.SyncFolder(folder)
 }
 
 func initialize(path string) error {
@@ -142,32 +142,6 @@ func initialize(path string) error {
 		return err
 	}
 	return errors.Join(bolt.Update(func(tx *bbolt.Tx) error { return putSeal(tx, 0) }), bolt.Close())
-}
-
-// makeFolder is [os.MkdirAll] made durable.
-func makeFolder(folder string) error {
-	parent := filepath.Dir(folder)
-	if _, err := os.Stat(folder); !errors.Is(err, fs.ErrNotExist) || parent == folder {
-		return err
-	}
-	if err := makeFolder(parent); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(folder, 0o755); err != nil {
-		return err
-	}
-	return syncFolder(parent)
-}
-
-func syncFolder(folder string) error {
-	if runtime.GOOS == "windows" { // which cannot sync a folder
-		return nil
-	}
-	f, err := os.Open(folder)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }
 
 // classify turns a failure to open or verify the file into one of the contract's errors.

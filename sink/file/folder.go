@@ -6,9 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"syscall"
 
+	"github.com/sluice/sluice/internal/durable"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/rolling"
 )
@@ -36,13 +36,13 @@ func (f folder) check(newJob bool) error {
 }
 
 func (f folder) mark() error {
-	if err := makeFolder(f.path); err != nil {
+	if err := durable.MakeFolder(f.path, 0o777); err != nil {
 		return err
 	}
 	if err := os.WriteFile(f.marker(), nil, 0o666); err != nil {
 		return err
 	}
-	return syncFolder(f.path)
+	return durable.SyncFolder(f.path)
 }
 
 func (f folder) recognize() error {
@@ -61,37 +61,6 @@ func (f folder) probe() error {
 		return err
 	}
 	return errors.Join(probe.Close(), os.Remove(probe.Name()))
-}
-
-// makeFolder is os.MkdirAll, made to last through a power cut.
-func makeFolder(path string) error {
-	path = filepath.Clean(path)
-	parent := filepath.Dir(path)
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
-		return err
-	}
-	if err := makeFolder(parent); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(path, 0o777); err != nil {
-		return err
-	}
-	return syncFolder(parent)
-}
-
-func syncFolder(path string) error {
-	if runtime.GOOS == "windows" { // which cannot sync a folder
-		return nil
-	}
-	return syncPath(path, os.O_RDONLY)
-}
-
-func syncPath(path string, flag int) error {
-	f, err := os.OpenFile(path, flag, 0)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }
 
 func remove(path string) error {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/sluice/sluice/internal/durable"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/rolling"
 )
@@ -51,7 +52,7 @@ func (s *store) leaveMark(id rolling.ID) error {
 	if err := os.WriteFile(s.hidden(id, rolling.MarkSuffix), nil, 0o666); err != nil {
 		return err
 	}
-	if err := syncFolder(s.path); err != nil {
+	if err := durable.SyncFolder(s.path); err != nil {
 		return err
 	}
 	for _, old := range s.marks {
@@ -81,7 +82,7 @@ func (s *store) reveal(from string, d draft) error {
 	case info.Size() != d.Length:
 		return rolling.WrongLength(from, info.Size(), d.Length)
 	default:
-		if err = makeFolder(filepath.Dir(to)); err == nil {
+		if err = durable.MakeFolder(filepath.Dir(to), 0o777); err == nil {
 			err = os.Rename(from, to)
 		}
 	}
@@ -94,7 +95,7 @@ func (s *store) reveal(from string, d draft) error {
 	if err != nil {
 		return err
 	}
-	if err := syncFolder(filepath.Dir(to)); !errors.Is(err, fs.ErrNotExist) {
+	if err := durable.SyncFolder(filepath.Dir(to)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/sluice/sluice/internal/durable"
 	"github.com/sluice/sluice/sink/internal/rolling"
 )
 
@@ -70,12 +71,12 @@ func (s *store) Save(_ context.Context, p rolling.Part, covered int64, _ io.Read
 	case sealed:
 		_, err = os.Stat(s.list(p.ID))
 	case p.Length > covered:
-		err = syncPath(s.Locate(p.ID), os.O_WRONLY)
+		err = durable.SyncFile(s.Locate(p.ID))
 	default:
 		_, err = os.Stat(s.Locate(p.ID))
 	}
 	if err == nil && (sealed || covered == 0) {
-		return syncFolder(s.path)
+		return durable.SyncFolder(s.path)
 	}
 	return err
 }
@@ -110,7 +111,7 @@ func (s *store) Seal(ctx context.Context, id rolling.ID, files []rolling.File) e
 	if err != nil {
 		return err
 	}
-	return syncFolder(s.drafts(id))
+	return durable.SyncFolder(s.drafts(id))
 }
 
 func writeDurably(path string, write func(to io.Writer) error) (length int64, err error) {
