@@ -39,6 +39,7 @@ func valueOf[V any](name string, values state.Codec[V]) ValueState[V] {
 }
 
 // Expiring returns a value that lasts for so much event time from the latest call that set it.
+// It makes the stage leave out late records, which [Keyed.WithLate] can keep.
 func (v ValueState[V]) Expiring(after time.Duration) ValueState[V] {
 	return ValueState[V]{v.expiring(after)}
 }
@@ -62,6 +63,7 @@ func NewList[V any](name string) ListState[V] {
 }
 
 // Expiring returns a list whose elements each last for so much event time from when they were appended.
+// It makes the stage leave out late records, which [Keyed.WithLate] can keep.
 func (l ListState[V]) Expiring(after time.Duration) ListState[V] {
 	return ListState[V]{l.expiring(after)}
 }
@@ -96,6 +98,7 @@ func NewMap[M comparable, V any](name string) MapState[M, V] {
 }
 
 // Expiring returns a map whose entries each last for so much event time from the latest call that set them.
+// It makes the stage leave out late records, which [Keyed.WithLate] can keep.
 func (m MapState[M, V]) Expiring(after time.Duration) MapState[M, V] {
 	return MapState[M, V]{m.expiring(after)}
 }

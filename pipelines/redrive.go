@@ -19,6 +19,8 @@ type Redriven struct {
 // Redrive reads the messages of dead letters from their queues again, and sends each through all the
 // job's stages, with its state and its guarantee. No worker may be running, and no offset moves.
 //
+// A stage that drops repeats or old versions also drops a message that had passed it before it failed.
+//
 // Until the job next runs, no call sends a message twice, so one that was cut short can be repeated.
 func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven, error) {
 	graph, config, err := p.checkpointed()

@@ -31,6 +31,7 @@ type SourceOption[T any] struct{ apply func(*flow.Timing[T]) error }
 // maxDelay older than those before it in its queue and still count in its window.
 //
 // An error, the zero time, or a time more than an hour after the record was stored makes it a bad record.
+// A number that a message lacks is decoded as 0, which is a valid time in 1970, so return an error for that.
 func EventTime[T any](of func(T) (time.Time, error), maxDelay time.Duration) SourceOption[T] {
 	return SourceOption[T]{func(timing *flow.Timing[T]) error {
 		*timing = flow.Timing[T]{Of: of, MaxDelay: maxDelay}

@@ -2,7 +2,6 @@ package job_test
 
 import (
 	"context"
-	"log"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,7 +26,7 @@ sink:
   stdout: {}
 `
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	p, err := job.Load(path, job.Options{

@@ -26,7 +26,8 @@ type Config struct {
 	TLS *tls.Config
 
 	Topic string
-	// Group is the consumer group, which the job's workers share with no other consumer.
+	// Group is the consumer group, which the job's workers share with no other consumer. Its sources
+	// may share one. The job is filed under its first source's group, so another group there makes a new job.
 	Group  string
 	Filter rocketmq.Filter
 	// Guard says what the job does when another consumer joins the group. By default it goes on,
@@ -35,7 +36,8 @@ type Config struct {
 
 	// Start applies once, when the job first runs. The default is [Earliest].
 	Start Start
-	// StopAtEnd ends the job at the end of the topic as it stood when the job first ran.
+	// StopAtEnd ends the job at the end of the topic as it stood when the job first ran. That closes
+	// every window, so a backfill that is to go on live should not set it.
 	StopAtEnd bool
 	// OutOfRange says what to do when a queue no longer holds the next message.
 	OutOfRange OutOfRange

@@ -97,7 +97,8 @@ func (c *conn) checkUnused(ctx context.Context, queue rocketmq.Queue) error {
 	offset, err := c.groupOffset(ctx, c.Group, queue)
 	if err == nil && offset > 0 {
 		err = fmt.Errorf("the checkpoint store knows nothing of this job, but group %s has already read %v up to offset %d, so the store may have been lost; "+
-			"point the job at the right store, start from the group's offsets (start: group), or start afresh (--fresh)", c.Group, queue, offset)
+			"point the job at the right store, start from the group's offsets (start: group), or start afresh (--fresh); "+
+			"in Go those are pull.GroupOffsets and Config.Fresh", c.Group, queue, offset)
 	}
 	return err
 }
