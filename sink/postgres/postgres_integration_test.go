@@ -98,7 +98,7 @@ func noFaultOfTheRecord(t *testing.T, s sqltest.Server) {
 
 func absentStandby(t *testing.T, s sqltest.Server) {
 	b := s.Table(t, "(id int)", "id")
-	b.Mapping.Key, b.Config.Timeout = nil, 2*time.Second
+	b.Mapping.Key, b.Mapping.Op, b.Config.Timeout = nil, nil, 2*time.Second
 	b.Write([]sqltest.Change{sqltest.Insert(1)})
 	waitFor := func(standby string) {
 		b.Exec("ALTER SYSTEM SET synchronous_standby_names = '"+standby+"'", "SELECT pg_reload_conf()")
