@@ -89,6 +89,7 @@ func suites() []suite {
 			{"latency", measureLatency}, {"idle", measureIdle}, {"pauses", measurePauses}, {"scaling", measureScaling}, {"state", measureState}, {"replay", measureReplay},
 		}},
 		{orders: *count / 5, comparisons: growth()},
+		{orders: *count, measurements: stresses()},
 		{comparisons: sending()},
 		{orders: noBroker, comparisons: queries()},
 		{orders: min(*count, proxiedOrders), proxy: lab.LocalProxy, comparisons: proxied},

@@ -28,7 +28,7 @@ var (
 	windowed   = flag.Bool("windowed", false, "state: keep it in a window, and not in values that expire")
 	hours      = flag.Int("hours", 1, "replay: how many hours of events")
 	keys       = flag.Int64("keys", 1000, "keys: how many there are")
-	target     = flag.String("to", "", "forward: the topic to write")
+	target     = flag.String("to", "", "forward and copy-large: the topic to write")
 	delivery   = flag.String("delivery", "", "forward: at_least_once or exactly_once")
 	profile    = flag.String("cpuprofile", "", "file for a CPU profile")
 )
@@ -36,6 +36,7 @@ var (
 var workloads = map[string]func(context.Context) error{
 	"drain": drain, "totals": inFolder(totals), "totals.yaml": inFolder(totalsFile), "worker": worker, "simple": drainSimple, "push": drainPush, "state": largeState, "replay": replay,
 	"send": send, "forward": inFolder(forward), "idle": inFolder(idle), "keys": inFolder(manyKeys),
+	"hot-key": inFolder(hotKey), "stall": inFolder(stall), "soak": soak, "fill-large": fillLarge, "copy-large": inFolder(copyLarge),
 }
 
 func main() {

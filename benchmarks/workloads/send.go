@@ -16,7 +16,7 @@ func send(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	before, err := stored(ctx, client)
+	before, err := stored(ctx, client, *topic)
 	if err != nil {
 		return err
 	}
@@ -28,15 +28,15 @@ func send(ctx context.Context) error {
 	if err := m.report(); err != nil {
 		return err
 	}
-	after, err := stored(ctx, client)
+	after, err := stored(ctx, client, *topic)
 	if err == nil && after-before != int64(*count) {
 		err = fmt.Errorf("the broker stored %d messages, want %d", after-before, *count)
 	}
 	return err
 }
 
-func stored(ctx context.Context, client *rocketmq.Client) (sum int64, _ error) {
-	queues, err := client.Queues(ctx, *topic)
+func stored(ctx context.Context, client *rocketmq.Client, topic string) (sum int64, _ error) {
+	queues, err := client.Queues(ctx, topic)
 	for _, q := range queues {
 		indexing := client.AwaitIndex(ctx, q)
 		held, failure := client.Range(ctx, q)

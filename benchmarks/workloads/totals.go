@@ -18,14 +18,18 @@ import (
 
 type revenue struct{ Cents, Orders int64 }
 
-// addTotals wires the main job. It decodes all eleven fields of each order, as the peer does.
-func addTotals(p *pipelines.Pipeline, group, out string, bounded bool, m *meter) {
+// readOrders decodes all eleven fields of each order, as the peer does.
+func readOrders(p *pipelines.Pipeline, group string, bounded bool, m *meter) pipelines.Stream[orders.Order] {
 	source := pull.New(pull.Config{NameServers: []string{*nameServer}, Topic: *topic, Group: group, StopAtEnd: bounded}, codec.JSON[orders.Order]())
-	all := pipelines.From(p, "orders", source, pipelines.EventTime(func(o orders.Order) (time.Time, error) {
+	return pipelines.From(p, "orders", source, pipelines.EventTime(func(o orders.Order) (time.Time, error) {
 		m.begin()
 		return time.UnixMilli(o.TS), nil
 	}, time.Second))
-	paid := operators.Filter(all, "paid", func(o orders.Order) (bool, error) { return o.Status == "paid", nil })
+}
+
+// addTotals wires the main job.
+func addTotals(p *pipelines.Pipeline, group, out string, bounded bool, m *meter) {
+	paid := operators.Filter(readOrders(p, group, bounded, m), "paid", func(o orders.Order) (bool, error) { return o.Status == "paid", nil })
 	add := operators.Fold(func(r revenue, o orders.Order) (revenue, error) { return revenue{r.Cents + o.Cents, r.Orders + 1}, nil })
 	if *combine {
 		add = add.WithMerge(func(a, b revenue) (revenue, error) { return revenue{a.Cents + b.Cents, a.Orders + b.Orders}, nil })
