@@ -7,7 +7,7 @@ import (
 	"io"
 )
 
-// stresses run without GOMEMLIMIT, so a peak under the cap means that a container of that size would do.
+// stresses each have a cap on the peak resident size, which is what a container limits.
 func stresses() []measurement {
 	return []measurement{
 		capped("stress-queues", 256, program{"peers", "load", "-topic", "wide", "-queues", "256"}, totals.with("-topic", "wide")),
