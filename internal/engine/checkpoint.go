@@ -142,7 +142,7 @@ func (a *attempt) addOutbox(ctx context.Context, c *cut, p *port, prepared sink.
 	if packed := c.outboxes[p.key].pack(); len(packed) > maxInlineOutbox {
 		saved.Blob = a.addBlob(packed)
 	} else {
-		saved.Outbox = bytes.Clone(packed)
+		saved.Outbox = packed
 	}
 	if prepared.Plan != nil {
 		defer a.graph.Gauge(p.name).Work()()

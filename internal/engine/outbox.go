@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"slices"
 	"sync"
 
@@ -18,7 +19,6 @@ type outbox struct {
 	spans []span
 	// records is filled once no more are added.
 	records [][]byte
-	packed  []byte
 	refused []refusal
 }
 
@@ -26,23 +26,27 @@ type outbox struct {
 type span struct{ from, to int }
 
 // Fresh memory costs more than all else that happens to a record here.
-var idleOutboxes = sync.Pool{New: func() any { return new(outbox) }}
+var (
+	idleOutboxes = sync.Pool{New: func() any { return new(outbox) }}
+	idleScratch  = sync.Pool{New: func() any { return new([]byte) }}
+)
 
 func newOutbox() *outbox { return idleOutboxes.Get().(*outbox) }
 
 func (o *outbox) free() {
 	clear(o.records)
-	*o = outbox{Writer: state.Writer{Data: o.Data[:0]}, spans: o.spans[:0], records: o.records[:0], packed: o.packed[:0]}
+	*o = outbox{Writer: state.Writer{Data: o.Data[:0]}, spans: o.spans[:0], records: o.records[:0]}
 	idleOutboxes.Put(o)
 }
 
 // originBytes is enough for a record's length and its origin, but for a body.
 const originBytes = 32
 
-func (o *outbox) add(records [][]byte, meta []flow.Meta) {
+// add doubles the room up to the limit, which the last batch may pass.
+func (o *outbox) add(records [][]byte, meta []flow.Meta, limit int) {
 	for i, record := range records {
 		if need := len(record) + originBytes; cap(o.Data)-len(o.Data) < need {
-			o.Data = slices.Grow(o.Data, max(len(o.Data), need)) // Append alone grows by a quarter.
+			o.Data = slices.Grow(o.Data, max(min(len(o.Data), limit-len(o.Data)), need)) // Append alone grows by a quarter.
 		}
 		o.Bytes(record)
 		o.spans = append(o.spans, span{len(o.Data) - len(record), len(o.Data)})
@@ -56,13 +60,17 @@ func (o *outbox) add(records [][]byte, meta []flow.Meta) {
 	}
 }
 
-// pack closes the outbox and returns its stored form, which lasts until it is freed.
+// pack closes the outbox and returns its stored form.
 func (o *outbox) pack() []byte {
 	for _, s := range o.spans {
 		o.records = append(o.records, o.Data[s.from:s.to:s.to])
 	}
-	o.packed = s2.Encode(o.packed[:cap(o.packed)], o.Data)
-	return o.packed
+	// S2 needs room for the worst case, which is too much to hold while a sink is slow.
+	scratch := idleScratch.Get().(*[]byte)
+	defer idleScratch.Put(scratch)
+	size := max(s2.MaxEncodedLen(len(o.Data)), 0)
+	*scratch = slices.Grow((*scratch)[:0], size)
+	return bytes.Clone(s2.Encode((*scratch)[:size], o.Data))
 }
 
 func unpackOutbox(packed []byte) (*outbox, error) {

@@ -68,7 +68,7 @@ func (p *port) keep(records [][]byte, meta []flow.Meta) {
 	if p.outbox == nil {
 		p.outbox = newOutbox()
 	}
-	p.outbox.add(records, meta)
+	p.outbox.add(records, meta, p.limit)
 	if len(p.outbox.Data) >= p.limit && p.room == nil {
 		p.room = make(chan struct{})
 		signal(p.full)
