@@ -46,9 +46,9 @@ func measureSoak(ctx context.Context, s *servers, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	// State is rewritten in cycles, so two quarters' peaks differ a little.
+	// State is rewritten in cycles, so two quarters differ a little.
 	const noise = 1.15
-	table := newTable(out, "stress-soak\tpeak in the second quarter\tin the last")
+	table := newTable(out, "stress-soak\tleast in the second quarter\tin the last")
 	var missed []error
 	for _, name := range []string{"heap_mb", "goroutines", "store_mb"} {
 		early, late := name+"_early", name+"_late"

@@ -80,9 +80,10 @@ func feedAndSample(ctx context.Context) error {
 			samples[name] = append(samples[name], value)
 		}
 	}
+	// A leak raises the floor. The peaks depend on whether a sample meets a checkpoint.
 	const quarter = soakSeconds / 4
 	for name, values := range samples {
-		fmt.Printf("%s_early=%f %[1]s_late=%[3]f\n", name, slices.Max(values[quarter:2*quarter]), slices.Max(values[3*quarter:]))
+		fmt.Printf("%s_early=%f %[1]s_late=%[3]f\n", name, slices.Min(values[quarter:2*quarter]), slices.Min(values[3*quarter:]))
 	}
 	return nil
 }
