@@ -71,6 +71,7 @@ spec:
           args: [run, /etc/sluice/job.yaml, --listen, "0.0.0.0:9464"]
           env:
             - {name: NAMESRV, value: "rocketmq-namesrv:9876"}
+            - {name: GOMEMLIMIT, value: 800MiB} # keep it a fifth under the limit below
           envFrom:
             # ROCKETMQ_ACCESS_KEY, ROCKETMQ_SECRET_KEY, and STORE for a Redis URL
             - secretRef: {name: totals, optional: true}
