@@ -14,7 +14,7 @@ need = command -v $(1) >/dev/null || { echo "$(1) is missing: install $(2)" >&2;
 .PHONY: test lint record integration chaos fuzz bench dist
 
 test:
-	go test -run '$(value RUN)' $(FLAGS) $(PACKAGES)
+	go test -run '$(value RUN)' $(value FLAGS) $(PACKAGES)
 
 lint:
 	@$(call need,$(GOLANGCI_LINT),golangci-lint v2)
@@ -39,7 +39,7 @@ integration:
 	@for module in $(MODULES); do (cd $$module && go list -deps -test -tags integration ./... >/dev/null) || exit 1; done
 	@go mod graph >/dev/null # go install reads the go.mod of modules that no build needs
 	go run ./internal/lab/cmd/lab fetch
-	GOPROXY=off internal/lab/isolate go test -tags integration -p 1 -count 1 -timeout $(TIMEOUT) -run '$(value RUN)' $(FLAGS) $(PACKAGES) $(TEST_ARGS)
+	GOPROXY=off internal/lab/isolate go test -tags integration -p 1 -count 1 -timeout $(TIMEOUT) -run '$(value RUN)' $(value FLAGS) $(PACKAGES) $(TEST_ARGS)
 
 # Starts rounds of faults until DURATION is up, with seeds that count up from SEED: make chaos DURATION=1h SEED=1234
 DURATION ?= 10m
@@ -53,7 +53,7 @@ FUZZTIME ?= 2m
 fuzz:
 	@for package in $$(go list $(PACKAGES)); do \
 	  for name in $$(go test -list '$(value RUN)' $$package | grep ^Fuzz); do \
-	    go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) $(FLAGS) $$package || exit 1; \
+	    go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) $(value FLAGS) $$package || exit 1; \
 	  done; \
 	done
 
@@ -64,7 +64,7 @@ bench:
 	mvn -B -q -f benchmarks/peers/jvm/pom.xml -Dout=$(CURDIR)/bin/jvm compile
 	echo "127.0.0.1 localhost $$(hostname)" >bin/jvm/hosts
 	go run ./internal/lab/cmd/lab fetch
-	internal/lab/isolate bin/benchmarks -bin bin $(FLAGS)
+	internal/lab/isolate bin/benchmarks -bin bin $(value FLAGS)
 
 # Static archives and their checksums, in dist/: make dist VERSION=v1.2.3 TARGETS=linux/amd64
 VERSION ?= $(shell git describe --tags --always --dirty)
