@@ -99,6 +99,16 @@ func (f *fixture) runFor(d time.Duration, stages wiring) {
 	testkit.Must(f.t, w.run.Stop())
 }
 
+// runLeavingUnread fills the shuffle into a stage and stops. The stage is held back, since it could
+// otherwise read what the source sends as they both stop.
+func (f *fixture) runLeavingUnread(stage string, stages wiring) {
+	f.t.Helper()
+	chunks := f.topic.Shuffle(stage)
+	chunks.Pace = func(int) time.Duration { return time.Hour }
+	f.runFor(time.Millisecond, stages)
+	chunks.Pace = nil
+}
+
 func (w *worker) crash() {
 	w.wire.Cut()
 	w.run.Cancel()

@@ -219,7 +219,7 @@ func TestACommandGivesWayToAWorkerThatStartsMeanwhile(t *testing.T) {
 		sums := map[row]int{}
 		f.config.Shuffle = pipelines.ViaTopic
 		f.feedSpan(2, 0, 15, sums)
-		f.runFor(time.Millisecond, f.summing)
+		f.runLeavingUnread("sum", f.summing)
 		saving := f.build(f.summing)
 		command := testkit.Start(t, func(ctx context.Context) error {
 			_, err := saving.Savepoint(ctx)

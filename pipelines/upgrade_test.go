@@ -134,7 +134,7 @@ func TestAnInputTypeMayChangeFreelyOnceTheShuffleIsEmpty(t *testing.T) {
 		asPairs := summingAs(f, func(e event) [2]int { return [2]int{0, e.N} }, func([2]int) string { return "a" },
 			func(s narrowSum, pair [2]int) narrowSum { return narrowSum{s.Sum + pair[1]} }, func(s narrowSum) int { return s.Sum })
 		f.topic.Append(0, event{"a", 0, 1})
-		f.runFor(time.Millisecond, f.narrow())
+		f.runLeavingUnread("sum", f.narrow())
 		testkit.WantError(t, f.start(asPairs).run.Wait(), "its shuffle topic holds unread records; take a savepoint")
 		_, err := f.build(f.narrow()).Savepoint(t.Context())
 		testkit.Must(t, err)
@@ -180,7 +180,7 @@ func TestAStageIsNotDroppedWithRecordsInItsShuffle(t *testing.T) {
 			f.copying(operators.Deduplicate(operators.KeyBy(events, func(e event) int { return e.N }), "seen", time.Minute), wire)
 		}
 		f.topic.Append(0, numbered(0, 10)...)
-		f.runFor(time.Millisecond, unique)
+		f.runLeavingUnread("seen", unique)
 		testkit.WantError(t, f.start(f.copying).run.Wait(), "its shuffle topic holds unread records")
 		_, err := f.build(unique).Savepoint(t.Context())
 		testkit.Must(t, err)

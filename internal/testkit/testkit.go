@@ -97,10 +97,17 @@ func (r *Run) Ended() bool {
 	}
 }
 
+// waitLimit makes a job that should have ended fail its test. In a bubble it would tick for ever.
+const waitLimit = 30 * time.Minute
+
 // Wait returns the function's result.
 func (r *Run) Wait() error {
-	<-r.done
-	return r.err
+	select {
+	case <-r.done:
+		return r.err
+	case <-time.After(waitLimit):
+		panic("the function is still running after " + waitLimit.String())
+	}
 }
 
 // Cancel ends the function's context.
