@@ -50,6 +50,15 @@ func (f *fixture) wide() wiring {
 		func(s wideSum, e wideEvent) wideSum { return wideSum{"note", s.Sum + e.N, new(1)} }, func(s wideSum) int { return s.Sum })
 }
 
+// emptyShuffles lets a stage be dropped. Waiting would not do, since an idle source keeps saying so through the shuffle.
+func (f *fixture) emptyShuffles(stages wiring) {
+	f.t.Helper()
+	if f.config.Shuffle == pipelines.ViaTopic {
+		_, err := f.build(stages).Savepoint(f.t.Context())
+		testkit.Must(f.t, err)
+	}
+}
+
 func TestStateAndRecordsInAShuffleMayGainFieldsEvenAfterAKill(t *testing.T) {
 	withEachShuffle(t, 2, func(t *testing.T, f *fixture) {
 		sums := map[row]int{}
@@ -97,16 +106,16 @@ func TestStatefulStagesComeAndGo(t *testing.T) {
 			}
 			w := f.start(stages)
 			f.feedSpan(2, 10+14*i, 24+14*i, sums)
-			// A stage can be dropped only once its shuffle is empty.
-			if i > 0 && i < 4 {
-				elapse(5 * time.Second)
-			}
 			elapse(1500 * time.Millisecond)
 			testkit.Must(t, w.run.Stop())
+			if i > 0 && i < 4 {
+				f.emptyShuffles(stages)
+			}
 		}
 		w := f.start(f.summing)
 		f.closeWindows(2, sums)
 		testkit.Must(t, w.run.Stop())
+		f.emptyShuffles(f.summing)
 
 		f.topic.Append(1, numbered(2, 4)...)
 		f.runFor(3*time.Second, f.copying)
@@ -135,9 +144,8 @@ func TestAnInputTypeMayChangeFreelyOnceTheShuffleIsEmpty(t *testing.T) {
 			func(s narrowSum, pair [2]int) narrowSum { return narrowSum{s.Sum + pair[1]} }, func(s narrowSum) int { return s.Sum })
 		f.topic.Append(0, event{"a", 0, 1})
 		f.runLeavingUnread("sum", f.narrow())
-		testkit.WantError(t, f.start(asPairs).run.Wait(), "its shuffle topic holds unread records; take a savepoint")
-		_, err := f.build(f.narrow()).Savepoint(t.Context())
-		testkit.Must(t, err)
+		testkit.WantError(t, f.start(asPairs).run.Wait(), "its shuffle topic has not been read to the end; take a savepoint")
+		f.emptyShuffles(f.narrow())
 		f.topic.Append(0, event{"a", 1, 10}, event{"a", 20_000, 0})
 		f.runFor(5*time.Second, asPairs)
 		f.wantTotals(row{"a", 0, 11})
@@ -181,9 +189,8 @@ func TestAStageIsNotDroppedWithRecordsInItsShuffle(t *testing.T) {
 		}
 		f.topic.Append(0, numbered(0, 10)...)
 		f.runLeavingUnread("seen", unique)
-		testkit.WantError(t, f.start(f.copying).run.Wait(), "its shuffle topic holds unread records")
-		_, err := f.build(unique).Savepoint(t.Context())
-		testkit.Must(t, err)
+		testkit.WantError(t, f.start(f.copying).run.Wait(), "its shuffle topic has not been read to the end")
+		f.emptyShuffles(unique)
 		f.runFor(time.Second, f.copying)
 		f.wantNumbers(10)
 	})

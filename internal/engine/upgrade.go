@@ -92,7 +92,7 @@ func (c *custody) checkUpgrade(ctx context.Context, found differences) error {
 		if drained, err := c.isDrained(ctx, stored, d.stage); err != nil {
 			return err
 		} else if !drained {
-			return fmt.Errorf("%s, and its shuffle topic holds unread records; take a savepoint of the job as it was, which reads them, and then change it", d.text)
+			return fmt.Errorf("%s, and its shuffle topic has not been read to the end; take a savepoint of the job as it was, which reads it, and then change it", d.text)
 		}
 	}
 	return nil
