@@ -78,6 +78,9 @@ type locator struct {
 	id       state.PaneID
 }
 
+// holds says that locate would return the id that it remembers.
+func (l *locator) holds(at, watermark int64) bool { return l.from <= at && max(at, watermark) < l.to }
+
 // locate returns the windows of a time that end after a watermark. If there are none, the first is after the last.
 func (l *locator) locate(at, watermark int64) state.PaneID {
 	if at < l.from || at >= l.to {

@@ -19,6 +19,13 @@ func reduce[T, S, R any](name string, hasFunction bool, of func(*T, *flow.Meta) 
 		Name:    name,
 		Prepare: func(total *S, value *T, meta *flow.Meta) (S, error) { return join(*total, of(value, meta)) },
 		Apply:   aggregate.Assign[S],
+		Step: func(total *S, value *T, meta *flow.Meta) error {
+			next, err := join(*total, of(value, meta))
+			if err == nil {
+				*total = next
+			}
+			return err
+		},
 		Merge: func(total, other *S) error {
 			next, err := join(*total, *other)
 			if err == nil {

@@ -65,38 +65,46 @@ func (p *panes[K, I, T, R]) Resume(watermark int64) {
 }
 
 func (p *panes[K, I, T, R]) Process(batch *flow.KeyedBatch[K, I]) error {
-	var (
-		pane *state.Pane[K, paneEntry[T, R]]
-		last state.PaneID
-		i    int32 = -1 // the last record's entry, which spares a hot key its look-ups
-	)
-	err := batch.Each(p.in, p.stage, func(row int) error {
-		meta := &batch.Meta[row]
-		// The stage's own watermark is the higher one only for a queue that was idle or is new.
-		id := p.locate(meta.Time, max(meta.Watermark, p.watermark))
-		if id.First > id.Last {
-			p.out.Late(batch.Values[row], *meta, p.records(batch.Values[row]))
-			return nil
-		}
-		if pane == nil || id != last {
-			pane, last, i = p.table.Pane(id), id, -1
-		}
-		found := i >= 0 && pane.Keys[i] == batch.Keys[row]
-		if !found {
-			i, found = pane.Find(batch.Keys[row])
-		}
-		if !found {
-			i = -1
-			total, err := p.add(nil, &batch.Values[row], meta)
-			if err == nil {
-				pane.Put(batch.Keys[row], batch.Groups[row], paneEntry[T, R]{total: total})
+	place := 0
+	err := batch.Sweep(p.in, p.stage, &place, func(end int) error {
+		var (
+			pane *state.Pane[K, paneEntry[T, R]]
+			last state.PaneID
+			// These are the last record's, which spares a hot key its look-ups.
+			key   K
+			total aggregate.Total[T, R]
+		)
+		for ; place < end; place++ {
+			row := batch.Rows[place]
+			value, meta := &batch.Values[row], &batch.Meta[row]
+			// The stage's own watermark is the higher one only for a queue that was idle or is new.
+			watermark := max(meta.Watermark, p.watermark)
+			if pane == nil || last != p.id || !p.holds(meta.Time, watermark) {
+				id := p.locate(meta.Time, watermark)
+				if id.First > id.Last {
+					p.out.Late(*value, *meta, p.records(*value))
+					pane = nil
+					continue
+				}
+				pane, last, total = p.table.Pane(id), id, nil
 			}
-			return err
+			if total == nil || key != batch.Keys[row] {
+				key, total = batch.Keys[row], nil
+				if i, found := pane.Find(key); found {
+					pane.Touch(i)
+					total, pane.Values[i].told = pane.Values[i].total, false
+				}
+			}
+			added, err := p.add(total, value, meta)
+			if err != nil {
+				return err
+			}
+			if total == nil {
+				total = added
+				pane.Put(key, batch.Groups[row], paneEntry[T, R]{total: total})
+			}
 		}
-		pane.Touch(i)
-		pane.Values[i].told = false
-		_, err := p.add(pane.Values[i].total, &batch.Values[row], meta)
-		return err
+		return nil
 	})
 	if err != nil {
 		return err

@@ -117,26 +117,30 @@ func (p *process[K, T, U]) State() state.Saver     { return p.slots }
 func (p *process[K, T, U]) Resume(watermark int64) { p.c.watermark = watermark }
 
 func (p *process[K, T, U]) Process(batch *flow.KeyedBatch[K, T]) error {
-	entered := false // a key stays entered for a run of its records
-	err := batch.Each(p.c.in, p.stage, func(row int) error {
-		meta := &batch.Meta[row]
-		turn := max(meta.Time, meta.Watermark, p.c.watermark)
-		if p.awaitsTime && meta.Time < turn && !p.line.takesLate(batch.Values[row]) {
-			p.out.Late(batch.Values[row], *meta, 1)
-			return nil
-		}
-		if !entered || p.slots.Key != batch.Keys[row] {
-			if entered {
-				p.slots.Leave()
+	place, entered := 0, false // a key stays entered for a run of its records
+	err := batch.Sweep(p.c.in, p.stage, &place, func(end int) error {
+		for ; place < end; place++ {
+			row := batch.Rows[place]
+			value, meta := &batch.Values[row], &batch.Meta[row]
+			turn := max(meta.Time, meta.Watermark, p.c.watermark)
+			if p.awaitsTime && meta.Time < turn && !p.line.takesLate(*value) {
+				p.out.Late(*value, *meta, 1)
+				continue
 			}
-			p.slots.Enter(batch.Keys[row], batch.Groups[row])
-			entered = true
+			if !entered || p.slots.Key != batch.Keys[row] {
+				if entered {
+					p.slots.Leave()
+				}
+				p.slots.Enter(batch.Keys[row], batch.Groups[row])
+				entered = true
+			}
+			if p.line != nil {
+				p.line.hold(&p.slots.Scope, heldRecord[T]{*value, *meta, turn - meta.Time})
+			} else if err := p.call(meta, meta.Time, func() error { return p.onRecord(&p.c, value) }); err != nil {
+				return err
+			}
 		}
-		if p.line != nil {
-			p.line.hold(&p.slots.Scope, heldRecord[T]{batch.Values[row], *meta, turn - meta.Time})
-			return nil
-		}
-		return p.call(meta, meta.Time, func() error { return p.onRecord(&p.c, &batch.Values[row]) })
+		return nil
 	})
 	if entered {
 		p.slots.Leave()

@@ -14,6 +14,13 @@ func Fold[T, A any](add func(A, T) (A, error)) Spec[T, A] {
 		Name:    "fold",
 		Prepare: func(total *A, value *T, _ *flow.Meta) (A, error) { return add(*total, *value) },
 		Apply:   Assign[A],
+		Step: func(total *A, value *T, _ *flow.Meta) error {
+			next, err := add(*total, *value)
+			if err == nil {
+				*total = next
+			}
+			return err
+		},
 		InPlace: !codec.Flat(),
 		Result: func(total *A, last bool) (A, error) {
 			if last {

@@ -14,6 +14,8 @@ type Recipe[T, S, X, R any] struct {
 	// Prepare does all that may fail, and Apply changes the total.
 	Prepare func(total *S, value *T, meta *flow.Meta) (X, error)
 	Apply   func(total *S, prepared X)
+	// Step, if set, is Prepare and Apply in one call, which is quicker for a total that stands alone.
+	Step func(total *S, value *T, meta *flow.Meta) error
 	// InPlace says that Prepare may change what the total points to, as a user's function can.
 	InPlace bool
 	// Merge is nil if totals cannot be merged.
@@ -40,6 +42,9 @@ type box[T, S, X, R any] struct {
 
 func (b *box[T, S, X, R]) Add(value *T, meta *flow.Meta, rest []Part[T]) error {
 	total := &b.total
+	if len(rest) == 0 && b.recipe.Step != nil {
+		return b.recipe.Step(total, value, meta)
+	}
 	if b.recipe.InPlace && len(rest) > 0 {
 		// One of the rest may yet refuse the record.
 		clone, err := b.recipe.codec.Clone(total)

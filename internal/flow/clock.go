@@ -55,14 +55,22 @@ func (c *clock) latestAt(watermark int64) int64 {
 	return watermark + c.delay
 }
 
-// observe notes a record's time, and returns the watermark just before it.
-func (c *clock) observe(at int64) int64 {
-	before := c.watermark()
+// stamp fills in the meta of a split's next records, each with the watermark just before it, and moves on past them.
+func (c *clock) stamp(metas []Meta, times, offsets []int64, split int) {
+	if len(metas) == 0 {
+		return
+	}
+	watermark, delay := c.watermark(), c.delay
+	for row := range metas {
+		// The fields are set in place, since copying a struct that was just written stalls the processor.
+		meta, at := &metas[row], times[row]
+		meta.Time, meta.Watermark, meta.Offset, meta.Split = at, watermark, offsets[row], split
+		watermark = max(watermark, at-delay)
+	}
 	// Store time is never far out of order, so its last value is the better guide to the server's clock.
-	if c.latest, c.lastTime = max(c.latest, at), at; c.runsIdle {
+	if c.latest, c.lastTime = c.latestAt(watermark), times[len(metas)-1]; c.runsIdle {
 		c.lastTime = c.latest
 	}
-	return before
 }
 
 // endBatch notes whether a batch held records, and when the server last had nothing after it.

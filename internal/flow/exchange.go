@@ -17,7 +17,7 @@ type exchange[K comparable, T any] struct {
 	key         func(T) K
 	keys        state.Codec[K]
 	partitions  []*partition[K, T]
-	partitionOf [state.Groups]uint8
+	partitionOf [noGroup + 1]uint8
 	state       state.Stage
 	routings    sync.Pool
 
@@ -41,6 +41,7 @@ func newExchange[K comparable, T any](in *Instance, name string, key func(T) K, 
 		e.partitionOf[group] = uint8(group % len(e.partitions))
 		e.state.Savers[group] = e.partitions[e.partitionOf[group]].operator.State()
 	}
+	e.partitionOf[noGroup] = noGroup
 	return e
 }
 
@@ -100,7 +101,8 @@ func (e *exchange[K, T]) catchUp(p *partition[K, T]) (err error) {
 type routing[K comparable, T any] struct {
 	KeyedBatch[K, T]
 	groupOf func(*K) state.Group
-	rows    [][]int32 // by partition
+	rows    [][]int32 // by partition, as parts of sorted
+	sorted  []int32
 }
 
 func (e *exchange[K, T]) process(batch Batch[T]) error {
@@ -141,23 +143,48 @@ func (e *exchange[K, T]) route(batch Batch[T], r *routing[K, T]) error {
 	if r.groupOf == nil {
 		r.groupOf, r.rows = state.NewGrouper(e.keys), make([][]int32, len(e.partitions))
 	}
-	for i := range r.rows {
-		r.rows[i] = r.rows[i][:0]
-	}
 	n := len(batch.Values)
-	r.Batch, r.Keys, r.Groups = batch, slices.Grow(r.Keys[:0], n)[:n], slices.Grow(r.Groups[:0], n)[:n]
-	hashed := -1 // the last such row, since a hot key comes in runs
-	return Each(e.in, e.state.Name, batch, func(row int) error {
-		key := e.key(batch.Values[row])
-		if r.Keys[row] = key; hashed < 0 || key != r.Keys[hashed] {
-			r.Groups[row], hashed = r.groupOf(&r.Keys[row]), row
-		} else {
-			r.Groups[row] = r.Groups[hashed]
+	keys, groups := slices.Grow(r.Keys[:0], n)[:n], slices.Grow(r.Groups[:0], n)[:n]
+	r.Batch, r.Keys, r.Groups = batch, keys, groups
+	row, hashed := 0, -1 // hashed is the last such row, since a hot key comes in runs
+	err := Sweep(e.in, e.state.Name, batch, &row, func(end int) error {
+		for ; row < end; row++ {
+			groups[row] = noGroup
+			key := e.key(batch.Values[row])
+			if keys[row] = key; hashed < 0 || key != keys[hashed] {
+				groups[row], hashed = r.groupOf(&keys[row]), row
+			} else {
+				groups[row] = groups[hashed]
+			}
 		}
-		to := &r.rows[e.partitionOf[r.Groups[row]]]
-		*to = append(*to, int32(row))
 		return nil
 	})
+	if err == nil {
+		e.divide(r)
+	}
+	return err
+}
+
+// noGroup marks a record whose key could not be found.
+const noGroup = state.Groups
+
+// divide sorts the rows by partition. It counts on the stack, where no other core writes nearby.
+func (e *exchange[K, T]) divide(r *routing[K, T]) {
+	var next [noGroup + 1]int32
+	for _, group := range r.Groups {
+		next[e.partitionOf[group]]++
+	}
+	sorted, start := slices.Grow(r.sorted[:0], len(r.Groups))[:len(r.Groups)], int32(0)
+	for i := range r.rows {
+		r.rows[i] = sorted[start : start+next[i]]
+		next[i], start = start, start+next[i]
+	}
+	next[noGroup], r.sorted = start, sorted
+	for row, group := range r.Groups {
+		at := &next[e.partitionOf[group]]
+		sorted[*at] = int32(row)
+		*at++
+	}
 }
 
 func (e *exchange[K, T]) addInput() Output[T] {

@@ -95,6 +95,27 @@ func Each[T any](in *Instance, stage string, batch Batch[T], do func(row int) er
 	return nil
 }
 
+// Sweep is [Each] for the hottest stages, which spare a call for each record by having the loop. Run
+// moves row on up to an end, and leaves it at a record that fails.
+func Sweep[T any](in *Instance, stage string, batch Batch[T], row *int, run func(end int) error) error {
+	return sweep(in, stage, batch, len(batch.Values), func(i int) int { return i }, row, run)
+}
+
+func sweep[T any](in *Instance, stage string, batch Batch[T], n int, rowAt func(int) int, i *int, run func(end int) error) error {
+	for ; *i < n; *i++ {
+		err := panics.Call(func() error { return run(n) })
+		if err == nil {
+			return nil
+		}
+		failed, row := *i, rowAt(*i)
+		if err := settle(in, stage, batch.Values[row], batch.Meta[row], err, row, func(int) error { return run(failed + 1) }); err != nil {
+			return err
+		}
+		*i = failed
+	}
+	return nil
+}
+
 // Try is [Each] for one call that is not in a batch.
 func Try[T any](in *Instance, stage string, value *T, meta Meta, do func() error) error {
 	if err := panics.Call(do); err != nil {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sluice/sluice/internal/panics"
 	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/source"
@@ -34,15 +33,9 @@ type KeyedBatch[K comparable, T any] struct {
 	Rows   []int32
 }
 
-// Each is the function [Each] for the selected rows.
-func (b *KeyedBatch[K, T]) Each(in *Instance, stage string, do func(row int) error) error {
-	for i, err := panics.Over(b.Rows, 0, do); err != nil; i, err = panics.Over(b.Rows, i+1, do) {
-		row := int(b.Rows[i])
-		if err := settle(in, stage, b.Values[row], b.Meta[row], err, row, do); err != nil {
-			return err
-		}
-	}
-	return nil
+// Sweep is the function [Sweep] for the selected rows. It counts places in Rows.
+func (b *KeyedBatch[K, T]) Sweep(in *Instance, stage string, place *int, run func(end int) error) error {
+	return sweep(in, stage, b.Batch, len(b.Rows), func(i int) int { return int(b.Rows[i]) }, place, run)
 }
 
 // A Partition is a keyed operator for some of the key groups. One goroutine at a time calls it.

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sort"
 	"time"
@@ -26,6 +27,7 @@ type reading[T any] struct {
 	traced tracing.Reader
 
 	fetched source.Batch[T]
+	times   []int64
 	meta    []Meta
 	clock   clock
 	repeats repeats
@@ -71,6 +73,10 @@ func (l *reading[T]) Fetch(ctx context.Context) error {
 		return nil
 	}
 	err := l.Next(ctx, b)
+	if n := len(b.Values); len(b.Offsets) != n || len(b.Stored) != n {
+		err = fmt.Errorf("the source %q gave %d values with %d offsets and %d store times; its reader must add one of each for every value", l.conn.stage.Name, n, len(b.Offsets), len(b.Stored))
+		emptied(b, l.position.Offset)
+	}
 	dropRepeats(&l.repeats, b)
 	if l.heard = true; l.atEnd(b.Next) {
 		l.cut(l.spec.Split.Stop)
@@ -106,42 +112,50 @@ func (l *reading[T]) cut(offset int64) {
 }
 
 // stamp gives each fetched record its time and watermark. One that has no good time is a bad message.
-func (l *reading[T]) stamp() error {
-	b, timeOf := &l.fetched, l.conn.timing.Of
+func (l *reading[T]) stamp() (err error) {
+	b := &l.fetched
+	times := b.Stored
+	if l.conn.timing.Of != nil {
+		err = l.findTimes()
+		times = l.times
+	}
 	clear(l.meta)
-	l.meta = slices.Grow(l.meta[:0], len(b.Values))
-	messages := make([]Message, len(b.Bodies))
+	l.meta = slices.Grow(l.meta[:0], len(b.Values))[:len(b.Values)]
+	l.clock.stamp(l.meta, times, b.Offsets, l.spec.Index)
+	messages := make([]Message, min(len(b.Bodies), len(l.meta)))
+	for row := range messages {
+		messages[row].Body, l.meta[row].Message = b.Bodies[row], &messages[row]
+	}
+	return err
+}
+
+// findTimes takes the records that have none out of the batch.
+func (l *reading[T]) findTimes() error {
+	b, timeOf := &l.fetched, l.conn.timing.Of
+	l.times = l.times[:0]
 	row := 0
-	stampRest := func() error {
+	findRest := func() error {
 		for ; row < len(b.Values); row++ {
-			at, kept := b.Stored[row], len(l.meta)
-			if timeOf != nil {
-				event, err := timeOf(b.Values[row])
-				if err == nil {
-					err = checkEventTime(event, at)
+			at, err := timeOf(b.Values[row])
+			if err == nil {
+				err = checkEventTime(at, b.Stored[row])
+			}
+			if err != nil {
+				return err
+			}
+			if kept := len(l.times); kept < row {
+				if b.Values[kept], b.Offsets[kept] = b.Values[row], b.Offsets[row]; row < len(b.Bodies) {
+					b.Bodies[kept] = b.Bodies[row]
 				}
-				if err != nil {
-					return err
-				}
-				at = event.UnixMilli()
 			}
-			if kept < row {
-				b.Values[kept] = b.Values[row]
-			}
-			// The fields are set in place, since copying a struct that was just written stalls the processor.
-			l.meta = l.meta[:kept+1]
-			meta := &l.meta[kept]
-			meta.Time, meta.Watermark, meta.Offset, meta.Split = at, l.clock.observe(at), b.Offsets[row], l.spec.Index
-			if row < len(messages) {
-				messages[row].Body, meta.Message = b.Bodies[row], &messages[row]
-			}
+			l.times = append(l.times, at.UnixMilli())
 		}
 		return nil
 	}
 	for ; ; row++ {
-		err := panics.Call(stampRest)
+		err := panics.Call(findRest)
 		if err == nil {
-			b.Values = slices.Delete(b.Values, len(l.meta), len(b.Values))
+			b.Values, b.Offsets = slices.Delete(b.Values, len(l.times), len(b.Values)), b.Offsets[:len(l.times)]
 			return nil
 		}
 		bad := source.BadMessage{Offset: b.Offsets[row], Err: err}

@@ -21,17 +21,6 @@ func LoopFrom(first, n int, do func(i int) error) (i int, err error) {
 	return n, nil
 }
 
-// Over is [LoopFrom] for a list of rows. The index that it returns is in the list.
-func Over(rows []int32, first int, do func(row int) error) (i int, err error) {
-	defer catch(&err)
-	for i = first; i < len(rows); i++ {
-		if err := do(int(rows[i])); err != nil {
-			return i, err
-		}
-	}
-	return i, nil
-}
-
 // Call returns the error or panic of one call.
 func Call(do func() error) (err error) {
 	defer catch(&err)
