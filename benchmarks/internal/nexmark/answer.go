@@ -31,22 +31,31 @@ func Run(ctx context.Context, config pipelines.Config, query string, events int6
 	return t.answer(), err
 }
 
-// A tally has a counter for each queue, on a cache line of its own, as the peer has one for each subtask.
-type tally [queues]struct {
+type tally struct {
+	// Each queue has a plain counter on a cache line of its own, as the peer has one for each subtask.
+	byQueue [queues]struct {
+		Answer
+		_ [112]byte
+	}
 	rows, checksum atomic.Uint64
-	_              [112]byte
 }
 
-// add takes the time of the row, which tells its queue if it was not computed.
-func (t *tally) add(at int64, hash uint64) {
-	counter := &t[uint64(at)*10/block%queues]
-	counter.rows.Add(1)
-	counter.checksum.Add(hash)
+func (t *tally) add(hash uint64) {
+	t.rows.Add(1)
+	t.checksum.Add(hash)
 }
 
-func (t *tally) answer() (a Answer) {
-	for i := range t {
-		a.Rows, a.Checksum = a.Rows+t[i].rows.Load(), a.Checksum+t[i].checksum.Load()
+// addAt is for a row before any keyed stage, where a queue's calls never overlap. Its time tells its queue.
+func (t *tally) addAt(at int64, hash uint64) {
+	counter := &t.byQueue[uint64(at)*10/block%queues]
+	counter.Rows++
+	counter.Checksum += hash
+}
+
+func (t *tally) answer() Answer {
+	a := Answer{t.rows.Load(), t.checksum.Load()}
+	for _, counter := range t.byQueue {
+		a.Rows, a.Checksum = a.Rows+counter.Rows, a.Checksum+counter.Checksum
 	}
 	return a
 }

@@ -4,6 +4,7 @@ package nexmark
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sluice/sluice/benchmarks/internal/generated"
 	"github.com/sluice/sluice/source"
@@ -31,9 +32,10 @@ var (
 	states = [...]string{"OR", "ID", "CA", "NV", "WA", "AZ"}
 )
 
-// become makes a zero event the i-th. Of every 50, one is a person and three are auctions.
+// become makes an event the i-th. Of every 50, one is a person and three are auctions.
 func (e *event) become(i int64) {
 	newest, slot := i/50, i%50
+	*e = event{}
 	switch e.Time = i / 10; {
 	case slot == 0:
 		e.Kind, e.Person = person, newest
@@ -77,12 +79,14 @@ const (
 func generate(events int64) source.Source[event] {
 	return generated.Source[event]{Queues: queues, Length: events / queues, Fill: func(_ context.Context, queue int, batch *source.Batch[event]) error {
 		first := batch.Next*queues + int64(queue)*block
-		batch.Values = append(batch.Values, make([]event, block)...)
+		events, offsets, times := sized(batch.Values), sized(batch.Offsets), sized(batch.Stored)
 		for i := range int64(block) {
-			batch.Values[i].become(first + i)
-			batch.Offsets, batch.Stored = append(batch.Offsets, batch.Next+i), append(batch.Stored, batch.Values[i].Time)
+			events[i].become(first + i)
+			offsets[i], times[i] = batch.Next+i, events[i].Time
 		}
-		batch.Next += block
+		batch.Values, batch.Offsets, batch.Stored, batch.Next = events, offsets, times, batch.Next+block
 		return nil
 	}}
 }
+
+func sized[T any](column []T) []T { return slices.Grow(column, block)[:block] }

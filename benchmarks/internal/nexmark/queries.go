@@ -22,12 +22,12 @@ func bidsOf(events pipelines.Stream[event]) pipelines.Stream[event] {
 }
 
 func allBids(events pipelines.Stream[event], t *tally) {
-	check(bidsOf(events), func(b event) { t.add(b.Time, hashRow(b.Auction, b.Person, b.Price, b.Time)) })
+	check(bidsOf(events), func(b event) { t.addAt(b.Time, hashRow(b.Auction, b.Person, b.Price, b.Time)) })
 }
 
 func someBids(events pipelines.Stream[event], t *tally) {
 	some := operators.Filter(events, "some", func(e event) (bool, error) { return e.Kind == bid && e.Auction%123 == 0, nil })
-	check(some, func(b event) { t.add(b.Time, hashRow(b.Auction, b.Price)) })
+	check(some, func(b event) { t.addAt(b.Time, hashRow(b.Auction, b.Price)) })
 }
 
 type seller struct{ Name, City, State string }
@@ -62,7 +62,7 @@ func localSellers(events pipelines.Stream[event], t *tally) {
 		},
 	})
 	check(listings, func(l listing) {
-		t.add(0, hashRow(hashText(l.Seller.Name), hashText(l.Seller.City), hashText(l.Seller.State), l.Auction))
+		t.add(hashRow(hashText(l.Seller.Name), hashText(l.Seller.City), hashText(l.Seller.State), l.Auction))
 	})
 }
 
@@ -71,10 +71,13 @@ func personOf(e event) int64 { return e.Person }
 // greatest gives all the records of a window that tie for the highest score.
 func greatest[T any](records pipelines.Stream[T], size time.Duration, score func(T) int64) pipelines.Stream[operators.Windowed[bool, []T]] {
 	ties := operators.Fold(func(best []T, record T) ([]T, error) {
-		switch {
-		case len(best) == 0 || score(record) > score(best[0]):
+		if len(best) == 0 {
 			return []T{record}, nil
-		case score(record) == score(best[0]):
+		}
+		switch lead := score(record) - score(best[0]); {
+		case lead > 0:
+			return []T{record}, nil
+		case lead == 0:
 			return append(slices.Clip(best), record), nil
 		}
 		return best, nil
@@ -89,7 +92,7 @@ func hotItems(events pipelines.Stream[event], t *tally) {
 	counts := operators.Aggregate(byAuction, "counts", operators.Sliding(window, slide), operators.Count[event]())
 	check(greatest(counts, slide, func(c count) int64 { return c.Value }), func(w operators.Windowed[bool, []count]) {
 		for _, c := range w.Value {
-			t.add(0, hashRow(c.Key, c.Value, w.End.UnixMilli()))
+			t.add(hashRow(c.Key, c.Value, w.End.UnixMilli()))
 		}
 	})
 }
@@ -97,7 +100,7 @@ func hotItems(events pipelines.Stream[event], t *tally) {
 func highestBids(events pipelines.Stream[event], t *tally) {
 	check(greatest(bidsOf(events), window, func(b event) int64 { return b.Price }), func(w operators.Windowed[bool, []event]) {
 		for _, b := range w.Value {
-			t.add(0, hashRow(b.Auction, b.Person, b.Price, b.Time))
+			t.add(hashRow(b.Auction, b.Person, b.Price, b.Time))
 		}
 	})
 }
@@ -117,7 +120,7 @@ func newSellers(events pipelines.Stream[event], t *tally) {
 	}))
 	sellers := operators.Filter(people, "sellers", func(w operators.Windowed[int64, seen]) (bool, error) { return w.Value.Name != "" && w.Value.Sold, nil })
 	check(sellers, func(w operators.Windowed[int64, seen]) {
-		t.add(0, hashRow(w.Key, hashText(w.Value.Name), w.End.UnixMilli()))
+		t.add(hashRow(w.Key, hashText(w.Value.Name), w.End.UnixMilli()))
 	})
 }
 
@@ -125,6 +128,6 @@ func newSellers(events pipelines.Stream[event], t *tally) {
 func sessions(events pipelines.Stream[event], t *tally) {
 	counts := operators.Aggregate(operators.KeyBy(bidsOf(events), personOf), "sessions", operators.Sessions(window+time.Millisecond), operators.Count[event]())
 	check(counts, func(w operators.Windowed[int64, int64]) {
-		t.add(0, hashRow(w.Key, w.Value, w.Start.UnixMilli(), w.End.UnixMilli()-1))
+		t.add(hashRow(w.Key, w.Value, w.Start.UnixMilli(), w.End.UnixMilli()-1))
 	})
 }
