@@ -21,6 +21,8 @@ type agenda struct {
 type timerLists struct {
 	timers []int64
 	alarms []Alarm
+	// room spares the usual key, which has one timer, an object for it.
+	room [1]int64
 }
 
 // An Alarm is a timer on the wall clock, with the event time of the call that set it.
@@ -88,6 +90,7 @@ func (a *agenda) due(by Clock) int64 {
 func (a *agenda) timerLists() *timerLists {
 	if a.lists == nil {
 		a.lists = new(timerLists)
+		a.lists.timers = a.lists.room[:0]
 	}
 	return a.lists
 }

@@ -106,14 +106,19 @@ type cellOf[C any] interface {
 // toRead returns nil if the key has never had a value in the variable.
 func toRead[C any, P cellOf[C]](s *Scope, name string) P {
 	i := s.indexOf(name)
-	if s.slot == nil || s.slot.at(i) == nil {
+	if s.slot == nil {
 		return nil
 	}
-	c, ok := s.slot.at(i).(P)
-	if !ok {
-		panic(panics.Misuse(fmt.Sprintf("the state %q is declared with another type, as %s", name, s.variables[i].schema)))
+	found := s.slot.at(i)
+	c, ok := found.(P)
+	if !ok && found != nil {
+		s.refuseType(i)
 	}
 	return c
+}
+
+func (s *Scope) refuseType(i int) {
+	panic(panics.Misuse(fmt.Sprintf("the state %q is declared with another type, as %s", s.variables[i].Name, s.variables[i].schema)))
 }
 
 // toChange returns a cell that is about to get an element, and how long that element lasts.
@@ -122,14 +127,16 @@ func toChange[C any, P cellOf[C]](s *Scope, name string) (c P, until int64) {
 	if s.slot == nil {
 		s.create()
 	}
-	s.cell(i)
-	c = toRead[C, P](s, name)
+	c, ok := s.cell(i).(P)
+	if !ok {
+		s.refuseType(i)
+	}
 	remember(s, (*C)(c))
-	ttl := s.variables[i].TTL.Milliseconds()
+	ttl := s.variables[i].TTL
 	if ttl == 0 {
 		return c, Never
 	}
-	if until = s.Time + ttl - 1; until < s.slot.agenda.sweep {
+	if until = s.Time + ttl.Milliseconds() - 1; until < s.slot.agenda.sweep {
 		s.plan().sweep = until
 	}
 	return c, until
