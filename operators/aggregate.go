@@ -19,6 +19,9 @@ func Aggregate[K comparable, T, R any](in Keyed[K, T], name string, windows Wind
 	graph.Fail(name, windows.validate(spec.Merges(), in.inTimeOrder))
 	switch windows.kind {
 	case bySession:
+		if !in.inTimeOrder {
+			return addSessions(in.keyed, name, windows, spec)
+		}
 		return newSpans[K](name, windows, spec).sessions(in)
 	case byCount:
 		return newSpans[K](name, windows, spec).counted(in)

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/sluice/sluice/internal/aggregate"
 	"github.com/sluice/sluice/internal/flow"
@@ -51,7 +52,7 @@ func addPanes[K comparable, I, T, R any](from flow.Keyed[K, I], name string, win
 			p := &panes[K, I, T, R]{intake: take, locator: locator{grid: windows.grid()}, stage: name, spec: spec, in: in, out: out, table: state.NewTable(keys, entries)}
 			p.table.Warm = func(e *paneEntry[T, R]) int { return e.total.Warm() }
 			if p.Resume(flow.Dawn); windows.early > 0 {
-				p.fireEarlyEvery(windows.early.Milliseconds())
+				every(in, windows.early, p.fireEarly)
 			}
 			return p
 		},
@@ -211,24 +212,29 @@ func (p *panes[K, I, T, R]) fire(window int64, ids []state.PaneID, final bool) e
 	return nil
 }
 
-func (p *panes[K, I, T, R]) fireEarlyEvery(interval int64) {
-	due := p.in.Now().UnixMilli() + interval
-	p.in.OnTick(func(now int64) error {
-		defer func() { p.in.WakeAt(due) }()
+func (p *panes[K, I, T, R]) fireEarly() error {
+	for window, ids := range p.windows(p.open, flow.Dusk) {
+		if err := p.fire(window, ids, false); err != nil {
+			return err
+		}
+	}
+	for _, id := range p.table.IDs() {
+		for i, entries := 0, p.table.Pane(id).Values; i < len(entries); i++ {
+			entries[i].told = true
+		}
+	}
+	return p.out.Send()
+}
+
+// every makes a call at an interval of the wall clock, while no record is being processed.
+func every(in *flow.Instance, interval time.Duration, do func() error) {
+	due := in.Now().Add(interval).UnixMilli()
+	in.OnTick(func(now int64) error {
+		defer func() { in.WakeAt(due) }()
 		if now < due {
 			return nil
 		}
-		due = now + interval
-		for window, ids := range p.windows(p.open, flow.Dusk) {
-			if err := p.fire(window, ids, false); err != nil {
-				return err
-			}
-		}
-		for _, id := range p.table.IDs() {
-			for i, entries := 0, p.table.Pane(id).Values; i < len(entries); i++ {
-				entries[i].told = true
-			}
-		}
-		return p.out.Send()
+		due = now + interval.Milliseconds()
+		return do()
 	})
 }

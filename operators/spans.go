@@ -20,7 +20,63 @@ type span[T, R any] struct {
 	told bool
 }
 
-// spans keeps sessions and counted windows, on the state and timers that users have.
+func writeSpans[T, R any](w *state.Writer, open *[]span[T, R]) {
+	for _, s := range *open {
+		w.Bool(true)
+		w.Int(s.start)
+		w.Int(s.end - s.start)
+		w.Int(int64(s.records))
+		s.total.Write(w)
+	}
+	w.Bool(false)
+}
+
+func readSpans[T, R any](r *state.Reader, spec aggregate.Spec[T, R], open []span[T, R]) []span[T, R] {
+	for r.Bool() {
+		start := r.Int()
+		open = append(open, span[T, R]{start: start, end: start + r.Int(), records: int(r.Int()), total: spec.Read(r)})
+	}
+	return open
+}
+
+func blankResult[K comparable, T, R any](key K, w span[T, R], final bool) Windowed[K, R] {
+	return Windowed[K, R]{Key: key, Start: time.UnixMilli(w.start).UTC(), End: time.UnixMilli(w.end).UTC(), Final: final}
+}
+
+// joinSession adds a record to a key's sessions, which are in order of time. A failure changes no bounds.
+func joinSession[T, R any](sessions *[]span[T, R], spec aggregate.Spec[T, R], gap int64, value *T, meta *flow.Meta) (err error) {
+	open, start, end := *sessions, meta.Time, meta.Time+gap
+	if n := len(open); n > 0 && open[n-1].start <= start && start < open[n-1].end {
+		last := &open[n-1]
+		if err = last.total.Add(value, meta, nil); err == nil {
+			last.end, last.told = max(last.end, end), false
+		}
+		return err
+	}
+	from := sort.Search(len(open), func(i int) bool { return open[i].end > meta.Time })
+	to := from
+	for to < len(open) && open[to].start < end {
+		start, end, to = min(start, open[to].start), max(end, open[to].end), to+1
+	}
+	var total aggregate.Total[T, R]
+	switch to - from {
+	case 0:
+		total = spec.New()
+	case 1:
+		total = open[from].total
+	default: // no session is shorter than the gap, so a record bridges two at most
+		total, err = spec.Merged([]aggregate.Total[T, R]{open[from].total, open[from+1].total})
+	}
+	if err == nil {
+		err = total.Add(value, meta, nil)
+	}
+	if err == nil {
+		*sessions = slices.Replace(open, from, to, span[T, R]{start: start, end: end, total: total})
+	}
+	return err
+}
+
+// spans keeps counted windows, and sessions in time order, on the state and timers that users have.
 type spans[K comparable, T, R any] struct {
 	Windows
 	stage string
@@ -29,23 +85,7 @@ type spans[K comparable, T, R any] struct {
 }
 
 func newSpans[K comparable, T, R any](stage string, windows Windows, spec aggregate.Spec[T, R]) *spans[K, T, R] {
-	codec := state.CodecOf(spec.Schema(),
-		func(w *state.Writer, open *[]span[T, R]) {
-			for _, s := range *open {
-				w.Bool(true)
-				w.Int(s.start)
-				w.Int(s.end - s.start)
-				w.Int(int64(s.records))
-				s.total.Write(w)
-			}
-			w.Bool(false)
-		},
-		func(r *state.Reader, open *[]span[T, R]) {
-			for r.Bool() {
-				start := r.Int()
-				*open = append(*open, span[T, R]{start: start, end: start + r.Int(), records: int(r.Int()), total: spec.Read(r)})
-			}
-		})
+	codec := state.CodecOf(spec.Schema(), writeSpans[T, R], func(r *state.Reader, open *[]span[T, R]) { *open = readSpans(r, spec, nil) })
 	return &spans[K, T, R]{windows, stage, spec, valueOf("open", codec)}
 }
 
@@ -56,42 +96,16 @@ func (s *spans[K, T, R]) sessions(in Keyed[K, T]) pipelines.Stream[Windowed[K, R
 	})
 }
 
-// addToSession sets a timer only for a key's new first session. One that a session has outgrown is
-// moved when it fires, which is far rarer than a record.
-func (s *spans[K, T, R]) addToSession(c *Context[K, Windowed[K, R]], value *T) (err error) {
-	open, _ := s.open.Get(c)
-	start, end := c.meta.Time, c.meta.Time+s.size.Milliseconds()
-	from := len(open) - 1
-	if from < 0 || start < open[from].start || start >= open[from].end {
-		from = sort.Search(len(open), func(i int) bool { return open[i].end > start })
-	}
-	to := from
-	for to < len(open) && open[to].start < end {
-		start, end, to = min(start, open[to].start), max(end, open[to].end), to+1
-	}
-	var total aggregate.Total[T, R]
-	switch to - from {
-	case 0:
-		total = s.spec.New()
-	case 1:
-		total = open[from].total
-	default: // no session is shorter than the gap, so a record bridges two at most
-		total, err = s.spec.Merged([]aggregate.Total[T, R]{open[from].total, open[from+1].total})
-	}
-	if err == nil {
-		err = total.Add(value, &c.meta, nil)
-	}
-	if err != nil {
+// addToSession sets a timer only for a key's first session, which no later record can come before. One
+// that the session has outgrown is moved when it fires, which is far rarer than a record.
+func (s *spans[K, T, R]) addToSession(c *Context[K, Windowed[K, R]], value *T) error {
+	open, found := s.open.Get(c)
+	if err := joinSession(&open, s.spec, s.size.Milliseconds(), value, &c.meta); err != nil {
 		return err
 	}
-	if to == 0 {
-		c.SetTimer(time.UnixMilli(end - 1))
+	if !found {
+		c.SetTimer(time.UnixMilli(open[0].end - 1))
 	}
-	if to != from+1 {
-		open = slices.Replace(open, from, to, span[T, R]{})
-	}
-	w := &open[from]
-	w.start, w.end, w.total, w.told = start, end, total, false
 	s.keep(c, open)
 	return nil
 }
@@ -159,7 +173,7 @@ func (s *spans[K, T, R]) fireEarly(c *Context[K, Windowed[K, R]]) error {
 }
 
 func (s *spans[K, T, R]) emit(c *Context[K, Windowed[K, R]], w span[T, R], final bool) error {
-	result := Windowed[K, R]{Key: c.Key(), Start: time.UnixMilli(w.start).UTC(), End: time.UnixMilli(w.end).UTC(), Final: final}
+	result := blankResult(c.Key(), w, final)
 	// Only a counted window can end before the watermark, and it must not be late for the next stage.
 	return emitMade(c, s.stage, &result, flow.ComputedAt(max(w.end-1, c.watermark)), func() (err error) {
 		result.Value, err = w.total.Result(final)

@@ -1,0 +1,75 @@
+package state
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/sluice/sluice/internal/testkit"
+)
+
+// restoredRoster returns a roster whose values are their own due times.
+func restoredRoster(t *testing.T, log *Log, blobs map[string][]byte) *Roster[int, int64] {
+	keys, _ := NewKeyCodec[int]()
+	values, _ := NewCodec[int64]()
+	roster, stage := NewRoster(keys, values, func(at *int64) int64 { return *at }), &Stage{Name: "stage"}
+	for group := range stage.Savers {
+		stage.Savers[group] = roster
+	}
+	*log = Log{Stages: []*Stage{stage}, Segments: slices.Clone(log.Segments)}
+	var contents [][]byte
+	for _, segment := range log.Segments {
+		contents = append(contents, slices.Concat(blobs[segment.Blob], segment.Data))
+	}
+	testkit.Must(t, log.Restore(contents, nil))
+	return roster
+}
+
+func TestARosterGivesItsKeysInTurnThroughRestores(t *testing.T) {
+	for seed := range uint64(30) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		var log Log
+		blobs, model, keys := map[string][]byte{}, map[int]int64{}, 1<<random.IntN(13)
+		roster := restoredRoster(t, &log, blobs)
+		for now := int64(0); now < 400; now += 10 {
+			for range random.IntN(1 << random.IntN(12)) {
+				key := random.IntN(keys)
+				member := roster.Find(key, Group(key%Groups))
+				if member == nil {
+					member = roster.Add(key, Group(key%Groups))
+				}
+				member.Value = now + random.Int64N(60)
+				roster.Changed(member, member.Value)
+				model[key] = member.Value
+			}
+			last := now
+			for member := roster.NextDue(now + 10); member != nil; member = roster.NextDue(now + 10) {
+				if last > member.Value || member.Value >= now+10 || model[member.Key] != member.Value {
+					t.Fatalf("seed %d: key %d came at %d, after %d, and is due at %d", seed, member.Key, member.Value, last, model[member.Key])
+				}
+				last = member.Value
+				delete(model, member.Key)
+				roster.Remove(member)
+			}
+			cutAndCompact(t, &log, func(data []byte) string {
+				name := fmt.Sprint(len(blobs))
+				blobs[name] = data
+				return name
+			})
+			if random.IntN(3) == 0 {
+				roster = restoredRoster(t, &log, blobs)
+			}
+			got := map[int]int64{}
+			for member := range roster.All() {
+				if got[member.Key] = member.Value; member.Value < now+10 {
+					t.Fatalf("seed %d: key %d missed its turn at %d", seed, member.Key, member.Value)
+				}
+			}
+			if !maps.Equal(got, model) || roster.Len() != len(model) {
+				t.Fatalf("seed %d, time %d: got %d keys, want %d, or their values differ", seed, now, len(got), len(model))
+			}
+		}
+	}
+}
