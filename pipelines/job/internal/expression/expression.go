@@ -29,8 +29,9 @@ type Expression struct {
 	text, meaning string
 	program       *vm.Program
 	inputs        []Input
-	// bare says that the expression is just its one input, which needs no machine.
+	// bare says that the expression is just its one input.
 	bare     bool
+	direct   direct
 	leaf     string
 	machines *sync.Pool
 }
@@ -79,6 +80,7 @@ func compile(text string) (e Expression, err error) {
 		return e, err
 	}
 	_, e.bare = tree.Node.(*ast.IdentifierNode)
+	e.direct = directOf(tree.Node, e.inputs)
 	e.text, e.leaf = text, leafOf(tree.Node, e.inputs)
 	e.machines = &sync.Pool{New: func() any { return &machine{env: map[string]any{}} }}
 	e.program, err = compiler.Compile(tree, config)
@@ -127,18 +129,27 @@ func (e *Expression) Evaluate(r record.Record) (any, error) {
 	case e.bare:
 		return e.inputs[0].read(r), nil
 	}
+	run := e.direct
+	if run == nil {
+		run = e.runMachine
+	}
+	value, err := run(r)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %s", e.text, reasonOf(err))
+	}
+	return value, nil
+}
+
+func (e *Expression) runMachine(r record.Record) (any, error) {
 	m := e.machines.Get().(*machine)
 	for i := range e.inputs {
 		m.env[e.inputs[i].slot] = e.inputs[i].read(r)
 	}
 	value, err := m.Run(e.program, m.env)
-	if e.machines.Put(m); err == nil {
-		value, err = normalize(value)
+	if e.machines.Put(m); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %s", e.text, reasonOf(err))
-	}
-	return value, nil
+	return normalize(value)
 }
 
 // reasonOf drops the library's drawing of the source, which takes several lines.

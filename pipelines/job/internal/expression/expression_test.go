@@ -117,3 +117,20 @@ func TestLeaf(t *testing.T) {
 		}
 	}
 }
+
+// An index makes any expression need expr's machine.
+func TestConditionsMeanTheSameWithoutTheMachine(t *testing.T) {
+	operands := []string{`count`, `type`, `no`, `huge`, `id`, `buyer`, `$meta.keys`, `3`, `3.0`, `9007199254740992.0`, `"a"`, `true`, `null`, `(count > 2)`, `(not no)`, `(not type)`}
+	for _, sign := range []string{"==", "!=", "<", "<=", ">", ">=", "and", "||"} {
+		for _, a := range operands {
+			for _, b := range operands {
+				text := a + " " + sign + " " + b
+				got, gotErr := evaluate(text)
+				want, wantErr := evaluate("[" + text + "][0]")
+				if got != want || (gotErr == nil) != (wantErr == nil) {
+					t.Errorf("%s gives %s, %v, and in the machine %s, %v", text, got, gotErr, want, wantErr)
+				}
+			}
+		}
+	}
+}

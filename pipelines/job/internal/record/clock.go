@@ -78,6 +78,8 @@ func (c Clock) check(n float64) (perSecond int, err error) {
 	own := cmp.Or(c.Unit, "ms")
 	for _, unit := range units {
 		switch seconds := n / float64(unit.perSecond); {
+		case unit.name == own && seconds >= plausibleFrom && seconds < plausibleTo:
+			return unit.perSecond, nil
 		case unit.name == own:
 			if perSecond = unit.perSecond; err == nil && !(math.Abs(seconds) <= lastSecond) {
 				err = fmt.Errorf(", which is no time in %s", own)

@@ -64,7 +64,7 @@ func (r *Record) decodeAll() error {
 func (r Record) Get(name string) any {
 	for i := len(r.fields) - 1; i >= 0; i-- {
 		if field := &r.fields[i]; field.Name == name {
-			if field.Value == (removed{}) {
+			if _, gone := field.Value.(removed); gone {
 				return nil
 			}
 			return field.Value
