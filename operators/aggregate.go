@@ -29,21 +29,32 @@ func Aggregate[K comparable, T, R any](in Keyed[K, T], name string, windows Wind
 	// A total that turns out to be late could not be taken apart into records again.
 	if graph.ViaTopics && spec.Combines() && in.keyed.Key != nil && in.keyed.Late.IsZero() {
 		return addPanes(combine(in.keyed, name, windows.grid(), spec), name, windows, spec, intake[partial[K, T, R], T, R]{
-			add: func(total aggregate.Total[T, R], p *partial[K, T, R], _ *flow.Meta) (aggregate.Total[T, R], error) {
-				if total == nil {
-					return p.total, nil
+			first: func(p *partial[K, T, R], _ *flow.Meta) (aggregate.Total[T, R], error) { return p.total, nil },
+			more: func(total aggregate.Total[T, R], batch *flow.Batch[partial[K, T, R]], rows []int32, added *int) error {
+				for _, row := range rows {
+					if err := flow.Fatal(name, func() error { return total.Merge(batch.Values[row].total) }); err != nil {
+						return err
+					}
+					*added++
 				}
-				return total, flow.Fatal(name, func() error { return total.Merge(p.total) })
+				return nil
 			},
 			records: func(p partial[K, T, R]) int { return p.records },
 		})
 	}
 	return addPanes(in.keyed, name, windows, spec, intake[T, T, R]{
-		add: func(total aggregate.Total[T, R], value *T, meta *flow.Meta) (aggregate.Total[T, R], error) {
-			if total == nil {
-				total = spec.New()
-			}
+		first: func(value *T, meta *flow.Meta) (aggregate.Total[T, R], error) {
+			total := spec.New()
 			return total, total.Add(value, meta, nil)
+		},
+		more: func(total aggregate.Total[T, R], batch *flow.Batch[T], rows []int32, added *int) error {
+			for _, row := range rows {
+				if err := total.Add(&batch.Values[row], &batch.Meta[row], nil); err != nil {
+					return err
+				}
+				*added++
+			}
+			return nil
 		},
 		records: func(T) int { return 1 },
 	})

@@ -15,8 +15,10 @@ import (
 
 // An intake is how inputs of type I, which are records or totals of them, get into a total.
 type intake[I, T, R any] struct {
-	// add is given nil for a key's first input in a pane.
-	add     func(aggregate.Total[T, R], *I, *flow.Meta) (aggregate.Total[T, R], error)
+	// first makes the total of a key's first input in a pane.
+	first func(*I, *flow.Meta) (aggregate.Total[T, R], error)
+	// more adds the inputs in some rows, and counts each that it has added.
+	more    func(total aggregate.Total[T, R], batch *flow.Batch[I], rows []int32, added *int) error
 	records func(I) int
 }
 
@@ -40,6 +42,7 @@ type panes[K comparable, I, T, R any] struct {
 	byKey     grouping[K, *paneEntry[T, R]]
 	watermark int64
 	open      int64 // the first window that has not closed
+	place     int   // in the rows of the batch at hand
 }
 
 func addPanes[K comparable, I, T, R any](from flow.Keyed[K, I], name string, windows Windows, spec aggregate.Spec[T, R], take intake[I, T, R]) pipelines.Stream[Windowed[K, R]] {
@@ -66,43 +69,17 @@ func (p *panes[K, I, T, R]) Resume(watermark int64) {
 }
 
 func (p *panes[K, I, T, R]) Process(batch *flow.KeyedBatch[K, I]) error {
-	place := 0
-	err := batch.Sweep(p.in, p.stage, &place, func(end int) error {
-		var (
-			pane *state.Pane[K, paneEntry[T, R]]
-			last state.PaneID
-			// These are the last record's, which spares a hot key its look-ups.
-			key   K
-			total aggregate.Total[T, R]
-		)
-		for ; place < end; place++ {
-			row := batch.Rows[place]
-			value, meta := &batch.Values[row], &batch.Meta[row]
+	p.place = 0
+	err := batch.Sweep(p.in, p.stage, &p.place, func(end int) error {
+		for p.place < end {
+			rows := batch.Rows[p.place:end]
+			value, meta := &batch.Values[rows[0]], &batch.Meta[rows[0]]
 			// The stage's own watermark is the higher one only for a queue that was idle or is new.
-			watermark := max(meta.Watermark, p.watermark)
-			if pane == nil || last != p.id || !p.holds(meta.Time, watermark) {
-				id := p.locate(meta.Time, watermark)
-				if id.First > id.Last {
-					p.out.Late(*value, *meta, p.records(*value))
-					pane = nil
-					continue
-				}
-				pane, last, total = p.table.Pane(id), id, nil
-			}
-			if total == nil || key != batch.Keys[row] {
-				key, total = batch.Keys[row], nil
-				if i, found := pane.Find(key); found {
-					pane.Touch(i)
-					total, pane.Values[i].told = pane.Values[i].total, false
-				}
-			}
-			added, err := p.add(total, value, meta)
-			if err != nil {
+			if id := p.locate(meta.Time, max(meta.Watermark, p.watermark)); id.First > id.Last {
+				p.out.Late(*value, *meta, p.records(*value))
+				p.place++
+			} else if err := p.addTo(p.table.Pane(id), batch, p.sharingPane(batch.Meta, rows, id)); err != nil {
 				return err
-			}
-			if total == nil {
-				total = added
-				pane.Put(key, batch.Groups[row], paneEntry[T, R]{total: total})
 			}
 		}
 		return nil
@@ -111,6 +88,40 @@ func (p *panes[K, I, T, R]) Process(batch *flow.KeyedBatch[K, I]) error {
 		return err
 	}
 	return p.out.Send()
+}
+
+func (p *panes[K, I, T, R]) addTo(pane *state.Pane[K, paneEntry[T, R]], batch *flow.KeyedBatch[K, I], rows []int32) error {
+	for _, run := range p.table.FindRuns(pane, batch.Keys, rows) {
+		same, row := rows[run.From:run.To], rows[run.From]
+		if !run.Found {
+			run.Entry, run.Found = pane.Find(batch.Keys[row]) // an earlier run may have added it
+		}
+		if !run.Found {
+			total, err := p.first(&batch.Values[row], &batch.Meta[row])
+			if err != nil {
+				return err
+			}
+			run.Entry, same = int32(len(pane.Keys)), same[1:]
+			pane.Put(batch.Keys[row], batch.Groups[row], paneEntry[T, R]{total: total})
+			p.place++
+		}
+		entry := &pane.Values[run.Entry]
+		pane.Touch(run.Entry)
+		entry.told = false
+		if err := p.more(entry.total, &batch.Batch, same, &p.place); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sharingPane returns the first row, which has just been located, and a few after it that are in its pane too.
+func (p *panes[K, I, T, R]) sharingPane(metas []flow.Meta, rows []int32, id state.PaneID) []int32 {
+	n := 1
+	for id == p.id && n < min(len(rows), state.WarmRun) && p.holds(metas[rows[n]].Time, metas[rows[n]].Watermark) {
+		n++
+	}
+	return rows[:n]
 }
 
 func (p *panes[K, I, T, R]) Advance(progress flow.Progress) error {

@@ -18,6 +18,8 @@ type Part[T any] interface {
 	Merge(other Part[T]) error
 	Write(*state.Writer)
 	Read(*state.Reader)
+	// Warm reads the total into the cache, and returns any number.
+	Warm() int
 }
 
 // A Total is the running total of some records.
@@ -25,8 +27,6 @@ type Total[T, R any] interface {
 	Part[T]
 	// Result shares nothing that a later Add changes, unless it is the last use of the total.
 	Result(last bool) (R, error)
-	// Warm reads the total into the cache, and returns any number.
-	Warm() int
 }
 
 // A Spec makes totals. Its fields are hidden because a public type has the same ones.

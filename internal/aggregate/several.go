@@ -37,9 +37,10 @@ func Into[T, V, R any](spec Spec[T, V], set func(*R, V)) Field[T, R] {
 func Several[T, R any](fields []Field[T, R]) Spec[T, R] {
 	inPlace := slices.IndexFunc(fields, func(field Field[T, R]) bool { return field.inPlace })
 	spec := Spec[T, R]{merges: true, inPlace: inPlace >= 0, create: func() Total[T, R] {
-		total := &several[T, R]{fields: fields, parts: make([]Part[T], len(fields))}
-		for i, field := range fields {
-			total.parts[i] = field.create()
+		total := &several[T, R]{fields: fields}
+		total.parts = slices.Grow(total.room[:0], len(fields))
+		for _, field := range fields {
+			total.parts = append(total.parts, field.create())
 		}
 		if total.adding = total.parts; inPlace >= 0 {
 			total.adding = slices.Concat(total.parts[inPlace+1:], total.parts[:inPlace+1])
@@ -62,6 +63,8 @@ type several[T, R any] struct {
 	parts  []Part[T]
 	// adding is the parts in the order in which they get a record.
 	adding []Part[T]
+	// room holds a few parts, which spares a cache miss for each record.
+	room [3]Part[T]
 }
 
 func (s *several[T, R]) Add(value *T, meta *flow.Meta, rest []Part[T]) error {
@@ -84,7 +87,12 @@ func (s *several[T, R]) Result(last bool) (result R, err error) {
 	return result, err
 }
 
-func (s *several[T, R]) Warm() int { return len(s.parts) }
+func (s *several[T, R]) Warm() (sum int) {
+	for _, part := range s.parts {
+		sum += part.Warm()
+	}
+	return sum
+}
 
 func (s *several[T, R]) Write(w *state.Writer) {
 	for _, part := range s.parts {

@@ -43,11 +43,11 @@ func (g *slotGroup[K]) markSaved() {
 
 func (s *Slots[K]) writeGroup(w *Writer, g *slotGroup[K]) {
 	var (
-		run [warmRun]*keyedSlot[K]
+		run [WarmRun]*keyedSlot[K]
 		n   int
 	)
 	for _, k := range g.slots {
-		if run[n], n = k, n+1; n == warmRun {
+		if run[n], n = k, n+1; n == WarmRun {
 			s.writeAll(w, run[:], true)
 			n = 0
 		}
@@ -56,7 +56,7 @@ func (s *Slots[K]) writeGroup(w *Writer, g *slotGroup[K]) {
 }
 
 func (s *Slots[K]) writeAll(w *Writer, slots []*keyedSlot[K], whole bool) {
-	for few := range slices.Chunk(slots, warmRun) {
+	for few := range slices.Chunk(slots, WarmRun) {
 		for _, k := range few {
 			s.warmth += int(k.agenda.sweep) + int(k.live)
 		}

@@ -14,7 +14,7 @@ type Slots[K comparable] struct {
 	groups  [Groups]slotGroup[K]
 	queues  [2]queue[K]
 	awaited int
-	warmth  int // see warmRun
+	warmth  int // see WarmRun
 }
 
 type slotGroup[K comparable] struct {

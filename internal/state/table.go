@@ -8,9 +8,10 @@ import (
 // A Table is the state of some key groups of one stage: values by pane and key. A pane is a set of
 // values that end together, such as a window. It is not safe for concurrent use.
 type Table[K comparable, V any] struct {
-	// Warm, if set, reads what a value points to, and returns any number. See [warmRun].
+	// Warm, if set, reads what a value points to, and returns any number. See [WarmRun].
 	Warm   func(*V) int
 	warmth int
+	runs   [WarmRun]Run
 
 	keys   Codec[K]
 	values Codec[V]
@@ -213,7 +214,7 @@ func (t *Table[K, V]) savePane(sections *[Groups]Section, id PaneID, anySnapshot
 			}
 		}
 	}
-	for few := range slices.Chunk(entries, warmRun) {
+	for few := range slices.Chunk(entries, WarmRun) {
 		for _, i := range few {
 			t.warmth += int(pane.groups[i]) + firstByte(&pane.Keys[i])
 		}

@@ -1,9 +1,9 @@
 package state
 
-// Cache misses are most of what a large state costs to save. So a saver first reads through a run of
-// entries in tight loops, where the misses overlap, and only then encodes them. It adds up what it
-// reads, to keep the compiler from dropping the reads.
-const warmRun = 64
+// WarmRun is how many entries are read through in tight loops, where their cache misses overlap, before
+// they are changed or saved. Misses are most of what a large state costs. What is read is added up, to
+// keep the compiler from dropping the reads.
+const WarmRun = 64
 
 // firstByte reads the text of a key that is a string.
 func firstByte[K comparable](key *K) int {
@@ -11,4 +11,32 @@ func firstByte[K comparable](key *K) int {
 		return int((*text)[0])
 	}
 	return 0
+}
+
+// A Run is neighbouring rows that have one key, as those of a hot key do.
+type Run struct {
+	// From and To are places in the list of rows.
+	From, To int32
+	// Entry is the key's index in the pane, if it was found.
+	Entry int32
+	Found bool
+}
+
+// FindRuns looks up the keys of at most [WarmRun] rows in a pane, and warms their values. It reuses the slice.
+func (t *Table[K, V]) FindRuns(pane *Pane[K, V], keys []K, rows []int32) []Run {
+	n := 0
+	for from, to := 0, 0; from < len(rows); from, n = to, n+1 {
+		key, run := keys[rows[from]], &t.runs[n]
+		for to++; to < len(rows) && keys[rows[to]] == key; {
+			to++
+		}
+		run.From, run.To = int32(from), int32(to)
+		run.Entry, run.Found = pane.index[key]
+	}
+	for i := 0; i < n && t.Warm != nil; i++ {
+		if run := &t.runs[i]; run.Found {
+			t.warmth += t.Warm(&pane.Values[run.Entry])
+		}
+	}
+	return t.runs[:n]
 }

@@ -32,10 +32,9 @@ var (
 	states = [...]string{"OR", "ID", "CA", "NV", "WA", "AZ"}
 )
 
-// become makes an event the i-th. Of every 50, one is a person and three are auctions.
+// become makes a zero event the i-th. Of every 50, one is a person and three are auctions.
 func (e *event) become(i int64) {
 	newest, slot := i/50, i%50
-	*e = event{}
 	switch e.Time = i / 10; {
 	case slot == 0:
 		e.Kind, e.Person = person, newest
@@ -89,4 +88,5 @@ func generate(events int64) source.Source[event] {
 	}}
 }
 
+// sized relies on the engine, which clears the values that it has fed in.
 func sized[T any](column []T) []T { return slices.Grow(column, block)[:block] }
