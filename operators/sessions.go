@@ -16,6 +16,13 @@ type keySessions[T, R any] struct {
 	room [1]span[T, R]
 }
 
+// leaveRoom lets go of the copy that stays behind when the sessions outgrow their room.
+func (k *keySessions[T, R]) leaveRoom() {
+	if len(k.open) > len(k.room) {
+		clear(k.room[:])
+	}
+}
+
 func (k *keySessions[T, R]) due() int64 {
 	if len(k.open) == 0 {
 		return state.Never
@@ -38,7 +45,10 @@ type sessions[K comparable, T, R any] struct {
 func addSessions[K comparable, T, R any](from flow.Keyed[K, T], name string, windows Windows, spec aggregate.Spec[T, R]) pipelines.Stream[Windowed[K, R]] {
 	values := state.CodecOf(spec.Schema(),
 		func(w *state.Writer, k *keySessions[T, R]) { writeSpans(w, &k.open) },
-		func(r *state.Reader, k *keySessions[T, R]) { k.open = readSpans(r, spec, k.room[:0]) })
+		func(r *state.Reader, k *keySessions[T, R]) {
+			k.open = readSpans(r, spec, k.room[:0])
+			k.leaveRoom()
+		})
 	return pipelines.Stream[Windowed[K, R]](flow.AddKeyed(from, flow.KeyedSpec[K, T, Windowed[K, R]]{
 		Name: name, Signature: windows.signature() + ", " + spec.Schema(), AwaitsTime: true,
 		Open: func(in *flow.Instance, keys state.Codec[K], out *flow.Outlet[T, Windowed[K, R]]) flow.Partition[K, T] {
@@ -78,6 +88,7 @@ func (s *sessions[K, T, R]) Process(batch *flow.KeyedBatch[K, T]) error {
 			} else if err := joinSession(&member.Value.open, s.spec, s.gap, value, meta); err != nil {
 				return err
 			}
+			member.Value.leaveRoom()
 			s.roster.Changed(member, member.Value.due())
 		}
 		return nil

@@ -2,6 +2,8 @@ package pipelines_test
 
 import (
 	"errors"
+	"fmt"
+	"maps"
 	"testing"
 	"time"
 
@@ -175,4 +177,53 @@ func TestRetriesComeBeforeThePolicy(t *testing.T) {
 			t.Errorf("got %d tries, want 3", tries[4])
 		}
 	})
+}
+
+// The keys come in runs, and the records that fail are the first, middle and last of one.
+func TestARetryThatSucceedsCountsItsRecordOnce(t *testing.T) {
+	for name, windows := range map[string]operators.Windows{"tumbling": operators.Tumbling(time.Minute), "sessions": operators.Sessions(time.Minute)} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, 1, func(t *testing.T, f *fixture) {
+				f.topic.Bounded, f.config.Retries, f.config.Interval = true, 1, time.Hour
+				want := map[string]int{}
+				for n := range 80 {
+					e := event{Key: fmt.Sprint(n / 5 % 3), At: int64(n), N: n}
+					f.topic.Append(0, e)
+					want[e.Key] += n
+				}
+				failingOnce := func() func(event) error {
+					failed := map[int]bool{}
+					return func(e event) error {
+						if e.N%5%2 == 1 || failed[e.N] {
+							return nil
+						}
+						if failed[e.N] = true; e.N%3 == 0 {
+							panic("not now")
+						}
+						return errors.New("not now")
+					}
+				}
+				inFilter, inKey, inFold := failingOnce(), failingOnce(), failingOnce()
+				w := f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
+					kept := operators.Filter(events, "all", func(e event) (bool, error) { return true, inFilter(e) })
+					keyed := operators.KeyBy(kept, func(e event) string {
+						if err := inKey(e); err != nil {
+							panic(err)
+						}
+						return e.Key
+					})
+					sum := operators.Fold(func(sum int, e event) (int, error) { return sum + e.N, inFold(e) }).WithMerge(func(a, b int) (int, error) { return a + b, nil })
+					pipelines.To(operators.Aggregate(keyed, "sum", windows, sum), "out", f.totals.Via(wire))
+				})
+				testkit.Must(t, w.run.Wait())
+				got := map[string]int{}
+				for _, total := range f.totals.Rows() {
+					got[total.Key] += total.Value
+				}
+				if !maps.Equal(got, want) {
+					t.Errorf("got %v, want %v", got, want)
+				}
+			})
+		})
+	}
 }

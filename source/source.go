@@ -115,8 +115,8 @@ type Batch[T any] struct {
 	Offsets []int64
 	// Stored holds the time at which each record was stored, in Unix milliseconds.
 	Stored []int64
-	// Bodies holds the bytes that each record was decoded from, if the job asked and there are any.
-	// The job keeps them.
+	// Bodies holds the bytes that each record was decoded from, if the job asked: one for each value,
+	// or none at all. The job keeps them.
 	Bodies [][]byte
 
 	// Bad holds the messages before Next that gave no record, in order. The job decides what becomes of them.

@@ -73,8 +73,9 @@ func (l *reading[T]) Fetch(ctx context.Context) error {
 		return nil
 	}
 	err := l.Next(ctx, b)
-	if n := len(b.Values); len(b.Offsets) != n || len(b.Stored) != n {
-		err = fmt.Errorf("the source %q gave %d values with %d offsets and %d store times; its reader must add one of each for every value", l.conn.stage.Name, n, len(b.Offsets), len(b.Stored))
+	if n := len(b.Values); len(b.Offsets) != n || len(b.Stored) != n || len(b.Bodies) != n && len(b.Bodies) > 0 {
+		err = fmt.Errorf("the source %q gave %d values with %d offsets, %d store times and %d bodies; its reader must add one of each for every value, or no bodies at all",
+			l.conn.stage.Name, n, len(b.Offsets), len(b.Stored), len(b.Bodies))
 		emptied(b, l.position.Offset)
 	}
 	dropRepeats(&l.repeats, b)

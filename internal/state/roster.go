@@ -98,6 +98,10 @@ func (r *Roster[K, V]) Remove(m *Member[K, V]) {
 		g.deleted = append(g.deleted, m.Key)
 	}
 	*m = Member[K, V]{turn: Never}
+	// Keys that come and go between checkpoints leave nothing to save, so no save would drop them.
+	if len(g.changed) > 2*g.dirty+maxStale {
+		g.changed = slices.DeleteFunc(g.changed, func(m *Member[K, V]) bool { return !m.dirty })
+	}
 }
 
 // NextDue returns the member that is due first, or nil if none is before a time. The caller must make it

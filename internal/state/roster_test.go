@@ -73,3 +73,25 @@ func TestARosterGivesItsKeysInTurnThroughRestores(t *testing.T) {
 		}
 	}
 }
+
+func TestKeysThatComeAndGoBetweenSavesAreLetGo(t *testing.T) {
+	keys, _ := NewKeyCodec[int]()
+	values, err := NewCodec[int64]()
+	roster := NewRoster(keys, values, func(at *int64) int64 { return *at })
+	slots := NewSlots(keys, []Variable{NewValue("v", values, err)})
+	for key := range 1000 {
+		member := roster.Add(key, 0)
+		roster.Changed(member, 0)
+		roster.Remove(member)
+
+		slots.Enter(key, 0)
+		SetValue(&slots.Scope, "v", int64(1))
+		slots.Leave()
+		slots.Enter(key, 0)
+		ClearValue[int64](&slots.Scope, "v")
+		slots.Leave()
+	}
+	if a, b := len(roster.groups[0].changed), len(slots.groups[0].changed); max(a, b) > maxStale {
+		t.Errorf("a roster holds %d deleted keys, and slots %d", a, b)
+	}
+}

@@ -1,5 +1,7 @@
 package state
 
+import "slices"
+
 // Slots is the variables and timers of some key groups of one stage. A caller enters one key at a
 // time, works on it through the scope, and leaves. It is not safe for concurrent use.
 type Slots[K comparable] struct {
@@ -38,6 +40,9 @@ type keyedSlot[K comparable] struct {
 
 // minShrink is the size below which a map or a heap is not worth copying to free memory.
 const minShrink = 256
+
+// maxStale is how many deleted keys a group's list of changes may hold, beyond one for each live key.
+const maxStale = 16
 
 // NewSlots returns slots that hold no key.
 func NewSlots[K comparable](keys Codec[K], variables []Variable) *Slots[K] {
@@ -114,6 +119,10 @@ func (s *Slots[K]) Leave() {
 	}
 	g.count.Live, g.count.Changed = g.count.Live+n.Live-int(k.live), g.count.Changed+n.Changed-int(k.changed)
 	k.live, k.changed = int32(n.Live), int32(n.Changed)
+	// Keys that come and go between checkpoints leave nothing to save, so no save would drop them.
+	if len(g.changed) > 2*len(g.slots)+maxStale {
+		g.changed = slices.DeleteFunc(g.changed, func(k *keyedSlot[K]) bool { return k.live == 0 })
+	}
 }
 
 func (s *Slots[K]) reschedule(k *keyedSlot[K], empty bool) {

@@ -1,6 +1,7 @@
 package expression_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -120,6 +121,10 @@ func TestLeaf(t *testing.T) {
 
 // An index makes any expression need expr's machine.
 func TestConditionsMeanTheSameWithoutTheMachine(t *testing.T) {
+	reason := func(err error) string {
+		_, after, _ := strings.Cut(fmt.Sprint(err), ": ")
+		return after
+	}
 	operands := []string{`count`, `type`, `no`, `huge`, `id`, `buyer`, `$meta.keys`, `3`, `3.0`, `9007199254740992.0`, `"a"`, `true`, `null`, `(count > 2)`, `(not no)`, `(not type)`}
 	for _, sign := range []string{"==", "!=", "<", "<=", ">", ">=", "and", "||"} {
 		for _, a := range operands {
@@ -127,7 +132,7 @@ func TestConditionsMeanTheSameWithoutTheMachine(t *testing.T) {
 				text := a + " " + sign + " " + b
 				got, gotErr := evaluate(text)
 				want, wantErr := evaluate("[" + text + "][0]")
-				if got != want || (gotErr == nil) != (wantErr == nil) {
+				if got != want || reason(gotErr) != reason(wantErr) {
 					t.Errorf("%s gives %s, %v, and in the machine %s, %v", text, got, gotErr, want, wantErr)
 				}
 			}
