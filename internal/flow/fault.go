@@ -86,13 +86,15 @@ func Fatal(stage string, do func() error) error {
 
 // Each runs user code on every record of a batch, and settles each error or panic by the policy.
 func Each[T any](in *Instance, stage string, batch Batch[T], do func(row int) error) error {
-	n := len(batch.Values)
-	for row, err := panics.Loop(n, do); err != nil; row, err = panics.LoopFrom(row+1, n, do) {
-		if err := settle(in, stage, batch.Values[row], batch.Meta[row], err, row, do); err != nil {
-			return err
+	row := 0
+	return Sweep(in, stage, batch, &row, func(end int) error {
+		for ; row < end; row++ {
+			if err := do(row); err != nil {
+				return err
+			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // Sweep is [Each] for the hottest stages, which spare a call for each record by having the loop. Run
@@ -108,7 +110,7 @@ func sweep[T any](in *Instance, stage string, batch Batch[T], n int, rowAt func(
 			return nil
 		}
 		failed, row := *i, rowAt(*i)
-		if err := settle(in, stage, batch.Values[row], batch.Meta[row], err, row, func(int) error { return run(failed + 1) }); err != nil {
+		if err := settle(in, stage, batch.Values[row], batch.Meta[row], err, func() error { return run(failed + 1) }); err != nil {
 			return err
 		}
 		*i = failed
@@ -119,12 +121,12 @@ func sweep[T any](in *Instance, stage string, batch Batch[T], n int, rowAt func(
 // Try is [Each] for one call that is not in a batch.
 func Try[T any](in *Instance, stage string, value *T, meta Meta, do func() error) error {
 	if err := panics.Call(do); err != nil {
-		return settle(in, stage, *value, meta, err, 0, func(int) error { return do() })
+		return settle(in, stage, *value, meta, err, do)
 	}
 	return nil
 }
 
-func settle[T any](in *Instance, stage string, value T, meta Meta, err error, row int, do func(row int) error) error {
+func settle[T any](in *Instance, stage string, value T, meta Meta, err error, again func() error) error {
 	for failures := 0; err != nil; failures++ {
 		if later, ok := errors.AsType[onward](err); ok {
 			return later.error
@@ -139,7 +141,7 @@ func settle[T any](in *Instance, stage string, value T, meta Meta, err error, ro
 			return err
 		}
 		in.graph.NoteRetry(stage)
-		_, err = panics.LoopFrom(row, row+1, do)
+		err = panics.Call(again)
 	}
 	return nil
 }
