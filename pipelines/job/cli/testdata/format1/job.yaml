@@ -1,4 +1,4 @@
-# The job behind the stored files beside it. It has every kind of state, and no file here may change.
+# The job behind the stored files beside it. No file here may change.
 name: stored
 source:
   pull: {nameservers: "${NAMESRV}", topic: orders, group: stored, event_time: {field: ts, max_delay: 1s}}
