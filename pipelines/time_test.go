@@ -4,11 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/sluice/sluice/internal/fakes"
 	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 )
 
@@ -107,6 +110,30 @@ func TestABlockedSinkIsNotIdleness(t *testing.T) {
 		sinkWire.Mend()
 		elapse(6 * time.Second)
 		f.wantTotals(row{"a", 0, 3})
+	})
+}
+
+func TestAQueueThatWaitsForRoomInTheOutboxIsNotIdle(t *testing.T) {
+	withEachShuffle(t, 2, func(t *testing.T, f *fixture) {
+		const backlog = 70
+		sinkWire := new(fakes.Wire)
+		sinkWire.Freeze()
+		f.topic.BatchSize = 1
+		f.topic.Append(0, slices.Repeat([]event{{"a", 0, 1}}, backlog)...)
+		f.topic.Append(0, event{"a", 60_000, 0})
+		f.topic.Append(1, event{"a", 60_000, 0})
+		w := f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
+			f.summing(events, wire)
+			large := operators.Map(events, "large", func(e event) (string, error) { return strings.Repeat("x", e.N<<20), nil })
+			pipelines.To(large, "stuck", new(fakes.Table[string]).Via(sinkWire))
+		})
+		elapse(time.Minute)
+		read := w.Health().Read
+		sinkWire.Mend()
+		elapse(10 * time.Second)
+		if f.wantTotals(row{"a", 0, backlog}); read >= backlog {
+			t.Errorf("the sink held nothing up: %d records were read", read)
+		}
 	})
 }
 

@@ -112,6 +112,7 @@ func runPullJob(t *testing.T, client *rocketmq.Client, q rocketmq.Queue, group s
 		_, err := producer.SendTo(ctx, q, some...)
 		check(t, err)
 	}
+	check(t, client.AwaitIndex(ctx, q))
 	wantNumbered(t, consumer, q, 0, 200)
 	held, err := client.Range(ctx, q)
 	check(t, err)

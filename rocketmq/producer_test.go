@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
@@ -82,6 +83,31 @@ func wantLargeBodies(t *testing.T, client *rocketmq.Client, q rocketmq.Queue, gr
 func TestLargeBodies(t *testing.T) {
 	t.Parallel()
 	wantLargeBodies(t, plainWorld(t, 1).client, queue0, group)
+}
+
+func TestPausesGrowWhileABrokerIsBusy(t *testing.T) {
+	t.Parallel()
+	const refusals = 3
+	w, sends := plainWorld(t, 1), make(chan time.Time, 100)
+	w.cluster.Intercept(func(r rocketmqtest.Request) (fault rocketmqtest.Fault) {
+		if r.Kind == rocketmqtest.Send {
+			if sends <- time.Now(); len(sends) <= refusals {
+				fault = rocketmqtest.Fail(2, "busy")
+			}
+		}
+		return fault
+	})
+	unhurried := connect(t, rocketmq.Config{NameServers: w.cluster.NameServers()})
+	_, err := newProducer(t, unhurried, rocketmq.ProducerConfig{}).Send(w.ctx, outgoing(topic, 0, 1)...)
+	check(t, err)
+	last := <-sends
+	for i := range refusals {
+		next := <-sends
+		if least := 25 * time.Millisecond << i; next.Sub(last) < least {
+			t.Errorf("pause %d took %v, want at least %v", i+1, next.Sub(last), least)
+		}
+		last = next
+	}
 }
 
 func TestBusyBroker(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -140,6 +141,43 @@ func TestEachMessageIsStoredOnceWhateverBecomesOfASend(t *testing.T) {
 				t.Errorf("only %d sends met the fault", faults.Load())
 			}
 		})
+	}
+}
+
+func TestAFailoverInTheMiddleOfACommitRepeatsNothing(t *testing.T) {
+	r := newRig(t, rocketmqtest.Config{}, 1)
+	producer.SetLanding(t, 200*time.Millisecond)
+	r.config.BatchSize = 50
+	r.onSend(func(n int64, _ rocketmqtest.Request) (fault rocketmqtest.Fault) {
+		if n == 3 {
+			fault = rocketmqtest.LoseReply()
+		}
+		return fault
+	})
+	run, broker := testkit.Start(t, job(pipelines.Config{Logger: r.log.Logger()}, r.sink(), numbered(300)).Run), r.Brokers()[0]
+	testkit.Await(t, "the unanswered batch is stored", func() bool { return len(broker.Messages("out", 0)) >= 150 })
+	testkit.Must(t, broker.Failover())
+	testkit.Must(t, run.Wait())
+	r.wantInOrder(r.visible()(), numbered(300))
+}
+
+func TestADelayedMessageThatIsSentAgainKeepsItsID(t *testing.T) {
+	r := newRig(t, rocketmqtest.Config{}, 1)
+	r.config.Delayed = true
+	to := r.sink()
+	encoded, err := to.Encode(nil, record{Task: "a"})
+	testkit.Must(t, err)
+	for epoch := range int64(2) {
+		writer, err := to.Open(t.Context(), sink.Task{Job: sink.Job{ID: "job", Log: r.log.Logger()}, Name: "task", Epoch: epoch + 1}, nil)
+		testkit.Must(t, err)
+		testkit.Must(t, errors.Join(writer.Commit(t.Context(), sink.Output{Checkpoint: 7, Records: [][]byte{encoded, encoded}}), writer.Close()))
+	}
+	times := map[string]int{}
+	for _, m := range r.Brokers()[0].Messages("out", 0) {
+		times[m.ID]++
+	}
+	if !slices.Equal(slices.Collect(maps.Values(times)), []int{2, 2}) {
+		t.Errorf("got the ids %v, want two of them twice each", times)
 	}
 }
 
