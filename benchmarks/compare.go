@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"slices"
 )
 
 // A comparison sets one of our programs beside some peers. A program checks its own answer, or prints it.
@@ -85,7 +86,13 @@ func (c comparison) run(ctx context.Context, s *servers) (results []result, err 
 	return results, nil
 }
 
+// tries is more than one because Flink with two threads runs at half its speed in some launches.
+const tries = 3
+
 func fastest(ctx context.Context, s *servers, settings []program, ours string) (best program, _ error) {
+	if len(settings) > 1 && settings[0][0] == flink {
+		settings = slices.Repeat(settings, tries)
+	}
 	var most float64
 	for _, p := range settings {
 		found, err := p.measure(ctx, s, ours, p[0] == flink)

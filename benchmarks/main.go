@@ -63,7 +63,12 @@ func run() error {
 			return errors.Join(append(r.missed, err)...)
 		}
 	}
-	return errors.Join(append(r.missed, reportMean(os.Stdout, r.results), r.saveChart(), runSinks(ctx))...)
+	r.missed = append(r.missed, reportMean(os.Stdout, r.results), r.saveChart())
+	reported, err := runSinks(ctx)
+	if err == nil && !reported && !r.matched {
+		return fmt.Errorf("no benchmark's name matches %q; docs/benchmarks.md has the names", *only)
+	}
+	return errors.Join(append(r.missed, err)...)
 }
 
 // A suite is what runs on one set of servers.
@@ -98,6 +103,7 @@ func suites() []suite {
 
 type runner struct {
 	wanted  *regexp.Regexp
+	matched bool
 	results []result
 	missed  []error
 }
@@ -105,8 +111,12 @@ type runner struct {
 func (r *runner) run(ctx context.Context, of suite) (err error) {
 	comparisons := slices.DeleteFunc(of.comparisons, func(c comparison) bool { return !r.wanted.MatchString(c.name) })
 	measurements := slices.DeleteFunc(of.measurements, func(m measurement) bool { return !r.wanted.MatchString(m.name) })
+	if len(comparisons)+len(measurements) == 0 {
+		return nil
+	}
+	r.matched = true
 	s := new(servers)
-	if len(comparisons)+len(measurements) > 0 && of.orders != noBroker {
+	if of.orders != noBroker {
 		if s, err = startServers(ctx, of.proxy, of.orders); err != nil {
 			return err
 		}
@@ -137,8 +147,10 @@ func (r *runner) saveChart() error {
 }
 
 // runSinks leaves those to a program of their own, which starts each sink's server.
-func runSinks(ctx context.Context) error {
+func runSinks(ctx context.Context) (reported bool, _ error) {
 	sinks := exec.CommandContext(ctx, filepath.Join(*programs, "sinks"), "-bin", *programs, "-rounds", strconv.Itoa(*rounds), "-run", *only)
-	sinks.Stdout, sinks.Stderr = os.Stdout, os.Stderr
-	return sinks.Run()
+	sinks.Stderr = os.Stderr
+	table, err := sinks.Output()
+	fmt.Print(string(table))
+	return len(table) > 0, err
 }

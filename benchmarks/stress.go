@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 )
 
-// stresses each have a cap on the peak resident size, which is what a container limits.
+// stresses each have a cap on the peak resident size, which is what a container limits. Go is told four fifths of it,
+// as docs/deployment.md advises.
 func stresses() []measurement {
 	return []measurement{
 		capped("stress-queues", 256, program{"peers", "load", "-topic", "wide", "-queues", "256"}, totals.with("-topic", "wide")),
@@ -19,18 +21,18 @@ func stresses() []measurement {
 	}
 }
 
-func capped(name string, capMiB float64, fill, job program) measurement {
+func capped(name string, capMiB int, fill, job program) measurement {
 	return measurement{name, func(ctx context.Context, s *servers, out io.Writer) error {
 		if fill != nil {
 			if _, err := fill.run(ctx, s); err != nil {
 				return err
 			}
 		}
-		f, err := job.run(ctx, s, rate, memory)
+		f, err := job.with("-limit", strconv.Itoa(capMiB*4/5)).run(ctx, s, rate, memory)
 		if err != nil {
 			return err
 		}
-		if fmt.Fprintf(out, "%s: %.0f messages a second in %.0f MiB, under a cap of %.0f\n", name, f[rate], f[memory], capMiB); f[memory] > capMiB {
+		if fmt.Fprintf(out, "%s: %.0f messages a second in %.0f MiB, under a cap of %d\n", name, f[rate], f[memory], capMiB); f[memory] > float64(capMiB) {
 			return fmt.Errorf("%s: the job passed its cap", name)
 		}
 		return nil

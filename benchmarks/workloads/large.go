@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"runtime/debug"
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/operators"
@@ -42,7 +41,6 @@ func fillLarge(ctx context.Context) error {
 
 // copyLarge copies them to another topic, exactly once.
 func copyLarge(ctx context.Context, folder string) error {
-	debug.SetMemoryLimit(384 << 20) // as GOMEMLIMIT does; garbage would otherwise double the heap
 	var m meter
 	p, servers := pipelines.New(localConfig(folder)), []string{*nameServer}
 	all := pipelines.From(p, "in", pull.New(pull.Config{NameServers: servers, Topic: *topic, Group: filepath.Base(folder), StopAtEnd: true}, codec.Bytes()))

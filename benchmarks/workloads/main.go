@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"runtime/debug"
 	"runtime/pprof"
 
 	"github.com/sluice/sluice/benchmarks/internal/nexmark"
@@ -30,6 +31,7 @@ var (
 	keys       = flag.Int64("keys", 1000, "keys: how many there are")
 	target     = flag.String("to", "", "forward and copy-large: the topic to write")
 	delivery   = flag.String("delivery", "", "forward: at_least_once or exactly_once")
+	limitMiB   = flag.Int64("limit", 0, "MiB, as GOMEMLIMIT")
 	profile    = flag.String("cpuprofile", "", "file for a CPU profile")
 )
 
@@ -54,6 +56,9 @@ func run() error {
 	}
 	if err := flag.CommandLine.Parse(os.Args[2:]); err != nil {
 		return err
+	}
+	if *limitMiB > 0 {
+		debug.SetMemoryLimit(*limitMiB << 20)
 	}
 	if *profile != "" {
 		file, err := os.Create(*profile)
