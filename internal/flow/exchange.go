@@ -159,10 +159,24 @@ func (e *exchange[K, T]) route(batch Batch[T], r *routing[K, T]) error {
 		}
 		return nil
 	})
-	if err == nil {
+	switch {
+	case err != nil:
+	case hashed == 0 && !slices.Contains(groups, noGroup):
+		e.keepTogether(r)
+	default:
 		e.divide(r)
 	}
 	return err
+}
+
+// keepTogether is divide for a batch with one key, whose every count would wait for the one before.
+func (e *exchange[K, T]) keepTogether(r *routing[K, T]) {
+	r.sorted = slices.Grow(r.sorted[:0], len(r.Groups))[:len(r.Groups)]
+	for row := range r.sorted {
+		r.sorted[row] = int32(row)
+	}
+	clear(r.rows)
+	r.rows[e.partitionOf[r.Groups[0]]] = r.sorted
 }
 
 // noGroup marks a record whose key could not be found.
