@@ -9,7 +9,7 @@
 //	go run ./internal/lab/cmd/lab fetch
 //	internal/lab/isolate go test -tags integration ./rocketmq/...
 //
-// The tests of this package, of rocketmqtest and of interop use the release in LAB_VERSION, if that is set:
+// The tests of this package, of rocketmqtest, of interop and TestTotalsWithACLAndTLS use the release in LAB_VERSION, if set:
 //
 //	go run ./internal/lab/cmd/lab fetch 5.3.3
 //	LAB_VERSION=5.3.3 make integration PACKAGES=./rocketmq/rocketmqtest
