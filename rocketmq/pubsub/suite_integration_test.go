@@ -3,39 +3,62 @@
 package pubsub_test
 
 import (
+	"context"
 	"crypto/rand"
-	"net"
 	"os"
+	"strconv"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/ThreeDotsLabs/watermill/pubsub/tests"
 
+	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/lab"
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/rocketmq"
+	"github.com/sluice/sluice/rocketmq/pubsub"
 )
 
-// restartCommand returns a command that has this process restart the broker.
-func restartCommand(t *testing.T, broker *lab.Broker) []string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+// survivesRestarts stands in for the suite's TestReconnect, which fails if a message arrives before its Publish has returned.
+func survivesRestarts(t *testing.T, broker *lab.Broker, publisher message.Publisher, subscriber *pubsub.Subscriber) {
+	const topic, count, publishers = "restarts", 10_000, 100
+	testkit.Must(t, subscriber.SubscribeInitialize(topic))
+	messages, err := subscriber.Subscribe(t.Context(), topic)
 	testkit.Must(t, err)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			conn.Close()
-			if err := broker.Restart(t.Context()); err != nil && t.Context().Err() == nil {
-				t.Error(err)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer cancel()
+	for first := range publishers {
+		running.Go(func() {
+			for n := first; n < count && ctx.Err() == nil; n += publishers {
+				if n == count*3/10 || n == count/2 { // one publisher has both, so they take turns
+					if err := broker.Restart(ctx); err != nil {
+						t.Error(err)
+					}
+				}
+				for failures := 0; publisher.Publish(topic, message.NewMessage(strconv.Itoa(n), []byte("x"))) != nil; failures++ {
+					if backoff.Wait(ctx, failures) != nil {
+						return
+					}
+				}
 			}
+		})
+	}
+	for seen := map[int]bool{}; len(seen) < count; {
+		select {
+		case m := <-messages:
+			n, err := strconv.Atoi(m.UUID)
+			if m.Ack(); err != nil || n < 0 || n >= count {
+				t.Fatalf("got %q, which was not sent", m.UUID)
+			}
+			seen[n] = true
+		case <-ctx.Done():
+			t.Fatalf("got %d of %d messages", len(seen), count)
 		}
-	}()
-	t.Cleanup(func() {
-		listener.Close()
-		<-done
-	})
-	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	return []string{"bash", "-c", ": </dev/tcp/127.0.0.1/" + port}
+	}
 }
 
 // Of the suite's features, RocketMQ lacks only exactly-once delivery and contexts that travel with a message.
@@ -64,7 +87,7 @@ func TestWatermillsSuite(t *testing.T) {
 	})
 	suite("four queues", 4, tests.Features{})
 	t.Run("restarts", func(t *testing.T) {
-		context := tests.TestContext{TestID: tests.NewTestID(), Features: tests.Features{RestartServiceCommand: restartCommand(t, cluster.Brokers()[0])}}
-		tests.TestReconnect(t, context, func(t *testing.T) (message.Publisher, message.Subscriber) { return inGroup(4)(t, "shared") })
+		publisher, subscriber := connect(t, config, "shared", 4)
+		survivesRestarts(t, cluster.Brokers()[0], publisher, subscriber)
 	})
 }
