@@ -87,18 +87,21 @@ func (l *Log) Append(put func(data []byte) string) {
 		if sections[i] == nil {
 			continue
 		}
-		size := 0
+		left, largest := 0, 0
 		for group := range sections[i] {
-			size += len(stage.Name) + 16 + len(sections[i][group].Data)
+			size := len(stage.Name) + 16 + len(sections[i][group].Data)
+			left, largest = left+size, max(largest, size)
 		}
-		segment.Data = slices.Grow(segment.Data, min(size, maxSegment))
 		for group := range sections[i] {
 			section := &sections[i][group]
 			if !section.Snapshot && len(section.Data) == 0 {
 				continue
 			}
+			// A segment gets its room at once, since growing it by steps leaves five times as much garbage.
 			before := len(segment.Data)
+			segment.Data = slices.Grow(segment.Data, min(left, maxSegment+largest-before))
 			writeSection(&segment, stage.Name, Group(group), section)
+			left -= len(segment.Data) - before
 			if section.Snapshot {
 				stage.noteSnapshot(Group(group), next, len(segment.Data)-before, stage.groups[group].live)
 			}
