@@ -93,7 +93,7 @@ func suites() []suite {
 		{orders: *count, comparisons: onTopic(), measurements: []measurement{
 			{"latency", measureLatency}, {"idle", measureIdle}, {"pauses", measurePauses}, {"scaling", measureScaling}, {"state", measureState}, {"replay", measureReplay},
 		}},
-		{orders: *count / 5, comparisons: growth()},
+		{orders: *count, comparisons: growth()},
 		{orders: *count, measurements: stresses()},
 		{comparisons: sending()},
 		{orders: noBroker, comparisons: queries()},

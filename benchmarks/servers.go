@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
 	"net"
 	"os"
@@ -57,6 +58,14 @@ func startServers(ctx context.Context, proxy lab.Proxy, orders int) (*servers, e
 		return nil, err
 	}
 	return s, nil
+}
+
+// configure changes a setting of the running broker.
+func (s *servers) configure(ctx context.Context, key string, value int) error {
+	if output, err := s.cluster.MQAdmin(ctx, "updateBrokerConfig", "-c", lab.ClusterName, "-k", key, "-v", strconv.Itoa(value)); err != nil {
+		return fmt.Errorf("setting %s: %w\n%s", key, err, output)
+	}
+	return nil
 }
 
 func awaitListener(ctx context.Context, address string) error {

@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"strconv"
-
-	"github.com/sluice/sluice/internal/lab"
 )
 
 var (
@@ -68,16 +66,15 @@ var proxied = []comparison{
 	{name: "push", ours: program{"workloads", "push"}, peers: []peer{{settings: just(program{"peers", "drain-v5-push"}), minRatio: 0.9}}},
 }
 
-// growth sets a job beside itself with a tenth of something. The larger topic must still count as hot data.
+// growth sets a job beside itself with a tenth of something.
 func growth() []comparison {
-	few, many := strconv.Itoa(*count/5), strconv.Itoa(*count/5*10)
-	small, keys := totals.with("-n", few), program{"workloads", "keys", "-n", "50000000", "-keys"}
+	many, keys := []string{"-topic", "many", "-n", strconv.Itoa(10 * *count)}, program{"workloads", "keys", "-n", "50000000", "-keys"}
 	return []comparison{
-		{name: "more-messages", ours: totals.with("-topic", "many", "-n", many), prepare: fill("-topic", "many", "-n", many), peers: []peer{
-			{settings: just(small), minRatio: 0.85, maxMemory: 1.15},
+		{name: "more-queues", ours: totals.with("-topic", "wide"), prepare: fill("-topic", "wide", "-queues", strconv.Itoa(10*queues)), peers: []peer{
+			{settings: just(totals), minRatio: 0.1, maxMemory: 10},
 		}},
-		{name: "more-queues", ours: small.with("-topic", "wide"), prepare: fill("-topic", "wide", "-queues", strconv.Itoa(10*queues)), peers: []peer{
-			{settings: just(small), minRatio: 0.1, maxMemory: 10},
+		{name: "more-messages", ours: totals.with(many...), prepare: fillHot(many...), peers: []peer{
+			{settings: just(totals), minRatio: 0.85, maxMemory: 1.15},
 		}},
 		{name: "more-keys", ours: keys.with("1000000"), peers: []peer{{settings: just(keys.with("100000")), minRatio: 0.1, maxMemory: 10}}},
 	}
@@ -87,6 +84,15 @@ func fill(args ...string) func(context.Context, *servers) (func() error, error) 
 	return func(ctx context.Context, s *servers) (func() error, error) {
 		_, err := program{"peers", "load"}.with(args...).run(ctx, s)
 		return func() error { return nil }, err
+	}
+}
+
+// fillHot has the broker count as hot all that fits in memory. Past its default of 40%, it answers a pull with only 8 messages.
+func fillHot(args ...string) func(context.Context, *servers) (func() error, error) {
+	return func(ctx context.Context, s *servers) (func() error, error) {
+		const share = "accessMessageInMemoryMaxRatio"
+		_, err := fill(args...)(ctx, s)
+		return func() error { return s.configure(ctx, share, 40) }, errors.Join(err, s.configure(ctx, share, 100))
 	}
 }
 
@@ -111,12 +117,7 @@ func addDelay(ctx context.Context, s *servers) (undo func() error, _ error) {
 
 func raiseCaps(ctx context.Context, s *servers) (undo func() error, _ error) {
 	set := func(messages, bytes int) error {
-		for key, value := range map[string]int{"maxTransferCountOnMessageInMemory": messages, "maxTransferBytesOnMessageInMemory": bytes} {
-			if output, err := s.cluster.MQAdmin(ctx, "updateBrokerConfig", "-c", lab.ClusterName, "-k", key, "-v", strconv.Itoa(value)); err != nil {
-				return fmt.Errorf("setting %s: %w\n%s", key, err, output)
-			}
-		}
-		return nil
+		return errors.Join(s.configure(ctx, "maxTransferCountOnMessageInMemory", messages), s.configure(ctx, "maxTransferBytesOnMessageInMemory", bytes))
 	}
 	return func() error { return set(32, 256<<10) }, set(1024, 4<<20)
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -33,6 +34,7 @@ var (
 	delivery   = flag.String("delivery", "", "forward: at_least_once or exactly_once")
 	limitMiB   = flag.Int64("limit", 0, "MiB, as GOMEMLIMIT")
 	profile    = flag.String("cpuprofile", "", "file for a CPU profile")
+	heap       = flag.String("memprofile", "", "file for a profile of the heap at the last collection")
 )
 
 var workloads = map[string]func(context.Context) error{
@@ -72,4 +74,15 @@ func run() error {
 		defer pprof.StopCPUProfile()
 	}
 	return workloads[os.Args[1]](context.Background())
+}
+
+func saveHeap() error {
+	if *heap == "" {
+		return nil
+	}
+	file, err := os.Create(*heap)
+	if err != nil {
+		return err
+	}
+	return errors.Join(pprof.WriteHeapProfile(file), file.Close())
 }

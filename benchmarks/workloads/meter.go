@@ -38,5 +38,5 @@ func (m *meter) report() error {
 		return err
 	}
 	fmt.Printf("msgs_per_s=%.0f client_us=%.3f rss_mb=%d\n", n/took.Seconds(), cpu.Seconds()*1e6/n, peakKiB>>10)
-	return nil
+	return saveHeap()
 }
