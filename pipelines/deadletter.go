@@ -1,6 +1,9 @@
 package pipelines
 
 import (
+	"unicode/utf8"
+
+	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/sink"
 )
@@ -19,11 +22,44 @@ type DeadLetter struct {
 	QueueID string `json:"queue_id"`
 	Offset  int64  `json:"offset"`
 	// Body is that of the message, byte for byte, whichever stage failed. It is nil for a computed
-	// record, or if the message was too damaged to have one. A JSON sink writes it in base64.
-	Body []byte `json:"body"`
+	// record, or if the message was too damaged to have one.
+	Body []byte `json:"-"`
 	// Record is the value that the stage failed on, as JSON text. It is empty if the source failed, or
 	// if the value has no such form.
 	Record string `json:"record"`
+}
+
+// letterJSON has one of the two bodies, or neither.
+type letterJSON struct {
+	letterFields
+	Text   *string `json:"body"`
+	Binary []byte  `json:"body_base64"`
+}
+
+type letterFields DeadLetter
+
+// MarshalJSON uses the keys of a job file's letters: the body is text in "body" or, if it is not UTF-8, in "body_base64".
+func (l DeadLetter) MarshalJSON() ([]byte, error) {
+	form := letterJSON{letterFields: letterFields(l)}
+	if !utf8.Valid(l.Body) {
+		form.Binary = l.Body
+	} else if l.Body != nil {
+		form.Text = new(string(l.Body))
+	}
+	return codec.JSON[letterJSON]().Encode(nil, form)
+}
+
+// UnmarshalJSON reads a letter of a job in Go or of a job file.
+func (l *DeadLetter) UnmarshalJSON(data []byte) error {
+	var form letterJSON
+	if err := codec.JSON[letterJSON]().Decode(data, &form); err != nil {
+		return err
+	}
+	if form.Body = form.Binary; form.Text != nil {
+		form.Body = []byte(*form.Text)
+	}
+	*l = DeadLetter(form.letterFields)
+	return nil
 }
 
 // DeadLetters sends bad records to a sink, in place of stopping. They have the same guarantee as other

@@ -147,7 +147,7 @@ func TestErrorsAndDeadLettersNameFileAndLine(t *testing.T) {
 	j.letters = stdout.NewWriter(&letters, codec.JSON[pipelines.DeadLetter]())
 	testkit.Must(t, j.run(t, numbers("*")))
 	j.want(t, "1", "2", "3")
-	testkit.WantError(t, errors.New(letters.String()+j.log.String()), `"queue":"b","queue_id":"b","offset":3,"body":"MTM="`, `"offset":5,"body":"b29wcw=="`, "file=b line=3")
+	testkit.WantError(t, errors.New(letters.String()+j.log.String()), `"queue":"b","queue_id":"b","offset":3,"record":"13","body":"13"`, `"offset":5,"record":"","body":"oops"`, "file=b line=3")
 }
 
 func TestAJobResumesAtEveryKindOfPlace(t *testing.T) {
@@ -201,7 +201,7 @@ func TestALongLineIsRefusedWithoutReadingItAll(t *testing.T) {
 
 // readerOf starts a source's reader as a new job does.
 func readerOf[T any](t *testing.T, from source.Source[T]) source.Reader[T] {
-	conn, err := from.Open(t.Context(), source.Job{Log: new(testkit.Log).Logger()})
+	conn, err := from.Open(t.Context(), source.Job{Logger: new(testkit.Log).Logger()})
 	testkit.Must(t, err)
 	splits, err := conn.Plan(t.Context(), false)
 	testkit.Must(t, err)
