@@ -26,7 +26,7 @@ lint:
 
 # Adds new names, flags and keys to internal/release/promised.
 record:
-	RECORD=1 go test -count 1 -run AsPromised ./internal/release ./pipelines/job/cli
+	RECORD=1 go test -count 1 -run AsPromised ./internal/release ./internal/telemetry ./pipelines/job/cli
 
 # The namespace has no network, so everything is fetched first. Packages take turns, since each starts its own servers.
 integration:

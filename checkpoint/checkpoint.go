@@ -18,10 +18,18 @@ import (
 
 // A Store names a place for checkpoints. Making one does no I/O.
 type Store interface {
-	// Open connects to the part of the store that belongs to one job. The job's key is any text.
-	Open(ctx context.Context, job string, log *slog.Logger) (Session, error)
+	// Open connects to the part of the store that belongs to one job.
+	Open(ctx context.Context, job Job) (Session, error)
 	// String describes the store for logs and errors, without secrets.
 	String() string
+}
+
+// A Job is who opens a store.
+type Job struct {
+	// Key is any text, and keeps the job's data apart from that of others.
+	Key string
+	// Logger takes warnings about the store's settings. It may be nil.
+	Logger *slog.Logger
 }
 
 // A Session is an open store. It is safe for concurrent use, and each call is one atomic step.
@@ -87,7 +95,7 @@ var (
 	// refuses the credentials or may evict keys.
 	ErrUnusable = errors.New("the checkpoint store cannot be used")
 	// ErrLocked is the ErrUnusable of a store that serves one process at a time.
-	ErrLocked = fmt.Errorf("%w: another process is using", ErrUnusable)
+	ErrLocked = fmt.Errorf("%w: another process is using it", ErrUnusable)
 )
 
 // A Record is one version of a job record. Numbers start at 1.

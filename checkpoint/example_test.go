@@ -19,7 +19,7 @@ func Example() {
 		}
 	}
 	ctx := context.Background()
-	session, err := memory.New().Open(ctx, "totals", slog.Default())
+	session, err := memory.New().Open(ctx, checkpoint.Job{Key: "totals", Logger: slog.Default()})
 	check(err)
 	defer session.Close()
 	worker := checkpoint.Member{ID: "worker-1", Token: "random", TTL: time.Minute}

@@ -131,7 +131,7 @@ func (f *fixture) summing(events pipelines.Stream[event], wire *fakes.Wire) {
 }
 
 func (f *fixture) session() checkpoint.Session {
-	session, err := f.config.Store.Open(f.t.Context(), f.config.Name, f.config.Logger)
+	session, err := f.config.Store.Open(f.t.Context(), checkpoint.Job{Key: f.config.Name, Logger: f.config.Logger})
 	testkit.Must(f.t, err)
 	return session
 }

@@ -101,7 +101,7 @@ func FuzzSavepoint(f *testing.F) {
 func FuzzCheckpoint(f *testing.F) {
 	member := checkpoint.Member{ID: "test", Token: "test", TTL: time.Minute}
 	join := func(t testing.TB, store checkpoint.Store) (checkpoint.Session, checkpoint.View) {
-		session, err := store.Open(t.Context(), "test", quiet)
+		session, err := store.Open(t.Context(), checkpoint.Job{Key: "test", Logger: quiet})
 		testkit.Must(t, err)
 		view, err := session.Renew(t.Context(), member)
 		testkit.Must(t, err)

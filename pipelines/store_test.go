@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -30,8 +29,8 @@ type altered struct {
 	wrap func(checkpoint.Session) checkpoint.Session
 }
 
-func (s altered) Open(ctx context.Context, job string, log *slog.Logger) (checkpoint.Session, error) {
-	session, err := s.Store.Open(ctx, job, log)
+func (s altered) Open(ctx context.Context, job checkpoint.Job) (checkpoint.Session, error) {
+	session, err := s.Store.Open(ctx, job)
 	return s.wrap(session), err
 }
 
@@ -116,7 +115,7 @@ func TestAStoreThatGoesBackStopsTheJob(t *testing.T) {
 			w := f.start(f.copying)
 			elapse(3 * time.Second)
 
-			older, err := memory.New().Open(t.Context(), "test", f.config.Logger)
+			older, err := memory.New().Open(t.Context(), checkpoint.Job{Key: "test", Logger: f.config.Logger})
 			testkit.Must(t, err)
 			record, err := f.session().Job(t.Context())
 			testkit.Must(t, err)

@@ -196,9 +196,9 @@ func TestAddresses(t *testing.T) {
 			w.cluster.StopNameServer(0)
 			client := w.newClient(rocketmq.Config{NameServers: []string{strings.Join(w.cluster.NameServers(), "; ") + ";"}})
 			born, stored := time.UnixMilli(1_700_000_000_000), time.UnixMilli(1_700_000_000_250)
-			w.broker.Append(topic, 0, rocketmqtest.Message{Body: []byte("x"), Tag: "t", BornTime: born, StoreTime: stored})
+			w.broker.Append(topic, 0, rocketmqtest.Message{Body: []byte("x"), Tag: "t", Born: born, Stored: stored})
 			m := readTo(t, consume(t, client, pullConfig(rocketmq.Filter{})), queue0, 1)[0]
-			equal(t, "message", fmt.Sprint(string(m.Body), m.Tag(), m.BornTime(), m.StoreTime()), fmt.Sprint("x", "t", born, stored))
+			equal(t, "message", fmt.Sprint(string(m.Body), m.Tag(), m.Born(), m.Stored()), fmt.Sprint("x", "t", born, stored))
 			if servers.Host == "::1" {
 				equal(t, "host in the id", m.ID()[:32], strings.Repeat("0", 31)+"1")
 			}

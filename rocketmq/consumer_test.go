@@ -68,17 +68,17 @@ func TestMessageAttributes(t *testing.T) {
 	born, stored := time.UnixMilli(1_700_000_000_000), time.UnixMilli(1_700_000_000_250)
 	w.broker.Append(topic, 0, rocketmqtest.Message{
 		Body: []byte("x"), ID: "id-1", Tag: "paid", Keys: []string{"k1", "k2"}, Group: "shop-7",
-		Properties: map[string]string{"region": "é", "CLUSTER": "east"}, BornTime: born, StoreTime: stored,
+		Properties: map[string]string{"region": "é", "CLUSTER": "east"}, Born: born, Stored: stored,
 	}, rocketmqtest.Message{Body: []byte("y")})
 	messages := readTo(t, w.consumeAll(), queue0, 2)
 	m := messages[0]
 	equal(t, "attributes", fmt.Sprintln(m.ID(), m.Tag(), m.Keys(), m.Group(), m.Properties(), m.Property("CLUSTER")),
 		"id-1 paid [k1 k2] shop-7 map[region:é] east\n")
-	equal(t, "born", m.BornTime(), born)
-	equal(t, "stored", m.StoreTime(), stored)
+	equal(t, "born", m.Born(), born)
+	equal(t, "stored", m.Stored(), stored)
 	equal(t, "length of the broker's id", len(messages[1].ID()), 32)
 	var zero rocketmq.Message
-	equal(t, "the zero message", zero.ID() == "" && zero.StoreTime().IsZero() && zero.BornTime().IsZero(), true)
+	equal(t, "the zero message", zero.ID() == "" && zero.Stored().IsZero() && zero.Born().IsZero(), true)
 }
 
 func TestSeek(t *testing.T) {
@@ -87,7 +87,7 @@ func TestSeek(t *testing.T) {
 	start := time.UnixMilli(1_700_000_000_000)
 	messages := numbered(0, 500)
 	for i := range messages {
-		messages[i].StoreTime = start.Add(time.Duration(i/2) * time.Second)
+		messages[i].Stored = start.Add(time.Duration(i/2) * time.Second)
 	}
 	w.broker.Append(topic, 0, messages...)
 	w.broker.Trim(topic, 0, 20)

@@ -242,8 +242,8 @@ func (s *site) testTime(t *testing.T) {
 	check(t, consumer.Close())
 	for i := range 4 {
 		for _, shift := range []time.Duration{-1, 0, 1} {
-			at := messages[i*25].StoreTime().Add(shift * time.Millisecond)
-			want, _ := slices.BinarySearchFunc(messages, at, func(m rocketmq.Message, at time.Time) int { return m.StoreTime().Compare(at) })
+			at := messages[i*25].Stored().Add(shift * time.Millisecond)
+			want, _ := slices.BinarySearchFunc(messages, at, func(m rocketmq.Message, at time.Time) int { return m.Stored().Compare(at) })
 			got, err := s.client.OffsetAt(testContext(t), q, at)
 			check(t, err)
 			equal(t, "offset", got, int64(want))

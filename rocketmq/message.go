@@ -98,16 +98,16 @@ func (m *Message) Properties() map[string]string {
 	return properties
 }
 
-// BornTime returns when the message was sent, by the producer's clock.
-func (m *Message) BornTime() time.Time {
+// Born returns when the message was sent, by the producer's clock.
+func (m *Message) Born() time.Time {
 	if m.record == nil {
 		return time.Time{}
 	}
 	return time.UnixMilli(m.record.BornTime())
 }
 
-// StoreTime returns when the message was stored, by the broker's clock.
-func (m *Message) StoreTime() time.Time {
+// Stored returns when the message was stored, by the broker's clock.
+func (m *Message) Stored() time.Time {
 	if m.record == nil {
 		return time.Time{}
 	}

@@ -49,7 +49,7 @@ type Job struct {
 	New bool
 	// AtLeastOnce says that records are written at once, so the sink needs nothing that only its guarantee does.
 	AtLeastOnce bool
-	Log         *slog.Logger
+	Logger      *slog.Logger
 }
 
 // A Task tells a writer whom it writes for.

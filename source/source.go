@@ -26,8 +26,8 @@ type Source[T any] interface {
 type Job struct {
 	// ID is the same for all workers and runs of a job. It is empty while a new job is being
 	// planned, after which the source is closed and opened again.
-	ID  string
-	Log *slog.Logger
+	ID     string
+	Logger *slog.Logger
 	// Store names the checkpoint store, for messages.
 	Store string
 	// KeepBodies asks for each record's bytes as well, since the job has dead letters.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -23,8 +22,8 @@ type meteredStore struct {
 	pauses  []time.Duration
 }
 
-func (s *meteredStore) Open(ctx context.Context, job string, log *slog.Logger) (_ checkpoint.Session, err error) {
-	s.session, err = s.Store.Open(ctx, job, log)
+func (s *meteredStore) Open(ctx context.Context, job checkpoint.Job) (_ checkpoint.Session, err error) {
+	s.session, err = s.Store.Open(ctx, job)
 	return meteredSession{s.session, s}, err
 }
 

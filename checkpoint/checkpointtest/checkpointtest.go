@@ -59,7 +59,7 @@ type fixture struct {
 
 func (f *fixture) open(job string) checkpoint.Session {
 	f.Helper()
-	session, err := f.store.Open(f.Context(), job, slog.New(slog.DiscardHandler))
+	session, err := f.store.Open(f.Context(), checkpoint.Job{Key: job, Logger: slog.New(slog.DiscardHandler)})
 	f.ok(err)
 	f.Cleanup(func() { f.ok(session.Close()) })
 	return session

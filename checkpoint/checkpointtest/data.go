@@ -128,6 +128,6 @@ func contextAndClose(f *fixture) {
 	f.ok(f.session.Close())
 	_, err = f.session.Job(f.Context())
 	f.fails(err, checkpoint.ErrUnusable)
-	_, err = f.store.Open(ended, f.job, nil)
+	_, err = f.store.Open(ended, checkpoint.Job{Key: f.job})
 	f.fails(err, context.Canceled)
 }

@@ -41,7 +41,7 @@ func read(t *testing.T, path string) []byte {
 
 // load returns all that a sample file holds, as text.
 func load(t *testing.T, path string) (string, error) {
-	session, err := file.New(path).Open(t.Context(), "job", nil)
+	session, err := file.New(path).Open(t.Context(), checkpoint.Job{Key: "job"})
 	if err != nil {
 		return "", err
 	}
@@ -111,7 +111,7 @@ func TestDamage(t *testing.T) {
 func expectRefusal(t *testing.T, path, words string) {
 	t.Helper()
 	before := read(t, path)
-	_, err := file.New(path).Open(t.Context(), "job", nil)
+	_, err := file.New(path).Open(t.Context(), checkpoint.Job{Key: "job"})
 	expectError(t, err, checkpoint.ErrDamaged, words)
 	if !bytes.Equal(read(t, path), before) {
 		t.Fatal("the file was changed")

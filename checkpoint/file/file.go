@@ -22,7 +22,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -46,7 +45,7 @@ type store struct{ path string }
 
 func (s store) String() string { return "file " + s.path }
 
-func (s store) Open(ctx context.Context, job string, _ *slog.Logger) (checkpoint.Session, error) {
+func (s store) Open(ctx context.Context, job checkpoint.Job) (checkpoint.Session, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -61,7 +60,7 @@ func (s store) Open(ctx context.Context, job string, _ *slog.Logger) (checkpoint
 		return nil, err
 	}
 
-	jobData := newStorage(db, job)
+	jobData := newStorage(db, job.Key)
 	leases, err := jobData.leases()
 	if err != nil {
 		return nil, errors.Join(err, db.close())
@@ -155,7 +154,7 @@ func classify(path string, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return fmt.Errorf("%w the file %s; stop it, give this job a file of its own, "+
+		return fmt.Errorf("%w (the file %s); stop that process, give this job a file of its own, "+
 			"or use a Redis store (redis://...) to run several workers", checkpoint.ErrLocked, path)
 	case errors.As(err, &pathError), errors.As(err, &errno):
 		return unusable(path, err)

@@ -39,7 +39,7 @@ func expectError(t *testing.T, err, want error, words string) {
 
 func open(t *testing.T, path string) checkpoint.Session {
 	t.Helper()
-	session, err := file.New(path).Open(t.Context(), "job", nil)
+	session, err := file.New(path).Open(t.Context(), checkpoint.Job{Key: "job"})
 	must(t, err)
 	t.Cleanup(func() { session.Close() })
 	return session
@@ -89,7 +89,7 @@ func TestSecondProcessAndKill(t *testing.T) {
 			must(t, err)
 		}
 		if round == 0 {
-			_, err := file.New(path).Open(t.Context(), "job", nil)
+			_, err := file.New(path).Open(t.Context(), checkpoint.Job{Key: "job"})
 			expectError(t, err, checkpoint.ErrUnusable, "redis://")
 		}
 		must(t, worker.Process.Kill())
@@ -116,7 +116,7 @@ func TestRacingCreatorsGetOneSession(t *testing.T) {
 	for i := range errs {
 		race.Go(func() {
 			var session checkpoint.Session
-			if session, errs[i] = store.Open(t.Context(), "job", nil); errs[i] == nil {
+			if session, errs[i] = store.Open(t.Context(), checkpoint.Job{Key: "job"}); errs[i] == nil {
 				t.Cleanup(func() { session.Close() })
 			}
 		})
@@ -163,7 +163,7 @@ func TestUnusablePath(t *testing.T) {
 	folder := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(folder, "file"), nil, 0o600))
 	for _, path := range []string{"", folder, filepath.Join(folder, "file", "job.db")} {
-		_, err := file.New(path).Open(t.Context(), "job", nil)
+		_, err := file.New(path).Open(t.Context(), checkpoint.Job{Key: "job"})
 		expectError(t, err, checkpoint.ErrUnusable, "check its path")
 	}
 }

@@ -8,7 +8,6 @@ package memory
 import (
 	"bytes"
 	"context"
-	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -29,19 +28,19 @@ type store struct {
 
 func (*store) String() string { return "memory" }
 
-func (s *store) Open(ctx context.Context, job string, _ *slog.Logger) (checkpoint.Session, error) {
+func (s *store) Open(ctx context.Context, job checkpoint.Job) (checkpoint.Session, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.jobs[job] == nil {
-		s.jobs[job] = ledger.New(&storage{
+	if s.jobs[job.Key] == nil {
+		s.jobs[job.Key] = ledger.New(&storage{
 			checkpoints: map[string]checkpoint.Checkpoint{},
 			blobs:       map[string]map[string][]byte{},
 		})
 	}
-	return s.jobs[job].Session(func() error { return nil }), nil
+	return s.jobs[job.Key].Session(func() error { return nil }), nil
 }
 
 // storage is a [ledger.Storage] made of maps.

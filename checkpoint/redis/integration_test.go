@@ -161,7 +161,7 @@ func TestRealFrozenServer(t *testing.T) {
 	for _, url := range []string{server.URL() + "?", "redis+cluster://" + server.Addr() + "?", "redis+sentinel://" + server.Addr() + "?master_name=m&"} {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(100*time.Millisecond, cancel)
-		if _, err := redis.New(url+"read_timeout=1h&dial_timeout=1h").Open(ctx, "job", nil); !errors.Is(err, context.Canceled) {
+		if _, err := redis.New(url+"read_timeout=1h&dial_timeout=1h").Open(ctx, checkpoint.Job{Key: "job"}); !errors.Is(err, context.Canceled) {
 			t.Fatalf("Open of %s gave %v", url, err)
 		}
 	}

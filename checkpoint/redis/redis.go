@@ -15,7 +15,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"log/slog"
 	"regexp"
 	"sync"
 
@@ -65,11 +64,11 @@ type store struct {
 
 func (s *store) String() string { return s.Name }
 
-func (s *store) Open(ctx context.Context, job string, log *slog.Logger) (checkpoint.Session, error) {
+func (s *store) Open(ctx context.Context, job checkpoint.Job) (checkpoint.Session, error) {
 	if s.err != nil {
 		return nil, fmt.Errorf("%w: %w", checkpoint.ErrUnusable, s.err)
 	}
-	server := &server{store: s, client: s.Connect(), prefix: keyPrefix(job), log: log}
+	server := &server{store: s, client: s.Connect(), prefix: keyPrefix(job.Key), log: job.Logger}
 	if err := server.onMaster(ctx, server.inspect); err != nil {
 		_ = server.close()
 		return nil, err

@@ -35,7 +35,7 @@ func must(t *testing.T, err error) {
 
 func open(t *testing.T, store checkpoint.Store) checkpoint.Session {
 	t.Helper()
-	session, err := store.Open(t.Context(), "job", nil)
+	session, err := store.Open(t.Context(), checkpoint.Job{Key: "job"})
 	must(t, err)
 	t.Cleanup(func() { session.Close() })
 	return session
@@ -73,7 +73,7 @@ func expectError(t *testing.T, err, want error, words string) {
 
 func expectRefusal(t *testing.T, store checkpoint.Store, want error, words string) {
 	t.Helper()
-	_, err := store.Open(t.Context(), "job", nil)
+	_, err := store.Open(t.Context(), checkpoint.Job{Key: "job"})
 	expectError(t, err, want, words)
 	if strings.Contains(store.String(), secret) {
 		t.Fatalf("the store calls itself %s", store)
@@ -85,7 +85,7 @@ func expectWarning(t *testing.T, store checkpoint.Store, words string) {
 	t.Helper()
 	var log bytes.Buffer
 	for range 2 {
-		session, err := store.Open(t.Context(), "job", slog.New(slog.NewTextHandler(&log, nil)))
+		session, err := store.Open(t.Context(), checkpoint.Job{Key: "job", Logger: slog.New(slog.NewTextHandler(&log, nil))})
 		must(t, err)
 		acquire(t, session)
 		must(t, session.Close())

@@ -71,7 +71,7 @@ func TestASavepointMovesTotalsFromAFileToThreeWorkersOnRedisAndBack(t *testing.T
 		for _, q := range status.Queues {
 			owners[q.Owner] = true
 		}
-		return status.Phase == "running" && len(status.Members) == 3 && !slices.ContainsFunc(status.Members, func(id string) bool { return !owners[id] })
+		return status.Phase == "running" && len(status.Workers) == 3 && !slices.ContainsFunc(status.Workers, func(id string) bool { return !owners[id] })
 	})
 	s.start("reset", "job.yaml", "--to", "earliest", "--yes").wantExit(t, exitFailure, "has running workers")
 	testkit.Must(t, orders.SendFrom(t.Context(), client, "moved", part, all))

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/redis"
 	"github.com/sluice/sluice/internal/lab"
 	"github.com/sluice/sluice/internal/lab/redislab"
@@ -96,7 +97,7 @@ func (j *liveJob) awaitExact(when string) {
 
 // revision returns the number of the job record.
 func (j *liveJob) revision() int64 {
-	session, err := redis.New(j.store.URL()).Open(j.t.Context(), "totals", slog.Default())
+	session, err := redis.New(j.store.URL()).Open(j.t.Context(), checkpoint.Job{Key: "totals", Logger: slog.Default()})
 	testkit.Must(j.t, err)
 	defer session.Close()
 	record, err := session.Job(j.t.Context())

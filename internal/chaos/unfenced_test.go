@@ -5,7 +5,6 @@ package chaos
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"sync"
 
 	"github.com/sluice/sluice/checkpoint"
@@ -14,8 +13,8 @@ import (
 // An unfencedStore never lets a worker learn that it has lost a task.
 type unfencedStore struct{ checkpoint.Store }
 
-func (s unfencedStore) Open(ctx context.Context, job string, log *slog.Logger) (checkpoint.Session, error) {
-	session, err := s.Store.Open(ctx, job, log)
+func (s unfencedStore) Open(ctx context.Context, job checkpoint.Job) (checkpoint.Session, error) {
+	session, err := s.Store.Open(ctx, job)
 	if err != nil {
 		return nil, err
 	}

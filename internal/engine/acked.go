@@ -38,7 +38,7 @@ func runAcked(ctx context.Context, graph *flow.Graph, config Config, monitor *Mo
 	defer stopFlushing()
 	j := &ackedJob{log: config.Log, graph: graph, monitor: monitor, flushers: map[string]*flusher{}, flushing: flushing}
 	for _, stage := range graph.Sinks {
-		job := sink.Job{ID: ackedJobID(config.Name, graph), Sink: stage.Name, New: true, AtLeastOnce: true, Log: config.Log.With("stage", stage.Name)}
+		job := sink.Job{ID: ackedJobID(config.Name, graph), Sink: stage.Name, New: true, AtLeastOnce: true, Logger: config.Log.With("stage", stage.Name)}
 		if j.flushers[stage.Name], err = newFlusher(ctx, stage, job, monitor); err != nil {
 			if ctx.Err() != nil {
 				return nil

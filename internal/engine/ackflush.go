@@ -160,7 +160,7 @@ func (f *flusher) prepare(ctx context.Context, records [][]byte) (sink.Output, e
 func (f *flusher) closeWriter() {
 	if f.writer != nil {
 		if err := f.writer.Close(); err != nil {
-			f.task.Job.Log.Warn("cannot close a sink", "error", err)
+			f.task.Job.Logger.Warn("cannot close a sink", "error", err)
 		}
 		f.writer = nil
 	}

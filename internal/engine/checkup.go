@@ -163,7 +163,7 @@ func (e *examination) source(ctx context.Context, r *findings.Report, stage *flo
 func (e *examination) sink(ctx context.Context, r *findings.Report, stage *flow.Sink) {
 	job := sink.Job{
 		ID: standInID, Sink: stage.Name, New: true, AtLeastOnce: e.job.Immediate || e.job.graph.Acked(),
-		Log: r.Logger(findings.Sink, "change that setting on the sink's server"),
+		Logger: r.Logger(findings.Sink, "change that setting on the sink's server"),
 	}
 	if e.record != nil {
 		job.ID, job.New = e.record.ID, !slices.Contains(e.record.Sinks, sinkKey(stage))

@@ -30,15 +30,15 @@ func (j *job) openSession(ctx context.Context, log *slog.Logger) (checkpoint.Ses
 			if found, err := holdsJob(ctx, j.Store, key); err != nil {
 				return nil, err
 			} else if found {
-				return j.Store.Open(ctx, key, log)
+				return j.Store.Open(ctx, checkpoint.Job{Key: key, Logger: log})
 			}
 		}
 	}
-	return j.Store.Open(ctx, keys[0], log)
+	return j.Store.Open(ctx, checkpoint.Job{Key: keys[0], Logger: log})
 }
 
 func holdsJob(ctx context.Context, store checkpoint.Store, key string) (bool, error) {
-	session, err := store.Open(ctx, key, slog.New(slog.DiscardHandler))
+	session, err := store.Open(ctx, checkpoint.Job{Key: key, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return false, err
 	}

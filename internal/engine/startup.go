@@ -100,7 +100,7 @@ func (j *job) openSources(ctx context.Context) error {
 // openSourcesAs takes no id while a job is being planned, which lets a source create shuffle topics.
 func (j *job) openSourcesAs(ctx context.Context, id string) error {
 	for _, stage := range j.graph.Sources {
-		conn, channels, err := stage.Open(ctx, source.Job{ID: id, Log: j.Log.With("stage", stage.Name), Store: j.Store.String()})
+		conn, channels, err := stage.Open(ctx, source.Job{ID: id, Logger: j.Log.With("stage", stage.Name), Store: j.Store.String()})
 		if err != nil {
 			return inStage(stage.Name, err)
 		}
@@ -166,7 +166,7 @@ func (j *job) checkSink(ctx context.Context, record *jobRecord, stage *flow.Sink
 }
 
 func (j *job) sinkJob(record *jobRecord, stage string) sink.Job {
-	return sink.Job{ID: record.ID, Sink: stage, AtLeastOnce: j.Immediate, Log: j.Log.With("stage", stage)}
+	return sink.Job{ID: record.ID, Sink: stage, AtLeastOnce: j.Immediate, Logger: j.Log.With("stage", stage)}
 }
 
 func isPermanent(err error) bool { return errors.Is(err, sink.ErrPermanent) }

@@ -19,7 +19,7 @@ type Status struct {
 	Store string `json:"store"`
 	// Phase is new, running, stopped or finished, or locked if the store cannot be read beside its job.
 	Phase   string        `json:"phase"`
-	Members []string      `json:"members"`
+	Workers []string      `json:"workers"`
 	Queues  []QueueStatus `json:"queues"`
 }
 
@@ -41,7 +41,7 @@ type QueueStatus struct {
 // StatusOf returns all that it could learn, even with an error from the brokers.
 func StatusOf(ctx context.Context, graph *flow.Graph, config Config) (*Status, error) {
 	j := newJob(graph, config, nil)
-	status := &Status{Job: j.Name, Store: j.Store.String(), Phase: "new", Members: []string{}, Queues: []QueueStatus{}}
+	status := &Status{Job: j.Name, Store: j.Store.String(), Phase: "new", Workers: []string{}, Queues: []QueueStatus{}}
 	stored, view, err := j.glance(ctx)
 	if errors.Is(err, checkpoint.ErrLocked) {
 		status.Phase = "locked"
@@ -51,10 +51,10 @@ func StatusOf(ctx context.Context, graph *flow.Graph, config Config) (*Status, e
 	if stored == nil {
 		return status, j.addBrokersView(ctx, status)
 	}
-	switch status.Members = append(status.Members, workersIn(view)...); {
+	switch status.Workers = append(status.Workers, workersIn(view)...); {
 	case stored.finished():
 		status.Phase = "finished"
-	case len(status.Members) > 0:
+	case len(status.Workers) > 0:
 		status.Phase = "running"
 	default:
 		status.Phase = "stopped"

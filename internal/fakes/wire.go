@@ -3,7 +3,6 @@ package fakes
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"sync"
 
 	"github.com/sluice/sluice/checkpoint"
@@ -100,8 +99,8 @@ type wiredStore struct {
 	wire *Wire
 }
 
-func (s wiredStore) Open(ctx context.Context, job string, log *slog.Logger) (checkpoint.Session, error) {
-	session, err := s.Store.Open(ctx, job, log)
+func (s wiredStore) Open(ctx context.Context, job checkpoint.Job) (checkpoint.Session, error) {
+	session, err := s.Store.Open(ctx, job)
 	return wiredSession{session, s.wire}, err
 }
 

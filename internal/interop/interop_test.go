@@ -115,7 +115,7 @@ func (r *rig) consume(filter rocketmq.Filter, count int) (messages []message) {
 		batch, err := consumer.Poll(r.ctx)
 		r.must(err)
 		for _, m := range batch.Messages {
-			if born, kept := m.BornTime(), m.StoreTime(); kept.Before(born) || time.Since(born) > patience {
+			if born, kept := m.Born(), m.Stored(); kept.Before(born) || time.Since(born) > patience {
 				r.Errorf("offset %d was born at %v and stored at %v", m.Offset, born, kept)
 			}
 			messages = append(messages, tidy(message{ID: m.ID(), Body: m.Body, Tag: m.Tag(), Keys: m.Keys(), Group: m.Group(), Properties: m.Properties()}))

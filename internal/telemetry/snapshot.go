@@ -81,8 +81,8 @@ type Stage struct {
 // A Queue is one of the job's, whoever reads it.
 type Queue struct {
 	Stage string `json:"stage"`
-	ID    string `json:"id"`
-	Label string `json:"label"`
+	ID    string `json:"queue_id"`
+	Label string `json:"queue"`
 	Owner string `json:"owner,omitempty"`
 	Done  bool   `json:"done,omitempty"`
 	// Progress is nil unless this worker reads the queue.

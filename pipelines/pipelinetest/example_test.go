@@ -11,9 +11,15 @@ import (
 	"github.com/sluice/sluice/pipelines/pipelinetest"
 )
 
-func Example() {
-	var t *testing.T // that of your test function
+// The example is the body of a test, and needs that test's t.
+var t *testing.T
 
+func TestTheExample(running *testing.T) {
+	t = running
+	Example()
+}
+
+func Example() {
 	kit := pipelinetest.New(t)
 	words, firsts := pipelinetest.NewTopic[string](kit, 2), pipelinetest.NewSink[string](kit)
 	p := pipelines.New(pipelines.Config{Name: "firsts"})

@@ -187,7 +187,7 @@ func TestAppendedMessagesReadBack(t *testing.T) {
 	for i, compression := range []rocketmqtest.Compression{rocketmqtest.Uncompressed, rocketmqtest.Zlib, rocketmqtest.LZ4, rocketmqtest.Zstd, rocketmqtest.Gzip} {
 		messages = append(messages, rocketmqtest.Message{
 			Body: body, ID: "an-id", Tag: "paid", Keys: []string{"k1", "k2"}, Group: "shop-1", Properties: map[string]string{"city": "Zürich"},
-			BornTime: time.UnixMilli(500), StoreTime: time.UnixMilli(int64(1000 + i)), Compression: compression,
+			Born: time.UnixMilli(500), Stored: time.UnixMilli(int64(1000 + i)), Compression: compression,
 		})
 	}
 	broker.Append(c.topic, 0, messages...)

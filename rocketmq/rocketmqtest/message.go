@@ -31,8 +31,8 @@ type Message struct {
 	// Group is the message group, within which order is kept.
 	Group      string
 	Properties map[string]string
-	// StoreTime defaults to now, and BornTime to StoreTime. A search by time needs store times that never fall.
-	BornTime, StoreTime time.Time
+	// Stored defaults to now, and Born to Stored. A search by time needs store times that never fall.
+	Born, Stored time.Time
 
 	// Compression is how Body is stored.
 	Compression Compression
@@ -85,7 +85,7 @@ func (b *Broker) Append(topic string, queue int, messages ...Message) {
 	for i := range records {
 		r, m := &records[i], &messages[i]
 		r.Topic, r.QueueID, r.BornHost = topic, int32(queue), b.server.bound
-		r.StoreTime, r.BornTime = cmp.Or(m.StoreTime, now).UnixMilli(), cmp.Or(m.BornTime, m.StoreTime, now).UnixMilli()
+		r.StoreTime, r.BornTime = cmp.Or(m.Stored, now).UnixMilli(), cmp.Or(m.Born, m.Stored, now).UnixMilli()
 		b.store(q, r, m.Damage)
 	}
 }
@@ -182,7 +182,7 @@ func (b *Broker) Messages(topic string, queue int) []Message {
 func (e *entry) message(decompressor *stored.Decompressor) Message {
 	r := e.decode()
 	m := Message{
-		Body: bytes.Clone(r.Body), BornTime: time.UnixMilli(r.BornTime), StoreTime: time.UnixMilli(r.StoreTime),
+		Body: bytes.Clone(r.Body), Born: time.UnixMilli(r.BornTime), Stored: time.UnixMilli(r.StoreTime),
 		Compression: compressionOf(&r), Damage: e.damage,
 	}
 	if m.Compression != Uncompressed {

@@ -192,7 +192,7 @@ func (w *writer) noteSuccess(singly, batchRefused bool) {
 	if !singly {
 		w.fallbacks.Store(0)
 	} else if (batchRefused || w.fallbacks.Add(1) >= maxFallbacks) && !w.noBatches.Swap(true) {
-		w.task.Job.Log.Warn("the server refuses batches, so messages are sent one by one, which is slower; if its maxMessageSize is low, give the sink the same limit")
+		w.task.Job.Logger.Warn("the server refuses batches, so messages are sent one by one, which is slower; if its maxMessageSize is low, give the sink the same limit")
 	}
 }
 

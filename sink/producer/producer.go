@@ -92,7 +92,7 @@ func (c *cluster) producer(client *rocketmq.Client, config rocketmq.ProducerConf
 }
 
 func (c *cluster) Check(ctx context.Context, job sink.Job) error {
-	client, err := c.connect(job.Log)
+	client, err := c.connect(job.Logger)
 	if err != nil {
 		return err
 	}

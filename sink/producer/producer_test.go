@@ -168,7 +168,7 @@ func TestADelayedMessageThatIsSentAgainKeepsItsID(t *testing.T) {
 	encoded, err := to.Encode(nil, record{Task: "a"})
 	testkit.Must(t, err)
 	for epoch := range int64(2) {
-		writer, err := to.Open(t.Context(), sink.Task{Job: sink.Job{ID: "job", Log: r.log.Logger()}, Name: "task", Epoch: epoch + 1}, nil)
+		writer, err := to.Open(t.Context(), sink.Task{Job: sink.Job{ID: "job", Logger: r.log.Logger()}, Name: "task", Epoch: epoch + 1}, nil)
 		testkit.Must(t, err)
 		testkit.Must(t, errors.Join(writer.Commit(t.Context(), sink.Output{Checkpoint: 7, Records: [][]byte{encoded, encoded}}), writer.Close()))
 	}

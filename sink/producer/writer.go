@@ -54,7 +54,7 @@ func (c *cluster) Open(_ context.Context, task sink.Task, saved []byte) (sink.Wr
 	if err != nil {
 		return nil, err
 	}
-	client, release, err := c.client.Acquire(func() (*rocketmq.Client, error) { return c.connect(task.Job.Log) }, func(client *rocketmq.Client) { _ = client.Close() })
+	client, release, err := c.client.Acquire(func() (*rocketmq.Client, error) { return c.connect(task.Job.Logger) }, func(client *rocketmq.Client) { _ = client.Close() })
 	if err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ func TestCheck(t *testing.T) {
 	server := redislab.Start(t, "--appendonly", "no")
 	client, log := server.Client(), new(testkit.Log)
 	check := func(config redis.Config) error {
-		err := scripted(config).Check(t.Context(), sink.Job{ID: "job", Sink: "out", Log: log.Logger()})
+		err := scripted(config).Check(t.Context(), sink.Job{ID: "job", Sink: "out", Logger: log.Logger()})
 		if err != nil && strings.Contains(err.Error()+log.String(), "hunter") {
 			t.Errorf("the password is in %v or %s", err, log)
 		}
@@ -127,7 +127,7 @@ func TestSentinelsLeadToTheNewMaster(t *testing.T) {
 
 func TestLostWritesAreReported(t *testing.T) {
 	url, log, task := startRedis(t), new(testkit.Log), taskAt(0)
-	task.Job.Log = log.Logger()
+	task.Job.Logger = log.Logger()
 	writer, err := scripted(redis.Config{URL: url}).Open(t.Context(), task, nil)
 	testkit.Must(t, err)
 	defer writer.Close()

@@ -135,8 +135,8 @@ func (s *server) Check(ctx context.Context, job sink.Job) error {
 }
 
 func (s *server) warnOnce(job sink.Job, message string) {
-	if _, given := s.warned.LoadOrStore(message, true); !given && job.Log != nil {
-		job.Log.Warn(message, "target", s.Name)
+	if _, given := s.warned.LoadOrStore(message, true); !given && job.Logger != nil {
+		job.Logger.Warn(message, "target", s.Name)
 	}
 }
 

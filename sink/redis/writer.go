@@ -70,8 +70,8 @@ func (w *writer) learn(marker string) error {
 			return fmt.Errorf("%w: the marker %s in %s is damaged or was written by a newer Sluice; run that release, or delete the key and accept repeats", sink.ErrPermanent, w.key, w.server.Name)
 		}
 	}
-	if p.checkpoint < w.reached.checkpoint && w.task.Job.Log != nil {
-		w.task.Job.Log.Warn("Redis has lost writes that it had acknowledged, and only those of the present checkpoint are made again",
+	if p.checkpoint < w.reached.checkpoint && w.task.Job.Logger != nil {
+		w.task.Job.Logger.Warn("Redis has lost writes that it had acknowledged, and only those of the present checkpoint are made again",
 			"target", w.server.Name, "task", w.task.Name, "had_checkpoint", w.reached.checkpoint, "has_checkpoint", p.checkpoint)
 	}
 	w.marker, w.reached = marker, p

@@ -87,7 +87,7 @@ func (s *store) complete(ctx context.Context, draft upload) error {
 	case exists || unknown != nil:
 		return unknown
 	case answerOf(err).Code == minio.NoSuchUpload:
-		s.job.Log.Warn("a file counts as published, since its upload has ended, but is not in the bucket: a reader has taken it, or it was lost when something aborted the upload",
+		s.job.Logger.Warn("a file counts as published, since its upload has ended, but is not in the bucket: a reader has taken it, or it was lost when something aborted the upload",
 			"file", s.bucket.url(draft.Path))
 		return nil
 	}

@@ -27,7 +27,7 @@ func newJob(t *testing.T, target Target) *job {
 	if err != nil {
 		t.Fatalf("Describe: %v", err)
 	}
-	j := &job{sink.Job{ID: rand.Text(), Sink: "out", New: true, Log: slog.New(slog.DiscardHandler)}, t, target, info}
+	j := &job{sink.Job{ID: rand.Text(), Sink: "out", New: true, Logger: slog.New(slog.DiscardHandler)}, t, target, info}
 	for range 2 { // as the first worker, and as a later one
 		if err := target.Sink.Check(t.Context(), j.Job); err != nil {
 			t.Fatalf("Check with New=%v: %v", j.New, err)

@@ -10,12 +10,12 @@ import (
 
 // Text is a column of text, or of any type that the database reads from text.
 func Text[T any, V ~string](name string, value func(T) V) Column[T] {
-	return row.NewColumn(name, func(dst []byte, r T) ([]byte, error) { return row.Append(dst, row.Text, value(r)), nil })
+	return newColumn(name, func(dst []byte, r T) ([]byte, error) { return row.Append(dst, row.Text, value(r)), nil })
 }
 
 // Bytes is a binary column. A nil slice is empty, not null.
 func Bytes[T any](name string, value func(T) []byte) Column[T] {
-	return row.NewColumn(name, func(dst []byte, r T) ([]byte, error) { return row.Append(dst, row.Text, value(r)), nil })
+	return newColumn(name, func(dst []byte, r T) ([]byte, error) { return row.Append(dst, row.Text, value(r)), nil })
 }
 
 type integer interface {
@@ -24,28 +24,28 @@ type integer interface {
 
 // Int is a column of whole numbers, which are written exactly.
 func Int[T any, V integer](name string, value func(T) V) Column[T] {
-	return row.NewColumn(name, func(dst []byte, r T) ([]byte, error) { return appendInt(dst, value(r)), nil })
+	return newColumn(name, func(dst []byte, r T) ([]byte, error) { return appendInt(dst, value(r)), nil })
 }
 
 // Float is a column of numbers, each written with the fewest digits that identify it.
 func Float[T any](name string, value func(T) float64) Column[T] {
-	return row.NewColumn(name, func(dst []byte, r T) ([]byte, error) { return appendFloat(dst, value(r)), nil })
+	return newColumn(name, func(dst []byte, r T) ([]byte, error) { return appendFloat(dst, value(r)), nil })
 }
 
 // Bool is a column of truth values. An integer column gets 1 or 0.
 func Bool[T any](name string, value func(T) bool) Column[T] {
-	return row.NewColumn(name, func(dst []byte, r T) ([]byte, error) { return appendBool(dst, value(r)), nil })
+	return newColumn(name, func(dst []byte, r T) ([]byte, error) { return appendBool(dst, value(r)), nil })
 }
 
 // Time is a column of times. One whose type has no zone gets the time of day in the sink's TimeZone.
 func Time[T any](name string, value func(T) time.Time) Column[T] {
-	return row.NewColumn(name, func(dst []byte, r T) ([]byte, error) { return appendTime(dst, value(r)) })
+	return newColumn(name, func(dst []byte, r T) ([]byte, error) { return appendTime(dst, value(r)) })
 }
 
 // JSON is a column that holds a value as [codec.JSON] writes it.
 func JSON[T, V any](name string, value func(T) V) Column[T] {
 	format := codec.JSON[V]()
-	return row.NewColumn(name, func(dst []byte, r T) ([]byte, error) { return appendJSON(dst, format, value(r)) })
+	return newColumn(name, func(dst []byte, r T) ([]byte, error) { return appendJSON(dst, format, value(r)) })
 }
 
 // Dynamic is a column whose type is known only when the job runs. Nil is null. A string, []byte, int,
@@ -53,7 +53,7 @@ func JSON[T, V any](name string, value func(T) V) Column[T] {
 // other value as JSON. An error marks the record as bad.
 func Dynamic[T any](name string, value func(T) (any, error)) Column[T] {
 	format := codec.JSON[any]()
-	return row.NewColumn(name, func(dst []byte, r T) ([]byte, error) {
+	return newColumn(name, func(dst []byte, r T) ([]byte, error) {
 		v, err := value(r)
 		if err != nil {
 			return nil, err
@@ -84,7 +84,7 @@ func Dynamic[T any](name string, value func(T) (any, error)) Column[T] {
 
 // NullIf makes a column null for some records. Its own function is not called for them.
 func NullIf[T any](column Column[T], isNull func(T) bool) Column[T] {
-	return row.NullIf(column, isNull)
+	return Column[T](row.NullIf(row.Column[T](column), isNull))
 }
 
 func appendInt[V integer](dst []byte, n V) []byte {

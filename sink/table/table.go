@@ -17,16 +17,22 @@ type Mapping[T any] struct {
 }
 
 // An Op is what a record does to the table.
-type Op = row.Op
+type Op row.Op
 
 const (
 	// Insert adds a row, and is refused if its key is taken.
-	Insert = row.Insert
+	Insert = Op(row.Insert)
 	// Upsert adds a row, or sets the mapped columns of the row that has its key.
-	Upsert = row.Upsert
+	Upsert = Op(row.Upsert)
 	// Delete removes the row that has its key, if there is one. Only the key's columns are evaluated.
-	Delete = row.Delete
+	Delete = Op(row.Delete)
 )
 
+func (o Op) String() string { return row.Op(o).String() }
+
 // A Column takes one value from each record. The functions of this package make them.
-type Column[T any] = row.Column[T]
+type Column[T any] row.Column[T]
+
+func newColumn[T any](name string, encode func(dst []byte, record T) ([]byte, error)) Column[T] {
+	return Column[T](row.NewColumn(name, encode))
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/sink/internal/row"
+	"github.com/sluice/sluice/sink/internal/sqlsink"
 	"github.com/sluice/sluice/sink/table"
 )
 
@@ -21,7 +22,7 @@ func constant[V any](value V) func(item) V { return func(item) V { return value 
 
 func newEncoder(t *testing.T, columns ...table.Column[item]) *row.Encoder[item] {
 	columns = append(columns, table.Dynamic("id", func(i item) (any, error) { return i.id, nil }))
-	e, err := row.NewEncoder(columns, []string{"id"}, func(i item) (table.Op, error) { return i.op, nil })
+	e, err := sqlsink.NewEncoder(table.Mapping[item]{Columns: columns, Key: []string{"id"}, Op: func(i item) (table.Op, error) { return i.op, nil }})
 	testkit.Must(t, err)
 	return e
 }

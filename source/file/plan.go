@@ -68,7 +68,7 @@ func (c *filesConn[T]) Read(_ context.Context, split source.Split, offset int64)
 	}
 	present, _ := match(c.Path) // what is missing shows when its turn comes
 	if added := slices.DeleteFunc(present, func(name string) bool { return planned[name] }); len(added) > 0 {
-		c.job.Log.Warn("files that came after the job's first run are not read; read them with a new job", "files", len(added), "first", added[0])
+		c.job.Logger.Warn("files that came after the job's first run are not read; read them with a new job", "files", len(added), "first", added[0])
 	}
 	r.measure()
 	return r, nil

@@ -57,7 +57,7 @@ func (c *stdinConn[T]) Read(ctx context.Context, split source.Split, offset int6
 		if c.taken.Swap(true) {
 			return nil, errors.New("an earlier run of this pipeline has taken lines from standard input, which cannot be read again")
 		}
-		c.job.Log.Info("reading standard input; this job cannot resume after a stop or a crash, and each run is a new job")
+		c.job.Logger.Info("reading standard input; this job cannot resume after a stop or a crash, and each run is a new job")
 		ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 		c.arrived, c.room = make(chan struct{}, 1), make(chan struct{}, 1)
 		go func() {
@@ -118,7 +118,7 @@ func (c *stdinConn[T]) Close() error {
 		return nil
 	}
 	if c.stop(); c.committed < offsetOf(1, 0) {
-		c.job.Log.Warn("the job stopped before the end of standard input; the lines from this one on may be missing from its output, as are open windows", "line", max(c.committed, 1))
+		c.job.Logger.Warn("the job stopped before the end of standard input; the lines from this one on may be missing from its output, as are open windows", "line", max(c.committed, 1))
 	}
 	return nil
 }

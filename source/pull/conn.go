@@ -33,12 +33,12 @@ type conn struct {
 func connect(ctx context.Context, config Config, job source.Job, shuffleTopics []string) (*conn, error) {
 	client, err := rocketmq.NewClient(rocketmq.Config{
 		NameServers: config.NameServers, Namespace: config.Namespace, Credentials: config.Credentials, TLS: config.TLS,
-		ClientID: clientid.New(clientid.Worker(job.ID)), Logger: job.Log,
+		ClientID: clientid.New(clientid.Worker(job.ID)), Logger: job.Logger,
 	})
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{Config: config, log: job.Log, store: job.Store, client: client, mirrors: &mirrors{all: map[rocketmq.Queue]*mirror{}}}
+	c := &conn{Config: config, log: job.Logger, store: job.Store, client: client, mirrors: &mirrors{all: map[rocketmq.Queue]*mirror{}}}
 	topics := map[string]rocketmq.Filter{config.Topic: config.Filter}
 	for _, topic := range shuffleTopics {
 		topics[topic] = rocketmq.Filter{}

@@ -61,7 +61,7 @@ func span(from, to int) (numbers []int) {
 // messages are stored at as many seconds after the epoch as they say, plus one.
 func messages(from, to int) (all []rocketmqtest.Message) {
 	for _, n := range span(from, to) {
-		all = append(all, rocketmqtest.Message{Body: fmt.Append(nil, n), StoreTime: time.Unix(int64(n+1), 0)})
+		all = append(all, rocketmqtest.Message{Body: fmt.Append(nil, n), Stored: time.Unix(int64(n+1), 0)})
 	}
 	return all
 }
@@ -339,7 +339,7 @@ func TestManyStartsAndStops(t *testing.T) {
 func TestAReaderThatWasReplacedLeavesItsSuccessorAlone(t *testing.T) {
 	f := setUp(t, 1, rocketmqtest.Config{})
 	f.add(0, 0, 9)
-	conn, err := pull.New(f.source, codec.JSON[int]()).Open(t.Context(), source.Job{Log: f.job.Logger})
+	conn, err := pull.New(f.source, codec.JSON[int]()).Open(t.Context(), source.Job{Logger: f.job.Logger})
 	testkit.Must(t, err)
 	defer conn.Close()
 	splits, err := conn.Plan(t.Context(), false)

@@ -126,7 +126,7 @@ func (r *reader[T]) decode(messages []rocketmq.Message, batch *source.Batch[T]) 
 		if err != nil {
 			return err
 		}
-		if batch.Offsets, batch.Stored = append(batch.Offsets, m.Offset), append(batch.Stored, m.StoreTime().UnixMilli()); r.conn.keepBodies {
+		if batch.Offsets, batch.Stored = append(batch.Offsets, m.Offset), append(batch.Stored, m.Stored().UnixMilli()); r.conn.keepBodies {
 			batch.Bodies = append(batch.Bodies, bytes.Clone(m.Body))
 		}
 		return nil
@@ -142,7 +142,7 @@ func (r *reader[T]) metadata(m *rocketmq.Message) codec.Metadata {
 	return codec.Metadata{
 		ID: m.ID(), Topic: r.queue.Topic, Tag: m.Tag(), Keys: m.Keys(), Group: m.Group(),
 		Broker: r.queue.Broker, Queue: r.queue.ID, Offset: m.Offset,
-		Properties: m.Properties(), Born: m.BornTime(), Stored: m.StoreTime(), Attempt: 1,
+		Properties: m.Properties(), Born: m.Born(), Stored: m.Stored(), Attempt: 1,
 	}
 }
 

@@ -169,7 +169,7 @@ func (b *browser) earliest() (first *cursor) {
 
 // compareMessages settles a tie by the ids, which one producer gives in rising order.
 func compareMessages(a, b *rocketmq.Message) int {
-	if order := a.StoreTime().Compare(b.StoreTime()); order != 0 {
+	if order := a.Stored().Compare(b.Stored()); order != 0 {
 		return order
 	}
 	return cmp.Compare(a.ID(), b.ID())

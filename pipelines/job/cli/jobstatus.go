@@ -56,8 +56,8 @@ func (a *app) printStatus(s *engine.Status) error {
 	t.row("Job", s.Job)
 	t.row("Store", s.Store)
 	t.row("Phase", s.Phase+phaseNotes[s.Phase])
-	if len(s.Members) > 0 {
-		t.row("Workers", strings.Join(s.Members, ", "))
+	if len(s.Workers) > 0 {
+		t.row("Workers", strings.Join(s.Workers, ", "))
 	}
 	t.row()
 	t.row("STAGE", "QUEUE", "OWNER", "OFFSET", "LAG", "CHECKPOINT")

@@ -1,17 +1,24 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/sluice/sluice/internal/bench"
+	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/telemetry"
 	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/pipelines/job/internal/settings"
 )
 
 const promised = "../../../internal/release/promised/"
@@ -35,11 +42,45 @@ func flagsOf(command *cobra.Command) []string {
 	return lines
 }
 
+func TestTheKeysOfJSONOutputAreAsPromised(t *testing.T) {
+	var lines []string
+	for output, form := range map[string]any{
+		"bench": bench.Result{}, "doctor": diagnosis{}, "inspect": engine.Contents{}, "lint": settings.Report{}, "reset": resetReport{},
+		"retire": retirement{}, "status": engine.Status{}, "tail": envelope{}, "version": version{}, "/status": telemetry.Status{},
+	} {
+		lines = append(lines, keysOf(reflect.TypeOf(form), output)...)
+	}
+	testkit.WantPromised(t, promised+"json.txt", lines)
+}
+
+func keysOf(form reflect.Type, path string) (lines []string) {
+	switch kind := form.Kind(); {
+	case kind == reflect.Pointer:
+		return keysOf(form.Elem(), path)
+	case kind == reflect.Slice && form.Elem().Kind() != reflect.Uint8:
+		return keysOf(form.Elem(), path+"[]")
+	case kind == reflect.Map:
+		return keysOf(form.Elem(), path+".*")
+	case form == reflect.TypeFor[time.Time]():
+		return []string{path + " time"}
+	case kind != reflect.Struct:
+		return []string{path + " " + kind.String()}
+	}
+	for field := range form.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); field.Anonymous && name == "" {
+			lines = append(lines, keysOf(field.Type, path)...)
+		} else if field.IsExported() && name != "-" {
+			lines = append(lines, keysOf(field.Type, path+"."+cmp.Or(name, field.Name))...)
+		}
+	}
+	return lines
+}
+
 // A shape is the part of a JSON Schema that a job file depends on.
 type shape struct {
 	Ref                     string `json:"$ref"`
 	Default                 string
-	Enum, Required          []string
+	Type, Enum, Required    []string
 	Items                   *shape
 	AllOf, AnyOf            []*shape
 	Properties, Definitions map[string]*shape
@@ -66,6 +107,9 @@ func (s *shape) facts(t *testing.T, path string) (lines []string) {
 	}
 	if s.Default != "" {
 		lines = append(lines, path+" defaults to "+s.Default)
+	}
+	for _, kind := range s.Type {
+		lines = append(lines, path+" may be of the type "+kind)
 	}
 	for _, value := range s.Enum {
 		lines = append(lines, path+" takes "+value)

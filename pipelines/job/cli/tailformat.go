@@ -36,7 +36,7 @@ func (s sighting) meta() envelopeMeta {
 	return envelopeMeta{
 		ID: s.ID(), Topic: s.queue.Topic, Broker: s.queue.Broker, Queue: s.queue.ID, Offset: s.Offset,
 		Tag: s.Tag(), Keys: append([]string{}, s.Keys()...), MessageGroup: s.Group(), Properties: s.Properties(),
-		Born: s.BornTime().UTC().Format(rfc3339Millis), Stored: s.StoreTime().UTC().Format(rfc3339Millis),
+		Born: s.Born().UTC().Format(rfc3339Millis), Stored: s.Stored().UTC().Format(rfc3339Millis),
 	}
 }
 

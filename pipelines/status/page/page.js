@@ -84,7 +84,7 @@ function showPlots({history, time}) {
 function showTables(s) {
   show("workers", s.workers.length ? `${counted(s.workers.length, "worker")}, ${counted(s.rebalances, "rebalance")} here` : "");
   setRows(byId("queues"), s.queues.map(q => [
-    q.label, q.done ? "finished" : q.owner === s.worker ? "this worker" : q.owner ?? "nobody",
+    q.queue, q.done ? "finished" : q.owner === s.worker ? "this worker" : q.owner ?? "nobody",
     ...(q.offset === undefined ? ["–", "–", "–"] : [count(q.offset), count(q.lag), q.lag_seconds ? duration(q.lag_seconds) : "0"]),
   ]), "None is known yet.");
   show("store", s.store ?? "");

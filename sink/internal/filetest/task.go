@@ -27,7 +27,7 @@ type Task struct {
 func Start(t *testing.T, to sink.Sink[sinktest.Record]) *Task {
 	t.Helper()
 	k := &Task{Sink: to, t: t}
-	k.Task = sink.Task{Job: sink.Job{ID: "job1", Sink: "out", New: true, Log: k.Log.Logger()}, Name: "task"}
+	k.Task = sink.Task{Job: sink.Job{ID: "job1", Sink: "out", New: true, Logger: k.Log.Logger()}, Name: "task"}
 	_, err := to.Describe()
 	testkit.Must(t, err)
 	testkit.Must(t, to.Check(t.Context(), k.Job))

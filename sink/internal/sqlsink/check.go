@@ -87,7 +87,7 @@ func (c *checker) checkTable(ctx context.Context, layout row.Layout, ops []row.O
 			return err
 		}
 		if facts.Warning != "" {
-			c.job.Log.Warn("a crash of the database may lose rows that were committed", "setting", facts.Warning)
+			c.job.Logger.Warn("a crash of the database may lose rows that were committed", "setting", facts.Warning)
 		}
 		for _, op := range ops {
 			if err := tx.Rehearse(ctx, target, op); err != nil {
@@ -147,7 +147,7 @@ func (c *checker) checkMarkers(ctx context.Context) error {
 			err = failure
 		}
 		if failure == nil && !c.job.New {
-			c.job.Log.Warn("the marker table was missing, so the last commit of each task may be written again", "table", c.Markers.Quoted)
+			c.job.Logger.Warn("the marker table was missing, so the last commit of each task may be written again", "table", c.Markers.Quoted)
 		}
 	}
 	return c.explain(err, "marker table "+c.Markers.Quoted, fmt.Sprintf("have its owner run: %s; %s", create, c.grant(rightsFor[row.Upsert], c.Markers)))

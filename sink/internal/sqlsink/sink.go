@@ -25,7 +25,7 @@ func New[T any](dialect Dialect, config Config, mapping table.Mapping[T]) sink.S
 	s := &tableSink[T]{database: database{Dialect: dialect}}
 	if s.Settings, s.invalid = dialect.settings(config); s.invalid == nil {
 		s.turnstile = make(chan struct{}, s.Connections)
-		s.Encoder, s.invalid = row.NewEncoder(mapping.Columns, mapping.Key, mapping.Op)
+		s.Encoder, s.invalid = NewEncoder(mapping)
 	}
 	return s
 }
@@ -125,4 +125,19 @@ func (s session) transact(ctx context.Context, work func(Tx) (commit bool, err e
 		_ = tx.End(ctx, false) // This only saves the connection, which Close would drop.
 	}
 	return err
+}
+
+// NewEncoder checks a mapping, and turns it into the form that writes rows.
+func NewEncoder[T any](mapping table.Mapping[T]) (*row.Encoder[T], error) {
+	columns := make([]row.Column[T], len(mapping.Columns))
+	for i, column := range mapping.Columns {
+		columns[i] = row.Column[T](column)
+	}
+	if mapping.Op == nil {
+		return row.NewEncoder(columns, mapping.Key, nil)
+	}
+	return row.NewEncoder(columns, mapping.Key, func(record T) (row.Op, error) {
+		op, err := mapping.Op(record)
+		return row.Op(op), err
+	})
 }

@@ -37,7 +37,7 @@ func newName() string { return "t" + strings.ToLower(rand.Text()[:12]) }
 func (s Server) Table(t *testing.T, definition string, columns ...string) *Table {
 	t.Helper()
 	b := &Table{Server: s, t: t, Config: sqlsink.Config{URL: s.URL, Table: newName()}}
-	b.Task = sink.Task{Job: sink.Job{ID: rand.Text(), Sink: "out", New: true, Log: b.Log.Logger()}, Name: "only", Held: context.Cause}
+	b.Task = sink.Task{Job: sink.Job{ID: rand.Text(), Sink: "out", New: true, Logger: b.Log.Logger()}, Name: "only", Held: context.Cause}
 	b.Map(columns...)
 	b.Exec("CREATE TABLE {t} " + definition)
 	return b

@@ -1,0 +1,16 @@
+package telemetry
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/sluice/sluice/internal/testkit"
+)
+
+func TestTheMetricsAreAsPromised(t *testing.T) {
+	var lines []string
+	for _, i := range instruments {
+		lines = append(lines, fmt.Sprintf("%s in %q, counter %t", i.name, i.unit, i.counter))
+	}
+	testkit.WantPromised(t, "../release/promised/metrics.txt", lines)
+}
