@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/flow"
@@ -48,7 +49,11 @@ func damaged(reason string) error {
 	return fmt.Errorf("%w: %s; it is left as it is, so restore the store from a backup or run the job again from its start, with a new store and --fresh", checkpoint.ErrDamaged, reason)
 }
 
-type stored interface{ jobRecord | taskRecord }
+type stored interface {
+	jobRecord | taskRecord
+	// check finds what no Sluice would have written. The checksum catches accidents, but not a record that was edited and sealed again.
+	check() error
+}
 
 func marshal[R stored](record *R) []byte {
 	payload, _ := json.Marshal(record) // these types always encode
@@ -62,6 +67,9 @@ func unmarshal[R stored](data []byte) (*R, error) {
 	}
 	record := new(R)
 	if err := json.Unmarshal(payload, record); err != nil {
+		return nil, damaged(err.Error())
+	}
+	if err := (*record).check(); err != nil {
 		return nil, damaged(err.Error())
 	}
 	return record, nil
@@ -86,6 +94,20 @@ type jobRecord struct {
 	Earlier []versionRecord `json:"earlier,omitempty"`
 
 	number int64
+}
+
+func (r jobRecord) check() error {
+	for _, source := range r.Sources {
+		if !slices.ContainsFunc(r.Splits, func(s splitRecord) bool { return s.is(source.Stage, s.ID) }) {
+			return fmt.Errorf("it has no queue for the source %q", source.Stage)
+		}
+	}
+	for _, split := range r.Splits {
+		if !split.Dropped && r.source(split.Stage) == nil && (r.Shuffle != viaTopic || findKeyed(r.Keyed, split.Stage) == nil) {
+			return fmt.Errorf("it has a queue for %q, which is no stage that reads one", split.Stage)
+		}
+	}
+	return nil
 }
 
 type keyedRecord struct {
@@ -138,6 +160,13 @@ type taskRecord struct {
 	Sinks      map[string]sinkRecord `json:"sinks,omitempty"`
 	// Amends, if not zero, is the checkpoint whose output this one holds, with some of it refused.
 	Amends int64 `json:"amends,omitempty"`
+}
+
+func (r taskRecord) check() error {
+	if r.Version < 0 {
+		return fmt.Errorf("it is of version %d of the job", r.Version)
+	}
+	return nil
 }
 
 // A sinkRecord is a sink's part of a checkpoint. A large outbox is in a blob.

@@ -85,7 +85,7 @@ func decodeSavepoint(data []byte) (*savepoint, error) {
 		return nil, err
 	}
 	r, p := state.Reader{Data: payload}, &savepoint{state: state.Chains{}}
-	if string(r.Bytes()) != savepointTitle || json.Unmarshal(r.Bytes(), p) != nil || p.Job == nil {
+	if string(r.Bytes()) != savepointTitle || json.Unmarshal(r.Bytes(), p) != nil || p.Job == nil || p.Job.check() != nil {
 		return nil, ErrNoSavepoint
 	}
 	var contents [][]byte
