@@ -48,12 +48,12 @@ chaos:
 	@$(MAKE) --no-print-directory integration PACKAGES=./internal/chaos RUN='^TestChaos$$' TIMEOUT=0 \
 	  FLAGS='-v $(FLAGS)' TEST_ARGS='-duration $(DURATION) -seed $(SEED)'
 
-# Runs each fuzz test in PACKAGES whose name matches RUN, for FUZZTIME.
+# Runs each fuzz test in PACKAGES whose name matches RUN, for FUZZTIME. By default Go would spend a minute shrinking each new input.
 FUZZTIME ?= 2m
 fuzz:
 	@for package in $$(go list $(PACKAGES)); do \
 	  for name in $$(go test -list '$(value RUN)' $$package | grep ^Fuzz); do \
-	    go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) $(value FLAGS) $$package || exit 1; \
+	    go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(value FLAGS) $$package || exit 1; \
 	  done; \
 	done
 
