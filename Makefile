@@ -24,9 +24,9 @@ lint:
 	  (cd $$module && go vet ./... && go vet -tags integration ./... && $(GOLANGCI_LINT) run ./...) || exit 1; \
 	done
 
-# Adds new names, flags and keys to internal/release/promised.
+# Adds new names, flags, keys and routes to internal/release/promised.
 record:
-	RECORD=1 go test -count 1 -run AsPromised ./internal/release ./internal/telemetry ./pipelines/job/cli
+	RECORD=1 go test -count 1 -run AsPromised ./internal/release ./internal/telemetry ./pipelines/job/cli ./pipelines/status
 
 # The namespace has no network, so everything is fetched first. Packages take turns, since each starts its own servers.
 integration:

@@ -20,12 +20,12 @@ type stats struct {
 
 var allStats = operators.Several(
 	operators.Into(operators.Count[event](), func(s *stats, n int64) { s.Count = n }),
-	operators.Into(operators.DistinctCount(nOf), func(s *stats, n int64) { s.Distinct = n }),
+	operators.Into(operators.CountDistinct(nOf), func(s *stats, n int64) { s.Distinct = n }),
 	operators.Into(operators.Min(nOf), func(s *stats, n int) { s.Min = n }),
 	operators.Into(operators.Max(nOf), func(s *stats, n int) { s.Max = n }),
 	operators.Into(operators.First(nOf), func(s *stats, n int) { s.First = n }),
 	operators.Into(operators.Last(nOf), func(s *stats, n int) { s.Last = n }),
-	operators.Into(operators.Mean(nOf), func(s *stats, n float64) { s.Mean = n }),
+	operators.Into(operators.Avg(nOf), func(s *stats, n float64) { s.Mean = n }),
 	operators.Into(operators.TopN(2, nOf), func(s *stats, top []event) { s.Top = top }),
 	operators.Into(sum, func(s *stats, n int) { s.Sum = n }),
 )

@@ -6,9 +6,9 @@ import (
 	"github.com/sluice/sluice/internal/state"
 )
 
-// DistinctCount counts different values exactly, and so keeps them all. They are of a type that could
+// CountDistinct counts different values exactly, and so keeps them all. They are of a type that could
 // be a key. Package sketch has an estimate that takes little room.
-func DistinctCount[T any, V comparable](of func(T) V) Aggregator[T, int64] {
+func CountDistinct[T any, V comparable](of func(T) V) Aggregator[T, int64] {
 	type set = map[V]struct{}
 	insert := func(seen *set, value V) {
 		if *seen == nil {

@@ -61,8 +61,8 @@ type mean struct {
 	Count int64
 }
 
-// Mean gives the arithmetic mean.
-func Mean[T any, N Number](of func(T) N) Aggregator[T, float64] {
+// Avg gives the arithmetic mean.
+func Avg[T any, N Number](of func(T) N) Aggregator[T, float64] {
 	return reduce("mean", of != nil,
 		func(value *T, _ *flow.Meta) mean { return mean{float64(of(*value)), 1} },
 		func(a, b mean) (mean, error) { return mean{a.Sum + b.Sum, a.Count + b.Count}, nil },

@@ -3,6 +3,7 @@ package pipelines
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/sluice/sluice/internal/engine"
@@ -16,10 +17,18 @@ type Reset struct {
 	// Offsets holds the next offset to read, by a queue's id such as "broker-a/3". With several sources
 	// the stage comes first, as in "orders:broker-a/3". Other queues stay where they are.
 	Offsets map[string]int64
-	// State is dropped if a queue moves back, since it would count records twice, and is kept otherwise.
-	// KeepState or DropState overrules that.
-	KeepState, DropState bool
+	// State is by default dropped if a queue moves back, since it would count records twice, and kept otherwise.
+	State ResetState
 }
+
+// ResetState says what a [Reset] does with the state of all stages.
+type ResetState string
+
+// What may overrule the default.
+const (
+	KeepAll ResetState = "keep"
+	DropAll ResetState = "drop"
+)
 
 // A ResetPlan is what a [Reset] does.
 type ResetPlan struct {
@@ -54,7 +63,9 @@ func (p *Pipeline) reset(ctx context.Context, to Reset, confirmed bool) (plan Re
 	if err := errors.Join(err, to.validate()); err != nil {
 		return plan, err
 	}
-	made, err := engine.ResetJob(ctx, graph, config, engine.Reset(to), confirmed)
+	made, err := engine.ResetJob(ctx, graph, config, engine.Reset{
+		Earliest: to.Earliest, Latest: to.Latest, Time: to.Time, Offsets: to.Offsets, KeepState: to.State == KeepAll, DropState: to.State == DropAll,
+	}, confirmed)
 	if err != nil {
 		return plan, err
 	}
@@ -75,8 +86,8 @@ func (r Reset) validate() error {
 	switch {
 	case targets != 1:
 		return errors.New("a reset needs exactly one of the earliest, the latest, a time and offsets")
-	case r.KeepState && r.DropState:
-		return errors.New("a reset cannot both keep and drop state")
+	case r.State != "" && r.State != KeepAll && r.State != DropAll:
+		return fmt.Errorf("the state of a reset is %q; use KeepAll or DropAll, or leave it out", r.State)
 	}
 	return nil
 }

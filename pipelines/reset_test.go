@@ -73,8 +73,10 @@ func TestAResetDropsStateOnlyWhenItGoesBack(t *testing.T) {
 		if rows := f.totals.Rows(); len(rows) != 2 || rows[1].Value != 111 {
 			t.Errorf("got %v, want 101 and then 111", rows)
 		}
-		reset(pipelines.Reset{Earliest: true, KeepState: true}, 1, 0)
-		reset(pipelines.Reset{Latest: true, DropState: true}, 0, 1)
+		reset(pipelines.Reset{Earliest: true, State: pipelines.KeepAll}, 1, 0)
+		reset(pipelines.Reset{Latest: true, State: pipelines.DropAll}, 0, 1)
+		_, err := f.build(f.summing).Reset(t.Context(), pipelines.Reset{Latest: true, State: "clear"})
+		testkit.WantError(t, err, `the state of a reset is "clear"`)
 	})
 }
 

@@ -176,7 +176,7 @@ func TestATotalLargerThanAChunkIsSentInParts(t *testing.T) {
 		f.topic.Bounded = true
 		f.topic.Append(0, numbered(0, 5000)...)
 		w := f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
-			long := operators.DistinctCount(func(e event) string { return fmt.Sprintf("%1000d", e.N) })
+			long := operators.CountDistinct(func(e event) string { return fmt.Sprintf("%1000d", e.N) })
 			pipelines.To(sumsBy(events, operators.Several(operators.Into(long, func(sum *int, n int64) { *sum = int(n) }))), "out", f.totals.Via(wire))
 		})
 		testkit.Must(t, w.run.Wait())

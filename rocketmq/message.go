@@ -1,7 +1,6 @@
 package rocketmq
 
 import (
-	"bytes"
 	"strings"
 	"sync"
 	"time"
@@ -55,9 +54,11 @@ type Message struct {
 	Body   []byte
 	Offset int64
 
-	record     stored.View
-	properties []byte
+	record stored.View
+	properties
 }
+
+type properties = stored.PropertyList
 
 // ID returns the id that the producer gave the message, or else the broker's.
 // A message that was sent twice has the same id at two offsets.
@@ -66,11 +67,6 @@ func (m *Message) ID() string {
 		return id
 	}
 	return m.record.OffsetID()
-}
-
-// IDHasPrefix says whether the id that the producer gave begins so. A no costs next to nothing.
-func (m *Message) IDHasPrefix(prefix []byte) bool {
-	return bytes.Contains(m.properties, prefix) && bytes.HasPrefix(stored.Property(m.properties, stored.PropertyID), prefix)
 }
 
 // Tag returns the message's tag, or "".

@@ -13,7 +13,7 @@ import (
 // Check says whether a message like this one could be sent, and stores nothing. It looks at the topic,
 // the account's right to send to it, and whether its brokers can delay a message if this one is delayed.
 func (p *Producer) Check(ctx context.Context, like Outgoing) error {
-	queues, err := p.client.WritableQueues(ctx, like.Topic, true)
+	queues, err := p.client.writableQueues(ctx, like.Topic, true)
 	if err != nil {
 		return err
 	}

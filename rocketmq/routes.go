@@ -54,9 +54,20 @@ func (c *Client) Queues(ctx context.Context, topic string) ([]Queue, error) {
 	return slices.Clone(r.readable), nil
 }
 
-// WritableQueues returns those that take messages and have a master, sorted likewise. They come from the
-// last route, unless that has none or fresh is set.
-func (c *Client) WritableQueues(ctx context.Context, topic string, fresh bool) ([]Queue, error) {
+// RefreshRoute asks the name servers where a topic is now, as the client does every [Config.RouteRefresh].
+// After an error, the last route stays in use.
+func (c *Client) RefreshRoute(ctx context.Context, topic string) error {
+	_, err := c.Queues(ctx, topic)
+	return err
+}
+
+// WritableQueues returns the queues that take messages and have a master, sorted by broker and id. They come
+// from the last route, unless that has none, so call [Client.RefreshRoute] after a failed send.
+func (c *Client) WritableQueues(ctx context.Context, topic string) ([]Queue, error) {
+	return c.writableQueues(ctx, topic, false)
+}
+
+func (c *Client) writableQueues(ctx context.Context, topic string, fresh bool) ([]Queue, error) {
 	if err := c.checkTopic(topic); err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func run(ctx context.Context) error {
 	byUser := operators.KeyBy(clicks, func(c click) string { return c.User })
 	sessions := operators.Aggregate(byUser, "visits", operators.Sessions(30*time.Minute), operators.Several(
 		operators.Into(operators.Count[click](), func(v *visit, n int64) { v.Clicks = n }),
-		operators.Into(operators.DistinctCount(page), func(v *visit, n int64) { v.Pages = n }),
+		operators.Into(operators.CountDistinct(page), func(v *visit, n int64) { v.Pages = n }),
 		operators.Into(operators.First(page), func(v *visit, page string) { v.Entry = page }),
 		operators.Into(operators.Last(page), func(v *visit, page string) { v.Exit = page }),
 	))

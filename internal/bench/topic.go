@@ -50,7 +50,7 @@ func (r *run) openTopic(ctx context.Context) (err error) {
 	case messages > 0:
 		return fmt.Errorf("topic %s already holds data (messages: %d); leave out --topic to use a scratch topic, or add --read-only", r.Topic, messages)
 	}
-	writable, err := r.client.WritableQueues(ctx, r.Topic, false)
+	writable, err := r.client.WritableQueues(ctx, r.Topic)
 	if err == nil && !slices.Equal(writable, r.queues) {
 		return fmt.Errorf("topic %s has queues that can only be read or only be written to; name another with --topic", r.Topic)
 	}

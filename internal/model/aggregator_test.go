@@ -123,13 +123,13 @@ func (p *plan) singleAggregator(n needs, f fault) aggregator {
 	options := []aggregator{
 		newAggregator("Count", fault{}, operators.Count[record](), func(items []item) any { return len(items) }),
 		newAggregator("Sum", f, operators.Sum(number), func(items []item) any { return sum(items) }),
-		newAggregator("Mean", f, operators.Mean(number), func(items []item) any { return float64(sum(items)) / float64(len(items)) }),
+		newAggregator("Avg", f, operators.Avg(number), func(items []item) any { return float64(sum(items)) / float64(len(items)) }),
 		newAggregator("Min", f, operators.Min(number), func(items []item) any { return slices.Min(numbers(items)) }),
 		newAggregator("Max", f, operators.Max(number), func(items []item) any { return slices.Max(numbers(items)) }),
 		newAggregator("First", f, operators.First(f.mustPass), func(items []item) any { return inTimeOrder(items)[0].record }),
 		newAggregator("Last", f, operators.Last(f.mustPass), func(items []item) any { return inTimeOrder(items)[len(items)-1].record }),
 		newAggregator("TopN", f, operators.TopN(3, func(r record) int { return number(r) / 5 }), topThree),
-		newAggregator("DistinctCount", f, operators.DistinctCount(number), func(items []item) any { return len(distinct(items)) }),
+		newAggregator("CountDistinct", f, operators.CountDistinct(number), func(items []item) any { return len(distinct(items)) }),
 		newAggregator("Fold with merge", f, histogramFold(f), func(items []item) any { return histogram(items) }),
 	}
 	if !n.merging {

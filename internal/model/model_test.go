@@ -23,7 +23,7 @@ type coverage map[string]int
 var required = []string{
 	"Map", "Filter", "FlatMap", "Branch", "Union", "diamond", "union of stored and computed records", "AsyncMap", "unordered AsyncMap",
 	"Tumbling", "Sliding", "uneven Sliding", "Offset", "In", "Sessions", "Counted in time order", "Counted in order of arrival", "Early",
-	"Count", "Sum", "Mean", "Min", "Max", "First", "Last", "TopN", "DistinctCount", "Several", "sketches",
+	"Count", "Sum", "Avg", "Min", "Max", "First", "Last", "TopN", "CountDistinct", "Several", "sketches",
 	"Fold", "Fold with merge", "Fold that depends on order",
 	"Running in time order", "Running in order of arrival", "Deduplicate in time order", "Deduplicate in order of arrival", "Batch",
 	"Process in time order", "Process in order of arrival", "expiry", "timers in time order", "timers in order of arrival",

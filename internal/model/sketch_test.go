@@ -43,7 +43,7 @@ func (p *plan) addSketchOf(k *keying, windows windowing, f fault) {
 		}
 	}
 	both := operators.Several(
-		operators.Into(sketch.DistinctCount(func(r record) int { return r.N }), func(e *estimates, n int64) { e.Distinct = n }),
+		operators.Into(sketch.CountDistinct(func(r record) int { return r.N }), func(e *estimates, n int64) { e.Distinct = n }),
 		operators.Into(sketch.Quantiles(func(r record) int { return f.mustPass(r).N }, ranks...), func(e *estimates, q []float64) { e.Quantiles = q }))
 	p.addStage(name, "sketches", out, unordered, func(w wiring) pipelines.Stream[record] {
 		return operators.FlatMap(onlyFinal(operators.Aggregate(k.build(w), name, windows.product, both), name), name+".text", eachEstimate)

@@ -65,6 +65,17 @@ func Property(list []byte, name string) (value []byte) {
 	return value
 }
 
+// A PropertyList is embedded in the client's message for [IDHasPrefix], and adds nothing to that type's methods.
+type PropertyList []byte
+
+func (l PropertyList) list() []byte { return l }
+
+// IDHasPrefix says whether the id that the producer gave begins so. A no costs next to nothing.
+func IDHasPrefix(message interface{ list() []byte }, prefix []byte) bool {
+	list := message.list()
+	return bytes.Contains(list, prefix) && bytes.HasPrefix(Property(list, PropertyID), prefix)
+}
+
 // IsSystemProperty reports whether RocketMQ gives the name a meaning of its own.
 func IsSystemProperty(name string) bool {
 	switch name {

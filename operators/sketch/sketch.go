@@ -20,9 +20,9 @@ import (
 	"github.com/sluice/sluice/operators"
 )
 
-// DistinctCount estimates how many different values there are, with HyperLogLog: to about 1%, in about
+// CountDistinct estimates how many different values there are, with HyperLogLog: to about 1%, in about
 // 16 KiB at most. The values are of a type that could be a key.
-func DistinctCount[T any, V comparable](of func(T) V) operators.Aggregator[T, int64] {
+func CountDistinct[T any, V comparable](of func(T) V) operators.Aggregator[T, int64] {
 	values, err := state.NewKeyCodec[V]()
 	return operators.Aggregator[T, int64](aggregate.Recipe[T, hyperloglog.Sketch, uint64, int64]{
 		Name: "distinct estimate",

@@ -48,7 +48,7 @@ func shuffled(n int, seed uint64) []float64 {
 }
 
 func TestDistinctCountIsCloseAndIgnoresOrder(t *testing.T) {
-	distinct := sketch.DistinctCount(func(v float64) int { return int(v+1) / 2 })
+	distinct := sketch.CountDistinct(func(v float64) int { return int(v+1) / 2 })
 	for _, n := range []int{4, 1000, 15_000, 16_400, 60_000} {
 		first, err := total(t, distinct, shuffled(n, 1))
 		testkit.Must(t, err)

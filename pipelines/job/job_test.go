@@ -180,7 +180,7 @@ func TestFaultsAreNamedByLine(t *testing.T) {
 		{old: "orders: count", new: "shop: count", want: "already has a field called shop"},
 		{old: "key: shop", new: "key: shop + city", want: "name one field"},
 		{old: "{stdout: {}}", new: "{stdout: {}, file: {path: out}}", want: "sink takes exactly one of "},
-		{old: "{stdout: {}}", new: "{file: {path: out, roll_size: 5}}", want: "with its unit"},
+		{old: "{stdout: {}}", new: "{file: {path: out, roll_bytes: 5}}", want: "with its unit"},
 		{old: "name: test", new: "name: test\ndelivery: exactly_once", want: "may repeat output"},
 		{old: "${STORE}", new: "redis.internal:6379", want: "put redis:// before it"},
 		{old: "{stdout: {}}", new: "{file: {path: ~/out}}", want: "${HOME}"},

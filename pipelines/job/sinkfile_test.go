@@ -30,14 +30,14 @@ func readOnlyMatch(t *testing.T, pattern string) []byte {
 }
 
 func TestFileSinkWritesCSVIntoFolders(t *testing.T) {
-	for escape, want := range map[string]string{"true": "'=1+1", "false": "=1+1"} {
+	for keep, want := range map[string]string{"false": "'=1+1", "true": "=1+1"} {
 		out := t.TempDir()
 		wantLines(t, withFileSink(`
   file:
     path: `+out+`
     format: csv
     compression: gzip
-    escape_formulas: `+escape+`
+    keep_formulas: `+keep+`
     columns: {note: note, cents: cents * 2, tags: tags, absent: absent, at: ts}
     types: {at: time}
     folders:
@@ -113,7 +113,7 @@ func TestFaultsInFileSinks(t *testing.T) {
 	for keys, words := range map[string]string{
 		"file: {path: o, format: csv}":                                     "needs columns",
 		"file: {path: o, columns: {a: a}}":                                 "only with format: csv or parquet",
-		"file: {path: o, escape_formulas: false}":                          "only with format: csv",
+		"file: {path: o, keep_formulas: true}":                             "only with format: csv",
 		"file: {path: o, format: csv, columns: {a: a}, types: {b: int}}":   "not one of the columns",
 		"file: {path: o, format: csv, columns: {a: a}, types: {a: money}}": "text or int",
 		"file: {path: o, compression: lz4}":                                "gzip or zstd",

@@ -19,7 +19,7 @@ const tableSink = `
     table: orders
     key: id
     op: type
-    time_zone: "+08:00"
+    zone: "+08:00"
     columns:
       id: data.id
       price: data.price

@@ -57,7 +57,7 @@ func TestFileSourceFaults(t *testing.T) {
 		{"path: in.jsonl", "", "[\n{}\n]", "no array around them"},
 		{"path: in.jsonl", "", "{}\r{}\r", "carriage return"},
 		{"path: in.jsonl", "", "{\"a\":\"caf\xe9\"}", "not UTF-8"},
-		{"path: in.jsonl, max_line_size: 1B", "", "{}", "limit of 1 bytes"},
+		{"path: in.jsonl, max_line_bytes: 1B", "", "{}", "limit of 1 bytes"},
 		{"path: in.jsonl, numbers: n", "", "", "applies only with format: csv"},
 		{"path: in.csv, delimiter: comma", "", "", "job.yaml:2:42: delimiter"},
 		{"path: in.csv, numbers: n, booleans: n", "", "", "choose one"},

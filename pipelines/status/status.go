@@ -48,35 +48,42 @@ func Handler(p *pipelines.Pipeline) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	page, _ := fs.Sub(embedded, "page") // the name is valid
-
 	mux := http.NewServeMux()
-	mux.Handle("GET /", http.FileServerFS(page))
-	mux.Handle("GET /metrics", metrics)
-	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(observer.Status()) // only the client can fail it
-	})
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if s := observer.Snapshot(); s.Live {
-			answer(w, http.StatusOK, "ok")
-		} else {
-			answer(w, http.StatusServiceUnavailable, s.Phase, s.Troubles...)
-		}
-	})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if s := observer.Snapshot(); s.Ready {
-			answer(w, http.StatusOK, s.Phase)
-		} else {
-			answer(w, http.StatusServiceUnavailable, s.Phase, s.Troubles...)
-		}
-	})
+	for pattern, serve := range routes(observer, metrics) {
+		mux.Handle(pattern, serve)
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		mux.ServeHTTP(w, r)
 	}), nil
+}
+
+func routes(observer *telemetry.Observer, metrics http.Handler) map[string]http.HandlerFunc {
+	page, _ := fs.Sub(embedded, "page") // the name is valid
+	return map[string]http.HandlerFunc{
+		"GET /":        http.FileServerFS(page).ServeHTTP,
+		"GET /metrics": metrics.ServeHTTP,
+		"GET /status": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(observer.Status()) // only the client can fail it
+		},
+		"GET /healthz": func(w http.ResponseWriter, _ *http.Request) {
+			if s := observer.Snapshot(); s.Live {
+				answer(w, http.StatusOK, "ok")
+			} else {
+				answer(w, http.StatusServiceUnavailable, s.Phase, s.Troubles...)
+			}
+		},
+		"GET /readyz": func(w http.ResponseWriter, _ *http.Request) {
+			if s := observer.Snapshot(); s.Ready {
+				answer(w, http.StatusOK, s.Phase)
+			} else {
+				answer(w, http.StatusServiceUnavailable, s.Phase, s.Troubles...)
+			}
+		},
+	}
 }
 
 func answer(w http.ResponseWriter, code int, verdict string, reasons ...string) {

@@ -17,7 +17,7 @@ import (
 //
 //	CREATE TABLE visits (page text, seen datetime(3))
 func Example() {
-	config := mysql.Config{URL: "mysql://sluice@localhost/site", Password: os.Getenv("MYSQL_PASSWORD"), Table: "visits", TimeZone: "+08:00"}
+	config := mysql.Config{URL: "mysql://sluice@localhost/site", Password: os.Getenv("MYSQL_PASSWORD"), Table: "visits", Zone: time.FixedZone("China", 8*3600)}
 	visits := mysql.New(config, table.Mapping[string]{Columns: []table.Column[string]{
 		table.Text("page", strings.ToLower),
 		table.Time("seen", func(string) time.Time { return time.Now() }),

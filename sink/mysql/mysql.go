@@ -30,8 +30,8 @@ type Config struct {
 	// Markers is the marker table, which is made if it is missing. The default is sluice_markers, in Table's database.
 	// Change it only after a clean stop.
 	Markers string
-	// TimeZone is the offset from UTC, such as +08:00, of columns and text that have none. The default is +00:00.
-	TimeZone string
+	// Zone is that of columns and text that have none: a [time.FixedZone], or by default UTC.
+	Zone *time.Location
 	// Connections is the most that a worker opens, 8 by default.
 	Connections int
 	// Timeout bounds each request. It is 30 seconds by default, and at least 2.
@@ -48,7 +48,7 @@ func New[T any](config Config, mapping table.Mapping[T]) sink.Sink[T] {
 	}
 	return sqlsink.New(dialect, sqlsink.Config{
 		URL: config.URL, Password: config.Password, Table: config.Table, Markers: config.Markers,
-		TimeZone: config.TimeZone, Connections: config.Connections, Timeout: config.Timeout,
+		Zone: config.Zone, Connections: config.Connections, Timeout: config.Timeout,
 	}, mapping)
 }
 

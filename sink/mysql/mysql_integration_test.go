@@ -48,7 +48,7 @@ func TestMySQL(t *testing.T) {
 		URL: server.URL, DB: server.DB, HoldsNUL: true,
 		Waiting: "SELECT count FROM information_schema.innodb_metrics WHERE name = 'lock_row_lock_current_waits'",
 		Sink: func(c sqlsink.Config, m table.Mapping[sqltest.Change]) sink.Sink[sqltest.Change] {
-			return mysql.New(mysql.Config{URL: c.URL, Password: c.Password, Table: c.Table, Markers: c.Markers, TimeZone: c.TimeZone, Connections: c.Connections, Timeout: c.Timeout}, m)
+			return mysql.New(mysql.Config{URL: c.URL, Password: c.Password, Table: c.Table, Markers: c.Markers, Zone: c.Zone, Connections: c.Connections, Timeout: c.Timeout}, m)
 		},
 		Words: strings.NewReplacer("{quote}", "`", "{schema}", "lab", "{password}", "IDENTIFIED BY", "{sessions}", "information_schema.processlist WHERE user",
 			"{commit}", "\x03COMMIT",

@@ -158,7 +158,10 @@ func (w *writer) plan(ctx context.Context, records [][]byte) ([]byte, error) {
 
 // route adds a topic's queues to a plan.
 func (w *writer) route(ctx context.Context, s state, topic string, fresh bool) error {
-	writable, err := w.client.WritableQueues(ctx, topic, fresh)
+	if fresh {
+		_ = w.client.RefreshRoute(ctx, topic) // Brokers serve without name servers.
+	}
+	writable, err := w.client.WritableQueues(ctx, topic)
 	if err != nil {
 		return err
 	}

@@ -122,7 +122,7 @@ func (c *cluster) checkTopic(ctx context.Context, client *rocketmq.Client, topic
 	if err := producer.Check(ctx, rocketmq.Outgoing{Topic: topic}); err != nil || job.AtLeastOnce {
 		return err
 	}
-	queues, err := client.WritableQueues(ctx, topic, false)
+	queues, err := client.WritableQueues(ctx, topic)
 	for _, q := range queues {
 		var held rocketmq.Range
 		if held, err = client.Range(ctx, q); err == nil {

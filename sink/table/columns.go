@@ -37,7 +37,7 @@ func Bool[T any](name string, value func(T) bool) Column[T] {
 	return newColumn(name, func(dst []byte, r T) ([]byte, error) { return appendBool(dst, value(r)), nil })
 }
 
-// Time is a column of times. One whose type has no zone gets the time of day in the sink's TimeZone.
+// Time is a column of times. One whose type has no zone gets the time of day in the sink's Zone.
 func Time[T any](name string, value func(T) time.Time) Column[T] {
 	return newColumn(name, func(dst []byte, r T) ([]byte, error) { return appendTime(dst, value(r)) })
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/panics"
 	"github.com/sluice/sluice/internal/stamp"
+	"github.com/sluice/sluice/internal/stored"
 	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/source"
@@ -107,7 +108,7 @@ func (r *reader[T]) decode(messages []rocketmq.Message, batch *source.Batch[T]) 
 		messages = messages[:len(messages)-1]
 	}
 	for i := range messages {
-		if m := &messages[i]; m.IDHasPrefix(r.place[:]) {
+		if m := &messages[i]; stored.IDHasPrefix(m, r.place[:]) {
 			if sender, number, ok := r.place.Parse(m.ID()); ok {
 				batch.Stamps = append(batch.Stamps, source.Stamp{Offset: m.Offset, Sender: sender, Number: number})
 			}

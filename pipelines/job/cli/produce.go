@@ -127,7 +127,7 @@ func (p *production) createTopic(ctx context.Context, client *rocketmq.Client, q
 	if err := client.CreateTopic(ctx, p.topic, p.queues); err != nil {
 		return err
 	}
-	queues, err := client.WritableQueues(ctx, p.topic, false)
+	queues, err := client.WritableQueues(ctx, p.topic)
 	if err != nil {
 		return err
 	}

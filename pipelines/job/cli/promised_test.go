@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -18,7 +19,10 @@ import (
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/telemetry"
 	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/pipelines/job/internal/expression"
+	"github.com/sluice/sluice/pipelines/job/internal/record"
 	"github.com/sluice/sluice/pipelines/job/internal/settings"
+	"github.com/sluice/sluice/pipelines/job/internal/steps"
 )
 
 const promised = "../../../internal/release/promised/"
@@ -40,6 +44,18 @@ func flagsOf(command *cobra.Command) []string {
 		lines = append(lines, flagsOf(sub)...)
 	}
 	return lines
+}
+
+func TestTheNamesInExpressionsAreAsPromised(t *testing.T) {
+	var lines []string
+	for form, names := range map[string][]string{
+		"%s()": expression.Functions(), "aggregate %s()": steps.Functions, "$meta.%s": slices.Collect(maps.Keys(record.MetadataFields)),
+	} {
+		for _, name := range names {
+			lines = append(lines, fmt.Sprintf(form, name))
+		}
+	}
+	testkit.WantPromised(t, promised+"expressions.txt", lines)
 }
 
 func TestTheKeysOfJSONOutputAreAsPromised(t *testing.T) {

@@ -70,7 +70,7 @@ otherwise. --state overrules that.`,
 }
 
 func (f resetFlags) parse() (to pipelines.Reset, err error) {
-	to = pipelines.Reset{Earliest: f.to == "earliest", Latest: f.to == "latest", KeepState: f.state == "keep", DropState: f.state == "drop"}
+	to = pipelines.Reset{Earliest: f.to == "earliest", Latest: f.to == "latest", State: pipelines.ResetState(f.state)}
 	switch {
 	case !slices.Contains([]string{"", "keep", "drop"}, f.state):
 		return to, fmt.Errorf("--state is %q; use keep or drop", f.state)

@@ -21,9 +21,10 @@ const (
 
 // Config is what the user has set.
 type Config struct {
-	URL, Password, Table, Markers, TimeZone string
-	Connections                             int
-	Timeout                                 time.Duration
+	URL, Password, Table, Markers string
+	Zone                          *time.Location
+	Connections                   int
+	Timeout                       time.Duration
 }
 
 // Settings are a checked Config with its defaults.
@@ -58,11 +59,8 @@ func (d *Dialect) settings(c Config) (s Settings, err error) {
 	if s.Connections < 1 || s.Timeout < minTimeout {
 		return s, fmt.Errorf("give at least one connection, and a timeout of at least %v", minTimeout)
 	}
-	zone := cmp.Or(c.TimeZone, "+00:00")
-	parsed, err := time.Parse("-07:00", zone)
-	_, offset := parsed.Zone()
-	if s.Zone = time.FixedZone(zone, offset); err != nil || offset < -12*3600 || offset > 14*3600 {
-		return s, fmt.Errorf("the time zone is %q; give an offset from UTC, such as +08:00", zone)
+	if s.Zone, err = offsetOf(cmp.Or(c.Zone, time.UTC)); err != nil {
+		return s, err
 	}
 	if s.URL, err = d.parseURL(c.URL, c.Password); err != nil {
 		return s, err
@@ -72,6 +70,16 @@ func (d *Dialect) settings(c Config) (s Settings, err error) {
 	}
 	s.Markers, err = d.parseName(cmp.Or(c.Markers, defaultMarkers), s.Table.Schema)
 	return s, err
+}
+
+// offsetOf refuses a zone whose offset has ever changed, since the server may have other rules for it, or none.
+func offsetOf(zone *time.Location) (*time.Location, error) {
+	now := time.Now().In(zone)
+	_, offset := now.Zone()
+	if since, until := now.ZoneBounds(); !since.IsZero() || !until.IsZero() || offset%60 != 0 || offset < -12*3600 || offset > 14*3600 {
+		return nil, fmt.Errorf("the zone is %q; give a fixed offset from -12:00 to +14:00, such as +08:00 (in Go, a time.FixedZone)", zone)
+	}
+	return time.FixedZone(now.Format("-07:00"), offset), nil
 }
 
 // parseURL quotes nothing in its errors, since any part of a malformed URL may be the password.

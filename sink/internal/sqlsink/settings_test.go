@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/sink"
@@ -49,8 +50,8 @@ func TestDescribeNamesWhatIsWrong(t *testing.T) {
 		`the table name is ""`:      {URL: url},
 		`the table name is "a.b.c"`: {URL: url, Table: "a.b.c"},
 		`the table name is "a\x00"`: {URL: url, Table: "t", Markers: "a\x00"},
-		`the time zone is "+08:00'`: {URL: url, Table: "t", TimeZone: "+08:00';"},
-		`the time zone is "+20:00"`: {URL: url, Table: "t", TimeZone: "+20:00"},
+		`the zone is "far"`:         {URL: url, Table: "t", Zone: time.FixedZone("far", 20*3600)},
+		`the zone is "odd"`:         {URL: url, Table: "t", Zone: time.FixedZone("odd", 90)},
 		"at least one connection":   {URL: url, Table: "t", Connections: -1},
 	} {
 		_, err := postgres.New(config, mapping).Describe()

@@ -43,7 +43,7 @@ func values(t *testing.T, s Server) {
 
 func times(t *testing.T, s Server) {
 	b := s.Table(t, "(id int PRIMARY KEY, instant {instant}, clock {clock}, day date)", "id", "instant", "clock", "day")
-	b.Config.TimeZone = "+08:00"
+	b.Config.Zone = time.FixedZone("China", 8*3600)
 	same := func(id int, at any) Change { return Insert(id, at, at, at) }
 	b.Write([]Change{
 		same(0, time.Date(2024, 2, 29, 20, 0, 0, 123456000, time.UTC)),

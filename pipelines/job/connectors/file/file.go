@@ -26,5 +26,5 @@ type keys struct {
 
 func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
 	format, folders := k.Build(s)
-	return file.New(file.Config{Path: string(k.Path), RollAfter: k.RollAfter, RollBytes: int64(k.RollSize), Compression: k.Compression}, format, folders...)
+	return file.New(file.Config{Path: string(k.Path), RollAfter: k.RollAfter, RollBytes: int64(k.RollBytes), Compression: k.Compression}, format, folders...)
 }

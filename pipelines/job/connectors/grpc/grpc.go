@@ -83,6 +83,6 @@ type proxySink struct {
 func (p *proxySink) BuildSink(s build.Scope) sink.Sink[record.Record] {
 	return proxy.New(proxy.Config{
 		Endpoint: p.Endpoint, Credentials: p.Credentials(s), TLS: p.TLS.Config(s), Timeout: p.Timeout,
-		Topic: p.Topic, OtherTopics: p.OtherTopics, Concurrency: p.Concurrency, MaxBodyBytes: int(p.MaxBodySize),
+		Topic: p.Topic, OtherTopics: p.OtherTopics, Concurrency: p.Concurrency, MaxBodyBytes: int(p.MaxBodyBytes),
 	}, s.Bodies(), p.Envelope(s))
 }

@@ -23,6 +23,6 @@ type keys struct {
 
 func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
 	return mysql.New(mysql.Config{
-		URL: k.URL, Password: k.Password, TLS: k.TLS.Config(s), Table: k.Table, Markers: k.Markers, TimeZone: k.TimeZone, Connections: k.Connections, Timeout: k.Timeout,
+		URL: k.URL, Password: k.Password, TLS: k.TLS.Config(s), Table: k.Table, Markers: k.Markers, Zone: k.Zone.Location, Connections: k.Connections, Timeout: k.Timeout,
 	}, k.Mapping(s))
 }

@@ -22,6 +22,6 @@ type keys struct {
 
 func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
 	return postgres.New(postgres.Config{
-		URL: k.URL, Password: k.Password, Table: k.Table, Markers: k.Markers, TimeZone: k.TimeZone, Connections: k.Connections, Timeout: k.Timeout,
+		URL: k.URL, Password: k.Password, Table: k.Table, Markers: k.Markers, Zone: k.Zone.Location, Connections: k.Connections, Timeout: k.Timeout,
 	}, k.Mapping(s))
 }

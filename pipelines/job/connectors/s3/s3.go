@@ -37,6 +37,6 @@ func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
 	return s3.New(s3.Config{
 		Bucket: k.Bucket, Prefix: k.Prefix, Endpoint: k.Endpoint, Region: k.Region, TLS: k.TLS.Config(s),
 		AccessKey: k.AccessKey, SecretKey: k.SecretKey, SessionToken: k.SessionToken, InstanceRole: k.InstanceRole,
-		Timeout: k.Timeout, RollAfter: k.RollAfter, RollBytes: int64(k.RollSize), Compression: k.Compression,
+		Timeout: k.Timeout, RollAfter: k.RollAfter, RollBytes: int64(k.RollBytes), Compression: k.Compression,
 	}, format, folders...)
 }

@@ -3,15 +3,18 @@ package expression
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/builtin"
 	"github.com/expr-lang/expr/vm/runtime"
 
 	"github.com/sluice/sluice/pipelines/job/internal/record"
@@ -42,6 +45,9 @@ var functions = map[string]function{
 	"scaled":   {"scaled(decimal, places)", 2, 2, scaled},
 	"time":     {"time(value) or time(value, zone)", 1, 2, toTime},
 }
+
+// Functions names ours and expr's.
+func Functions() []string { return append(slices.Sorted(maps.Keys(functions)), builtin.Names...) }
 
 func functionOptions() []expr.Option {
 	options := []expr.Option{

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
-	"github.com/expr-lang/expr/builtin"
 
 	"github.com/sluice/sluice/pipelines/job/internal/record"
 	"github.com/sluice/sluice/pipelines/job/internal/settings"
@@ -168,7 +167,7 @@ func (w *rewriter) call(node *ast.CallNode) ast.Node {
 			return w.function(callee.Value, node.Arguments)
 		}
 		hint := "see the documentation of expressions"
-		if nearest := settings.Nearest(callee.Value, append(slices.Sorted(maps.Keys(functions)), builtin.Names...)); nearest != "" {
+		if nearest := settings.Nearest(callee.Value, Functions()); nearest != "" {
 			hint = "did you mean " + nearest + "?"
 		}
 		w.fail("there is no function %s; %s", callee.Value, hint)

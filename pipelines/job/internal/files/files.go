@@ -14,14 +14,14 @@ import (
 
 // Layout says what the files hold and where they go.
 type Layout struct {
-	Format         string                           `key:"format,starter" oneof:"jsonl lines csv parquet" default:"jsonl" doc:"jsonl, lines for each record's bytes as they are, csv or parquet"`
-	Compression    format.Compression               `key:"compression" oneof:"gzip zstd" example:"zstd" doc:"Adds .gz or .zst to the name. Parquet compresses its pages, with Snappy by default"`
-	Columns        settings.Named[build.Expression] `key:"columns" doc:"For CSV and Parquet, in order"`
-	Types          settings.Named[string]           `key:"types" oneof:"text int float bool time" unset:"text" doc:"Of the columns. A list or an object becomes JSON text"`
-	EscapeFormulas bool                             `key:"escape_formulas" default:"true" doc:"Escapes CSV cells that a spreadsheet would run"`
-	Folders        []folder                         `key:"folders" example:"[{time: ts}]" doc:"From the outermost inwards"`
-	TimeUnit       string                           `key:"time_unit" oneof:"s ms us ns" default:"ms" doc:"Of times that are numbers since 1970"`
-	RollSize       settings.Size                    `key:"roll_size" default:"128MiB" doc:"A task finishes its files when they reach this size, all together and before compression"`
+	Format       string                           `key:"format,starter" oneof:"jsonl lines csv parquet" default:"jsonl" doc:"jsonl, lines for each record's bytes as they are, csv or parquet"`
+	Compression  format.Compression               `key:"compression" oneof:"gzip zstd" example:"zstd" doc:"Adds .gz or .zst to the name. Parquet compresses its pages, with Snappy by default"`
+	Columns      settings.Named[build.Expression] `key:"columns" doc:"For CSV and Parquet, in order"`
+	Types        settings.Named[string]           `key:"types" oneof:"text int float bool time" unset:"text" doc:"Of the columns. A list or an object becomes JSON text"`
+	KeepFormulas bool                             `key:"keep_formulas" default:"false" doc:"Leaves as they are the CSV cells that a spreadsheet would run"`
+	Folders      []folder                         `key:"folders" example:"[{time: ts}]" doc:"From the outermost inwards"`
+	TimeUnit     string                           `key:"time_unit" oneof:"s ms us ns" default:"ms" doc:"Of times that are numbers since 1970"`
+	RollBytes    settings.Size                    `key:"roll_bytes" default:"128MiB" doc:"A task finishes its files when they reach this size, all together and before compression"`
 }
 
 type folder struct {
@@ -45,7 +45,7 @@ func (l *Layout) Build(s build.Scope) (format.Format[record.Record], []format.Fo
 
 func (l *Layout) format(s build.Scope) format.Format[record.Record] {
 	if l.Format != "csv" {
-		s.OnlyWith("format: csv", &l.EscapeFormulas)
+		s.OnlyWith("format: csv", &l.KeepFormulas)
 	}
 	if l.Format != "csv" && l.Format != "parquet" {
 		s.OnlyWith("format: csv or parquet; to choose the fields of other formats, add a map step", &l.Columns, &l.Types)
@@ -56,7 +56,7 @@ func (l *Layout) format(s build.Scope) format.Format[record.Record] {
 	case "lines":
 		return format.Lines(s.Bodies())
 	case "csv":
-		return format.CSV(format.CSVConfig{KeepFormulas: !l.EscapeFormulas}, l.columns(s)...)
+		return format.CSV(format.CSVConfig{KeepFormulas: l.KeepFormulas}, l.columns(s)...)
 	case "parquet":
 		return parquet.New(l.columns(s)...)
 	}

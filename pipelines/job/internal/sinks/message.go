@@ -13,16 +13,16 @@ import (
 
 // Message is the keys of both RocketMQ sinks.
 type Message struct {
-	Topic       string                           `key:"topic,required" example:"results" doc:"Takes the records that name no other"`
-	OtherTopics []string                         `key:"other_topics" doc:"The topics that topic_from may give beside it. Any other makes a bad record"`
-	TopicFrom   build.Expression                 `key:"topic_from" doc:"The record's own topic"`
-	Tag         build.Expression                 `key:"tag" example:"'\"paid\"'" unset:"the source's" doc:"Fixed text needs quotes of its own"`
-	Keys        []build.Expression               `key:"keys" example:"[id]" unset:"the source's" doc:"Null leaves one out"`
-	Group       build.Expression                 `key:"message_group" unset:"the source's" doc:"Order is kept within it"`
-	Properties  settings.Named[build.Expression] `key:"properties" doc:"Added to the source's. Null takes one out"`
-	DeliverAt   build.Expression                 `key:"deliver_at" doc:"Milliseconds since 1970, or a time. Needs RocketMQ 5, and makes the sink at least once"`
-	Metadata    string                           `key:"metadata" oneof:"keep drop" default:"keep" doc:"Whether to pass on the tag, keys, group and properties of the source's message"`
-	MaxBodySize settings.Size                    `key:"max_body_size" default:"4MiB" doc:"Should equal the brokers' maxMessageSize"`
+	Topic        string                           `key:"topic,required" example:"results" doc:"Takes the records that name no other"`
+	OtherTopics  []string                         `key:"other_topics" doc:"The topics that topic_from may give beside it. Any other makes a bad record"`
+	TopicFrom    build.Expression                 `key:"topic_from" doc:"The record's own topic"`
+	Tag          build.Expression                 `key:"tag" example:"'\"paid\"'" unset:"the source's" doc:"Fixed text needs quotes of its own"`
+	Keys         []build.Expression               `key:"keys" example:"[id]" unset:"the source's" doc:"Null leaves one out"`
+	Group        build.Expression                 `key:"message_group" unset:"the source's" doc:"Order is kept within it"`
+	Properties   settings.Named[build.Expression] `key:"properties" doc:"Added to the source's. Null takes one out"`
+	DeliverAt    build.Expression                 `key:"deliver_at" doc:"Milliseconds since 1970, or a time. Needs RocketMQ 5, and makes the sink at least once"`
+	Metadata     string                           `key:"metadata" oneof:"keep drop" default:"keep" doc:"Whether to pass on the tag, keys, group and properties of the source's message"`
+	MaxBodyBytes settings.Size                    `key:"max_body_bytes" default:"4MiB" doc:"Should equal the brokers' maxMessageSize"`
 	build.Account
 }
 

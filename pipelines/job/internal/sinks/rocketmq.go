@@ -23,6 +23,6 @@ func (r *rocketmqSink) BuildSink(s build.Scope) sink.Sink[record.Record] {
 	return producer.New(producer.Config{
 		NameServers: r.NameServers, Namespace: r.Namespace, Credentials: r.Credentials(s), TLS: r.TLS.Config(s), Timeout: r.Timeout,
 		Topic: r.Topic, OtherTopics: r.OtherTopics, Delayed: r.DeliverAt.IsSet(), ReadBackGroup: r.ReadBackGroup,
-		RetiredBrokers: r.RetiredBrokers, MaxBodyBytes: int(r.MaxBodySize), BatchSize: r.BatchSize,
+		RetiredBrokers: r.RetiredBrokers, MaxBodyBytes: int(r.MaxBodyBytes), BatchSize: r.BatchSize,
 	}, s.Bodies(), r.Envelope(s))
 }

@@ -13,17 +13,17 @@ import (
 )
 
 type fileSource struct {
-	Path        settings.Path    `key:"path,required" example:"orders.jsonl" doc:"A file, a pattern with *, ? and [...], or \"-\" with the quotes for standard input"`
-	Format      string           `key:"format" oneof:"jsonl csv bytes" unset:"csv if the path ends in .csv, else jsonl" doc:"bytes passes each line on as it is"`
-	Delimiter   string           `key:"delimiter" default:"," doc:"For CSV: one character, or tab"`
-	Numbers     []string         `key:"numbers" doc:"The CSV columns that are numbers"`
-	Booleans    []string         `key:"booleans" doc:"Those that are true or false"`
-	MaxLineSize settings.Size    `key:"max_line_size" default:"4MiB" doc:"A longer line or row is a bad record"`
-	EventTime   *build.EventTime `key:"event_time" example:"{field: ts, max_delay: 1s}" unset:"when the line is read" doc:"The time by which windows count a record"`
+	Path         settings.Path    `key:"path,required" example:"orders.jsonl" doc:"A file, a pattern with *, ? and [...], or \"-\" with the quotes for standard input"`
+	Format       string           `key:"format" oneof:"jsonl csv bytes" unset:"csv if the path ends in .csv, else jsonl" doc:"bytes passes each line on as it is"`
+	Delimiter    string           `key:"delimiter" default:"," doc:"For CSV: one character, or tab"`
+	Numbers      []string         `key:"numbers" doc:"The CSV columns that are numbers"`
+	Booleans     []string         `key:"booleans" doc:"Those that are true or false"`
+	MaxLineBytes settings.Size    `key:"max_line_bytes" default:"4MiB" doc:"A longer line or row is a bad record"`
+	EventTime    *build.EventTime `key:"event_time" example:"{field: ts, max_delay: 1s}" unset:"when the line is read" doc:"The time by which windows count a record"`
 }
 
 func (f *fileSource) BuildSource(s build.Scope, usage *record.Usage) build.Input {
-	config := file.Config{Path: string(f.Path), Stdin: s.Stdin, MaxLineBytes: int(f.MaxLineSize)}
+	config := file.Config{Path: string(f.Path), Stdin: s.Stdin, MaxLineBytes: int(f.MaxLineBytes)}
 	if f.Format != "csv" && (f.Format != "" || !strings.EqualFold(filepath.Ext(config.Path), ".csv")) {
 		s.OnlyWith("format: csv", &f.Delimiter, &f.Numbers, &f.Booleans)
 		usage.Opaque = f.Format == "bytes"

@@ -19,7 +19,7 @@ type pullSource struct {
 	StartFallback string           `key:"start_fallback" default:"earliest" doc:"With start: group, where a queue with no offset begins"`
 	Stop          string           `key:"stop" oneof:"latest" example:"latest" unset:"never" doc:"Ends the job at the end of the topic as it stood when the job first ran"`
 	OutOfRange    pull.OutOfRange  `key:"out_of_range" oneof:"stop earliest latest" default:"stop" doc:"What to do when a queue no longer holds the next message"`
-	MaxBodySize   settings.Size    `key:"max_body_size" default:"16MiB" doc:"A message that is larger, once it is decompressed, is a bad record"`
+	MaxBodyBytes  settings.Size    `key:"max_body_bytes" default:"16MiB" doc:"A message that is larger, once it is decompressed, is a bad record"`
 	EventTime     *build.EventTime `key:"event_time" example:"{field: ts, max_delay: 1s}" unset:"when the broker stored it" doc:"The time by which windows count a record"`
 }
 
@@ -27,7 +27,7 @@ func (p *pullSource) BuildSource(s build.Scope, usage *record.Usage) build.Input
 	config := pull.Config{
 		NameServers: p.NameServers, Namespace: p.Namespace, Credentials: p.Credentials(s), TLS: p.TLS.Config(s),
 		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard,
-		Start: p.start(s), StopAtEnd: p.Stop != "", OutOfRange: p.OutOfRange, MaxBodyBytes: int(p.MaxBodySize),
+		Start: p.start(s), StopAtEnd: p.Stop != "", OutOfRange: p.OutOfRange, MaxBodyBytes: int(p.MaxBodyBytes),
 	}
 	return s.InputOf(pull.New(config, usage.MetadataCodec()), p.EventTime)
 }

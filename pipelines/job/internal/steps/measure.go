@@ -25,8 +25,10 @@ type measure struct {
 	rank     float64
 }
 
+// Functions names those that an aggregate may call.
+var Functions = []string{"count", "sum", "avg", "min", "max", "first", "last", "count_distinct", "approx_count_distinct", "quantile"}
+
 var (
-	functions = []string{"count", "sum", "avg", "min", "max", "first", "last", "count_distinct", "approx_count_distinct", "quantile"}
 	callForm  = regexp.MustCompile(`(?s)^\s*(\w+)\s*\((.*)\)\s*$`)
 	rankForm  = regexp.MustCompile(`(?s)^(.*),\s*(0?\.\d+|0|1|1\.0+)\s*$`)
 	errNoCall = errors.New("write one call, such as sum(cents) or count(); to compute with its result, add a set step after this one")
@@ -41,8 +43,8 @@ func (m *measure) UnmarshalText(text []byte) error {
 	}
 	function, argument := strings.ToLower(parts[1]), strings.TrimSpace(parts[2])
 	switch {
-	case !slices.Contains(functions, function):
-		return fmt.Errorf("there is no such function; %s", settings.Suggest(function, "the functions", functions))
+	case !slices.Contains(Functions, function):
+		return fmt.Errorf("there is no such function; %s", settings.Suggest(function, "the functions", Functions))
 	case function == "count" && (argument == "" || argument == "*"):
 		argument = "true"
 	case function == "quantile":
@@ -119,7 +121,7 @@ func (m *measure) aggregator(name string, index int) operators.Aggregator[contri
 	case "sum":
 		a = skippingNull(index, summing(name, term), total.value)
 	case "avg":
-		a = skippingNull(index, operators.Mean(number), func(mean float64) any { return mean })
+		a = skippingNull(index, operators.Avg(number), func(mean float64) any { return mean })
 	case "min", "max":
 		a = skippingNull(index, extreme(m.function, term), saved)
 	case "first":
@@ -127,9 +129,9 @@ func (m *measure) aggregator(name string, index int) operators.Aggregator[contri
 	case "last":
 		a = skippingNull(index, operators.Last(term), saved)
 	case "count_distinct":
-		a = skippingNull(index, operators.DistinctCount(distinct), count)
+		a = skippingNull(index, operators.CountDistinct(distinct), count)
 	case "approx_count_distinct":
-		a = skippingNull(index, sketch.DistinctCount(distinct), count)
+		a = skippingNull(index, sketch.CountDistinct(distinct), count)
 	case "quantile":
 		a = skippingNull(index, sketch.Quantiles(number, m.rank), func(values []float64) any { return values[0] })
 	default:

@@ -19,7 +19,7 @@ type Keys struct {
 	Key         []string                         `key:"key" example:"[shop]" doc:"The columns of the primary key or of a unique index"`
 	Op          build.Expression                 `key:"op" unset:"upsert with a key, else insert" doc:"Gives insert, upsert, update (an upsert) or delete, in any case. It needs a key"`
 	Markers     string                           `key:"markers" unset:"sluice_markers, beside the table" doc:"The marker table. Change it only after a clean stop"`
-	TimeZone    string                           `key:"time_zone" default:"+00:00" doc:"The fixed offset of columns and text that have none"`
+	Zone        settings.Zone                    `key:"zone" default:"UTC" doc:"Of columns and text that have none. Only UTC or an offset, such as +08:00"`
 	Connections int                              `key:"connections" default:"8" doc:"The most that a worker opens"`
 	Timeout     time.Duration                    `key:"timeout" default:"30s" doc:"Bounds each request; at least 2s"`
 }

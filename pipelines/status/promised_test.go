@@ -1,0 +1,14 @@
+package status
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"testing"
+
+	"github.com/sluice/sluice/internal/testkit"
+)
+
+func TestTheRoutesAreAsPromised(t *testing.T) {
+	testkit.WantPromised(t, "../../internal/release/promised/routes.txt", slices.Collect(maps.Keys(routes(nil, http.NotFoundHandler()))))
+}
