@@ -16,22 +16,17 @@ import (
 	"github.com/sluice/sluice/internal/testkit"
 )
 
-func blocksIn(t *testing.T, page, language string) (blocks []string) {
-	text, err := os.ReadFile(filepath.Join("../..", page))
-	testkit.Must(t, err)
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
-		blocks = append(blocks, match[1])
-	}
-	return blocks
-}
-
-// newcomer has sluice on the path, and sluice dev running.
-func newcomer(t *testing.T) *site {
+func withSluiceOnThePath(t *testing.T, env ...string) *site {
 	self, err := os.Executable()
 	testkit.Must(t, err)
 	bin := t.TempDir()
 	testkit.Must(t, os.Symlink(self, filepath.Join(bin, "sluice")))
-	s := newSite(t, "PATH="+bin+":"+os.Getenv("PATH"))
+	return newSite(t, append(env, "PATH="+bin+":"+os.Getenv("PATH"))...)
+}
+
+// newcomer has sluice dev running.
+func newcomer(t *testing.T) *site {
+	s := withSluiceOnThePath(t)
 	dev := s.start("dev", "--port", "0")
 	testkit.Await(t, "the broker is up", func() bool { return dev.stdout.Has("sluice run") })
 	s.env = append(s.env, "NAMESRV="+regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(dev.stdout.String()))
@@ -52,7 +47,7 @@ func (s *site) shell(script string) string {
 
 func TestTheReadmeLeadsToAFirstResult(t *testing.T) {
 	t.Parallel()
-	blocks := blocksIn(t, "README.md", "sh")
+	blocks := testkit.Snippets(t, "README.md", "sh")
 	before, _, runs := strings.Cut(blocks[1], "sluice run job.yaml")
 	if !strings.HasSuffix(blocks[0], "sluice dev\n") || !runs {
 		t.Fatalf("the README no longer begins with dev and ends with run: %q", blocks)
@@ -69,11 +64,21 @@ func TestTheReadmeLeadsToAFirstResult(t *testing.T) {
 
 func TestTheManualsCommandsRunInOrder(t *testing.T) {
 	t.Parallel()
-	out := newcomer(t).shell(strings.Join(blocksIn(t, "docs/commands.md", "sh"), ""))
+	out := newcomer(t).shell(strings.Join(testkit.Snippets(t, "docs/commands.md", "sh"), ""))
 	for _, part := range []string{`{"text":"urgent"}`, `{"shop":"shop-`, `{"city":`} {
 		if !strings.Contains(out, part) {
 			t.Errorf("the output lacks %s", part)
 		}
+	}
+}
+
+func TestTheExamplesCommandsRun(t *testing.T) {
+	t.Parallel()
+	s := withSluiceOnThePath(t)
+	s.folder = testkit.Root(t)
+	out := s.shell(strings.Join(testkit.Snippets(t, "examples/README.md", "sh"), ""))
+	if !strings.Contains(out, `"price"`) || !strings.Contains(out, `"paid":false`) {
+		t.Errorf("got %s", out)
 	}
 }
 
@@ -90,10 +95,8 @@ func TestTheManualsJobFilesRunOnASample(t *testing.T) {
 	t.Parallel()
 	s, redis := newcomer(t), miniredis.RunT(t)
 	s.shell("sluice produce --topic orders --sample 50; sluice tail --topic orders -n 50 --json > sample.jsonl")
-	pages, _ := filepath.Glob("../../docs/*.md")
-	more, _ := filepath.Glob("../../docs/*/*.md")
-	for _, page := range slices.Concat([]string{"../../README.md"}, pages, more) {
-		for _, text := range blocksIn(t, strings.TrimPrefix(page, "../../"), "yaml") {
+	for _, page := range testkit.Pages(t) {
+		for _, text := range testkit.Snippets(t, page, "yaml") {
 			for key, lines := range missingKeys {
 				if !strings.Contains("\n"+text, "\n"+key+":") {
 					text += lines

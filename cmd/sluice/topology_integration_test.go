@@ -143,7 +143,8 @@ func TestARunningJobFollowsItsClusterAndStopsWithoutItsStore(t *testing.T) {
 		testkit.Await(t, "each log names the way out", func() bool { return w.stderr.Has("sluice retire FILE --broker broker-b") })
 	}
 	revision := job.revision()
-	plan := job.start("retire", "live.yaml", "--broker", "broker-b")
+	shown := commandsOf(strings.ReplaceAll(testkit.Snippets(t, "docs/scaling.md", "sh")[0], "totals.yaml", "live.yaml"))
+	plan := job.start(shown[0]...)
 	plan.wantExit(t, 0)
 	if !plan.stdout.Has("are never read") || !plan.stdout.Has("waiting output goes to") || !plan.stdout.Has("Nothing was changed") {
 		t.Errorf("the plan is:\n%s", &plan.stdout)
@@ -151,7 +152,7 @@ func TestARunningJobFollowsItsClusterAndStopsWithoutItsStore(t *testing.T) {
 	if job.revision() != revision || job.isExact(job.closedWindows()) {
 		t.Fatal("the job gave up the broker without --yes")
 	}
-	job.start("retire", "live.yaml", "--broker", "broker-b", "--yes").wantExit(t, 0)
+	job.start(shown[1]...).wantExit(t, 0)
 	if job.revision() == revision {
 		t.Error("--yes did not change the job record")
 	}
