@@ -56,9 +56,9 @@ type Monitor struct {
 	log       *slog.Logger
 	phase     Phase
 	err       error
-	saved     map[string]time.Time  // when each running task last had all its work saved
-	busySince map[*string]time.Time // for each wait that could get stuck, by its description
-	lanes     map[*lane]int         // to the index of the split
+	saved     map[string]time.Time // when each running task last had all its work saved
+	busySince map[*holdup]time.Time
+	lanes     map[*lane]int // to the index of the split
 	sources   map[string]func() error
 	outages   map[string]*outage
 	stages    map[*flow.Instance][]flow.KeyedStage
@@ -71,7 +71,7 @@ func (m *Monitor) begin(log *slog.Logger) {
 	defer m.mu.Unlock()
 	m.log, m.phase, m.err = log, Starting, nil
 	m.lanes, m.outages = map[*lane]int{}, map[string]*outage{}
-	m.saved, m.busySince = map[string]time.Time{}, map[*string]time.Time{}
+	m.saved, m.busySince = map[string]time.Time{}, map[*holdup]time.Time{}
 	m.sources, m.stages, m.warned = map[string]func() error{}, map[*flow.Instance][]flow.KeyedStage{}, map[string]time.Time{}
 	m.tally.begin()
 	m.read.Store(0)
@@ -129,20 +129,36 @@ func (m *Monitor) forgetTask(task string) {
 // and the sinks, so this also catches one that blocks without failing.
 const stuckAfter = 15 * time.Second
 
+// A holdup is a wait that could get stuck.
+type holdup struct {
+	complaint string
+	// inevitable says that a restart would only begin it again.
+	inevitable bool
+}
+
 // busy notes that a task is restoring or checkpointing, until the result is called.
 func (m *Monitor) busy(task string) (done func()) {
 	return m.waitingOn("task " + task + ": a stage or sink has held up its checkpoint")
 }
 
+// loading notes that a task is reading its state, which takes as long as the state is large.
+func (m *Monitor) loading(task string) (done func()) {
+	return m.note(&holdup{complaint: "task " + task + " has been loading its state", inevitable: true})
+}
+
 // waitingOn shows a complaint in health if the result is not called in time.
 func (m *Monitor) waitingOn(complaint string) (done func()) {
+	return m.note(&holdup{complaint: complaint})
+}
+
+func (m *Monitor) note(h *holdup) (done func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.busySince[&complaint] = time.Now()
+	m.busySince[h] = time.Now()
 	return func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		delete(m.busySince, &complaint)
+		delete(m.busySince, h)
 	}
 }
 
@@ -182,9 +198,9 @@ func (m *Monitor) Health() Health {
 	for _, subject := range slices.Sorted(maps.Keys(m.outages)) {
 		troubles = append(troubles, fmt.Errorf("%s: %w", subject, m.outages[subject].err))
 	}
-	for complaint, since := range m.busySince {
+	for h, since := range m.busySince {
 		if took := time.Since(since); took >= stuckAfter && len(m.outages) == 0 {
-			troubles = append(troubles, fmt.Errorf("%s for %v", *complaint, took.Round(time.Second)))
+			troubles = append(troubles, fmt.Errorf("%s for %v", h.complaint, took.Round(time.Second)))
 		}
 	}
 	for _, l := range slices.SortedFunc(maps.Keys(m.lanes), func(a, b *lane) int { return cmp.Compare(m.lanes[a], m.lanes[b]) }) {

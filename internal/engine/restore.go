@@ -20,17 +20,13 @@ const (
 // restore brings the task back to its last checkpoint and finishes that checkpoint's commit. It
 // writes nothing until all that is stored has been read and found whole.
 func (a *attempt) restore(ctx context.Context) error {
-	defer a.monitor.busy(a.name)()
-	if err := a.decodeSaved(ctx); err != nil {
-		return a.inStore(err)
-	}
-	a.instance = a.newInstance(ctx)
-	if err := a.openLanes(ctx); err != nil {
+	if err := a.reopen(ctx); err != nil {
 		return err
 	}
 	if err := a.restoreState(ctx); err != nil {
 		return a.inStore(err)
 	}
+	defer a.monitor.busy(a.name)()
 	outboxes, err := a.readOutboxes(ctx)
 	if err != nil {
 		return a.inStore(err)
@@ -52,6 +48,15 @@ func (a *attempt) restore(ctx context.Context) error {
 		return err
 	}
 	return a.sweepBlobs(ctx)
+}
+
+func (a *attempt) reopen(ctx context.Context) error {
+	defer a.monitor.busy(a.name)()
+	if err := a.decodeSaved(ctx); err != nil {
+		return a.inStore(err)
+	}
+	a.instance = a.newInstance(ctx)
+	return a.openLanes(ctx)
 }
 
 func (a *attempt) resumeStages() error {
@@ -114,6 +119,7 @@ func (a *attempt) decodeSaved(ctx context.Context) (err error) {
 }
 
 func (a *attempt) restoreState(ctx context.Context) error {
+	defer a.monitor.loading(a.name)()
 	for _, stage := range a.instance.Keyed() {
 		a.log.Stages = append(a.log.Stages, stage.State())
 	}

@@ -63,8 +63,8 @@ func (m *Monitor) wedged(now time.Time) bool {
 	if len(m.outages) > 0 || now.Sub(m.tally.recovered) < wedgedAfter {
 		return false
 	}
-	for _, since := range m.busySince {
-		if now.Sub(since) >= wedgedAfter {
+	for h, since := range m.busySince {
+		if !h.inevitable && now.Sub(since) >= wedgedAfter {
 			return true
 		}
 	}

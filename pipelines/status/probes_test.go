@@ -76,6 +76,37 @@ func TestAStuckStageFailsReadinessAndThenLiveness(t *testing.T) {
 	})
 }
 
+// slowToLoad takes six minutes to come back from a checkpoint.
+type slowToLoad struct{}
+
+func (slowToLoad) MarshalBinary() ([]byte, error) { return []byte{1}, nil }
+
+func (*slowToLoad) UnmarshalBinary([]byte) error {
+	<-time.After(6 * time.Minute)
+	return nil
+}
+
+func TestALongLoadOfStateIsNotReadyButLive(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		keyed := func(in pipelines.Stream[int]) {
+			keep := operators.Fold(func(s slowToLoad, _ int) (slowToLoad, error) { return s, nil })
+			updates := operators.Running(operators.KeyBy(in, func(n int) int { return n }), "keep", keep)
+			r.copying(operators.Map(updates, "keys", func(u operators.Update[int, slowToLoad]) (int, error) { return u.Key, nil }))
+		}
+		r.topic.Append(0, 1)
+		first := r.start(keyed)
+		elapse(2 * time.Second)
+		testkit.Must(t, first.run.Stop())
+
+		w := r.start(keyed)
+		elapse(5*time.Minute + 30*time.Second)
+		w.wantProbe("/healthz", http.StatusOK, "ok")
+		w.wantProbe("/readyz", unavailable, "loading its state")
+		elapse(time.Minute)
+		w.wantProbe("/readyz", http.StatusOK, "running")
+	})
+}
+
 func TestAStandbyIsReadyAndAStoppedWorkerIsNot(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
 		keyed := func(in pipelines.Stream[int]) { r.copying(totals(in, sum)) }
