@@ -14,7 +14,7 @@ type stats struct {
 	Count, Distinct int64
 	Sum, Min, Max   int
 	First, Last     int
-	Mean            float64
+	Avg             float64
 	Top             []event
 }
 
@@ -25,7 +25,7 @@ var allStats = operators.Several(
 	operators.Into(operators.Max(nOf), func(s *stats, n int) { s.Max = n }),
 	operators.Into(operators.First(nOf), func(s *stats, n int) { s.First = n }),
 	operators.Into(operators.Last(nOf), func(s *stats, n int) { s.Last = n }),
-	operators.Into(operators.Avg(nOf), func(s *stats, n float64) { s.Mean = n }),
+	operators.Into(operators.Avg(nOf), func(s *stats, n float64) { s.Avg = n }),
 	operators.Into(operators.TopN(2, nOf), func(s *stats, top []event) { s.Top = top }),
 	operators.Into(sum, func(s *stats, n int) { s.Sum = n }),
 )

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -32,11 +33,11 @@ var (
 	figures = regexp.MustCompile(`\d[\d,]*`)
 )
 
-// wantAsShown runs a console block's command, and compares all that it prints but for figures and alignment.
-func (s *site) wantAsShown(block string) {
+// wantAsShown runs a console block's command, and checks its exit code and all that it prints but for figures and alignment.
+func (s *site) wantAsShown(block string, code int) {
 	s.t.Helper()
 	command, shown, _ := strings.Cut(strings.TrimPrefix(block, "$ "), "\n")
-	got := s.shell(command + " 2>&1 || true")
+	got := s.shell(fmt.Sprintf("set +e; %s 2>&1; test $? = %d", command, code))
 	plain := func(text string) string { return spaces.ReplaceAllString(figures.ReplaceAllString(text, "0"), " ") }
 	if plain(got) != plain(shown) {
 		s.t.Errorf("%s prints\n%s\nbut the manual shows\n%s", command, got, shown)
@@ -59,7 +60,7 @@ func TestTheManualsCommandsRunOnRocketMQ(t *testing.T) {
 	}
 
 	t.Run("doctor", func(t *testing.T) {
-		asGroup(t, "totals").wantAsShown(testkit.Snippets(t, "docs/doctor.md", "console")[0])
+		asGroup(t, "totals").wantAsShown(testkit.Snippets(t, "docs/doctor.md", "console")[0], exitFailure)
 	})
 	t.Run("monitoring", func(t *testing.T) {
 		c := startCollector(t, "http/protobuf")
@@ -74,8 +75,16 @@ func TestTheManualsCommandsRunOnRocketMQ(t *testing.T) {
 	})
 	t.Run("reset and savepoint", func(t *testing.T) {
 		s, store := asGroup(t, "operated"), redislab.Start(t)
-		s.shell("sluice run job.yaml")
-		s.wantAsShown(testkit.Snippets(t, "docs/operations.md", "console")[0])
+		// With no end, the job leaves its last window open, so the totals are whole only if the savepoint brings that along.
+		s.shell("rm job.yaml; grep -v 'stop: latest' totals.yaml > job.yaml")
+		job := s.start("run", "job.yaml")
+		testkit.Await(t, "all is read", func() bool { return progress(t, client, "operated", "orders") == shownOrders })
+		testkit.Must(t, job.Process.Signal(os.Interrupt))
+		job.wantExit(t, 0)
+		if got, _ := orders.Found(filepath.Join(s.folder, "out")); got.Rows >= orders.Expected(shownOrders).Rows {
+			t.Fatal("no window is open")
+		}
+		s.wantAsShown(testkit.Snippets(t, "docs/operations.md", "console")[0], 0)
 		s.shell(strings.ReplaceAll(testkit.Snippets(t, "docs/operations.md", "sh")[0], "localhost:6379", store.Addr()))
 		got, err := orders.Found(filepath.Join(s.folder, "out"))
 		if keys := store.Client().DBSize(t.Context()).Val(); err != nil || got != orders.Expected(shownOrders) || keys == 0 {
@@ -100,7 +109,7 @@ YAML`)
 		testkit.Must(t, job.Process.Signal(os.Interrupt))
 		job.wantExit(t, 0)
 		s.shell("sed -i 's/n + 1/int(n) + 1/' job.yaml")
-		s.wantAsShown(testkit.Snippets(t, "docs/operations.md", "console")[1])
+		s.wantAsShown(testkit.Snippets(t, "docs/operations.md", "console")[1], 0)
 		if rows, err := orders.Published(filepath.Join(s.folder, "out")); err != nil || len(rows) != 2 {
 			t.Errorf("got %s and %v, want both messages", rows, err)
 		}

@@ -47,7 +47,7 @@ func shuffled(n int, seed uint64) []float64 {
 	return values
 }
 
-func TestDistinctCountIsCloseAndIgnoresOrder(t *testing.T) {
+func TestCountDistinctIsCloseAndIgnoresOrder(t *testing.T) {
 	distinct := sketch.CountDistinct(func(v float64) int { return int(v+1) / 2 })
 	for _, n := range []int{4, 1000, 15_000, 16_400, 60_000} {
 		first, err := total(t, distinct, shuffled(n, 1))

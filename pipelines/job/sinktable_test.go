@@ -22,6 +22,7 @@ func TestFaultsOfATableSinkAreFoundWithoutConnecting(t *testing.T) {
 			{"{id: id}", "{id: id +}", "cannot read the expression"},
 			{"table: t", "table: t, zone: Asia/Shanghai", "such as +08:00"},
 			{"table: t", "table: t, zone: Europe/London", "such as +08:00"},
+			{"table: t", "table: t, zone: +8", "give UTC, or an offset"},
 			{"table: t", "table: t, timeout: 1s", "at least 2s"},
 			{"hunter2", "hunter2/", "percent-encoded"},
 		} {

@@ -74,6 +74,9 @@ func (d *Dialect) settings(c Config) (s Settings, err error) {
 
 // offsetOf refuses a zone whose offset has ever changed, since the server may have other rules for it, or none.
 func offsetOf(zone *time.Location) (*time.Location, error) {
+	if zone == time.Local {
+		return nil, errors.New("the local zone may differ between workers; give time.UTC or a time.FixedZone")
+	}
 	now := time.Now().In(zone)
 	_, offset := now.Zone()
 	if since, until := now.ZoneBounds(); !since.IsZero() || !until.IsZero() || offset%60 != 0 || offset < -12*3600 || offset > 14*3600 {

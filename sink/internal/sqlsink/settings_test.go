@@ -47,12 +47,13 @@ func TestAPostgresURLMayNameSeveralHostsOrASocket(t *testing.T) {
 func TestDescribeNamesWhatIsWrong(t *testing.T) {
 	const url = "postgres://127.0.0.1:1/db"
 	for want, config := range map[string]postgres.Config{
-		`the table name is ""`:      {URL: url},
-		`the table name is "a.b.c"`: {URL: url, Table: "a.b.c"},
-		`the table name is "a\x00"`: {URL: url, Table: "t", Markers: "a\x00"},
-		`the zone is "far"`:         {URL: url, Table: "t", Zone: time.FixedZone("far", 20*3600)},
-		`the zone is "odd"`:         {URL: url, Table: "t", Zone: time.FixedZone("odd", 90)},
-		"at least one connection":   {URL: url, Table: "t", Connections: -1},
+		`the table name is ""`:       {URL: url},
+		`the table name is "a.b.c"`:  {URL: url, Table: "a.b.c"},
+		`the table name is "a\x00"`:  {URL: url, Table: "t", Markers: "a\x00"},
+		`the zone is "far"`:          {URL: url, Table: "t", Zone: time.FixedZone("far", 20*3600)},
+		`the zone is "odd"`:          {URL: url, Table: "t", Zone: time.FixedZone("odd", 90)},
+		"may differ between workers": {URL: url, Table: "t", Zone: time.Local},
+		"at least one connection":    {URL: url, Table: "t", Connections: -1},
 	} {
 		_, err := postgres.New(config, mapping).Describe()
 		testkit.WantError(t, err, want)

@@ -2,6 +2,7 @@
 package tables
 
 import (
+	"errors"
 	"strings"
 	"time"
 
@@ -19,9 +20,21 @@ type Keys struct {
 	Key         []string                         `key:"key" example:"[shop]" doc:"The columns of the primary key or of a unique index"`
 	Op          build.Expression                 `key:"op" unset:"upsert with a key, else insert" doc:"Gives insert, upsert, update (an upsert) or delete, in any case. It needs a key"`
 	Markers     string                           `key:"markers" unset:"sluice_markers, beside the table" doc:"The marker table. Change it only after a clean stop"`
-	Zone        settings.Zone                    `key:"zone" default:"UTC" doc:"Of columns and text that have none. Only UTC or an offset, such as +08:00"`
+	Zone        offset                           `key:"zone" default:"UTC" doc:"The zone of columns and text that have none: UTC, or such as +08:00"`
 	Connections int                              `key:"connections" default:"8" doc:"The most that a worker opens"`
 	Timeout     time.Duration                    `key:"timeout" default:"30s" doc:"Bounds each request; at least 2s"`
+}
+
+// An offset is a zone whose message offers no name, since the sinks refuse most of those.
+type offset struct{ settings.Zone }
+
+func (*offset) Form() string { return "offset from UTC" }
+
+func (o *offset) UnmarshalText(text []byte) error {
+	if o.Zone.UnmarshalText(text) != nil {
+		return errors.New("give UTC, or an offset from it such as +08:00")
+	}
+	return nil
 }
 
 // Change feeds call an upsert an update.
