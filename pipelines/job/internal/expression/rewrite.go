@@ -32,15 +32,28 @@ func checkSize(root *ast.Node) {
 	}))
 }
 
+// sharedIn finds the nodes that stand in two places, as b does in a < b < c.
+func sharedIn(root *ast.Node) map[ast.Node]bool {
+	shared, places := map[ast.Node]bool{}, map[ast.Node]*ast.Node{}
+	ast.Walk(root, visitor(func(place *ast.Node) {
+		places[*place] = cmp.Or(places[*place], place)
+		shared[*place] = shared[*place] || places[*place] != place
+	}))
+	return shared
+}
+
 // rewrite puts our operators and functions in place of expr's, and slots in place of fields.
 func rewrite(root *ast.Node) (inputs []Input, err error) {
 	w := rewriter{done: map[ast.Node]ast.Node{}, called: map[ast.Node]bool{}, local: map[ast.Node]bool{}, slots: map[string]Input{}}
+	shared := sharedIn(root)
 	ast.Walk(root, visitor(func(node *ast.Node) { w.survey(*node) }))
 	ast.Walk(root, visitor(func(node *ast.Node) {
 		if w.done[*node] == nil {
 			next := w.replace(*node)
 			next.SetLocation((*node).Location())
-			ast.Walk(&next, visitor(func(made *ast.Node) { w.done[*made] = cmp.Or(w.done[*made], *made) }))
+			if shared[*node] { // The walk comes here again, and must leave what has been made below.
+				ast.Walk(node, visitor(func(made *ast.Node) { w.done[*made] = cmp.Or(w.done[*made], *made) }))
+			}
 			w.done[*node] = next
 		}
 		*node = w.done[*node]
