@@ -8,9 +8,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
+
+func TestMain(m *testing.M) {
+	testkit.RunAtOnce(6)
+	m.Run()
+}
 
 const (
 	topic = "orders"

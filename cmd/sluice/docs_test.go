@@ -27,9 +27,7 @@ func withSluiceOnThePath(t *testing.T, env ...string) *site {
 // newcomer has sluice dev running.
 func newcomer(t *testing.T) *site {
 	s := withSluiceOnThePath(t)
-	dev := s.start("dev", "--port", "0")
-	testkit.Await(t, "the broker is up", func() bool { return dev.stdout.Has("sluice run") })
-	s.env = append(s.env, "NAMESRV="+regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(dev.stdout.String()))
+	s.startDev("0")
 	return s
 }
 

@@ -27,6 +27,7 @@ func TestMain(m *testing.M) {
 		main()
 		return
 	}
+	testkit.RunAtOnce(4)
 	os.Exit(runTests(m))
 }
 

@@ -4,7 +4,10 @@ package testkit
 import (
 	"bytes"
 	"context"
+	"flag"
 	"log/slog"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -117,6 +120,11 @@ func (r *Run) Cancel() { r.cancel() }
 func (r *Run) Stop() error {
 	r.cancel()
 	return r.Wait()
+}
+
+// RunAtOnce lets at least so many parallel tests run, unless -parallel says otherwise. It is for the TestMain of tests that mostly wait.
+func RunAtOnce(tests int) {
+	_ = flag.Set("test.parallel", strconv.Itoa(max(tests, runtime.GOMAXPROCS(0)))) // a number is valid
 }
 
 // Together runs subtests all at once, however few cores there are. It is for tests that mostly wait for a server.
