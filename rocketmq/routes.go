@@ -54,15 +54,8 @@ func (c *Client) Queues(ctx context.Context, topic string) ([]Queue, error) {
 	return slices.Clone(r.readable), nil
 }
 
-// RefreshRoute asks the name servers where a topic is now, as the client does every [Config.RouteRefresh].
-// After an error, the last route stays in use.
-func (c *Client) RefreshRoute(ctx context.Context, topic string) error {
-	_, err := c.Queues(ctx, topic)
-	return err
-}
-
 // WritableQueues returns the queues that take messages and have a master, sorted by broker and id. They come
-// from the last route, unless that has none, so call [Client.RefreshRoute] after a failed send.
+// from the last route, unless that has none, so renew it with [Client.Queues] after a failed send.
 func (c *Client) WritableQueues(ctx context.Context, topic string) ([]Queue, error) {
 	return c.writableQueues(ctx, topic, false)
 }

@@ -159,7 +159,7 @@ func (w *writer) plan(ctx context.Context, records [][]byte) ([]byte, error) {
 // route adds a topic's queues to a plan.
 func (w *writer) route(ctx context.Context, s state, topic string, fresh bool) error {
 	if fresh {
-		_ = w.client.RefreshRoute(ctx, topic) // Brokers serve without name servers.
+		_, _ = w.client.Queues(ctx, topic) // This renews the route. If it fails, the last one serves.
 	}
 	writable, err := w.client.WritableQueues(ctx, topic)
 	if err != nil {
