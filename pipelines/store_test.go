@@ -188,8 +188,8 @@ func TestADamagedOrNewerCheckpointIsRefusedUntouched(t *testing.T) {
 	}{
 		{"checksum", func(data []byte) []byte { data[len(data)/2] ^= 1; return data }},
 		{"checksum", func(data []byte) []byte { return data[:3] }},
-		{"format version 2", func(data []byte) []byte {
-			data[5], data = 2, data[:len(data)-4]
+		{"format version 99", func(data []byte) []byte {
+			data[5], data = 99, data[:len(data)-4]
 			return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)))
 		}},
 	}

@@ -154,7 +154,7 @@ func (a *attempt) openLanes(ctx context.Context) error {
 func (a *attempt) openLane(ctx context.Context, job *jobRecord, index int) (flow.Lane, error) {
 	split := job.Splits[index]
 	from := a.record.position(index, split)
-	spec := flow.LaneSpec{Job: job.ID, Index: index, Split: split.split(), From: from, Retired: split.Retired, Halt: a.halts[index], Moves: split.Moves}
+	spec := flow.LaneSpec{Job: job.ID, Started: job.Started, Index: index, Split: split.split(), From: from, Retired: split.Retired, Halt: a.halts[index], Moves: split.Moves}
 	s := a.shuffleInto(split.Stage)
 	if s == nil {
 		if a.settling != nil {

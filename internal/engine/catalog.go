@@ -43,7 +43,7 @@ func (c *catalog) read(ctx context.Context) (*jobRecord, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the job record: %w", err)
 	}
-	record.number = saved.Number
+	record.number, record.format = saved.Number, versionOf(saved.Data)
 	return record, nil
 }
 

@@ -14,10 +14,11 @@ import (
 )
 
 // Everything stored is sealed as: magic, a 2-byte version, the payload, and a CRC-32C of all that
-// comes before it. Numbers are big-endian. Later versions keep this frame.
+// comes before it. Numbers are big-endian. Later versions keep this frame. Version 2 only adds to
+// version 1, so one reader serves both.
 const (
 	magic         = "SLCE"
-	formatVersion = 1
+	formatVersion = 2
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -33,16 +34,19 @@ func unseal(data []byte) ([]byte, error) {
 	if end < len(magic)+2 || !bytes.HasPrefix(data, []byte(magic)) || crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
 		return nil, damaged("its checksum does not match")
 	}
-	if version := binary.BigEndian.Uint16(data[len(magic):]); version != formatVersion {
+	if version := versionOf(data); version < 1 || version > formatVersion {
 		return nil, fmt.Errorf("%w: %w", checkpoint.ErrDamaged, newerFormat(version))
 	}
 	return data[len(magic)+2 : end], nil
 }
 
-type newerFormat uint16
+// versionOf takes data that is known to be sealed.
+func versionOf(sealed []byte) int { return int(binary.BigEndian.Uint16(sealed[len(magic):])) }
+
+type newerFormat int
 
 func (version newerFormat) Error() string {
-	return fmt.Sprintf("it has format version %d and this build reads version %d; run the newer Sluice that wrote it", uint16(version), formatVersion)
+	return fmt.Sprintf("it has format version %d and this build reads up to version %d; run the newer Sluice that wrote it", int(version), formatVersion)
 }
 
 func damaged(reason string) error {
@@ -84,6 +88,8 @@ type jobRecord struct {
 	Sources   []sourceRecord `json:"sources"`
 	Keyed     []keyedRecord  `json:"keyed"`
 	Splits    []splitRecord  `json:"splits"`
+	// Started is when the job first ran, in Unix milliseconds. It is 0 if it did so under format 1.
+	Started int64 `json:"started,omitempty"`
 	// Sinks are those that have been set up for the job.
 	Sinks []string `json:"sinks"`
 	// Retired are the brokers that an operator has given up.
@@ -94,6 +100,8 @@ type jobRecord struct {
 	Earlier []versionRecord `json:"earlier,omitempty"`
 
 	number int64
+	// format is the version in which it was read.
+	format int
 }
 
 func (r jobRecord) check() error {

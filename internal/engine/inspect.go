@@ -44,7 +44,7 @@ type SavedStage struct {
 
 func (p *savepoint) contents() *Contents {
 	r := p.Job
-	c := &Contents{Job: r.Name, ID: r.ID, Format: formatVersion, Shuffle: r.Shuffle, Saved: p.Taken, Queues: []SavedQueue{}, Stages: []SavedStage{}, Unfinished: []string{}}
+	c := &Contents{Job: r.Name, ID: r.ID, Format: r.format, Shuffle: r.Shuffle, Saved: p.Taken, Queues: []SavedQueue{}, Stages: []SavedStage{}, Unfinished: []string{}}
 	for i, split := range r.Splits {
 		if !split.Dropped {
 			c.Queues = append(c.Queues, SavedQueue{split.Stage, split.Label, split.ID, p.Positions[i].Offset, split.Retired})

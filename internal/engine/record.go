@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/state"
@@ -13,7 +14,7 @@ import (
 
 // describe returns the record of a new job, as yet without splits.
 func describe(name string, graph *flow.Graph) *jobRecord {
-	record := &jobRecord{ID: newJobID(), Name: name, Shuffle: inMemory, KeyGroups: state.Groups}
+	record := &jobRecord{ID: newJobID(), Name: name, Started: time.Now().UnixMilli(), Shuffle: inMemory, KeyGroups: state.Groups}
 	for _, signature := range graph.Keyed {
 		record.Keyed = append(record.Keyed, keyedRecord{Signature: signature})
 	}

@@ -88,6 +88,7 @@ func decodeSavepoint(data []byte) (*savepoint, error) {
 	if string(r.Bytes()) != savepointTitle || json.Unmarshal(r.Bytes(), p) != nil || p.Job == nil || p.Job.check() != nil {
 		return nil, ErrNoSavepoint
 	}
+	p.Job.format = versionOf(data)
 	var contents [][]byte
 	for r.More() {
 		contents = append(contents, r.Bytes())

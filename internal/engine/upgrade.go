@@ -124,7 +124,7 @@ func (c *custody) applyUpgrade(ctx context.Context, found differences) error {
 // fit returns a record's next version, which is that of this pipeline. Splits keep their indexes, since state names them.
 func (j *job) fit(ctx context.Context, old *jobRecord, found differences, fresh bool) (*jobRecord, error) {
 	next, dropped := *j.catalog.mine, found.costing(costsState).stages()
-	next.ID, next.Scope, next.Sinks, next.Retired = old.ID, old.Scope, old.Sinks, old.Retired
+	next.ID, next.Scope, next.Started, next.Sinks, next.Retired = old.ID, old.Scope, old.Started, old.Sinks, old.Retired
 	next.Splits, next.Earlier = slices.Clone(old.Splits), append(slices.Clone(old.Earlier), versionRecord{old.Keyed, dropped})
 	isKept := func(source string) bool { return old.source(source) != nil && !slices.Contains(dropped, source) }
 	for i, split := range old.Splits {

@@ -26,10 +26,12 @@ type Position struct {
 
 // A LaneSpec says what a lane reads.
 type LaneSpec struct {
-	Job   string
-	Index int
-	Split source.Split
-	From  Position
+	Job string
+	// Started is when the job first ran, in Unix milliseconds, or 0 if that is not known.
+	Started int64
+	Index   int
+	Split   source.Split
+	From    Position
 	// Retired says that a source's split is gone for good, and ends where it stands.
 	Retired bool
 	// Redrive, if set, holds earlier offsets in order, which are fed in place of what follows the position.

@@ -113,7 +113,7 @@ func TestSavepointInspectAndRestore(t *testing.T) {
 	start(t, "savepoint", file, "a.savepoint").want(0, "Wrote a.savepoint")
 	start(t, "savepoint", file, "a.savepoint").want(exitUsage, "is left alone")
 	for _, path := range []string{file, "a.savepoint"} {
-		wantMatch(t, start(t, "inspect", path), `(?s)Format +1.*topic orders, broker broker-a, queue 0 +2\n.*seen +[1-9].*total +[1-9]`)
+		wantMatch(t, start(t, "inspect", path), `(?s)Format +2.*topic orders, broker broker-a, queue 0 +2\n.*seen +[1-9].*total +[1-9]`)
 	}
 	if c := decodeLines[engine.Contents](start(t, "inspect", "a.savepoint", "--json"))[0]; c.Job != "sum" || len(c.Stages) != 2 {
 		t.Errorf("got %+v", c)
