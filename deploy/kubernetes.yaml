@@ -11,7 +11,7 @@ data:
         nameservers: ${NAMESRV}
         topic: orders
         group: totals
-        event_time: {field: ts, max_delay: 1s}
+        event_time: {field: ts, max_delay: 5s}
     steps:
       - filter: status == "paid"
       - aggregate:
@@ -23,6 +23,8 @@ data:
             orders: count()
     sink:
       file: {path: /data/out}
+    late_records:
+      sink: {file: {path: /data/late}}
     checkpoint:
       store: ${STORE:-/data/state/totals.db}
 ---

@@ -11,8 +11,8 @@ import (
 // the window's end on every queue. The end of a bounded input closes every window. A result's own
 // event time is its window's last instant, so the same windows in a later stage gather results again.
 //
-// A record joins each of its tumbling or sliding windows whose end its own queue has not passed, and
-// is late if there is none. It is late for a session if its queue has passed its time.
+// A record is late if its own queue has passed the end of a window or session that it belongs to. It
+// still counts in those of its sliding windows that end later.
 func Aggregate[K comparable, T, R any](in Keyed[K, T], name string, windows Windows, aggregator Aggregator[T, R]) pipelines.Stream[Windowed[K, R]] {
 	graph, spec := in.keyed.Graph(), aggregator.spec()
 	graph.Fail(name, spec.Err())

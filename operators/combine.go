@@ -1,6 +1,8 @@
 package operators
 
 import (
+	"encoding/json"
+
 	"github.com/sluice/sluice/internal/aggregate"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/state"
@@ -15,9 +17,46 @@ const (
 
 // A partial is the total of some of the records of one key and pane. It is part of the shuffle's format.
 type partial[K comparable, T, R any] struct {
-	key     K // travels beside it
+	key K // travels beside it
+	// total is nil if the records have missed all their windows, and travel only to be reported as late.
 	total   aggregate.Total[T, R]
 	records int
+}
+
+// write marks a partial that has no total by a negative count.
+func (p *partial[K, T, R]) write(w *state.Writer) {
+	if p.total == nil {
+		w.Int(-int64(p.records))
+		return
+	}
+	w.Int(int64(p.records))
+	p.total.Write(w)
+}
+
+func (p *partial[K, T, R]) read(r *state.Reader, spec aggregate.Spec[T, R]) {
+	count := int(r.Int())
+	if count < 0 {
+		p.records, p.total = -count, nil
+		return
+	}
+	p.records, p.total = count, spec.Read(r)
+}
+
+func (p *partial[K, T, R]) add(value *T, meta *flow.Meta) (err error) {
+	if p.total != nil {
+		err = p.total.Add(value, meta, nil)
+	}
+	if err == nil {
+		p.records++
+	}
+	return err
+}
+
+// MarshalJSON serves a dead letter, which has the message itself too.
+func (p partial[K, T, R]) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Key K `json:"key"`
+	}{p.key})
 }
 
 // combine adds records up before the shuffle.
@@ -26,17 +65,15 @@ func combine[K comparable, T, R any](from flow.Keyed[K, T], stage string, g grid
 		return &combiner[K, T, R]{locator: locator{grid: g}, stage: stage, spec: spec, key: from.Key, in: in, out: out, rows: map[cell[K]]int{}}
 	})
 	values := state.CodecOf("totals of "+spec.Schema(),
-		func(w *state.Writer, p *partial[K, T, R]) {
-			w.Int(int64(p.records))
-			p.total.Write(w)
-		},
-		func(r *state.Reader, p *partial[K, T, R]) { p.records, p.total = int(r.Int()), spec.Read(r) })
+		func(w *state.Writer, p *partial[K, T, R]) { p.write(w) },
+		func(r *state.Reader, p *partial[K, T, R]) { p.read(r, spec) })
 	return flow.Keyed[K, partial[K, T, R]]{Stream: partials, Key: func(p partial[K, T, R]) K { return p.key }, Version: from.Version, Totals: &values}
 }
 
 type cell[K comparable] struct {
 	key  K
 	pane state.PaneID
+	late bool
 }
 
 type combiner[K comparable, T, R any] struct {
@@ -56,35 +93,35 @@ type combiner[K comparable, T, R any] struct {
 }
 
 func (c *combiner[K, T, R]) Process(batch flow.Batch[T]) error {
-	late, example := 0, flow.Meta{}
+	// Any record may turn out to be late behind the shuffle, where a total cannot be taken apart into dead letters.
+	keepApart := c.in.Graph().LettersLate()
 	err := flow.Each(c.in, c.stage, batch, func(row int) error {
 		value, meta := &batch.Values[row], &batch.Meta[row]
-		at := cell[K]{c.key(*value), c.locate(meta.Time, meta.Watermark)}
-		if at.pane.First > at.pane.Last {
-			late, example = late+1, *meta
-			return nil
-		}
+		at := cell[K]{key: c.key(*value)}
+		at.pane, at.late = c.locate(meta.Time, meta.Watermark)
 		if i, found := c.rows[at]; found {
 			p := &c.held.Values[i]
-			err := p.total.Add(value, meta, nil)
+			err := p.add(value, meta)
 			if err == nil {
-				p.records++
 				c.sealIfFull(at, p)
 			}
 			return err
 		}
-		total := c.spec.New()
-		if err := total.Add(value, meta, nil); err != nil {
+		p := partial[K, T, R]{key: at.key}
+		if at.pane.First <= at.pane.Last {
+			p.total = c.spec.New()
+		}
+		if err := p.add(value, meta); err != nil {
 			return err
 		}
-		c.rows[at] = len(c.held.Values)
-		// The first record's time and watermark lead to the same pane again.
-		c.held.Add(partial[K, T, R]{at.key, total, 1}, flow.Meta{Time: meta.Time, Watermark: meta.Watermark, Split: flow.Computed})
+		// The first record's time and watermark lead to the same pane again, and its place serves as an example.
+		first := *meta
+		if !keepApart {
+			c.rows[at], first.Message = len(c.held.Values), nil
+		}
+		c.held.Add(p, first)
 		return nil
 	})
-	if late > 0 {
-		c.in.Late(c.stage, late, example)
-	}
 	if err != nil || len(c.held.Values) < maxPartials && !c.full {
 		return err
 	}
@@ -97,7 +134,8 @@ func (c *combiner[K, T, R]) sealIfFull(at cell[K], p *partial[K, T, R]) {
 		return
 	}
 	c.scratch = state.Writer{Data: c.scratch.Data[:0]}
-	if p.total.Write(&c.scratch); len(c.scratch.Data) >= fullPartial {
+	p.write(&c.scratch)
+	if len(c.scratch.Data) >= fullPartial {
 		delete(c.rows, at)
 		c.full = true
 	}

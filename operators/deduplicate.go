@@ -7,15 +7,14 @@ import (
 )
 
 // Deduplicate drops a record if one with the same key, less than a span of event time away, has been
-// passed on. A record is late for it when its own queue has passed its time.
+// passed on. It remembers a record until the watermark has moved on by that span, and no record is late for it.
 func Deduplicate[K comparable, T any](in Keyed[K, T], name string, within time.Duration) pipelines.Stream[T] {
 	passed := NewList[int64]("passed").Expiring(within)
 	return addProcess(in, name, traits[T]{signature: "deduplicate"}, Handler[K, T, T]{
 		State: []State{passed},
 		OnRecord: func(c *Context[K, T], value T) error {
-			// Those that are too early have expired.
 			for at := range passed.All(c) {
-				if at-c.meta.Time < within.Milliseconds() {
+				if max(at-c.meta.Time, c.meta.Time-at) < within.Milliseconds() {
 					return nil
 				}
 			}

@@ -12,22 +12,49 @@ import (
 type grid struct {
 	size, slide, offset int64
 	zone                *time.Location // nil for UTC
+	// standard is the zone's offset from UTC in winter. See offsetOf for it and for period.
+	standard, period int64
 }
 
 func (w Windows) grid() grid {
-	return grid{w.size.Milliseconds(), w.slide.Milliseconds(), w.offset.Milliseconds(), w.zone}
+	g := grid{size: w.size.Milliseconds(), slide: w.slide.Milliseconds(), offset: w.offset.Milliseconds(), zone: w.zone}
+	if g.zone != nil {
+		// The year is part of the stored format, since windows are saved by their numbers.
+		january, july := time.Date(2025, 1, 1, 0, 0, 0, 0, g.zone), time.Date(2025, 7, 1, 0, 0, 0, 0, g.zone)
+		g.standard, g.period = min(g.offsetOf(january), g.offsetOf(july)), g.slide
+	}
+	return g
 }
 
-// local reads the zone's clock, as if it stood still while it repeats an hour. Windows then stay in one piece.
+// offsetOf returns a time's offset from UTC, less the whole periods by which that differs from the standard one.
+// Moving the clock by whole slides moves no window's bounds, so such a change leaves every window at its full size.
+func (g grid) offsetOf(t time.Time) int64 {
+	_, seconds := t.Zone()
+	offset := int64(seconds) * 1000
+	if g.period == 0 {
+		return offset
+	}
+	return g.standard + (offset-g.standard)%g.period
+}
+
+// fromFormat1 renumbers a saved pane. Format 1 counted windows by the zone's clock, with all of its changes.
+func (g grid) fromFormat1(id state.PaneID) state.PaneID {
+	old := g
+	old.period = 0
+	last := g.lastAt(old.start(id.Last+1) - 1)
+	return state.PaneID{First: id.First + last - id.Last, Last: last}
+}
+
+// local reads the zone's clock, as if it stood still while it goes over the same times again. Windows then stay in one piece.
 func (g grid) local(at int64) int64 {
 	if g.zone == nil {
 		return at
 	}
 	t := time.UnixMilli(at).In(g.zone)
-	local := at + offsetOf(t)
+	local := at + g.offsetOf(t)
 	if began, _ := t.ZoneBounds(); !began.IsZero() {
 		before := began.Add(-time.Millisecond)
-		local = max(local, before.UnixMilli()+offsetOf(before))
+		local = max(local, before.UnixMilli()+g.offsetOf(before))
 	}
 	return local
 }
@@ -39,18 +66,13 @@ func (g grid) instant(local int64) int64 {
 	}
 	const widestOffset = 26 * time.Hour
 	for t := time.UnixMilli(local).Add(-widestOffset).In(g.zone); ; {
-		at := max(local-offsetOf(t), t.UnixMilli())
+		at := max(local-g.offsetOf(t), t.UnixMilli())
 		_, end := t.ZoneBounds()
 		if !end.After(t) || at < end.UnixMilli() {
 			return at
 		}
 		t = end
 	}
-}
-
-func offsetOf(t time.Time) int64 {
-	_, seconds := t.Zone()
-	return int64(seconds) * 1000
 }
 
 func (g grid) start(window int64) int64 { return g.instant(window*g.slide + g.offset) }
@@ -69,6 +91,9 @@ func (g grid) firstAfter(at int64) int64 {
 	return floorDivide(g.local(at)-g.offset-g.size, g.slide) + 1
 }
 
+// lastAt returns the last window that has begun by a time.
+func (g grid) lastAt(at int64) int64 { return floorDivide(g.local(at)-g.offset, g.slide) }
+
 func floorDivide(a, b int64) int64 { return (a - (a%b+b)%b) / b }
 
 // A locator remembers its last answer, since neighbouring records mostly share their windows.
@@ -82,13 +107,15 @@ type locator struct {
 func (l *locator) holds(at, watermark int64) bool { return l.from <= at && max(at, watermark) < l.to }
 
 // locate returns the windows of a time that end after a watermark. If there are none, the first is after the last.
-func (l *locator) locate(at, watermark int64) state.PaneID {
+// Late says that the time has other windows, which do not.
+func (l *locator) locate(at, watermark int64) (id state.PaneID, late bool) {
 	if at < l.from || at >= l.to {
-		l.id = state.PaneID{First: l.firstAfter(at), Last: floorDivide(l.local(at)-l.offset, l.slide)}
+		l.id = state.PaneID{First: l.firstAfter(at), Last: l.lastAt(at)}
 		l.from, l.to = max(l.start(l.id.Last), l.end(l.id.First-1)), min(l.start(l.id.Last+1), l.end(l.id.First))
 	}
 	if watermark < l.to {
-		return l.id
+		return l.id, false
 	}
-	return state.PaneID{First: l.firstAfter(watermark), Last: l.id.Last}
+	id = state.PaneID{First: l.firstAfter(watermark), Last: l.id.Last}
+	return id, id.First > l.id.First
 }

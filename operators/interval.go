@@ -2,6 +2,7 @@ package operators
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/sluice/sluice/internal/flow"
@@ -13,20 +14,27 @@ import (
 //
 // A pair leaves as soon as both records are there, with the later of their times. A left record with
 // no match leaves once event time has passed its interval, with that time or its own if that is later.
-// A record is late when its own queue has passed
-// its time. Each record is compared with all that its key holds of the other side.
+// Each record is compared with all that its key holds of the other side.
+//
+// A record may be behind its queue's watermark by as much as the interval reaches, from its earlier end or
+// from zero to its later end or to zero, and is late after that. In a left join, a right record is also
+// late once the interval of a left one that it matches has ended.
 func IntervalJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], name string, kind JoinKind, from, to time.Duration) pipelines.Stream[Joined[L, R]] {
 	if from > to || from%time.Millisecond != 0 || to%time.Millisecond != 0 {
 		left.keyed.Graph().Fail(name, fmt.Errorf("the interval is from %v to %v; make both whole numbers of milliseconds, the earlier first", from, to))
 	}
+	comparesTimes(left, right, name)
+	after, before := max(to, 0).Truncate(time.Millisecond), max(-from, 0).Truncate(time.Millisecond)
+	// Each side is kept until no record that it matches can still be taken.
+	grace := after + before
 	j := intervalJoin[K, L, R]{
-		kind: kind, from: from.Milliseconds(), to: to.Milliseconds(),
-		lefts:     NewList[timed[L]]("lefts").Expiring(max(to, 0).Truncate(time.Millisecond) + time.Millisecond),
-		rights:    NewList[timed[R]]("rights").Expiring(max(-from, 0).Truncate(time.Millisecond) + time.Millisecond),
+		kind: kind, from: from.Milliseconds(), to: to.Milliseconds(), grace: after.Milliseconds() + before.Milliseconds(),
+		lefts:     NewList[timed[L]]("lefts").Expiring(lasting(after, grace)),
+		rights:    NewList[timed[R]]("rights").Expiring(lasting(before, grace)),
 		unmatched: NewList[timed[L]]("unmatched"),
 	}
 	signature := fmt.Sprint("interval join from ", from, " to ", to)
-	return addProcess(bothSides(left, right, name, kind), name, traits[either[L, R]]{signature: signature}, Handler[K, either[L, R], Joined[L, R]]{
+	return addProcess(bothSides(left, right, name, kind), name, traits[either[L, R]]{signature: signature, judgesLateness: true}, Handler[K, either[L, R], Joined[L, R]]{
 		State:   []State{j.lefts, j.rights, j.unmatched},
 		OnTimer: j.giveUp,
 		OnRecord: func(c *Context[K, Joined[L, R]], e either[L, R]) error {
@@ -40,6 +48,14 @@ func IntervalJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], n
 	})
 }
 
+// lasting is the expiry of a record that is needed for both spans, or for as long as a duration can be.
+func lasting(reach, grace time.Duration) time.Duration {
+	if sum := reach + grace + time.Millisecond; grace >= 0 && sum > 0 {
+		return sum
+	}
+	return time.Duration(math.MaxInt64).Truncate(time.Millisecond)
+}
+
 type timed[V any] struct {
 	Value V
 	Time  int64
@@ -47,7 +63,7 @@ type timed[V any] struct {
 
 type intervalJoin[K comparable, L, R any] struct {
 	kind             JoinKind
-	from, to         int64
+	from, to, grace  int64
 	lefts, unmatched ListState[timed[L]]
 	rights           ListState[timed[R]]
 }
@@ -67,17 +83,28 @@ func (j intervalJoin[K, L, R]) pair(c *Context[K, Joined[L, R]], l timed[L], r t
 }
 
 func (j intervalJoin[K, L, R]) addLeft(c *Context[K, Joined[L, R]], l timed[L]) {
+	if c.isLate(l.Time + j.grace) {
+		return
+	}
 	matched := false
 	for r := range j.rights.All(c) {
 		matched = j.pair(c, l, r) || matched
 	}
-	if j.lefts.Append(c, l); j.kind == Left && !matched {
-		j.unmatched.Append(c, l)
-		c.SetTimer(time.UnixMilli(j.deadline(l)))
+	j.lefts.Append(c, l)
+	if matched {
+		return
 	}
+	if j.kind == Inner {
+		l = timed[L]{Time: l.Time} // it will only be counted
+	}
+	j.unmatched.Append(c, l)
+	c.SetTimer(time.UnixMilli(j.deadline(l)))
 }
 
 func (j intervalJoin[K, L, R]) addRight(c *Context[K, Joined[L, R]], r timed[R]) {
+	if r.Time < c.turn && c.isLate(j.deadlineOfRight(c, r)) {
+		return
+	}
 	for l := range j.lefts.All(c) {
 		j.pair(c, l, r)
 	}
@@ -85,10 +112,31 @@ func (j intervalJoin[K, L, R]) addRight(c *Context[K, Joined[L, R]], r timed[R])
 	j.unmatched.DeleteFunc(c, func(l timed[L]) bool { return j.match(l.Time, r.Time) })
 }
 
+// deadlineOfRight allows for left records that a left join may have passed on alone.
+func (j intervalJoin[K, L, R]) deadlineOfRight(c *Context[K, Joined[L, R]], r timed[R]) int64 {
+	deadline := r.Time + j.grace
+	if j.kind == Inner {
+		return deadline
+	}
+	if deadline < c.turn {
+		return r.Time // since those records may be forgotten
+	}
+	for l := range j.lefts.All(c) {
+		if j.match(l.Time, r.Time) {
+			deadline = min(deadline, j.deadline(l))
+		}
+	}
+	return deadline
+}
+
 func (j intervalJoin[K, L, R]) giveUp(c *Context[K, Joined[L, R]]) error {
 	due := func(l timed[L]) bool { return j.deadline(l) <= c.meta.Time }
 	for l := range j.unmatched.All(c) {
-		if due(l) {
+		if !due(l) {
+			continue
+		}
+		c.in.Unmatched(1)
+		if j.kind == Left {
 			c.Emit(Joined[L, R]{Left: l.Value})
 		}
 	}

@@ -15,7 +15,7 @@ type Joined[L, R any] struct {
 	Matched bool `json:"matched"`
 }
 
-// A JoinKind says what becomes of a left record that has no match.
+// A JoinKind says what becomes of a left record that has no match. Either way it is counted in [pipelines.Health].
 type JoinKind int
 
 // The kinds of join.
@@ -47,16 +47,27 @@ func bothSides[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], name
 		}
 		return right.keyed.Key(*e.Right)
 	})
+	both.inTimeOrder = left.inTimeOrder || right.inTimeOrder
 	if left.keyed.Version != "" || right.keyed.Version != "" {
 		both.keyed.Version = left.keyed.Version + " with " + right.keyed.Version
 	}
 	if !left.keyed.Late.IsZero() || !right.keyed.Late.IsZero() {
 		var late pipelines.Stream[either[L, R]]
 		both, late = both.WithLate(name + " (late)")
+		both.keyed.LateTakes = func(e either[L, R]) bool {
+			return e.Left != nil && !left.keyed.Late.IsZero() || e.Left == nil && !right.keyed.Late.IsZero()
+		}
 		returnLate(late, name+" (late left)", left.keyed.Late, func(e either[L, R]) *L { return e.Left })
 		returnLate(late, name+" (late right)", right.keyed.Late, func(e either[L, R]) *R { return e.Right })
 	}
 	return both
+}
+
+// comparesTimes refuses a join whose matches would depend on when the job happened to start.
+func comparesTimes[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], name string) {
+	if left.keyed.Stream.Undated() != right.keyed.Stream.Undated() {
+		left.keyed.Graph().Fail(name, errors.New("it compares times, but one side is a file with no event time; give the file one, or join with its latest record"))
+	}
 }
 
 func returnLate[E, T any](late pipelines.Stream[E], name string, to flow.Stream[T], side func(E) *T) {
@@ -84,8 +95,11 @@ func WindowJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], nam
 	}).WithMerge(func(a, b sides[L, R]) (sides[L, R], error) {
 		return sides[L, R]{append(a.Lefts, b.Lefts...), append(a.Rights, b.Rights...)}, nil
 	})
+	if windows.kind != byCount {
+		comparesTimes(left, right, name)
+	}
 	collected := Aggregate(bothSides(left, right, name, kind), name, windows, Aggregator[either[L, R], sides[L, R]](collect.spec().Uncombined()))
-	return FlatMap(collected, name+" (pairs)", func(w Windowed[K, sides[L, R]], emit func(Windowed[K, Joined[L, R]])) error {
+	return FlatMap(countUnmatched(collected, name), name+" (pairs)", func(w Windowed[K, sides[L, R]], emit func(Windowed[K, Joined[L, R]])) error {
 		pair := func(joined Joined[L, R]) { emit(Windowed[K, Joined[L, R]]{w.Key, w.Start, w.End, joined, w.Final}) }
 		for _, l := range w.Value.Lefts {
 			for _, r := range w.Value.Rights {
@@ -99,26 +113,14 @@ func WindowJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], nam
 	})
 }
 
-// LatestJoin pairs each left record with its key's latest right record, as of the left one's event
-// time. So a replay gives the same pairs, and each waits until every queue of both sides has passed its
-// time or is idle. It keeps a right record for every key, for ever.
-//
-// A left record is late when its own queue has passed its time. A right one never is, or its key would
-// stay out of date: it then counts from the watermark on, unless the key has a newer one.
-func LatestJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], name string, kind JoinKind) pipelines.Stream[Joined[L, R]] {
-	latest := NewValue[timed[R]]("latest")
-	isRight := func(e either[L, R]) bool { return e.Left == nil }
-	return addProcess(bothSides(left, right, name, kind).InTimeOrder(), name, traits[either[L, R]]{signature: "latest join", isUpdate: isRight},
-		Handler[K, either[L, R], Joined[L, R]]{
-			State: []State{latest},
-			OnRecord: func(c *Context[K, Joined[L, R]], e either[L, R]) error {
-				switch r, found := latest.Get(c); {
-				case isRight(e) && (!found || r.Time <= c.meta.Time):
-					latest.Set(c, timed[R]{*e.Right, c.meta.Time})
-				case !isRight(e) && (found || kind == Left):
-					c.pass(Joined[L, R]{*e.Left, r.Value, found})
-				}
-				return nil
-			},
-		})
+func countUnmatched[K comparable, L, R any](windows pipelines.Stream[Windowed[K, sides[L, R]]], name string) pipelines.Stream[Windowed[K, sides[L, R]]] {
+	type window = Windowed[K, sides[L, R]]
+	return stateless(windows, name+" (unmatched)", true, func(in *flow.Instance, batch flow.Batch[window], _ *flow.Batch[window], out flow.Output[window]) error {
+		for _, w := range batch.Values {
+			if w.Final && len(w.Value.Rights) == 0 {
+				in.Unmatched(len(w.Value.Lefts))
+			}
+		}
+		return out.Process(batch)
+	})
 }

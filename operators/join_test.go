@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 )
@@ -30,14 +31,43 @@ func TestIntervalJoin(t *testing.T) {
 	})
 	r.Push(0, event{"a", 999, -1}, event{"a", 1000, -2}, event{"a", 2000, 1}, event{"b", 2000, 2})
 	r.restart()
-	r.Push(1, event{"a", 4000, -3}, event{"b", 4001, -4}, event{"b", 3000, -5})
+	r.Push(1, event{"a", 4000, -3}, event{"b", 4001, -4})
 	r.reach(3999)
-	r.want("1 -2 true", "1 -3 true", "late -5")
+	r.want("1 -2 true", "1 -3 true")
 	r.reach(4000)
 	r.want("2 0 false")
-	if r.reach(6000); r.HasState("join") {
+	r.Push(1, event{"b", 3000, -5}) // whose partner has left without it
+	r.want("late -5")
+	if r.reach(9000); r.HasState("join") {
 		t.Error("state is left")
 	}
+}
+
+func TestAnIntervalJoinTakesRecordsWhileTheirIntervalIsOpen(t *testing.T) {
+	for _, kind := range []operators.JoinKind{operators.Inner, operators.Left} {
+		r := startJoin(t, func(left, right keyed) pairs {
+			return operators.IntervalJoin(left, right, "join", kind, 0, time.Minute)
+		})
+		r.Push(0, event{"a", 0, 1}, event{"b", 1000, -2})
+		r.reach(59_999)
+		r.restart()
+		r.Push(1, event{"a", 1000, -1}, event{"b", 0, 2})
+		r.reach(200_000)
+		r.Push(1, event{"c", 100_000, -3})
+		r.want("1 -1 true", "2 -2 true", "late -3")
+		r.Push(1, event{"c", 100_000, 3}) // the left side has no stream of late records
+		testkit.WantError(t, r.Err(), `stage "join"`, "too late")
+	}
+}
+
+func TestAJoinCanBeInTimeOrder(t *testing.T) {
+	r := startJoin(t, func(left, right keyed) pairs {
+		return operators.IntervalJoin(left.InTimeOrder(), right, "join", operators.Inner, 0, time.Second)
+	})
+	r.Push(0, event{"a", 0, 1}, event{"a", 30, -3}, event{"a", 10, -1})
+	r.want()
+	r.reach(30)
+	r.want("1 -1 true", "1 -3 true")
 }
 
 func TestLatestJoinGoesByEventTime(t *testing.T) {
@@ -52,6 +82,12 @@ func TestLatestJoinGoesByEventTime(t *testing.T) {
 	r.Push(0, event{"a", 41, 4})
 	r.reach(41)
 	r.want("4 -4 true")
+	r.Push(0, event{"a", 36, 5}) // behind the watermark, but not behind its key's latest
+	r.reach(42)
+	r.want("5 -4 true")
+	r.Push(0, event{"a", 34, 6})
+	r.reach(43)
+	testkit.WantError(t, r.Err(), "too late")
 }
 
 func TestWindowJoin(t *testing.T) {

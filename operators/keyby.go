@@ -34,7 +34,7 @@ func (k Keyed[K, T]) WithVersion(version string) Keyed[K, T] {
 }
 
 // WithLate also returns the stream of the records that come too late for a stage on the returned
-// keyed stream. Without it they are only counted in [pipelines.Health] and warned about.
+// keyed stream. Without it they are bad records, unless [pipelines.Config.DropLateRecords] is set.
 func (k Keyed[K, T]) WithLate(name string) (Keyed[K, T], pipelines.Stream[T]) {
 	k.keyed.Late = flow.AddJunction[T](k.keyed.Graph(), name)
 	return k, pipelines.Stream[T](k.keyed.Late)

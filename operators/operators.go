@@ -11,7 +11,8 @@
 //     nothing before it is lost. Under a push or simple source it fails that message alone, and order
 //     is kept only in a FIFO group.
 //   - An operator on a [Keyed] stream keeps its state in the checkpoint, and needs a pull source.
-//     The records that it leaves out as late are counted, and [Keyed.WithLate] makes them a stream.
+//     A record that comes too late for it is a bad one, unless [Keyed.WithLate] makes those a stream
+//     or the pipeline drops them.
 package operators
 
 import (

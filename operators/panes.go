@@ -53,7 +53,7 @@ func addPanes[K comparable, I, T, R any](from flow.Keyed[K, I], name string, win
 		Name: name, Signature: windows.signature() + ", " + spec.Schema(), AwaitsTime: true,
 		Open: func(in *flow.Instance, keys state.Codec[K], out *flow.Outlet[I, Windowed[K, R]]) flow.Partition[K, I] {
 			p := &panes[K, I, T, R]{intake: take, locator: locator{grid: windows.grid()}, stage: name, spec: spec, in: in, out: out, table: state.NewTable(keys, entries)}
-			p.table.Warm = func(e *paneEntry[T, R]) int { return e.total.Warm() }
+			p.table.Warm, p.table.FromFormat1 = func(e *paneEntry[T, R]) int { return e.total.Warm() }, p.fromFormat1
 			if p.Resume(flow.Dawn); windows.early > 0 {
 				every(in, windows.early, p.fireEarly)
 			}
@@ -75,11 +75,15 @@ func (p *panes[K, I, T, R]) Process(batch *flow.KeyedBatch[K, I]) error {
 			rows := batch.Rows[p.place:end]
 			value, meta := &batch.Values[rows[0]], &batch.Meta[rows[0]]
 			// The stage's own watermark is the higher one only for a queue that was idle or is new.
-			if id := p.locate(meta.Time, max(meta.Watermark, p.watermark)); id.First > id.Last {
-				p.out.Late(*value, *meta, p.records(*value))
+			watermark := max(meta.Watermark, p.watermark)
+			id, late := p.locate(meta.Time, watermark)
+			if id.First > id.Last {
 				p.place++
 			} else if err := p.addTo(p.table.Pane(id), batch, p.sharingPane(batch.Meta, rows, id)); err != nil {
 				return err
+			}
+			if late {
+				p.out.Late(*value, *meta, flow.Lateness{Deadline: p.end(p.id.First) - 1, Watermark: watermark, Records: p.records(*value)})
 			}
 		}
 		return nil

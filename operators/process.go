@@ -28,8 +28,8 @@ type Handler[K comparable, T, U any] struct {
 // Process calls a handler for each record, with the state and timers of the record's key.
 //
 // Records come as they arrive, unless the stream is [Keyed.InTimeOrder]. A timer then fires after every
-// record up to its time, but also after some that are later. If the handler has OnTimer or state that
-// expires, a record is late when its own queue has passed its time.
+// record up to its time, but also after some that are later. If the handler has OnTimer, a record is late
+// when its own queue has passed its time, since a timer may have fired without it.
 //
 // The end of a bounded input fires all timers, those on the wall clock last. A timer that sets itself
 // again must stop at some point, such as when its key has no state left.
@@ -42,8 +42,10 @@ type traits[T any] struct {
 	signature string
 	// timeless says that the only timer is at the input's end, so that no record is late.
 	timeless bool
-	// isUpdate, if set, picks out records that go before others of their time and are never late. One
-	// that would be takes its turn at the watermark.
+	// judgesLateness says that the handler's timers make no record late, and that it calls isLate itself.
+	judgesLateness bool
+	// isUpdate, if set, picks out records that go before others of their time. In time order, any record that
+	// is behind the watermark then takes its turn at the watermark, and the handler judges it.
 	isUpdate func(T) bool
 }
 
@@ -62,16 +64,17 @@ func addProcess[K comparable, T, U any](in Keyed[K, T], name string, t traits[T]
 		graph.Fail(name, line.variable.Err)
 		variables = append(variables, line.variable)
 	}
-	awaitsTime := in.inTimeOrder || handler.OnTimer != nil && !t.timeless
+	hasTimers, expires := handler.OnTimer != nil && !t.timeless, false
 	for _, v := range variables {
-		t.signature, awaitsTime = t.signature+", "+v.Signature(), awaitsTime || v.TTL != 0
+		t.signature, expires = t.signature+", "+v.Signature(), expires || v.TTL != 0
 	}
+	strict := in.inTimeOrder && t.isUpdate == nil || hasTimers && !t.judgesLateness
 	return pipelines.Stream[U](flow.AddKeyed(in.keyed, flow.KeyedSpec[K, T, U]{
-		Name: name, Signature: t.signature, AwaitsTime: awaitsTime,
+		Name: name, Signature: t.signature, AwaitsTime: in.inTimeOrder || hasTimers || expires,
 		Open: func(in *flow.Instance, keys state.Codec[K], out *flow.Outlet[T, U]) flow.Partition[K, T] {
 			slots := state.NewSlots(keys, variables)
 			slots.Undoable = graph.Tolerant()
-			p := &process[K, T, U]{Handler: handler, stage: name, awaitsTime: awaitsTime, line: line, slots: slots, out: out, c: Context[K, U]{
+			p := &process[K, T, U]{Handler: handler, stage: name, strict: strict, expires: expires, line: line, slots: slots, out: out, c: Context[K, U]{
 				handle: slots.Handle(), scope: &slots.Scope, key: &slots.Key, in: in, results: &out.Results, watermark: flow.Dawn,
 				hasTimer: handler.OnTimer != nil, hasClock: handler.OnClock != nil,
 			}}
@@ -105,12 +108,14 @@ func declare(states []State) (variables []state.Variable, err error) {
 // process is one partition of a handler.
 type process[K comparable, T, U any] struct {
 	Handler[K, T, U]
-	stage      string
-	awaitsTime bool
-	line       *timeline[T] // nil for the order of arrival
-	slots      *state.Slots[K]
-	out        *flow.Outlet[T, U]
-	c          Context[K, U]
+	stage string
+	// strict says that every record which is behind the watermark is late.
+	strict  bool
+	expires bool
+	line    *timeline[T] // nil for the order of arrival
+	slots   *state.Slots[K]
+	out     *flow.Outlet[T, U]
+	c       Context[K, U]
 }
 
 func (p *process[K, T, U]) State() state.Saver     { return p.slots }
@@ -123,8 +128,8 @@ func (p *process[K, T, U]) Process(batch *flow.KeyedBatch[K, T]) error {
 			row := batch.Rows[place]
 			value, meta := &batch.Values[row], &batch.Meta[row]
 			turn := max(meta.Time, meta.Watermark, p.c.watermark)
-			if p.awaitsTime && meta.Time < turn && !p.line.takesLate(*value) {
-				p.out.Late(*value, *meta, 1)
+			if p.strict && meta.Time < turn {
+				p.out.Late(*value, *meta, flow.Lateness{Deadline: meta.Time, Watermark: turn, Records: 1})
 				continue
 			}
 			if !entered || p.slots.Key != batch.Keys[row] {
@@ -136,7 +141,7 @@ func (p *process[K, T, U]) Process(batch *flow.KeyedBatch[K, T]) error {
 			}
 			if p.line != nil {
 				p.line.hold(&p.slots.Scope, heldRecord[T]{*value, *meta, turn - meta.Time})
-			} else if err := p.call(meta, meta.Time, func() error { return p.onRecord(&p.c, value) }); err != nil {
+			} else if err := p.callOnRecord(value, meta, turn); err != nil {
 				return err
 			}
 		}
@@ -151,8 +156,17 @@ func (p *process[K, T, U]) Process(batch *flow.KeyedBatch[K, T]) error {
 	return p.out.Send()
 }
 
+func (p *process[K, T, U]) callOnRecord(value *T, meta *flow.Meta, turn int64) error {
+	p.c.deadline = flow.Dusk
+	err := p.call(meta, turn, meta.Time, func() error { return p.onRecord(&p.c, value) })
+	if err == nil && p.c.deadline < turn {
+		p.out.Late(*value, *meta, flow.Lateness{Deadline: p.c.deadline, Watermark: turn, Records: 1})
+	}
+	return err
+}
+
 // call runs one of the handler's functions for the key that has been entered, wholly or not at all.
-func (p *process[K, T, U]) call(meta *flow.Meta, earliestTimer int64, function func() error) error {
+func (p *process[K, T, U]) call(meta *flow.Meta, turn, earliestTimer int64, function func() error) error {
 	emitted, failed := len(p.out.Results.Values), true
 	defer func() {
 		if failed {
@@ -161,7 +175,11 @@ func (p *process[K, T, U]) call(meta *flow.Meta, earliestTimer int64, function f
 		}
 	}()
 	p.slots.Keep()
-	p.c.meta, p.c.emitted, p.c.earliest, p.slots.Time = *meta, 0, earliestTimer, meta.Time
+	p.c.meta, p.c.turn, p.c.emitted, p.c.earliest, p.slots.Time = *meta, turn, 0, earliestTimer, meta.Time
+	if p.expires {
+		// What has expired by the watermark may or may not have been swept yet, so no call may see it.
+		p.slots.Time = turn
+	}
 	if err := function(); err != nil {
 		return err
 	}

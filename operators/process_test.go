@@ -57,12 +57,34 @@ func TestInTimeOrderPutsRecordsAndTimersInLine(t *testing.T) {
 }
 
 func TestARecordIsLateForTimersOnceItsQueueHasPassedIt(t *testing.T) {
-	r := startProcess(t, pipelines.Config{}, false, timing)
+	r := startProcess(t, dropping, false, timing)
 	r.Push(0, event{"a", 2000, 0}, event{"a", 999, 0}, event{"a", 1000, -500})
 	r.End()
 	if r.want("record a 2000", "record a 1000", "timer a 1000", "timer a 2000"); r.Late() != 1 {
 		t.Errorf("got %d late records, want 1", r.Late())
 	}
+}
+
+func TestNoRecordIsLateForExpiringState(t *testing.T) {
+	rule, recent := operators.NewValue[int]("rule"), operators.NewList[int]("recent").Expiring(2*time.Second)
+	r := startProcess(t, pipelines.Config{}, false, handler{State: []operators.State{rule, recent}, OnRecord: func(c *call, e event) error {
+		if recent.Append(c, e.N); e.N < 0 {
+			rule.Set(c, e.N)
+		}
+		n, _ := rule.Get(c)
+		c.Emit(fmt.Sprint(n, slices.Collect(recent.All(c))))
+		return nil
+	}})
+	r.Push(0, event{"a", 7000, 1}, event{"a", 10_000, 2}, event{"a", 4000, -1}) // the last counts from the watermark, 9000
+	r.restart()
+	r.Push(0, event{"a", 10_999, 3}, event{"a", 11_000, 4})
+	r.want("0 [1]", "0 [2]", "-1 [2 -1]", "-1 [2 -1 3]", "-1 [2 3 4]")
+}
+
+func TestNoRecordIsLateForDeduplicate(t *testing.T) {
+	r := start(t, pipelines.Config{}, func(in events) events { return operators.Deduplicate(operators.KeyBy(in, keyOf), "seen", time.Minute) })
+	r.Push(0, event{"a", 3_600_000, 1}, event{"b", 0, 2}, event{"b", 0, 3}, event{"b", 60_000, 4}, event{"a", 3_550_000, 5})
+	r.want("{a 3600000 1}", "{b 0 2}", "{b 60000 4}")
 }
 
 func TestAWallClockTimerSurvivesACrash(t *testing.T) {

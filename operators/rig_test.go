@@ -22,6 +22,7 @@ func nOf(e event) int      { return e.N }
 
 var (
 	sum       = operators.Sum(nOf)
+	dropping  = pipelines.Config{DropLateRecords: true}
 	eventTime = pipelines.EventTime(func(e event) (time.Time, error) { return time.UnixMilli(e.At), nil }, time.Second)
 )
 
@@ -51,7 +52,7 @@ func start[U any](t *testing.T, config pipelines.Config, wire func(events) pipel
 }
 
 func startKeyed[U any](t *testing.T, wire func(keyed) pipelines.Stream[U]) *rig[U] {
-	return start(t, pipelines.Config{}, func(in events) pipelines.Stream[U] { return wire(operators.KeyBy(in, keyOf)) })
+	return start(t, dropping, func(in events) pipelines.Stream[U] { return wire(operators.KeyBy(in, keyOf)) })
 }
 
 // startSums shows each result as its key, bounds and sum, with a question mark if it is early.

@@ -14,6 +14,30 @@ type keySessions[T, R any] struct {
 	open []span[T, R]
 	// room holds the usual single session, which spares a cache miss for each record.
 	room [1]span[T, R]
+	// closed is the end of the last session that has left, or Dawn. It is kept for one more gap, to tell
+	// a record that belonged to that session from one that begins the next.
+	closed int64
+}
+
+// write saves the end of the closed session as a span of negative length, before the others.
+func (k *keySessions[T, R]) write(w *state.Writer) {
+	if k.closed != flow.Dawn {
+		w.Bool(true)
+		w.Int(k.closed)
+		w.Int(-1)
+	}
+	writeSpans(w, &k.open)
+}
+
+func (k *keySessions[T, R]) read(r *state.Reader, spec aggregate.Spec[T, R]) {
+	k.closed = flow.Dawn
+	if ahead := *r; ahead.Bool() {
+		if end := ahead.Int(); ahead.Int() < 0 {
+			k.closed, *r = end, ahead
+		}
+	}
+	k.open = readSpans(r, spec, k.room[:0])
+	k.leaveRoom()
 }
 
 // leaveRoom lets go of the copy that stays behind when the sessions outgrow their room.
@@ -23,11 +47,27 @@ func (k *keySessions[T, R]) leaveRoom() {
 	}
 }
 
-func (k *keySessions[T, R]) due() int64 {
+func (k *keySessions[T, R]) due(gap int64) int64 {
 	if len(k.open) == 0 {
-		return state.Never
+		return k.closed + gap - 1
 	}
 	return k.open[0].end - 1
+}
+
+// deadline returns the highest watermark at which a record can still join its session.
+func (k *keySessions[T, R]) deadline(at, gap int64) int64 {
+	own := at + gap - 1
+	if at < k.closed {
+		return min(own, k.closed-1)
+	}
+	switch i := slices.IndexFunc(k.open, func(s span[T, R]) bool { return at < s.end }); {
+	case i < 0:
+		return own
+	case k.open[i].start <= at:
+		return k.open[i].end - 1
+	default:
+		return min(own, k.open[i].end-1)
+	}
 }
 
 // sessions keeps the sessions of records that are taken as they arrive.
@@ -44,16 +84,14 @@ type sessions[K comparable, T, R any] struct {
 
 func addSessions[K comparable, T, R any](from flow.Keyed[K, T], name string, windows Windows, spec aggregate.Spec[T, R]) pipelines.Stream[Windowed[K, R]] {
 	values := state.CodecOf(spec.Schema(),
-		func(w *state.Writer, k *keySessions[T, R]) { writeSpans(w, &k.open) },
-		func(r *state.Reader, k *keySessions[T, R]) {
-			k.open = readSpans(r, spec, k.room[:0])
-			k.leaveRoom()
-		})
+		func(w *state.Writer, k *keySessions[T, R]) { k.write(w) },
+		func(r *state.Reader, k *keySessions[T, R]) { k.read(r, spec) })
 	return pipelines.Stream[Windowed[K, R]](flow.AddKeyed(from, flow.KeyedSpec[K, T, Windowed[K, R]]{
 		Name: name, Signature: windows.signature() + ", " + spec.Schema(), AwaitsTime: true,
 		Open: func(in *flow.Instance, keys state.Codec[K], out *flow.Outlet[T, Windowed[K, R]]) flow.Partition[K, T] {
 			s := &sessions[K, T, R]{stage: name, gap: windows.size.Milliseconds(), spec: spec, in: in, out: out, watermark: flow.Dawn}
-			if s.roster = state.NewRoster(keys, values, (*keySessions[T, R]).due); windows.early > 0 {
+			s.roster = state.NewRoster(keys, values, func(k *keySessions[T, R]) int64 { return k.due(s.gap) })
+			if windows.early > 0 {
 				every(in, windows.early, s.fireEarly)
 			}
 			return s
@@ -71,12 +109,14 @@ func (s *sessions[K, T, R]) Process(batch *flow.KeyedBatch[K, T]) error {
 		for ; place < end; place++ {
 			row := batch.Rows[place]
 			key, value, meta := batch.Keys[row], &batch.Values[row], &batch.Meta[row]
-			if meta.Time < max(meta.Watermark, s.watermark) {
-				s.out.Late(*value, *meta, 1)
-				continue
-			}
 			if member == nil || member.Key != key {
 				member = s.roster.Find(key, batch.Groups[row])
+			}
+			if watermark := max(meta.Watermark, s.watermark); meta.Time < watermark {
+				if deadline := s.deadline(member, meta.Time); deadline < watermark {
+					s.out.Late(*value, *meta, flow.Lateness{Deadline: deadline, Watermark: watermark, Records: 1})
+					continue
+				}
 			}
 			if member == nil {
 				total := s.spec.New()
@@ -84,12 +124,13 @@ func (s *sessions[K, T, R]) Process(batch *flow.KeyedBatch[K, T]) error {
 					return err
 				}
 				member = s.roster.Add(key, batch.Groups[row])
+				member.Value.closed = flow.Dawn
 				member.Value.open = append(member.Value.room[:0], span[T, R]{start: meta.Time, end: meta.Time + s.gap, total: total})
 			} else if err := joinSession(&member.Value.open, s.spec, s.gap, value, meta); err != nil {
 				return err
 			}
 			member.Value.leaveRoom()
-			s.roster.Changed(member, member.Value.due())
+			s.roster.Changed(member, member.Value.due(s.gap))
 		}
 		return nil
 	})
@@ -99,16 +140,24 @@ func (s *sessions[K, T, R]) Process(batch *flow.KeyedBatch[K, T]) error {
 	return s.out.Send()
 }
 
+func (s *sessions[K, T, R]) deadline(member *state.Member[K, keySessions[T, R]], at int64) int64 {
+	if member == nil {
+		return at + s.gap - 1
+	}
+	return member.Value.deadline(at, s.gap)
+}
+
 func (s *sessions[K, T, R]) Advance(progress flow.Progress) error {
 	for member := s.roster.NextDue(progress.Watermark); member != nil; member = s.roster.NextDue(progress.Watermark) {
-		key, open := member.Key, &member.Value.open
-		first := (*open)[0]
-		if *open = slices.Delete(*open, 0, 1); len(*open) == 0 {
+		k := &member.Value
+		if len(k.open) == 0 {
 			s.roster.Remove(member)
-		} else {
-			s.roster.Changed(member, member.Value.due())
+			continue
 		}
-		if err := s.emit(key, first, true); err != nil {
+		first := k.open[0]
+		k.open, k.closed = slices.Delete(k.open, 0, 1), first.end
+		s.roster.Changed(member, k.due(s.gap))
+		if err := s.emit(member.Key, first, true); err != nil {
 			return err
 		}
 	}

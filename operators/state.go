@@ -11,6 +11,8 @@ import (
 // State is a [ValueState], a [ListState] or a [MapState]. It only names a piece of state: each key has its own
 // contents, which are reached through a [Scope] and saved in checkpoints. So their type must survive
 // saving, as that of [Fold] must. After changing what an element points to, store it again.
+//
+// State expires by event time. For a record that is behind its queue's watermark, that is the watermark.
 type State interface{ declaration() state.Variable }
 
 // A Scope is the state of one key. A *[Context] is one.
@@ -39,7 +41,6 @@ func valueOf[V any](name string, values state.Codec[V]) ValueState[V] {
 }
 
 // Expiring returns a value that lasts for so much event time from the latest call that set it.
-// It makes the stage leave out late records, which [Keyed.WithLate] can keep.
 func (v ValueState[V]) Expiring(after time.Duration) ValueState[V] {
 	return ValueState[V]{v.expiring(after)}
 }
@@ -63,7 +64,6 @@ func NewList[V any](name string) ListState[V] {
 }
 
 // Expiring returns a list whose elements each last for so much event time from when they were appended.
-// It makes the stage leave out late records, which [Keyed.WithLate] can keep.
 func (l ListState[V]) Expiring(after time.Duration) ListState[V] {
 	return ListState[V]{l.expiring(after)}
 }
@@ -98,7 +98,6 @@ func NewMap[M comparable, V any](name string) MapState[M, V] {
 }
 
 // Expiring returns a map whose entries each last for so much event time from the latest call that set them.
-// It makes the stage leave out late records, which [Keyed.WithLate] can keep.
 func (m MapState[M, V]) Expiring(after time.Duration) MapState[M, V] {
 	return MapState[M, V]{m.expiring(after)}
 }

@@ -44,10 +44,6 @@ func newTimeline[T any](isUpdate func(T) bool) *timeline[T] {
 	}}
 }
 
-func (l *timeline[T]) takesLate(value T) bool {
-	return l != nil && l.isUpdate != nil && l.isUpdate(value)
-}
-
 func (*timeline[T]) hold(s *state.Scope, r heldRecord[T]) {
 	state.Append(s, heldName, r)
 	if earliest, _, _ := s.Due(); r.turn() < earliest {

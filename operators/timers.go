@@ -59,9 +59,7 @@ func (p *process[K, T, U]) runKeyUpTo(watermark int64) (err error) {
 func (p *process[K, T, U]) release() error {
 	for _, item := range p.line.takeEarliest(&p.slots.Scope) {
 		r := &item.Value
-		err := flow.Try(p.c.in, p.stage, &r.Value, r.Meta, func() error {
-			return p.call(&r.Meta, r.Meta.Time, func() error { return p.onRecord(&p.c, &r.Value) })
-		})
+		err := flow.Try(p.c.in, p.stage, &r.Value, r.Meta, func() error { return p.callOnRecord(&r.Value, &r.Meta, r.turn()) })
 		if err != nil {
 			return err
 		}
@@ -75,7 +73,7 @@ func (p *process[K, T, U]) fire(function func(*Context[K, U]) error, at, earlies
 		return fmt.Errorf("stage %q: its checkpoint holds a timer for which the handler no longer has a function; put it back", p.stage)
 	}
 	return flow.Try(p.c.in, p.stage, &p.slots.Key, meta, func() error {
-		return p.call(&meta, earliestTimer, func() error { return function(&p.c) })
+		return p.call(&meta, at, earliestTimer, func() error { return function(&p.c) })
 	})
 }
 

@@ -70,7 +70,8 @@ func Counted(n int) Windows {
 }
 
 // In counts tumbling or sliding windows by the wall clock of a time zone, so that a window of 24 hours
-// begins at midnight there. A window in which the clocks change is that much shorter or longer.
+// begins at midnight there. If the clocks change by a whole number of slides, every window keeps its size.
+// Otherwise the windows that the change falls in are shorter or longer, as a day of 23 or 25 hours is.
 func (w Windows) In(zone *time.Location) Windows {
 	if w.zone = zone; zone == nil || zone == time.Local {
 		return w.failed(errors.New("the time zone is nil or local, so workers could differ in it; name one with time.LoadLocation"))

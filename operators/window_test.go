@@ -20,7 +20,7 @@ func TestASlidingWindowTakesOnlyTheRecordsThatWereInTimeForIt(t *testing.T) {
 	r.restart()
 	r.reach(2999)
 	r.want("a -1000-2000 1", "a 0-3000 11")
-	if r.End(); r.HasState("sum") || r.Late() != 0 {
+	if r.End(); r.HasState("sum") || r.Late() != 1 {
 		t.Errorf("state is left, or %d records were late", r.Late())
 	}
 }
@@ -52,7 +52,9 @@ func TestWindowsFollowTheWallClockOfAZone(t *testing.T) {
 		{"America/New_York", day, "2026-03-08T12:00:00Z", "2026-03-08T00:00:00-05:00", "2026-03-09T00:00:00-04:00"},
 		{"America/New_York", day, "2026-11-02T04:30:00Z", "2026-11-01T00:00:00-04:00", "2026-11-02T00:00:00-05:00"},
 		{"America/New_York", day, "2040-12-31T12:00:00Z", "2040-12-31T00:00:00-05:00", "2041-01-01T00:00:00-05:00"},
-		{"America/New_York", operators.Tumbling(30 * time.Minute), "2026-11-01T06:10:00Z", "2026-11-01T01:30:00-04:00", "2026-11-01T02:00:00-05:00"},
+		{"America/New_York", operators.Tumbling(30 * time.Minute), "2026-11-01T06:10:00Z", "2026-11-01T01:00:00-05:00", "2026-11-01T01:30:00-05:00"},
+		{"America/New_York", operators.Tumbling(2 * time.Hour), "2026-11-01T06:10:00Z", "2026-11-01T00:00:00-04:00", "2026-11-01T02:00:00-05:00"},
+		{"Australia/Lord_Howe", operators.Tumbling(time.Hour), "2026-04-04T15:10:00Z", "2026-04-05T01:00:00+11:00", "2026-04-05T02:00:00+10:30"},
 		{"America/Santiago", day, "2026-09-06T12:00:00Z", "2026-09-06T01:00:00-03:00", "2026-09-07T00:00:00-03:00"}, // it has no midnight
 	} {
 		zone, err := time.LoadLocation(c.zone)
@@ -65,6 +67,72 @@ func TestWindowsFollowTheWallClockOfAZone(t *testing.T) {
 		if got := r.out.Records(); len(got) != 1 || got[0].Start.Format(time.RFC3339) != c.start || got[0].End.Format(time.RFC3339) != c.end {
 			t.Errorf("%s in %s: got %v, want from %s to %s", c.at, c.zone, got, c.start, c.end)
 		}
+	}
+}
+
+// Each zone changes its clocks within a day of the time, by so much.
+var clockChanges = []struct {
+	zone, near string
+	by         time.Duration
+}{
+	{"America/New_York", "2026-03-08", time.Hour}, {"America/New_York", "2026-11-01", time.Hour},
+	{"Europe/Dublin", "2026-03-29", time.Hour}, {"Europe/Dublin", "2026-10-25", time.Hour},
+	{"America/Havana", "2026-03-08", time.Hour}, {"America/Havana", "2026-11-01", time.Hour}, // at midnight
+	{"America/Santiago", "2026-04-05", time.Hour}, {"Pacific/Chatham", "2026-04-05", time.Hour},
+	{"Australia/Lord_Howe", "2026-04-05", 30 * time.Minute}, {"Australia/Lord_Howe", "2026-10-04", 30 * time.Minute},
+	{"Antarctica/Troll", "2026-03-29", 2 * time.Hour}, {"Antarctica/Troll", "2026-10-25", 2 * time.Hour},
+	{"Asia/Shanghai", "1991-09-15", time.Hour},
+}
+
+func TestWindowsAreRightAcrossClockChanges(t *testing.T) {
+	const step, minute, hour, day = 5 * time.Minute, time.Minute, time.Hour, 24 * time.Hour
+	for _, change := range clockChanges {
+		zone, err := time.LoadLocation(change.zone)
+		testkit.Must(t, err)
+		near, err := time.Parse(time.DateOnly, change.near)
+		testkit.Must(t, err)
+		from, to := near.Add(-36*hour), near.Add(36*hour)
+		for _, w := range [][2]time.Duration{
+			{10 * minute, 10 * minute}, {30 * minute, 30 * minute}, {45 * minute, 45 * minute}, {hour, hour}, {2 * hour, 2 * hour}, {6 * hour, 6 * hour}, {day, day},
+			{hour, 10 * minute}, {25 * minute, 10 * minute}, {day, hour}, {6 * hour, 3 * hour}, {2 * day, day},
+		} {
+			size, slide := w[0], w[1]
+			r := startKeyed(t, func(in keyed) windows {
+				return operators.Aggregate(in, "sum", operators.Sliding(size, slide).In(zone), sum)
+			})
+			for at := from; at.Before(to); at = at.Add(step) {
+				r.Push(0, event{"a", at.UnixMilli(), 1})
+			}
+			r.End()
+			results, odd := r.out.Records(), change.by%slide
+			for i, got := range results {
+				length, covered := got.End.Sub(got.Start), min(got.End.Sub(from), to.Sub(from))-max(got.Start.Sub(from), 0)
+				h, m, _ := got.Start.Clock()
+				began, _ := got.Start.ZoneBounds()
+				onTheClock := (time.Duration(h)*hour+time.Duration(m)*minute)%slide == 0 || got.Start.Equal(began)
+				follows := i == 0 || (got.Start.Sub(results[i-1].Start)-slide).Abs() <= odd && (size > slide || got.Start.Equal(results[i-1].End))
+				if (length-size).Abs() > odd || got.Value != int(covered/step) || !onTheClock || !follows {
+					t.Fatalf("%v every %v in %s: got %d records from %v to %v", size, slide, change.zone, got.Value, got.Start, got.End)
+				}
+			}
+			if len(results) < int(to.Sub(from)/slide) {
+				t.Fatalf("%v every %v in %s: got only %d windows", size, slide, change.zone, len(results))
+			}
+		}
+	}
+}
+
+func TestARecordIsLateForASessionOnlyIfItsQueueHasPassedThat(t *testing.T) {
+	r := startSums(t, operators.Sessions(10*time.Second))
+	r.Push(0, event{"a", 0, 1}, event{"z", 16_000, 0}, event{"b", 6000, 2}) // the watermark is 15,000
+	r.reach(14_999)
+	r.want("a 0-10000 1")
+	r.restart()
+	r.Push(0, event{"a", 9999, 4}, event{"c", 5000, 8}, event{"a", 10_000, 16})
+	r.reach(19_999)
+	r.want("b 6000-16000 2", "a 10000-20000 16")
+	if r.reach(36_000); r.HasState("sum") || r.Late() != 2 {
+		t.Errorf("state is left, or %d records were late and not 2", r.Late())
 	}
 }
 

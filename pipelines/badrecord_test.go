@@ -108,8 +108,8 @@ func TestAnErrorAfterAWindowKeepsTheWindow(t *testing.T) {
 
 func TestAnImpossibleEventTimeIsABadRecord(t *testing.T) {
 	for reason, at := range map[string]func() time.Time{
-		"has no event time":      func() time.Time { return time.Time{} },
-		"more than an hour afte": func() time.Time { return time.Now().Add(8 * time.Hour) },
+		"has no event time":     func() time.Time { return time.Time{} },
+		"check the time's unit": func() time.Time { return time.UnixMilli(time.Now().UnixMicro()) },
 	} {
 		inBubble(t, 1, func(t *testing.T, f *fixture) {
 			f.topic.Append(0, append(numbered(0, 3), event{At: at().UnixMilli()}, event{})...)

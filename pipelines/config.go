@@ -42,12 +42,16 @@ type Config struct {
 	// use for them or would misread them. It does nothing to a stage that can take what is saved.
 	DropState []string
 	// IdleAfter is how long a queue must have nothing to read before windows stop waiting for it, 10 s by default.
+	// The option [IdleAfter] sets it for one source.
 	IdleAfter time.Duration
 	// Retries is how many more times a function that fails is called before its record counts as
 	// bad, apart from a codec and [EventTime]. The pauses grow from 50 ms to 2 s, and hold up the record's queue.
 	Retries int
 	// SkipBadRecords counts bad records and warns of them, in place of stopping. [DeadLetters] keeps them too.
 	SkipBadRecords bool
+	// DropLateRecords counts the records that come too late for a stage, and warns of them. Otherwise they are
+	// bad records, unless the stage makes them a stream.
+	DropLateRecords bool
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 	// MeterProvider gets the job's metrics, from the start of Run until the first collection after it.

@@ -83,6 +83,7 @@ func trials(t *testing.T, seeds uint64, shuffle pipelines.Shuffle, run func(*tes
 			inBubble(t, len(tr.queues), func(t *testing.T, f *fixture) {
 				tr.fixture, f.config.Shuffle = f, shuffle
 				paces := make([]time.Duration, len(tr.queues))
+				f.config.DropLateRecords = true
 				f.topic.Bounded, f.topic.BatchSize = true, 1<<tr.random.IntN(8)
 				for q, events := range tr.queues {
 					f.topic.Append(q, events...)

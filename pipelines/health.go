@@ -19,6 +19,8 @@ type Health struct {
 	// Failed counts the bad records that were skipped or made dead letters. For a push or simple source it
 	// counts failed attempts at messages, which Read does not.
 	Failed int64
+	// Unmatched counts the left records for which a join found nothing, whether or not it passed them on.
+	Unmatched int64
 	// Written counts the records that sinks have committed in this run, apart from dead letters.
 	Written int64
 	// Bounded says that the input has a known end, so the queues' lag is all that is left to read.
@@ -67,7 +69,7 @@ const (
 // Health may be called from any goroutine at any time. It does no I/O.
 func (p *Pipeline) Health() Health {
 	h := p.monitor.Health()
-	health := Health{Phase: Phase(h.Phase), Err: h.Err, Read: h.Read, Late: h.Late, Failed: h.Failed, Written: h.Written, Checkpointed: h.Checkpointed, Paused: h.Paused}
+	health := Health{Phase: Phase(h.Phase), Err: h.Err, Read: h.Read, Late: h.Late, Failed: h.Failed, Unmatched: h.Unmatched, Written: h.Written, Checkpointed: h.Checkpointed, Paused: h.Paused}
 	health.Bounded = !slices.ContainsFunc(p.graph.Sources, func(s *flow.Source) bool { return !s.Info.Bounded || s.Info.Transient })
 	for _, split := range h.Splits {
 		health.Queues = append(health.Queues, QueueHealth(split))

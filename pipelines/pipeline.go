@@ -47,7 +47,7 @@ func New(config Config) *Pipeline {
 	p := &Pipeline{config: config}
 	p.graph, p.jobHandle = flow.GraphOf(&p.owner), engine.NewHandle(p.checkpointed)
 	p.graph.ViaTopics, p.graph.IdleAfter = config.Shuffle == ViaTopic, config.IdleAfter
-	p.graph.Policy = flow.Policy{Retries: config.Retries, Skip: config.SkipBadRecords}
+	p.graph.Policy = flow.Policy{Retries: config.Retries, Skip: config.SkipBadRecords, DropLate: config.DropLateRecords}
 	if config.TracerProvider != nil {
 		p.graph.Tracer = config.TracerProvider.Tracer(telemetry.Scope)
 	}

@@ -27,19 +27,36 @@ func From[T any](p *Pipeline, name string, from source.Source[T], options ...Sou
 // A SourceOption is a setting for [From].
 type SourceOption[T any] struct{ apply func(*flow.Timing[T]) error }
 
+// AnyDelay is the maximum delay that lets the records of a bounded source come in any order. None of them is
+// then late, and windows stay open until the source ends.
+const AnyDelay = flow.AnyDelay
+
 // EventTime takes each record's time from the record, to the millisecond. A record may be up to
-// maxDelay older than those before it in its queue and still count in its window.
+// maxDelay older than those before it in its queue and still count in its window. One that is dated
+// after it was stored waits for its own window, and makes no other record late.
 //
-// An error, the zero time, or a time more than an hour after the record was stored makes it a bad record.
-// A number that a message lacks is decoded as 0, which is a valid time in 1970, so return an error for that.
+// An error or the zero time makes it a bad record. A number that a message lacks is decoded as 0, which
+// is a valid time in 1970, so return an error for that.
 func EventTime[T any](of func(T) (time.Time, error), maxDelay time.Duration) SourceOption[T] {
 	return SourceOption[T]{func(timing *flow.Timing[T]) error {
-		*timing = flow.Timing[T]{Of: of, MaxDelay: maxDelay}
+		timing.Of, timing.MaxDelay = of, maxDelay
 		switch {
 		case of == nil:
 			return errors.New("the event time function is nil")
 		case maxDelay < 0:
 			return fmt.Errorf("the maximum delay is %v; it cannot be negative", maxDelay)
+		}
+		return nil
+	}}
+}
+
+// IdleAfter is how long a queue of this source must have nothing to read before windows stop waiting for
+// it. It replaces [Config.IdleAfter]. Make it longer than any pause of the source's senders.
+func IdleAfter[T any](timeout time.Duration) SourceOption[T] {
+	return SourceOption[T]{func(timing *flow.Timing[T]) error {
+		timing.IdleAfter = timeout
+		if timeout <= 0 {
+			return fmt.Errorf("the idle timeout is %v; make it longer than zero", timeout)
 		}
 		return nil
 	}}

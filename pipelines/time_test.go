@@ -28,9 +28,9 @@ func TestAWindowClosesOnceEveryQueueHasPassedIt(t *testing.T) {
 	})
 }
 
-func TestLateRecordsAreCountedAndWarnedAbout(t *testing.T) {
+func TestDroppedLateRecordsAreCountedAndWarnedAbout(t *testing.T) {
 	withEachShuffle(t, 2, func(t *testing.T, f *fixture) {
-		f.topic.Bounded = true
+		f.topic.Bounded, f.config.DropLateRecords = true, true
 		f.topic.Append(0, event{"a", 11_000, 1}, event{"a", 9_999, 2}) // late by its own queue
 		f.topic.Append(1, event{"a", 9_999, 4})
 		f.topic.Pace = func(q int) time.Duration { return time.Duration(q) * time.Minute }
@@ -55,6 +55,8 @@ func TestAnIdleQueueDoesNotHoldWindowsOpen(t *testing.T) {
 
 		testkit.Must(t, w.run.Stop())
 		f.topic.Append(2, event{"a", 6, 8}) // the window has closed, and stays closed after a restart
+		testkit.WantError(t, f.start(f.summing).run.Wait(), "queue 2, offset 0: it came 14.001s too late", "idle_after that outlasts its sender's pause (it is 10s)", "max_delay of 16s")
+		f.config.DropLateRecords = true
 		w = f.start(f.summing)
 		elapse(time.Minute)
 		f.wantTotals(row{"a", 0, 5})
@@ -194,7 +196,7 @@ func TestIdlenessNeverMakesLiveRecordsLate(t *testing.T) {
 				for _, total := range f.totals.Rows() {
 					sent -= total.Value
 				}
-				if sent != 0 || f.log.Has("windows had closed") {
+				if sent != 0 {
 					t.Errorf("%d records are missing", sent)
 				}
 			})

@@ -61,6 +61,7 @@ func TestTheIdleTimeoutCanBeSet(t *testing.T) {
 func TestTimeFromRecordsKeepsMovingOnlyOnAnIdleQueue(t *testing.T) {
 	withEachShuffle(t, 2, func(t *testing.T, f *fixture) {
 		f.topic.Append(0, event{"a", 9_000, 1})
+		f.config.DropLateRecords = true
 		p := pipelines.New(f.config)
 		f.summing(pipelines.From(p, "in", f.topic.Via(nil), pipelines.EventTime(timeOf, time.Second).KeepMoving()), nil)
 		testkit.Start(t, p.Run)

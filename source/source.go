@@ -43,6 +43,9 @@ type Info struct {
 	Input string
 	// Bounded says that every split has a stop offset.
 	Bounded bool
+	// Undated says that a batch's store times are only those of reading, as with files. Unless the job takes
+	// event time from the records, it gives them all the time of its first run.
+	Undated bool
 	// Transient says that only this run can read the input, as with a pipe. The job then keeps its
 	// checkpoints in memory, and each run is a new job. It may still go back to its last checkpoint.
 	Transient bool

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,9 +37,11 @@ type site struct {
 	t      *testing.T
 	folder string
 	env    []string
+	// program, if set, is another sluice than this one.
+	program string
 }
 
-func newSite(t *testing.T, env ...string) *site { return &site{t, t.TempDir(), env} }
+func newSite(t *testing.T, env ...string) *site { return &site{t: t, folder: t.TempDir(), env: env} }
 
 type process struct {
 	*exec.Cmd
@@ -49,7 +52,7 @@ type process struct {
 func (s *site) start(args ...string) *process {
 	self, err := os.Executable()
 	testkit.Must(s.t, err)
-	p := &process{Cmd: exec.CommandContext(s.t.Context(), self, args...), exited: make(chan struct{})}
+	p := &process{Cmd: exec.CommandContext(s.t.Context(), cmp.Or(s.program, self), args...), exited: make(chan struct{})}
 	p.Dir, p.Stdout, p.Stderr = s.folder, &p.stdout, &p.stderr
 	p.Env = append(append(os.Environ(), actAsSluice+"=1", "GORACE=atexit_sleep_ms=0"), s.env...)
 	testkit.Must(s.t, p.Start())

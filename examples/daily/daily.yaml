@@ -26,5 +26,6 @@ sink:
           key: '"revenue:" + day + ":" + shop'
           fields: {cents: cents, orders: orders, final: final}
           expire: 35d
+late_records: {action: drop} # an order that comes after its day is final is counted as late, and left out
 checkpoint:
   store: ${STORE:-state/daily.db}

@@ -52,7 +52,8 @@ func read[T any](p *pipelines.Pipeline, name string, at func(T) (time.Time, erro
 }
 
 func run(ctx context.Context) error {
-	p := pipelines.New(pipelines.Config{Name: "payments"})
+	// A payment for an order that was already reported unpaid is late, and stops the job.
+	p := pipelines.New(pipelines.Config{Name: "payments", DropLateRecords: false})
 	orders := read(p, "orders", func(o order) (time.Time, error) { return o.At, nil })
 	payments := read(p, "payments", func(p payment) (time.Time, error) { return p.At, nil })
 	joined := operators.IntervalJoin(

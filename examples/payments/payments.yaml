@@ -25,5 +25,6 @@ sink:
   file:
     path: ${OUT:-out}
     roll_after: 1s
+late_records: {action: fail} # a payment for an order that was already reported unpaid stops the job
 checkpoint:
   store: ${STORE:-state/payments-job.db} # not the Go program's, whose state has another form

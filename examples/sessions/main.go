@@ -44,7 +44,7 @@ func run(ctx context.Context) error {
 		Group:       "sessions",
 	}, codec.JSON[click]())
 
-	p := pipelines.New(pipelines.Config{Name: "sessions"})
+	p := pipelines.New(pipelines.Config{Name: "sessions", DropLateRecords: true})
 	clicks := pipelines.From(p, "clicks", topic, pipelines.EventTime(clicked, time.Minute))
 	byUser := operators.KeyBy(clicks, func(c click) string { return c.User })
 	sessions := operators.Aggregate(byUser, "visits", operators.Sessions(30*time.Minute), operators.Several(

@@ -47,10 +47,10 @@ func toRow(w operators.Windowed[int64, []count]) (row, error) {
 }
 
 func run(ctx context.Context) error {
-	config := pipelines.Config{Name: "top"}
+	config := pipelines.Config{Name: "top", DropLateRecords: true}
 	if url := os.Getenv("STORE"); url != "" {
 		// A job keeps its shuffle for life, so this is another job, with a group of its own.
-		config = pipelines.Config{Name: "top-shared", Store: redis.New(url), Shuffle: pipelines.ViaTopic}
+		config.Name, config.Store, config.Shuffle = "top-shared", redis.New(url), pipelines.ViaTopic
 	}
 	topic := pull.New(pull.Config{
 		NameServers: []string{cmp.Or(os.Getenv("NAMESRV"), "127.0.0.1:9876")},

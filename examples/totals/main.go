@@ -57,7 +57,7 @@ func run() error {
 		StopAtEnd:   true,
 	}, codec.JSON[order]())
 
-	p := pipelines.New(pipelines.Config{Name: "totals-go"})
+	p := pipelines.New(pipelines.Config{Name: "totals-go", DropLateRecords: true})
 	orders := pipelines.From(p, "orders", topic, pipelines.EventTime(placed, time.Second))
 	paid := operators.Filter(orders, "paid", func(o order) (bool, error) { return o.Status == "paid", nil })
 	byShop := operators.KeyBy(paid, func(o order) string { return o.Shop })

@@ -32,7 +32,8 @@ type alert struct {
 }
 
 func build(topic source.Source[event], out sink.Sink[alert]) *pipelines.Pipeline {
-	p := pipelines.New(pipelines.Config{Name: "unpaid"})
+	// An event that is over two minutes out of order is late, and stops the job.
+	p := pipelines.New(pipelines.Config{Name: "unpaid", DropLateRecords: false})
 	// Events may be 2 minutes out of order. KeepMoving lets a deadline pass on a silent topic too.
 	eventTime := pipelines.EventTime(func(e event) (time.Time, error) { return e.At, nil }, 2*time.Minute).KeepMoving()
 	byOrder := operators.KeyBy(pipelines.From(p, "events", topic, eventTime), func(e event) string { return e.Order })

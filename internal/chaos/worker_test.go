@@ -65,7 +65,7 @@ type message struct {
 type total struct{ Count, Sum int64 }
 
 func (j job) pipeline() *pipelines.Pipeline {
-	config := pipelines.Config{Name: j.Name, Store: redis.New(j.Store), Interval: interval, Lease: lease, Delivery: pipelines.ExactlyOnce}
+	config := pipelines.Config{Name: j.Name, Store: redis.New(j.Store), Interval: interval, Lease: lease, Delivery: pipelines.ExactlyOnce, DropLateRecords: true}
 	if j.Unfenced {
 		config.Store = unfencedStore{config.Store}
 	}

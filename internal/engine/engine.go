@@ -78,6 +78,9 @@ func Run(ctx context.Context, graph *flow.Graph, config Config, monitor *Monitor
 	}
 	j.Log.Info("starting", "store", j.Store.String(), "queues", j.catalog.current().countSplits(), "delivery", j.delivery())
 	finished, err = newWorker(j).run(ctx)
+	if !finished {
+		err = errors.Join(err, j.closeTransient())
+	}
 	return err
 }
 

@@ -11,8 +11,17 @@ func (j *job) noteLate(stage string, count int, example flow.Meta) {
 	if gauge := j.graph.Gauge(stage); gauge != nil {
 		gauge.Late.Add(int64(count))
 	}
-	j.warnOf("records came too late for their windows or timers and are left out; allow a longer delay to count such records",
+	j.warnOf("records came too late for their results; a longer max_delay or idle_after would count such records",
 		example, "stage", stage, "late", j.monitor.late.Add(int64(count)), "event_time", time.UnixMilli(example.Time).UTC())
+}
+
+func (j *job) noteUnmatched(count int) { j.monitor.unmatched.Add(int64(count)) }
+
+// noteFuture explains why a window is slow to close, if it would be noticed.
+func (j *job) noteFuture(example flow.Meta, ahead time.Duration) {
+	if ahead >= time.Minute && len(j.graph.Keyed) > 0 {
+		j.warnOf("a record is dated after it was stored, and waits for its own window; check the sender's clock and the time's zone", example, "ahead", ahead.Round(time.Second))
+	}
 }
 
 func (j *job) noteBad(fault *flow.Fault) {

@@ -33,6 +33,7 @@ type Health struct {
 	Err          error
 	Read, Late   int64
 	Failed       int64
+	Unmatched    int64
 	Written      int64
 	Checkpointed time.Time
 	Paused       time.Duration
@@ -49,8 +50,10 @@ type SplitHealth struct {
 // A Monitor gathers a worker's health. Its zero value is that of a worker which has not started.
 type Monitor struct {
 	read, late, failed atomic.Int64
-	written            atomic.Int64
+	written, unmatched atomic.Int64
 	paused             atomic.Int64 // nanoseconds
+	// savedWatermark is the last that a task has restored and found to be ahead of the clock.
+	savedWatermark atomic.Int64
 
 	mu        sync.Mutex
 	log       *slog.Logger
@@ -78,6 +81,8 @@ func (m *Monitor) begin(log *slog.Logger) {
 	m.late.Store(0)
 	m.failed.Store(0)
 	m.written.Store(0)
+	m.unmatched.Store(0)
+	m.savedWatermark.Store(flow.Dawn)
 }
 
 func (m *Monitor) end(finished bool, err error) {
@@ -187,11 +192,14 @@ func (m *Monitor) unwatch(l *lane) {
 func (m *Monitor) Health() Health {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	health := Health{Phase: cmp.Or(m.phase, Stopped), Read: m.read.Load(), Late: m.late.Load(), Failed: m.failed.Load(), Written: m.written.Load(), Paused: time.Duration(m.paused.Load()), Waits: m.waits()}
+	health := Health{Phase: cmp.Or(m.phase, Stopped), Read: m.read.Load(), Late: m.late.Load(), Failed: m.failed.Load(), Unmatched: m.unmatched.Load(), Written: m.written.Load(), Paused: time.Duration(m.paused.Load()), Waits: m.waits()}
 	if len(m.saved) > 0 {
 		health.Checkpointed = slices.MinFunc(slices.Collect(maps.Values(m.saved)), time.Time.Compare)
 	}
 	troubles := []error{m.err}
+	if health.Phase == Running {
+		troubles = append(troubles, aheadOfClock(m.savedWatermark.Load()))
+	}
 	for _, stage := range slices.Sorted(maps.Keys(m.sources)) {
 		troubles = append(troubles, inStage(stage, m.sources[stage]()))
 	}

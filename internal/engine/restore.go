@@ -41,6 +41,7 @@ func (a *attempt) restore(ctx context.Context) error {
 		}
 	}
 	a.restored = true
+	a.checkWatermarks()
 	for _, lane := range a.lanes.all {
 		lane.Commit(lane.Offset())
 	}
@@ -86,6 +87,7 @@ func (a *attempt) resumeStages() error {
 func (a *attempt) newInstance(ctx context.Context) *flow.Instance {
 	in := a.graph.NewInstance(ctx)
 	in.Partitions, in.Late, in.Bad, in.Origin, in.Persist = 2*runtime.GOMAXPROCS(0), a.noteLate, a.noteBad, a.origin, a.monitor.retry
+	in.Unmatched, in.Future = a.noteUnmatched, a.noteFuture
 	in.Write = func(name string, records [][]byte, meta []flow.Meta) error {
 		return a.ports[slices.IndexFunc(a.ports, func(p *port) bool { return p.name == name })].write(ctx, records, meta)
 	}

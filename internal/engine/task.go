@@ -131,8 +131,12 @@ func (t *task) mend(err error) (again bool, _ error) {
 	if !ok {
 		return false, err
 	}
-	// The failed batch is half applied. Running again up to the bad record saves all before it.
 	bad := t.explain(fault)
+	if _, late := errors.AsType[*flow.LateError](fault); late {
+		// Saving all before it would publish the result that lacks it, which a longer delay may yet avoid.
+		return false, errors.Join(aheadOfClock(t.monitor.savedWatermark.Load()), bad)
+	}
+	// The failed batch is half applied. Running again up to the bad record saves all before it.
 	if again = t.reads(fault.Meta.Split) && !t.Immediate && t.replays < maxReplays; again {
 		t.halts[fault.Meta.Split] = bad
 		t.replays++

@@ -57,6 +57,9 @@ func (w *worker) logStalls() {
 	waits := w.monitor.waits()
 	w.monitor.mu.Unlock()
 	for _, wait := range waits {
+		if wait.Watermark == flow.Dawn && w.graph.WaitsForEnd() {
+			continue
+		}
 		s := w.stalls[wait.Stage]
 		if s.Wait != wait {
 			s = stall{Wait: wait, since: time.Now()}

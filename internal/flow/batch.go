@@ -53,7 +53,7 @@ func (m Meta) Body() []byte {
 	return m.Message.Body
 }
 
-// ComputedAt returns the meta of a record that a stage made from many. Such a record is never late.
+// ComputedAt returns the meta of a record that a stage made from many. Only the watermark of a later stage can make it late.
 func ComputedAt(at int64) Meta { return Meta{Time: at, Watermark: Dawn, Split: Computed} }
 
 // A Batch is records as two columns of equal length.

@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 )
+
+// AnyDelay is the maximum delay of a source whose watermark does not move until it ends.
+const AnyDelay = time.Duration(math.MaxInt64)
 
 const (
 	// storeDelay covers the small disorder of store times within a queue.
@@ -15,15 +19,19 @@ const (
 	// Readers confirm more often than maxGap, so a longer gap is an outage. Producers could not send
 	// either, so the count starts again after it.
 	maxGap = 5 * time.Second
-	// maxLead is how far an event time may be ahead of the time at which its record was stored.
-	maxLead = time.Hour
+	// maxSkew is how far the clock of a sender may be ahead of the server's and still count as right.
+	maxSkew = time.Second
+	// futureFor is how long a split must have had nothing but records from the future before they move its watermark.
+	futureFor = 10 * time.Second
 )
 
 // A clock works out one split's watermark.
 type clock struct {
-	delay     int64
+	delay     time.Duration
 	idleAfter time.Duration
-	latest    int64 // the highest event time so far, or Dawn
+	latest    int64 // the highest event time that counts so far, or Dawn
+	// futureSince is the store time at which the present run of records from the future began, or 0.
+	futureSince int64
 
 	// Time may go on while a split is drained or idle, from the last record's time and when we saw it.
 	runsDrained, runsIdle bool
@@ -33,58 +41,79 @@ type clock struct {
 	reached, drainedSince, confirmed, idleAt time.Time
 }
 
-func newClock[T any](timing Timing[T], idleAfter time.Duration, latest int64, now time.Time) clock {
+func newClock(s *Source, from Position, now time.Time) clock {
 	return clock{
-		delay: timing.MaxDelay.Milliseconds(), idleAfter: cmp.Or(idleAfter, defaultIdleAfter), latest: latest,
-		runsDrained: timing.Of == nil, runsIdle: timing.KeepMoving, lastTime: latest, lastSeen: now, reached: now,
+		delay: s.maxDelay, idleAfter: s.idleAfter, latest: from.Latest, futureSince: from.FutureSince,
+		runsDrained: !s.OwnTime, runsIdle: s.keepMoving, lastTime: from.Latest, lastSeen: now, reached: now,
 	}
 }
 
-func (c *clock) watermark() int64 {
-	if c.latest == Dawn {
-		return Dawn
-	}
-	return c.latest - c.delay
-}
+func (c *clock) watermark() int64 { return c.watermarkAt(c.latest) }
 
-// latestAt is the inverse of watermark.
-func (c *clock) latestAt(watermark int64) int64 {
-	if watermark == Dawn {
+func (c *clock) watermarkAt(latest int64) int64 {
+	if latest == Dawn || c.delay == AnyDelay {
 		return Dawn
 	}
-	return watermark + c.delay
+	return latest - c.delay.Milliseconds()
 }
 
 // stamp fills in the meta of a split's next records, each with the watermark just before it, and moves on past them.
-func (c *clock) stamp(metas []Meta, times, offsets []int64, split int) {
-	if len(metas) == 0 {
-		return
-	}
-	watermark, delay := c.watermark(), c.delay
+// A store time of 0 is unknown. It returns the row of a record from the future, or -1.
+func (c *clock) stamp(metas []Meta, times, stored, offsets []int64, split int) (future int) {
+	future = -1
+	watermark := c.watermark()
 	for row := range metas {
 		// The fields are set in place, since copying a struct that was just written stalls the processor.
 		meta, at := &metas[row], times[row]
 		meta.Time, meta.Watermark, meta.Offset, meta.Split = at, watermark, offsets[row], split
-		watermark = max(watermark, at-delay)
+		switch limit := cmp.Or(stored[row], at); {
+		case at-limit > maxSkew.Milliseconds():
+			at, future = c.fromFuture(limit), row
+		default:
+			at, c.futureSince = min(at, limit), 0
+		}
+		if at > c.latest {
+			c.latest, watermark = at, c.watermarkAt(at)
+		}
 	}
-	// Store time is never far out of order, so its last value is the better guide to the server's clock.
-	if c.latest, c.lastTime = c.latestAt(watermark), times[len(metas)-1]; c.runsIdle {
+	switch {
+	case !c.runsIdle:
+		// Store time is never far out of order, so its last value is the better guide to the server's clock.
+		c.lastTime = times[len(metas)-1]
+	case c.latest == Dawn:
+		c.lastTime = c.futureSince
+	default:
 		c.lastTime = c.latest
 	}
+	return future
 }
 
-// endBatch notes whether a batch held records, and when the server last had nothing after it.
-func (c *clock) endBatch(hadRecords bool, drained, now time.Time) {
-	if hadRecords {
-		c.lastSeen, c.reached, c.confirmed, c.idleAt = now, now, time.Time{}, time.Time{}
+// fromFuture returns the time that counts for a record which is dated after it was stored.
+//
+// Alone it moves nothing, since even its store time may be far ahead of records that are slower to arrive.
+// If the split has nothing else, every sender's clock is ahead or the server's is behind, and time follows the server.
+func (c *clock) fromFuture(stored int64) int64 {
+	if c.futureSince == 0 || stored < c.futureSince {
+		c.futureSince = stored
 	}
-	if drained.IsZero() {
-		return
+	if stored-c.futureSince < futureFor.Milliseconds() {
+		return Dawn
 	}
+	return stored
+}
+
+// noteRecords is called when records have been fetched.
+func (c *clock) noteRecords(now time.Time) {
+	c.lastSeen, c.reached, c.confirmed, c.idleAt = now, now, time.Time{}, time.Time{}
+}
+
+// noteDrained takes a time at which the server had nothing after the records that have been stamped.
+func (c *clock) noteDrained(drained time.Time) {
 	if drained.Sub(c.confirmed) > maxGap {
 		c.drainedSince, c.idleAt = drained, time.Time{}
 	}
-	if c.confirmed = drained; drained.Sub(c.drainedSince) >= c.idleAfter {
+	c.confirmed = drained
+	if drained.Sub(c.drainedSince) >= c.idleAfter && c.delay != AnyDelay {
 		c.idleAt = drained
 	}
 	runs := c.runsDrained || c.runsIdle && !c.idleAt.IsZero()
@@ -94,20 +123,15 @@ func (c *clock) endBatch(hadRecords bool, drained, now time.Time) {
 	}
 }
 
-func (c *clock) progress() Progress {
-	return Progress{Watermark: c.watermark(), Reached: c.reached, IdleAt: c.idleAt}
-}
-
 var endOfTime = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// checkEventTime refuses a time that is missing, or that would make every later record late.
-func checkEventTime(at time.Time, stored int64) error {
+// checkEventTime refuses a time that is missing, or that cannot be one.
+func checkEventTime(at time.Time) error {
 	switch {
 	case !at.After(time.Time{}):
 		return errors.New("the record has no event time")
-	case !at.Before(endOfTime), stored != 0 && at.UnixMilli()-stored > maxLead.Milliseconds():
-		return fmt.Errorf("its event time, %s, is more than an hour after it was stored, at %s; check the sender's clock and the time's unit and zone",
-			at.UTC().Format(time.RFC3339), time.UnixMilli(stored).UTC().Format(time.RFC3339))
+	case !at.Before(endOfTime):
+		return fmt.Errorf("its event time is in the year %d; check the time's unit", at.UTC().Year())
 	}
 	return nil
 }

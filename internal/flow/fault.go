@@ -24,10 +24,11 @@ type Fault struct {
 func (f *Fault) Error() string { return fmt.Sprintf("stage %q: %v", f.Stage, f.Err) }
 func (f *Fault) Unwrap() error { return f.Err }
 
-// A Policy says what becomes of bad records, apart from dead letters. The zero Policy stops at the first.
+// A Policy says what becomes of bad and late records, apart from dead letters. The zero Policy stops at the first.
 type Policy struct {
-	Retries int
-	Skip    bool
+	Retries  int
+	Skip     bool
+	DropLate bool
 }
 
 // A Letter is a bad record on its way to the dead-letter sink.

@@ -13,7 +13,7 @@ import (
 type Graph struct {
 	// ViaTopics says that keyed stages are fed through topics. It is set before any stage is added.
 	ViaTopics bool
-	// IdleAfter, if not zero, is how long a split must be drained to count as idle.
+	// IdleAfter, if not zero, is how long a split must be drained to count as idle, unless its source says. It is set before any source is added.
 	IdleAfter time.Duration
 	Policy    Policy
 	// Tracer is nil unless records carry the traces of their messages.

@@ -26,6 +26,10 @@ type Instance struct {
 	// Late is told of records that came too late for a stage, and Bad of each that the job goes on without.
 	Late func(stage string, count int, example Meta)
 	Bad  func(*Fault)
+	// Unmatched is told of records for which a join found nothing.
+	Unmatched func(count int)
+	// Future is told of some of the records that are dated after they were stored.
+	Future func(example Meta, ahead time.Duration)
 	// Origin names a split and its source stage.
 	Origin func(split int) (stage string, _ source.Split)
 	// Persist repeats a call until it succeeds or its error is final, and shows the outage meanwhile.
@@ -48,6 +52,7 @@ type Instance struct {
 func (g *Graph) NewInstance(ctx context.Context) *Instance {
 	in := &Instance{
 		Context: ctx, Packers: map[string]*shuffle.Packer{}, graph: g, paths: map[string][]shuffle.Progress{},
+		Unmatched: func(int) {}, Future: func(Meta, time.Duration) {},
 		Now: time.Now, Sleep: func(length time.Duration) error { return backoff.Sleep(ctx, length) },
 	}
 	if g.deadLetters != nil {

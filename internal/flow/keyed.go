@@ -17,6 +17,8 @@ type Keyed[K comparable, T any] struct {
 	Version string
 	// Late, unless it is zero, is a junction that gets the records which a stage leaves out.
 	Late Stream[T]
+	// LateTakes, if set, says which of them it gets. The others follow the job's policy.
+	LateTakes func(T) bool
 	// Totals, if set, says that each value stands for many records, and how it is saved.
 	Totals *state.Codec[T]
 }
@@ -76,7 +78,7 @@ func AddKeyed[K comparable, T, U any](from Keyed[K, T], spec KeyedSpec[K, T, U])
 		in.opening = fmt.Sprintf("stage %q", name)
 		out := &Outlet[T, U]{in: in, stage: name, out: stream.open(in)}
 		if !from.Late.IsZero() {
-			out.lateOut = from.Late.open(in)
+			out.lateOut, out.lateTakes = from.Late.open(in), from.LateTakes
 		}
 		return spec.Open(in, keys, out)
 	}

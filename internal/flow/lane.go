@@ -13,6 +13,8 @@ type Position struct {
 	Offset int64 `json:"offset"`
 	// Latest is the highest event time so far in a source's split, or Dawn.
 	Latest int64 `json:"latest"`
+	// FutureSince is the store time from which the split has had only records that are dated later than that, or 0.
+	FutureSince int64 `json:"future_since,omitempty"`
 	// Senders holds the last stamp of each that has been heard in a source's split.
 	Senders map[uint64]Heard `json:"senders,omitempty"`
 	// Digest is that of a [source.Verifier].

@@ -10,16 +10,39 @@ type Outlet[T, U any] struct {
 	out   Output[U]
 
 	lateOut   Output[T] // nil if nothing reads late records
+	lateTakes func(T) bool
 	late      Batch[T]
+	rejects   []lateInput[T]
 	lateCount int
 	example   Meta
 }
 
-// Late takes an input that stands for some number of late records.
-func (o *Outlet[T, U]) Late(value T, meta Meta, records int) {
-	if o.lateCount, o.example = o.lateCount+records, meta; o.lateOut != nil {
+type lateInput[T any] struct {
+	value T
+	meta  Meta
+	Lateness
+}
+
+// Late takes an input that a result has missed. Unless a stream reads those or the job drops them, it is a bad record.
+func (o *Outlet[T, U]) Late(value T, meta Meta, late Lateness) {
+	o.lateCount, o.example = o.lateCount+late.Records, meta
+	switch {
+	case o.lateOut != nil && (o.lateTakes == nil || o.lateTakes(value)):
 		o.late.Add(value, meta)
+	case !o.in.graph.Policy.DropLate:
+		o.rejects = append(o.rejects, lateInput[T]{value, meta, late})
 	}
+}
+
+func (o *Outlet[T, U]) sendLate() error {
+	for _, r := range o.rejects {
+		if err := Reject(o.in, o.stage, r.value, r.meta, o.in.lateError(r.meta, r.Lateness)); err != nil {
+			return err
+		}
+	}
+	o.in.Late(o.stage, o.lateCount, o.example)
+	o.lateCount, o.rejects = 0, nil
+	return o.late.Send(o.lateOut)
 }
 
 // Spill passes the results on if there are enough for a batch.
@@ -33,9 +56,7 @@ func (o *Outlet[T, U]) Spill() error {
 // Send passes on all that waits.
 func (o *Outlet[T, U]) Send() error {
 	if o.lateCount > 0 {
-		o.in.Late(o.stage, o.lateCount, o.example)
-		o.lateCount = 0
-		if err := o.late.Send(o.lateOut); err != nil {
+		if err := o.sendLate(); err != nil {
 			return err
 		}
 	}

@@ -25,6 +25,9 @@ type reading[T any] struct {
 	out  Output[T]
 	// traced is the reader again, if the job has a tracer.
 	traced tracing.Reader
+	// parted is the reader again, if its split has parts whose times matter.
+	parted Parted[T]
+	parts  parts
 
 	fetched source.Batch[T]
 	times   []int64
@@ -54,15 +57,20 @@ func (l *reading[T]) atEnd(offset int64) bool {
 }
 
 func (l *reading[T]) Standing() (int64, bool) {
-	clock := l.clock
-	clock.latest = l.position.Latest
-	return clock.watermark(), !l.ended && clock.idleAt.IsZero() && (!l.heard || l.Status().End > l.position.Offset)
+	return l.progress().Watermark, !l.ended && l.clock.idleAt.IsZero() && (!l.heard || l.Status().End > l.position.Offset)
+}
+
+func (l *reading[T]) progress() Progress {
+	if l.ended {
+		return Progress{Watermark: Dusk, Reached: l.clock.reached}
+	}
+	return Progress{Watermark: l.parts.limit(l.clock.watermark()), Reached: l.clock.reached, IdleAt: l.clock.idleAt}
 }
 
 func (l *reading[T]) MoveTo(watermark int64) error {
-	l.clock.latest = max(l.clock.latest, l.clock.latestAt(watermark))
+	l.clock.latest = max(l.clock.latest, watermark+l.clock.delay.Milliseconds())
 	l.position.Latest = l.clock.latest
-	return l.out.Advance(l.clock.progress())
+	return l.out.Advance(l.progress())
 }
 
 func (l *reading[T]) Stop() { l.spec.Retired = true }
@@ -79,6 +87,9 @@ func (l *reading[T]) Fetch(ctx context.Context) error {
 		emptied(b, l.position.Offset)
 	}
 	dropRepeats(&l.repeats, b)
+	if l.parted != nil {
+		l.enterPart(ctx)
+	}
 	if l.heard = true; l.atEnd(b.Next) {
 		l.cut(l.spec.Split.Stop)
 		err = nil
@@ -90,10 +101,12 @@ func (l *reading[T]) Fetch(ctx context.Context) error {
 	if !l.in.graph.GoesOn() && len(b.Bad) > 0 {
 		err = l.stopAt(b.Bad[0])
 	}
-	if bad := l.stamp(); bad != nil {
+	if bad := l.date(); bad != nil {
 		err = bad
 	}
-	l.clock.endBatch(len(b.Values) > 0, b.Drained, l.in.Now())
+	if len(b.Values) > 0 {
+		l.clock.noteRecords(l.in.Now())
+	}
 	return err
 }
 
@@ -112,17 +125,22 @@ func (l *reading[T]) cut(offset int64) {
 	b.Bad = slices.DeleteFunc(b.Bad, func(bad source.BadMessage) bool { return bad.Offset >= offset })
 }
 
-// stamp gives each fetched record its time and watermark. One that has no good time is a bad message.
-func (l *reading[T]) stamp() (err error) {
+// date finds the time of each fetched record. One that has no good time is a bad message.
+func (l *reading[T]) date() (err error) {
 	b := &l.fetched
-	times := b.Stored
-	if l.conn.timing.Of != nil {
+	switch {
+	case l.conn.timeOf != nil:
 		err = l.findTimes()
-		times = l.times
+	case l.conn.stage.undated() && l.spec.Started != 0:
+		l.times = slices.Grow(l.times[:0], len(b.Values))[:len(b.Values)]
+		for row := range l.times {
+			l.times[row] = l.spec.Started
+		}
+	default:
+		l.times = b.Stored
 	}
 	clear(l.meta)
 	l.meta = slices.Grow(l.meta[:0], len(b.Values))[:len(b.Values)]
-	l.clock.stamp(l.meta, times, b.Offsets, l.spec.Index)
 	messages := make([]Message, min(len(b.Bodies), len(l.meta)))
 	for row := range messages {
 		messages[row].Body, l.meta[row].Message = b.Bodies[row], &messages[row]
@@ -130,22 +148,33 @@ func (l *reading[T]) stamp() (err error) {
 	return err
 }
 
+// stamp gives some of the fetched records their watermarks, and returns them as a batch.
+func (l *reading[T]) stamp(from, to int) Batch[T] {
+	b := &l.fetched
+	metas, stored := l.meta[from:to], b.Stored[from:to]
+	if row := l.clock.stamp(metas, l.times[from:to], stored, b.Offsets[from:to], l.spec.Index); row >= 0 {
+		l.in.Future(metas[row], time.UnixMilli(metas[row].Time).Sub(time.UnixMilli(stored[row])))
+	}
+	return Batch[T]{Values: b.Values[from:to], Meta: metas}
+}
+
 // findTimes takes the records that have none out of the batch.
 func (l *reading[T]) findTimes() error {
-	b, timeOf := &l.fetched, l.conn.timing.Of
+	b, timeOf := &l.fetched, l.conn.timeOf
 	l.times = l.times[:0]
 	row := 0
 	findRest := func() error {
 		for ; row < len(b.Values); row++ {
 			at, err := timeOf(b.Values[row])
 			if err == nil {
-				err = checkEventTime(at, b.Stored[row])
+				err = checkEventTime(at)
 			}
 			if err != nil {
 				return err
 			}
 			if kept := len(l.times); kept < row {
-				if b.Values[kept], b.Offsets[kept] = b.Values[row], b.Offsets[row]; row < len(b.Bodies) {
+				b.Values[kept], b.Offsets[kept], b.Stored[kept] = b.Values[row], b.Offsets[row], b.Stored[row]
+				if row < len(b.Bodies) {
 					b.Bodies[kept] = b.Bodies[row]
 				}
 			}
@@ -156,7 +185,8 @@ func (l *reading[T]) findTimes() error {
 	for ; ; row++ {
 		err := panics.Call(findRest)
 		if err == nil {
-			b.Values, b.Offsets = slices.Delete(b.Values, len(l.times), len(b.Values)), b.Offsets[:len(l.times)]
+			n := len(l.times)
+			b.Values, b.Offsets, b.Stored = slices.Delete(b.Values, n, len(b.Values)), b.Offsets[:n], b.Stored[:n]
 			return nil
 		}
 		bad := source.BadMessage{Offset: b.Offsets[row], Err: err}
@@ -192,27 +222,25 @@ func (l *reading[T]) Feed() (int, error) {
 	l.fed = min(from+l.slice, len(l.fetched.Values))
 	n := l.fed - from
 	if n > 0 {
-		spans := l.startSpans(l.meta[from:l.fed])
-		err := l.out.Process(Batch[T]{Values: l.fetched.Values[from:l.fed], Meta: l.meta[from:l.fed]})
+		batch := l.stamp(from, l.fed)
+		spans := l.startSpans(batch.Meta)
+		err := l.out.Process(batch)
 		if endSpans(err, spans...); err != nil {
 			return 0, err
 		}
 		l.resize(n, max(time.Since(began), 1))
 	}
+	next := l.fetched.Next
 	if l.Pending() {
-		next := l.meta[l.fed]
-		if err := l.moveOn(Position{Offset: next.Offset, Latest: l.clock.latestAt(next.Watermark)}); err != nil {
-			return 0, err
-		}
-		return n, l.out.Advance(Progress{Watermark: next.Watermark, Reached: l.clock.reached})
+		next = l.fetched.Offsets[l.fed]
+	} else if !l.fetched.Drained.IsZero() {
+		l.clock.noteDrained(l.fetched.Drained)
 	}
-	if err := l.moveOn(Position{Offset: l.fetched.Next, Latest: l.clock.latest}); err != nil {
+	if err := l.moveOn(Position{Offset: next, Latest: l.clock.latest, FutureSince: l.clock.futureSince}); err != nil {
 		return 0, err
 	}
-	if l.ended = l.atEnd(l.position.Offset); l.ended {
-		return n, l.out.Advance(Progress{Watermark: Dusk, Reached: l.clock.reached})
-	}
-	return n, l.out.Advance(l.clock.progress())
+	l.ended = !l.Pending() && l.atEnd(next)
+	return n, l.out.Advance(l.progress())
 }
 
 // resize sets the next slice from the time of the last. What even one record takes may be the cost of

@@ -36,7 +36,7 @@ func (l *redriving[T]) Fetch(ctx context.Context) (err error) {
 	if !l.in.graph.GoesOn() && len(b.Bad) > 0 {
 		return l.stopAt(b.Bad[0])
 	}
-	err = l.stamp()
+	err = l.date()
 	l.ready = err == nil
 	return err
 }
@@ -83,8 +83,7 @@ func (l *redriving[T]) Feed() (int, error) {
 	}
 	l.ready = false
 	for from := 0; from < len(l.meta); from += BatchSize {
-		to := min(from+BatchSize, len(l.meta))
-		if err := l.out.Process(Batch[T]{Values: l.fetched.Values[from:to], Meta: l.meta[from:to]}); err != nil {
+		if err := l.out.Process(l.stamp(from, min(from+BatchSize, len(l.meta)))); err != nil {
 			return 0, err
 		}
 	}

@@ -1,8 +1,10 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/acked"
@@ -24,16 +26,32 @@ type Source struct {
 	// Given is the source itself, which may have optional methods.
 	Given interface{ Describe() (source.Info, error) }
 
-	canCarry bool
-	locator  source.Locator
+	maxDelay, idleAfter time.Duration
+	keepMoving          bool
+	canCarry            bool
+	locator             source.Locator
+}
+
+// undated says that the records have no time of any kind, so that all get that of the job's first run.
+func (s *Source) undated() bool { return s.Info.Undated && !s.OwnTime }
+
+// WaitsForEnd says whether a source's watermark moves only when the source ends.
+func (g *Graph) WaitsForEnd() bool {
+	return slices.ContainsFunc(g.Sources, func(s *Source) bool { return s.maxDelay == AnyDelay })
+}
+
+// source returns nil if the graph has none of that name.
+func (g *Graph) source(name string) *Source {
+	if i := slices.IndexFunc(g.Sources, func(s *Source) bool { return s.Name == name }); i >= 0 {
+		return g.Sources[i]
+	}
+	return nil
 }
 
 // Locate returns the file and line of a record, if its source has those.
 func (g *Graph) Locate(stage string, split source.Split, offset int64) (file string, line int64) {
-	for _, s := range g.Sources {
-		if s.Name == stage && s.locator != nil {
-			return s.locator.Locate(split, offset)
-		}
+	if s := g.source(stage); s != nil && s.locator != nil {
+		return s.locator.Locate(split, offset)
 	}
 	return "", 0
 }
@@ -54,12 +72,17 @@ type Timing[T any] struct {
 	MaxDelay time.Duration
 	// KeepMoving lets time from the records go on while a split is idle.
 	KeepMoving bool
+	// IdleAfter, if not zero, replaces the graph's.
+	IdleAfter time.Duration
 }
 
 // AddSource adds a source stage.
 func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timing[T]) Stream[T] {
 	stream := newStream[T](g, g.claim(name), reads)
-	stage := &Source{Name: name, OwnTime: timing.Of != nil}
+	stage := &Source{
+		Name: name, OwnTime: timing.Of != nil, maxDelay: timing.MaxDelay, keepMoving: timing.KeepMoving,
+		idleAfter: cmp.Or(timing.IdleAfter, g.IdleAfter, defaultIdleAfter),
+	}
 	g.Sources = append(g.Sources, stage)
 	if from == nil {
 		g.Fail(name, errors.New("the source is nil"))
@@ -72,16 +95,24 @@ func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timin
 	stage.locator, _ = from.(source.Locator)
 	if receiver, ok := from.(acked.Source[T]); ok {
 		stage.Receive = receiveInto(stage, stream, receiver.Receiver)
+		if timing.IdleAfter != 0 {
+			g.Fail(name, errors.New("the idle timeout does not apply to a source that acknowledges each message; remove it, or use the pull source"))
+		}
 		return stream
 	}
-	if timing.Of == nil {
-		timing.MaxDelay = storeDelay
+	switch {
+	case stage.undated():
+		stage.maxDelay = AnyDelay
+	case !stage.OwnTime:
+		stage.maxDelay = storeDelay
+	case timing.MaxDelay == AnyDelay && !stage.Info.Bounded:
+		g.Fail(name, errors.New("with any delay allowed, windows close only when the input ends, and this one does not; give a maximum delay"))
 	}
 	var carrier shuffle.Carrier[T]
 	carrier, stage.canCarry = from.(shuffle.Carrier[T])
 	stage.Open = func(ctx context.Context, job source.Job) (_ Conn, channels map[string]shuffle.Channel, err error) {
 		job.KeepBodies = g.deadLetters != nil
-		c := &conn[T]{stage: stage, stream: stream, timing: timing}
+		c := &conn[T]{stage: stage, stream: stream, timeOf: timing.Of}
 		if g.Carrier() != stage {
 			c.Conn, err = from.Open(ctx, job)
 			return c, nil, err
@@ -100,7 +131,7 @@ type conn[T any] struct {
 	source.Conn[T]
 	stage  *Source
 	stream Stream[T]
-	timing Timing[T]
+	timeOf func(T) (time.Time, error) // nil for store time
 }
 
 func (c *conn[T]) OpenLane(ctx context.Context, in *Instance, spec LaneSpec) (_ Lane, err error) {
@@ -122,7 +153,10 @@ func (c *conn[T]) OpenLane(ctx context.Context, in *Instance, spec LaneSpec) (_ 
 	in.opening = spec.Split.Label
 	l := &reading[T]{
 		Reader: reader, conn: c, in: in, spec: spec, out: c.stream.open(in), position: spec.From, slice: 1, repeats: newRepeats(spec.From.Senders),
-		clock: newClock(c.timing, in.graph.IdleAfter, spec.From.Latest, in.Now()),
+		clock: newClock(c.stage, spec.From, in.Now()),
+	}
+	if parted, ok := reader.(Parted[T]); ok && c.timeOf != nil && c.stage.maxDelay != AnyDelay && len(in.graph.Keyed) > 0 {
+		l.parted, l.parts.current = parted, parted.Part()
 	}
 	if spec.Redrive != nil {
 		return &redriving[T]{reading: l}, nil

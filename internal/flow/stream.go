@@ -1,6 +1,9 @@
 package flow
 
-import "errors"
+import (
+	"errors"
+	"slices"
+)
 
 // A Stream is the output of one stage.
 type Stream[T any] struct{ node *node[T] }
@@ -86,4 +89,11 @@ func (f fanOut[T]) Advance(progress Progress) error {
 func follow[U, T any](from Stream[T], name string, kind kind) Stream[U] {
 	g := from.Graph()
 	return newStream[U](g, g.claim(name), kind, &from.node.vertex)
+}
+
+// Undated says whether all of the stream comes from sources whose records have no time.
+func (s Stream[T]) Undated() bool {
+	return !slices.ContainsFunc(s.node.ancestors([]*vertex{&s.node.vertex}), func(v *vertex) bool {
+		return v.kind == reads && !s.Graph().source(v.stage).undated()
+	})
 }

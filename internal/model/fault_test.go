@@ -60,16 +60,22 @@ func (p *plan) sift(stage string, f fault, items []item) []item {
 	bad, good := divide(items, func(i item) bool { return f.refuses(i.record) })
 	for _, i := range bad {
 		p.covers(string(p.policy), 1)
-		queue := ""
-		if i.source != "" {
-			queue = fmt.Sprint("queue ", i.queue)
-		}
-		p.letters = append(p.letters, letterText(pipelines.DeadLetter{Stage: stage, Error: refusal(i.record), Source: i.source, Queue: queue, Offset: int64(i.offset)}))
+		p.expectLetter(stage, i, refusal(i.record))
 	}
 	return good
 }
 
-var refusals = regexp.MustCompile("<refused .*?>")
+func (p *plan) expectLetter(stage string, i item, reason string) {
+	queue := ""
+	if i.source != "" {
+		queue = fmt.Sprint("queue ", i.queue)
+	}
+	p.letters = append(p.letters, letterText(pipelines.DeadLetter{Stage: stage, Error: reason, Source: i.source, Queue: queue, Offset: int64(i.offset)}))
+}
+
+const tooLate = "too late"
+
+var refusals = regexp.MustCompile("<refused .*?>|" + tooLate)
 
 func letterText(l pipelines.DeadLetter) string {
 	if reason := refusals.FindString(l.Error); reason != "" {

@@ -46,8 +46,9 @@ func pairResults(in pipelines.Stream[pair], name string) pipelines.Stream[record
 func (p *plan) addWindowJoin(name string) {
 	j, windows := p.randomJoin(name, "WindowJoin"), p.timeWindows()
 	// Both sides make the windows together, since a record of either can extend a session.
-	both := j.left.admit(windows.isLate)
-	for _, i := range j.right.admit(windows.isLate) {
+	windows.fit(j.left, j.right)
+	both := windows.admit(j.left, fault{})
+	for _, i := range windows.admit(j.right, fault{}) {
 		i.onRight = true
 		both = append(both, i)
 	}
@@ -68,10 +69,23 @@ func (p *plan) addWindowJoin(name string) {
 func (p *plan) addIntervalJoin(name string) {
 	j, from := p.randomJoin(name, "IntervalJoin"), pick(p.dice, -p.length(), 0, p.length())
 	to := from + p.length() - 1
-	lefts, rights := j.left.admit(item.behindItsQueue), j.right.admit(item.behindItsQueue)
+	grace := max(to, 0) - min(from, 0)
+	match := func(left, r item) bool {
+		return r.Key == left.Key && left.time+from <= r.time && r.time <= left.time+to
+	}
+	isLate := func(i item) bool { return i.time+grace < i.watermark }
+	// Such a record is late only if its partner has been read by then, which depends on timing.
+	mayBeLate := func(r item) bool {
+		return !isLate(r) && slices.ContainsFunc(j.left.in.items, func(left item) bool { return match(left, r) && left.time+max(to, 0) < r.watermark })
+	}
+	if p.oneIn(5) || j.kind == operators.Left && slices.ContainsFunc(j.right.in.items, mayBeLate) {
+		j.left.inTimeOrder, j.right.inTimeOrder = true, true
+		p.covers("join in time order", 1)
+	}
+	lefts, rights := j.left.admit(isLate), j.right.admit(isLate)
 	var out []item
 	for _, left := range lefts {
-		matches, _ := divide(rights, func(r item) bool { return r.Key == left.Key && left.time+from <= r.time && r.time <= left.time+to })
+		matches, _ := divide(rights, func(r item) bool { return match(left, r) })
 		for n, joined := range j.pairs(left, matches) {
 			other := left.time + to
 			if joined.Matched {
@@ -80,23 +94,28 @@ func (p *plan) addIntervalJoin(name string) {
 			out = append(out, computed(pairResult(joined), max(left.time, other)))
 		}
 	}
-	p.addStage(name, j.label, out, unordered, func(w wiring) pipelines.Stream[record] {
+	s := p.addStage(name, j.label, out, unordered, func(w wiring) pipelines.Stream[record] {
 		return pairResults(operators.IntervalJoin(j.left.build(w), j.right.build(w), name, j.kind, ms(from), ms(to)), name)
 	}, j.left, j.right, "from", ms(from), "to", ms(to))
+	// The result of an overdue record may be behind the stage's watermark, and so be late for another stage in some runs.
+	s.last = slices.ContainsFunc(slices.Concat(lefts, rights), item.behindItsQueue)
 }
 
 func (p *plan) addLatestJoin(name string) {
 	j := p.randomJoin(name, "LatestJoin")
-	lefts, rights := inTimeOrder(j.left.admit(item.behindItsQueue)), inTimeOrder(j.right.admit(neverLate))
 	// An overdue right record counts from its watermark on, and so comes after others of its time.
-	countsFrom := func(r item) int64 { return max(r.time, r.watermark) }
-	slices.SortStableFunc(rights, func(a, b item) int {
-		return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(countsFrom(a), countsFrom(b)))
-	})
+	rights := inTimeOrder(j.right.admit(neverLate))
+	slices.SortStableFunc(rights, func(a, b item) int { return cmp.Compare(a.time, b.time) })
+	latestFor := func(left item) []item {
+		known, _ := divide(rights, func(r item) bool { return r.Key == left.Key && r.turn() <= left.turn() })
+		return known[max(len(known)-1, 0):]
+	}
+	isLate := func(left item) bool {
+		return slices.ContainsFunc(latestFor(left), func(r item) bool { return r.time > left.time })
+	}
 	var out []item
-	for _, left := range lefts {
-		earlier, _ := divide(rights, func(r item) bool { return r.Key == left.Key && countsFrom(r) <= left.time })
-		for _, joined := range j.pairs(left, earlier[max(len(earlier)-1, 0):]) {
+	for _, left := range inTimeOrder(j.left.admit(isLate)) {
+		for _, joined := range j.pairs(left, latestFor(left)) {
 			out = append(out, left.with(pairResult(joined)))
 		}
 	}

@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/sluice/sluice/operators"
 )
@@ -39,17 +40,21 @@ func (k *keying) inFixedOrder(kind string) *keying {
 
 func neverLate(item) bool { return false }
 
+// isOverdue says whether any record is behind its queue.
+func (k *keying) isOverdue() bool { return slices.ContainsFunc(k.in.items, item.behindItsQueue) }
+
 // admit returns the items that reach the stage's function, in the order in which they do.
 func (k *keying) admit(isLate func(item) bool) []item {
 	if k.inTimeOrder {
 		isLate = item.behindItsQueue
 	}
 	late, timely := divide(k.plan.sift(k.stage, k.fault, k.in.items), isLate)
-	k.plan.covers("late records", len(late))
 	if k.late != nil {
-		k.late.items = late
 		k.plan.streams = append(k.plan.streams, k.late)
-		k.plan.covers("WithLate", len(late))
+	}
+	k.reportLate(late...)
+	if overdue, _ := divide(timely, item.behindItsQueue); len(overdue) > 0 {
+		k.plan.covers("overdue records that still count", 1)
 	}
 	if _, derived := divide(timely, func(i item) bool { return i.source != "" }); len(derived) > 0 {
 		k.plan.covers("keyed stage on computed records", 1)
@@ -58,6 +63,21 @@ func (k *keying) admit(isLate func(item) bool) []item {
 		return inTimeOrder(timely)
 	}
 	return timely
+}
+
+func (k *keying) reportLate(late ...item) {
+	switch {
+	case k.late != nil:
+		k.late.items = append(k.late.items, late...)
+		k.plan.covers("WithLate", len(late))
+	case k.plan.dropsLate:
+		k.plan.covers("late records dropped", len(late))
+	default:
+		k.plan.covers("late records under "+string(k.plan.policy), len(late))
+		for _, i := range late {
+			k.plan.expectLetter(k.stage, i, tooLate)
+		}
+	}
 }
 
 func (k *keying) build(w wiring) operators.Keyed[int, record] {

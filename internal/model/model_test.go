@@ -28,7 +28,9 @@ var required = []string{
 	"Running in time order", "Running in order of arrival", "Deduplicate in time order", "Deduplicate in order of arrival", "Batch",
 	"Process in time order", "Process in order of arrival", "expiry", "timers in time order", "timers in order of arrival",
 	"inner WindowJoin", "left WindowJoin", "inner IntervalJoin", "left IntervalJoin", "inner LatestJoin", "left LatestJoin",
-	"empty queue", "late records", "WithLate", "keyed stage on computed records",
+	"empty queue", "keyed stage on computed records", "time from the future", "overdue records that still count",
+	"WithLate", "late records dropped", "late records under skipping", "late records under dead letters", "late for some sliding windows",
+	"join in time order",
 	string(skipping), string(deadLetters), "failed call of a handler",
 	"crash with saved state, shuffle memory", "crash with saved state, shuffle topic", "several workers on a topic",
 }

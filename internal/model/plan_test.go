@@ -35,11 +35,13 @@ type wiring map[*stream]pipelines.Stream[record]
 // A plan is a pipeline, its input and its right answer. Adding a stage runs the model of it at once.
 type plan struct {
 	dice
-	policy  policy
-	inputs  []input
-	streams []*stream
-	stages  []func(wiring)
-	letters []string
+	policy policy
+	// dropsLate says that late records which no stream takes are dropped. Otherwise they follow the policy.
+	dropsLate bool
+	inputs    []input
+	streams   []*stream
+	stages    []func(wiring)
+	letters   []string
 	// joint lists records that make one result together, so that the state of a stage must hold the first until the last comes.
 	joint    [][]item
 	text     strings.Builder
@@ -51,9 +53,10 @@ const maxItems = 4000
 
 func randomPlan(d dice) *plan {
 	p := &plan{dice: d, policy: pick(d, noFaults, skipping, deadLetters, deadLetters), coverage: coverage{}}
+	p.dropsLate = p.policy == noFaults || d.oneIn(3)
 	for _, name := range []string{"a", "b"}[:1+d.IntN(2)] {
 		maxDelay := pick(d, 0, d.length(), d.length())
-		p.addInput(name, p.randomQueues(name, maxDelay), maxDelay)
+		p.addInput(name, p.randomQueues(name, maxDelay), pick(d, ms(maxDelay), ms(maxDelay), ms(maxDelay), ms(maxDelay), pipelines.AnyDelay))
 	}
 	keyed := []func(string){p.addWindows, p.addWindows, p.addWindows, p.addWindows, p.addSketch, p.addRunning, p.addDeduplicate,
 		p.addScript, p.addScript, p.addBuckets, p.addBatch, p.addWindowJoin, p.addIntervalJoin, p.addLatestJoin}

@@ -24,9 +24,10 @@ func (p *plan) addRunning(name string) {
 func (p *plan) addDeduplicate(name string) {
 	k, within := p.randomKeying(name, "").inFixedOrder("Deduplicate"), p.length()
 	var out []item
-	for _, i := range k.admit(item.behindItsQueue) {
+	for _, i := range k.admit(neverLate) {
 		repeats := func(passed item) bool {
-			return passed.Key == i.Key && max(passed.time-i.time, i.time-passed.time) < within
+			remembered := i.turn() < passed.turn()+within
+			return passed.Key == i.Key && max(passed.time-i.time, i.time-passed.time) < within && remembered
 		}
 		if !slices.ContainsFunc(out, repeats) {
 			out = append(out, i)
@@ -95,13 +96,12 @@ func (p *plan) addScript(name string) {
 	k := p.randomKeying(name, "").inFixedOrder("Process")
 	// In order of arrival, the batch size decides how many later records come before a timer.
 	s := script{salt: p.IntN(1000), timers: k.inTimeOrder && !p.oneIn(4), fault: p.randomFault()}
-	isLate := neverLate
 	if p.oneIn(2) {
-		s.lives, isLate = lives{pick(p.dice, 0, p.length()), p.length(), p.length()}, item.behindItsQueue
+		s.lives = lives{pick(p.dice, 0, p.length()), p.length(), p.length()}
 		p.covers("expiry", len(k.in.items))
 	}
 	var out []item
-	for _, group := range byKey(k.admit(isLate)) {
+	for _, group := range byKey(k.admit(neverLate)) {
 		out = append(out, p.runScript(name, s, group)...)
 	}
 	p.addStage(name, "Process", out, orderedByKey, func(w wiring) pipelines.Stream[record] {

@@ -76,11 +76,18 @@ func (i item) child(number int, r record) item {
 
 func (i item) behindItsQueue() bool { return i.time < i.watermark }
 
+// turn is the item's time, or its queue's watermark if that is later.
+func (i item) turn() int64 { return max(i.time, i.watermark) }
+
 var contents, _ = state.NewCodec[record]()
 
-func inTimeOrder(items []item) []item {
+// inTimeOrder is the order in which a stage in time order takes the items, and inEventOrder that of their own times.
+func inTimeOrder(items []item) []item  { return sortedBy(item.turn, items) }
+func inEventOrder(items []item) []item { return sortedBy(func(i item) int64 { return i.time }, items) }
+
+func sortedBy(time func(item) int64, items []item) []item {
 	return slices.SortedStableFunc(slices.Values(items), func(a, b item) int {
-		order := cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.source, b.source), cmp.Compare(a.queue, b.queue),
+		order := cmp.Or(cmp.Compare(time(a), time(b)), cmp.Compare(a.source, b.source), cmp.Compare(a.queue, b.queue),
 			cmp.Compare(a.offset, b.offset), slices.Compare(a.births, b.births))
 		if order != 0 {
 			return order

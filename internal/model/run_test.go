@@ -88,13 +88,13 @@ func (r *run) start() worker {
 	runtime.GOMAXPROCS(pick(r.dice, 1, 2, 3, 8)) // which sets the number of partitions
 	wire := new(fakes.Wire)
 	p := pipelines.New(pipelines.Config{Name: "model", Store: wire.Store(r.store), Interval: r.interval, Lease: time.Second,
-		Shuffle: r.shuffle, SkipBadRecords: r.policy == skipping, Logger: r.log.Logger()})
+		Shuffle: r.shuffle, SkipBadRecords: r.policy == skipping, DropLateRecords: r.dropsLate, Logger: r.log.Logger()})
 	if r.policy == deadLetters {
 		pipelines.DeadLetters(p, "dead", r.dead.Via(wire))
 	}
 	w := wiring{}
 	for _, in := range r.inputs {
-		w[in.stream] = pipelines.From(p, in.name, r.topics[in.name].Via(wire), pipelines.EventTime(r.timeOf, ms(in.maxDelay)))
+		w[in.stream] = pipelines.From(p, in.name, r.topics[in.name].Via(wire), pipelines.EventTime(r.timeOf, in.maxDelay))
 	}
 	for _, add := range r.stages {
 		add(w)

@@ -144,7 +144,7 @@ func alive(writes []write, life, now int64) (values []int) {
 
 func (m *keyState) call(s script, i item, earliestTimer int64) (out []item) {
 	for _, a := range s.actions(i.record, i.time) {
-		w, key := write{a.n, i.time}, a.n%mapKeys
+		w, key := write{a.n, i.turn()}, a.n%mapKeys
 		switch a.verb {
 		case setValue:
 			m.value = append(m.value, w)
@@ -167,10 +167,10 @@ func (m *keyState) call(s script, i item, earliestTimer int64) (out []item) {
 		case deleteTimer:
 			m.deleteTimer(a.at)
 		case report:
-			v, set := current(m.value, s.lives.value, i.time)
-			list, entries := alive(m.list, s.lives.list, i.time), map[int]int{}
+			v, set := current(m.value, s.lives.value, i.turn())
+			list, entries := alive(m.list, s.lives.list, i.turn()), map[int]int{}
 			for key, writes := range m.entries {
-				if n, found := current(writes, s.lives.entry, i.time); found {
+				if n, found := current(writes, s.lives.entry, i.turn()); found {
 					entries[key] = n
 				}
 			}

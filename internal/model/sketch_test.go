@@ -29,8 +29,9 @@ func (p *plan) addSketch(name string) {
 
 func (p *plan) addSketchOf(k *keying, windows windowing, f fault) {
 	name := k.stage
+	windows.fit(k)
 	var out []item
-	for _, w := range p.windowsOf(windows, p.sift(name, f, k.admit(windows.isLate))) {
+	for _, w := range p.windowsOf(windows, windows.admit(k, f)) {
 		count := w.result("distinct")
 		count.truths, count.tolerance = []float64{float64(len(distinct(w.items)))}, distinctError
 		out = append(out, count)

@@ -26,12 +26,43 @@ type windowing struct {
 	kinds   []string
 	text    string
 	product operators.Windows
-	isLate  func(item) bool
+	// isLate is given the earlier records of the item's key that have counted.
+	isLate func(i item, earlier []item) bool
+	// isPartlyLate, if set, picks out those that count in some of their windows and are late for others.
+	isPartlyLate func(item) bool
 	// divide is given one key's records.
 	divide func([]item) []window
 }
 
 func (w windowing) String() string { return fmt.Sprint(w.kinds, " ", w.text) }
+
+// fit puts the inputs of sessions in time order if it would depend on timing which records are late.
+func (w windowing) fit(inputs ...*keying) {
+	ordered := len(inputs) == 1 && inputs[0].in.order != unordered
+	if slices.Contains(w.kinds, "Sessions") && !ordered && slices.ContainsFunc(inputs, (*keying).isOverdue) {
+		for _, k := range inputs {
+			k.inTimeOrder = true
+		}
+	}
+}
+
+// admit returns the items that count in some window. The fault is that of the aggregator.
+func (w windowing) admit(k *keying, f fault) []item {
+	earlier := map[int][]item{}
+	counted := k.plan.sift(k.stage, f, k.admit(func(i item) bool {
+		late := w.isLate(i, earlier[i.Key])
+		if !late && !f.refuses(i.record) {
+			earlier[i.Key] = append(earlier[i.Key], i)
+		}
+		return late
+	}))
+	if w.isPartlyLate != nil {
+		partly, _ := divide(counted, w.isPartlyLate)
+		k.reportLate(partly...)
+		k.plan.covers("late for some sliding windows", len(partly))
+	}
+	return counted
+}
 
 func (p *plan) windowsOf(w windowing, items []item) (all []window) {
 	for _, group := range byKey(items) {
@@ -58,7 +89,8 @@ func onGrid(product operators.Windows, size, slide, origin int64, kinds ...strin
 	}
 	return windowing{
 		kinds: kinds, text: fmt.Sprint(ms(size), " every ", ms(slide), " from ", ms(origin)), product: product,
-		isLate: func(i item) bool { return len(starts(i)) == 0 },
+		isLate:       func(i item, _ []item) bool { return len(starts(i)) == 0 },
+		isPartlyLate: func(i item) bool { return len(starts(i)) < len(starts(computed(i.record, i.time))) },
 		divide: func(items []item) (windows []window) {
 			members := map[int64][]item{}
 			for _, i := range items {
@@ -96,27 +128,36 @@ func (p *plan) randomGrid(sliding bool) windowing {
 }
 
 func sessions(gap int64) windowing {
-	return windowing{
-		kinds: []string{"Sessions"}, text: fmt.Sprint("gap ", ms(gap)), product: operators.Sessions(ms(gap)), isLate: item.behindItsQueue,
-		divide: func(items []item) (windows []window) {
-			for _, i := range inTimeOrder(items) {
-				if len(windows) == 0 || i.time >= windows[len(windows)-1].end {
-					windows = append(windows, window{start: i.time})
-				}
-				last := &windows[len(windows)-1]
-				last.end, last.items = i.time+gap, append(last.items, i)
+	divide := func(items []item) (windows []window) {
+		for _, i := range inEventOrder(items) {
+			if len(windows) == 0 || i.time >= windows[len(windows)-1].end {
+				windows = append(windows, window{start: i.time})
 			}
-			return windows
-		},
+			last := &windows[len(windows)-1]
+			last.end, last.items = i.time+gap, append(last.items, i)
+		}
+		return windows
 	}
+	// A record is late if its queue has passed the session that it lies in. If it lies in none, it is late
+	// if its queue has passed a session of its own.
+	isLate := func(i item, earlier []item) bool {
+		end := i.time + gap
+		for _, w := range divide(earlier) {
+			if w.start <= i.time && i.time < w.end {
+				end = w.end
+			}
+		}
+		return end <= i.watermark
+	}
+	return windowing{kinds: []string{"Sessions"}, text: fmt.Sprint("gap ", ms(gap)), product: operators.Sessions(ms(gap)), isLate: isLate, divide: divide}
 }
 
 func counted(n int) windowing {
 	return windowing{
-		kinds: []string{"Counted"}, text: fmt.Sprint(n), product: operators.Counted(n), isLate: neverLate,
+		kinds: []string{"Counted"}, text: fmt.Sprint(n), product: operators.Counted(n), isLate: func(item, []item) bool { return false },
 		divide: func(items []item) (windows []window) {
 			for chunk := range slices.Chunk(items, n) {
-				sorted := inTimeOrder(chunk)
+				sorted := inEventOrder(chunk)
 				windows = append(windows, window{sorted[0].time, sorted[len(sorted)-1].time + 1, chunk})
 			}
 			return windows
@@ -166,8 +207,9 @@ func (p *plan) addWindows(name string) {
 	case 2, 3:
 		windows, n = p.randomGrid(true), needs{merging: true}
 	case 4, 5:
-		k.inTimeOrder = p.oneIn(3)
-		windows, n = sessions(p.length()), needs{merging: !k.inTimeOrder, fixedOrder: k.inTimeOrder}
+		k.inTimeOrder, windows = p.oneIn(3), sessions(p.length())
+		windows.fit(k)
+		n = needs{merging: !k.inTimeOrder, fixedOrder: k.inTimeOrder}
 	default:
 		k.inFixedOrder("Counted")
 		windows, n = counted(1+p.IntN(6)), needs{fixedOrder: true}
@@ -175,7 +217,7 @@ func (p *plan) addWindows(name string) {
 	windows = p.perhapsEarly(windows)
 	a := p.randomAggregator(n)
 	var out []item
-	for _, w := range p.windowsOf(windows, p.sift(name, a.fault, k.admit(windows.isLate))) {
+	for _, w := range p.windowsOf(windows, windows.admit(k, a.fault)) {
 		out = append(out, w.result(a.model(w.items)))
 	}
 	a.cover(p, len(out))

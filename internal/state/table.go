@@ -9,7 +9,10 @@ import (
 // values that end together, such as a window. It is not safe for concurrent use.
 type Table[K comparable, V any] struct {
 	// Warm, if set, reads what a value points to, and returns any number. See [WarmRun].
-	Warm   func(*V) int
+	Warm func(*V) int
+	// FromFormat1, if set, gives the present id of a pane that was saved in format 1.
+	FromFormat1 func(PaneID) PaneID
+
 	warmth int
 	runs   [WarmRun]Run
 
@@ -35,9 +38,13 @@ func (id PaneID) write(w *Writer) {
 	w.Int(id.Last - id.First)
 }
 
-func readPaneID(r *Reader) PaneID {
+func (t *Table[K, V]) readPaneID(r *Reader, isFormat1 bool) PaneID {
 	first := r.Int()
-	return PaneID{first, first + r.Int()}
+	id := PaneID{first, first + r.Int()}
+	if isFormat1 && t.FromFormat1 != nil {
+		return t.FromFormat1(id)
+	}
+	return id
 }
 
 // A Pane holds its entries as dense columns, which makes firing and saving plain scans.
@@ -149,9 +156,11 @@ func (p *Pane[K, V]) Touch(i int32) {
 
 // A section of the log is a series of these operations.
 const (
-	opPane = iota // id: the puts that follow belong to this pane
-	opPut         // key, value
-	opDrop        // id
+	opPane1 = iota // as opPane, in format 1
+	opPut          // key, value
+	opDrop1        // as opDrop, in format 1
+	opPane         // id: the puts that follow belong to this pane
+	opDrop         // id
 )
 
 // Count implements [Saver].
@@ -246,11 +255,11 @@ func (t *Table[K, V]) Load(group Group, sections []Reader) error {
 		var pane *Pane[K, V]
 		for r.More() {
 			switch op := r.Uint(); {
-			case op == opPane:
-				pane = t.Pane(readPaneID(&r))
-			case op == opDrop:
+			case op == opPane, op == opPane1:
+				pane = t.Pane(t.readPaneID(&r, op == opPane1))
+			case op == opDrop, op == opDrop1:
 				// Every group in a pane drops it at the same checkpoint, so none is robbed.
-				t.Drop(readPaneID(&r))
+				t.Drop(t.readPaneID(&r, op == opDrop1))
 				pane = nil
 			case op == opPut && pane != nil:
 				var zeroKey K

@@ -44,7 +44,7 @@ func Sink[S, T any](name, doc string, create func(settings S) (sink.Sink[T], err
 	return declare(name, doc, func(s *S) build.Sink { return &customSink[S, T]{s, create} })
 }
 
-// Source declares a source, which also gets the key event_time.
+// Source declares a source, which also gets the keys event_time and idle_after.
 func Source[S, T any](name, doc string, create func(settings S) (source.Source[T], error)) Component {
 	return declare(name, doc, func(s *timed[S]) build.Source { return &customSource[S, T]{s, create} })
 }
@@ -111,6 +111,7 @@ func (s convertingSink[T]) Encode(dst []byte, r record.Record) ([]byte, error) {
 type timed[S any] struct {
 	Own       S                `key:",inline"`
 	EventTime *build.EventTime `key:"event_time" unset:"the source's own" doc:"The time by which windows count a record"`
+	build.Idleness
 }
 
 type customSource[S, T any] struct {
@@ -120,8 +121,9 @@ type customSource[S, T any] struct {
 
 func (c *customSource[S, T]) BuildSource(s build.Scope, _ *record.Usage) build.Input {
 	from, _ := create(s, c, func() (source.Source[T], error) { return c.create(c.settings.Own) })
-	return build.Input{EventTime: c.settings.EventTime, Add: func(stage string, timing build.Timing) pipelines.Stream[record.Record] {
+	add := func(stage string, timing build.Timing) pipelines.Stream[record.Record] {
 		convert := toRecord[T]()
-		return operators.Map(pipelines.From(s.Pipeline, stage, from, build.OptionOf(timing, convert)), stage+" (output)", convert)
-	}}
+		return operators.Map(pipelines.From(s.Pipeline, stage, from, build.OptionsOf(timing, convert)...), stage+" (output)", convert)
+	}
+	return build.Input{Add: add, EventTime: c.settings.EventTime, Idleness: c.settings.Idleness, Ends: build.Ends(from)}
 }

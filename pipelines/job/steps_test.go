@@ -122,7 +122,7 @@ const joinPayments = `steps:
   - join:
       name: payment
       source:
-        pull: {nameservers: "${NAMESRV}", topic: payments, group: payments, stop: latest, event_time: {field: 1767225600 + at, unit: s}}
+        pull: {nameservers: "${NAMESRV}", topic: payments, group: payments, stop: latest, event_time: {field: 1767225600 + at, unit: s, max_delay: 0s}}
       steps: {filter: not void}
       key: id
       other_key: order
@@ -148,11 +148,14 @@ func TestJoins(t *testing.T) {
 func TestLateRecordsGoToASinkOrBecomeBad(t *testing.T) {
 	const steps = "steps: [{aggregate: {name: n, window: {tumbling: 10s}, fields: {n: count()}}}, {map: {n: n}}]\n"
 	in := orders(`{"t":1} {"t":20} {"t":2,"other":1}`)
-	wantRows(t, steps, in, "{n:1} {n:1}")
+	wantRows(t, steps+"late_records: {action: drop}", in, "{n:1} {n:1}")
+	wantRows(t, steps+"bad_records: {action: skip}", in, "{n:1} {n:1}")
 	wantRows(t, steps+"late_records: {sink: {stdout: {}}}", in, "{n:1} {n:1} {t:2,other:1}")
 	wantRows(t, steps+"late_records: {action: fail}\nbad_records: {action: skip}", in, "{n:1} {n:1}")
-	_, err := run(t, timed+steps+"late_records: {action: fail}", lines(in["orders"])...)
-	testkit.WantError(t, err, "offset 2", "too late for n")
+	for _, policy := range []string{"", "late_records: {action: fail}"} {
+		_, err := run(t, timed+steps+policy, lines(in["orders"])...)
+		testkit.WantError(t, err, `stage "n"`, "offset 2", "8.001s too late", "a max_delay of 11s")
+	}
 
 	wantRows(t, fmt.Sprintf(joinPayments, "within: {after: 1s}")+"late_records: {sink: {stdout: {}}}",
 		map[string]string{"orders": `{"t":9,"id":1} {"t":1,"id":2}`, "payments": `{"at":9,"order":1} {"at":1,"order":3}`}, "{id:1,at:9} {t:1,id:2} {at:1,order:3}")

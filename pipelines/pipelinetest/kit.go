@@ -10,7 +10,7 @@
 // Each call returns once all that follows from it has reached the sinks. The stages, their state and
 // its saved form are the real ones. The pipeline's store, interval and shuffle are not used, a sink of
 // another kind only encodes its records, and retries and rate limits take no time. An event time
-// may be any way ahead of the clock, and the cache of a lookup outlives a crash.
+// moves the watermark however far it is ahead of the clock, and the cache of a lookup outlives a crash.
 package pipelinetest
 
 import (
@@ -137,7 +137,7 @@ func (k *Kit) Err() error {
 	return k.err
 }
 
-// Late counts the records that stages have left out as late.
+// Late counts the late records that the job has gone on without.
 func (k *Kit) Late() int { return k.saved.late + k.run.late }
 
 func (k *Kit) mustHaveStarted() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"time"
 
@@ -55,7 +56,7 @@ func (t *Topic[T]) Describe() (source.Info, error) {
 	if t.queues < 1 {
 		return source.Info{}, fmt.Errorf("the topic has %d queues; give it at least one", t.queues)
 	}
-	return source.Info{Input: input}, nil
+	return source.Info{Input: input, Bounded: true}, nil // since End ends it
 }
 
 // Open implements [source.Source]. Only the topic's kit may call it.
@@ -66,7 +67,7 @@ func (t *Topic[T]) Open(context.Context, source.Job) (source.Conn[T], error) {
 	}
 	c := conn[T]{}
 	for number := range t.queues {
-		q := &queue{stage: k.opening.Name, run: k.run, split: source.Split{ID: strconv.Itoa(number), Label: fmt.Sprintf("%s, queue %d", k.opening.Name, number)}}
+		q := &queue{stage: k.opening.Name, run: k.run, split: source.Split{ID: strconv.Itoa(number), Label: fmt.Sprintf("%s, queue %d", k.opening.Name, number), Stop: math.MaxInt64}}
 		c.readers, k.queues = append(c.readers, &reader[T]{queue: q, kit: k, number: number, ownTime: k.opening.OwnTime}), append(k.queues, q)
 	}
 	t.readers, k.opening = append(t.readers, c.readers...), nil

@@ -79,7 +79,7 @@ func (s *fileSource[T]) Describe() (source.Info, error) {
 	if s.MaxLineBytes < 0 {
 		faults = append(faults, fmt.Errorf("the limit on a line is %d bytes; it cannot be negative", s.MaxLineBytes))
 	}
-	return source.Info{Input: s.input(), Bounded: true, Transient: s.Path == stdinPath}, errors.Join(faults...)
+	return source.Info{Input: s.input(), Bounded: true, Undated: s.Path != stdinPath, Transient: s.Path == stdinPath}, errors.Join(faults...)
 }
 
 func (s *fileSource[T]) input() string {

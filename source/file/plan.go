@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,6 +63,7 @@ func (c *filesConn[T]) Read(_ context.Context, split source.Split, offset int64)
 		return nil, errors.New("a later release planned this job; run it with that release")
 	}
 	r := &filesReader[T]{filesConn: c, next: offset}
+	r.part, _ = placeOf(max(offset-1, 0))
 	planned := map[string]bool{}
 	for line := range namesIn(split) {
 		name := unquote(line)
@@ -107,8 +110,15 @@ func match(path string) ([]string, error) {
 		full, _ := filepath.Abs(path)
 		return nil, fmt.Errorf("no file matches %s; check the path, which here means %s", path, full)
 	}
-	slices.Sort(names)
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(cmp.Compare(sortKey(a), sortKey(b)), cmp.Compare(a, b)) })
 	return names, nil
+}
+
+var digits = regexp.MustCompile(`[0-9]+`)
+
+// sortKey pads the numbers in a name, so that part-2 comes before part-10.
+func sortKey(name string) string {
+	return digits.ReplaceAllStringFunc(name, func(number string) string { return fmt.Sprintf("%020s", number) })
 }
 
 func hiddenFrom(pattern, name string) bool {

@@ -20,6 +20,8 @@ type filesReader[T any] struct {
 	*filesConn[T]
 	names []string
 	next  int64
+	// part is the index of the file that the last batch came from.
+	part int
 	// digests has the start of the last batch, each of its records, and its end.
 	digests []digest
 
@@ -88,6 +90,7 @@ func (r *filesReader[T]) open(ctx context.Context, name string) (err error) {
 
 func (r *filesReader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
 	index, _ := placeOf(r.next)
+	r.part = index
 	last := r.digests[len(r.digests)-1]
 	r.digests = append(r.digests[:0], last)
 	defer func() { batch.Next, r.digests = r.next, append(r.digests, digest{r.next, last.value}) }()

@@ -30,11 +30,10 @@ type stdinConn[T any] struct {
 	stop          context.CancelFunc
 	arrived, room chan struct{}
 
-	mu        sync.Mutex
-	decode    decoder[T]
-	held      []heldEntry
-	size      int
-	committed int64
+	mu     sync.Mutex
+	decode decoder[T]
+	held   []heldEntry
+	size   int
 	// err is why there will be no more, [io.EOF] at best.
 	err error
 }
@@ -111,14 +110,16 @@ func (c *stdinConn[T]) from(line int64) []heldEntry {
 	return c.held[sort.Search(len(c.held), func(i int) bool { return c.held[i].start.line >= line }):]
 }
 
+// Close reports the lines that were taken from the pipe and never saved.
 func (c *stdinConn[T]) Close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.stop == nil {
 		return nil
 	}
-	if c.stop(); c.committed < offsetOf(1, 0) {
-		c.job.Logger.Warn("the job stopped before the end of standard input; the lines from this one on may be missing from its output, as are open windows", "line", max(c.committed, 1))
+	c.stop()
+	if len(c.held) > 0 {
+		return fmt.Errorf("its output lacks the lines from %d on", c.held[0].start.line)
 	}
 	return nil
 }
@@ -177,7 +178,7 @@ func (r *stdinReader[T]) Commit(offset int64) {
 			r.size -= e.size()
 		}
 		clear(done)
-		r.held, r.committed = r.held[len(done):], offset
+		r.held = r.held[len(done):]
 	})
 }
 

@@ -40,7 +40,7 @@ func TestStdinRefusesWhatItCannotKeep(t *testing.T) {
 // The task goes back to its checkpoint to save what precedes a bad record.
 func TestStdinIsReplayedWithinARun(t *testing.T) {
 	j := &job[int]{step: failAt(2500)}
-	testkit.WantError(t, j.run(t, fromStdin(strings.NewReader(strings.Join(counting(0, 3000), "\n")))), "standard input, line 2501: unlucky")
+	testkit.WantError(t, j.run(t, fromStdin(strings.NewReader(strings.Join(counting(0, 3000), "\n")))), "standard input, line 2501: unlucky", "lacks the lines from 2501 on")
 	j.want(t, counting(0, 2500)...)
 }
 
@@ -54,7 +54,6 @@ func TestAnOpenPipeIsReadAsItComesAndDoesNotHoldUpAStop(t *testing.T) {
 	testkit.Await(t, "the whole lines are out", func() bool { return j.out.Has("22") })
 	testkit.Must(t, run.Stop())
 	j.want(t, "11", "22")
-	testkit.WantError(t, errors.New(j.log.String()), "stopped before the end of standard input", "line=3")
 }
 
 func TestABrokenPipeIsNoEnd(t *testing.T) {

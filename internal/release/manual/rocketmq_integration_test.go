@@ -53,7 +53,7 @@ func theReadme(t *testing.T, servers []string) {
 		return row{Shop: w.Key, Start: w.Start, End: w.End, Cents: w.Value.Cents, Orders: w.Value.Orders}, nil
 	}
 
-	p := pipelines.New(pipelines.Config{Name: "totals"})
+	p := pipelines.New(pipelines.Config{Name: "totals", DropLateRecords: true})
 	orders := pipelines.From(p, "orders", topic, pipelines.EventTime(placed, time.Second))
 	paid := operators.Filter(orders, "paid", isPaid)
 	totals := operators.Aggregate(operators.KeyBy(paid, shopOf), "revenue", operators.Tumbling(10*time.Second), operators.Fold(add))

@@ -24,7 +24,7 @@ const (
 type browser struct {
 	client       *rocketmq.Client
 	topic, group string
-	matches      func(*rocketmq.Message) bool
+	matches      func(property func(name string) string) bool
 	cursors      []*cursor
 }
 
@@ -115,7 +115,7 @@ func (b *browser) skipToLast(ctx context.Context, n int64) (left int64, _ error)
 func (b *browser) scan(ctx context.Context, queue rocketmq.Queue, from, to int64, visit func(*rocketmq.Message) bool) (int64, error) {
 	next := to
 	_, err := b.client.Scan(ctx, b.group, queue, from, func(m *rocketmq.Message) bool {
-		if m.Offset < to && b.matches(m) && !visit(m) {
+		if m.Offset < to && b.matches(m.Property) && !visit(m) {
 			next = m.Offset + 1
 		}
 		return m.Offset+1 < next

@@ -76,8 +76,17 @@ func (v *liveView) end(s summary) {
 		v.progress.Shutdown()
 	}
 	_ = v.screen.show(nil) // a terminal that has gone needs no clearing
-	fmt.Fprintf(v.screen.terminal, "%s after %v: %s read (%s/s), %s written, %s late, %s bad.\n",
-		strings.ToUpper(s.outcome[:1])+s.outcome[1:], s.took, grouped(s.Read), grouped(s.rate()), grouped(s.Written), grouped(s.Late), grouped(s.Failed))
+	fmt.Fprintf(v.screen.terminal, "%s after %v: %s read (%s/s), %s written, %s.\n",
+		strings.ToUpper(s.outcome[:1])+s.outcome[1:], s.took, grouped(s.Read), grouped(s.rate()), grouped(s.Written), leftOut(s.Health))
+}
+
+// leftOut counts the records that may be missing from a job's results.
+func leftOut(h pipelines.Health) string {
+	text := fmt.Sprintf("%s late, %s bad", grouped(h.Late), grouped(h.Failed))
+	if h.Unmatched > 0 {
+		text += fmt.Sprintf(", %s unmatched", grouped(h.Unmatched))
+	}
+	return text
 }
 
 func headline(s *status) string {

@@ -9,6 +9,7 @@ steps:
   - filter: status == "paid"
 delivery: at_least_once
 bad_records: {action: skip}
+late_records: {action: drop}
 checkpoint:
   store: ${STORE}
 sink:

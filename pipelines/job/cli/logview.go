@@ -42,5 +42,5 @@ func (v *logView) update(s status) {
 }
 
 func (v *logView) end(s summary) {
-	v.log.Info(s.outcome, "read", s.Read, "written", s.Written, "late", s.Late, "bad", s.Failed, "took", s.took, "rate", s.rate())
+	v.log.Info(s.outcome, "read", s.Read, "written", s.Written, "late", s.Late, "bad", s.Failed, "unmatched", s.Unmatched, "took", s.took, "rate", s.rate())
 }

@@ -17,7 +17,7 @@ func TestTheSummaryCountsWhatHappened(t *testing.T) {
 {"shop":"a","status":"paid","cents":2,"ts":1700000030000}
 {"shop":"a","status":"paid","cents":4,"ts":1700000000000}
 not JSON`, "produce", "-t", "orders").want(0)
-	start(t, "run", boundedTotals(t)).want(exitFailure, "msg=failed read=3", "offset 3")
+	start(t, "run", boundedTotals(t)).want(exitFailure, "msg=failed read=", "offset 2", "too late")
 
 	for name, keys := range map[string]string{
 		"at checkpoints": "sink: {stdout: {}}",
@@ -27,8 +27,8 @@ not JSON`, "produce", "-t", "orders").want(0)
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			steps, _, _ := strings.Cut(string(demoJob), "sink:")
-			file := writeFile(t, "job.yaml", steps+keys+"\nbad_records: {dead_letters: {file: {path: dead}}}\n")
-			if run := start(t, "run", "--fresh", file).want(0, "msg=finished read=3 written=2 late=1 bad=1 took=", " rate="); run.stderr.Has("\x1b") {
+			file := writeFile(t, "job.yaml", steps+keys+"\nbad_records: {dead_letters: {file: {path: dead}}}\nlate_records: {action: drop}\n")
+			if run := start(t, "run", "--fresh", file).want(0, "msg=finished read=3 written=2 late=1 bad=1 unmatched=0 took=", " rate="); run.stderr.Has("\x1b") {
 				t.Errorf("a plain log has escapes: %q", &run.stderr)
 			}
 		})

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/pipelines/job/internal/sources"
 	"github.com/sluice/sluice/rocketmq"
 )
 
@@ -107,10 +108,11 @@ func (t *tailing) run(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	b := &browser{client: client, topic: t.topic, group: t.group}
-	if b.matches, err = matcher(t.filter, t.topic); err != nil {
+	if err := t.filter.Validate(t.topic); err != nil {
 		return err
 	}
+	// The filter applies here and not on the broker, where SQL92 is off by default.
+	b := &browser{client: client, topic: t.topic, group: t.group, matches: sources.Matcher(t.filter)}
 	if err = t.position(ctx, b); err == nil {
 		err = t.printAll(ctx, b)
 	}

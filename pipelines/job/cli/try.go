@@ -40,7 +40,7 @@ sinks, each row is printed as {"sink": NAME, "row": ROW}.`,
 			}
 			health, err := file.Try(command.Context(), samples)
 			if err == nil {
-				fmt.Fprintf(a.stderr, "%s read, %s late, %s bad\n", grouped(health.Read), grouped(health.Late), grouped(health.Failed))
+				fmt.Fprintf(a.stderr, "%s read, %s\n", grouped(health.Read), leftOut(health))
 			}
 			return failed(err)
 		},

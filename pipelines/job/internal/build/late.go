@@ -1,46 +1,36 @@
 package build
 
 import (
-	"fmt"
-
+	"github.com/sluice/sluice/internal/aggregate"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/pipelines/job/internal/record"
 )
 
-// A LatePolicy says what becomes of records that come too late for a step. The zero value only counts them.
+// A LatePolicy is what steps must know of the job's policy for late records.
 type LatePolicy struct {
-	// Fail makes them bad records, and Keep gathers them for a sink.
-	Fail, Keep bool
+	// Keep gathers them for a sink. Fail says that the job has asked for each to be a bad record.
+	Keep, Fail bool
 	streams    []Stream
 }
 
-// WantsRecords says that a keyed stage must be given whole records, in case they are late.
-func (p *LatePolicy) WantsRecords() bool { return p.Fail || p.Keep }
-
-// WithLate applies the policy to a keyed stream. Pass the stage's results through finish.
-func WithLate[K comparable, T any](
-	s Scope, keyed operators.Keyed[K, T], stage string, canBeLate bool, recordOf func(T) record.Record,
-) (_ operators.Keyed[K, T], finish func(pipelines.Stream[record.Record]) pipelines.Stream[record.Record]) {
-	finish = func(results pipelines.Stream[record.Record]) pipelines.Stream[record.Record] { return results }
-	if !canBeLate || !s.Late.WantsRecords() {
-		return keyed, finish
+// WithLate gathers the late records of a keyed stream, if the job has a sink for them.
+func WithLate[K comparable, T any](s Scope, keyed operators.Keyed[K, T], stage string, recordOf func(T) record.Record) operators.Keyed[K, T] {
+	if !s.Late.Keep {
+		return keyed
 	}
 	keyed, late := keyed.WithLate(stage + " (late)")
-	records := operators.Map(late, stage+" (late records)", func(value T) (record.Record, error) {
-		if s.Late.Fail {
-			return record.Record{}, fmt.Errorf("it came too late for %s; raise event_time.max_delay, or change late_records", stage)
-		}
-		return recordOf(value), nil
-	})
-	if s.Late.Keep {
-		s.Late.streams = append(s.Late.streams, Stream{records, s})
-		return keyed, finish
+	records := operators.Map(late, stage+" (late records)", func(value T) (record.Record, error) { return recordOf(value), nil })
+	s.Late.streams = append(s.Late.streams, Stream{records, s})
+	return keyed
+}
+
+// Aggregator keeps a step's records apart on their way through a shuffle topic, if each late one is to be named.
+func Aggregator[T, R any](s Scope, of operators.Aggregator[T, R]) operators.Aggregator[T, R] {
+	if !s.Late.Fail {
+		return of
 	}
-	// Nothing passes, but every stream must lead to a sink.
-	return keyed, func(results pipelines.Stream[record.Record]) pipelines.Stream[record.Record] {
-		return operators.Union(stage+" (on time)", results, records)
-	}
+	return operators.Aggregator[T, R](aggregate.Spec[T, R](of).Uncombined())
 }
 
 // Gathered returns the late records of all steps, if any step can have them.

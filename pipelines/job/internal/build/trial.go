@@ -3,9 +3,11 @@ package build
 import (
 	"bytes"
 	"encoding/base64"
+	"errors"
 	"io"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/pipelines/job/internal/record"
@@ -21,6 +23,7 @@ type Trial struct {
 	Paths map[string]string
 	// Labelled puts each row in an object that names its sink.
 	Labelled bool
+	Began    time.Time
 }
 
 func (t *Trial) source(s Scope, name string, input Input, usage *record.Usage) source.Source[record.Record] {
@@ -28,14 +31,21 @@ func (t *Trial) source(s Scope, name string, input Input, usage *record.Usage) s
 	if input.Sample != nil {
 		return input.Sample(path)
 	}
-	return file.Lines(file.Config{Path: path, Stdin: s.Stdin}, sampleLines{Lines(usage), usage.Codec()})
+	return topicSample{file.Lines(file.Config{Path: path, Stdin: s.Stdin}, SampleLines(usage)), t.Began.UnixMilli()}
+}
+
+// SampleLines is the codec for the lines of a sample.
+func SampleLines(usage *record.Usage) codec.Codec[record.Record] {
+	return sampleLines{Lines(usage), usage}
 }
 
 // sampleLines also reads the lines of sluice tail --json, which hold a message's metadata beside its body.
 type sampleLines struct {
 	codec.Codec[record.Record]
-	bodies codec.Codec[record.Record]
+	usage *record.Usage
 }
+
+var errFilteredOut = errors.New("the source's filter leaves it out")
 
 func (c sampleLines) Decode(line []byte, r *record.Record) error {
 	body, metadata, err := Unwrap(line)
@@ -44,9 +54,11 @@ func (c sampleLines) Decode(line []byte, r *record.Record) error {
 		return err
 	case metadata == nil:
 		return c.Codec.Decode(line, r)
+	case c.usage.Selects != nil && !c.usage.Selects(metadata):
+		return errFilteredOut
 	}
 	r.Metadata = metadata
-	return c.bodies.Decode(body, r)
+	return c.usage.Codec().Decode(body, r)
 }
 
 // Unwrap takes apart a line of sluice tail --json. Any other line is its own body, and has no metadata.

@@ -3,6 +3,7 @@ package jobfile
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/pipelines/job/internal/build"
@@ -29,6 +30,7 @@ func (f Format) Starter(name, source string, steps []string, sink string) (strin
 	}
 	fmt.Fprintf(&text, "# Check it with sluice lint. sluice schema --markdown lists every key.\nname: %q\nsource:\n", name)
 	part, err := settings.Starter[build.Source](f.catalog, source, "  ")
+	waitsForTime := slices.ContainsFunc(steps, func(step string) bool { return step == "aggregate" || step == "top" || step == "join" })
 	if len(steps) > 0 {
 		part = strings.Replace(part, "# event_time:", "event_time:", 1)
 	}
@@ -45,8 +47,15 @@ func (f Format) Starter(name, source string, steps []string, sink string) (strin
 	}
 	part, err = settings.Starter[build.Sink](f.catalog, sink, "  ")
 	add("sink", "sink:\n"+part, err)
+	if waitsForTime {
+		text.WriteString(starterPolicy)
+	}
 	return text.String(), errors.Join(faults...)
 }
+
+const starterPolicy = `late_records: # Those that are further out of order than max_delay, and miss their result
+  action: fail # Stops the job at the first. Or say drop, or give a sink for them in place of the action
+`
 
 // Kinds names what a file may use.
 func (f Format) Kinds() (sources, steps, sinks []string) {

@@ -20,9 +20,9 @@ type jobKeys struct {
 	Steps       []build.StepKeys   `key:"steps" doc:"Applied in order"`
 	Sinks       []route            `key:"sink,required" doc:"Where they go: one sink, or several"`
 	BadRecords  *badRecords        `key:"bad_records" unset:"action: stop" doc:"For a message that cannot be read, on which a step fails, or that a sink refuses for good"`
-	LateRecords *lateRecords       `key:"late_records" unset:"action: drop" doc:"For a record that comes too late for a step"`
+	LateRecords *lateRecords       `key:"late_records" unset:"it is a bad record" doc:"For a record that comes after a result that needed it"`
 	Retries     int                `key:"retries,zero" default:"0" doc:"How many more tries a failing step gets before its record is bad"`
-	IdleAfter   time.Duration      `key:"idle_after" unset:"10s" doc:"How long a queue must have nothing to read before windows stop waiting for it"`
+	IdleAfter   time.Duration      `key:"idle_after" unset:"10s" doc:"How long a queue must have nothing to read before windows stop waiting for it, unless its source says"`
 	Delivery    pipelines.Delivery `key:"delivery" oneof:"exactly_once at_least_once" unset:"the strongest that each sink allows" doc:"at_least_once writes at once, without waiting for a checkpoint"`
 	Shuffle     pipelines.Shuffle  `key:"shuffle" oneof:"memory topic" unset:"memory" doc:"topic lets several workers share the steps that have state"`
 	Checkpoint  struct {
@@ -37,8 +37,8 @@ func (jobKeys) SectionTitle() string { return "Job" }
 func (j *jobKeys) build(b *build.Builder, fresh bool) {
 	config := pipelines.Config{
 		Name: j.Name, Store: j.store(b), Interval: j.Checkpoint.Interval, Lease: j.Checkpoint.Lease, Delivery: j.Delivery, Shuffle: j.Shuffle,
-		Retries: j.Retries, IdleAfter: j.IdleAfter, SkipBadRecords: j.BadRecords != nil && j.BadRecords.Action == "skip", Fresh: fresh, DropState: b.DropState, Logger: b.Logger,
-		MeterProvider: b.MeterProvider, TracerProvider: b.TracerProvider,
+		Retries: j.Retries, IdleAfter: j.IdleAfter, SkipBadRecords: j.BadRecords != nil && j.BadRecords.Action == "skip", DropLateRecords: j.LateRecords.drops(),
+		Fresh: fresh, DropState: b.DropState, Logger: b.Logger, MeterProvider: b.MeterProvider, TracerProvider: b.TracerProvider,
 	}
 	if b.Trial != nil {
 		config = forTrial(config, b.Trial)

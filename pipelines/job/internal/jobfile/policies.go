@@ -17,6 +17,8 @@ type lateRecords struct {
 	Sink   *build.SinkKeys `key:"sink,alternative" doc:"It goes here, as it came to the step"`
 }
 
+func (l *lateRecords) drops() bool { return l != nil && l.Action == "drop" }
+
 func (l *lateRecords) policy() build.LatePolicy {
 	if l == nil {
 		return build.LatePolicy{}

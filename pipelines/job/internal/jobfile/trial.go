@@ -2,6 +2,7 @@ package jobfile
 
 import (
 	"context"
+	"time"
 
 	"github.com/sluice/sluice/checkpoint/memory"
 	"github.com/sluice/sluice/pipelines"
@@ -15,7 +16,7 @@ func (f *File) Samples() []string { return f.builder.Samples }
 func (f *File) Try(ctx context.Context, samples map[string]string) (pipelines.Health, error) {
 	hasLetters := f.keys.BadRecords != nil && f.keys.BadRecords.DeadLetters != nil
 	b := f.builder.Again()
-	b.Trial = &build.Trial{Paths: samples, Labelled: len(f.keys.Sinks) > 1 || f.builder.Late.Keep || hasLetters}
+	b.Trial = &build.Trial{Paths: samples, Began: time.Now(), Labelled: len(f.keys.Sinks) > 1 || f.builder.Late.Keep || hasLetters}
 	f.keys.build(b, false)
 	err := b.Pipeline.Run(ctx)
 	for _, usage := range b.Usages {
@@ -25,7 +26,7 @@ func (f *File) Try(ctx context.Context, samples map[string]string) (pipelines.He
 }
 
 func forTrial(job pipelines.Config, trial *build.Trial) pipelines.Config {
-	config := pipelines.Config{Name: job.Name, Retries: job.Retries, SkipBadRecords: job.SkipBadRecords, Logger: job.Logger}
+	config := pipelines.Config{Name: job.Name, Retries: job.Retries, SkipBadRecords: job.SkipBadRecords, DropLateRecords: job.DropLateRecords, Logger: job.Logger}
 	// A job on standard input keeps its checkpoints in memory by itself, and refuses a store.
 	if trial.Paths[""] != "-" {
 		config.Store = memory.New()

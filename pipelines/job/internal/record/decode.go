@@ -18,6 +18,8 @@ type Usage struct {
 	Metadata bool
 	// Opaque says that bodies are not JSON.
 	Opaque bool
+	// Selects, if set, is the filter that the source leaves to its server.
+	Selects func(*codec.Metadata) bool
 	// OnUnseen is called once, if the first messages all lack a field that is expected.
 	OnUnseen func(names []string)
 

@@ -19,7 +19,7 @@ type fileSource struct {
 	Numbers      []string         `key:"numbers" doc:"The CSV columns that are numbers"`
 	Booleans     []string         `key:"booleans" doc:"Those that are true or false"`
 	MaxLineBytes settings.Size    `key:"max_line_bytes" default:"4MiB" doc:"A longer line or row is a bad record"`
-	EventTime    *build.EventTime `key:"event_time" example:"{field: ts, max_delay: 1s}" unset:"when the line is read" doc:"The time by which windows count a record"`
+	EventTime    *build.EventTime `key:"event_time" example:"{field: ts}" unset:"when the job first ran; on standard input, when the line is read" doc:"The time by which windows count a record"`
 }
 
 func (f *fileSource) BuildSource(s build.Scope, usage *record.Usage) build.Input {
@@ -27,7 +27,12 @@ func (f *fileSource) BuildSource(s build.Scope, usage *record.Usage) build.Input
 	if f.Format != "csv" && (f.Format != "" || !strings.EqualFold(filepath.Ext(config.Path), ".csv")) {
 		s.OnlyWith("format: csv", &f.Delimiter, &f.Numbers, &f.Booleans)
 		usage.Opaque = f.Format == "bytes"
-		return s.InputOf(file.Lines(config, build.Lines(usage)), f.EventTime)
+		input := s.InputOf(file.Lines(config, build.Lines(usage)), f.EventTime)
+		input.Sample = func(path string) source.Source[record.Record] {
+			config.Path = path
+			return file.Lines(config, build.SampleLines(usage))
+		}
+		return input
 	}
 	// Otherwise the question would be asked of each row, and every row skipped.
 	if s.GoesOn && !s.Given(&f.Numbers) {

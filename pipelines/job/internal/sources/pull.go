@@ -20,7 +20,8 @@ type pullSource struct {
 	Stop          string           `key:"stop" oneof:"latest" example:"latest" unset:"never" doc:"Ends the job at the end of the topic as it stood when the job first ran"`
 	OutOfRange    pull.OutOfRange  `key:"out_of_range" oneof:"stop earliest latest" default:"stop" doc:"What to do when a queue no longer holds the next message"`
 	MaxBodyBytes  settings.Size    `key:"max_body_bytes" default:"16MiB" doc:"A message that is larger, once it is decompressed, is a bad record"`
-	EventTime     *build.EventTime `key:"event_time" example:"{field: ts, max_delay: 1s}" unset:"when the broker stored it" doc:"The time by which windows count a record"`
+	EventTime     *build.EventTime `key:"event_time" example:"{field: ts, max_delay: 5s}" unset:"when the broker stored it" doc:"The time by which windows count a record"`
+	build.Idleness
 }
 
 func (p *pullSource) BuildSource(s build.Scope, usage *record.Usage) build.Input {
@@ -29,7 +30,9 @@ func (p *pullSource) BuildSource(s build.Scope, usage *record.Usage) build.Input
 		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard,
 		Start: p.start(s), StopAtEnd: p.Stop != "", OutOfRange: p.OutOfRange, MaxBodyBytes: int(p.MaxBodyBytes),
 	}
-	return s.InputOf(pull.New(config, usage.MetadataCodec()), p.EventTime)
+	input := s.InputOf(pull.New(config, usage.MetadataCodec()), p.EventTime)
+	input.Idleness = p.Idleness
+	return input
 }
 
 func (p *pullSource) start(s build.Scope) pull.Start {

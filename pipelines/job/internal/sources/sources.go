@@ -4,6 +4,7 @@ package sources
 import (
 	"strings"
 
+	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/pipelines/job/internal/build"
 	"github.com/sluice/sluice/pipelines/job/internal/record"
 	"github.com/sluice/sluice/rocketmq"
@@ -34,5 +35,8 @@ func (c *Consumer) Subscribe(s build.Scope, usage *record.Usage) rocketmq.Filter
 	if strings.ContainsAny(c.Tags, ",，") {
 		s.Add(&c.Tags, "tags is %q; separate tags with ||, or for a tag that holds a comma use sql: TAGS = '...'", c.Tags)
 	}
-	return rocketmq.Filter{Tags: c.Tags, SQL: c.SQL}
+	filter := rocketmq.Filter{Tags: c.Tags, SQL: c.SQL}
+	matches := Matcher(filter)
+	usage.Selects = func(m *codec.Metadata) bool { return matches(propertiesOf(m)) }
+	return filter
 }

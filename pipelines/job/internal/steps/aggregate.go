@@ -36,7 +36,9 @@ func (a *aggregation) BuildStep(in build.Stream, stage string) build.Stream {
 	stage = stageOf(in.Scope, a, &a.Name, stage)
 	names := a.names(in.Scope)
 	keyed := operators.KeyBy(operators.Map(in.Records, stage+" (input)", a.contribute(in.Scope)), func(c contribution) record.Key { return c.Key })
-	keyed, finish := build.WithLate(in.Scope, keyed, stage, a.Window.canBeLate(), contribution.record)
+	if a.Window.canBeLate() {
+		keyed = build.WithLate(in.Scope, keyed, stage, contribution.record)
+	}
 	var rows records
 	if a.Window == nil {
 		rows = operators.Map(operators.Running(keyed, stage, a.aggregator()), stage+" (output)",
@@ -44,12 +46,12 @@ func (a *aggregation) BuildStep(in build.Stream, stage string) build.Stream {
 				return record.New(append(a.keyFields(names, update.Key), update.Value...), nil), nil
 			})
 	} else {
-		rows = operators.Map(operators.Aggregate(keyed, stage, a.Window.windows(in.Scope), a.aggregator()), stage+" (output)",
+		rows = operators.Map(operators.Aggregate(keyed, stage, a.Window.windows(in.Scope), build.Aggregator(in.Scope, a.aggregator())), stage+" (output)",
 			func(result operators.Windowed[record.Key, []record.Field]) (record.Record, error) {
 				return record.New(append(appendWindow(a.keyFields(names, result.Key), a.Window, result), result.Value...), nil), nil
 			})
 	}
-	return build.Stream{Records: finish(rows), Scope: in.Computed(names).Early(a.Window.isEarly())}
+	return build.Stream{Records: rows, Scope: in.Computed(names).Early(a.Window.isEarly())}
 }
 
 func (a *aggregation) names(s build.Scope) (names []string) {
@@ -81,7 +83,7 @@ func (a *aggregation) keyFields(names []string, key record.Key) []record.Field {
 }
 
 func (a *aggregation) contribute(s build.Scope) build.Getter[contribution] {
-	key, keepsRecord := keyOf(s, a.Key, false), s.Late.WantsRecords() && a.Window.canBeLate()
+	key, keepsRecord := keyOf(s, a.Key, false), s.Late.Keep && a.Window.canBeLate()
 	terms := make([]build.Getter[any], len(a.Fields))
 	for i := range a.Fields {
 		terms[i] = a.Fields[i].Value.term(s)

@@ -11,7 +11,7 @@ import (
 
 type join struct {
 	Name          string             `key:"name,required" example:"payment" doc:"Identifies its state in checkpoints"`
-	Source        build.SourceKeys   `key:"source,required" example:"pull:\n  nameservers: ${NAMESRV:-127.0.0.1:9876}\n  topic: payments\n  group: payments-join\n  event_time: {field: ts, max_delay: 1s}" doc:"The other records. A pull source may share the job's group"`
+	Source        build.SourceKeys   `key:"source,required" example:"pull:\n  nameservers: ${NAMESRV:-127.0.0.1:9876}\n  topic: payments\n  group: payments-join\n  event_time: {field: ts, max_delay: 5s}" doc:"The other records. A pull source may share the job's group"`
 	Steps         []build.StepKeys   `key:"steps" doc:"Applied to the other records first"`
 	Key           []build.Expression `key:"key,required" example:"id" doc:"What must be equal, compared as text"`
 	OtherKey      []build.Expression `key:"other_key,starter" example:"order_id" unset:"as key" doc:"The same for the other records"`
@@ -40,8 +40,8 @@ func (j *join) BuildStep(in build.Stream, stage string) build.Stream {
 			in.Add(&j.OtherKey, "other_key must have as many parts as key")
 		}
 	}
-	left, finishLeft := keyRecords(in, stage+" (left)", j.Key, true, j.Window == nil || j.Window.canBeLate())
-	right, finishRight := keyRecords(other, stage+" (right)", otherKey, true, j.Within != nil || j.Window.canBeLate())
+	left := keyRecords(in, stage+" (left)", j.Key, true, j.Window == nil || j.Window.canBeLate())
+	right := keyRecords(other, stage+" (right)", otherKey, true, j.Within != nil || j.Window.canBeLate())
 	kind, as := operators.Inner, cmp.Or(j.As, j.Name)
 	if j.KeepUnmatched {
 		kind = operators.Left
@@ -66,6 +66,5 @@ func (j *join) BuildStep(in build.Stream, stage string) build.Stream {
 	default:
 		out.Records = operators.Map(operators.LatestJoin(left, right, stage, kind), stage+" (output)", merge)
 	}
-	out.Records = finishLeft(finishRight(out.Records))
 	return out
 }

@@ -65,14 +65,17 @@ type keyedRecord struct {
 
 type records = pipelines.Stream[record.Record]
 
-func keyRecords(in build.Stream, stage string, parts []build.Expression, asText, canBeLate bool) (operators.Keyed[record.Key, keyedRecord], func(records) records) {
+func keyRecords(in build.Stream, stage string, parts []build.Expression, asText, canBeLate bool) operators.Keyed[record.Key, keyedRecord] {
 	key := keyOf(in.Scope, parts, asText)
 	keyed := operators.Map(in.Records, stage+" (input)", func(r record.Record) (keyedRecord, error) {
 		k, err := key(r)
 		return keyedRecord{k, r}, err
 	})
 	byKey := operators.KeyBy(keyed, func(k keyedRecord) record.Key { return k.Key }).WithVersion(meaningOf(parts))
-	return build.WithLate(in.Scope, byKey, stage, canBeLate, func(k keyedRecord) record.Record { return k.Record })
+	if !canBeLate {
+		return byKey
+	}
+	return build.WithLate(in.Scope, byKey, stage, func(k keyedRecord) record.Record { return k.Record })
 }
 
 // stageOf returns the name of a step that has state.

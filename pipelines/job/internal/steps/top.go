@@ -41,16 +41,18 @@ func (t *top) BuildStep(in build.Stream, stage string) build.Stream {
 		return err
 	})
 	keyed := operators.KeyBy(candidates, func(c candidate) record.Key { return c.Key })
-	keyed, finish := build.WithLate(in.Scope, keyed, stage, t.Window.canBeLate(), func(c candidate) record.Record { return c.Record })
+	if t.Window.canBeLate() {
+		keyed = build.WithLate(in.Scope, keyed, stage, func(c candidate) record.Record { return c.Record })
+	}
 	best := operators.TopN(t.Size, func(c candidate) string { return c.Score }).WithVersion(t.Order + " " + t.By.Meaning() + " " + meaningOf(t.Key))
-	rows := operators.FlatMap(operators.Aggregate(keyed, stage, t.Window.windows(in.Scope), best), stage+" (output)",
+	rows := operators.FlatMap(operators.Aggregate(keyed, stage, t.Window.windows(in.Scope), build.Aggregator(in.Scope, best)), stage+" (output)",
 		func(result operators.Windowed[record.Key, []candidate], emit func(record.Record)) error {
 			for i, c := range result.Value {
 				emit(c.Record.With(appendWindow([]record.Field{{Name: "rank", Value: i + 1}}, &t.Window, result)...))
 			}
 			return nil
 		})
-	return build.Stream{Records: finish(rows), Scope: in.With("rank").With(t.Window.names()...).Early(t.Window.isEarly())}
+	return build.Stream{Records: rows, Scope: in.With("rank").With(t.Window.names()...).Early(t.Window.isEarly())}
 }
 
 // score gives bytes that sort as the values do: the nearest float, and then what that loses of an integer.

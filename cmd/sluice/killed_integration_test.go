@@ -1,0 +1,24 @@
+//go:build integration
+
+package main
+
+import (
+	"testing"
+
+	"github.com/sluice/sluice/internal/lab"
+	"github.com/sluice/sluice/internal/lab/redislab"
+	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/rocketmq"
+)
+
+func TestAJobThatAReleaseLeftKilledGoesOnWithRealServers(t *testing.T) {
+	cluster := lab.StartFor(t, lab.Options{}) // of its own, since the topics' names are fixed
+	client := newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}})
+	goOnFromEachKill(t, func(t *testing.T, topics map[string]int) (string, string) {
+		for topic, queues := range topics {
+			testkit.Must(t, client.DeleteTopic(t.Context(), topic))
+			testkit.Must(t, cluster.CreateTopic(t.Context(), topic, queues))
+		}
+		return cluster.NameServer, redislab.Start(t).URL()
+	})
+}

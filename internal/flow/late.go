@@ -1,0 +1,65 @@
+package flow
+
+import (
+	"fmt"
+	"time"
+)
+
+// Lateness says by how much an input missed a result that needed it.
+type Lateness struct {
+	// Deadline is the highest watermark at which it would have counted, and Watermark the one that it met.
+	Deadline, Watermark int64
+	// Records is how many records the input stands for.
+	Records int
+}
+
+// A LateError is the fault of a late record in a job that has no policy for those.
+type LateError struct{ text string }
+
+func (e *LateError) Error() string { return e.text }
+
+// lateWayOut allows for both cases, since a job cannot tell whether a result has been saved.
+const lateWayOut = ". To count it, change that setting and run the job again; if its result is out already, also rewind the job with sluice reset" +
+	". To go on without it, add late_records: {action: drop}, or give late_records a sink (in Go, Config.DropLateRecords or WithLate)"
+
+// lateError says how late a record was, and which setting would have kept it.
+func (in *Instance) lateError(meta Meta, late Lateness) error {
+	by := time.Duration(late.Watermark-late.Deadline) * time.Millisecond
+	text := fmt.Sprintf("it came %v too late", by)
+	if late.Records > 1 {
+		text = fmt.Sprintf("it and %d more records of its key came %v too late", late.Records-1, by)
+	}
+	text += fmt.Sprintf(": its time is %s, and the watermark had reached %s; %s", formatTime(meta.Time), formatTime(late.Watermark), in.wouldHaveKept(meta, late, by))
+	if !in.graph.GoesOn() {
+		text += lateWayOut
+	}
+	return &LateError{text}
+}
+
+func (in *Instance) wouldHaveKept(meta Meta, late Lateness, by time.Duration) string {
+	var from *Source
+	if meta.Split != Computed {
+		stage, _ := in.Origin(meta.Split)
+		from = in.graph.source(stage)
+	}
+	if by > time.Second {
+		by = (by + time.Second - 1).Truncate(time.Second) // since nobody sets such a delay to the millisecond
+	}
+	switch {
+	case from == nil:
+		return fmt.Sprintf("an earlier stage made it of records that were out of order, so a max_delay that is %v longer would have kept it", by)
+	case from.maxDelay == AnyDelay:
+		return "the stage had come that far in an earlier run, and the present settings would have kept it"
+	case !from.OwnTime:
+		return fmt.Sprintf("that is its store time, and an event_time with a max_delay of %v would have kept it", from.maxDelay+by)
+	case meta.Watermark > late.Deadline:
+		return fmt.Sprintf("a max_delay of %v would have kept it", from.maxDelay+by)
+	}
+	return fmt.Sprintf("time moved on while its queue was idle or new, or the delay was shorter, so an idle_after that outlasts its sender's pause (it is %v) or a max_delay of %v would have kept it",
+		from.idleAfter, from.maxDelay+by)
+}
+
+func formatTime(at int64) string { return time.UnixMilli(at).UTC().Format(time.RFC3339Nano) }
+
+// LettersLate says whether a late record that no stream takes becomes a dead letter.
+func (g *Graph) LettersLate() bool { return g.deadLetters != nil && !g.Policy.DropLate }
