@@ -19,7 +19,7 @@ type Context[K comparable, U any] struct {
 	meta flow.Meta
 	// turn is the call's time, or the watermark that its record met if that is later.
 	turn int64
-	// deadline is what the call has told isLate, if anything.
+	// deadline is what the call has told reportLate, if anything.
 	deadline int64
 	// emitted counts the results of this call.
 	emitted int
@@ -53,12 +53,8 @@ func (c *Context[K, U]) Emit(result U) {
 // pass emits the only result of a call, which takes its record's place in the order.
 func (c *Context[K, U]) pass(result U) { c.results.Add(result, c.meta) }
 
-// isLate takes the highest watermark at which the call's record counts. If that has passed, the record
-// is reported as late, and the handler must leave it out.
-func (c *Context[K, U]) isLate(deadline int64) bool {
-	c.deadline = deadline
-	return deadline < c.turn
-}
+// reportLate says that the call's record is late. It would have counted up to a watermark that is before its turn.
+func (c *Context[K, U]) reportLate(deadline int64) { c.deadline = deadline }
 
 // SetTimer asks for a call of OnTimer once every queue has passed an event time. A key has one timer
 // for each millisecond. A time that has gone by is taken as the earliest that has not.

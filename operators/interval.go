@@ -83,7 +83,8 @@ func (j intervalJoin[K, L, R]) pair(c *Context[K, Joined[L, R]], l timed[L], r t
 }
 
 func (j intervalJoin[K, L, R]) addLeft(c *Context[K, Joined[L, R]], l timed[L]) {
-	if c.isLate(l.Time + j.grace) {
+	if deadline := l.Time + j.grace; deadline < c.turn {
+		c.reportLate(deadline)
 		return
 	}
 	matched := false
@@ -102,8 +103,11 @@ func (j intervalJoin[K, L, R]) addLeft(c *Context[K, Joined[L, R]], l timed[L]) 
 }
 
 func (j intervalJoin[K, L, R]) addRight(c *Context[K, Joined[L, R]], r timed[R]) {
-	if r.Time < c.turn && c.isLate(j.deadlineOfRight(c, r)) {
-		return
+	if r.Time < c.turn {
+		if deadline := j.deadlineOfRight(c, r); deadline < c.turn {
+			c.reportLate(deadline)
+			return
+		}
 	}
 	for l := range j.lefts.All(c) {
 		j.pair(c, l, r)

@@ -85,8 +85,13 @@ func TestLatestJoinGoesByEventTime(t *testing.T) {
 	r.Push(0, event{"a", 36, 5}) // behind the watermark, but not behind its key's latest
 	r.reach(42)
 	r.want("5 -4 true")
-	r.Push(0, event{"a", 34, 6})
+	r.restart()
+	r.Push(1, event{"a", 35, -4}, event{"a", 41, -6}) // a repeat, and one that the fourth should have had
+	r.Push(0, event{"a", 43, 6})
 	r.reach(43)
+	r.want("late -6", "6 -6 true")
+	r.Push(0, event{"a", 34, 7})
+	r.reach(44)
 	testkit.WantError(t, r.Err(), "too late")
 }
 

@@ -12,26 +12,38 @@ import (
 // time or is idle. It keeps a right record for every key, for ever. If the right side is a file with no
 // event time, all of it holds from the beginning.
 //
-// A left record that its own queue has passed is late if its key has had a newer right record since. A right
-// one is never late, or its key would stay out of date: it counts from the watermark on, unless the key has a newer one.
+// A record that its own queue has passed takes its turn at the watermark. A left one is then late if its key has
+// had a newer right record. A right one is late if it replaces one that a left record of its time or later was
+// paired with. It replaces that one all the same, or its key would stay out of date.
 func LatestJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], name string, kind JoinKind) pipelines.Stream[Joined[L, R]] {
 	if right.keyed.Stream.Undated() {
 		right.keyed.Stream = backdate(right.keyed.Stream, name+" (from the beginning)")
 	}
-	latest := NewValue[timed[R]]("latest")
+	latest := NewValue[version[R]]("latest")
 	isRight := func(e either[L, R]) bool { return e.Left == nil }
 	return addProcess(bothSides(left, right, name, kind).InTimeOrder(), name, traits[either[L, R]]{signature: "latest join", isUpdate: isRight},
 		Handler[K, either[L, R], Joined[L, R]]{
 			State: []State{latest},
 			OnRecord: func(c *Context[K, Joined[L, R]], e either[L, R]) error {
 				r, found := latest.Get(c)
-				hasNewer := found && r.Time > c.meta.Time
+				at := c.meta.Time
 				switch {
-				case isRight(e) && !hasNewer:
-					latest.Set(c, timed[R]{*e.Right, c.meta.Time})
-				case isRight(e), hasNewer && c.isLate(c.meta.Time):
+				case isRight(e) && found && at < r.Time:
+				case isRight(e):
+					next := version[R]{Value: *e.Right, Time: at}
+					if found {
+						next.Used = max(r.Time+r.Used-at, 0)
+					}
+					if next.Used > 0 && at > r.Time {
+						c.reportLate(at)
+					}
+					latest.Set(c, next)
+				case found && at < r.Time:
+					c.reportLate(at)
 				case found:
 					c.pass(Joined[L, R]{*e.Left, r.Value, true})
+					r.Used = max(r.Used, at-r.Time+1)
+					latest.Set(c, r)
 				default:
 					c.in.Unmatched(1)
 					if kind == Left {
@@ -41,6 +53,14 @@ func LatestJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], nam
 				return nil
 			},
 		})
+}
+
+// A version is a key's latest right record. It is part of the stored format.
+type version[R any] struct {
+	Value R
+	Time  int64
+	// Used is the span from its time on in which left records have been paired.
+	Used int64
 }
 
 // backdate gives records a time that is before that of any other.

@@ -42,7 +42,7 @@ type traits[T any] struct {
 	signature string
 	// timeless says that the only timer is at the input's end, so that no record is late.
 	timeless bool
-	// judgesLateness says that the handler's timers make no record late, and that it calls isLate itself.
+	// judgesLateness says that the handler's timers make no record late, and that it calls reportLate itself.
 	judgesLateness bool
 	// isUpdate, if set, picks out records that go before others of their time. In time order, any record that
 	// is behind the watermark then takes its turn at the watermark, and the handler judges it.

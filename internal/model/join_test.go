@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"slices"
+	"testing"
 
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
@@ -114,7 +115,20 @@ func (p *plan) addLatestJoin(name string) {
 		return slices.ContainsFunc(latestFor(left), func(r item) bool { return r.time > left.time })
 	}
 	var out []item
-	for _, left := range inTimeOrder(j.left.admit(isLate)) {
+	lefts := inTimeOrder(j.left.admit(isLate))
+	// A right record is late if it replaces an older one, and a pair that it belonged in has left.
+	arrived := inTimeOrder(rights)
+	for n, r := range arrived {
+		before, _ := divide(arrived[:n], func(other item) bool { return other.Key == r.Key })
+		replaces := len(before) > 0 && !slices.ContainsFunc(before, func(other item) bool { return other.time >= r.time })
+		if replaces && slices.ContainsFunc(lefts, func(left item) bool {
+			return left.Key == r.Key && left.time >= r.time && left.turn() < r.turn() && len(latestFor(left)) > 0
+		}) {
+			j.right.reportLate(r)
+			p.covers("late update", 1)
+		}
+	}
+	for _, left := range lefts {
 		for _, joined := range j.pairs(left, latestFor(left)) {
 			out = append(out, left.with(pairResult(joined)))
 		}
@@ -122,4 +136,24 @@ func (p *plan) addLatestJoin(name string) {
 	p.addStage(name, j.label, out, orderedByKey, func(w wiring) pipelines.Stream[record] {
 		return pairResults(operators.LatestJoin(j.left.build(w), j.right.build(w), name, j.kind), name)
 	}, j.left, j.right)
+}
+
+// Few random plans have an update that is both overdue and missed, so these are one join on inputs with no delay.
+func TestLateUpdatesOfALatestJoinMatchTheModel(t *testing.T) {
+	covered := 0
+	for seed := range 30 {
+		d := newDice(seed, 4)
+		p := &plan{dice: d, policy: deadLetters, coverage: coverage{}}
+		p.addInput("a", p.randomQueues("a", 0), 0)
+		p.addInput("b", p.randomQueues("b", 0), 0)
+		p.addLatestJoin("join")
+		for _, s := range p.streams {
+			s.sunk = true
+		}
+		p.check(t, "-run "+t.Name(), []config{randomConfig(d, pipelines.InMemory, d.IntN(3))})
+		covered += p.coverage["late update"]
+	}
+	if covered < 2 {
+		t.Errorf("%d seeds had a late update, want at least 2", covered)
+	}
 }

@@ -40,8 +40,9 @@ func (j *join) BuildStep(in build.Stream, stage string) build.Stream {
 			in.Add(&j.OtherKey, "other_key must have as many parts as key")
 		}
 	}
-	left := keyRecords(in, stage+" (left)", j.Key, true, j.Window == nil || j.Window.canBeLate())
-	right := keyRecords(other, stage+" (right)", otherKey, true, j.Within != nil || j.Window.canBeLate())
+	canBeLate := j.Window == nil || j.Window.canBeLate()
+	left := keyRecords(in, stage+" (left)", j.Key, true, canBeLate)
+	right := keyRecords(other, stage+" (right)", otherKey, true, canBeLate)
 	kind, as := operators.Inner, cmp.Or(j.As, j.Name)
 	if j.KeepUnmatched {
 		kind = operators.Left
