@@ -16,6 +16,7 @@ import (
 // Bits of a record's SysFlag.
 const (
 	FlagCompressed  = 0x01
+	FlagRolledBack  = 0x0C // both bits of a transaction's state
 	FlagBornHostV6  = 0x10
 	FlagStoreHostV6 = 0x20
 	FlagNeedUnwrap  = 0x40
