@@ -49,6 +49,9 @@ func (w *worker) audit(view checkpoint.View, holds map[string]hold) error {
 		}
 	}
 	w.seen = view.Tasks
+	for name, t := range w.tasks {
+		t.noteEpoch(view.Tasks[name].Epoch)
+	}
 	for name, held := range holds {
 		switch seen := view.Tasks[name]; {
 		case held.drop == nil:
@@ -59,4 +62,15 @@ func (w *worker) audit(view checkpoint.View, holds map[string]hold) error {
 		}
 	}
 	return nil
+}
+
+// noteEpoch fences a lease that the store has replaced. That holds whether the view or the lease arrives first,
+// so an answer to Acquire that was held up cannot start an attempt under a presence which was renewed meanwhile.
+func (t *task) noteEpoch(epoch int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.latestEpoch = max(t.latestEpoch, epoch)
+	if t.hold.drop != nil && t.hold.lease.Epoch < t.latestEpoch {
+		t.hold.drop(checkpoint.ErrFenced)
+	}
 }

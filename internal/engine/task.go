@@ -41,6 +41,8 @@ type task struct {
 
 	mu   sync.Mutex
 	hold hold
+	// latestEpoch is the highest that the store has shown for the task.
+	latestEpoch int64
 
 	// done and err may be read once exited is closed.
 	exited chan struct{}
@@ -180,6 +182,7 @@ func (t *task) attempt() error {
 	ctx, drop := context.WithCancelCause(t.life)
 	defer drop(nil)
 	t.setHold(hold{lease: lease, number: saved.Number, drop: drop})
+	t.noteEpoch(lease.Epoch)
 	if t.done = saved.Done; !t.done {
 		err = (&attempt{task: t, lease: lease}).run(ctx, saved)
 	}
