@@ -20,20 +20,25 @@ const defaultTopic = "TBW102"
 // CreateTopic creates the topic on every master that the name servers list, and
 // returns once it is in the route. A broker that has the topic keeps it as it is.
 func (c *Client) CreateTopic(ctx context.Context, topic string, queuesPerBroker int) error {
+	return c.CreateTopicIn(ctx, "", topic, queuesPerBroker)
+}
+
+// CreateTopicIn is [Client.CreateTopic] for the masters of one cluster, or of all if its name is empty.
+func (c *Client) CreateTopicIn(ctx context.Context, cluster, topic string, queuesPerBroker int) error {
 	if err := c.checkTopic(topic); err != nil {
 		return err
 	}
 	if queuesPerBroker < 1 || queuesPerBroker > maxQueuesPerBroker {
 		return errorOf(ErrInvalid, "topic %s: a broker can have 1 to %d queues, not %d", topic, maxQueuesPerBroker, queuesPerBroker)
 	}
-	if err := c.createTopic(ctx, topic, strconv.Itoa(queuesPerBroker)); err != nil {
+	if err := c.createTopic(ctx, cluster, topic, strconv.Itoa(queuesPerBroker)); err != nil {
 		return fmt.Errorf("creating topic %s: %w", topic, err)
 	}
 	return nil
 }
 
-func (c *Client) createTopic(ctx context.Context, topic, queues string) error {
-	missing, err := c.masters(ctx)
+func (c *Client) createTopic(ctx context.Context, cluster, topic, queues string) error {
+	missing, err := c.mastersIn(ctx, cluster)
 	if err != nil {
 		return err
 	}
@@ -86,19 +91,18 @@ func (c *Client) deleteTopic(ctx context.Context, topic string) error {
 }
 
 // CreateGroup creates the consumer group on every master. An existing group keeps
-// its offsets, and from 5.0 on its settings too.
+// its offsets and its settings.
 func (c *Client) CreateGroup(ctx context.Context, group string) error {
 	if err := c.checkGroup(group); err != nil {
 		return err
 	}
 	masters, err := c.masters(ctx)
 	if err == nil {
-		find := newRequest(remoting.GetGroupConfig, "group", c.qualify(group))
 		// A checked name needs no escaping.
 		create := &remoting.Command{Code: remoting.CreateGroup, Body: []byte(`{"groupName":"` + c.qualify(group) + `"}`)}
 		err = cmp.Or(each(slices.Collect(maps.Values(masters)), func(address string) error {
-			reply, err := c.call(ctx, linkKey{address: address}, find, remoting.GroupNotExist, remoting.NotSupported, remoting.SystemError)
-			if err == nil && reply.Code != remoting.Success {
+			exists, err := c.brokerKnowsGroup(ctx, linkKey{address: address}, c.qualify(group))
+			if err == nil && !exists {
 				_, err = c.call(ctx, linkKey{address: address}, create)
 			}
 			return err
@@ -108,6 +112,24 @@ func (c *Client) CreateGroup(ctx context.Context, group string) error {
 		return fmt.Errorf("creating group %s: %w", group, err)
 	}
 	return nil
+}
+
+// brokerKnowsGroup must be sure of a no, since the request that creates a group also resets its settings.
+func (c *Client) brokerKnowsGroup(ctx context.Context, broker linkKey, group string) (bool, error) {
+	reply, err := c.call(ctx, broker, newRequest(remoting.GetGroupConfig, "group", group), remoting.GroupNotExist, remoting.NotSupported, remoting.SystemError)
+	if err != nil {
+		return false, err
+	}
+	if reply.Code == remoting.Success || reply.Code == remoting.GroupNotExist {
+		return reply.Code == remoting.Success, nil
+	}
+	// A 4.x broker lacks that request, and early 5.x answers for a missing group as for any failure.
+	if reply, err = c.call(ctx, broker, newRequest(remoting.GetAllGroupConfigs)); err != nil {
+		return false, err
+	}
+	all, err := remoting.UnmarshalBody[struct{ SubscriptionGroupTable map[string]struct{} }](reply.Body)
+	_, exists := all.SubscriptionGroupTable[group]
+	return exists, err
 }
 
 // DeleteGroup removes the consumer group, its offsets and its retry topic from every master.
@@ -172,19 +194,27 @@ func (c *Client) retryTopics(group string) []string {
 
 // masters maps the name of every broker that has a master to its address.
 func (c *Client) masters(ctx context.Context) (map[string]string, error) {
+	return c.mastersIn(ctx, "")
+}
+
+func (c *Client) mastersIn(ctx context.Context, cluster string) (map[string]string, error) {
 	reply, err := c.askNameServers(ctx, newRequest(remoting.GetClusterInfo))
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := remoting.UnmarshalBody[struct{ BrokerAddrTable map[string]brokerData }](reply.Body)
+	all, err := remoting.UnmarshalBody[struct{ BrokerAddrTable map[string]brokerData }](reply.Body)
 	if err != nil {
 		return nil, err
 	}
-	masters, err := mastersOf(slices.Collect(maps.Values(cluster.BrokerAddrTable)))
-	if err == nil && len(masters) == 0 {
-		err = errors.New("the name server lists no master: check that a broker is running")
+	maps.DeleteFunc(all.BrokerAddrTable, func(_ string, broker brokerData) bool { return cluster != "" && broker.Cluster != cluster })
+	masters, err := mastersOf(slices.Collect(maps.Values(all.BrokerAddrTable)))
+	switch {
+	case err != nil || len(masters) > 0:
+		return masters, err
+	case cluster != "":
+		return nil, fmt.Errorf("the name server lists no master in cluster %s: check its name, and that a broker is running", cluster)
 	}
-	return masters, err
+	return nil, errors.New("the name server lists no master: check that a broker is running")
 }
 
 func (c *Client) tellMasters(ctx context.Context, request *remoting.Command) error {

@@ -1,6 +1,7 @@
 package rocketmq
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -151,7 +152,12 @@ func (c *checkup) checkRoute(ctx context.Context, topic findings.TopicUse) {
 }
 
 func (c *checkup) creation(topic findings.TopicUse) string {
-	command := "mqadmin updateTopic -n NAME_SERVER -c CLUSTER -t " + c.qualify(topic.Name)
+	cluster := "CLUSTER"
+	// A shuffle's topic belongs beside the source's, which comes first.
+	if source := c.routes[c.Topics[0].Name]; topic.Queues > 0 && source != nil && len(source.readable) > 0 {
+		cluster = cmp.Or(source.clusters[source.readable[0].Broker], cluster)
+	}
+	command := "mqadmin updateTopic -n NAME_SERVER -c " + cluster + " -t " + c.qualify(topic.Name)
 	if topic.Queues > 0 {
 		command += fmt.Sprintf(" -r %d -w %[1]d", topic.Queues)
 	}

@@ -101,6 +101,10 @@ func (c *Client) refusal(reply *remoting.Command, request remoting.Fields) error
 		return errorOf(ErrUnsupported, "the server does not serve this request (%s); a proxy serves no administration", remark)
 	case code == remoting.SystemBusy:
 		return fmt.Errorf("%w (code %d): %s", ErrBusy, code, remark)
+	case code == remoting.MessageIllegal && remoting.BlamesTopic(remark):
+		return fmt.Errorf("%s (%s)", remoting.TopicTypeAdvice, remark)
+	case code == remoting.MessageIllegal && strings.Contains(remark, remoting.KeyMissing):
+		return errorOf(ErrInvalid, "%s (%s)", remoting.KeyAdvice, remark)
 	case code == remoting.MessageIllegal, code == remoting.SystemError && strings.Contains(remark, "size exceeded"):
 		return errorOf(ErrInvalid, "the broker refuses the message: %s", remark)
 	}

@@ -101,6 +101,7 @@ func TestRocketMQ4WithACL(t *testing.T) {
 	s.runCommon(t)
 	s.runDirect(t)
 	t.Run("wrong secret", s.testWrongSecret)
+	t.Run("an existing group", s.testCreateGroupAgain)
 	t.Run("newer SQL", func(t *testing.T) {
 		q, group := s.fresh(t, 1)
 		_, err := s.client.NewPullConsumer(testContext(t), reading(q, group, rocketmq.Filter{SQL: "a contains 'x'"}))

@@ -2,6 +2,7 @@ package rocketmq
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -21,7 +22,7 @@ type Outgoing struct {
 	// Body cannot be empty.
 	Body []byte
 	Tag  string
-	// Keys are for finding the message with RocketMQ's tools. They cannot hold spaces.
+	// Keys are for finding the message with RocketMQ's tools. They cannot hold spaces. A compacted topic needs one.
 	Keys []string
 	// Group is the message group. Messages of one group go to one queue, in order.
 	Group string
@@ -71,6 +72,10 @@ func (m *Outgoing) Validate() error {
 		return errorOf(ErrInvalid, "its tag, keys and properties have %d bytes, and the limit is %d", size, maxPropertiesBytes)
 	}
 	return err
+}
+
+func (m *Outgoing) hasKey() bool {
+	return slices.ContainsFunc(m.Keys, func(key string) bool { return strings.TrimSpace(key) != "" })
 }
 
 // checkText keeps a value from adding properties of its own, since their format has no escapes.

@@ -44,7 +44,7 @@ func (p *Producer) probe(ctx context.Context, r *route, q Queue, delayed bool) e
 		return fmt.Errorf("%s: %w", key.address, err)
 	}
 	q.ID = math.MaxInt32
-	request := &remoting.Command{Code: remoting.SendMessageV2, Fields: p.sendFields(q, []byte("WAIT\x01true\x02"), false), Body: []byte("probe")}
+	request := &remoting.Command{Code: remoting.SendMessageV2, Fields: p.sendFields(q, p.client.qualify(q.Topic), 0, plainProperties, false), Body: []byte("probe")}
 	reply, err := conn.Call(ctx, request, p.client.config.Timeout)
 	if err != nil {
 		return fmt.Errorf("%s: %w", key.address, err)

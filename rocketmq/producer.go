@@ -44,6 +44,8 @@ type Producer struct {
 	turn     atomic.Uint64
 	// withTimers holds the addresses of the brokers that are known to delay messages.
 	withTimers sync.Map
+	// withRuntime holds the names of the brokers that show this account their runtime figures.
+	withRuntime sync.Map
 
 	mu sync.Mutex
 	// groupQueues holds each topic's writable queues as first seen, so that no message group moves when a broker does.
@@ -79,6 +81,9 @@ func (c *Client) NewProducer(config ProducerConfig) (*Producer, error) {
 // Messages without a group take the writable queues in turn, and go elsewhere if
 // a broker fails. A message group keeps its queue for the life of the producer.
 //
+// A message gets a receipt only once its broker has flushed and replicated it as it is configured to. If
+// that takes longer than the attempts last, the error is an [UnconfirmedError].
+//
 // If a message is invalid, none is sent. After any other error, those with a zero
 // receipt were not confirmed, although some of them may have been stored.
 func (p *Producer) Send(ctx context.Context, messages ...Outgoing) ([]Receipt, error) {
@@ -104,9 +109,10 @@ func (p *Producer) Send(ctx context.Context, messages ...Outgoing) ([]Receipt, e
 		}
 		shares[q] = append(shares[q], i)
 	}
-	return s.receipts, cmp.Or(each(slices.SortedFunc(maps.Keys(shares), compareQueues), func(q Queue) error {
-		return s.sendAll(ctx, q, shares[q])
-	})...)
+	for _, q := range slices.SortedFunc(maps.Keys(shares), compareQueues) {
+		s.shares = append(s.shares, &share{queue: q, indexes: shares[q]})
+	}
+	return s.run(ctx)
 }
 
 // SendTo is Send to one queue, in order. The messages need no Topic. As in
@@ -123,7 +129,8 @@ func (p *Producer) SendTo(ctx context.Context, q Queue, messages ...Outgoing) ([
 	for i := range all {
 		all[i] = i
 	}
-	return s.receipts, s.sendAll(ctx, q, all)
+	s.shares = []*share{{queue: q, indexes: all}}
+	return s.run(ctx)
 }
 
 // prepare checks the messages and encodes their properties. The topic is given if the queue is.

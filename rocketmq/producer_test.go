@@ -19,7 +19,10 @@ func TestSendBatchesAndSpreadsEvenly(t *testing.T) {
 	messages := outgoing(topic, 0, 6000)
 	receipts, err := newProducer(t, w.client, rocketmq.ProducerConfig{}).Send(w.ctx, messages...)
 	check(t, err)
-	equal(t, "requests", requests.Load(), 8)
+	// A queue's first message goes alone, unless another queue has already shown that the topic needs no keys.
+	if got := requests.Load(); got < 9 || got > 12 {
+		t.Errorf("got %d requests, want 2 batches for each of 4 queues, and 1 to 4 single messages", got)
+	}
 	queues, ids := map[rocketmq.Queue][]rocketmqtest.Message{}, map[string]bool{}
 	for i, r := range receipts {
 		if queues[r.Queue] == nil {
@@ -177,6 +180,7 @@ func TestSendOutcomes(t *testing.T) {
 		fails    bool
 	}{
 		"not replicated in time":   {fault: rocketmqtest.FailAfter(12, ""), stored: 1},
+		"not replicated, no retry": {fault: rocketmqtest.FailAfter(12, ""), attempts: 1, stored: 1, fails: true},
 		"reply lost":               {fault: rocketmqtest.LoseReply(), stored: 2},
 		"reply lost, one attempt":  {fault: rocketmqtest.LoseReply(), attempts: 1, stored: 1, fails: true},
 		"refused, and not retried": {fault: rocketmqtest.Fail(13, "illegal"), fails: true},

@@ -18,14 +18,19 @@ const (
 	maxQueuesPerTopic  = 1 << 20
 )
 
-// A route is where a topic's queues are. It is never changed once published.
+// A route is where a topic's queues are. Only takesKeyless changes once it is published.
 type route struct {
 	readable []Queue
 	writable []Queue // only on brokers that have a master
 	// masters keeps the last address of a broker that has left the route, since
 	// it may be back before the name servers know.
-	masters  map[string]string
+	masters map[string]string
+	// clusters holds the cluster of each broker in the route.
+	clusters map[string]string
 	viaProxy bool
+	// takesKeyless says that the topic has taken a message with no key, so it is not compacted. Each route
+	// learns that anew, since a topic can be deleted and made again.
+	takesKeyless atomic.Bool
 }
 
 // topicRoutes holds the latest route of one topic.
@@ -38,6 +43,7 @@ type topicRoutes struct {
 }
 
 type brokerData struct {
+	Cluster     string
 	BrokerName  string
 	BrokerAddrs map[string]string
 }
@@ -52,6 +58,18 @@ func (c *Client) Queues(ctx context.Context, topic string) ([]Queue, error) {
 		return nil, err
 	}
 	return slices.Clone(r.readable), nil
+}
+
+// Clusters maps each broker that has the topic to its cluster, from a fresh route. Several clusters can share name servers.
+func (c *Client) Clusters(ctx context.Context, topic string) (map[string]string, error) {
+	if err := c.checkTopic(topic); err != nil {
+		return nil, err
+	}
+	r, err := c.freshRoute(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	return maps.Clone(r.clusters), nil
 }
 
 // WritableQueues returns the queues that take messages and have a master, sorted by broker and id. They come
@@ -170,7 +188,10 @@ func parseRoute(topic string, body []byte, old *route) (*route, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &route{masters: map[string]string{}}
+	r := &route{masters: map[string]string{}, clusters: map[string]string{}}
+	for _, broker := range data.BrokerDatas {
+		r.clusters[broker.BrokerName] = broker.Cluster
+	}
 	if old != nil {
 		maps.Copy(r.masters, old.masters)
 	}

@@ -42,7 +42,7 @@ func (j *job) planShuffles(ctx context.Context, record *jobRecord) error {
 		if len(record.splitsOf(s.Stage)) > 0 {
 			continue
 		}
-		queues, err := j.channels[s.Stage].Queues(ctx)
+		queues, err := j.channels[s.Stage].Queues(ctx, func(string) bool { return false })
 		if err == nil && len(queues) == 0 {
 			err = errors.New("its shuffle topic has no queue that can be read")
 		}

@@ -129,7 +129,7 @@ func (r *retirement) surveySource(ctx context.Context, stage *flow.Source) error
 }
 
 func (r *retirement) surveyShuffle(ctx context.Context, s *flow.Shuffle) error {
-	live, err := r.channels[s.Stage].Queues(ctx)
+	live, err := r.channels[s.Stage].Queues(ctx, func(id string) bool { return r.record.hasSplit(s.Stage, id) })
 	if err != nil {
 		return err
 	}

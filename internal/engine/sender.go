@@ -20,6 +20,8 @@ type sender struct {
 	queues  []source.Split
 	// sent holds each partition's last checkpoint, so that one broker's outage does not flood the others.
 	sent []int64
+	// unconfirmed holds each partition's last send, while that waits for its broker.
+	unconfirmed []*shuffle.Unconfirmed
 }
 
 func (s *sender) Prepare(context.Context, bool) (sink.Prepared, error) {
@@ -36,10 +38,11 @@ func (s *sender) Commit(ctx context.Context, output sink.Output) error {
 	}
 	var sending sync.WaitGroup
 	errs := make([]error, len(s.queues))
-	for i, queue := range s.queues {
+	for i := range s.queues {
 		if len(chunks[i]) > 0 && s.sent[i] < output.Checkpoint {
 			sending.Go(func() {
-				if errs[i] = s.channel.Send(ctx, queue, chunks[i]); errs[i] == nil {
+				errs[i] = s.send(ctx, i, chunks[i])
+				if errs[i] == nil {
 					s.sent[i] = output.Checkpoint
 				}
 			})
@@ -54,6 +57,16 @@ func (s *sender) Commit(ctx context.Context, output sink.Output) error {
 	return cmp.Or(errs...)
 }
 
+func (s *sender) send(ctx context.Context, partition int, chunks [][]byte) (err error) {
+	if last := s.unconfirmed[partition]; last != nil {
+		err = last.Resume(ctx)
+	} else {
+		err = s.channel.Send(ctx, s.queues[partition], chunks)
+	}
+	s.unconfirmed[partition], _ = errors.AsType[*shuffle.Unconfirmed](err)
+	return err
+}
+
 func (*sender) Close() error { return nil }
 
 // openSenders gives the task a port and a packer for each shuffle that it feeds.
@@ -65,8 +78,9 @@ func (a *attempt) openSenders(limit int) error {
 		}
 		to := &sender{channel: a.channels[s.Stage]}
 		for _, split := range job.splitsOf(s.Stage) {
-			to.queues, to.sent = append(to.queues, job.Splits[split].split()), append(to.sent, 0)
+			to.queues = append(to.queues, job.Splits[split].split())
 		}
+		to.sent, to.unconfirmed = make([]int64, len(to.queues)), make([]*shuffle.Unconfirmed, len(to.queues))
 		p := &port{job: a.job, name: s.Stage, key: s.Stage, subject: fmt.Sprintf("the shuffle into %q", s.Stage), writer: to, limit: limit, full: a.early}
 		var err error
 		if to.packer, err = shuffle.NewPacker(job.ID, job.producerName(a.name), len(to.queues), job.marksIn(a.record, s.Stage), p.keepChunks); err != nil {

@@ -66,7 +66,7 @@ type channel struct {
 	wire *Wire
 }
 
-func (c channel) Queues(ctx context.Context) ([]source.Split, error) {
+func (c channel) Queues(ctx context.Context, _ func(string) bool) ([]source.Split, error) {
 	queues, err := c.Plan(ctx, false)
 	for i := range queues {
 		queues[i].Start = queues[i].Stop

@@ -23,6 +23,7 @@ const (
 	GetRoute              = 105
 	GetClusterInfo        = 106
 	CreateGroup           = 200
+	GetAllGroupConfigs    = 201
 	GetConsumerConns      = 203
 	DeleteGroup           = 207
 	DeleteTopicInBroker   = 215

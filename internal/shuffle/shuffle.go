@@ -22,9 +22,19 @@ type Carrier[T any] interface {
 
 // A Channel is the topic that leads into one keyed stage. It closes with its source.
 type Channel interface {
-	// Queues returns the queues that exist now, each starting at its end, taking the servers in turn.
-	Queues(ctx context.Context) ([]source.Split, error)
+	// Queues returns the queues that exist now, each starting at its end, taking the servers in turn. They
+	// are those that the job may take, and those that it has in use.
+	Queues(ctx context.Context, inUse func(id string) bool) ([]source.Split, error)
 	Read(ctx context.Context, queue source.Split, offset int64) (source.Reader[[]byte], error)
 	// Send stores chunks in order. After an error, the first few may have been stored.
 	Send(ctx context.Context, queue source.Split, chunks [][]byte) error
 }
+
+// Unconfirmed is the error of a send whose chunks a server has stored and may yet lose. Resume is the send again,
+// except that it does not fill the server with copies while it waits.
+type Unconfirmed struct {
+	Err    error
+	Resume func(ctx context.Context) error
+}
+
+func (u *Unconfirmed) Error() string { return u.Err.Error() }

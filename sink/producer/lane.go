@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/stamp"
@@ -15,9 +14,6 @@ import (
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/outgoing"
 )
-
-// landing is how long a request that was given up, or whose sender has died, may take to be stored.
-var landing = time.Second
 
 const (
 	chunkMessages = 1024
@@ -34,9 +30,9 @@ type lane struct {
 	queue rocketmq.Queue
 	place stamp.Place
 	first int64 // the number of the checkpoint's first record
-	// waiting holds the indexes of the records that are not known to be stored.
+	// waiting holds the indexes of the records that the broker has not confirmed.
 	waiting []int
-	// unsure says that some of them may be, at or after the offset from.
+	// unsure says that some of them may be stored, at or after the offset from.
 	unsure bool
 	from   int64
 	// failures counts the sends with an unknown outcome since the last that succeeded.
@@ -62,6 +58,10 @@ func (w *writer) newLanes(s state, output sink.Output) (lanes []*lane, err error
 }
 
 func (w *writer) sendLanes(ctx context.Context, records [][]byte, plainID func(index int) string) error {
+	if err := w.markBegun(ctx); err != nil {
+		w.replan = true
+		return err
+	}
 	var sending sync.WaitGroup
 	var stranded []int
 	faults := make([]error, len(w.lanes))
@@ -77,6 +77,7 @@ func (w *writer) sendLanes(ctx context.Context, records [][]byte, plainID func(i
 		w.replan = true
 		return err
 	}
+	w.markDone(ctx)
 	if len(stranded) == 0 {
 		w.loose = nil // It may have been left with only refused records.
 		return nil
@@ -106,7 +107,7 @@ func worst(faults []error) error {
 func (l *lane) send(ctx context.Context, records [][]byte) error {
 	if l.unsure && len(l.waiting) > 0 {
 		if err := l.readBack(ctx); err != nil {
-			return withWayOut(fmt.Errorf("reading back: %w", err), l.queue.Broker)
+			return fmt.Errorf("reading back: %w", err)
 		}
 	}
 	c := idleChunks.Get().(*chunk)
@@ -117,37 +118,10 @@ func (l *lane) send(ctx context.Context, records [][]byte) error {
 			return err
 		}
 		if err := l.sendChunk(ctx, c.messages); err != nil {
-			return err
+			return outgoing.WithAllKeyless(err, records, l.waiting)
 		}
 	}
 	return nil
-}
-
-// readBack drops from the waiting records those that the queue holds.
-func (l *lane) readBack(ctx context.Context) error {
-	scan := func() (err error) {
-		l.from, err = l.client.Scan(ctx, l.ReadBackGroup, l.queue, l.from, func(m *rocketmq.Message) bool {
-			if sender, number, ok := l.place.Parse(m.ID()); ok && sender == l.sender {
-				for len(l.waiting) > 0 && l.first+int64(l.waiting[0]) <= number {
-					l.waiting = l.waiting[1:]
-				}
-			}
-			return len(l.waiting) > 0
-		})
-		return err
-	}
-	err := scan()
-	if err == nil && len(l.waiting) > 0 {
-		// The broker answers again, so whatever it has received is now being stored.
-		if err = backoff.Sleep(ctx, landing); err == nil {
-			err = l.client.AwaitIndex(ctx, l.queue)
-		}
-		if err == nil {
-			err = scan()
-		}
-	}
-	l.unsure = err != nil
-	return err
 }
 
 func (l *lane) sendChunk(ctx context.Context, messages []rocketmq.Outgoing) error {
@@ -162,7 +136,11 @@ func (l *lane) sendChunk(ctx context.Context, messages []rocketmq.Outgoing) erro
 		for ; len(receipts) > 0 && receipts[0].ID != ""; receipts = receipts[1:] {
 			messages, l.waiting, l.from, l.failures, busy = messages[1:], l.waiting[1:], receipts[0].Offset+1, 0, 0
 		}
+		_, unconfirmed := errors.AsType[*rocketmq.UnconfirmedError](err)
 		switch {
+		case unconfirmed:
+			l.unsure = true
+			return err
 		case err == nil && len(messages) > 0:
 		case err == nil:
 			l.noteSuccess(singly, batchRefused)

@@ -167,9 +167,14 @@ func (w *writer) route(ctx context.Context, s state, topic string, fresh bool) e
 	}
 	var queues []queue
 	for _, q := range writable {
-		if !slices.Contains(w.RetiredBrokers, q.Broker) {
-			queues = append(queues, queue{q.Broker, q.ID})
+		if slices.Contains(w.RetiredBrokers, q.Broker) {
+			continue
 		}
+		// This comes before the save, after which a marker that is ahead could pass for the commit's own.
+		if err := w.checkMarker(ctx, q); err != nil {
+			return err
+		}
+		queues = append(queues, queue{q.Broker, q.ID})
 	}
 	if len(queues) == 0 {
 		return fmt.Errorf("topic %s has writable queues only on brokers that are listed as retired", topic)

@@ -1,9 +1,9 @@
 // Package producer sends records to RocketMQ topics in batches, exactly once.
 //
 // Each checkpoint fixes the queue and the id of its messages. After a send whose outcome is unknown,
-// as after a crash, the sink reads the queue back and sends only what is missing. A broker cannot fence
-// a sender, so a frozen process can still repeat one batch for each queue. Those repeats have the same
-// ids, and Sluice's pull source drops them.
+// as after a crash, the sink waits until the broker has flushed and replicated its log, reads the queue
+// back and sends only what is missing. A broker cannot fence a sender, so a frozen process can still repeat
+// one batch for each queue. Those repeats have the same ids, and Sluice's pull source drops them.
 package producer
 
 import (
@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -38,7 +39,7 @@ type Config struct {
 	// Delayed lets records set a time of delivery. Such messages cannot be read back, so it makes the sink at least once.
 	Delayed bool
 	// ReadBackGroup is the consumer group in whose name queues are read back, "sluice-read-back" by default.
-	// The sink neither joins it nor moves its offsets.
+	// The sink keeps its markers there, but neither joins it nor moves its offsets in the topics' queues.
 	ReadBackGroup string
 	// MaxBodyBytes and BatchSize are those of [rocketmq.ProducerConfig].
 	MaxBodyBytes, BatchSize int
@@ -124,10 +125,7 @@ func (c *cluster) checkTopic(ctx context.Context, client *rocketmq.Client, topic
 	}
 	queues, err := client.WritableQueues(ctx, topic)
 	for _, q := range queues {
-		var held rocketmq.Range
-		if held, err = client.Range(ctx, q); err == nil {
-			_, err = client.Scan(ctx, c.ReadBackGroup, q, held.Max, func(*rocketmq.Message) bool { return false })
-		}
+		_, err = client.Scan(ctx, c.ReadBackGroup, q, math.MaxInt64, func(*rocketmq.Message) bool { return false })
 		if err == nil {
 			return nil
 		}

@@ -4,12 +4,15 @@ package producer_test
 
 import (
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/lab"
 	"github.com/sluice/sluice/internal/lab/readers"
@@ -122,4 +125,64 @@ func TestAMissingRightOrGroupIsReported(t *testing.T) {
 		return err != nil
 	})
 	testkit.WantError(t, err, "permission denied", "mqadmin createAcl", "-r Topic:"+config.Topic)
+}
+
+func TestAMessageWithNoKeyForACompactedTopicIsABadRecord(t *testing.T) {
+	everyOther := func(r record) (m rocketmq.Outgoing, _ error) {
+		if r.Number%2 == 0 {
+			m.Keys = []string{fmt.Sprint(r.Number)}
+		}
+		return m, nil
+	}
+	for _, options := range []lab.Options{v5, lab.ManagedCloud()} {
+		for _, delivery := range []pipelines.Delivery{pipelines.ExactlyOnce, pipelines.AtLeastOnce} {
+			config, reading := onLab(t, options)
+			config.Topic += "-compacted"
+			testkit.Must(t, clusters.Get(t, options).Brokers()[0].CreateCompactedTopic(t.Context(), config.Topic, 1))
+			r := &rig{t: t}
+			p := job(pipelines.Config{Logger: r.log.Logger(), Delivery: delivery, SkipBadRecords: true}, producer.New(config, codec.JSON[record](), everyOther), numbered(100))
+			testkit.Must(t, p.Run(t.Context()))
+			if bad := p.Health().Failed; bad != 50 || !r.log.Has("the topic is compacted") {
+				t.Fatalf("got %d bad records, want 50 for want of a key\n%s", bad, &r.log)
+			}
+			r.wantInOrder(readers.Records(t, reading, config.Topic)(), slices.DeleteFunc(numbered(100), func(r record) bool { return r.Number%2 == 1 }))
+		}
+	}
+}
+
+// A barrier that reached the log of an empty compacted queue would take the place of its first message.
+func TestRecoveryLeavesACompactedTopicWhole(t *testing.T) {
+	config, reading := onLab(t, v5)
+	config.Topic += "-compacted"
+	testkit.Must(t, clusters.Get(t, v5).Brokers()[0].CreateCompactedTopic(t.Context(), config.Topic, 1))
+	r := &rig{t: t, config: config, envelope: func(r record) (rocketmq.Outgoing, error) { return rocketmq.Outgoing{Keys: []string{r.Task}}, nil }}
+	first := r.takeOver(sink.Output{}, false)
+	testkit.Must(t, first.save(numbered(5)))
+	testkit.Must(t, r.takeOver(first.saved, false).commit())
+	r.wantInOrder(readers.Records(t, reading, config.Topic)(), numbered(5))
+}
+
+func TestAProxyThatHasNoTypeForTheTopicBlamesNoRecord(t *testing.T) {
+	config, _ := onLab(t, lab.ManagedCloud())
+	config.Topic += "-untyped"
+	testkit.Must(t, clusters.Get(t, lab.ManagedCloud()).Brokers()[0].CreateTopicOfType(t.Context(), config.Topic, "UNSPECIFIED", 1))
+	o := (&rig{t: t, config: config}).takeOver(sink.Output{}, false)
+	testkit.Must(t, o.save(numbered(3)))
+	err := o.commit()
+	if testkit.WantError(t, err, "cannot load the topic's settings", "UNSPECIFIED"); errors.As(err, new(sink.Refusals)) || errors.Is(err, sink.ErrPermanent) {
+		t.Errorf("got %#v, want an outage", err)
+	}
+}
+
+func TestMarkersShowAStoreThatHasGoneBack(t *testing.T) {
+	for _, options := range []lab.Options{v5, v4, lab.ManagedCloud()} {
+		config, _ := onLab(t, options)
+		r := &rig{t: t, config: config}
+		first := r.takeOver(sink.Output{}, false)
+		older := first.write(numbered(5))
+		testkit.Must(t, r.takeOver(first.write(numbered(5)), false).commit())
+		if err := r.takeOver(older, false).commit(); !errors.Is(err, checkpoint.ErrBehind) {
+			t.Errorf("got %v from %+v, want the store found to be behind", err, options)
+		}
+	}
 }

@@ -36,6 +36,8 @@ type rig struct {
 	t      *testing.T
 	config producer.Config
 	log    testkit.Log
+	// envelope, if set, replaces the one that keeps each task's order.
+	envelope func(record) (rocketmq.Outgoing, error)
 }
 
 func newRig(t *testing.T, config rocketmqtest.Config, queues int) *rig {
@@ -48,6 +50,9 @@ func newRig(t *testing.T, config rocketmqtest.Config, queues int) *rig {
 }
 
 func (r *rig) sink() sink.Sink[record] {
+	if r.envelope != nil {
+		return producer.New(r.config, codec.JSON[record](), r.envelope)
+	}
 	return producer.New(r.config, codec.JSON[record](), readers.ByTask)
 }
 
@@ -55,11 +60,11 @@ func (r *rig) visible() func() []record {
 	return readers.Records(r.t, rocketmq.Config{NameServers: r.NameServers()}, "out")
 }
 
-// onSend gives the nth send, from 1, its fault. Probes do not count.
+// onSend gives the nth send, from 1, its fault. Probes and barriers do not count.
 func (r *rig) onSend(decide func(n int64, request rocketmqtest.Request) rocketmqtest.Fault) (remove func()) {
 	var sends atomic.Int64
 	return r.Intercept(func(request rocketmqtest.Request) rocketmqtest.Fault {
-		if request.Kind != rocketmqtest.Send || string(request.Body) == "probe" {
+		if request.Kind != rocketmqtest.Send || string(request.Body) == "probe" || string(request.Body) == "barrier" {
 			return rocketmqtest.Fault{}
 		}
 		return decide(sends.Add(1), request)

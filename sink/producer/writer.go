@@ -22,6 +22,9 @@ type writer struct {
 
 	// settled is the state between commits.
 	settled state
+	// inherited counts the records that earlier owners saved, and markers holds what they left on the brokers.
+	inherited int64
+	markers   map[site]marker
 	// replan says that the last plan met trouble, so the route may be out of date.
 	replan  bool
 	planned map[rocketmq.Queue]*share
@@ -29,6 +32,7 @@ type writer struct {
 	// A commit is repeated until it succeeds, and these remember how far it has come.
 	checkpoint int64
 	lanes      []*lane
+	begun      []site // nil until their markers are written
 	loose      *looseSend
 }
 
@@ -60,7 +64,7 @@ func (c *cluster) Open(_ context.Context, task sink.Task, saved []byte) (sink.Wr
 	}
 	w := &writer{
 		cluster: c, task: task, sender: stamp.Sender(task.Job.ID, task.Job.Sink, task.Name), client: client,
-		release: release, settled: state{Next: s.Next, Groups: s.Groups},
+		release: release, settled: state{Next: s.Next, Groups: s.Groups}, inherited: s.Next, markers: map[site]marker{},
 	}
 	if w.exact, err = c.producer(client, rocketmq.ProducerConfig{Attempts: 1, Permit: task.Held}); err == nil {
 		w.retrying, err = w.newProducers()
@@ -92,6 +96,9 @@ func (w *writer) Commit(ctx context.Context, output sink.Output) error {
 		return err
 	}
 	w.settled = state{Next: s.Next + int64(len(output.Records)), Groups: s.Groups}
+	if output.Checkpoint == w.task.Checkpoint {
+		w.inherited = w.settled.Next
+	}
 	plainID := func(index int) string { return stamp.Plain(w.sender, s.Next+int64(index)) }
 	if len(s.Starts) == 0 {
 		return w.sendLoosely(ctx, output.Records, nil, plainID)
@@ -100,7 +107,7 @@ func (w *writer) Commit(ctx context.Context, output sink.Output) error {
 		if w.lanes, err = w.newLanes(s, output); err != nil {
 			return err
 		}
-		w.checkpoint = output.Checkpoint
+		w.checkpoint, w.begun = output.Checkpoint, nil
 	}
 	return w.sendLanes(ctx, output.Records, plainID)
 }

@@ -112,3 +112,32 @@ func TestWhatIsMissingIsReported(t *testing.T) {
 		}
 	}
 }
+
+func commitOne(t *testing.T, config proxy.Config) error {
+	to := proxy.New(config, codec.String(), nil)
+	record, err := to.Encode(nil, "body")
+	testkit.Must(t, err)
+	writer, err := to.Open(t.Context(), sink.Task{Name: "task"}, nil)
+	testkit.Must(t, err)
+	defer writer.Close()
+	return writer.Commit(t.Context(), sink.Output{Records: [][]byte{record}})
+}
+
+func TestARecordIsBlamedOnlyForItsOwnFault(t *testing.T) {
+	untyped, _ := newTopic(t, "UNSPECIFIED")
+	fifo, _ := newTopic(t, "FIFO")
+	compacted := fifo
+	compacted.Topic += "-compacted"
+	testkit.Must(t, clusters.Get(t, lab.ManagedCloud()).Brokers()[0].CreateCompactedTopic(t.Context(), compacted.Topic, 1))
+	for want, c := range map[string]struct {
+		config proxy.Config
+		isBad  bool
+	}{
+		"cannot load the topic's settings": {untyped, false}, "the expected type is FIFO": {fifo, true}, "the topic is compacted": {compacted, true},
+	} {
+		err := commitOne(t, c.config)
+		if testkit.WantError(t, err, want); errors.As(err, new(sink.Refusals)) != c.isBad {
+			t.Errorf("got %v, want the record blamed: %v", err, c.isBad)
+		}
+	}
+}

@@ -2,8 +2,13 @@ package proxy
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"hash/maphash"
 	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
 	"sync"
 
 	v2 "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
@@ -11,6 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/proxywire"
+	"github.com/sluice/sluice/internal/remoting"
 	"github.com/sluice/sluice/internal/stamp"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink"
@@ -30,6 +36,7 @@ type writer struct {
 	// A commit is repeated until it succeeds, and these last as long.
 	sent     []bool
 	numbered int64 // from
+	failed   bool
 }
 
 func (*writer) Prepare(context.Context, bool) (sink.Prepared, error) { return sink.Prepared{}, nil }
@@ -52,24 +59,40 @@ func (w *writer) Commit(ctx context.Context, output sink.Output) error {
 	if err != nil {
 		return err
 	}
+	// A master that cannot confirm messages still stores them. So after a failure one message goes first, and each
+	// try repeats that one and not one for every lane.
+	if first := slices.IndexFunc(lanes, func(lane []int) bool { return len(lane) > 0 }); w.failed && first >= 0 {
+		err = w.sendLanes(ctx, output.Records, [][]int{lanes[first][:1]})
+		lanes[first] = lanes[first][1:]
+	}
+	if err == nil {
+		err = w.sendLanes(ctx, output.Records, lanes)
+	}
+	_, refused := errors.AsType[sink.Refusals](err)
+	w.failed = err != nil && !refused
+	if err == nil {
+		w.sent = nil
+	}
+	return err
+}
+
+func (w *writer) sendLanes(ctx context.Context, records [][]byte, lanes [][]int) error {
 	var mu sync.Mutex
 	var refusals sink.Refusals
 	// A request that was cancelled might land after later ones, so a failure cancels nothing.
 	var sending errgroup.Group
 	for _, lane := range lanes {
 		sending.Go(func() error {
-			refused, err := w.sendLane(ctx, output.Records, lane)
+			refused, err := w.sendLane(ctx, records, lane)
 			mu.Lock()
 			defer mu.Unlock()
 			refusals = append(refusals, refused...)
 			return err
 		})
 	}
-	if err = sending.Wait(); len(refusals) > 0 {
+	err := sending.Wait()
+	if len(refusals) > 0 {
 		return refusals
-	}
-	if err == nil {
-		w.sent = nil
 	}
 	return err
 }
@@ -133,20 +156,43 @@ func (w *writer) send(ctx context.Context, m rocketmq.Outgoing) error {
 	err := w.call(ctx, func(ctx context.Context, proxy v2.MessagingServiceClient) error {
 		return proxywire.Outcome(proxy.SendMessage(ctx, request))
 	})
-	switch proxywire.CodeOf(err) {
-	case v2.Code_MASTER_PERSISTENCE_TIMEOUT, v2.Code_SLAVE_PERSISTENCE_TIMEOUT, v2.Code_HA_NOT_AVAILABLE:
-		return nil // It is stored, and sending it again would not make it safer.
+	switch {
+	case isUnconfirmed(err):
+		return fmt.Errorf("waiting for the master to flush or replicate what it has stored: check its disk, and that its slaves are running (%w)", err)
+	case remoting.BlamesTopic(remarkOf(err)):
+		return fmt.Errorf("topic %s: %s (%w)", m.Topic, remoting.TopicTypeAdvice, err)
+	case strings.Contains(remarkOf(err), remoting.KeyMissing):
+		return fmt.Errorf("%s (%w)", remoting.KeyAdvice, err)
 	}
 	return err
 }
+
+func remarkOf(err error) string {
+	if refusal, ok := errors.AsType[*proxywire.Refusal](err); ok {
+		return refusal.Message
+	}
+	return ""
+}
+
+// isUnconfirmed says whether the master has stored the message, and may yet lose it. Over gRPC the only
+// way to learn that it is safe is to send it again.
+func isUnconfirmed(err error) bool {
+	code := proxywire.CodeOf(err)
+	return code == v2.Code_MASTER_PERSISTENCE_TIMEOUT || code == v2.Code_SLAVE_PERSISTENCE_TIMEOUT || code == v2.Code_HA_NOT_AVAILABLE
+}
+
+// brokerRefusal matches a broker's own refusals of a message, which a proxy passes on as an internal error.
+var brokerRefusal = regexp.MustCompile(remoting.KeyMissing + `|the message is illegal|timer message illegal`)
 
 // isRefusal says whether the fault lies with the message.
 func isRefusal(err error) bool {
 	switch proxywire.CodeOf(err) {
 	case v2.Code_ILLEGAL_MESSAGE_TAG, v2.Code_ILLEGAL_MESSAGE_KEY, v2.Code_ILLEGAL_MESSAGE_GROUP, v2.Code_ILLEGAL_MESSAGE_PROPERTY_KEY,
-		v2.Code_ILLEGAL_DELIVERY_TIME, v2.Code_MESSAGE_PROPERTY_CONFLICT_WITH_TYPE, v2.Code_MESSAGE_BODY_EMPTY,
+		v2.Code_ILLEGAL_DELIVERY_TIME, v2.Code_MESSAGE_BODY_EMPTY,
 		v2.Code_PAYLOAD_TOO_LARGE, v2.Code_MESSAGE_BODY_TOO_LARGE, v2.Code_MESSAGE_PROPERTIES_TOO_LARGE:
 		return true
+	case v2.Code_MESSAGE_PROPERTY_CONFLICT_WITH_TYPE:
+		return !remoting.BlamesTopic(remarkOf(err))
 	}
-	return false
+	return brokerRefusal.MatchString(remarkOf(err))
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -46,45 +47,77 @@ func (t *topic[T]) OpenCarrying(ctx context.Context, job source.Job, stages []st
 	for i, stage := range stages {
 		view := *c
 		view.Topic, view.StopAtEnd, view.OutOfRange = topics[i], false, neverReset
-		channels[stage] = &channel{typedConn[[]byte]{conn: &view, bodies: codec.Bytes()}, producer}
+		channels[stage] = &channel{typedConn[[]byte]{conn: &view, bodies: codec.Bytes()}, producer, c.Topic}
 	}
 	return &typedConn[T]{c, t.bodies, job.KeepBodies}, channels, nil
+}
+
+// clustersOf returns the clusters that hold a topic. Others that share their name servers may belong to someone else.
+func (c *conn) clustersOf(ctx context.Context, topic string) ([]string, error) {
+	byBroker, err := c.client.Clusters(ctx, topic)
+	return slices.Compact(slices.Sorted(maps.Values(byBroker))), err
 }
 
 // createShuffleTopics gives each broker enough queues for all partitions, so that any one can stand in for the rest.
 func (c *conn) createShuffleTopics(ctx context.Context, topics []string) error {
 	// A misspelt source topic should leave nothing behind.
-	if _, err := c.client.Queues(ctx, c.Topic); err != nil {
+	clusters, err := c.clustersOf(ctx, c.Topic)
+	if err != nil {
 		return err
 	}
 	var refusals []error
 	for _, topic := range topics {
-		_, err := c.client.Queues(ctx, topic)
-		if !errors.Is(err, rocketmq.ErrTopicNotFound) && !errors.Is(err, rocketmq.ErrDenied) {
-			if err != nil {
-				return err
-			}
+		holding, err := c.clustersOf(ctx, topic)
+		if err != nil && !errors.Is(err, rocketmq.ErrTopicNotFound) && !errors.Is(err, rocketmq.ErrDenied) {
+			return err
+		}
+		if slices.ContainsFunc(holding, func(cluster string) bool { return slices.Contains(clusters, cluster) }) {
 			continue
 		}
-		if err := c.client.CreateTopic(ctx, topic, shuffle.Partitions); err != nil {
-			if c.Namespace != "" {
-				topic = c.Namespace + "%" + topic
-			}
-			refusals = append(refusals, fmt.Errorf("%w; have the shuffle's topic made, with this job's account allowed to send and read "+
-				"(a proxy can take half a minute to see it): "+
-				"mqadmin updateTopic -n NAME_SERVER -c CLUSTER -t %s -r %d -w %[3]d", err, topic, shuffle.Partitions))
+		for _, cluster := range clusters {
+			refusals = append(refusals, c.createShuffleTopic(ctx, cluster, topic))
 		}
 	}
 	return errors.Join(refusals...)
 }
 
-type channel struct {
-	typedConn[[]byte]
-	producer *rocketmq.Producer
+func (c *conn) createShuffleTopic(ctx context.Context, cluster, topic string) error {
+	err := c.client.CreateTopicIn(ctx, cluster, topic, shuffle.Partitions)
+	if err == nil {
+		return nil
+	}
+	if c.Namespace != "" {
+		topic = c.Namespace + "%" + topic
+	}
+	return fmt.Errorf("%w; have the shuffle's topic made, with this job's account allowed to send and read "+
+		"(a proxy can take half a minute to see it): "+
+		"mqadmin updateTopic -n NAME_SERVER -c %s -t %s -r %d -w %[4]d", err, cmp.Or(cluster, "CLUSTER"), topic, shuffle.Partitions)
 }
 
-func (c *channel) Queues(ctx context.Context) ([]source.Split, error) {
-	queues, err := ask(ctx, func(ctx context.Context) ([]rocketmq.Queue, error) { return c.client.Queues(ctx, c.Topic) })
+type channel struct {
+	typedConn[[]byte]
+	producer    *rocketmq.Producer
+	sourceTopic string
+}
+
+// usableQueues leaves out those of clusters that do not hold the source's topic, unless the job already has them.
+func (c *channel) usableQueues(ctx context.Context, inUse func(id string) bool) ([]rocketmq.Queue, error) {
+	own, err := c.clustersOf(ctx, c.sourceTopic)
+	if err != nil {
+		return nil, err
+	}
+	clusterOf, err := c.client.Clusters(ctx, c.Topic)
+	if err != nil {
+		return nil, err
+	}
+	queues, err := c.client.Queues(ctx, c.Topic)
+	return slices.DeleteFunc(queues, func(q rocketmq.Queue) bool {
+		return !slices.Contains(own, clusterOf[q.Broker]) && !inUse(splitOf(q).ID)
+	}), err
+}
+
+func (c *channel) Queues(ctx context.Context, inUse func(id string) bool) ([]source.Split, error) {
+	queues, err := ask(ctx, func(ctx context.Context) ([]rocketmq.Queue, error) { return c.usableQueues(ctx, inUse) })
 	if err != nil {
 		return nil, err
 	}
@@ -113,8 +146,18 @@ func (c *channel) Send(ctx context.Context, split source.Split, chunks [][]byte)
 		messages[i].Body = chunk
 	}
 	_, err = c.producer.SendTo(ctx, queue, messages...)
+	return c.outcome(err, queue.Broker)
+}
+
+func (c *channel) outcome(err error, broker string) error {
+	if unconfirmed, ok := errors.AsType[*rocketmq.UnconfirmedError](err); ok {
+		return &shuffle.Unconfirmed{Err: err, Resume: func(ctx context.Context) error {
+			_, err := unconfirmed.Resume(ctx)
+			return c.outcome(err, broker)
+		}}
+	}
 	if errors.Is(err, rocketmq.ErrInvalid) {
 		return fmt.Errorf("%w: %w", sink.ErrPermanent, err)
 	}
-	return c.withWayOut(err, queue.Broker)
+	return c.withWayOut(err, broker)
 }

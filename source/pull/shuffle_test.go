@@ -2,10 +2,13 @@ package pull_test
 
 import (
 	"regexp"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
@@ -35,7 +38,7 @@ func TestAShuffleTopicThatMayNotBeCreatedIsNamed(t *testing.T) {
 	f.source.Credentials = rocketmq.Credentials{AccessKey: "me", SecretKey: "secret"}
 	f.add(0, 0, 100)
 	err := f.shuffling().Run(t.Context())
-	testkit.WantError(t, err, "mqadmin updateTopic")
+	testkit.WantError(t, err, "mqadmin updateTopic -n NAME_SERVER -c DefaultCluster -t sluice-")
 	f.cluster.CreateTopic(regexp.MustCompile(`-t (\S+)`).FindStringSubmatch(err.Error())[1], 4)
 	testkit.Must(t, f.shuffling().Run(t.Context()))
 	f.want(span(0, 100))
@@ -85,4 +88,36 @@ func TestRetiringABrokerThatTheOutageNames(t *testing.T) {
 	f.awaitRows(99)
 	testkit.Await(t, "health recovers", func() bool { return p.Health().Err == nil })
 	f.want(span(0, 99))
+}
+
+func TestChunksThatAMasterHasNotConfirmedAreSentAgainIfItLosesThem(t *testing.T) {
+	f := setUp(t, 1, rocketmqtest.Config{})
+	f.add(0, 0, 100)
+	var unconfirmed atomic.Bool
+	var topic atomic.Pointer[string]
+	unconfirmed.Store(true)
+	f.cluster.Intercept(func(r rocketmqtest.Request) (fault rocketmqtest.Fault) {
+		switch {
+		case !unconfirmed.Load() || r.Topic == "numbers":
+		case r.Kind == rocketmqtest.Send:
+			topic.Store(&r.Topic)
+			fault = rocketmqtest.FailAfter(remoting.FlushSlaveTimeout, "")
+		case r.Kind == rocketmqtest.Pull && r.Fields["maxMsgNums"] != "1": // The chunks are lost before any is read.
+			fault = rocketmqtest.Fail(remoting.SystemBusy, "busy")
+		}
+		return fault
+	})
+	run := testkit.Start(t, f.shuffling().Run)
+	testkit.Await(t, "the wait shows", func() bool { return f.log.Has("waiting for the master to replicate") })
+	f.broker.Stop()
+	for queue := range shuffle.Partitions {
+		if stored := len(f.broker.Messages(*topic.Load(), queue)); stored > 1 {
+			t.Errorf("queue %d has %d chunks, want no copy of the first", queue, stored)
+		}
+		f.broker.Truncate(*topic.Load(), queue, 0)
+	}
+	unconfirmed.Store(false)
+	testkit.Must(t, f.broker.Failover())
+	testkit.Must(t, run.Wait())
+	f.want(span(0, 100))
 }

@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 	"unsafe"
 
 	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/remoting"
 	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/internal/stored"
 	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink"
@@ -140,8 +143,10 @@ func Decode(record []byte, topics *Topics) (m rocketmq.Outgoing, err error) {
 		if m.Properties == nil {
 			m.Properties = map[string]string{}
 		}
-		name := text(&r)
-		m.Properties[name] = text(&r)
+		// An earlier release may have saved a name that RocketMQ has reserved since.
+		if name, value := text(&r), text(&r); !stored.IsSystemProperty(name) {
+			m.Properties[name] = value
+		}
 	}
 	if m.Body = r.Data; r.Err != nil {
 		return m, errMalformed
@@ -162,4 +167,23 @@ func (t *Topics) own(name []byte) string {
 // Refusal is the error for a message that a server will never take.
 func Refusal(index int, m rocketmq.Outgoing, err error) sink.Refusal {
 	return sink.Refusal{Index: index, Err: err, Record: string(m.Body)}
+}
+
+// WithAllKeyless adds to the refusal of a message with no key all the others for its topic among the waiting records.
+// The job saves a checkpoint for each list of refusals, so finding them one by one would be slow.
+func WithAllKeyless(err error, records [][]byte, waiting []int) error {
+	refusals, _ := errors.AsType[sink.Refusals](err)
+	if len(refusals) != 1 || !strings.Contains(refusals[0].Err.Error(), remoting.KeyMissing) {
+		return err
+	}
+	first := refusals[0]
+	topic, _, _ := Address(records[first.Index]) // It has been decoded before.
+	var topics Topics
+	for _, index := range waiting {
+		m, err := Decode(records[index], &topics)
+		if err == nil && index != first.Index && m.Topic == topic && len(m.Keys) == 0 {
+			refusals = append(refusals, Refusal(index, m, first.Err))
+		}
+	}
+	return refusals
 }
