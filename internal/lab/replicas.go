@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/sluice/sluice/internal/remoting"
@@ -15,9 +16,15 @@ func SyncMaster() []string {
 
 // A Replica is a further process under a broker's name. It ends with the cluster.
 type Replica struct {
-	Addr string
-	PID  int
+	addr    string
+	process *process
 }
+
+// Signal sends the replica a signal, such as SIGSTOP.
+func (r Replica) Signal(signal os.Signal) error { return r.process.cmd.Process.Signal(signal) }
+
+// Kill ends the replica for good.
+func (r Replica) Kill() { r.process.kill() }
 
 // AddSlave starts a slave of the broker. It may take some seconds more to connect to its master.
 func (b *Broker) AddSlave(ctx context.Context) (Replica, error) {
@@ -25,18 +32,17 @@ func (b *Broker) AddSlave(ctx context.Context) (Replica, error) {
 }
 
 // AddDLedgerPair starts a broker that is a DLedger group of two, so that it commits nothing while the follower is
-// away. It returns once the group has a leader.
-func (c *Cluster) AddDLedgerPair(ctx context.Context, name string) (leader *Broker, follower Replica, err error) {
+// away. It returns once the group has a leader, which is the first of the pair.
+func (c *Cluster) AddDLedgerPair(ctx context.Context, name string) (leader *Broker, pair [2]Replica, err error) {
 	port, err := c.ports.pick(2)
 	if err != nil {
-		return nil, follower, err
+		return nil, pair, err
 	}
-	var pair [2]Replica
 	for i := range pair {
 		pair[i], err = c.addReplica(ctx, name, fmt.Sprint(name, "-n", i), "enableDLegerCommitLog=true", "dLegerGroup="+name,
 			fmt.Sprintf("dLegerPeers=n0-%s;n1-%s", address(port), address(port+1)), fmt.Sprint("dLegerSelfId=n", i))
 		if err != nil {
-			return nil, follower, err
+			return nil, pair, err
 		}
 	}
 	leads := -1
@@ -44,13 +50,13 @@ func (c *Cluster) AddDLedgerPair(ctx context.Context, name string) (leader *Brok
 		BrokerAddrTable map[string]struct{ BrokerAddrs map[string]string }
 	}
 	err = awaitName(ctx, c, "the leader of "+name, &remoting.Command{Code: remoting.GetClusterInfo}, func(info clusterInfo) bool {
-		leads = slices.IndexFunc(pair[:], func(r Replica) bool { return r.Addr == info.BrokerAddrTable[name].BrokerAddrs["0"] })
+		leads = slices.IndexFunc(pair[:], func(r Replica) bool { return r.addr == info.BrokerAddrTable[name].BrokerAddrs["0"] })
 		return leads >= 0
 	})
 	if err != nil {
-		return nil, follower, err
+		return nil, pair, err
 	}
-	return &Broker{Name: name, Addr: pair[leads].Addr, cluster: c}, pair[1-leads], nil
+	return &Broker{Name: name, Addr: pair[leads].addr, cluster: c}, [2]Replica{pair[leads], pair[1-leads]}, nil
 }
 
 // addReplica keeps its files under a name of its own.
@@ -69,7 +75,7 @@ func (c *Cluster) addReplica(ctx context.Context, broker, own string, settings .
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.servers = slices.Insert(c.servers, 0, server) // A proxy stays last.
-	return Replica{Addr: address(first + 2), PID: server.cmd.Process.Pid}, nil
+	return Replica{address(first + 2), server}, nil
 }
 
 // CreateCompactedTopic is [Broker.CreateTopic] for a topic that keeps the last message of each key.

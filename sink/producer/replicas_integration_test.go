@@ -188,22 +188,25 @@ func grpcWaits(t *testing.T, cluster *lab.Cluster, topic string) func() {
 }
 
 func TestASendThatDLedgerCommitsLateIsNotRepeated(t *testing.T) {
-	cluster := lab.StartFor(t, lab.Options{})
-	cluster.Brokers()[0].Kill()
-	leader, follower, err := cluster.AddDLedgerPair(t.Context(), "ledger")
+	producer.SetLanding(t, time.Millisecond) // The leader steps down after 6 s without its follower.
+	cluster := clusters.Get(t, v5)
+	leader, replicas, err := cluster.AddDLedgerPair(t.Context(), "ledger")
 	testkit.Must(t, err)
+	defer replicas[0].Kill()
+	defer replicas[1].Kill()
+	follower := replicas[1]
 	testkit.Must(t, leader.CreateTopic(t.Context(), "out", 1))
-	r := rigOn(t, cluster, "out")
-	o := r.takeOver(sink.Output{}, false)
+	o, visible := rigOn(t, cluster, "out").takeOver(sink.Output{}, false), readers.Records(t, direct(cluster), "out")
 	o.write(numbered(10))
+	o.wantInOrder(visible(), numbered(10))
 	testkit.Must(t, o.save(numbered(20)[10:]))
 
-	testkit.Must(t, syscall.Kill(follower.PID, syscall.SIGSTOP))
+	testkit.Must(t, follower.Signal(syscall.SIGSTOP))
 	// The first try times out for want of a quorum, and the second finds nothing in the queue.
 	for range 2 {
 		testkit.WantError(t, o.commit(), "queue 0")
 	}
-	testkit.Must(t, syscall.Kill(follower.PID, syscall.SIGCONT))
+	testkit.Must(t, follower.Signal(syscall.SIGCONT))
 	testkit.Await(t, "the commit succeeds", func() bool { return o.commit() == nil })
-	r.wantInOrder(readers.Records(t, direct(cluster), "out")(), numbered(20))
+	o.wantInOrder(visible(), numbered(20))
 }

@@ -54,7 +54,7 @@ func TestProduceBatchesAndCountsUpToAFailure(t *testing.T) {
 		return fault
 	})
 	lines := numbered(10_000)
-	feed(t, strings.Join(lines, "\n")+"\n", "produce", "-t", "orders").want(exitFailure, "Sent 3,072 messages", "no more", "6,928 messages went unconfirmed")
+	feed(t, strings.Join(lines, "\n")+"\n", "produce", "-t", "orders", "--keys", "k").want(exitFailure, "Sent 3,072 messages", "no more", "6,928 messages went unconfirmed")
 	tailAll(t).wantLines(lines[:3072]...)
 }
 
@@ -131,4 +131,16 @@ func TestNoServerSuggestsDev(t *testing.T) {
 	embedded(t, rocketmqtest.Config{}, 1).StopNameServer(0)
 	feed(t, "a", "produce", "-t", "orders").want(exitFailure, "sluice dev", "Sent 0 messages")
 	tailAll(t, "-f").want(exitFailure, "sluice dev")
+}
+
+func TestProduceFailsForMessagesThatTheMasterDoesNotConfirm(t *testing.T) {
+	cluster := embedded(t, rocketmqtest.Config{}, 1)
+	cluster.Intercept(func(r rocketmqtest.Request) (fault rocketmqtest.Fault) {
+		if r.Kind == rocketmqtest.Send && r.Queue == 0 {
+			fault = rocketmqtest.FailAfter(11, "")
+		}
+		return fault
+	})
+	feed(t, "a\n", "produce", "-t", "orders").want(exitFailure, "Sent 0 messages", "check that its slaves are running", "1 message went unconfirmed")
+	tailAll(t).wantLines("a")
 }
