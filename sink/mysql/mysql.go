@@ -28,7 +28,6 @@ type Config struct {
 	// Table is a name or database.name.
 	Table string
 	// Markers is the marker table, which is made if it is missing. The default is sluice_markers, in Table's database.
-	// Change it only after a clean stop.
 	Markers string
 	// Zone is that of columns and text that have none: a [time.FixedZone], or by default UTC.
 	Zone *time.Location
@@ -82,6 +81,7 @@ func classify(err error) sqlsink.Cause {
 		return sqlsink.Outage
 	case 167, // AUTO_INCREMENT is spent, which would refuse one good record after another
 		1046, // no database is named
+		1052, // a trigger names a column ambiguously, which has the class of constraints
 		1665: // the binary log holds statements
 		return sqlsink.BadSetup
 	case 1118, // the row is too large

@@ -121,15 +121,22 @@ func triggers(t *testing.T, s sqltest.Server) {
 	b.Write([]sqltest.Change{sqltest.Insert(1), sqltest.Insert(2), sqltest.Insert(3), sqltest.Insert(5), sqltest.Insert(6)}, 1, 3, 4)
 	b.WantSetback(sqltest.Insert(4))
 	b.Want("id", "1", "3")
+
+	b = s.Table(t, "(id int PRIMARY KEY)", "id")
+	b.Exec("CREATE TRIGGER {t} BEFORE INSERT ON {t} FOR EACH ROW SET @n = (SELECT id FROM (SELECT 1 AS id) a, (SELECT 2 AS id) b)")
+	b.WantSetback(sqltest.Insert(1))
 }
 
 func spentCounter(t *testing.T, s sqltest.Server) {
-	b := s.Table(t, "(place tinyint AUTO_INCREMENT PRIMARY KEY, n int UNIQUE) AUTO_INCREMENT=127", "n")
-	b.Write([]sqltest.Change{sqltest.Insert(1)})
-	retry := b.WantSetback(sqltest.Insert(2))
-	b.Exec("ALTER TABLE {t} MODIFY place int AUTO_INCREMENT")
-	retry()
-	b.Want("n", "1", "2")
+	for _, change := range []func(...any) sqltest.Change{sqltest.Insert, sqltest.Upsert} {
+		b := s.Table(t, "(place tinyint AUTO_INCREMENT PRIMARY KEY, n int UNIQUE, other int UNIQUE) AUTO_INCREMENT=127", "n", "other")
+		b.Write([]sqltest.Change{change(1, 1)})
+		retry := b.WantSetback(change(2, 2))
+		b.Exec("ALTER TABLE {t} MODIFY place int AUTO_INCREMENT")
+		retry()
+		b.Write([]sqltest.Change{sqltest.Upsert(2, 3), sqltest.Upsert(4, 1)}, 1)
+		b.Want("n, other", "1|1", "2|3")
+	}
 }
 
 func overTLS(t *testing.T, s sqltest.Server, trusting *tls.Config) {

@@ -23,6 +23,8 @@ const (
 	maxPrepared = 64
 	// Adding 1 to this overflows, which is how a statement can raise an error.
 	tripwire = "18446744073709551615"
+	// Adding 2 to this overflows, and the error's text tells the two apart.
+	spentTripwire = "18446744073709551614"
 
 	duplicate, outOfRange = 1062, 1690
 )
@@ -37,7 +39,8 @@ func repeat(part, separator string, count int) string {
 	return part + strings.Repeat(separator+part, count-1)
 }
 
-func (s shape) statement(target sqlsink.Target) string {
+// statement takes the name of the primary key's column if the server fills that with numbers.
+func (s shape) statement(target sqlsink.Target, counter string) string {
 	if s.op == row.Delete {
 		return fmt.Sprintf("DELETE FROM %s WHERE %s", target.Table.Quoted, matchKeys(target.Key(), s.rows))
 	}
@@ -48,6 +51,10 @@ func (s shape) statement(target sqlsink.Target) string {
 	// A clash in any unique index leads to the update, which must not overwrite the row of another key.
 	sameKey := sqlsink.Join(target.Key(), " AND ", func(_ int, c sqlsink.Column) string { return fmt.Sprintf("%s <=> VALUES(%[1]s)", c.Quoted) })
 	guard := fmt.Sprintf("%s = IF(%s + (NOT (%s)), %[1]s, NULL)", target.Key()[0].Quoted, tripwire, sameKey)
+	if counter != "" {
+		// Only a number that the server has handed out twice equals that of a row with another key.
+		guard = fmt.Sprintf("%s = IF(%s + 2 * (%s = VALUES(%[3]s) AND NOT (%s)), %[1]s, NULL), %[5]s", target.Key()[0].Quoted, spentTripwire, quote(counter), sameKey, guard)
+	}
 	return insert + " ON DUPLICATE KEY UPDATE " + guard +
 		sqlsink.Join(target.Others(), "", func(_ int, c sqlsink.Column) string { return fmt.Sprintf(", %s = VALUES(%[1]s)", c.Quoted) })
 }
@@ -103,15 +110,19 @@ func (t *tx) execute(ctx context.Context, target sqlsink.Target, s shape) error 
 	case !ok:
 	case failure.Number == outOfRange && strings.Contains(failure.Message, tripwire):
 		return sqlsink.Refuse(errors.New("a row with another key has the same value in a unique index"))
-	case failure.Number == duplicate && strings.HasSuffix(failure.Message, "PRIMARY'") && t.serverCounts(target):
+	case failure.Number == duplicate && strings.HasSuffix(failure.Message, "PRIMARY'") && t.unmappedCounter(target) != "",
+		failure.Number == outOfRange && strings.Contains(failure.Message, spentTripwire):
 		// MySQL repeats the last number when it has no more, which is no fault of the record.
 		return sqlsink.Misfit(fmt.Errorf("%w; the column %s has run out of numbers, so give it a wider type", err, quote(t.counter)))
 	}
 	return err
 }
 
-func (t *tx) serverCounts(target sqlsink.Target) bool {
-	return t.counter != "" && !slices.ContainsFunc(target.Columns, func(c sqlsink.Column) bool { return c.Name == t.counter })
+func (t *tx) unmappedCounter(target sqlsink.Target) string {
+	if slices.ContainsFunc(target.Columns, func(c sqlsink.Column) bool { return c.Name == t.counter }) {
+		return ""
+	}
+	return t.counter
 }
 
 func (t *tx) prepare(ctx context.Context, target sqlsink.Target, s shape) (*sql.Stmt, error) {
@@ -123,7 +134,7 @@ func (t *tx) prepare(ctx context.Context, target sqlsink.Target, s shape) (*sql.
 	}
 	ctx, cancel := t.settings.Bound(ctx)
 	defer cancel()
-	statement, err := t.conn.PrepareContext(ctx, s.statement(target))
+	statement, err := t.conn.PrepareContext(ctx, s.statement(target, t.unmappedCounter(target)))
 	if err == nil {
 		t.prepared[s] = statement
 	}

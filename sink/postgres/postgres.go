@@ -26,7 +26,6 @@ type Config struct {
 	// Table is a name or schema.name. Its case matters, as does that of the columns.
 	Table string
 	// Markers is the marker table, which is made if it is missing. The default is sluice_markers, in Table's schema.
-	// Change it only after a clean stop.
 	Markers string
 	// Zone is that of columns and text that have none: a [time.FixedZone], or by default UTC.
 	Zone *time.Location
@@ -74,7 +73,9 @@ func classify(err error) sqlsink.Cause {
 	case failure.Routine == "GetNewTransactionId", failure.Routine == "GetNewMultiXactId":
 		return sqlsink.Outage
 	// A spent sequence or a missing partition would refuse one good record after another.
-	case code == "2200H", failure.Routine == "ExecFindPartition":
+	case code == "2200H", failure.Routine == "ExecFindPartition",
+		// Values are sent as text, so a bigint that is narrowed comes from a sequence which has outgrown its column.
+		code == "22003" && failure.Where == "" && (failure.Routine == "int84" || failure.Routine == "int82"):
 		return sqlsink.BadSetup
 	case class == "22", class == "23", // bad data, and constraints
 		code == "21000", // two keys of one upsert that only the database knows to be equal

@@ -94,6 +94,15 @@ func noFaultOfTheRecord(t *testing.T, s sqltest.Server) {
 	b.Exec("SELECT setval('{t}_place_seq', 32767)")
 	b.WantSetback(sqltest.Upsert(2))
 	b.Want("id", "1")
+
+	// A serial column from before PostgreSQL 10 has such a sequence.
+	b = s.Table(t, "(id int PRIMARY KEY, place serial)", "id")
+	b.Exec("ALTER SEQUENCE {t}_place_seq AS bigint", "SELECT setval('{t}_place_seq', 2147483647)")
+	retry = b.WantSetback(sqltest.Upsert(1))
+	b.Exec("ALTER TABLE {t} ALTER place TYPE bigint")
+	retry()
+	b.Write([]sqltest.Change{sqltest.Upsert(int64(1) << 31)}, 0)
+	b.Want("id", "1")
 }
 
 func absentStandby(t *testing.T, s sqltest.Server) {

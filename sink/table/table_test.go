@@ -1,6 +1,7 @@
 package table_test
 
 import (
+	"encoding/json"
 	"errors"
 	"math"
 	"testing"
@@ -47,7 +48,9 @@ func TestTheStoredFormStaysAsItIs(t *testing.T) {
 	record, err := e.Encode(nil, item{op: table.Upsert, id: 12})
 	testkit.Must(t, err)
 	const want = "\x01\x02" + "\x02\x0212" + "\x01\x01x" + "\x03\x04true" + "\x00\x00" + `{"version":1,"columns":["id","a","b","made"],"keys":1}`
-	if got := string(record) + string(e.Layout.Marshal()); got != want || !e.Layout.Sound(record) {
+	layout, err := json.Marshal(e.Layout)
+	testkit.Must(t, err)
+	if got := string(record) + string(layout); got != want || !e.Layout.Sound(record) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	for end := range record {

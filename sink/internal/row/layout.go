@@ -19,13 +19,7 @@ type Layout struct {
 	Keys int `json:"keys"`
 }
 
-// Marshal returns the saved form.
-func (l Layout) Marshal() []byte {
-	data, _ := json.Marshal(l) // it always encodes
-	return data
-}
-
-// ParseLayout reads the saved form.
+// ParseLayout reads the saved form, which is JSON.
 func ParseLayout(data []byte) (l Layout, _ error) {
 	if json.Unmarshal(data, &l) != nil || l.Version != version || l.Keys < 0 || l.Keys > len(l.Columns) {
 		return l, ErrFormat

@@ -146,9 +146,6 @@ func (c *checker) checkMarkers(ctx context.Context) error {
 		if err = c.look(ctx, use); failure != nil && c.causeOf(err) == NoTable {
 			err = failure
 		}
-		if failure == nil && !c.job.New {
-			c.job.Logger.Warn("the marker table was missing, so the last commit of each task may be written again", "table", c.Markers.Quoted)
-		}
 	}
 	return c.explain(err, "marker table "+c.Markers.Quoted, fmt.Sprintf("have its owner run: %s; %s", create, c.grant(rightsFor[row.Upsert], c.Markers)))
 }

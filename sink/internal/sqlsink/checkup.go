@@ -16,7 +16,7 @@ const onlyLooking = "only-looking"
 
 var errNoMarkers = errors.New("the marker table is missing")
 
-// Examine leaves a missing marker table missing, so that the job still notices its loss.
+// Examine leaves a missing marker table missing.
 func (s *tableSink[T]) Examine(ctx context.Context, r *findings.Report, job sink.Job) {
 	job.ID = onlyLooking
 	err := s.Check(ctx, job)
@@ -29,6 +29,7 @@ func (s *tableSink[T]) Examine(ctx context.Context, r *findings.Report, job sink
 		r.Add(findings.Skipped, findings.Sink, missing+", and the account's right to create it was not tried",
 			"if it has none, have the database's owner run: "+s.onMarkers(s.Marker.Create))
 	} else {
-		r.Add(findings.Warning, findings.Sink, missing+", so the last commit of each task may be written again", "restore that table before the job starts")
+		r.Add(findings.Warning, findings.Sink, missing+", so the job stops unless it has written nothing, or was stopped cleanly and then pointed here",
+			"restore that table before the job starts")
 	}
 }

@@ -55,6 +55,9 @@ func (c *commit) run(ctx context.Context, tx Tx) (_ bool, err error) {
 		if c.found, err = c.raiseMarker(ctx, tx, c.marker(), c.checkpoint); err != nil {
 			return false, err
 		}
+		if err := c.checkNothingLost(c.found); err != nil {
+			return false, err
+		}
 		if c.found >= c.checkpoint {
 			// A commit that timed out is visible, though no standby may have it. Committing the marker again waits for one.
 			return c.found == c.checkpoint, nil

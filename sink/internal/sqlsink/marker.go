@@ -21,15 +21,16 @@ func (d *database) lockMarker(ctx context.Context, tx Tx, m marker) error {
 }
 
 // readMarker returns 0 if the task has committed nothing.
-func (d *database) readMarker(ctx context.Context, tx Tx, m marker) (int64, error) {
+func (d *database) readMarker(ctx context.Context, tx Tx, m marker) (checkpoint int64, exists bool, _ error) {
 	rows, err := tx.Query(ctx, d.onMarkers(d.Marker.Read), m.job, m.sink, m.task)
 	if err != nil || len(rows) == 0 {
-		return 0, err
+		return 0, false, err
 	}
 	if format := rows[0][0]; format != markerFormat {
-		return 0, permanent(fmt.Errorf("the marker of task %s in %s has format %s, from a newer release; run that release", m.task, d.Markers.Quoted, format))
+		return 0, true, permanent(fmt.Errorf("the marker of task %s in %s has format %s, from a newer release; run that release", m.task, d.Markers.Quoted, format))
 	}
-	return strconv.ParseInt(rows[0][1], 10, 64)
+	checkpoint, err = strconv.ParseInt(rows[0][1], 10, 64)
+	return checkpoint, true, err
 }
 
 // raiseMarker returns the number that it found, and writes the marker unless that is higher.
@@ -37,7 +38,7 @@ func (d *database) raiseMarker(ctx context.Context, tx Tx, m marker, checkpoint 
 	if err := d.lockMarker(ctx, tx, m); err != nil {
 		return 0, err
 	}
-	if found, err = d.readMarker(ctx, tx, m); err != nil || found > checkpoint {
+	if found, _, err = d.readMarker(ctx, tx, m); err != nil || found > checkpoint {
 		return found, err
 	}
 	return found, tx.Exec(ctx, d.onMarkers(d.Marker.Raise), checkpoint, m.job, m.sink, m.task)

@@ -46,16 +46,20 @@ func (s *tableSink[T]) Check(ctx context.Context, job sink.Job) error {
 	return session.check(ctx, job, s.Layout, s.Ops)
 }
 
-func (s *tableSink[T]) Open(ctx context.Context, task sink.Task, _ []byte) (sink.Writer, error) {
+func (s *tableSink[T]) Open(ctx context.Context, task sink.Task, data []byte) (sink.Writer, error) {
 	if s.invalid != nil {
 		return nil, permanent(s.invalid)
+	}
+	saved, err := decodeState(data)
+	if err != nil {
+		return nil, err
 	}
 	session, err := s.join()
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{session: session, task: task, layout: s.Layout, state: s.Layout.Marshal()}
-	if err := w.checkMarker(ctx); err != nil {
+	w := &writer{session: session, task: task, layout: s.Layout, savedMarkers: saved.Markers}
+	if err := w.checkMarker(ctx, saved); err != nil {
 		session.leave()
 		return nil, err
 	}

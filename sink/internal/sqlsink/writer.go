@@ -2,6 +2,7 @@ package sqlsink
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -21,37 +22,17 @@ type writer struct {
 	session
 	task   sink.Task
 	layout row.Layout
-	state  []byte
+	// hasMarker says that the task has a row in the marker table, and committed is the last number known to be in it.
+	hasMarker bool
+	committed int64
+	// savedMarkers is where the checkpoint that this owner began from had that row.
+	savedMarkers string
 }
 
 func (w *writer) marker() marker { return marker{w.task.Job.ID, w.task.Job.Sink, w.task.Name} }
 
-func (w *writer) checkMarker(ctx context.Context) error {
-	var found int64
-	err := w.transact(ctx, func(tx Tx) (_ bool, err error) {
-		found, err = w.readMarker(ctx, tx, w.marker())
-		return false, err
-	})
-	if err != nil {
-		return fmt.Errorf("read the marker in %s: %w", w.Markers.Quoted, err)
-	}
-	return w.checkNotBehind(ctx, w.task.Checkpoint, found)
-}
-
-func (w *writer) checkNotBehind(ctx context.Context, checkpoint, found int64) error {
-	if found <= checkpoint {
-		return nil
-	}
-	// An owner that has been replaced is behind too, and that must not stop its worker.
-	if err := w.task.Held(ctx); err != nil {
-		return err
-	}
-	return permanent(fmt.Errorf("%s has checkpoint %d of task %s, but the checkpoint store has only %d, so the store has gone back; restore its latest data, or start a new job",
-		w.Markers.Quoted, found, w.task.Name, checkpoint))
-}
-
 func (w *writer) Prepare(context.Context, bool) (sink.Prepared, error) {
-	return sink.Prepared{State: w.state, Settled: true}, nil
+	return sink.Prepared{State: w.state(), Settled: true, Plan: w.plan}, nil
 }
 
 func (w *writer) Commit(ctx context.Context, output sink.Output) error {
@@ -62,11 +43,16 @@ func (w *writer) Commit(ctx context.Context, output sink.Output) error {
 	if len(c.records) == 0 {
 		return nil
 	}
+	if err := w.checkNotInDoubt(len(c.records)); err != nil {
+		return err
+	}
 	for deadlocks := 0; ; {
 		if err = w.transact(ctx, func(tx Tx) (bool, error) { return c.run(ctx, tx) }); err == nil {
 			break
 		}
 		switch cause := w.causeOf(err); {
+		case errors.Is(err, sink.ErrPermanent):
+			return err
 		case cause == BadRecord && !c.sifting:
 			c.sifting = true
 		case cause == Deadlock && deadlocks < maxDeadlocks:
@@ -79,7 +65,11 @@ func (w *writer) Commit(ctx context.Context, output sink.Output) error {
 	if len(c.refusals) > 0 {
 		return c.refusals
 	}
-	return w.checkNotBehind(ctx, output.Checkpoint, c.found)
+	if err := w.checkNotBehind(ctx, output.Checkpoint, c.found); err != nil || output.Checkpoint == 0 {
+		return err
+	}
+	w.hasMarker, w.committed = true, output.Checkpoint
+	return nil
 }
 
 func (w *writer) Close() error {

@@ -39,6 +39,74 @@ func storeWentBack(t *testing.T, s Server) {
 	testkit.WantError(t, err, "a newer release")
 }
 
+// resume starts the job again from a checkpoint, and repeats its commit.
+func (b *Table) resume(saved sink.Output) error {
+	b.t.Helper()
+	b.Task.Job.New, b.Task.Checkpoint = false, saved.Checkpoint
+	testkit.Must(b.t, b.Check())
+	writer, err := b.sink().Open(b.t.Context(), b.Task, saved.State)
+	if err != nil {
+		return err
+	}
+	b.t.Cleanup(func() { _ = writer.Close() })
+	b.writer = writer
+	return writer.Commit(b.t.Context(), saved)
+}
+
+func wantStop(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	if testkit.WantError(t, err, parts...); !errors.Is(err, sink.ErrPermanent) {
+		t.Errorf("the error is not permanent: %v", err)
+	}
+}
+
+// lostMarker crashes after a task's first commit, which leaves no earlier marker to miss.
+func lostMarker(t *testing.T, s Server) {
+	b := s.Table(t, "(id int)", "id")
+	own := newName()
+	b.Mapping.Key, b.Mapping.Op, b.Config.Markers = nil, nil, own
+	crashed := b.output(Insert(1))
+	b.commit(crashed)
+	b.Config.Markers = newName()
+	for range 2 {
+		wantStop(t, b.resume(crashed), "not known whether the last commit was made", own)
+	}
+	b.Config.Markers = own
+	testkit.Must(t, b.resume(crashed))
+
+	stoppedCleanly := b.output()
+	b.Config.Markers = newName()
+	testkit.Must(t, b.resume(stoppedCleanly))
+	crashed = b.output(Insert(2))
+	b.commit(crashed)
+	b.Exec("DROP TABLE " + b.Config.Markers)
+	wantStop(t, b.resume(crashed), "not known whether the last commit was made", "at-least-once")
+	b.Want("id", "1", "2")
+	b.Task.Job.AtLeastOnce = true
+	testkit.Must(t, b.resume(crashed))
+	b.Want("id", "1", "2", "2")
+}
+
+// lostCommits puts the database back by one commit, as a failover to a replica that was behind does.
+func lostCommits(t *testing.T, s Server) {
+	b := s.Table(t, "(id int PRIMARY KEY)", "id")
+	b.Write([]Change{Insert(1)})
+	b.Write([]Change{Insert(2)})
+	b.Exec("DELETE FROM {t} WHERE id = 2", "UPDATE sluice_markers SET checkpoint = 1 WHERE job = '"+b.Task.Job.ID+"'")
+	idle, next := b.output(), b.output(Insert(3))
+	wantStop(t, b.writer.Commit(t.Context(), next), "has committed checkpoint 2", "has lost rows")
+	for _, saved := range []sink.Output{idle, next} {
+		wantStop(t, b.resume(saved), "has lost rows", "sluice reset")
+	}
+	b.Task.Job.AtLeastOnce = true
+	testkit.Must(t, b.resume(next))
+	accepted := b.output()
+	b.Task.Job.AtLeastOnce = false
+	testkit.Must(t, b.resume(accepted))
+	b.Write([]Change{Insert(4)})
+	b.Want("id", "1", "3", "4")
+}
+
 // holdRows locks the table's rows that match, until release is called.
 func (b *Table) holdRows(condition string) (release func()) {
 	tx, err := b.DB.BeginTx(b.t.Context(), nil)

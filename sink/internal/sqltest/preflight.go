@@ -47,10 +47,6 @@ func preflight(t *testing.T, s Server) {
 	b.Mend("CREATE TABLE")
 	testkit.Must(t, b.Check())
 
-	b.Config.Markers, b.Task.Job.New = newName(), false
-	if testkit.Must(t, b.Check()); !b.Log.Has("the marker table was missing") {
-		t.Errorf("the log has no warning: %s", &b.Log)
-	}
 	b.Config.Markers = b.Config.Table
 	b.wantUnfit("marker table")
 }

@@ -50,6 +50,7 @@ func Run(t *testing.T, s Server) {
 		"RandomChanges": randomChanges, "EqualKeys": equalKeys, "ChangedMapping": changedMapping, "ChangedUnderWaitingRows": changedUnderWaitingRows,
 		"RefusedAfterAGoodChange": refusedAfterAGoodChange, "Constraints": constraints, "ManyRefusals": manyRefusals, "AlteredTable": alteredTable,
 		"Preflight": preflight, "Rights": rights, "Secrets": secrets, "FirstWorkersTogether": firstWorkersTogether,
+		"LostMarker": lostMarker, "LostCommits": lostCommits,
 		"StoreWentBack": storeWentBack, "Deadlock": deadlock, "FrozenOwner": frozenOwner, "SharedConnections": sharedConnections,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, s) })

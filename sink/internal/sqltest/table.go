@@ -129,6 +129,10 @@ func (b *Table) output(changes ...Change) sink.Output {
 		testkit.Must(b.t, err)
 		output.Records = append(output.Records, record)
 	}
+	if prepared.Plan != nil && len(changes) > 0 {
+		output.State, err = prepared.Plan(b.t.Context(), output.Records)
+		testkit.Must(b.t, err)
+	}
 	return output
 }
 

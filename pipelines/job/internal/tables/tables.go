@@ -19,7 +19,7 @@ type Keys struct {
 	Columns     settings.Named[build.Expression] `key:"columns,required" example:"shop: shop\ncents: cents" doc:"Other columns keep their defaults, or their values in an upsert"`
 	Key         []string                         `key:"key" example:"[shop]" doc:"The columns of the primary key or of a unique index"`
 	Op          build.Expression                 `key:"op" unset:"upsert with a key, else insert" doc:"Gives insert, upsert, update (an upsert) or delete, in any case. It needs a key"`
-	Markers     string                           `key:"markers" unset:"sluice_markers, beside the table" doc:"The marker table. Change it only after a clean stop"`
+	Markers     string                           `key:"markers" unset:"sluice_markers, beside the table" doc:"The marker table"`
 	Zone        offset                           `key:"zone" default:"UTC" doc:"The zone of columns and text that have none: UTC, or such as +08:00"`
 	Connections int                              `key:"connections" default:"8" doc:"The most that a worker opens"`
 	Timeout     time.Duration                    `key:"timeout" default:"30s" doc:"Bounds each request; at least 2s"`
