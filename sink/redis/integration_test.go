@@ -125,19 +125,33 @@ func TestSentinelsLeadToTheNewMaster(t *testing.T) {
 	want(t, group.Replica.Client(), "2", "GET", "count")
 }
 
-func TestLostWritesAreReported(t *testing.T) {
-	url, log, task := startRedis(t), new(testkit.Log), taskAt(0)
-	task.Job.Logger = log.Logger()
-	writer, err := scripted(redis.Config{URL: url}).Open(t.Context(), task, nil)
+func TestLostWritesStopTheJob(t *testing.T) {
+	url := startRedis(t)
+	writer, client := open(t, url, 0), connect(t, url)
+	testkit.Must(t, writer.Commit(t.Context(), output(t, 1, count, count)))
+	saved, err := writer.Prepare(t.Context(), false)
 	testkit.Must(t, err)
-	defer writer.Close()
-	testkit.Must(t, writer.Commit(t.Context(), output(t, 1, count)))
-	client := connect(t, url)
-	client.FlushAll(t.Context())
-	if testkit.Must(t, writer.Commit(t.Context(), output(t, 2, count))); !strings.Contains(log.String(), "has lost writes") {
-		t.Errorf("the log is %q", log)
+	resume := func(config redis.Config) error {
+		next, err := scripted(config).Open(t.Context(), taskAt(2), saved.State)
+		if err != nil {
+			return err
+		}
+		defer next.Close()
+		return next.Commit(t.Context(), output(t, 2, count))
 	}
+	// Redis has lost the end of the commit, and then all of it.
+	client.Set(t.Context(), markerKey, "v1 1 1 0", 0)
+	wantPermanent(t, resume(redis.Config{URL: url}), "has lost writes", "sluice reset")
+	client.FlushAll(t.Context())
+	wantPermanent(t, resume(redis.Config{URL: url}), "has lost writes")
+	wantPermanent(t, writer.Commit(t.Context(), output(t, 2, count)), "has lost writes")
+	want(t, client, "0", "EXISTS", "count")
+
+	testkit.Must(t, resume(redis.Config{URL: url, AtLeastOnce: true}))
 	want(t, client, "1", "GET", "count")
+	other := startRedis(t)
+	testkit.Must(t, resume(redis.Config{URL: other}))
+	want(t, connect(t, other), "1", "GET", "count")
 }
 
 func TestTheWidestWriteAndALongStream(t *testing.T) {

@@ -129,7 +129,7 @@ func (s *server) Check(ctx context.Context, job sink.Job) error {
 		s.warnOnce(job, "Redis does not tell its maxmemory-policy or its replicas; make sure that it evicts no key that lacks an expiry, and allow INFO")
 	}
 	if traits.Fsync != "always" {
-		s.warnOnce(job, "Redis is not known to sync every write, so its crash may lose output; set appendonly yes and appendfsync always")
+		s.warnOnce(job, "Redis is not known to sync every write, so its crash may lose output and stop the job; set appendonly yes and appendfsync always")
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,20 +32,26 @@ type writer struct {
 	// marker is the text that Redis held when it last told, and reached is what that says.
 	marker  string
 	reached position
-	resume  resumption
-	chunk   chunk
+	// committed is where the last finished commit ended. A marker behind that shows that Redis has lost output.
+	committed position
+	resume    resumption
+	chunk     chunk
 	// stalled says that the last chunk ended early, at a record that may have to be refused.
 	stalled bool
 }
 
-func (s *server) Open(ctx context.Context, task sink.Task, _ []byte) (sink.Writer, error) {
+func (s *server) Open(ctx context.Context, task sink.Task, data []byte) (sink.Writer, error) {
+	saved, err := decodeState(data)
+	if err != nil {
+		return nil, err
+	}
 	client, release, err := s.connect()
 	if err != nil {
 		return nil, err
 	}
 	w := &writer{server: s, client: client, release: release, task: task, key: markerKey(task.Job, task.Name)}
 	if s.marks(task.Job) {
-		if err := w.readMarker(ctx); err != nil {
+		if err := w.readMarker(ctx, saved); err != nil {
 			release()
 			return nil, err
 		}
@@ -52,10 +59,18 @@ func (s *server) Open(ctx context.Context, task sink.Task, _ []byte) (sink.Write
 	return w, nil
 }
 
-func (w *writer) readMarker(ctx context.Context) error {
+func (w *writer) readMarker(ctx context.Context, saved savedState) error {
+	// A replica that an address leads to during a failover may be behind without any loss.
+	if _, err := w.server.replicas.Survey(ctx, w.client); err != nil {
+		return w.server.explain(err)
+	}
 	marker, err := w.client.Get(ctx, w.key).Result()
 	if err != nil && !errors.Is(err, goredis.Nil) {
 		return w.server.explain(err)
+	}
+	// A sink that has been pointed at another Redis begins afresh there.
+	if marker != "" || saved.Target == w.server.Name {
+		w.committed = position{checkpoint: saved.Checkpoint, record: saved.Records}
 	}
 	if err := w.learn(marker); err != nil {
 		return err
@@ -70,9 +85,11 @@ func (w *writer) learn(marker string) error {
 			return fmt.Errorf("%w: the marker %s in %s is damaged or was written by a newer Sluice; run that release, or delete the key and accept repeats", sink.ErrPermanent, w.key, w.server.Name)
 		}
 	}
-	if p.checkpoint < w.reached.checkpoint && w.task.Job.Logger != nil {
-		w.task.Job.Logger.Warn("Redis has lost writes that it had acknowledged, and only those of the present checkpoint are made again",
-			"target", w.server.Name, "task", w.task.Name, "had_checkpoint", w.reached.checkpoint, "has_checkpoint", p.checkpoint)
+	if cmp.Or(cmp.Compare(p.checkpoint, w.committed.checkpoint), cmp.Compare(p.record, w.committed.record)) < 0 {
+		return fmt.Errorf("%w: %s has lost writes that it had acknowledged: task %s has committed checkpoint %d, and its marker is behind that; "+
+			"set appendonly yes and appendfsync always, and then write the output again with `sluice reset`, "+
+			"or run the job once with at-least-once delivery for the sink to go on without it",
+			sink.ErrPermanent, w.server.Name, w.task.Name, w.committed.checkpoint)
 	}
 	w.marker, w.reached = marker, p
 	return nil
@@ -89,7 +106,13 @@ func (w *writer) notPast(ctx context.Context, checkpoint int64) error {
 		sink.ErrPermanent, w.server.Name, w.task.Name, w.reached.checkpoint, checkpoint, w.key)
 }
 
-func (w *writer) Prepare(context.Context, bool) (sink.Prepared, error) { return sink.Prepared{}, nil }
+func (w *writer) Prepare(context.Context, bool) (sink.Prepared, error) {
+	if w.committed == (position{}) {
+		return sink.Prepared{}, nil
+	}
+	saved := savedState{Target: w.server.Name, Checkpoint: w.committed.checkpoint, Records: w.committed.record}
+	return sink.Prepared{State: saved.encode(), Settled: true}, nil
+}
 
 func (w *writer) Commit(ctx context.Context, output sink.Output) error {
 	switch {
@@ -114,8 +137,12 @@ func (w *writer) Commit(ctx context.Context, output sink.Output) error {
 		if err == nil {
 			err = w.learn(reply.marker)
 		}
-		if err != nil || reply.written && w.reached.record == len(output.Records) {
+		if err != nil {
 			return err
+		}
+		if reply.written && w.reached.record == len(output.Records) {
+			w.committed = w.reached
+			return nil
 		}
 	}
 }
