@@ -2,12 +2,16 @@ package producer_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/ThreeDotsLabs/watermill/message"
+
 	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/remoting"
 	"github.com/sluice/sluice/internal/stored"
 	"github.com/sluice/sluice/internal/testkit"
@@ -15,6 +19,7 @@ import (
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/source/subscriber"
 )
 
 // answerSends gives every send but a probe one fault, and counts them.
@@ -245,4 +250,35 @@ func TestAPropertyThatWasSavedBeforeItWasReservedIsLeftOut(t *testing.T) {
 	if got := r.Brokers()[0].Messages("out", 0)[0].Properties; got["city"] != "Bern" || got["__LITE_TOPIC"] != "" {
 		t.Errorf("got the properties %v, want the city without the lite topic", got)
 	}
+}
+
+type feed chan *message.Message
+
+func (f feed) Subscribe(context.Context, string) (<-chan *message.Message, error) { return f, nil }
+func (feed) Close() error                                                         { return nil }
+
+// Push and Simple write through the same path as this source.
+func TestAMessageIsNotAcknowledgedUntilItsOutputIsConfirmed(t *testing.T) {
+	r := newRig(t, rocketmqtest.Config{}, 1)
+	_, mend := r.answerSends(rocketmqtest.FailAfter(remoting.SlaveNotAvailable, ""))
+	messages, m := make(feed, 1), message.NewMessage("id", []byte(`{"task":"group-0"}`))
+	messages <- m
+	isAcked := func() bool {
+		select {
+		case <-m.Acked():
+			return true
+		default:
+			return false
+		}
+	}
+	p := pipelines.New(pipelines.Config{Name: "copy", Logger: r.log.Logger()})
+	pipelines.To(pipelines.From(p, "in", subscriber.New(subscriber.Config{Subscriber: messages, Topic: "in"}, codec.JSON[record]())), "out", r.sink())
+	testkit.Start(t, p.Run)
+	testkit.Await(t, "the wait shows", func() bool { return isAcked() || p.Health().Err != nil })
+	if isAcked() {
+		t.Fatal("the message was acknowledged, although the broker has confirmed nothing")
+	}
+	mend()
+	testkit.Await(t, "the message is acknowledged", isAcked)
+	r.wantInOrder(r.visible()(), numbered(1))
 }
