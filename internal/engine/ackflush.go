@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
+	"github.com/sluice/sluice/internal/acked"
 	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/sink"
@@ -22,8 +24,9 @@ type flusher struct {
 	gauge   *flow.Gauge
 
 	writer sink.Writer // nil until it is needed, and after it has failed
-	// committed is a stager's last flush, which stands in for its checkpoint.
-	committed sink.Output
+	// flushes numbers the writer's commits, if it is a stager.
+	flushes int64
+	swept   time.Time
 
 	mu      sync.Mutex
 	waiting *flush
@@ -55,8 +58,7 @@ func (s share) refused() error {
 
 func newFlusher(ctx context.Context, stage *flow.Sink, job sink.Job, monitor *Monitor) (*flusher, error) {
 	err := backoff.Briefly(ctx, isPermanent, func(ctx context.Context) error { return stage.Target.Check(ctx, job) })
-	// Nothing fences a worker here, so each run writes as a task of its own.
-	task := sink.Task{Job: job, Name: "worker-" + rand.Text(), Held: context.Cause}
+	task := sink.Task{Job: job, Epoch: 1, Held: context.Cause}
 	return &flusher{target: stage.Target, task: task, monitor: monitor, wake: make(chan struct{}, 1), waiting: newFlush()}, err
 }
 
@@ -86,7 +88,7 @@ func (f *flusher) run(ctx context.Context, ended <-chan struct{}) error {
 			last = true
 		}
 		next := f.take()
-		if err := f.flush(ctx, next); err != nil {
+		if err := f.flushInTime(ctx, next); err != nil {
 			if !isPermanent(err) {
 				return errors.New("the job stopped before this sink took its output; the messages were not acknowledged and will be delivered again")
 			}
@@ -94,8 +96,36 @@ func (f *flusher) run(ctx context.Context, ended <-chan struct{}) error {
 		}
 		f.monitor.noteWritten(f.gauge, f.counted, int64(len(next.records)-len(next.refusals)))
 		close(next.done)
+		f.sweep(ctx)
 	}
 	return nil
+}
+
+// What a worker has staged is taken to be abandoned after this long, by clocks that may differ by hours.
+const abandonedAfter, sweepEvery = 24 * time.Hour, time.Hour
+
+// flushInTime writes the records again if they were staged for so long that another worker may have swept them
+// away, since a commit takes a missing file for one that was published.
+func (f *flusher) flushInTime(ctx context.Context, next *flush) error {
+	for {
+		began := time.Now().Round(0) // by the wall clock, which also counts a suspension
+		err := f.flush(ctx, next)
+		if _, sweeps := f.writer.(acked.Sweeper); !sweeps || ctx.Err() != nil || time.Since(began) < abandonedAfter/2 {
+			return err
+		}
+		f.closeWriter()
+	}
+}
+
+func (f *flusher) sweep(ctx context.Context) {
+	sweeper, ok := f.writer.(acked.Sweeper)
+	if !ok || time.Since(f.swept) < sweepEvery {
+		return
+	}
+	f.swept = time.Now()
+	if err := sweeper.Sweep(ctx, f.swept.Add(-abandonedAfter)); err != nil && ctx.Err() == nil {
+		f.task.Job.Logger.Warn("cannot remove what earlier runs have staged; trying again in an hour", "error", err)
+	}
 }
 
 func (f *flusher) flush(ctx context.Context, next *flush) error {
@@ -115,7 +145,6 @@ func (f *flusher) flush(ctx context.Context, next *flush) error {
 	if err != nil {
 		return err
 	}
-	f.committed = sink.Output{Checkpoint: output.Checkpoint, State: output.State}
 	for {
 		err := f.monitor.retry(ctx, subject, endsCommit, func(ctx context.Context) error { return f.writer.Commit(ctx, output) })
 		refused, err := leaveOut(output.Records, err)
@@ -131,17 +160,13 @@ func (f *flusher) flush(ctx context.Context, next *flush) error {
 // prepare returns the commit that makes the records visible.
 func (f *flusher) prepare(ctx context.Context, records [][]byte) (sink.Output, error) {
 	if f.writer == nil {
-		f.task.Epoch, f.task.Checkpoint = f.task.Epoch+1, f.committed.Checkpoint
-		writer, err := f.target.Open(ctx, f.task, f.committed.State)
+		// Nothing fences a worker here, so each writer is a task of its own.
+		f.task.Name = "worker-" + rand.Text()
+		writer, err := f.target.Open(ctx, f.task, nil)
 		if err != nil {
 			return sink.Output{}, err
 		}
-		f.writer = writer
-		if f.committed.Checkpoint > 0 {
-			if err := writer.Commit(ctx, f.committed); err != nil {
-				return sink.Output{}, err
-			}
-		}
+		f.writer, f.flushes = writer, 0
 	}
 	stager, ok := f.writer.(sink.Stager)
 	if !ok {
@@ -154,7 +179,8 @@ func (f *flusher) prepare(ctx context.Context, records [][]byte) (sink.Output, e
 	if err == nil && prepared.Sync != nil {
 		err = prepared.Sync(ctx)
 	}
-	return sink.Output{Checkpoint: f.committed.Checkpoint + 1, State: prepared.State}, err
+	f.flushes++
+	return sink.Output{Checkpoint: f.flushes, State: prepared.State}, err
 }
 
 func (f *flusher) closeWriter() {

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/sluice/sluice/internal/durable"
 	"github.com/sluice/sluice/sink/internal/rolling"
@@ -132,4 +134,18 @@ func writeDurably(path string, write func(to io.Writer) error) (length int64, er
 
 func (s *store) Discard(_ context.Context, id rolling.ID) error {
 	return errors.Join(remove(s.Locate(id)), os.RemoveAll(s.drafts(id)))
+}
+
+func (s *store) Sweep(_ context.Context, before time.Time) error {
+	entries, err := os.ReadDir(s.path)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), rolling.HiddenPrefix+s.job+"-") {
+			continue
+		}
+		// An entry that cannot be looked at has just been published or swept by another worker.
+		if info, gone := entry.Info(); gone == nil && info.ModTime().Before(before) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(s.path, entry.Name())))
+		}
+	}
+	return err
 }

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 
+	"github.com/sluice/sluice/internal/acked"
 	"github.com/sluice/sluice/internal/lab/s3lab"
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/sink"
@@ -39,7 +41,7 @@ func testBehaviour(t *testing.T, server *s3lab.Server) {
 	for name, test := range map[string]func(*testing.T, *rig){
 		"LargeFile": largeFile, "TakenFileStaysAway": takenFileStaysAway, "NothingIsLeftBehind": nothingIsLeftBehind,
 		"StoreWentBack": storeWentBack, "LostObjects": lostObjects, "HostileFolders": hostileFolders, "WrongPlace": wrongPlace,
-		"AbortedUpload": abortedUpload,
+		"AbortedUpload": abortedUpload, "Sweep": sweep,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, next(t)) })
 	}
@@ -173,6 +175,35 @@ func abortedUpload(t *testing.T, r *rig) {
 	_, err := r.server.Client.PutObject(t.Context(), r.config.Bucket, u.Key, strings.NewReader("x"), 1, "", "", minio.PutObjectOptions{DisableContentSha256: true})
 	testkit.Must(t, err)
 	testkit.Must(t, task.Restart())
+}
+
+// sweep is what a job with no checkpoints does about the workers that were killed.
+func sweep(t *testing.T, r *rig) {
+	killed, otherJob := r.start("csv.gz"), r.start("csv.gz")
+	otherJob.Job.ID, otherJob.Job.New = "job12", true
+	testkit.Must(t, otherJob.Sink.Check(t.Context(), otherJob.Job))
+	testkit.Must(t, otherJob.Restart())
+	killed.Feed(1, "a")
+	killed.Advance(true)
+	for _, task := range []*filetest.Task{killed, otherJob} {
+		task.Feed(1, "a")
+		task.Save(true)
+	}
+	left := func() string {
+		uploads := slices.DeleteFunc(r.uploads(), func(u minio.ObjectMultipartInfo) bool { return !strings.HasPrefix(u.Key, r.config.Prefix+"/") })
+		return fmt.Sprint(len(r.keys(true)), " hidden objects and ", len(uploads), " uploads")
+	}
+	sweeper := killed.Writer.(acked.Sweeper)
+	for _, c := range []struct {
+		age  time.Duration
+		want string
+	}{{time.Hour, "5 hidden objects and 2 uploads"}, {-time.Hour, "3 hidden objects and 1 uploads"}} {
+		if testkit.Must(t, sweeper.Sweep(t.Context(), time.Now().Add(-c.age))); left() != c.want {
+			t.Errorf("sweeping what is %v old left %s, want %s", c.age, left(), c.want)
+		}
+	}
+	testkit.Must(t, otherJob.Commit())
+	r.expect(2, 2)
 }
 
 func hostileFolders(t *testing.T, r *rig) {

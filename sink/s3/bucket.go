@@ -81,13 +81,19 @@ func (b *bucket) exists(ctx context.Context, path string) (bool, error) {
 	return err == nil, err
 }
 
-func (b *bucket) list(ctx context.Context, start string) (paths []string, err error) {
+func (b *bucket) list(ctx context.Context, start string) ([]string, error) {
+	return b.listIf(ctx, start, func(time.Time) bool { return true })
+}
+
+func (b *bucket) listIf(ctx context.Context, start string, wanted func(written time.Time) bool) (paths []string, err error) {
 	err = b.request(ctx, "list", start, func(ctx context.Context, key string) error {
 		for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: key}) {
 			if object.Err != nil {
 				return object.Err
 			}
-			paths = append(paths, strings.TrimPrefix(object.Key, b.prefix))
+			if wanted(object.LastModified) {
+				paths = append(paths, strings.TrimPrefix(object.Key, b.prefix))
+			}
 		}
 		return ctx.Err() // at which the driver just stops
 	})

@@ -4,21 +4,23 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 
+	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/rolling"
 )
 
 func (s *store) Publish(ctx context.Context, p rolling.Part) error {
-	_, fresh := s.fresh.LoadAndDelete(p.ID)
 	list, err := s.bucket.get(ctx, s.list(p.ID))
 	if errors.Is(err, fs.ErrNotExist) { // An expiry rule can take a list away too.
 		err = s.unlessMarked(ctx, p.ID, rolling.Lost(s.bucket.url(s.list(p.ID)), "is missing"))
 	} else if err == nil {
-		err = s.completeAll(ctx, p.ID, list, fresh)
+		err = s.completeAll(ctx, p, list)
 	}
 	if err != nil {
 		return err
@@ -46,22 +48,21 @@ func (s *store) unlessMarked(ctx context.Context, id rolling.ID, loss error) err
 	return loss
 }
 
-func (s *store) completeAll(ctx context.Context, id rolling.ID, list []byte, fresh bool) error {
+func (s *store) completeAll(ctx context.Context, p rolling.Part, list []byte) error {
+	id := p.ID
 	var drafts []upload
 	if json.Unmarshal(list, &drafts) != nil {
 		return rolling.Lost(s.bucket.url(s.list(id)), "is damaged")
 	}
-	if !fresh {
-		// This comes first, since the mark would hide a loss from the next run.
-		if err := rolling.Each(ctx, len(drafts), func(ctx context.Context, i int) error { return s.checkNotAborted(ctx, id, drafts[i]) }); err != nil {
-			return err
-		}
+	// This comes first, since the mark would hide a loss from the next run.
+	if err := rolling.Each(ctx, len(drafts), func(ctx context.Context, i int) error { return s.checkNotAborted(ctx, id, drafts[i]) }); err != nil {
+		return err
 	}
 	// The mark lets the next owner see how far the task has got without listing every folder.
 	if err := s.put(ctx, id, s.series.Hidden(id, rolling.MarkSuffix), nil); err != nil {
 		return err
 	}
-	return rolling.Each(ctx, len(drafts), func(ctx context.Context, i int) error { return s.complete(ctx, drafts[i]) })
+	return rolling.Each(ctx, len(drafts), func(ctx context.Context, i int) error { return s.complete(ctx, drafts[i], time.UnixMilli(p.Opened)) })
 }
 
 // checkNotAborted looks for the mark last. Every owner writes it before completing an upload, so one that
@@ -77,8 +78,11 @@ func (s *store) checkNotAborted(ctx context.Context, id rolling.ID, draft upload
 	return s.unlessMarked(ctx, id, rolling.Lost(s.bucket.url(draft.Path), "is gone, as something such as a lifecycle rule has aborted its upload"))
 }
 
-// complete allows for an earlier or simultaneous attempt, which servers answer in different ways.
-func (s *store) complete(ctx context.Context, draft upload) error {
+// earliestExpiry is a little less than the day after which a lifecycle rule can first abort an upload, and MinIO does by default.
+const earliestExpiry = 20 * time.Hour
+
+// complete allows for an earlier or simultaneous attempt, which servers answer in different ways. The upload began after opened.
+func (s *store) complete(ctx context.Context, draft upload, opened time.Time) error {
 	err := s.bucket.complete(ctx, draft)
 	if answerOf(err).Code == "" {
 		return err
@@ -86,10 +90,12 @@ func (s *store) complete(ctx context.Context, draft upload) error {
 	switch exists, unknown := s.bucket.exists(ctx, draft.Path); {
 	case exists || unknown != nil:
 		return unknown
-	case answerOf(err).Code == minio.NoSuchUpload:
-		s.job.Logger.Warn("a file counts as published, since its upload has ended, but is not in the bucket: a reader has taken it, or it was lost when something aborted the upload",
-			"file", s.bucket.url(draft.Path))
-		return nil
+	case answerOf(err).Code != minio.NoSuchUpload:
+		return err
+	case time.Since(opened) < earliestExpiry:
+		return nil // An earlier attempt has completed it, and a reader has taken it since.
 	}
-	return err
+	return fmt.Errorf("%w: the commit of %s was cut off long ago, and neither the file nor its upload is there: a reader has taken it, or it was lost "+
+		"when its upload expired. To go on, put any object at that key. If it was lost, make its records again with `sluice reset`",
+		sink.ErrPermanent, s.bucket.url(draft.Path))
 }

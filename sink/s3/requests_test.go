@@ -4,9 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/minio/minio-go/v7"
 
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/sink"
@@ -32,7 +36,7 @@ func TestRequestsADay(t *testing.T) {
 	for _, c := range []struct {
 		folders         []format.Folder[sinktest.Record]
 		requests, files int
-	}{{nil, 2304, 144}, {[]format.Folder[sinktest.Record]{filetest.ByParity}, 2736, 288}} {
+	}{{nil, 2448, 144}, {[]format.Folder[sinktest.Record]{filetest.ByParity}, 3024, 288}} {
 		r := newRig(t, server)
 		task := filetest.Start(t, s3.New(r.config, format.JSONLines[sinktest.Record](), c.folders...))
 		if info, _ := task.Sink.Describe(); info.Interval != time.Minute {
@@ -67,7 +71,7 @@ func TestACommitCutShortRepeatsNothingThatWasTaken(t *testing.T) {
 	server := startFake(t, func(w http.ResponseWriter, _ *http.Request) bool {
 		return allowed.Add(-1) < 0 && refuse(w, http.StatusForbidden, "AccessDenied")
 	})
-	for cut := range int64(4) {
+	for cut := range int64(5) {
 		allowed.Store(1000)
 		r := newRig(t, server)
 		task := r.start("jsonl")
@@ -87,16 +91,35 @@ func TestACommitCutShortRepeatsNothingThatWasTaken(t *testing.T) {
 	}
 }
 
-func TestAnAbortedUploadIsReported(t *testing.T) {
+func TestAnUploadThatIsAbortedBeforeItsCommitStopsTheJob(t *testing.T) {
 	r := newRig(t, startFake(t, nil))
 	task := r.start("jsonl")
 	task.Feed(1, "a")
 	task.Save(true)
 	u := r.uploads()[0]
 	testkit.Must(t, r.server.Client.AbortMultipartUpload(t.Context(), r.config.Bucket, u.Key, u.UploadID))
-	if testkit.Must(t, task.Commit()); !task.Log.Has(u.Key) {
-		t.Errorf("the log is %q", task.Log.String())
-	}
+	filetest.WantPermanent(t, task.Commit(), u.Key, "aborted its upload")
+	filetest.WantPermanent(t, task.Restart(), u.Key, "aborted its upload")
+}
+
+func TestAnUploadThatExpiresAfterItsCommitWasCutOffStopsTheJob(t *testing.T) {
+	var cut atomic.Bool
+	r := newRig(t, startFake(t, func(w http.ResponseWriter, request *http.Request) bool {
+		return cut.Load() && request.Method == http.MethodPost && request.URL.Query().Has("uploadId") && refuse(w, http.StatusForbidden, "AccessDenied")
+	}))
+	task := r.start("jsonl")
+	task.Feed(1, "a")
+	task.Save(true)
+	cut.Store(true)
+	testkit.WantError(t, task.Commit(), "complete s3://")
+	cut.Store(false)
+	u := r.uploads()[0]
+	testkit.Must(t, r.server.Client.AbortMultipartUpload(t.Context(), r.config.Bucket, u.Key, u.UploadID))
+	task.Saved = regexp.MustCompile(`"opened":\d+`).ReplaceAll(task.Saved, fmt.Appendf(nil, `"opened":%d`, time.Now().Add(-24*time.Hour).UnixMilli()))
+	filetest.WantPermanent(t, task.Restart(), u.Key, "put any object at that key")
+	_, err := r.server.Client.PutObject(t.Context(), r.config.Bucket, u.Key, strings.NewReader("x"), 1, "", "", minio.PutObjectOptions{DisableContentSha256: true})
+	testkit.Must(t, err)
+	testkit.Must(t, task.Restart())
 }
 
 func TestASilentServerTimesOut(t *testing.T) {

@@ -148,11 +148,11 @@ func (o *objects[T]) Open(ctx context.Context, task sink.Task, saved []byte) (si
 }
 
 type writer struct {
-	sink.Stager
+	rolling.Writer
 	release func()
 }
 
 func (w writer) Close() error {
 	defer w.release()
-	return w.Stager.Close()
+	return w.Writer.Close()
 }

@@ -2,6 +2,7 @@ package s3
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/rolling"
@@ -19,9 +21,8 @@ type store struct {
 	bucket *bucket
 	job    sink.Job
 	series rolling.Series
-	// fresh has the ids of the logs that this owner has sealed and not yet tried to publish. Their uploads
-	// have not had to wait, which saves looking for them at each roll.
-	fresh sync.Map
+	// seen belongs to Sweep, and holds a time by which each of the job's uploads had begun.
+	seen map[string]time.Time
 
 	mu sync.Mutex
 	// leftovers are what there may be to remove. Remembering them saves listing the bucket at each roll.
@@ -129,12 +130,40 @@ func (s *store) Seal(ctx context.Context, id rolling.ID, files []rolling.File) e
 	if err != nil {
 		return err
 	}
-	s.fresh.Store(id, true)
 	return s.put(ctx, id, s.list(id), list)
 }
 
 func (s *store) Discard(ctx context.Context, id rolling.ID) error {
 	return s.tidy(ctx, func(l leftover) bool { return l.log == id && !l.isMark() })
+}
+
+func (s *store) Sweep(ctx context.Context, before time.Time) error {
+	uploads, err := s.bucket.uploads(ctx, "")
+	if err != nil {
+		return err
+	}
+	seen := map[string]time.Time{}
+	for _, u := range uploads {
+		if !rolling.IsOfJob(path.Base(u.Path), s.job.ID) {
+			continue
+		}
+		// SeaweedFS does not tell when an upload began, so there it counts from the first sweep that saw it.
+		seen[u.ID] = u.begun
+		if u.begun.IsZero() {
+			seen[u.ID] = cmp.Or(s.seen[u.ID], time.Now())
+		}
+		if seen[u.ID].Before(before) {
+			if err := s.bucket.abort(ctx, u); err != nil {
+				return err
+			}
+		}
+	}
+	s.seen = seen
+	paths, err := s.bucket.listIf(ctx, rolling.HiddenPrefix+s.job.ID+"-", func(written time.Time) bool { return written.Before(before) })
+	if err != nil {
+		return err
+	}
+	return s.bucket.remove(ctx, paths)
 }
 
 // tidy removes the leftovers that match.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 )
@@ -19,6 +20,8 @@ type upload struct {
 	Path  string   `json:"path"`
 	ID    string   `json:"id"`
 	ETags []string `json:"etags"`
+	// begun is set in a listing, if the server tells it.
+	begun time.Time
 }
 
 func (b *bucket) begin(ctx context.Context, path string) (upload, error) {
@@ -100,7 +103,7 @@ func (b *bucket) uploads(ctx context.Context, start string) (found []upload, _ e
 		}
 		for _, u := range page.Uploads {
 			if path, ok := strings.CutPrefix(u.Key, b.prefix); ok {
-				found = append(found, upload{Path: path, ID: u.UploadID})
+				found = append(found, upload{Path: path, ID: u.UploadID, begun: u.Initiated})
 			}
 		}
 	}

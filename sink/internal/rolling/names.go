@@ -19,6 +19,11 @@ const (
 // JobMarker names the empty file which shows that a folder is the one in which a job began.
 func JobMarker(job string) string { return HiddenPrefix + "job-" + job }
 
+// IsOfJob says whether a name is that of a log, a draft or a file of any of the job's tasks.
+func IsOfJob(name, job string) bool {
+	return strings.HasPrefix(name, HiddenPrefix+job+"-") || strings.HasPrefix(name, visiblePrefix+job+"-")
+}
+
 // A Series tells the files of one task and sink, whichever owner wrote them, from all others in a folder.
 type Series string
 

@@ -8,11 +8,18 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/sluice/sluice/internal/acked"
 	"github.com/sluice/sluice/sink"
 )
 
+// A Writer stages and publishes files.
+type Writer interface {
+	sink.Stager
+	acked.Sweeper
+}
+
 // Open starts a task's writer from its saved state.
-func Open(ctx context.Context, plan Plan, store Store, task sink.Task, data []byte) (sink.Stager, error) {
+func Open(ctx context.Context, plan Plan, store Store, task sink.Task, data []byte) (Writer, error) {
 	saved, err := decodeState(data)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -35,6 +36,8 @@ type Store interface {
 	Publish(ctx context.Context, p Part) error
 	// Discard removes a log and its drafts, if they exist.
 	Discard(ctx context.Context, id ID) error
+	// Sweep removes what any task of the job has kept out of sight since before a time.
+	Sweep(ctx context.Context, before time.Time) error
 }
 
 // MaxRead is the most that is taken from one Read of a store.

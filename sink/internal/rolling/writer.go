@@ -147,6 +147,10 @@ func (w *writer) Prepare(_ context.Context, last bool) (sink.Prepared, error) {
 	}}, err
 }
 
+func (w *writer) Sweep(ctx context.Context, before time.Time) error {
+	return w.store.Sweep(ctx, before)
+}
+
 // Close removes the logs that no checkpoint can name.
 func (w *writer) Close() error {
 	err := w.reclaim()
