@@ -25,7 +25,8 @@ type Client struct {
 	buffers           remoting.Pool
 	pause             func(ctx context.Context, failures int) error
 	lease, guardEvery time.Duration
-	indexChecks       sync.Map // by broker
+	indexChecks       sync.Map // by topic and broker
+	storages          sync.Map // by topic and broker
 
 	lifetime   context.Context
 	end        context.CancelFunc

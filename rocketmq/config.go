@@ -25,6 +25,9 @@ type Config struct {
 	// ClientID names this client in a consumer group. The default is unique even
 	// among processes with the same host name and process id.
 	ClientID string
+	// PeekGroup is the group in whose name the client reads a single message, as some searches must, if
+	// it has no consumer of the topic. It neither joins nor moves that group. The default is TOOLS_CONSUMER.
+	PeekGroup string
 	// Timeout bounds one request, and one attempt to connect. The default is 5 s.
 	Timeout time.Duration
 	// RouteRefresh is how often routes are read again when nothing fails. The default is 30 s.

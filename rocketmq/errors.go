@@ -31,10 +31,16 @@ type OffsetError struct {
 	Queue  Queue
 	Offset int64
 	Range  Range
+	// Replaced says that the queue has the offset, but other messages before it than those that were read.
+	Replaced bool
 }
 
 func (e *OffsetError) Error() string {
-	cause := "the queue has lost messages or was created anew"
+	if e.Replaced {
+		return fmt.Sprintf("%v: the messages before offset %d are not those that were read: "+
+			"the topic was deleted and made anew, or a replica that was behind has taken over", e.Queue, e.Offset)
+	}
+	cause := "the topic was deleted and made anew, or the queue has lost messages"
 	if e.Offset < e.Range.Min {
 		cause = "the broker has deleted the messages in between"
 	}

@@ -35,6 +35,7 @@ const (
 	GetTopicConfig        = 351
 	GetGroupConfig        = 352
 	LitePullMessage       = 361
+	GetReplicationStatus  = 907
 	PollingInfo           = 200055
 )
 
