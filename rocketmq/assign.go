@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 	"time"
-
-	"github.com/sluice/sluice/internal/remoting"
 )
 
 // maxOffset leaves room to add to an offset without overflow.
@@ -17,6 +15,7 @@ type Position struct {
 	kind   positionKind
 	offset int64
 	time   time.Time
+	proof  Proof
 }
 
 type positionKind uint8
@@ -40,6 +39,13 @@ func AtOffset(offset int64) Position { return Position{kind: atOffset, offset: o
 // AtTime is the first message stored at or after t, or else the end.
 func AtTime(t time.Time) Position { return Position{kind: atTime, time: t} }
 
+// After returns the position with the [Batch.Proof] that was saved with its offset. If the queue has
+// been replaced since, polls fail with an [*OffsetError].
+func (p Position) After(proof Proof) Position {
+	p.proof = proof
+	return p
+}
+
 func (p Position) check() error {
 	if p.offset < 0 || p.offset > maxOffset {
 		return errorOf(ErrInvalid, "%d cannot be an offset: use Earliest or Latest for the ends of a queue", p.offset)
@@ -47,12 +53,19 @@ func (p Position) check() error {
 	return nil
 }
 
+func (p Position) dependsOnEnd() bool { return p.kind == atLatest || p.kind == atTime }
+
 func (p Position) resolve(ctx context.Context, c *Client, q Queue) (offset int64, err error) {
+	if p.dependsOnEnd() {
+		if err := c.AwaitIndex(ctx, q); err != nil {
+			return 0, err
+		}
+	}
 	switch p.kind {
 	case atEarliest:
-		offset, _, err = c.askOffset(ctx, q, newRequest(remoting.GetMinOffset))
+		offset, err = c.beginningOf(ctx, q)
 	case atLatest:
-		offset, _, err = c.askOffset(ctx, q, newRequest(remoting.GetMaxOffset))
+		offset, err = c.endOf(ctx, q)
 	case atTime:
 		offset, err = c.OffsetAt(ctx, q, p.time)
 	case atOffset:
@@ -72,7 +85,7 @@ func (c *PullConsumer) Assign(ctx context.Context, queues ...Queue) error {
 	}
 	starts := map[Queue]int64{}
 	err := cmp.Or(each(queues, func(q Queue) error {
-		offset, err := c.startOf(ctx, q, c.config.Start)
+		offset, _, err := c.startOf(ctx, q, c.config.Start)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		starts[q] = offset
@@ -94,15 +107,15 @@ func (c *PullConsumer) Assign(ctx context.Context, queues ...Queue) error {
 	return nil
 }
 
-func (c *PullConsumer) startOf(ctx context.Context, q Queue, otherwise Position) (int64, error) {
+func (c *PullConsumer) startOf(ctx context.Context, q Queue, otherwise Position) (offset int64, committed bool, err error) {
 	if c.lacks(ctx, q, false) && c.lacks(ctx, q, true) {
-		return 0, errorOf(ErrInvalid, "%v: the broker has no such queue; take the queues from Client.Queues", q)
+		return 0, false, errorOf(ErrInvalid, "%v: the broker has no such queue; take the queues from Client.Queues", q)
 	}
-	offset, found, err := c.Committed(ctx, q)
-	if err != nil || found {
-		return offset, err
+	if offset, committed, err = c.Committed(ctx, q); err != nil || committed {
+		return offset, committed, err
 	}
-	return otherwise.resolve(ctx, c.client, q)
+	offset, err = otherwise.resolve(ctx, c.client, q)
+	return offset, false, err
 }
 
 // lacks reports whether the route has the queue's broker but not the queue. A missing broker is only an outage.
@@ -131,6 +144,9 @@ func (c *PullConsumer) place(ctx context.Context, q Queue, at Position, mayAdd b
 	if err != nil {
 		return err
 	}
+	if at.proof.Offset < 0 || at.proof.Offset > offset {
+		return errorOf(ErrInvalid, "%v: the proof of offset %d does not belong to offset %d", q, at.proof.Offset, offset)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	f, err := c.fetcherOf(q)
@@ -145,6 +161,7 @@ func (c *PullConsumer) place(ctx context.Context, q Queue, at Position, mayAdd b
 	default:
 		return err
 	}
+	c.fetchers[q].proof = at.proof
 	return nil
 }
 
@@ -204,8 +221,14 @@ func (c *PullConsumer) fetcherOf(q Queue) (*fetcher, error) {
 
 func (c *PullConsumer) add(q Queue, offset int64) {
 	f := &fetcher{
-		consumer: c, queue: q, filter: c.filters[q.Topic], wake: make(chan struct{}, 1),
+		consumer: c, queue: q, filter: c.filters[q.Topic].on(storage{}), wake: make(chan struct{}, 1),
 		fields: c.client.queueFields(q), stride: newStride(c.filters[q.Topic] != everything),
+	}
+	if c.config.WatchIndex {
+		if c.indexes[q.Broker] == nil {
+			c.indexes[q.Broker] = newIndexWatch()
+		}
+		f.index = c.indexes[q.Broker]
 	}
 	c.fetchers[q], c.turns = f, append(c.turns, f)
 	f.seek(offset)

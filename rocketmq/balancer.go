@@ -261,7 +261,12 @@ func (b *balancer) start(ctx context.Context, queues []Queue, starts map[Queue]i
 		if !locked[q] && !b.roster.longAlone() {
 			return errLocked
 		}
-		offset, err := c.startOf(ctx, q, b.firstStart(q))
+		first := b.firstStart(q)
+		offset, committed, err := c.startOf(ctx, q, first)
+		if err == nil && !committed && first.dependsOnEnd() {
+			// The next owner would otherwise begin at a later end, and skip what lies between.
+			err = c.client.SetGroupOffset(ctx, c.config.Group, q, offset)
+		}
 		if err != nil {
 			return err
 		}

@@ -33,10 +33,14 @@ type PullConfig struct {
 	// Guard says what happens when a push or simple consumer joins the group later. In both modes
 	// Commit fails with a [*MixError] while it is there. With [GuardStop], so does every poll from then on.
 	Guard GuardMode
+	// WatchIndex makes [Batch.Drained] allow for messages that a broker has stored but not yet indexed,
+	// as event time needs. While a queue is silent and its broker is not, that takes a request for the
+	// broker's runtime figures every 1.5 s.
+	WatchIndex bool
 }
 
 // A PullConsumer reads the queues that are assigned to it, from offsets that the
-// caller controls. It commits nothing by itself.
+// caller controls. It commits no progress by itself.
 //
 // The caller chooses the queues with [PullConsumer.Assign], or leaves that to the
 // group with [PullConsumer.Subscribe]. Either way the consumer is a member from its
@@ -64,6 +68,7 @@ type PullConsumer struct {
 	leaving  bool // Close has begun
 	closed   bool
 	fetchers map[Queue]*fetcher
+	indexes  map[string]*indexWatch // by broker
 	turns    []*fetcher
 	turn     int
 }
@@ -82,7 +87,7 @@ func (c *Client) NewPullConsumer(ctx context.Context, config PullConfig) (*PullC
 	consumer := &PullConsumer{
 		client: c, config: config, group: c.qualify(config.Group), filters: filters,
 		wake: make(chan struct{}, 1), resets: resets{wake: make(chan struct{}, 1)},
-		joined: map[string]membership{}, fetchers: map[Queue]*fetcher{},
+		joined: map[string]membership{}, fetchers: map[Queue]*fetcher{}, indexes: map[string]*indexWatch{},
 	}
 	consumer.guard = c.newGuard(pullKind, consumer.group, slices.Sorted(maps.Keys(filters)))
 	consumer.memories.New = func() any { return &batchMemory{home: &consumer.memories} }
@@ -269,7 +274,7 @@ func (c *PullConsumer) Lag(ctx context.Context) (map[Queue]int64, error) {
 	}
 	lag := map[Queue]int64{}
 	err = cmp.Or(each(fetchers, func(f *fetcher) error {
-		end, err := Latest().resolve(ctx, c.client, f.queue)
+		end, err := c.client.endOf(ctx, f.queue)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		lag[f.queue] = max(end-f.position, 0)

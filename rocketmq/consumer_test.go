@@ -153,7 +153,12 @@ func TestSilentQueueIsConfirmedDrainedAndThenWakes(t *testing.T) {
 	}
 	equal(t, "long polls", len(held), 1)
 	// From here on, only the long poll can bring the message.
-	w.cluster.Intercept(func(rocketmqtest.Request) rocketmqtest.Fault { return rocketmqtest.Drop() })
+	w.cluster.Intercept(func(r rocketmqtest.Request) (none rocketmqtest.Fault) {
+		if r.Kind == rocketmqtest.Pull {
+			return rocketmqtest.Drop()
+		}
+		return none
+	})
 	w.broker.Append(topic, 0, numbered(0, 1)...)
 	wantNumbered(t, consumer, queue0, 0, 1)
 }

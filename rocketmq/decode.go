@@ -28,6 +28,7 @@ type chunk struct {
 	atMost  int // records that are new
 	next    int64
 	drained time.Time
+	proof   Proof
 }
 
 // A decoder turns chunks into a batch. It runs on the polling goroutine, so that
@@ -51,7 +52,13 @@ func (d *decoder) decode(batch *Batch, chunks []chunk, f *filter) (rest []chunk,
 	}
 	memory := batch.memory
 	batch.Messages = slices.Grow(memory.messages, expected)
-	defer func() { memory.messages, d.batch = batch.Messages, nil }()
+	defer func() {
+		// A batch can end in the middle of a chunk.
+		if n := len(batch.Messages); n > 0 && batch.Messages[n-1].Offset >= batch.Proof.Offset {
+			batch.Proof = Proof{batch.Messages[n-1].Offset + 1, batch.Messages[n-1].record.StoreTime()}
+		}
+		memory.messages, d.batch = batch.Messages, nil
+	}()
 	for i := range chunks {
 		c := &chunks[i]
 		batch.Drained = time.Time{}
@@ -64,7 +71,7 @@ func (d *decoder) decode(batch *Batch, chunks []chunk, f *filter) (rest []chunk,
 				return nil, err
 			}
 		}
-		batch.Next, batch.Drained = max(batch.Next, c.next), c.drained
+		batch.Next, batch.Drained, batch.Proof = max(batch.Next, c.next), c.drained, c.proof
 		memory.buffers = append(memory.buffers, c.buffer)
 	}
 	return nil, nil
@@ -81,7 +88,7 @@ func (d *decoder) record(c *chunk) error {
 	if offset < 0 || offset >= c.next {
 		return beyondReply(offset, c.next)
 	}
-	if !isBatch && (offset < batch.Next || !d.filter.matchesTag(properties)) {
+	if !isBatch && (offset < batch.Next || !d.filter.matches(properties)) {
 		return nil
 	}
 	batch.Next = max(batch.Next, offset)

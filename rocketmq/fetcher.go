@@ -56,12 +56,15 @@ type fetcher struct {
 	largestReply int   // ever, so that a proxy's limit is not run into twice
 	holding      *pull // the long poll at the end of the queue
 	end          int64 // the highest end that this round has seen, or -1
-	lastEnd      int64
-	askingForEnd bool
-	drained      time.Time
+	// lastStart and lastEnd are the queue's range as last seen.
+	lastStart, lastEnd int64
+	endAtTick          int64
 
-	claim *claim // if the consumer has subscribed
+	claim *claim      // if the consumer has subscribed
+	index *indexWatch // if the consumer watches indexes
 
+	continuity
+	queueEnd
 	health
 }
 
@@ -69,7 +72,8 @@ type fetcher struct {
 func (f *fetcher) seek(offset int64) {
 	f.dropReady()
 	f.seeks++
-	f.position, f.polled, f.cursor, f.drained = offset, offset, offset, time.Time{}
+	f.position, f.polled, f.cursor = offset, offset, offset
+	f.proof, f.offered, f.queueEnd = Proof{}, Proof{}, queueEnd{}
 	if f.stuck != nil {
 		f.stuck, f.since = nil, time.Time{}
 	}
@@ -92,13 +96,16 @@ func (f *fetcher) newRound() {
 	f.round++
 	f.window, f.windowBytes, f.inFlight, f.holding = nil, 0, 0, nil
 	f.depth, f.end = 1, -1
+	f.checked, f.checking, f.askingForEnd = time.Time{}, false, false
+	f.filter = f.consumer.filters[f.queue.Topic].on(storage{})
 }
 
 func (f *fetcher) canPull() bool { return f.conn != nil && !f.paused && !f.removed && f.stuck == nil }
 
 // pump starts all the pulls that there is room for. It guesses only offsets that the queue is known to have.
 func (f *fetcher) pump() {
-	if !f.canPull() {
+	// Until a round's first check has ended, the filter may be wider than it need be.
+	if !f.canPull() || f.checking && f.checked.IsZero() {
 		return
 	}
 	if len(f.window) == 0 && f.cursor >= f.end {
@@ -161,7 +168,7 @@ func (f *fetcher) start(i int, from, span int64) bool {
 // send returns nil if the connection has failed.
 func (f *fetcher) send(from, span, count int64, hold time.Duration) *pull {
 	p := &pull{
-		fetcher: f, round: f.round, sent: time.Now(), asked: count,
+		fetcher: f, round: f.round, asOf: f.indexedUpTo(), asked: count,
 		from: from, to: from + span, bytes: int(span * f.stride.bytesPerOffset),
 	}
 	timeout := f.consumer.client.config.Timeout
@@ -170,7 +177,7 @@ func (f *fetcher) send(from, span, count int64, hold time.Duration) *pull {
 	}
 	request := remoting.Command{Code: remoting.PullMessage, Fields: appendPullFields(f.fields, f.consumer.group, f.filter, from, count, hold)}
 	f.fields = request.Fields[:len(f.fields)]
-	if err := f.conn.Start(&request, p.sent.Add(timeout), p); err != nil {
+	if err := f.conn.Start(&request, time.Now().Add(timeout), p); err != nil {
 		f.fail(err)
 		return nil
 	}
@@ -193,10 +200,12 @@ func (f *fetcher) receive(p *pull, reply *remoting.Command) {
 		f.moved(p, reply.Remark)
 		return
 	}
-	f.succeed()
 	f.depth = min(f.depth+1, maxPullsPerQueue)
 	f.end = max(f.end, p.held.Max)
-	f.lastEnd = f.end
+	f.lastStart, f.lastEnd = p.held.Min, max(f.end, f.knownEnd)
+	if f.endsByPull {
+		f.noteEnd(p.held.Max, p.asOf)
+	}
 	f.largestReply = max(f.largestReply, len(reply.Body))
 	if covered := next - p.from; covered > 0 {
 		f.stride.weigh(covered, len(reply.Body))
@@ -206,16 +215,27 @@ func (f *fetcher) receive(p *pull, reply *remoting.Command) {
 	}
 	guess := p.bytes
 	p.done, p.to, p.bytes, p.records, p.buffer = true, next, len(reply.Body), reply.Body, reply.Buffer
+	p.received = time.Now()
+	p.skim()
 	if p == f.holding {
-		f.holding = nil
-		f.accept(p)
+		f.holding, f.window = nil, slices.Insert(f.window, 0, p)
+		f.windowBytes += p.bytes
 	} else {
 		f.inFlight--
 		f.windowBytes += p.bytes - guess
 	}
+	f.advance()
+}
+
+// advance accepts the replies that are next in line.
+func (f *fetcher) advance() {
 	arrived := 0
 	for _, p := range f.window {
 		if !p.done || p.from > f.cursor {
+			break
+		}
+		if !f.follows(p) {
+			f.startCheck(p.held)
 			break
 		}
 		f.windowBytes -= p.bytes
@@ -228,26 +248,39 @@ func (f *fetcher) receive(p *pull, reply *remoting.Command) {
 
 // accept makes a reply that starts at or before the cursor ready for polling.
 func (f *fetcher) accept(p *pull) {
-	var c chunk
-	advanced := p.to > f.cursor
-	if advanced {
-		c = chunk{records: p.records, buffer: p.buffer, atMost: int(min(p.to-f.cursor, int64(p.bytes/smallestRecordBytes)))}
-		f.cursor = p.to
-	} else {
+	f.succeed()
+	if p.to <= f.cursor {
 		p.buffer.Release()
-	}
-	c.next = f.cursor
-	if p.to >= p.held.Max && f.cursor >= f.end {
-		// What an earlier request showed for a lower offset holds for this one too.
-		if p.sent.After(f.drained) {
-			f.drained = p.sent
-		}
-		c.drained = f.drained
-	} else if !advanced {
+		f.offerNews()
 		return
 	}
+	c := chunk{records: p.records, buffer: p.buffer, atMost: int(min(p.to-f.cursor, int64(p.bytes/smallestRecordBytes)))}
+	f.cursor, f.heard = p.to, p.received
+	if p.last.Offset > f.proof.Offset {
+		f.proof = p.last
+		if f.index != nil {
+			f.index.noteAge(p.last.Stored, p.received)
+		}
+	}
+	f.offer(c)
+}
+
+// offerNews makes an empty batch ready if there is a later confirmation or proof than the last one had.
+func (f *fetcher) offerNews() {
+	if f.drainedAt().After(f.drained) || f.proof != f.offered {
+		f.offer(chunk{})
+	}
+}
+
+// offer adds a chunk that ends at the cursor to those that are ready.
+func (f *fetcher) offer(c chunk) {
+	c.next, c.drained, c.proof = f.cursor, f.drainedAt(), f.proof
+	f.offered = c.proof
+	if c.drained.After(f.drained) {
+		f.drained = c.drained
+	}
 	if last := len(f.ready) - 1; last >= 0 && len(c.records) == 0 {
-		f.ready[last].next, f.ready[last].drained = c.next, c.drained
+		f.ready[last].next, f.ready[last].drained, f.ready[last].proof = c.next, c.drained, c.proof
 		return
 	}
 	f.ready = append(f.ready, c)

@@ -22,6 +22,8 @@ type filter struct {
 	kind, expression string // as a broker wants them
 	tags             map[string]bool
 	sql              *sql92.Expr
+	// unapplied says that the broker does not apply the SQL.
+	unapplied bool
 }
 
 var everything = &filter{kind: "TAG", expression: "*"}
@@ -60,6 +62,36 @@ func (f Filter) compile(topic string) (*filter, error) {
 		compiled.tags[tag] = true
 	}
 	return compiled, nil
+}
+
+// hashesToZero is a tag with the hash that a broker gives to a record with no tag.
+const hashesToZero = "f5a5a608"
+
+// on returns the filter as it must be for one way of storing. A broker judges a stored batch by the
+// batch's own properties, which lack those of its messages, so it has to let every batch through.
+func (f *filter) on(s storage) *filter {
+	if f == everything {
+		return f
+	}
+	fitted := *f
+	fitted.unapplied = s.compacted && f.sql != nil
+	switch {
+	case s.unbatched:
+	case f.sql != nil:
+		// The line break ends any comment.
+		fitted.expression = "INNER_NUM IS NOT NULL OR (" + f.expression + "\n)"
+	default:
+		fitted.expression += "||" + hashesToZero
+	}
+	return &fitted
+}
+
+// matches judges a record that holds one message.
+func (f *filter) matches(properties []byte) bool {
+	if f.unapplied {
+		return f.matchesEntry(properties)
+	}
+	return f.matchesTag(properties)
 }
 
 // matchesTag repeats the broker's test, which compares only hashes.

@@ -13,7 +13,7 @@ const (
 	// A message can be acknowledged a little before it can be read, so an offset
 	// beyond the end is given this long to come true.
 	beyondEndGrace = 500 * time.Millisecond
-	// A queue at its end is probed at each tick, unless it was seen drained within recently.
+	// At each tick the queues are asked for their ends. One is silent if it has given nothing recently.
 	tickInterval = 1500 * time.Millisecond
 	recently     = 500 * time.Millisecond
 )
@@ -127,9 +127,8 @@ func (f *fetcher) stick(err error) {
 	f.signal()
 }
 
-// watch follows brokers that have moved, and confirms that silent queues are
-// drained, which a long poll cannot do in time. One ticker serves all queues, so
-// that their probes leave in one write.
+// watch follows brokers that have moved, and asks where the queues end. One ticker
+// serves all queues, so that their requests leave in one write.
 func (c *PullConsumer) watch() {
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
@@ -141,13 +140,18 @@ func (c *PullConsumer) watch() {
 		}
 		routes := c.routes()
 		c.mu.Lock()
+		watched := map[*indexWatch][]*fetcher{}
 		for _, f := range c.turns {
 			if r := routes[f.queue.Topic]; r != nil && f.conn != nil && r.masters[f.queue.Broker] != f.link.address {
 				f.reconnect()
-			} else if time.Since(f.drained) > recently {
-				f.probe()
+			} else if f.index != nil {
+				watched[f.index] = append(watched[f.index], f)
+			} else {
 				f.askForEnd()
 			}
+		}
+		for index, fetchers := range watched {
+			index.confirm(c, fetchers)
 		}
 		c.mu.Unlock()
 	}

@@ -1,11 +1,15 @@
 package rocketmq
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -20,12 +24,14 @@ type indexCheck struct {
 	started time.Time
 }
 
-// AwaitIndex waits until all that the queue's broker has stored so far can be read. That takes
-// milliseconds, but under load it can be seconds. It does not wait through a proxy, or for an
-// account that may not ask for the broker's runtime figures.
+// AwaitIndex waits until all that the queue's broker has stored in the topic so far can be read. That
+// takes milliseconds, but under load it can be seconds.
+//
+// A proxy does not show how far a broker's index has come. There it waits until the topic's queues
+// on that broker have not grown for a second, or show a message that was stored after the call.
 func (c *Client) AwaitIndex(ctx context.Context, q Queue) error {
 	wanted := time.Now()
-	entry, _ := c.indexChecks.LoadOrStore(q.Broker, &indexCheck{turn: make(chan struct{}, 1)})
+	entry, _ := c.indexChecks.LoadOrStore(Queue{Topic: q.Topic, Broker: q.Broker}, &indexCheck{turn: make(chan struct{}, 1)})
 	check := entry.(*indexCheck)
 	select {
 	case check.turn <- struct{}{}:
@@ -60,21 +66,37 @@ func (c *Client) askRuntime(ctx context.Context, q Queue) (*remoting.Command, er
 	}
 }
 
+var errNoFigures = errors.New("the broker's runtime figures are not to be had")
+
+func (c *Client) askIndexLag(ctx context.Context, q Queue, flushesFirst bool) (end, behind int64, err error) {
+	reply, err := c.askRuntime(ctx, q)
+	if errors.Is(err, ErrDenied) || errors.Is(err, ErrUnsupported) {
+		return 0, 0, errNoFigures
+	}
+	if err != nil {
+		return 0, 0, err
+	}
+	info, _ := remoting.UnmarshalBody[struct{ Table map[string]string }](reply.Body)
+	if info.Table["dispatchBehindBytes"] == "" {
+		return 0, 0, errNoFigures
+	}
+	end, behind = indexLag(info.Table, flushesFirst)
+	return end, behind, nil
+}
+
 func (c *Client) awaitIndex(ctx context.Context, q Queue) error {
 	flushesFirst, err := c.flushesEachSend(ctx, q)
 	if err != nil {
 		return err
 	}
 	for stored := int64(math.MaxInt64); ; {
-		reply, err := c.askRuntime(ctx, q)
-		if errors.Is(err, ErrDenied) || errors.Is(err, ErrUnsupported) {
-			return nil
+		end, behind, err := c.askIndexLag(ctx, q, flushesFirst)
+		if errors.Is(err, errNoFigures) {
+			return c.awaitQueues(ctx, q)
 		}
 		if err != nil {
 			return err
 		}
-		info, _ := remoting.UnmarshalBody[struct{ Table map[string]string }](reply.Body)
-		end, behind := indexLag(info.Table, flushesFirst)
 		if stored = min(stored, end); end-behind >= stored {
 			return nil
 		}
@@ -82,6 +104,63 @@ func (c *Client) awaitIndex(ctx context.Context, q Queue) error {
 			return err
 		}
 	}
+}
+
+const (
+	// Stillness is counted in looks, so that one pause of the whole broker does not pass for it.
+	// An index that has been seen to trail is on a broker under load, and may pause for longer.
+	stillLooks, stillLooksOnceBehind = 10, 30
+	lookEvery                        = 100 * time.Millisecond
+	// longestLag is how long queues may grow without coming to the time of the call.
+	longestLag = time.Minute
+)
+
+// awaitQueues judges the index by the topic's own queues. The index is built in the order of storing,
+// so a message in one queue speaks for all that came before it on that broker.
+func (c *Client) awaitQueues(ctx context.Context, q Queue) error {
+	wanted := time.Now()
+	r, err := c.route(ctx, q.Topic, false)
+	if err != nil {
+		return err
+	}
+	queues := slices.DeleteFunc(slices.Clone(r.readable), func(other Queue) bool { return other.Broker != q.Broker || other == q })
+	queues = append(queues, q)
+	before, err := c.ends(ctx, queues)
+	for left := stillLooks; err == nil && left > 0; {
+		if err := backoff.Sleep(ctx, lookEvery); err != nil {
+			return err
+		}
+		ends, err := c.ends(ctx, queues)
+		if err != nil {
+			return err
+		}
+		grown := slices.IndexFunc(queues, func(q Queue) bool { return ends[q] > before[q] })
+		if grown < 0 {
+			left--
+			continue
+		}
+		if at, err := c.OffsetAt(ctx, queues[grown], wanted); err != nil || at < ends[queues[grown]] {
+			return err
+		}
+		if time.Since(wanted) > longestLag {
+			return fmt.Errorf("broker %s still shows only messages of topic %s that it dates over %v ago: "+
+				"try again when it has less load, or set its clock if that is behind", q.Broker, q.Topic, longestLag)
+		}
+		before, left = ends, stillLooksOnceBehind
+	}
+	return err
+}
+
+func (c *Client) ends(ctx context.Context, queues []Queue) (map[Queue]int64, error) {
+	var mu sync.Mutex
+	ends := map[Queue]int64{}
+	return ends, cmp.Or(each(queues, func(q Queue) error {
+		end, err := c.endOf(ctx, q)
+		mu.Lock()
+		defer mu.Unlock()
+		ends[q] = end
+		return err
+	})...)
 }
 
 // indexLag gives the end of a broker's log, and no fewer bytes than it has yet to index.

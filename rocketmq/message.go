@@ -16,9 +16,11 @@ type Batch struct {
 	// Next is the offset to commit once the messages are processed. With a filter
 	// it can lie well beyond the last of them.
 	Next int64
-	// Drained, unless zero, is a local time at which the queue had nothing at or
-	// after Next: when the request was sent whose reply showed that.
+	// Drained, unless zero, is a local time at which the queue had nothing to read at
+	// or after Next. See [PullConfig.WatchIndex].
 	Drained time.Time
+	// Proof is to be saved with Next, for [Position.After].
+	Proof Proof
 
 	memory *batchMemory
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/remoting"
-	"github.com/sluice/sluice/internal/stored"
 )
 
 // Release ordinals, as a server gives them in its replies.
@@ -19,11 +18,7 @@ const (
 	version520 = 453
 )
 
-const (
-	queryAttempts = 3
-	// toolsGroup exists on every broker, for reading on behalf of no consumer.
-	toolsGroup = "TOOLS_CONSUMER"
-)
+const queryAttempts = 3
 
 // A Range is the offsets that a queue holds. Max is the offset after its last message.
 type Range struct{ Min, Max int64 }
@@ -79,24 +74,49 @@ func (c *Client) askOffset(ctx context.Context, q Queue, request *remoting.Comma
 	return max(offset, 0), reply.Version, err
 }
 
-// Range returns the offsets that the queue holds. A message is counted a few
-// milliseconds after its send was acknowledged.
+// Range returns the offsets that the queue holds. A message is counted once the broker has indexed it:
+// see [Client.AwaitIndex]. A compacted queue begins at 0, and has gaps.
 func (c *Client) Range(ctx context.Context, q Queue) (r Range, err error) {
-	if r.Min, _, err = c.askOffset(ctx, q, newRequest(remoting.GetMinOffset)); err != nil {
+	if r.Min, err = c.beginningOf(ctx, q); err != nil {
 		return Range{}, err
 	}
-	if r.Max, _, err = c.askOffset(ctx, q, newRequest(remoting.GetMaxOffset)); err != nil {
+	if r.Max, err = c.endOf(ctx, q); err != nil {
 		return Range{}, err
 	}
 	return r, nil
 }
 
+func (c *Client) beginningOf(ctx context.Context, q Queue) (int64, error) {
+	offset, _, err := c.askOffset(ctx, q, newRequest(remoting.GetMinOffset))
+	if err != nil || offset == 0 {
+		return 0, err
+	}
+	// The broker answers for its log, which a compacted queue outlives.
+	if compacted, err := c.isCompacted(ctx, q); err != nil || compacted {
+		return 0, err
+	}
+	return offset, nil
+}
+
+// isCompacted is false for a client that may read nothing, to which it makes no difference.
+func (c *Client) isCompacted(ctx context.Context, q Queue) (bool, error) {
+	s, err := c.storageOf(ctx, q)
+	if errors.Is(err, ErrDenied) || errors.Is(err, ErrGroupNotFound) {
+		return false, nil
+	}
+	return s.compacted, err
+}
+
+func (c *Client) endOf(ctx context.Context, q Queue) (int64, error) {
+	offset, _, err := c.askOffset(ctx, q, newRequest(remoting.GetMaxOffset))
+	return offset, err
+}
+
 // OffsetAt returns the offset of the first message stored at or after t, to the
 // millisecond, or the end of the queue if there is none.
 //
-// Before 5.2 a broker's own search is inexact, so OffsetAt reads some messages.
-// It does so as a consumer of the topic that this client has open, or else as
-// the group TOOLS_CONSUMER.
+// Before 5.2 a broker's own search is inexact, and it never covers all of a compacted
+// queue. OffsetAt then reads some messages: see [Config.PeekGroup].
 func (c *Client) OffsetAt(ctx context.Context, q Queue, t time.Time) (int64, error) {
 	millis := max(t.UnixMilli(), 0)
 	offset, version, err := c.askOffset(ctx, q, newRequest(remoting.SearchOffset, "timestamp", formatInt(millis)))
@@ -107,49 +127,32 @@ func (c *Client) OffsetAt(ctx context.Context, q Queue, t time.Time) (int64, err
 	if err != nil {
 		return 0, err
 	}
-	if version < version520 {
+	compacted, err := c.isCompacted(ctx, q)
+	if err != nil {
+		return 0, err
+	}
+	if version < version520 || compacted {
 		return c.bisect(ctx, q, held, millis)
 	}
 	return min(max(offset, held.Min), held.Max), nil
 }
 
 func (c *Client) bisect(ctx context.Context, q Queue, within Range, millis int64) (int64, error) {
-	group := toolsGroup
-	for _, consumer := range c.openConsumers() {
-		if consumer.filters[q.Topic] != nil {
-			group = consumer.group
-		}
-	}
 	for within.Min < within.Max {
 		middle := within.Min + (within.Max-within.Min)/2
-		reply, err := c.peek(ctx, group, q, middle, everything)
-		if err != nil {
+		s, err := c.sight(ctx, q, middle)
+		switch {
+		case err != nil:
 			return 0, err
-		}
-		if reply.Remark == statusReset {
-			continue
-		}
-		record, _, _, err := stored.Next(reply.Body)
-		if err != nil {
-			return 0, fmt.Errorf("%v: reading offset %d to search by time (%s): %w", q, middle, reply.Remark, err)
-		}
-		if record.StoreTime() < millis {
-			within.Min = middle + 1
-		} else {
+		case middle >= s.held.Max || s.storeTime >= millis:
 			within.Max = middle
+		case s.storeTime == 0:
+			return 0, fmt.Errorf("%v: offset %d cannot be read to search by time (%.100s)", q, middle, s.status)
+		default:
+			within.Min = middle + 1
 		}
 	}
 	return within.Min, nil
-}
-
-// peek pulls at most one message. The group is a qualified name.
-func (c *Client) peek(ctx context.Context, group string, q Queue, offset int64, f *filter) (*remoting.Command, error) {
-	request := &remoting.Command{Code: remoting.PullMessage, Fields: appendPullFields(nil, group, f, offset, 1, 0)}
-	reply, err := c.ask(ctx, q, request, remoting.PullNotFound, remoting.PullRetryImmediately, remoting.PullOffsetMoved)
-	if err == nil {
-		c.noticeReset(group, q, reply)
-	}
-	return reply, err
 }
 
 // GroupOffset returns the offset that the broker stores for the group, which is

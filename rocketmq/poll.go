@@ -153,6 +153,7 @@ func (f *fetcher) take() (*Batch, error) {
 func (f *fetcher) decodeTaken() (batch *Batch, rest []chunk, err error) {
 	c := f.consumer
 	batch = &Batch{Queue: f.queue, Next: f.position}
+	filter := f.filter
 	f.decoding = true
 	c.mu.Unlock()
 	defer func() {
@@ -162,6 +163,6 @@ func (f *fetcher) decodeTaken() (batch *Batch, rest []chunk, err error) {
 	batch.memory = c.memories.Get().(*batchMemory)
 	d := c.decoders.Get().(*decoder)
 	defer c.decoders.Put(d)
-	rest, err = d.decode(batch, f.taken, f.filter)
+	rest, err = d.decode(batch, f.taken, filter)
 	return batch, rest, err
 }

@@ -1,11 +1,13 @@
 package rocketmq
 
 import (
+	"encoding/binary"
 	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/stored"
 )
 
 // Remarks of a pull's reply.
@@ -17,17 +19,22 @@ const (
 // A pull is one request for messages, and then its reply.
 type pull struct {
 	fetcher *fetcher
-	round   uint64 // the fetcher's, when it was sent
-	sent    time.Time
+	round   uint64    // the fetcher's, when it was sent
+	asOf    time.Time // for which it can show the queue drained
 	asked   int64
 	// It covers the offsets from from up to to, and weighs bytes. The last two are guesses until it is done.
 	from, to int64
 	bytes    int
 
-	done    bool
-	held    Range // by the queue
-	records []byte
-	buffer  *remoting.Buffer
+	done     bool
+	received time.Time
+	held     Range // by the queue
+	records  []byte
+	buffer   *remoting.Buffer
+	// sparse says that it has fewer records than offsets. The other two are zero if it has none.
+	sparse      bool
+	firstStored int64
+	last        Proof
 }
 
 // appendPullFields always includes the filter, so that no other member of the group can change it.
@@ -71,15 +78,39 @@ func (p *pull) Receive(reply *remoting.Command, err error) {
 	}
 }
 
+func rangeIn(reply *remoting.Command) (held Range, err error) {
+	if held.Min, err = reply.Fields.Int("minOffset"); err != nil {
+		return Range{}, err
+	}
+	held.Max, err = reply.Fields.Int("maxOffset")
+	return held, err
+}
+
+// skim counts the records by their lengths, and reads only the first and the last.
+func (p *pull) skim() {
+	count, last := int64(0), p.records
+	for rest := p.records; len(rest) >= smallestRecordBytes; count++ {
+		size := int64(binary.BigEndian.Uint32(rest))
+		if size < smallestRecordBytes || size > int64(len(rest)) {
+			break
+		}
+		last, rest = rest, rest[size:]
+	}
+	p.sparse = count < p.to-p.from
+	if record, _, _, err := stored.Next(p.records); err == nil {
+		p.firstStored = record.StoreTime()
+	}
+	if record, _, _, err := stored.Next(last); err == nil && record.QueueOffset() < p.to {
+		p.last = Proof{record.QueueOffset() + 1, record.StoreTime()}
+	}
+}
+
 // parse returns where the reply says to go on, and fills in what the queue holds.
 func (p *pull) parse(reply *remoting.Command) (next int64, err error) {
 	if next, err = reply.Fields.Int("nextBeginOffset"); err != nil {
 		return 0, err
 	}
-	if p.held.Min, err = reply.Fields.Int("minOffset"); err != nil {
-		return 0, err
-	}
-	if p.held.Max, err = reply.Fields.Int("maxOffset"); err != nil {
+	if p.held, err = rangeIn(reply); err != nil {
 		return 0, err
 	}
 	var sound bool

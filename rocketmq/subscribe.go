@@ -30,8 +30,9 @@ type SubscribeConfig struct {
 
 // Subscribe shares the queues of the consumer's topics with the other members of
 // its group until Close. All members must subscribe to the same topics. A gained
-// queue starts at the group's offset, or else at the configured Start. The context
-// bounds only this call, which does not wait for any queue.
+// queue starts at the group's offset, or else at the configured Start. If that is
+// [Latest] or a time, it is committed, so that every later owner goes on from there.
+// The context bounds only this call, which does not wait for any queue.
 //
 // A member locks its queues on the brokers, so the next owner starts only after
 // OnRevoked has returned, or after the member has been gone for 10 s. Java's lite

@@ -168,6 +168,21 @@ func TestMembersSplitQueuesAsJavaDoes(t *testing.T) {
 	})
 }
 
+func TestALaterOwnerGoesOnFromTheEndAtWhichTheFirstBegan(t *testing.T) {
+	t.Parallel()
+	w := plainWorld(t, 1)
+	w.broker.Append(topic, 0, numbered(0, 5)...)
+	config := pullConfig(rocketmq.Filter{})
+	config.Start = rocketmq.Latest()
+	for _, id := range []string{"first", "second"} {
+		diary, sharing := newDiary()
+		consumer := subscribe(t, w.named(id), config, sharing)
+		wantOffsets(t, diary.assigned, offsets{queue0: 5})
+		check(t, consumer.Close())
+		w.broker.Append(topic, 0, numbered(5, 3)...)
+	}
+}
+
 func TestOwnAllocation(t *testing.T) {
 	t.Parallel()
 	w, tm := plainWorld(t, 3), newTeam(t, unfiltered)

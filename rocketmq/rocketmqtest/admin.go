@@ -52,6 +52,11 @@ func (b *Broker) topicConfig(c *call) *remoting.Command {
 	})
 }
 
+// runtimeFigures gives only those that say how far the index has come.
+func (b *Broker) runtimeFigures(c *call) *remoting.Command {
+	return c.okJSON(object{"table": object{"commitLogMaxOffset": decimal(b.logOffset), "dispatchBehindBytes": decimal(b.logOffset - b.indexOffset)}})
+}
+
 func (b *Broker) deleteTopic(c *call) *remoting.Command {
 	name := c.text("topic")
 	if t := b.topics[name]; t != nil {

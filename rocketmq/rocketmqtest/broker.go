@@ -18,6 +18,9 @@ type Broker struct {
 	offsets   map[groupQueue]int64
 	resets    map[groupQueue]bool // not yet told to a pull
 	logOffset int64
+	// indexOffset is how far in the log the index has come.
+	indexOffset int64
+	indexHeld   bool
 
 	// A restart forgets these.
 	consumers map[string]*consumers
@@ -142,8 +145,25 @@ func (b *Broker) Trim(topic string, queue int, minOffset int64) {
 func (b *Broker) Truncate(topic string, queue int, maxOffset int64) {
 	defer b.lock()()
 	q := b.mustFind(topic, queue)
-	q.entries = q.entries[:q.clamp(maxOffset)-q.min]
+	q.entries, q.unindexed = q.entries[:q.clamp(maxOffset)-q.min], 0
 	q.wake()
+}
+
+// HoldIndex keeps the messages that are stored from now on from being read or counted, until release is called. So
+// does a real broker whose index trails its log.
+func (b *Broker) HoldIndex() (release func()) {
+	defer b.lock()()
+	b.indexHeld = true
+	return func() {
+		defer b.lock()()
+		b.indexHeld, b.indexOffset = false, b.logOffset
+		for _, t := range b.topics {
+			for _, q := range t.queues {
+				q.unindexed = 0
+				q.wake()
+			}
+		}
+	}
 }
 
 // GroupOffset returns the offset that the broker holds for a group, if it holds one.

@@ -6,7 +6,7 @@
 // administration of topics and groups. A namespace is just the prefix that a client puts on a name: "ns%orders".
 //
 // Replicas, the proxy, pop consumers, transactions, delayed messages and the expiry of silent clients are left out. A
-// sent message is readable at once, whereas a real broker takes a few milliseconds.
+// sent message is readable at once, whereas a real broker takes a few milliseconds: see [Broker.HoldIndex].
 //
 // [Cluster.Intercept] spoils single requests, and [Broker.Stop] and [Broker.Failover] lose a whole broker. All methods
 // are safe for concurrent use.

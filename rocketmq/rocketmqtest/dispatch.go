@@ -55,6 +55,7 @@ var handlers = map[int]handler{
 		serve: (*Broker).updateTopic, admin: true,
 		texts: []string{"topic", "topicFilterType"}, numbers: []string{"readQueueNums", "writeQueueNums", "perm"},
 	},
+	remoting.GetBrokerRuntime:    {serve: (*Broker).runtimeFigures},
 	remoting.GetTopicConfig:      {serve: (*Broker).topicConfig, texts: topicOnly},
 	remoting.DeleteTopicInBroker: {serve: (*Broker).deleteTopic, texts: topicOnly, admin: true},
 	remoting.CreateGroup:         {serve: withBody((*Broker).updateGroup), admin: true},

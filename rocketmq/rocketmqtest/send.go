@@ -55,7 +55,7 @@ func (b *Broker) send(c *call) *remoting.Command {
 	if c.number("sysFlag", 0)&stored.FlagRolledBack == stored.FlagRolledBack {
 		q = new(queue) // Such a message goes into the log, and into no queue.
 	}
-	first, ids := q.max(), make([]string, len(entries))
+	first, ids := q.next(), make([]string, len(entries))
 	r := stored.Record{
 		Topic: name, QueueID: int32(id), SysFlag: int32(c.number("sysFlag", 0)),
 		BornTime: c.number("bornTimestamp", 0), BornHost: c.conn.remote, StoreTime: time.Now().UnixMilli(),

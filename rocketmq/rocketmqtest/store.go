@@ -43,7 +43,9 @@ func (t *topic) queue(id int) *queue {
 type queue struct {
 	min     int64
 	entries []entry
-	changed chan struct{} // nil unless a pull waits
+	// unindexed counts the last entries, which cannot be read yet.
+	unindexed int
+	changed   chan struct{} // nil unless a pull waits
 }
 
 type entry struct {
@@ -54,13 +56,17 @@ type entry struct {
 	damage     Damage
 }
 
-func (q *queue) max() int64 { return q.min + int64(len(q.entries)) }
+// max is the offset after the last message that can be read.
+func (q *queue) max() int64 { return q.next() - int64(q.unindexed) }
+
+// next is the offset that the next message gets.
+func (q *queue) next() int64 { return q.min + int64(len(q.entries)) }
 
 func (q *queue) clamp(offset int64) int64 { return min(max(offset, q.min), q.max()) }
 
 // firstAt returns the offset of the first message stored at or after a time.
 func (q *queue) firstAt(millis int64) int64 {
-	return q.min + int64(sort.Search(len(q.entries), func(i int) bool { return q.entries[i].storeTime >= millis }))
+	return q.min + int64(sort.Search(len(q.entries)-q.unindexed, func(i int) bool { return q.entries[i].storeTime >= millis }))
 }
 
 func (q *queue) watch() <-chan struct{} {
@@ -82,12 +88,17 @@ const recordOverhead = 116
 
 // store gives r its place and appends it to its queue.
 func (b *Broker) store(q *queue, r *stored.Record, damage Damage) {
-	r.QueueOffset, r.LogOffset, r.StoreHost, r.CRC = q.max(), b.logOffset, b.server.bound, stored.Checksum(r.Body)
+	r.QueueOffset, r.LogOffset, r.StoreHost, r.CRC = q.next(), b.logOffset, b.server.bound, stored.Checksum(r.Body)
 	record := stored.AppendRecord(make([]byte, 0, recordOverhead+len(r.Topic)+len(r.Body)+len(r.Properties)), r)
 	b.logOffset += int64(len(record))
 	q.entries = append(q.entries, entry{
 		record: record, properties: record[len(record)-len(r.Properties):], storeTime: r.StoreTime,
 		tagHash: stored.TagHash(string(stored.Property(r.Properties, stored.PropertyTag))), damage: damage,
 	})
+	if b.indexHeld {
+		q.unindexed++
+		return
+	}
+	b.indexOffset = b.logOffset
 	q.wake()
 }
