@@ -68,6 +68,33 @@ func TestOnlyAckedMessagesAreCommitted(t *testing.T) {
 	}
 }
 
+func TestExpiredMessagesEndASubscriptionUnlessItMaySkipThem(t *testing.T) {
+	broker, cluster := embedded(t)
+	for _, body := range []string{"0", "1", "2", "3"} {
+		broker.Append("news", 0, rocketmqtest.Message{Body: []byte(body)})
+	}
+	broker.SetGroupOffset("g-news", "news", 0, 1)
+	broker.Trim("news", 0, 3)
+	subscribe := func(config pubsub.SubscriberConfig) (first *message.Message, closing error) {
+		config.Cluster, config.Group = cluster, "g"
+		subscriber, err := pubsub.NewSubscriber(config)
+		testkit.Must(t, err)
+		messages, err := subscriber.Subscribe(t.Context(), "news")
+		testkit.Must(t, err)
+		return <-messages, subscriber.Close()
+	}
+	first, err := subscribe(pubsub.SubscriberConfig{})
+	if first != nil {
+		t.Fatalf("got message %s, after two that are lost", first.Payload)
+	}
+	testkit.WantError(t, err, "offset 1 is outside the range 3 to 4", "SkipLost")
+	first, err = subscribe(pubsub.SubscriberConfig{SkipLost: true})
+	testkit.Must(t, err)
+	if first == nil || string(first.Payload) != "3" {
+		t.Errorf("got %v, want message 3", first)
+	}
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	_, cluster := embedded(t)
 	_, err := pubsub.NewSubscriber(pubsub.SubscriberConfig{Cluster: cluster})

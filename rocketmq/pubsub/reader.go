@@ -3,6 +3,7 @@ package pubsub
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -24,7 +25,7 @@ type reader struct {
 }
 
 func (s *subscription) startReader(queue rocketmq.Queue, offset int64) *reader {
-	// The start is committed too, or the next owner of a queue that began at its end would begin at a later one.
+	// The start is committed too, so that the next owner notices if the messages from there expire.
 	r := &reader{subscription: s, queue: queue, committed: -1, exited: make(chan struct{})}
 	r.next.Store(offset)
 	r.holding, r.stopHolding = context.WithCancel(s.ctx)
@@ -48,11 +49,15 @@ func (r *reader) stop() {
 func (r *reader) readBatch() bool {
 	batch, err := r.consumer.PollQueue(r.reading, r.queue)
 	if outside, ok := errors.AsType[*rocketmq.OffsetError](err); ok {
-		r.Cluster.Logger.Error("going on from the queue's oldest message", "error", err)
+		if !r.SkipLost {
+			r.fail(fmt.Errorf("%w; to go on with what the queue holds now, move the group's offset or set SkipLost", err))
+			return false
+		}
+		r.owner.alarms.Error("going on from the queue's oldest message", "error", err)
 		return r.consumer.Seek(r.reading, r.queue, rocketmq.AtOffset(outside.Range.Min)) == nil
 	}
 	if _, damaged := errors.AsType[*rocketmq.MessageError](err); damaged {
-		r.Cluster.Logger.Error("a queue has stopped at a message that cannot be read; to skip it, move the group's offset past it and subscribe again", "error", err)
+		r.owner.alarms.Error("a queue has stopped at a message that cannot be read; to skip it, move the group's offset past it and subscribe again", "error", err)
 	}
 	if err != nil {
 		return false

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -16,7 +17,8 @@ import (
 
 // SubscriberConfig describes a [Subscriber]. The cluster's name servers, and Group or GroupOf, are required.
 type SubscriberConfig struct {
-	// Cluster should have a Logger, since Watermill gives a subscription no other way to report trouble.
+	// Cluster should have a Logger, which is told of outages. Without one, only what stops a queue or
+	// loses messages is logged, to the default logger.
 	Cluster rocketmq.Config
 	// Group is shared by the subscribers that split a topic's messages. All members of a RocketMQ group
 	// must read the same topics, so each topic gets a group of its own, named Group-TOPIC.
@@ -26,6 +28,9 @@ type SubscriberConfig struct {
 	Filter  rocketmq.Filter
 	// Start is where a new group begins. The default is the oldest message.
 	Start rocketmq.Position
+	// SkipLost lets a queue go on from its oldest message when the next has expired, or its topic was made
+	// anew. By default the subscription ends, and [Subscriber.Close] returns the reason.
+	SkipLost bool
 	// Guard is that of [rocketmq.PullConfig]. With [rocketmq.GuardStop] an intruder closes the subscription.
 	Guard rocketmq.GuardMode
 	// NackDelay is the wait before a message that was nacked comes again. The default is 100 ms.
@@ -43,6 +48,10 @@ type Subscriber struct {
 
 	mu      sync.Mutex // keeps a subscription from starting while Close waits
 	running sync.WaitGroup
+
+	alarms *slog.Logger
+	// failure is why the first subscription that ended by itself did so.
+	failure atomic.Pointer[error]
 }
 
 var (
@@ -65,8 +74,9 @@ func NewSubscriber(config SubscriberConfig) (*Subscriber, error) {
 		return nil, err
 	}
 	config.NackDelay, config.Queues = cmp.Or(config.NackDelay, 100*time.Millisecond), cmp.Or(config.Queues, 8)
+	alarms := cmp.Or(config.Cluster.Logger, slog.Default())
 	config.Cluster.Logger = cmp.Or(config.Cluster.Logger, slog.New(slog.DiscardHandler))
-	s := &Subscriber{config: config}
+	s := &Subscriber{config: config, alarms: alarms}
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	return s, client.Close()
 }
@@ -83,7 +93,8 @@ func (s *Subscriber) SubscribeInitialize(topic string) error {
 	return errors.Join(err, client.Close())
 }
 
-// Subscribe joins the topic's group. The channel closes when the context ends or the subscriber closes.
+// Subscribe joins the topic's group. The channel closes when the context ends, the subscriber closes or
+// messages turn out to be lost.
 func (s *Subscriber) Subscribe(ctx context.Context, topic string) (<-chan *message.Message, error) {
 	s.mu.Lock()
 	if s.lifetime.Err() != nil {
@@ -99,7 +110,7 @@ func (s *Subscriber) Subscribe(ctx context.Context, topic string) (<-chan *messa
 		cancel()
 		s.running.Done()
 	}
-	sub := &subscription{SubscriberConfig: s.config, ctx: ctx, end: cancel, out: make(chan *message.Message), readers: map[rocketmq.Queue]*reader{}}
+	sub := &subscription{SubscriberConfig: s.config, owner: s, ctx: ctx, end: cancel, out: make(chan *message.Message), readers: map[rocketmq.Queue]*reader{}}
 	if err := sub.open(topic); err != nil {
 		done()
 		return nil, err
@@ -111,11 +122,14 @@ func (s *Subscriber) Subscribe(ctx context.Context, topic string) (<-chan *messa
 	return sub.out, nil
 }
 
-// Close ends every subscription, and commits what was acknowledged.
+// Close ends every subscription, and commits what was acknowledged. It fails if one had ended for lost messages.
 func (s *Subscriber) Close() error {
 	s.mu.Lock()
 	s.end()
 	s.mu.Unlock()
 	s.running.Wait()
+	if failure := s.failure.Load(); failure != nil {
+		return *failure
+	}
 	return nil
 }

@@ -20,6 +20,7 @@ const (
 // A subscription is one member of a group.
 type subscription struct {
 	SubscriberConfig
+	owner    *Subscriber
 	ctx      context.Context
 	end      context.CancelFunc
 	out      chan *message.Message
@@ -63,6 +64,13 @@ func (s *subscription) run() {
 	}
 	_ = s.client.Close() // It never fails, and revokes every queue.
 	close(s.out)
+}
+
+// fail ends the subscription, since Watermill gives it no other way to tell its reader.
+func (s *subscription) fail(err error) {
+	s.owner.alarms.Error("a subscription has ended", "error", err)
+	s.owner.failure.CompareAndSwap(nil, &err)
+	s.end()
 }
 
 func (s *subscription) assign(_ context.Context, starts map[rocketmq.Queue]int64) {
