@@ -46,6 +46,7 @@ type Config struct {
 	Topic, Group string
 	Filter       rocketmq.Filter
 	Guard        rocketmq.GuardMode
+	Unordered    bool
 
 	Batch, Receives, Concurrency int
 	Invisible, Poll, Timeout     time.Duration

@@ -23,7 +23,8 @@ func TestDelivery(t *testing.T) {
 	cluster := clusters.Get(t, proxiedLab)
 	testkit.Together(t, kinds, func(t *testing.T, k kind) {
 		testkit.Together(t, map[string]func(*testing.T, *lab.Cluster, kind){
-			"success": success, "places": places, "failures": failures, "slow": slowWork, "dead": deadLetters, "fifo": order, "filters": filters, "stop": stopGivesBack,
+			"success": success, "places": places, "failures": failures, "slow": slowWork, "dead": deadLetters, "fifo": order, "fifo groups": fifoGroups,
+			"filters": filters, "stop": stopGivesBack,
 		}, func(t *testing.T, test func(*testing.T, *lab.Cluster, kind)) { test(t, cluster, k) })
 	})
 }
@@ -186,6 +187,34 @@ func order(t *testing.T, cluster *lab.Cluster, k kind) {
 	byGroup := func(a, b string) int { return int(a[0]) - int(b[0]) }
 	same(t, slices.SortedStableFunc(slices.Values(r.out.Rows()), byGroup), sorted(all)...)
 	same(t, slices.SortedStableFunc(slices.Values(r.tried()), byGroup), sorted(r.tried())...)
+}
+
+// The topic is FIFO, and the groups are one that the source creates and one that keeps no order.
+func fifoGroups(t *testing.T, cluster *lab.Cluster, k kind) {
+	r := newRig(t, cluster, k, lab.Retries{FIFO: true})
+	r.step = func(m message) error {
+		if m.Value == "00000" && m.Attempt == 1 && !r.config.Unordered {
+			return errOnPurpose
+		}
+		return nil
+	}
+	for _, n := range numbers(0, 5) {
+		r.sendMessages(rocketmq.Outgoing{Body: []byte(n), Group: "a"})
+	}
+	r.config.Group += "-new"
+	w := r.run()
+	r.awaitRows(numbers(0, 5)...)
+	testkit.Must(t, w.Stop())
+	same(t, r.out.Rows(), numbers(0, 5)...)
+
+	r.config.Group += "-plain"
+	testkit.Must(t, cluster.CreateGroup(t.Context(), r.config.Group))
+	w = r.run()
+	testkit.Await(t, "the job has started or ended", func() bool { return w.Ended() || w.Health().Phase == pipelines.Running })
+	testkit.WantError(t, w.Stop(), "is FIFO but group", "-o true -g "+r.config.Group, "unordered: true")
+	r.config.Unordered = true
+	r.run()
+	testkit.Await(t, "the unordered group has read too", func() bool { return len(r.out.Rows()) == 10 })
 }
 
 func filters(t *testing.T, cluster *lab.Cluster, k kind) {

@@ -37,7 +37,7 @@ var kinds = map[string]kind{
 	"simple": {func(c push.Config) source.Source[message] {
 		return simple.New(simple.Config{
 			Endpoint: c.Endpoint, NameServers: c.NameServers, Credentials: c.Credentials, TLS: c.TLS,
-			Topic: c.Topic, Group: c.Group, Filter: c.Filter, Timeout: c.Timeout, Invisible: 10 * time.Second,
+			Topic: c.Topic, Group: c.Group, Filter: c.Filter, Unordered: c.Unordered, Timeout: c.Timeout, Invisible: 10 * time.Second,
 		}, messages)
 	}, 10 * time.Second},
 }

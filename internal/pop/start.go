@@ -37,16 +37,24 @@ func (c *consumer) start(ctx context.Context) (b beginning, err error) {
 	if b.route, address, err = c.findProxy(ctx); err != nil {
 		return b, err
 	}
+	// A topic of mixed types takes FIFO messages among others, and its group may well be unordered.
+	ordered := !c.Unordered && slices.Equal(b.route[0].GetAcceptMessageTypes(), []v2.MessageType{v2.MessageType_FIFO})
 	var creation error
 	if len(c.NameServers) > 0 {
 		b.client, err = rocketmq.NewClient(rocketmq.Config{NameServers: c.NameServers, Credentials: c.Credentials, TLS: c.TLS, Logger: c.job.Log()})
+		if err == nil && ordered {
+			// This comes first, since the guard's questions can make a broker create the group without order.
+			creation = b.client.CreateFIFOGroup(ctx, c.Group)
+		}
 		if err == nil && c.Guard != rocketmq.GuardOff {
 			b.guard, err = c.startGuard(ctx, b.client)
 		}
 		if err != nil {
 			return b, err
 		}
-		creation = b.client.CreateGroup(ctx, c.Group)
+		if !ordered {
+			creation = b.client.CreateGroup(ctx, c.Group)
+		}
 	} else if c.Guard != rocketmq.GuardOff {
 		c.job.Log().Warn("the guard cannot check whether a pull consumer uses the group", "group", c.Group, "reason", "the source has no name servers")
 	}
@@ -57,8 +65,12 @@ func (c *consumer) start(ctx context.Context) (b beginning, err error) {
 	if errors.Is(err, rocketmq.ErrGroupNotFound) && creation != nil {
 		return b, fmt.Errorf("%w; %w", err, creation)
 	}
-	if err == nil && !c.policy.Load().fifo && slices.Contains(b.route[0].GetAcceptMessageTypes(), v2.MessageType_FIFO) {
-		c.job.Log().Warn("the topic is FIFO but the group is not, so no order is kept; to keep it, run: mqadmin updateSubGroup -n NAME_SERVER -c CLUSTER -o true -g " + c.Group)
+	if err == nil && ordered && !c.policy.Load().fifo {
+		_ = c.leave(b.session) // The proxy forgets a silent member by itself.
+		b.session.close()
+		return b, fmt.Errorf("topic %s is FIFO but group %s is not, so its messages would be handled out of order; "+
+			"run `mqadmin updateSubGroup -n NAME_SERVER -c CLUSTER -o true -g %[2]s`, which a proxy can take half a minute to see, "+
+			"or set unordered: true (in Go, Unordered)", c.Topic, c.Group)
 	}
 	return b, err
 }

@@ -31,6 +31,8 @@ type Config struct {
 	Filter       rocketmq.Filter
 	// Guard says what the job does when a pull consumer joins the group. By default it goes on and fails its health.
 	Guard rocketmq.GuardMode
+	// Unordered lets a group that keeps no order read a FIFO topic, which is otherwise refused.
+	Unordered bool
 
 	// Concurrency is how many messages the stages work on at once, up to 10,000. The default is 20.
 	Concurrency int
@@ -49,7 +51,7 @@ func New[T any](c Config, bodies codec.Codec[T]) source.Source[T] {
 	concurrency := cmp.Or(c.Concurrency, defaultConcurrency)
 	return pop.New(pop.Config{
 		Push: true, Endpoint: c.Endpoint, NameServers: c.NameServers, Credentials: c.Credentials, TLS: c.TLS,
-		Topic: c.Topic, Group: c.Group, Filter: c.Filter, Guard: c.Guard,
+		Topic: c.Topic, Group: c.Group, Filter: c.Filter, Guard: c.Guard, Unordered: c.Unordered,
 		// A worker that takes few messages at once fetches few, so that the others get them.
 		Concurrency: concurrency, Batch: min(2*concurrency, pop.MaxBatch), Receives: pop.DefaultReceives,
 		Invisible: pop.DefaultInvisible, Poll: pop.MaxPoll, Timeout: cmp.Or(c.Timeout, pop.DefaultTimeout),

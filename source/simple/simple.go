@@ -35,6 +35,8 @@ type Config struct {
 	Filter       rocketmq.Filter
 	// Guard says what the job does when a pull consumer joins the group. By default it goes on and fails its health.
 	Guard rocketmq.GuardMode
+	// Unordered lets a group that keeps no order read a FIFO topic, which is otherwise refused.
+	Unordered bool
 
 	// BatchSize is the most messages in one receive, up to the default of 32.
 	BatchSize int
@@ -61,7 +63,7 @@ const maxReceives = 256
 func New[T any](c Config, bodies codec.Codec[T]) source.Source[T] {
 	config := pop.Config{
 		Endpoint: c.Endpoint, NameServers: c.NameServers, Credentials: c.Credentials, TLS: c.TLS,
-		Topic: c.Topic, Group: c.Group, Filter: c.Filter, Guard: c.Guard,
+		Topic: c.Topic, Group: c.Group, Filter: c.Filter, Guard: c.Guard, Unordered: c.Unordered,
 		Batch: cmp.Or(c.BatchSize, pop.MaxBatch), Receives: cmp.Or(c.Receives, pop.DefaultReceives),
 		Invisible: cmp.Or(c.Invisible, pop.DefaultInvisible), Poll: cmp.Or(c.LongPoll, pop.MaxPoll),
 		Timeout: cmp.Or(c.Timeout, pop.DefaultTimeout), Rate: c.RateLimit, Backoff: slices.Clone(c.Backoff),

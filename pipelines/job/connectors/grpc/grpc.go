@@ -40,7 +40,8 @@ type receiver struct {
 	endpoint
 	NameServers []string `key:"nameservers" example:"${NAMESRV:-127.0.0.1:9876}" doc:"Let the guard ask the brokers, and the source create its group"`
 	sources.Consumer
-	Timeout time.Duration `key:"timeout" default:"15m" doc:"How long the steps may take over a message"`
+	Timeout   time.Duration `key:"timeout" default:"15m" doc:"How long the steps may take over a message"`
+	Unordered bool          `key:"unordered" doc:"Lets a group that keeps no order read a FIFO topic"`
 }
 
 type pushSource struct {
@@ -51,7 +52,7 @@ type pushSource struct {
 func (p *pushSource) BuildSource(s build.Scope, usage *record.Usage) build.Input {
 	return s.InputOf(push.New(push.Config{
 		Endpoint: p.Endpoint, NameServers: p.NameServers, Credentials: p.Credentials(s), TLS: p.TLS.Config(s),
-		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard, Concurrency: p.Concurrency, Timeout: p.Timeout,
+		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard, Unordered: p.Unordered, Concurrency: p.Concurrency, Timeout: p.Timeout,
 	}, usage.MetadataCodec()), nil)
 }
 
@@ -68,7 +69,7 @@ type simpleSource struct {
 func (p *simpleSource) BuildSource(s build.Scope, usage *record.Usage) build.Input {
 	return s.InputOf(simple.New(simple.Config{
 		Endpoint: p.Endpoint, NameServers: p.NameServers, Credentials: p.Credentials(s), TLS: p.TLS.Config(s),
-		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard, Timeout: p.Timeout,
+		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard, Unordered: p.Unordered, Timeout: p.Timeout,
 		BatchSize: p.BatchSize, Receives: p.Receives, RateLimit: float64(p.RateLimit), Invisible: p.Invisible, LongPoll: p.LongPoll, Backoff: p.Backoff,
 	}, usage.MetadataCodec()), nil)
 }
