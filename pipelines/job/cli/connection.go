@@ -39,6 +39,7 @@ type connection struct {
 
 	tls                       bool
 	ca, cert, key, serverName string
+	peekGroup                 string
 }
 
 func (c *connection) addFlags(command *cobra.Command) {
@@ -63,6 +64,7 @@ func (c *connection) newClient() (*rocketmq.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.PeekGroup = c.peekGroup
 	return rocketmq.NewClient(config)
 }
 

@@ -103,6 +103,7 @@ func parseStart(text string, now time.Time) (time.Time, error) {
 }
 
 func (t *tailing) run(ctx context.Context) error {
+	t.peekGroup = t.group
 	client, err := t.newClient()
 	if err != nil {
 		return err
