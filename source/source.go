@@ -32,6 +32,8 @@ type Job struct {
 	Store string
 	// KeepBodies asks for each record's bytes as well, since the job has dead letters.
 	KeepBodies bool
+	// Stateless says that no stage waits for event time, so [Batch.Drained] is only shown and need not be exact.
+	Stateless bool
 }
 
 // Info is what a job knows of a source without connecting to it.
@@ -128,8 +130,9 @@ type Batch[T any] struct {
 	Stamps []Stamp
 	// Next is the offset at which reading goes on.
 	Next int64
-	// Drained, if not zero, is a local time at which the server held nothing at or after Next. A
-	// reader with nothing to read says so every few seconds, or the split holds event time back.
+	// Drained, if not zero, is a local time at which the server held nothing at or after Next, not even
+	// what it could not serve yet. A reader with nothing to read says so every few seconds, or the split
+	// holds event time back.
 	Drained time.Time
 }
 

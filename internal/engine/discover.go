@@ -2,8 +2,14 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/sluice/sluice/internal/extent"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/source"
 )
 
 const discoverEvery = 5 * time.Second
@@ -12,15 +18,25 @@ const discoverEvery = 5 * time.Second
 func (j *job) discover(ctx context.Context) {
 	ticker := time.NewTicker(discoverEvery)
 	defer ticker.Stop()
+	unread := j.monitor.trouble("finding new queues")
+	defer unread.forget()
 	for warned := map[int]bool{}; ; {
+		var faults []error
 		for _, stage := range j.graph.Sources {
 			if stage.Info.Bounded {
 				continue
 			}
-			// Readers and the lease report the same outages, so a failure just waits for the next round.
-			if err := j.discoverIn(ctx, stage.Name, warned); err != nil && ctx.Err() == nil {
+			// Readers and the lease report most outages, but none knows of a queue that has yet to be added.
+			if err := j.discoverIn(ctx, stage, warned); errors.Is(err, extent.ErrUnread) {
+				faults = append(faults, inStage(stage.Name, err))
+			} else if err != nil && ctx.Err() == nil {
 				j.Log.Debug("cannot look for new queues", "stage", stage.Name, "error", err)
 			}
+		}
+		if len(faults) == 0 {
+			unread.clear()
+		} else if ctx.Err() == nil {
+			unread.set(errors.Join(faults...))
 		}
 		select {
 		case <-ctx.Done():
@@ -30,10 +46,10 @@ func (j *job) discover(ctx context.Context) {
 	}
 }
 
-func (j *job) discoverIn(ctx context.Context, stage string, warned map[int]bool) error {
+func (j *job) discoverIn(ctx context.Context, from *flow.Source, warned map[int]bool) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	record := j.catalog.current()
+	record, stage := j.catalog.current(), from.Name
 	splits, err := j.conns[stage].Discover(ctx, func(id string) bool {
 		i := slices.IndexFunc(record.Splits, func(s splitRecord) bool { return s.is(stage, id) })
 		if i >= 0 && record.Splits[i].Retired && !warned[i] {
@@ -45,8 +61,22 @@ func (j *job) discoverIn(ctx context.Context, stage string, warned map[int]bool)
 	if err != nil || len(splits) == 0 {
 		return err
 	}
+	splits, unplaced := j.place(ctx, record, from, splits)
 	for _, split := range splits {
-		j.Log.Info("found a new queue", "stage", stage, "queue", split.Label)
+		j.Log.Info("found a new queue", "stage", stage, "queue", split.Label, "start", split.Start)
 	}
-	return j.catalog.amend(ctx, func(r *jobRecord) { r.addSplits(stage, splits) })
+	return errors.Join(unplaced, j.catalog.amend(ctx, func(r *jobRecord) { r.addSplits(stage, splits) }))
+}
+
+// place starts splits that were found after the plan by the source's rule. It returns those that it could, even with an error.
+func (j *job) place(ctx context.Context, record *jobRecord, stage *flow.Source, splits []source.Split) ([]source.Split, error) {
+	planner, able := stage.Given.(extent.Planner)
+	if !able || len(splits) == 0 {
+		return splits, nil
+	}
+	placed, err := planner.Place(ctx, record.source(stage.Name).Rule, splits, j.Log)
+	if err != nil {
+		err = fmt.Errorf("%w: %w", extent.ErrUnread, err)
+	}
+	return placed, err
 }

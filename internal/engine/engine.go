@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -67,6 +68,14 @@ func Run(ctx context.Context, graph *flow.Graph, config Config, monitor *Monitor
 	}()
 
 	if finished, err = j.open(ctx); finished {
+		// A job that has since been changed is not loaded, and its sources cannot speak for the one that ran.
+		if j.catalog.current() != nil {
+			err = j.audit(ctx, lenient)
+		}
+		if err != nil {
+			finished = false
+			return err
+		}
 		j.Log.Info("the job has already finished; to run it again, reset it", "store", j.Store.String())
 		return nil
 	}
@@ -76,8 +85,13 @@ func Run(ctx context.Context, graph *flow.Graph, config Config, monitor *Monitor
 	if err != nil {
 		return err
 	}
-	j.Log.Info("starting", "store", j.Store.String(), "queues", j.catalog.current().countSplits(), "delivery", j.delivery())
-	finished, err = newWorker(j).run(ctx)
+	record := j.catalog.current()
+	about := []any{"store", j.Store.String(), "queues", record.countSplits(), "delivery", j.delivery()}
+	if brokers := record.brokers(); len(brokers) > 0 {
+		about = append(about, "brokers", strings.Join(brokers, ","))
+	}
+	j.Log.Info("starting", about...)
+	finished, err = j.runAudited(ctx)
 	if !finished {
 		err = errors.Join(err, j.closeTransient())
 	}

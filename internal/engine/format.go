@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/internal/extent"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/state"
 )
@@ -135,6 +136,8 @@ type sourceRecord struct {
 	Input   string `json:"input"`
 	Bounded bool   `json:"bounded"`
 	OwnTime bool   `json:"own_time"`
+	// Rule is zero for a source that was planned under format 1, or that has none.
+	Rule extent.Rule `json:"rule,omitzero"`
 }
 
 // A splitRecord is a queue of a source, or of the shuffle into a keyed stage.

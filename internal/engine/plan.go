@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/sluice/sluice/internal/extent"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/shuffle"
 )
@@ -28,11 +30,24 @@ func (j *job) plan(ctx context.Context) error {
 }
 
 func (j *job) planSource(ctx context.Context, record *jobRecord, stage *flow.Source, fresh bool) error {
+	if planner, able := stage.Given.(extent.Planner); able {
+		rule := planner.Rule(time.Now())
+		if stage.Info.Bounded {
+			rule.Until = rule.Planned
+		}
+		record.setRule(stage.Name, rule)
+	}
 	splits, err := j.conns[stage.Name].Plan(ctx, fresh)
 	if err == nil && len(splits) == 0 {
 		err = fmt.Errorf("%s has nothing that can be read", stage.Info.Input)
 	}
 	record.addSplits(stage.Name, splits)
+	if err == nil && stage.Info.Bounded {
+		err = j.auditSource(ctx, record, stage, strict)
+	}
+	if _, missed := errors.AsType[*extent.MissedError](err); missed {
+		err = fmt.Errorf("%w; see with `mqadmin topicRoute` that every name server lists it as readable, and start the job again", err)
+	}
 	return inStage(stage.Name, err)
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/internal/extent"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/source"
@@ -23,7 +24,7 @@ func describe(name string, graph *flow.Graph) *jobRecord {
 		findKeyed(record.Keyed, s.Stage).From = fmt.Sprintf("%q", slices.Sorted(slices.Values(s.Origins())))
 	}
 	for _, stage := range graph.Sources {
-		record.Sources = append(record.Sources, sourceRecord{stage.Name, stage.Info.Input, stage.Info.Bounded, stage.OwnTime})
+		record.Sources = append(record.Sources, sourceRecord{Stage: stage.Name, Input: stage.Info.Input, Bounded: stage.Info.Bounded, OwnTime: stage.OwnTime})
 	}
 	return record
 }
@@ -35,6 +36,12 @@ func (r *jobRecord) source(stage string) *sourceRecord {
 		return &r.Sources[i]
 	}
 	return nil
+}
+
+// setRule leaves alone the list of sources, which copies of a record share.
+func (r *jobRecord) setRule(stage string, rule extent.Rule) {
+	r.Sources = slices.Clone(r.Sources)
+	r.source(stage).Rule = rule
 }
 
 func findKeyed(stages []keyedRecord, name string) *keyedRecord {

@@ -58,7 +58,7 @@ func (j *job) sortLetters(ctx context.Context, stored *storedJob, letters []Lett
 	redrives, surveyed := map[int][]int64{}, map[string][]extent.Extent{}
 	for _, letter := range letters {
 		if _, found := surveyed[letter.Source]; !found && stored.source(letter.Source) != nil {
-			extents, able, err := j.survey(ctx, letter.Source, extent.Query{})
+			extents, able, err := j.survey(ctx, letter.Source, extent.Query{Places: stored.places(letter.Source)})
 			if err != nil {
 				return nil, err
 			} else if !able {

@@ -87,7 +87,7 @@ func (j *job) move(ctx context.Context, point *savepoint, reset Reset) (plan Res
 		if was := point.Job.source(stage.Name); was == nil || was.Input != stage.Info.Input {
 			continue // it starts as a new source does
 		}
-		moves, err := j.moveSource(ctx, point, stage.Name, reset, unused)
+		moves, err := j.moveSource(ctx, point, stage, reset, unused)
 		if err != nil {
 			return plan, err
 		}
@@ -128,21 +128,20 @@ func queueNames(moves []Move) string {
 	return strings.Join(names, ", ")
 }
 
-func (j *job) moveSource(ctx context.Context, point *savepoint, stage string, reset Reset, unused map[string]int64) (moves []Move, _ error) {
-	record := point.Job
-	extents, able, err := j.survey(ctx, stage, extent.Query{At: reset.Time})
+func (j *job) moveSource(ctx context.Context, point *savepoint, from *flow.Source, reset Reset, unused map[string]int64) (moves []Move, _ error) {
+	record, stage, now := point.Job, from.Name, time.Now()
+	extents, able, err := j.survey(ctx, stage, extent.Query{At: reset.Time, Complete: true})
 	switch {
 	case err != nil:
 		return nil, err
 	case !able:
 		return point.rewind(stage, reset)
 	}
-	for _, e := range extents {
-		if !record.hasSplit(stage, e.ID) {
-			point.Positions[len(record.Splits)] = flow.Position{Offset: e.Start, Latest: flow.Dawn}
-			record.Splits = append(record.Splits, recordOf(stage, e.Split))
-		}
+	if err := j.addFound(ctx, point, from, extents); err != nil {
+		return nil, err
 	}
+	record.setRule(stage, reset.rule(record.source(stage).Rule, now))
+	places := map[string]extent.Place{}
 	for _, i := range record.splitsOf(stage) {
 		split := &record.Splits[i]
 		if split.Retired {
@@ -153,37 +152,93 @@ func (j *job) moveSource(ctx context.Context, point *savepoint, stage string, re
 			return nil, split.errMissing()
 		}
 		move := Move{Source: stage, Queue: split.Label, QueueID: split.ID, From: point.Positions[i].Offset}
-		if move.To, err = reset.target(move, extents[at], len(j.graph.Sources) == 1, unused); err != nil {
+		var chosen bool
+		if move.To, chosen, err = reset.target(move, extents[at], len(j.graph.Sources) == 1, unused); err != nil {
 			return nil, err
+		}
+		if chosen {
+			places[split.ID] = extent.Place{Offset: move.To}
 		}
 		split.Start, split.Stop = move.To, extents[at].Stop
 		point.moveTo(i, move.To)
 		moves = append(moves, move)
 	}
-	return moves, nil
+	return moves, j.renewDigests(ctx, point, stage, places)
 }
 
-func (r Reset) target(move Move, e extent.Extent, onlySource bool, unused map[string]int64) (int64, error) {
+// addFound gives a savepoint the queues that the job had not come upon, where it would have started them.
+func (j *job) addFound(ctx context.Context, point *savepoint, stage *flow.Source, extents []extent.Extent) error {
+	var found []source.Split
+	for _, e := range extents {
+		if !point.Job.hasSplit(stage.Name, e.ID) {
+			found = append(found, e.Split)
+		}
+	}
+	found, err := j.place(ctx, point.Job, stage, found)
+	for _, split := range found {
+		point.Positions[len(point.Job.Splits)] = flow.Position{Offset: split.Start, Latest: flow.Dawn}
+		point.Job.Splits = append(point.Job.Splits, recordOf(stage.Name, split))
+	}
+	return inStage(stage.Name, err)
+}
+
+// renewDigests ties the offsets that a reset has chosen to what their queues hold now.
+func (j *job) renewDigests(ctx context.Context, point *savepoint, stage string, places map[string]extent.Place) error {
+	extents, _, err := j.survey(ctx, stage, extent.Query{Places: places})
+	digests := map[string]uint64{}
+	for _, e := range extents {
+		digests[e.ID] = e.Digest
+	}
+	for _, i := range point.Job.splitsOf(stage) {
+		id := point.Job.Splits[i].ID
+		if _, chosen := places[id]; chosen {
+			position := point.Positions[i]
+			position.Digest = digests[id]
+			point.Positions[i] = position
+		}
+	}
+	return err
+}
+
+// rule returns a source's rule after the reset. A reset of single queues keeps the start of all others.
+func (r Reset) rule(old extent.Rule, now time.Time) extent.Rule {
+	rule := extent.Rule{Planned: now.UnixMilli()}
 	switch {
 	case r.Earliest:
-		return e.Start, nil
 	case r.Latest:
-		return e.Stop, nil
+		rule.Since = now.UnixMilli()
 	case !r.Time.IsZero():
-		return min(max(e.At, e.Start), e.Stop), nil
+		rule.Since = max(r.Time.UnixMilli(), 0)
+	default:
+		rule = old
+	}
+	rule.Until = now.UnixMilli()
+	return rule
+}
+
+// target also says whether the reset chose the offset, or left it as it was.
+func (r Reset) target(move Move, e extent.Extent, onlySource bool, unused map[string]int64) (offset int64, chosen bool, err error) {
+	switch {
+	case r.Earliest:
+		return e.Start, true, nil
+	case r.Latest:
+		return e.Stop, true, nil
+	case !r.Time.IsZero():
+		return min(max(e.At, e.Start), e.Stop), true, nil
 	}
 	name := move.Source + ":" + move.QueueID
 	if _, found := r.Offsets[name]; !found && onlySource {
 		name = move.QueueID
 	}
 	offset, found := r.Offsets[name]
-	if delete(unused, name); !found {
-		return move.From, nil
+	if !found {
+		return move.From, false, nil
 	}
+	delete(unused, name)
 	if offset < e.Start || offset > e.Stop {
-		return 0, fmt.Errorf("%s has no offset %d; give one from %d to %d", move.Queue, offset, e.Start, e.Stop)
+		return 0, false, fmt.Errorf("%s has no offset %d; give one from %d to %d", move.Queue, offset, e.Start, e.Stop)
 	}
-	return offset, nil
+	return offset, true, nil
 }
 
 // rewind serves a source whose offsets only it can make sense of.

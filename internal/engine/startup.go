@@ -100,7 +100,7 @@ func (j *job) openSources(ctx context.Context) error {
 // openSourcesAs takes no id while a job is being planned, which lets a source create shuffle topics.
 func (j *job) openSourcesAs(ctx context.Context, id string) error {
 	for _, stage := range j.graph.Sources {
-		conn, channels, err := stage.Open(ctx, source.Job{ID: id, Logger: j.Log.With("stage", stage.Name), Store: j.Store.String()})
+		conn, channels, err := stage.Open(ctx, source.Job{ID: id, Logger: j.Log.With("stage", stage.Name), Store: j.Store.String(), Stateless: len(j.graph.Keyed) == 0})
 		if err != nil {
 			return inStage(stage.Name, err)
 		}

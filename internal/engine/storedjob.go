@@ -77,6 +77,17 @@ func (s *storedJob) position(split int) flow.Position {
 	return s.saved[s.taskOf(split)].position(split, s.Splits[split])
 }
 
+// places lets a survey refuse a source's queue that is no longer the one which the job has read.
+func (s *storedJob) places(stage string) map[string]extent.Place {
+	places := map[string]extent.Place{}
+	for _, i := range s.splitsOf(stage) {
+		if position := s.position(i); !s.Splits[i].Retired {
+			places[s.Splits[i].ID] = extent.Place{Offset: position.Offset, Digest: position.Digest}
+		}
+	}
+	return places
+}
+
 // unfinished names the sinks and shuffles that have output left to write.
 func (s *storedJob) unfinished() []string {
 	names := map[string]bool{}
@@ -164,7 +175,7 @@ func (j *job) isDrained(ctx context.Context, s *storedJob, stage string) (bool, 
 	if len(splits) == 0 {
 		return true, nil
 	}
-	extents, _, err := j.survey(ctx, stage, extent.Query{})
+	extents, _, err := j.survey(ctx, stage, extent.Query{Complete: true})
 	if err != nil {
 		return false, err
 	}
@@ -173,7 +184,8 @@ func (j *job) isDrained(ctx context.Context, s *storedJob, stage string) (bool, 
 		if i < 0 {
 			return false, s.Splits[split].errMissing()
 		}
-		if !s.saved[s.taskOf(split)].done && s.position(split).Offset < extents[i].Stop {
+		// An offset beyond the end is left to the reader, which says that the queue has lost messages.
+		if !s.saved[s.taskOf(split)].done && s.position(split).Offset != extents[i].Stop {
 			return false, nil
 		}
 	}

@@ -5,8 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/internal/extent"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/source"
 )
 
 // follow loads the job record, after an upgrade if it needs one. A job that has finished gets none.
@@ -140,8 +144,12 @@ func (j *job) fit(ctx context.Context, old *jobRecord, found differences, fresh 
 		var err error
 		if !isKept(stage.Name) {
 			err = j.planSource(ctx, &next, stage, fresh)
-		} else if stage.Info.Bounded && !old.source(stage.Name).Bounded {
-			err = j.planStops(ctx, &next, stage.Name)
+		} else {
+			was := old.source(stage.Name)
+			next.setRule(stage.Name, was.Rule)
+			if stage.Info.Bounded && !was.Bounded {
+				err = j.planStops(ctx, &next, stage)
+			}
 		}
 		if err != nil {
 			return nil, err
@@ -151,15 +159,21 @@ func (j *job) fit(ctx context.Context, old *jobRecord, found differences, fresh 
 }
 
 // planStops makes a source end where its queues do now.
-func (j *job) planStops(ctx context.Context, record *jobRecord, stage string) error {
+func (j *job) planStops(ctx context.Context, record *jobRecord, from *flow.Source) error {
+	stage, rule := from.Name, record.source(from.Name).Rule
+	rule.Until = time.Now().UnixMilli()
+	record.setRule(stage, rule)
 	added, err := j.conns[stage].Discover(ctx, func(id string) bool { return record.hasSplit(stage, id) })
+	if err == nil {
+		added, err = j.place(ctx, record, from, added)
+	}
 	if err != nil {
 		return inStage(stage, err)
 	}
 	record.addSplits(stage, added)
-	splits, err := j.conns[stage].Plan(ctx, true)
+	splits, err := j.presentEnds(ctx, stage)
 	if err != nil {
-		return inStage(stage, err)
+		return err
 	}
 	for _, i := range record.splitsOf(stage) {
 		if at := indexOfSplit(splits, record.Splits[i].ID); at >= 0 {
@@ -169,4 +183,17 @@ func (j *job) planStops(ctx context.Context, record *jobRecord, stage string) er
 		}
 	}
 	return nil
+}
+
+// presentEnds prefers a survey, since a plan would judge the source's start once more, and might refuse it.
+func (j *job) presentEnds(ctx context.Context, stage string) (splits []source.Split, err error) {
+	extents, able, err := j.survey(ctx, stage, extent.Query{Complete: true})
+	if !able {
+		splits, err = j.conns[stage].Plan(ctx, true)
+		return splits, inStage(stage, err)
+	}
+	for _, e := range extents {
+		splits = append(splits, e.Split)
+	}
+	return splits, err
 }

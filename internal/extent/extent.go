@@ -1,4 +1,4 @@
-// Package extent lets a command look at a source's queues without joining its consumer group.
+// Package extent lets the engine look at a source's queues without joining its consumer group.
 package extent
 
 import (
@@ -20,8 +20,18 @@ type Query struct {
 	// Shuffle, if set, names the stage whose shuffle is meant in place of the source's own input.
 	Shuffle string
 	// At, if set, is a time to find the offsets of.
-	At  time.Time
-	Log *slog.Logger
+	At time.Time
+	// Complete waits until all that has been stored so far is counted, which a decision needs and a display does not.
+	Complete bool
+	// Places, by split, are offsets to be verified as a reader would.
+	Places map[string]Place
+	Log    *slog.Logger
+}
+
+// A Place is an offset with the digest of a [source.Verifier], or 0.
+type Place struct {
+	Offset int64
+	Digest uint64
 }
 
 // An Extent is a split whose Start and Stop span all that it holds now.
@@ -31,4 +41,6 @@ type Extent struct {
 	At int64
 	// Shown is the copy of the job's offset that the server has, or -1.
 	Shown int64
+	// Digest is that of the query's place.
+	Digest uint64
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/remoting"
@@ -65,29 +66,36 @@ func (c *Cluster) CreateTopic(ctx context.Context, topic string, queuesPerBroker
 
 // CreateTopic creates a topic for normal messages, or changes its number of queues, and waits until the route shows it.
 func (b *Broker) CreateTopic(ctx context.Context, topic string, queues int) error {
-	return b.setTopic(ctx, topic, "NORMAL", queues, readAndWrite)
+	return b.CreateTopicWith(ctx, topic, queues)
+}
+
+const normalType = "+message.type=NORMAL"
+
+// CreateTopicWith is [Broker.CreateTopic] with further attributes, such as "+queue.type=BatchCQ".
+func (b *Broker) CreateTopicWith(ctx context.Context, topic string, queues int, attributes ...string) error {
+	return b.setTopic(ctx, topic, strings.Join(append([]string{normalType}, attributes...), ","), queues, readAndWrite)
 }
 
 // MakeReadOnly is [Broker.CreateTopic] with no permission to write, which is how operators drain a broker.
 func (b *Broker) MakeReadOnly(ctx context.Context, topic string, queues int) error {
-	return b.setTopic(ctx, topic, "NORMAL", queues, readOnly)
+	return b.setTopic(ctx, topic, normalType, queues, readOnly)
 }
 
 // CreateFIFOTopic is [Broker.CreateTopic] for messages that have a message group.
 func (b *Broker) CreateFIFOTopic(ctx context.Context, topic string, queues int) error {
-	return b.setTopic(ctx, topic, "FIFO", queues, readAndWrite)
+	return b.CreateTopicOfType(ctx, topic, "FIFO", queues)
 }
 
 // CreateTopicOfType is [Broker.CreateTopic] for any type of message, such as DELAY.
 func (b *Broker) CreateTopicOfType(ctx context.Context, topic, messageType string, queues int) error {
-	return b.setTopic(ctx, topic, messageType, queues, readAndWrite)
+	return b.setTopic(ctx, topic, "+message.type="+messageType, queues, readAndWrite)
 }
 
-func (b *Broker) setTopic(ctx context.Context, topic, messageType string, queues, perm int) error {
+func (b *Broker) setTopic(ctx context.Context, topic, attributes string, queues, perm int) error {
 	count := strconv.Itoa(queues)
 	err := b.administer(ctx, "creating topic "+topic, remoting.CreateTopic, "",
 		"topic", topic, "defaultTopic", "TBW102", "readQueueNums", count, "writeQueueNums", count, "perm", strconv.Itoa(perm),
-		"topicFilterType", "SINGLE_TAG", "order", "false", "attributes", "+message.type="+messageType)
+		"topicFilterType", "SINGLE_TAG", "order", "false", "attributes", attributes)
 	if err != nil {
 		return err
 	}

@@ -20,10 +20,9 @@ var _ checkup.Source = (*topic[string])(nil)
 // Examine takes the id of one of the job's workers, so that the guard judges as it would for them.
 func (t *topic[T]) Examine(ctx context.Context, r *findings.Report, job checkup.Job) {
 	config := t.config
-	client, err := rocketmq.NewClient(rocketmq.Config{
-		NameServers: config.NameServers, Namespace: config.Namespace, Credentials: config.Credentials, TLS: config.TLS,
-		ClientID: clientid.New(clientid.Worker(job.ID)),
-	})
+	settings := config.clientConfig(nil)
+	settings.ClientID = clientid.New(clientid.Worker(job.ID))
+	client, err := rocketmq.NewClient(settings)
 	if err != nil {
 		r.Add(findings.Fault, findings.Source, err.Error(), "mend the source's settings")
 		return
@@ -54,7 +53,7 @@ func (t *topic[T]) Examine(ctx context.Context, r *findings.Report, job checkup.
 
 // examineUnused looks for the traces of a run whose store was lost.
 func (c *conn) examineUnused(ctx context.Context, r *findings.Report) {
-	if read, known := c.queuesRead(ctx, r, c.Group); read > 0 {
+	if read, known := c.queuesRead(ctx, r, c.Group, 1); read > 0 {
 		r.Add(findings.Fault, findings.Group, "the store knows nothing of this job, but group "+c.Group+" has already read from topic "+c.Topic+", so the store may have been lost",
 			"point the job at the right store, start from the group's offsets (start: group), or start afresh (--fresh)")
 	} else if known {
@@ -64,23 +63,36 @@ func (c *conn) examineUnused(ctx context.Context, r *findings.Report) {
 
 func (c *conn) examineTakeover(ctx context.Context, r *findings.Report) {
 	group := c.startGroup()
-	if read, known := c.queuesRead(ctx, r, group); read > 0 {
-		r.Pass(findings.Group, fmt.Sprintf("the job takes over from group %s, which has read from %d of the queues", group, read))
+	if read, known := c.queuesRead(ctx, r, group, 0); read > 0 {
+		r.Pass(findings.Group, fmt.Sprintf("the job takes over from group %s, which has an offset in %d of the queues", group, read))
 	} else if known {
-		r.Add(findings.Warning, findings.Group, "the job is to take over from group "+group+", which has read nothing from topic "+c.Topic, "check that group's name, or choose another start")
+		level := findings.Warning
+		if c.needsOffsets() {
+			level = findings.Fault
+		}
+		r.Add(level, findings.Group, "the job is to take over from group "+group+", which has read nothing from topic "+c.Topic, "check that group's name, or choose another start")
+	}
+	if c.LeaveRetries || r.HasFault() {
+		return
+	}
+	if count, err := c.client.RetryBacklog(ctx, group); err != nil {
+		r.Add(findings.Fault, findings.Group, fmt.Sprintf("the retries of group %s cannot be counted: %v", group, err), "mend that, or "+leaveRetries)
+	} else if count > 0 {
+		r.Add(findings.Fault, findings.Group, fmt.Sprintf("group %s has %d messages waiting for a retry, which a pull job does not read", group, count),
+			"let its old consumer finish them, or "+leaveRetries)
 	}
 }
 
-// queuesRead counts those in which a group's offset is above zero. It reports a failure that no earlier fault explains.
-func (c *conn) queuesRead(ctx context.Context, r *findings.Report, group string) (_ int64, known bool) {
+// queuesRead counts those in which a group has at least some offset. It reports a failure that no earlier fault explains.
+func (c *conn) queuesRead(ctx context.Context, r *findings.Report, group string, least int64) (_ int64, known bool) {
 	var read atomic.Int64
 	var asking errgroup.Group
 	asking.SetLimit(lookups)
 	queues, err := c.client.Queues(ctx, c.Topic)
 	for _, queue := range queues {
 		asking.Go(func() error {
-			offset, _, err := c.client.GroupOffset(ctx, group, queue)
-			if offset > 0 {
+			offset, found, err := c.client.GroupOffset(ctx, group, queue)
+			if found && offset >= least {
 				read.Add(1)
 			}
 			return err

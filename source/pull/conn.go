@@ -1,6 +1,7 @@
 package pull
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,9 +10,12 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/clientid"
 	"github.com/sluice/sluice/internal/devbroker"
+	"github.com/sluice/sluice/internal/extent"
 	"github.com/sluice/sluice/internal/telemetry"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/source"
@@ -31,10 +35,9 @@ type conn struct {
 // connect also prepares the topics of a job's shuffles. One consumer reads them all, since a broker
 // keeps one set of topics for a group.
 func connect(ctx context.Context, config Config, job source.Job, shuffleTopics []string) (*conn, error) {
-	client, err := rocketmq.NewClient(rocketmq.Config{
-		NameServers: config.NameServers, Namespace: config.Namespace, Credentials: config.Credentials, TLS: config.TLS,
-		ClientID: clientid.New(clientid.Worker(job.ID)), Logger: job.Logger,
-	})
+	settings := config.clientConfig(job.Logger)
+	settings.ClientID = clientid.New(clientid.Worker(job.ID))
+	client, err := rocketmq.NewClient(settings)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +53,7 @@ func connect(ctx context.Context, config Config, job source.Job, shuffleTopics [
 			}
 		}
 		c.consumer, err = client.NewPullConsumer(ctx, rocketmq.PullConfig{
-			Group: config.Group, Topics: topics, Guard: config.Guard,
+			Group: config.Group, Topics: topics, Guard: config.Guard, WatchIndex: !job.Stateless && !config.StopAtEnd,
 			PrefetchBytes: config.PrefetchBytes, MaxBodyBytes: config.MaxBodyBytes, OnOffsetReset: c.mirrors.onOffsetReset,
 		})
 		return err
@@ -88,6 +91,29 @@ func ask[T any](ctx context.Context, question func(context.Context) (T, error)) 
 	return answer, err
 }
 
+func queuesOf(ctx context.Context, client *rocketmq.Client, topic string) ([]rocketmq.Queue, error) {
+	return ask(ctx, func(ctx context.Context) ([]rocketmq.Queue, error) { return client.Queues(ctx, topic) })
+}
+
+// lookups bounds the queues that are asked about at once.
+const lookups = 32
+
+// forEach calls do for every item, even after an error, and returns the first error.
+func forEach[T any](items []T, do func(i int, item T) error) error {
+	var group errgroup.Group
+	group.SetLimit(lookups)
+	for i, item := range items {
+		group.Go(func() error { return do(i, item) })
+	}
+	return group.Wait()
+}
+
+// awaitIndexes waits until all that has been sent to the queues is counted in their ranges.
+func awaitIndexes(ctx context.Context, client *rocketmq.Client, queues []rocketmq.Queue) error {
+	oneOfEachBroker := slices.CompactFunc(slices.Clone(queues), func(a, b rocketmq.Queue) bool { return a.Broker == b.Broker })
+	return forEach(oneOfEachBroker, func(_ int, queue rocketmq.Queue) error { return client.AwaitIndex(ctx, queue) })
+}
+
 func (c *conn) Discover(ctx context.Context, known func(id string) bool) ([]source.Split, error) {
 	queues, err := c.client.Queues(ctx, c.Topic)
 	if err != nil {
@@ -103,10 +129,13 @@ func (c *conn) Discover(ctx context.Context, known func(id string) bool) ([]sour
 			continue // a later `sluice dev`, which a job that is about to be refused must not read
 		}
 		// A new broker that cannot be asked yet must not keep back the queues of the others.
-		extent, rangeErr := c.client.Range(ctx, queue)
-		if split.Start, err = extent.Min, errors.Join(err, rangeErr); rangeErr == nil {
-			splits = append(splits, split)
+		held, rangeErr := c.client.Range(ctx, queue)
+		if rangeErr != nil {
+			err = cmp.Or(err, fmt.Errorf("%w: %w", extent.ErrUnread, rangeErr))
+			continue
 		}
+		split.Start = held.Min
+		splits = append(splits, split)
 	}
 	if len(splits) > 0 {
 		return splits, nil
@@ -149,7 +178,7 @@ func (c *conn) startOver() string {
 	return fmt.Sprintf("delete its checkpoint store (%s) and its output", c.store)
 }
 
-func (c *conn) queueOf(split source.Split) (rocketmq.Queue, error) {
+func (c Config) queueOf(split source.Split) (rocketmq.Queue, error) {
 	slash := strings.LastIndexByte(split.ID, '/')
 	id, err := strconv.Atoi(split.ID[slash+1:])
 	if slash < 0 || err != nil {

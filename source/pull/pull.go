@@ -34,8 +34,11 @@ type Config struct {
 	// stops writing the broker's offsets and fails its health.
 	Guard rocketmq.GuardMode
 
-	// Start applies once, when the job first runs. The default is [Earliest].
+	// Start is fixed when the job first runs, and holds for queues that are found later too. The default is [Earliest].
 	Start Start
+	// LeaveRetries lets a job start from [GroupOffsets] although that group has messages waiting for a
+	// retry, or may have. They are never read.
+	LeaveRetries bool
 	// StopAtEnd ends the job at the end of the topic as it stood when the job first ran. That closes
 	// every window, so a backfill that is to go on live should not set it.
 	StopAtEnd bool
@@ -46,7 +49,18 @@ type Config struct {
 	PrefetchBytes, MaxBodyBytes int
 }
 
-// OutOfRange is a policy for an offset that lies outside its queue's range, as happens when messages
+func (c Config) clientConfig(log *slog.Logger) rocketmq.Config {
+	return rocketmq.Config{NameServers: c.NameServers, Namespace: c.Namespace, Credentials: c.Credentials, TLS: c.TLS, PeekGroup: c.Group, Logger: log}
+}
+
+func (c Config) qualify(name string) string {
+	if c.Namespace == "" {
+		return name
+	}
+	return c.Namespace + "%" + name
+}
+
+// OutOfRange is a policy for an offset that no longer leads to the next message, as happens when messages
 // expire unread or a topic is made anew. A reset loses or repeats messages, and is logged.
 type OutOfRange string
 
@@ -69,7 +83,8 @@ func (policy OutOfRange) reset(bad *rocketmq.OffsetError, log *slog.Logger) (int
 	case neverReset:
 		return 0, fmt.Errorf("%w; the shuffle's messages expired or were lost, so the job must be run again from its start", bad)
 	default:
-		return 0, fmt.Errorf("%w; to go on regardless, set the source's out-of-range policy to %s or %s", bad, ResetToEarliest, ResetToLatest)
+		return 0, fmt.Errorf("%w; to go on with what the queue holds now, run `sluice reset` with --to earliest or a time, "+
+			"and --state keep to keep the job's state, or set the source's out-of-range policy to %s or %s", bad, ResetToEarliest, ResetToLatest)
 	}
 	log.Warn("an offset is out of range and is reset, so the job's output is no longer exact", "error", bad, "to", to)
 	return to, nil
@@ -101,9 +116,9 @@ func (t *topic[T]) Describe() (source.Info, error) {
 	default:
 		faults = append(faults, fmt.Errorf("the out-of-range policy is %q; use %s, %s or %s", c.OutOfRange, StopJob, ResetToEarliest, ResetToLatest))
 	}
-	info := source.Info{Group: c.Group, Input: "topic " + c.Topic, Bounded: c.StopAtEnd}
+	info := source.Info{Group: c.qualify(c.Group), Input: "topic " + c.Topic, Bounded: c.StopAtEnd}
 	if c.Namespace != "" {
-		info.Group, info.Input = c.Namespace+"%"+c.Group, info.Input+" in namespace "+c.Namespace
+		info.Input += " in namespace " + c.Namespace
 	}
 	return info, errors.Join(append(faults, c.Start.err, c.Guard.Validate())...)
 }

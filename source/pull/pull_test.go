@@ -68,9 +68,14 @@ func messages(from, to int) (all []rocketmqtest.Message) {
 
 func (f *fixture) add(queue, from, to int) { f.broker.Append("numbers", queue, messages(from, to)...) }
 
-func (f *fixture) start() (*pipelines.Pipeline, *testkit.Run) {
+func (f *fixture) pipeline() *pipelines.Pipeline {
 	p := pipelines.New(f.job)
 	pipelines.To(pipelines.From(p, "in", pull.New(f.source, codec.JSON[int]())), "out", f.out.Via(nil))
+	return p
+}
+
+func (f *fixture) start() (*pipelines.Pipeline, *testkit.Run) {
+	p := f.pipeline()
 	return p, testkit.Start(f.t, p.Run)
 }
 
@@ -146,12 +151,10 @@ func TestTheStartAppliesOnce(t *testing.T) {
 	f.want(span(5, 9))
 }
 
-func TestTakingOverSurvivesAFailedLookupAndWarnsOfRetries(t *testing.T) {
+func TestTakingOverSurvivesAFailedLookup(t *testing.T) {
 	f := setUp(t, 1, rocketmqtest.Config{})
 	f.add(0, 0, 510)
 	f.broker.SetGroupOffset("copy", "numbers", 0, 500)
-	f.cluster.CreateTopic("%RETRY%copy", 1)
-	f.broker.Append("%RETRY%copy", 0, messages(0, 3)...)
 	var lookups atomic.Int32
 	f.cluster.Intercept(func(r rocketmqtest.Request) (fault rocketmqtest.Fault) {
 		if r.Kind == rocketmqtest.QueryOffset && r.Topic == "numbers" && lookups.Add(1) <= 2 {
@@ -162,9 +165,6 @@ func TestTakingOverSurvivesAFailedLookupAndWarnsOfRetries(t *testing.T) {
 	f.source.Start = pull.GroupOffsets("", pull.Earliest())
 	testkit.Must(t, f.run())
 	f.want(span(500, 510))
-	if !f.log.Has("retry topics") || !f.log.Has("messages=3") {
-		t.Error("the backlog of retries was not warned about")
-	}
 }
 
 func TestALostStoreIsRefused(t *testing.T) {

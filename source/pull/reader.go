@@ -32,7 +32,7 @@ func (c *typedConn[T]) Read(ctx context.Context, split source.Split, offset int6
 	if err := c.checkDevBroker(ctx, queue); err != nil {
 		return nil, err
 	}
-	r := &reader[T]{conn: c, queue: queue, stop: split.Stop, place: stamp.PlaceOf(c.Namespace, queue.Topic, queue.Broker, queue.ID)}
+	r := &reader[T]{conn: c, queue: queue, next: offset, stop: split.Stop, place: stamp.PlaceOf(c.Namespace, queue.Topic, queue.Broker, queue.ID)}
 	r.mirror = c.startMirror(queue)
 	if r.atEnd(offset) {
 		r.ended.Store(&source.Status{End: r.stop})
@@ -50,6 +50,9 @@ type reader[T any] struct {
 	stop   int64
 	place  stamp.Place
 	mirror *mirror
+	// next is where the last batch ended.
+	next   int64
+	proofs proofs
 
 	// ended is set at the stop offset, when the consumer forgets the queue.
 	ended atomic.Pointer[source.Status]
@@ -77,15 +80,16 @@ func (r *reader[T]) noteTraces(messages []rocketmq.Message) {
 func (r *reader[T]) atEnd(offset int64) bool { return r.conn.StopAtEnd && offset >= r.stop }
 
 func (r *reader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
+	r.proofs.begin(r.proofs.at(r.next))
 	pulled, err := r.conn.consumer.PollQueue(ctx, r.queue)
 	if err == nil {
 		defer pulled.Release()
-		batch.Next, batch.Drained = pulled.Next, pulled.Drained
-		if r.decode(pulled.Messages, batch); r.keepsTraces {
-			r.noteTraces(pulled.Messages)
-		}
+		r.fill(batch, pulled)
 	} else {
 		err = r.handle(ctx, err, batch)
+	}
+	if err == nil {
+		r.next = batch.Next
 	}
 	switch {
 	case r.atEnd(batch.Next):
@@ -101,6 +105,19 @@ func (r *reader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
 			"the queue ends at offset %d, but reached %d when the job began; the broker may have lost messages", batch.Next, r.stop)})
 	}
 	return err
+}
+
+func (r *reader[T]) fill(batch *source.Batch[T], pulled *rocketmq.Batch) {
+	batch.Next = pulled.Next
+	// A confirmation that comes with messages is older than they are, and says nothing of silence since.
+	if len(pulled.Messages) == 0 {
+		batch.Drained = pulled.Drained
+	}
+	r.decode(pulled.Messages, batch)
+	r.proofs.note(batch.Offsets, batch.Stored, pulled.Proof)
+	if r.keepsTraces {
+		r.noteTraces(pulled.Messages)
+	}
 }
 
 func (r *reader[T]) decode(messages []rocketmq.Message, batch *source.Batch[T]) {
@@ -150,7 +167,7 @@ func (r *reader[T]) metadata(m *rocketmq.Message) codec.Metadata {
 func (r *reader[T]) handle(ctx context.Context, err error, batch *source.Batch[T]) error {
 	if bad, ok := errors.AsType[*rocketmq.MessageError](err); ok {
 		batch.Bad, batch.Next = append(batch.Bad, source.BadMessage{Offset: bad.Offset, Err: bad.Err}), bad.Offset+1
-		return r.conn.consumer.Seek(ctx, r.queue, rocketmq.AtOffset(batch.Next))
+		return r.seek(ctx, batch.Next)
 	}
 	bad, ok := errors.AsType[*rocketmq.OffsetError](err)
 	if !ok {
@@ -161,7 +178,8 @@ func (r *reader[T]) handle(ctx context.Context, err error, batch *source.Batch[T
 		return err
 	}
 	batch.Next = to
-	return r.conn.consumer.Seek(ctx, r.queue, rocketmq.AtOffset(to))
+	r.proofs.begin(rocketmq.Proof{})
+	return r.seek(ctx, to)
 }
 
 func (r *reader[T]) Status() source.Status {

@@ -4,18 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/source"
 )
 
-// A Start is where a new job begins in each queue.
+// A Start is where a new job begins in each queue. The zero Start is the earliest.
 type Start struct {
-	latest bool
-	at     time.Time
+	earliest, latest bool
+	at               time.Time
 
 	// The fields above are the fallback when fromGroup is set.
 	fromGroup bool
@@ -24,17 +23,18 @@ type Start struct {
 }
 
 // Earliest starts at the oldest message that each queue still holds.
-func Earliest() Start { return Start{} }
+func Earliest() Start { return Start{earliest: true} }
 
-// Latest starts after the last message that each queue holds.
+// Latest starts with the messages that are stored after the job first runs.
 func Latest() Start { return Start{latest: true} }
 
-// AtTime starts at the first message stored at or after a time.
+// AtTime starts at the first message stored at or after a time, which must have come.
 func AtTime(t time.Time) Start { return Start{at: t} }
 
 // GroupOffsets starts where a consumer group left off, which is how a job takes over from an older
 // consumer. An empty name means the job's own group. A queue for which the group has no offset
-// starts at the fallback. Messages that wait in the group's retry topics are warned about, not read.
+// starts at the fallback. With the zero Start as the fallback, a named group must have an offset in some
+// queue, so that a misspelt name is refused. So is a group with retries waiting: see [Config.LeaveRetries].
 func GroupOffsets(group string, fallback Start) Start {
 	if fallback.fromGroup {
 		fallback.err = errors.New("the fallback for a group's offsets must be the earliest, the latest or a time")
@@ -43,43 +43,101 @@ func GroupOffsets(group string, fallback Start) Start {
 	return fallback
 }
 
-// lookups bounds the queues that are asked about at once.
-const lookups = 32
+// clockSlack is how far ahead of this machine's clock a start time may lie.
+const clockSlack = time.Minute
+
+// A queuePlan is what has been learnt of one queue.
+type queuePlan struct {
+	queue       rocketmq.Queue
+	groupOffset int64 // or -1
+	// firstEnd is where the queue ended when it was first asked, before its index had caught up.
+	firstEnd int64
+}
 
 func (c *conn) Plan(ctx context.Context, fresh bool) ([]source.Split, error) {
-	queues, err := ask(ctx, func(ctx context.Context) ([]rocketmq.Queue, error) { return c.client.Queues(ctx, c.Topic) })
+	began := time.Now()
+	if c.Start.at.After(began.Add(clockSlack)) {
+		return nil, fmt.Errorf("the start, %s, is in the future, and the job would read what is stored before it; run the job after that time",
+			c.Start.at.Format(time.RFC3339))
+	}
+	queues, err := queuesOf(ctx, c.client, c.Topic)
+	if err != nil {
+		return nil, err
+	}
+	plans := make([]queuePlan, len(queues))
+	err = untilError(ctx, queues, func(ctx context.Context, i int, queue rocketmq.Queue) (err error) {
+		plans[i], err = c.lookAt(ctx, queue, fresh)
+		return err
+	})
+	if err == nil && c.Start.fromGroup {
+		err = c.checkTakeover(ctx, plans)
+	}
+	if err == nil && (c.StopAtEnd || c.Start.latest || !c.Start.at.IsZero()) {
+		err = awaitIndexes(ctx, c.client, queues)
+	}
 	if err != nil {
 		return nil, err
 	}
 	splits := make([]source.Split, len(queues))
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(lookups)
-	for i, queue := range queues {
-		group.Go(func() (err error) {
-			if !fresh && c.startGroup() != c.Group {
-				if err := c.checkUnused(groupCtx, queue); err != nil {
-					return err
-				}
-			}
-			splits[i], err = c.planQueue(groupCtx, queue)
-			return err
-		})
+	err = untilError(ctx, plans, func(ctx context.Context, i int, plan queuePlan) (err error) {
+		splits[i], err = c.planQueue(ctx, plan, began)
+		return err
+	})
+	return splits, err
+}
+
+// untilError is forEach for calls that wait out an outage, which need not all do so.
+func untilError[T any](ctx context.Context, items []T, do func(ctx context.Context, i int, item T) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	return forEach(items, func(i int, item T) error {
+		if err := do(ctx, i, item); err != nil {
+			cancel(err)
+			return context.Cause(ctx)
+		}
+		return nil
+	})
+}
+
+func (c *conn) lookAt(ctx context.Context, queue rocketmq.Queue, fresh bool) (plan queuePlan, err error) {
+	held, err := c.rangeOf(ctx, queue)
+	plan = queuePlan{queue: queue, groupOffset: -1, firstEnd: held.Max}
+	if err == nil && !fresh && c.startGroup() != c.Group {
+		err = c.checkUnused(ctx, queue)
 	}
-	if err := group.Wait(); err != nil {
-		return nil, err
+	if err == nil && c.Start.fromGroup {
+		plan.groupOffset, err = c.groupOffset(ctx, c.startGroup(), queue)
 	}
-	if c.Start.fromGroup {
-		c.warnOfRetries(ctx)
-	}
-	return splits, nil
+	return plan, err
+}
+
+func (c *conn) rangeOf(ctx context.Context, queue rocketmq.Queue) (rocketmq.Range, error) {
+	return ask(ctx, func(ctx context.Context) (rocketmq.Range, error) { return c.client.Range(ctx, queue) })
 }
 
 // startGroup names the group whose offsets the job starts from, if any.
-func (c *conn) startGroup() string {
+func (c Config) startGroup() string {
 	if c.Start.fromGroup && c.Start.group == "" {
 		return c.Group
 	}
 	return c.Start.group
+}
+
+// needsOffsets says that the job names a group, and no start for the case that it has read nothing.
+func (c Config) needsOffsets() bool {
+	s := c.Start
+	return s.group != "" && s.group != c.Group && !s.earliest && !s.latest && s.at.IsZero()
+}
+
+func (c *conn) checkTakeover(ctx context.Context, plans []queuePlan) error {
+	if c.needsOffsets() && !slices.ContainsFunc(plans, func(plan queuePlan) bool { return plan.groupOffset >= 0 }) {
+		return fmt.Errorf("group %s has no offset in any queue of topic %s; check its name, or say where to begin without one: "+
+			"start_fallback, or in Go the fallback of GroupOffsets", c.startGroup(), c.Topic)
+	}
+	if c.LeaveRetries {
+		return nil
+	}
+	return c.checkRetries(ctx, c.startGroup())
 }
 
 // groupOffset returns -1 if the group has no offset in the queue.
@@ -103,45 +161,37 @@ func (c *conn) checkUnused(ctx context.Context, queue rocketmq.Queue) error {
 	return err
 }
 
-func (c *conn) planQueue(ctx context.Context, queue rocketmq.Queue) (split source.Split, err error) {
-	// The range is asked for last, since a live queue's end moves on.
-	start := int64(-1)
-	if c.Start.fromGroup {
-		if start, err = c.groupOffset(ctx, c.startGroup(), queue); err != nil {
-			return split, err
-		}
-		if start < 0 {
-			c.log.Warn("the group has no offset in a queue, which starts at the fallback", "group", c.startGroup(), "queue", queue.String())
-		}
+func (c *conn) planQueue(ctx context.Context, plan queuePlan, began time.Time) (source.Split, error) {
+	queue := plan.queue
+	offsetAt := func(at time.Time) (int64, error) {
+		return ask(ctx, func(ctx context.Context) (int64, error) { return c.client.OffsetAt(ctx, queue, at) })
 	}
-	if start < 0 && !c.Start.at.IsZero() {
-		if start, err = ask(ctx, func(ctx context.Context) (int64, error) { return c.client.OffsetAt(ctx, queue, c.Start.at) }); err != nil {
-			return split, err
-		}
+	held, err := c.rangeOf(ctx, queue)
+	if err != nil {
+		return source.Split{}, err
 	}
-	extent, err := ask(ctx, func(ctx context.Context) (rocketmq.Range, error) { return c.client.Range(ctx, queue) })
-	switch {
-	case err != nil:
-	case start < 0 && c.Start.latest:
-		start = extent.Max
-	case start < 0:
-		start = extent.Min
-	case start < extent.Min || start > extent.Max:
-		start, err = c.OutOfRange.reset(&rocketmq.OffsetError{Queue: queue, Offset: start, Range: extent}, c.log)
+	if c.Start.fromGroup && plan.groupOffset < 0 {
+		c.log.Warn("the group has no offset in a queue, which starts at the fallback", "group", c.startGroup(), "queue", queue.String())
 	}
-	split = splitOf(queue)
-	if split.Start = start; c.StopAtEnd {
-		split.Stop = extent.Max
+	split := splitOf(queue)
+	switch start := plan.groupOffset; {
+	case start >= held.Min && start <= held.Max:
+		split.Start = start
+	case start >= 0:
+		split.Start, err = c.OutOfRange.reset(&rocketmq.OffsetError{Queue: queue, Offset: start, Range: held}, c.log)
+	case !c.Start.at.IsZero():
+		split.Start, err = offsetAt(c.Start.at)
+	case !c.Start.latest:
+		split.Start = held.Min
+	case held.Max == plan.firstEnd:
+		split.Start = held.Max
+	default:
+		// The queue has grown meanwhile, by old messages that were indexed late or by new ones.
+		split.Start, err = offsetAt(began)
+		split.Start = max(split.Start, plan.firstEnd)
+	}
+	if c.StopAtEnd {
+		split.Start, split.Stop = min(split.Start, held.Max), held.Max
 	}
 	return split, err
-}
-
-func (c *conn) warnOfRetries(ctx context.Context) {
-	group := c.startGroup()
-	switch backlog, err := c.client.RetryBacklog(ctx, group); {
-	case err != nil:
-		c.log.Warn("cannot check whether messages wait in the group's retry topics; this job does not read them", "group", group, "error", err)
-	case backlog > 0:
-		c.log.Warn("messages wait in the group's retry topics, and this job does not read them; let the old consumer finish them", "group", group, "messages", backlog)
-	}
 }

@@ -1,12 +1,8 @@
 package pull
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/extent"
 	"github.com/sluice/sluice/rocketmq"
@@ -19,25 +15,23 @@ func (t *topic[T]) Survey(ctx context.Context, query extent.Query) (found []exte
 	if query.Shuffle != "" {
 		name = shuffleTopic(c.Group, query.Shuffle)
 	}
-	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: c.NameServers, Namespace: c.Namespace, Credentials: c.Credentials, TLS: c.TLS, Logger: query.Log})
+	client, err := rocketmq.NewClient(c.clientConfig(query.Log))
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, client.Close()) }()
 	queues, err := client.Queues(ctx, name)
-	extents, faults := make([]extent.Extent, len(queues)), make([]error, len(queues))
-	var asking errgroup.Group
-	asking.SetLimit(lookups)
-	for i, queue := range queues {
-		asking.Go(func() error {
-			extents[i], faults[i] = surveyQueue(ctx, client, c.Group, queue, query)
-			if faults[i] != nil {
-				return fmt.Errorf("%v: %w", queue, faults[i])
-			}
-			return nil
-		})
+	if err == nil && query.Complete {
+		err = awaitIndexes(ctx, client, queues)
 	}
-	err = cmp.Or(err, asking.Wait())
+	if err != nil {
+		return nil, err
+	}
+	extents, faults := make([]extent.Extent, len(queues)), make([]error, len(queues))
+	err = forEach(queues, func(i int, queue rocketmq.Queue) error {
+		extents[i], faults[i] = surveyQueue(ctx, client, c.Group, queue, query)
+		return faults[i]
+	})
 	for i, e := range extents {
 		if faults[i] == nil {
 			found = append(found, e)
@@ -58,6 +52,13 @@ func surveyQueue(ctx context.Context, client *rocketmq.Client, group string, que
 		return e, err
 	} else if found {
 		e.Shown = shown
+	}
+	if place, asked := query.Places[e.ID]; asked {
+		proof, err := client.Prove(ctx, queue, place.Offset, proofOf(place.Digest, place.Offset))
+		if err != nil {
+			return e, err
+		}
+		e.Digest = digestOf(proof, place.Offset)
 	}
 	// The range is asked for last, since a live queue's end moves on.
 	held, err := client.Range(ctx, queue)

@@ -211,7 +211,12 @@ func TestDoctorComparesTheJobWithItsStore(t *testing.T) {
 		return doctor(t, pullJob(t, "state/counts.db", "other.db", "group: counts", "group: next, start: group, start_group: "+group))
 	}
 	takeOver("counts").counts(0, 0).has(findings.OK, findings.Group, "takes over")
-	takeOver("cuonts").counts(0, 1).has(findings.Warning, findings.Group, "cuonts")
+	takeOver("cuonts").counts(1, 0).has(findings.Fault, findings.Group, "cuonts")
+	takeOver("cuonts, start_fallback: earliest").counts(0, 1).has(findings.Warning, findings.Group, "cuonts")
+	cluster.CreateTopic("%RETRY%counts", 1)
+	cluster.Brokers()[0].Append("%RETRY%counts", 0, rocketmqtest.Message{Body: []byte("{}")})
+	takeOver("counts").has(findings.Fault, findings.Group, "waiting for a retry")
+	takeOver("counts, leave_retries: true").counts(0, 0)
 
 	before, err := os.ReadFile("state/counts.db")
 	testkit.Must(t, err)

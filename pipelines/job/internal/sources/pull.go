@@ -16,7 +16,8 @@ type pullSource struct {
 	Namespace     string           `key:"namespace" doc:"The prefix of topic and group on a shared instance"`
 	Start         string           `key:"start,starter" default:"earliest" doc:"Where a new job begins: earliest, latest, group, or a time such as 2026-01-02T15:04:05+08:00"`
 	StartGroup    string           `key:"start_group" unset:"the job's own" doc:"With start: group, the group whose offsets to take over"`
-	StartFallback string           `key:"start_fallback" default:"earliest" doc:"With start: group, where a queue with no offset begins"`
+	StartFallback string           `key:"start_fallback" default:"earliest" doc:"With start: group, where a queue with no offset begins. Unless it is stated, a start_group with no offset in any queue is refused"`
+	LeaveRetries  bool             `key:"leave_retries" doc:"With start: group, goes on although that group has messages waiting for a retry, which are never read"`
 	Stop          string           `key:"stop" oneof:"latest" example:"latest" unset:"never" doc:"Ends the job at the end of the topic as it stood when the job first ran"`
 	OutOfRange    pull.OutOfRange  `key:"out_of_range" oneof:"stop earliest latest" default:"stop" doc:"What to do when a queue no longer holds the next message"`
 	MaxBodyBytes  settings.Size    `key:"max_body_bytes" default:"16MiB" doc:"A message that is larger, once it is decompressed, is a bad record"`
@@ -28,7 +29,7 @@ func (p *pullSource) BuildSource(s build.Scope, usage *record.Usage) build.Input
 	config := pull.Config{
 		NameServers: p.NameServers, Namespace: p.Namespace, Credentials: p.Credentials(s), TLS: p.TLS.Config(s),
 		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard,
-		Start: p.start(s), StopAtEnd: p.Stop != "", OutOfRange: p.OutOfRange, MaxBodyBytes: int(p.MaxBodyBytes),
+		Start: p.start(s), LeaveRetries: p.LeaveRetries, StopAtEnd: p.Stop != "", OutOfRange: p.OutOfRange, MaxBodyBytes: int(p.MaxBodyBytes),
 	}
 	input := s.InputOf(pull.New(config, usage.MetadataCodec()), p.EventTime)
 	input.Idleness = p.Idleness
@@ -37,9 +38,13 @@ func (p *pullSource) BuildSource(s build.Scope, usage *record.Usage) build.Input
 
 func (p *pullSource) start(s build.Scope) pull.Start {
 	if p.Start == "group" {
-		return pull.GroupOffsets(p.StartGroup, position(s, &p.StartFallback, "earliest, latest"))
+		var fallback pull.Start
+		if s.Given(&p.StartFallback) {
+			fallback = position(s, &p.StartFallback, "earliest, latest")
+		}
+		return pull.GroupOffsets(p.StartGroup, fallback)
 	}
-	s.OnlyWith("start: group", &p.StartGroup, &p.StartFallback)
+	s.OnlyWith("start: group", &p.StartGroup, &p.StartFallback, &p.LeaveRetries)
 	return position(s, &p.Start, "earliest, latest, group")
 }
 
