@@ -29,6 +29,8 @@ type Health struct {
 	Checkpointed time.Time
 	// Paused is the longest that the latest checkpoint on this worker held its task's records up.
 	Paused time.Duration
+	// Brokers names those whose queues the job reads, on any of its workers.
+	Brokers []string
 	// Queues are those that this worker is reading.
 	Queues []QueueHealth
 	// Stages are those on this worker that wait for event time.
@@ -70,6 +72,7 @@ const (
 func (p *Pipeline) Health() Health {
 	h := p.monitor.Health()
 	health := Health{Phase: Phase(h.Phase), Err: h.Err, Read: h.Read, Late: h.Late, Failed: h.Failed, Unmatched: h.Unmatched, Written: h.Written, Checkpointed: h.Checkpointed, Paused: h.Paused}
+	health.Brokers = h.Brokers
 	health.Bounded = !slices.ContainsFunc(p.graph.Sources, func(s *flow.Source) bool { return !s.Info.Bounded || s.Info.Transient })
 	for _, split := range h.Splits {
 		health.Queues = append(health.Queues, QueueHealth(split))

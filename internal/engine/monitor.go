@@ -39,6 +39,7 @@ type Health struct {
 	Paused       time.Duration
 	Splits       []SplitHealth
 	Waits        []Wait
+	Brokers      []string
 }
 
 // SplitHealth is one split that the worker reads.
@@ -195,6 +196,9 @@ func (m *Monitor) Health() Health {
 	health := Health{Phase: cmp.Or(m.phase, Stopped), Read: m.read.Load(), Late: m.late.Load(), Failed: m.failed.Load(), Unmatched: m.unmatched.Load(), Written: m.written.Load(), Paused: time.Duration(m.paused.Load()), Waits: m.waits()}
 	if len(m.saved) > 0 {
 		health.Checkpointed = slices.MinFunc(slices.Collect(maps.Values(m.saved)), time.Time.Compare)
+	}
+	if record := m.tally.record; record != nil {
+		health.Brokers = record.brokers()
 	}
 	troubles := []error{m.err}
 	if health.Phase == Running {

@@ -76,8 +76,12 @@ func (v *liveView) end(s summary) {
 		v.progress.Shutdown()
 	}
 	_ = v.screen.show(nil) // a terminal that has gone needs no clearing
-	fmt.Fprintf(v.screen.terminal, "%s after %v: %s read (%s/s), %s written, %s.\n",
-		strings.ToUpper(s.outcome[:1])+s.outcome[1:], s.took, grouped(s.Read), grouped(s.rate()), grouped(s.Written), leftOut(s.Health))
+	var from string
+	if len(s.Brokers) > 0 {
+		from = " Read from " + strings.Join(s.Brokers, ", ") + "."
+	}
+	fmt.Fprintf(v.screen.terminal, "%s after %v: %s read (%s/s), %s written, %s.%s\n",
+		strings.ToUpper(s.outcome[:1])+s.outcome[1:], s.took, grouped(s.Read), grouped(s.rate()), grouped(s.Written), leftOut(s.Health), from)
 }
 
 // leftOut counts the records that may be missing from a job's results.

@@ -42,5 +42,9 @@ func (v *logView) update(s status) {
 }
 
 func (v *logView) end(s summary) {
-	v.log.Info(s.outcome, "read", s.Read, "written", s.Written, "late", s.Late, "bad", s.Failed, "unmatched", s.Unmatched, "took", s.took, "rate", s.rate())
+	figures := []any{"read", s.Read, "written", s.Written, "late", s.Late, "bad", s.Failed, "unmatched", s.Unmatched, "took", s.took, "rate", s.rate()}
+	if len(s.Brokers) > 0 {
+		figures = append(figures, "brokers", strings.Join(s.Brokers, ","))
+	}
+	v.log.Info(s.outcome, figures...)
 }

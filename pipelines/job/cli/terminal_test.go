@@ -95,7 +95,7 @@ func TestABoundedJobHasABarThatRowsAndLogsDoNotGarble(t *testing.T) {
 	term.await(`\}\nrunning  read \d+  \d+/s  lag \d+ \[=+>-+\] 5\d%  \d+s left$`)
 	close(half)
 	run.want(0)
-	term.await(`\nFinished after \S+: 300 read \([\d,]+/s\), 300 written, 0 late, 1 bad\.$`)
+	term.await(`\nFinished after \S+: 300 read \([\d,]+/s\), 300 written, 0 late, 1 bad\. Read from broker-a\.$`)
 
 	lines := strings.Split(term.text(), "\n")
 	log := regexp.MustCompile(`^time=\d\d:\d\d:\d\d level=`)
