@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -67,14 +68,14 @@ func rigOn(t *testing.T, cluster *lab.Cluster, topic string) *rig {
 	return &rig{t: t, config: producer.Config{NameServers: []string{cluster.NameServer}, Topic: topic, Timeout: time.Minute}}
 }
 
-// startHeldUp runs a job until its health shows a trouble.
-func startHeldUp(t *testing.T, what string, p *pipelines.Pipeline, trouble string) *testkit.Run {
+// startHeldUp runs a job until its health shows the wait.
+func startHeldUp(t *testing.T, what string, p *pipelines.Pipeline) *testkit.Run {
 	run := testkit.Start(t, p.Run)
-	testkit.Await(t, what+" is held up", func() bool { return run.Ended() || p.Health().Err != nil })
+	testkit.Await(t, what+" is held up", func() bool {
+		return run.Ended() || strings.Contains(fmt.Sprint(p.Health().Err), "waiting for the master")
+	})
 	if run.Ended() {
 		t.Errorf("%s has ended with %v, although the broker has confirmed nothing", what, run.Wait())
-	} else {
-		testkit.WantError(t, p.Health().Err, trouble)
 	}
 	return run
 }
@@ -85,7 +86,7 @@ func sinkWaits(delivery pipelines.Delivery, viaProxy bool) wait {
 		if viaProxy {
 			r.config.NameServers = []string{cluster.ProxyRemoting}
 		}
-		run := startHeldUp(t, topic, job(pipelines.Config{Logger: r.log.Logger(), Delivery: delivery}, r.sink(), numbered(200)), "waiting for the master")
+		run := startHeldUp(t, topic, job(pipelines.Config{Logger: r.log.Logger(), Delivery: delivery}, r.sink(), numbered(200)))
 		return func() {
 			testkit.Must(t, run.Wait())
 			r.wantInOrder(readers.Records(t, direct(cluster), topic)(), numbered(200))
@@ -156,7 +157,7 @@ func shuffleWaits(t *testing.T, cluster *lab.Cluster, topic string) func() {
 	sums := operators.Aggregate(operators.KeyBy(records, func(record) string { return "all" }), "sum", operators.Tumbling(time.Hour),
 		operators.Fold(func(sum int, r record) (int, error) { return sum + r.Number, nil }))
 	pipelines.To(operators.Map(sums, "value", func(w operators.Windowed[string, int]) (int, error) { return w.Value, nil }), "out", out.Via(nil))
-	run := startHeldUp(t, topic, p, "waiting for the master")
+	run := startHeldUp(t, topic, p)
 	return func() {
 		testkit.Must(t, run.Wait())
 		if got := out.Rows(); !slices.Equal(got, []int{190}) {
@@ -168,7 +169,7 @@ func shuffleWaits(t *testing.T, cluster *lab.Cluster, topic string) func() {
 func grpcWaits(t *testing.T, cluster *lab.Cluster, topic string) func() {
 	r := rigOn(t, cluster, topic)
 	to := proxy.New(proxy.Config{Endpoint: cluster.ProxyGRPC, Topic: topic, Timeout: time.Minute}, codec.JSON[record](), readers.ByTask)
-	run := startHeldUp(t, topic, job(pipelines.Config{Logger: r.log.Logger()}, to, numbered(200)), "waiting for the master")
+	run := startHeldUp(t, topic, job(pipelines.Config{Logger: r.log.Logger()}, to, numbered(200)))
 	return func() {
 		testkit.Must(t, run.Wait())
 		copies := map[string]int{}
@@ -196,10 +197,12 @@ func TestASendThatDLedgerCommitsLateIsNotRepeated(t *testing.T) {
 	defer replicas[1].Kill()
 	follower := replicas[1]
 	testkit.Must(t, leader.CreateTopic(t.Context(), "out", 1))
-	o, visible := rigOn(t, cluster, "out").takeOver(sink.Output{}, false), readers.Records(t, direct(cluster), "out")
-	o.write(numbered(10))
-	o.wantInOrder(visible(), numbered(10))
-	testkit.Must(t, o.save(numbered(20)[10:]))
+	r, visible := rigOn(t, cluster, "out"), readers.Records(t, direct(cluster), "out")
+	saved := r.takeOver(sink.Output{}, false).write(numbered(10))
+	r.wantInOrder(visible(), numbered(10))
+	r.config.Timeout = 1500 * time.Millisecond
+	o := r.takeOver(saved, false)
+	testkit.Await(t, "the next checkpoint is saved", func() bool { return o.commit() == nil && o.save(numbered(20)[10:]) == nil })
 
 	testkit.Must(t, follower.Signal(syscall.SIGSTOP))
 	// The first try times out for want of a quorum, and the second finds nothing in the queue.
