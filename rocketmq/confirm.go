@@ -64,14 +64,13 @@ func (p *Producer) confirm(ctx context.Context, q Queue) error {
 	if reply.Code != remoting.Success {
 		return notConfirmed(reply.Code)
 	}
-	if !r.viaProxy && p.mayAskRuntime(ctx, q) {
-		return p.client.AwaitIndex(ctx, q)
+	// Without the broker's figures AwaitIndex can only watch the topic's queues, which is the last resort.
+	if r.viaProxy || !p.mayAskRuntime(ctx, q) {
+		if err := p.awaitOwnTopic(ctx, key, q.Broker); err == nil || isOutage(err) {
+			return err
+		}
 	}
-	// An account that may use neither way has no means of learning how far the index is.
-	if err := p.awaitOwnTopic(ctx, key, q.Broker); isOutage(err) {
-		return err
-	}
-	return nil
+	return p.client.AwaitIndex(ctx, q)
 }
 
 // barrierProperties make a barrier suit a NORMAL, a FIFO and a DELAY topic, since a proxy checks that.

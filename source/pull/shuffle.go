@@ -136,6 +136,37 @@ func (c *channel) Queues(ctx context.Context, inUse func(id string) bool) ([]sou
 	return splits, group.Wait()
 }
 
+func (c *channel) Read(ctx context.Context, split source.Split, offset int64) (source.Reader[[]byte], error) {
+	r, err := c.typedConn.Read(ctx, split, offset)
+	if err != nil {
+		return nil, err
+	}
+	return chunkReader{r.(*reader[[]byte]), split.Start}, nil
+}
+
+// rereadChunks is far more than a queue has unconfirmed, since each task waits after one request.
+const rereadChunks = 4096
+
+// A chunkReader goes back if its queue loses its end. A master shows chunks before it has confirmed them, and after
+// a failover they are sent again at other offsets. The job drops those that it has seen, and stops at a gap.
+type chunkReader struct {
+	*reader[[]byte]
+	start int64
+}
+
+func (r chunkReader) Next(ctx context.Context, batch *source.Batch[[]byte]) error {
+	err := r.reader.Next(ctx, batch)
+	lost, ok := errors.AsType[*rocketmq.OffsetError](err)
+	if !ok || lost.Offset < lost.Range.Min {
+		return err
+	}
+	end := min(lost.Offset, lost.Range.Max)
+	batch.Next = max(end-rereadChunks, lost.Range.Min, min(r.start, end))
+	r.next = batch.Next
+	r.proofs.begin(rocketmq.Proof{})
+	return r.seek(ctx, batch.Next)
+}
+
 func (c *channel) Send(ctx context.Context, split source.Split, chunks [][]byte) error {
 	queue, err := c.queueOf(split)
 	if err != nil {

@@ -121,3 +121,31 @@ func TestChunksThatAMasterHasNotConfirmedAreSentAgainIfItLosesThem(t *testing.T)
 	testkit.Must(t, run.Wait())
 	f.want(span(0, 100))
 }
+
+func TestAShuffleGoesOnIfChunksThatWereReadAreLostAndSentAgain(t *testing.T) {
+	f := setUp(t, 1, rocketmqtest.Config{})
+	f.source.StopAtEnd = false
+	f.add(0, 0, 100)
+	var unconfirmed atomic.Bool
+	var topic atomic.Pointer[string]
+	unconfirmed.Store(true)
+	f.cluster.Intercept(func(r rocketmqtest.Request) (fault rocketmqtest.Fault) {
+		if r.Kind == rocketmqtest.Send && unconfirmed.Load() {
+			topic.Store(&r.Topic)
+			fault = rocketmqtest.FailAfter(remoting.FlushSlaveTimeout, "")
+		}
+		return fault
+	})
+	run := testkit.Start(t, f.shuffling().Run)
+	f.awaitRows(1)
+	f.broker.Stop()
+	for queue := range shuffle.Partitions {
+		f.broker.Truncate(*topic.Load(), queue, 0)
+	}
+	unconfirmed.Store(false)
+	testkit.Must(t, f.broker.Failover())
+	f.add(0, 100, 200)
+	testkit.Await(t, "the rows arrive", func() bool { return run.Ended() || len(f.out.Rows()) >= 199 })
+	testkit.Must(t, run.Stop())
+	f.want(span(0, 199))
+}
