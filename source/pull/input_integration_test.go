@@ -45,6 +45,7 @@ func TestAJobReadsAllOfItsInputOrSaysSo(t *testing.T) {
 }
 
 func TestATopicThatWasMadeAnewOnRocketMQ4(t *testing.T) {
+	t.Setenv("JAVA_TOOL_OPTIONS", lab.QuickStart)
 	topicMadeAnew(newRig(t, lab.StartFor(t, lab.Options{Version: lab.V4})))
 }
 
@@ -306,6 +307,7 @@ func compaction(t *testing.T, r *rig) {
 
 // With FORCE every pull is served by the tier, which gets new messages only every 20 s.
 func TestAQueueWhoseTierTrailsIsNotDrained(t *testing.T) {
+	t.Setenv("JAVA_TOOL_OPTIONS", lab.QuickStart)
 	r := newRig(t, lab.StartFor(t, lab.Options{Settings: []string{
 		"messageStorePlugIn=org.apache.rocketmq.tieredstore.TieredMessageStore", "tieredStorageLevel=FORCE",
 	}}))
