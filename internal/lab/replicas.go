@@ -77,8 +77,3 @@ func (c *Cluster) addReplica(ctx context.Context, broker, own string, settings .
 	c.servers = slices.Insert(c.servers, 0, server) // A proxy stays last.
 	return Replica{address(first + 2), server}, nil
 }
-
-// CreateCompactedTopic is [Broker.CreateTopic] for a topic that keeps the last message of each key.
-func (b *Broker) CreateCompactedTopic(ctx context.Context, topic string, queues int) error {
-	return b.setTopic(ctx, topic, "NORMAL,+cleanup.policy=COMPACTION", queues, readAndWrite)
-}

@@ -138,7 +138,7 @@ func TestAMessageWithNoKeyForACompactedTopicIsABadRecord(t *testing.T) {
 		for _, delivery := range []pipelines.Delivery{pipelines.ExactlyOnce, pipelines.AtLeastOnce} {
 			config, reading := onLab(t, options)
 			config.Topic += "-compacted"
-			testkit.Must(t, clusters.Get(t, options).Brokers()[0].CreateCompactedTopic(t.Context(), config.Topic, 1))
+			testkit.Must(t, clusters.Get(t, options).Brokers()[0].CreateTopicWith(t.Context(), config.Topic, 1, "+cleanup.policy=COMPACTION"))
 			r := &rig{t: t}
 			p := job(pipelines.Config{Logger: r.log.Logger(), Delivery: delivery, SkipBadRecords: true}, producer.New(config, codec.JSON[record](), everyOther), numbered(100))
 			testkit.Must(t, p.Run(t.Context()))
@@ -154,7 +154,7 @@ func TestAMessageWithNoKeyForACompactedTopicIsABadRecord(t *testing.T) {
 func TestRecoveryLeavesACompactedTopicWhole(t *testing.T) {
 	config, reading := onLab(t, v5)
 	config.Topic += "-compacted"
-	testkit.Must(t, clusters.Get(t, v5).Brokers()[0].CreateCompactedTopic(t.Context(), config.Topic, 1))
+	testkit.Must(t, clusters.Get(t, v5).Brokers()[0].CreateTopicWith(t.Context(), config.Topic, 1, "+cleanup.policy=COMPACTION"))
 	r := &rig{t: t, config: config, envelope: func(r record) (rocketmq.Outgoing, error) { return rocketmq.Outgoing{Keys: []string{r.Task}}, nil }}
 	first := r.takeOver(sink.Output{}, false)
 	testkit.Must(t, first.save(numbered(5)))

@@ -128,7 +128,7 @@ func TestARecordIsBlamedOnlyForItsOwnFault(t *testing.T) {
 	fifo, _ := newTopic(t, "FIFO")
 	compacted := fifo
 	compacted.Topic += "-compacted"
-	testkit.Must(t, clusters.Get(t, lab.ManagedCloud()).Brokers()[0].CreateCompactedTopic(t.Context(), compacted.Topic, 1))
+	testkit.Must(t, clusters.Get(t, lab.ManagedCloud()).Brokers()[0].CreateTopicWith(t.Context(), compacted.Topic, 1, "+cleanup.policy=COMPACTION"))
 	for want, c := range map[string]struct {
 		config proxy.Config
 		isBad  bool

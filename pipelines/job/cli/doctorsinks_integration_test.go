@@ -78,7 +78,7 @@ func checkDoctorOnTables(t *testing.T, kind, url string, db *sql.DB) {
 		t.Errorf("got %d rows and %d markers, want the job's one of each", rows, markers)
 	}
 	testkit.Must(t, exec("DROP TABLE sluice_markers"))
-	doctor(t, file).has(findings.Warning, findings.Sink, "may be written again")
+	doctor(t, file).has(findings.Warning, findings.Sink, "so the job stops unless")
 }
 
 func TestDoctorOnS3(t *testing.T) {
