@@ -116,7 +116,8 @@ func (c *combiner[K, T, R]) Process(batch flow.Batch[T]) error {
 		}
 		// The first record's time and watermark lead to the same pane again, and its place serves as an example.
 		first := *meta
-		if !keepApart {
+		// A record that is known to be late may stop the job, and become a dead letter after that.
+		if !keepApart && (!at.late || c.in.Graph().Policy.DropLate) {
 			c.rows[at], first.Message = len(c.held.Values), nil
 		}
 		c.held.Add(p, first)

@@ -10,13 +10,12 @@ import (
 // passed on. It remembers a record until the watermark has moved on by that span, and no record is late for it.
 func Deduplicate[K comparable, T any](in Keyed[K, T], name string, within time.Duration) pipelines.Stream[T] {
 	passed := NewList[int64]("passed").Expiring(within)
+	reach := within.Milliseconds() - 1
 	return addProcess(in, name, traits[T]{signature: "deduplicate"}, Handler[K, T, T]{
 		State: []State{passed},
 		OnRecord: func(c *Context[K, T], value T) error {
-			for at := range passed.All(c) {
-				if max(at-c.meta.Time, c.meta.Time-at) < within.Milliseconds() {
-					return nil
-				}
+			for range passed.between(c, func(at *int64) int64 { return *at }, c.meta.Time-reach, c.meta.Time+reach) {
+				return nil
 			}
 			passed.Append(c, c.meta.Time)
 			c.pass(value)

@@ -1,11 +1,14 @@
 package operators
 
 import (
+	"cmp"
 	"fmt"
+	"iter"
 	"math"
 	"time"
 
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/pipelines"
 )
 
@@ -14,7 +17,6 @@ import (
 //
 // A pair leaves as soon as both records are there, with the later of their times. A left record with
 // no match leaves once event time has passed its interval, with that time or its own if that is later.
-// Each record is compared with all that its key holds of the other side.
 //
 // A record may be behind its queue's watermark by as much as the interval reaches, from its earlier end or
 // from zero to its later end or to zero, and is late after that. In a left join, a right record is also
@@ -61,6 +63,8 @@ type timed[V any] struct {
 	Time  int64
 }
 
+func (t *timed[V]) time() int64 { return t.Time }
+
 type intervalJoin[K comparable, L, R any] struct {
 	kind             JoinKind
 	from, to, grace  int64
@@ -74,12 +78,16 @@ func (j intervalJoin[K, L, R]) match(left, right int64) bool {
 
 func (j intervalJoin[K, L, R]) deadline(l timed[L]) int64 { return l.Time + max(j.to, 0) }
 
-func (j intervalJoin[K, L, R]) pair(c *Context[K, Joined[L, R]], l timed[L], r timed[R]) bool {
-	if !j.match(l.Time, r.Time) {
-		return false
-	}
+func (j intervalJoin[K, L, R]) rightsOf(s Scope, l timed[L]) iter.Seq[timed[R]] {
+	return j.rights.between(s, (*timed[R]).time, l.Time+j.from, l.Time+j.to)
+}
+
+func (j intervalJoin[K, L, R]) leftsOf(s Scope, r timed[R]) iter.Seq[timed[L]] {
+	return j.lefts.between(s, (*timed[L]).time, r.Time-j.to, r.Time-j.from)
+}
+
+func (j intervalJoin[K, L, R]) pair(c *Context[K, Joined[L, R]], l timed[L], r timed[R]) {
 	c.results.Add(Joined[L, R]{l.Value, r.Value, true}, flow.ComputedAt(max(l.Time, r.Time)))
-	return true
 }
 
 func (j intervalJoin[K, L, R]) addLeft(c *Context[K, Joined[L, R]], l timed[L]) {
@@ -88,8 +96,9 @@ func (j intervalJoin[K, L, R]) addLeft(c *Context[K, Joined[L, R]], l timed[L]) 
 		return
 	}
 	matched := false
-	for r := range j.rights.All(c) {
-		matched = j.pair(c, l, r) || matched
+	for r := range j.rightsOf(c, l) {
+		j.pair(c, l, r)
+		matched = true
 	}
 	j.lefts.Append(c, l)
 	if matched {
@@ -109,12 +118,18 @@ func (j intervalJoin[K, L, R]) addRight(c *Context[K, Joined[L, R]], r timed[R])
 			return
 		}
 	}
-	for l := range j.lefts.All(c) {
+	for l := range j.leftsOf(c, r) {
 		j.pair(c, l, r)
 	}
 	j.rights.Append(c, r)
-	j.unmatched.DeleteFunc(c, func(l timed[L]) bool { return j.match(l.Time, r.Time) })
+	if j.unmatched.Len(c) <= fewUnmatched {
+		j.unmatched.DeleteFunc(c, func(l timed[L]) bool { return j.match(l.Time, r.Time) })
+	}
 }
+
+// fewUnmatched is how many of a key's waiting records each right one is compared with, to free them early.
+// With more, each stays until its deadline and is judged then.
+const fewUnmatched = 16
 
 // deadlineOfRight allows for left records that a left join may have passed on alone.
 func (j intervalJoin[K, L, R]) deadlineOfRight(c *Context[K, Joined[L, R]], r timed[R]) int64 {
@@ -125,25 +140,31 @@ func (j intervalJoin[K, L, R]) deadlineOfRight(c *Context[K, Joined[L, R]], r ti
 	if deadline < c.turn {
 		return r.Time // since those records may be forgotten
 	}
-	for l := range j.lefts.All(c) {
-		if j.match(l.Time, r.Time) {
-			deadline = min(deadline, j.deadline(l))
-		}
+	for l := range j.leftsOf(c, r) {
+		deadline = min(deadline, j.deadline(l))
 	}
 	return deadline
 }
 
 func (j intervalJoin[K, L, R]) giveUp(c *Context[K, Joined[L, R]]) error {
-	due := func(l timed[L]) bool { return j.deadline(l) <= c.meta.Time }
-	for l := range j.unmatched.All(c) {
-		if !due(l) {
+	due, _ := state.TakeLowest(c.scope, j.unmatched.of.Name,
+		func(a, b *timed[L]) int { return cmp.Compare(a.Time, b.Time) },
+		func(l *timed[L]) bool { return j.deadline(*l) <= c.meta.Time })
+	for _, item := range due {
+		if j.isMatched(c, item.Value) {
 			continue
 		}
 		c.in.Unmatched(1)
 		if j.kind == Left {
-			c.Emit(Joined[L, R]{Left: l.Value})
+			c.Emit(Joined[L, R]{Left: item.Value.Value})
 		}
 	}
-	j.unmatched.DeleteFunc(c, due)
 	return nil
+}
+
+func (j intervalJoin[K, L, R]) isMatched(s Scope, l timed[L]) bool {
+	for range j.rightsOf(s, l) {
+		return true
+	}
+	return false
 }

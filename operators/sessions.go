@@ -47,6 +47,16 @@ func (k *keySessions[T, R]) leaveRoom() {
 	}
 }
 
+// closeFirst moves none of the others, of which a key has many when a bounded input ends.
+func (k *keySessions[T, R]) closeFirst() {
+	k.closed = k.open[0].end
+	clear(k.open[:1])
+	k.open = k.open[1:]
+	if len(k.open) == 0 {
+		k.open = k.room[:0]
+	}
+}
+
 func (k *keySessions[T, R]) due(gap int64) int64 {
 	if len(k.open) == 0 {
 		return k.closed + gap - 1
@@ -155,7 +165,7 @@ func (s *sessions[K, T, R]) Advance(progress flow.Progress) error {
 			continue
 		}
 		first := k.open[0]
-		k.open, k.closed = slices.Delete(k.open, 0, 1), first.end
+		k.closeFirst()
 		s.roster.Changed(member, k.due(s.gap))
 		if err := s.emit(member.Key, first, true); err != nil {
 			return err

@@ -76,6 +76,11 @@ func (l ListState[V]) All(s Scope) iter.Seq[V] {
 	return func(yield func(V) bool) { state.EachInList(state.ScopeOf(s), l.of.Name, yield) }
 }
 
+// between is All for the elements with times in a range, within the limits of [state.EachBetween].
+func (l ListState[V]) between(s Scope, timeOf func(*V) int64, from, to int64) iter.Seq[V] {
+	return func(yield func(V) bool) { state.EachBetween(state.ScopeOf(s), l.of.Name, timeOf, from, to, yield) }
+}
+
 // Len counts the elements.
 func (l ListState[V]) Len(s Scope) int { return state.ListLen[V](state.ScopeOf(s), l.of.Name) }
 

@@ -1,6 +1,9 @@
 package pipelines_test
 
 import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -160,4 +163,84 @@ func TestJoinsCountWhatTheyLeaveUnmatched(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAQuietQueueKeepsItsDistanceWhileOnlyAWrongClockSends(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		w := f.start(f.summing)
+		for _, offset := range []time.Duration{-time.Minute, time.Hour, time.Hour, time.Hour, -time.Minute} {
+			f.topic.Append(0, event{"a", time.Now().Add(offset).UnixMilli(), 1})
+			elapse(11 * time.Second)
+		}
+		if health := w.Health(); health.Err != nil || health.Read != 5 {
+			t.Errorf("read %d records, and then: %v", health.Read, health.Err)
+		}
+	})
+}
+
+func (f *fixture) joining(join func(left, right operators.Keyed[string, event]) pipelines.Stream[operators.Joined[event, event]], out *fakes.Table[string]) wiring {
+	return func(events pipelines.Stream[event], wire *fakes.Wire) {
+		lefts, rights := operators.Branch(events, "side", func(e event) (bool, error) { return e.N > 0, nil })
+		pipelines.To(printed(join(operators.KeyBy(lefts, keyOf), operators.KeyBy(rights, keyOf)), "pair"), "out", out.Via(wire))
+	}
+}
+
+func TestAKeysFirstRowIsLateIfALatestJoinHasGoneWithoutIt(t *testing.T) {
+	withEachShuffle(t, 2, func(t *testing.T, f *fixture) {
+		w := f.start(f.joining(func(l, r operators.Keyed[string, event]) pipelines.Stream[operators.Joined[event, event]] {
+			return operators.LatestJoin(l, r, "join", operators.Inner)
+		}, new(fakes.Table[string])))
+		f.topic.Append(0, event{"a", 1000, 1}, event{"b", 1000, 1}, event{"c", 20_000, 1})
+		elapse(30 * time.Second)
+		f.topic.Append(1, event{"b", 1001, -1}, event{"a", 900, -1})
+		f.topic.Append(0, event{"c", 40_000, 1})
+		elapse(30 * time.Second)
+		testkit.WantError(t, w.run.Wait(), "queue 1, offset 1: late record", "idle_after")
+	})
+}
+
+func TestAnIntervalJoinOfOneLongKeyFindsEveryPair(t *testing.T) {
+	withEachShuffle(t, 1, func(t *testing.T, f *fixture) {
+		random, want := rand.New(rand.NewPCG(1, 2)), []string(nil)
+		var lefts, rights []event
+		for n := range 600 {
+			left, right := event{"a", int64(n*100+random.IntN(900)) - 30_000, n + 1}, event{"a", int64(n*100+random.IntN(900)) - 30_000, -n}
+			lefts, rights = append(lefts, left), append(rights, right)
+			f.topic.Append(0, left, right)
+		}
+		for _, left := range lefts {
+			before := len(want)
+			for _, right := range rights {
+				if gap := right.At - left.At; gap >= 4000 && gap <= 4100 {
+					want = append(want, fmt.Sprint("pair ", operators.Joined[event, event]{Left: left, Right: right, Matched: true}))
+				}
+			}
+			if len(want) == before {
+				want = append(want, fmt.Sprint("pair ", operators.Joined[event, event]{Left: left}))
+			}
+		}
+		var out fakes.Table[string]
+		join := f.joining(func(l, r operators.Keyed[string, event]) pipelines.Stream[operators.Joined[event, event]] {
+			return operators.IntervalJoin(l, r, "join", operators.Left, 4*time.Second, 4100*time.Millisecond)
+		}, &out)
+		f.topic.Bounded, f.topic.BatchSize, f.topic.Pace = true, 50, func(int) time.Duration { return time.Second }
+		f.runFor(6*time.Second, join)
+		testkit.Must(t, f.start(join).run.Wait())
+		if got := out.Rows(); !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+			t.Errorf("got %d rows that differ from the %d expected", len(got), len(want))
+		}
+	})
+}
+
+func TestEachRecordThatStoppedAJobGetsItsOwnLetterAndIsNotRedriven(t *testing.T) {
+	withEachShuffle(t, 1, func(t *testing.T, f *fixture) {
+		f.topic.Append(0, event{"a", 13_000, 2}, event{"a", 9000, 4}, event{"a", 9001, 8})
+		testkit.WantError(t, f.start(f.summing).run.Wait(), "sluice reset")
+		var letters fakes.Table[pipelines.DeadLetter]
+		f.runFor(time.Minute, f.refusing(&letters))
+		got, err := f.build(f.refusing(&letters)).Redrive(t.Context(), letters.Rows())
+		if err != nil || got != (pipelines.Redriven{Late: 2}) || len(letters.Rows()) != 2 {
+			t.Errorf("got %+v and %v, with the letters %+v", got, err, letters.Rows())
+		}
+	})
 }

@@ -2,15 +2,18 @@ package pipelines
 
 import (
 	"context"
+	"strings"
 
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/flow"
 )
 
 // Redriven is what came of a [Pipeline.Redrive].
 type Redriven struct {
 	// Sent counts the messages that went through the job, and Repeated those that an earlier call had sent.
 	Sent, Repeated int64
-	// Failed and Late count their records as [Health] does.
+	// Failed and Late count their records as [Health] does. Late also counts the letters of late records, which are not
+	// sent: they would be late again, and count a second time in the sliding windows that are still open.
 	Failed, Late int64
 	// Computed counts the letters that were left out because they come from no single message.
 	Computed int64
@@ -28,8 +31,14 @@ func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven,
 		return Redriven{}, err
 	}
 	var named []engine.Letter
+	var late, computed int64
 	for _, l := range letters {
-		if l.QueueID != "" {
+		switch {
+		case l.QueueID == "":
+			computed++
+		case strings.HasPrefix(l.Error, flow.LatePrefix):
+			late++
+		default:
 			named = append(named, engine.Letter{Source: l.Source, QueueID: l.QueueID, Offset: l.Offset})
 		}
 	}
@@ -37,5 +46,5 @@ func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven,
 	if err != nil {
 		return Redriven{}, err
 	}
-	return Redriven{count.Sent, count.Repeated, count.Failed, count.Late, int64(len(letters) - len(named))}, nil
+	return Redriven{count.Sent, count.Repeated, count.Failed, count.Late + late, computed}, nil
 }

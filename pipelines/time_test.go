@@ -55,7 +55,7 @@ func TestAnIdleQueueDoesNotHoldWindowsOpen(t *testing.T) {
 
 		testkit.Must(t, w.run.Stop())
 		f.topic.Append(2, event{"a", 6, 8}) // the window has closed, and stays closed after a restart
-		testkit.WantError(t, f.start(f.summing).run.Wait(), "queue 2, offset 0: it came 14.001s too late", "idle_after that outlasts its sender's pause (it is 10s)", "max_delay of 16s")
+		testkit.WantError(t, f.start(f.summing).run.Wait(), "queue 2, offset 0: late record: it came 14.001s too late", "idle_after that outlasts its sender's pause (it is 10s)", "max_delay of 16s")
 		f.config.DropLateRecords = true
 		w = f.start(f.summing)
 		elapse(time.Minute)

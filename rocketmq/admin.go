@@ -153,6 +153,27 @@ func (c *Client) DeleteGroup(ctx context.Context, group string) error {
 // consumers have one for each topic that they read, and it looks at those of the
 // topics whose routes this client has found, so call Queues first.
 func (c *Client) RetryBacklog(ctx context.Context, group string) (backlog int64, err error) {
+	return c.countRetries(ctx, group, func(_ Queue, waiting Range) int64 { return waiting.Max - waiting.Min })
+}
+
+// RetriesBornBefore is [Client.RetryBacklog] for the messages that were first sent before a time. All
+// count in a queue that cannot be read.
+func (c *Client) RetriesBornBefore(ctx context.Context, group string, limit time.Time) (int64, error) {
+	return c.countRetries(ctx, group, func(q Queue, waiting Range) (count int64) {
+		_, err := c.Scan(ctx, group, q, waiting.Min, func(m *Message) bool {
+			if m.Born().Before(limit) {
+				count++
+			}
+			return true
+		})
+		if err != nil {
+			return waiting.Max - waiting.Min
+		}
+		return count
+	})
+}
+
+func (c *Client) countRetries(ctx context.Context, group string, count func(q Queue, waiting Range) int64) (backlog int64, _ error) {
 	if err := c.checkGroup(group); err != nil {
 		return 0, err
 	}
@@ -173,7 +194,9 @@ func (c *Client) RetryBacklog(ctx context.Context, group string) (backlog int64,
 			if err != nil {
 				return 0, err
 			}
-			backlog += max(held.Max-max(offset, held.Min), 0)
+			if from := max(offset, held.Min); from < held.Max {
+				backlog += count(q, Range{from, held.Max})
+			}
 		}
 	}
 	return backlog, nil

@@ -23,6 +23,8 @@ const (
 	maxSkew = time.Second
 	// futureFor is how long a split must have had nothing but records from the future before they move its watermark.
 	futureFor = 10 * time.Second
+	// maxLag is the most by which live records are taken to trail their store times.
+	maxLag = time.Hour
 )
 
 // A clock works out one split's watermark.
@@ -30,7 +32,7 @@ type clock struct {
 	delay     time.Duration
 	idleAfter time.Duration
 	latest    int64 // the highest event time that counts so far, or Dawn
-	// futureSince is the store time at which the present run of records from the future began, or 0.
+	// futureSince is the store time from which the present run of records from the future has not moved time on, or 0.
 	futureSince int64
 
 	// Time may go on while a split is drained or idle, from the last record's time and when we saw it.
@@ -92,14 +94,20 @@ func (c *clock) stamp(metas []Meta, times, stored, offsets []int64, split int) (
 //
 // Alone it moves nothing, since even its store time may be far ahead of records that are slower to arrive.
 // If the split has nothing else, every sender's clock is ahead or the server's is behind, and time follows the server.
+// It keeps its distance, in case slow senders with right clocks have only paused.
 func (c *clock) fromFuture(stored int64) int64 {
 	if c.futureSince == 0 || stored < c.futureSince {
 		c.futureSince = stored
 	}
-	if stored-c.futureSince < futureFor.Milliseconds() {
+	elapsed := stored - c.futureSince - futureFor.Milliseconds()
+	if elapsed < 0 {
 		return Dawn
 	}
-	return stored
+	c.futureSince += elapsed
+	if c.latest < stored-maxLag.Milliseconds() {
+		return stored
+	}
+	return min(c.latest+elapsed, stored)
 }
 
 // noteRecords is called when records have been fetched.

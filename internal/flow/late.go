@@ -18,9 +18,23 @@ type LateError struct{ text string }
 
 func (e *LateError) Error() string { return e.text }
 
-// lateWayOut allows for both cases, since a job cannot tell whether a result has been saved.
-const lateWayOut = ". To count it, change that setting and run the job again; if its result is out already, also rewind the job with sluice reset" +
-	". To go on without it, add late_records: {action: drop}, or give late_records a sink (in Go, Config.DropLateRecords or WithLate)"
+// LatePrefix begins the text of a [LateError], and so marks the dead letter of a late record.
+const LatePrefix = "late record: "
+
+func (g *Graph) lateWayOut() string {
+	count := "change that setting and run the job again"
+	keep := "give late_records a sink (in Go, Config.DropLateRecords or WithLate)"
+	switch {
+	case g.Sources[0].Info.Transient:
+	case g.ViaTopics:
+		// The shuffle topic already holds the record, with the watermark that it met and in the form that this job sends.
+		count = "change that setting and rewind the job with sluice reset"
+		keep = "give bad_records dead_letters (in Go, Config.DropLateRecords or DeadLetters)"
+	default:
+		count += "; if its result is out already, also rewind the job with sluice reset"
+	}
+	return fmt.Sprintf(". To count it, %s. To go on without it, add late_records: {action: drop}, or %s", count, keep)
+}
 
 // lateError says how late a record was, and which setting would have kept it.
 func (in *Instance) lateError(meta Meta, late Lateness) error {
@@ -31,9 +45,9 @@ func (in *Instance) lateError(meta Meta, late Lateness) error {
 	}
 	text += fmt.Sprintf(": its time is %s, and the watermark had reached %s; %s", formatTime(meta.Time), formatTime(late.Watermark), in.wouldHaveKept(meta, late, by))
 	if !in.graph.GoesOn() {
-		text += lateWayOut
+		text += in.graph.lateWayOut()
 	}
-	return &LateError{text}
+	return &LateError{LatePrefix + text}
 }
 
 func (in *Instance) wouldHaveKept(meta Meta, late Lateness, by time.Duration) string {
@@ -47,7 +61,8 @@ func (in *Instance) wouldHaveKept(meta Meta, late Lateness, by time.Duration) st
 	}
 	switch {
 	case from == nil:
-		return fmt.Sprintf("an earlier stage made it of records that were out of order, so a max_delay that is %v longer would have kept it", by)
+		return fmt.Sprintf("an earlier stage made it of a record that was out of order or came after its queue had gone idle, "+
+			"so a max_delay that is %v longer, or an idle_after that outlasts its sender's pause, would have kept it", by)
 	case from.maxDelay == AnyDelay:
 		return "the stage had come that far in an earlier run, and the present settings would have kept it"
 	case !from.OwnTime:

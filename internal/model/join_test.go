@@ -116,13 +116,13 @@ func (p *plan) addLatestJoin(name string) {
 	}
 	var out []item
 	lefts := inTimeOrder(j.left.admit(isLate))
-	// A right record is late if it replaces an older one, and a pair that it belonged in has left.
+	// A right record is late if it is its key's newest, and a left one that it belonged with has gone.
 	arrived := inTimeOrder(rights)
 	for n, r := range arrived {
 		before, _ := divide(arrived[:n], func(other item) bool { return other.Key == r.Key })
-		replaces := len(before) > 0 && !slices.ContainsFunc(before, func(other item) bool { return other.time >= r.time })
-		if replaces && slices.ContainsFunc(lefts, func(left item) bool {
-			return left.Key == r.Key && left.time >= r.time && left.turn() < r.turn() && len(latestFor(left)) > 0
+		isNewest := !slices.ContainsFunc(before, func(other item) bool { return other.time >= r.time })
+		if isNewest && slices.ContainsFunc(lefts, func(left item) bool {
+			return left.Key == r.Key && left.time >= r.time && left.turn() < r.turn()
 		}) {
 			j.right.reportLate(r)
 			p.covers("late update", 1)

@@ -17,6 +17,7 @@ type listCell[V any] struct {
 	dropped, kept int
 	sorted        int
 	dirty         bool
+	index         *timeIndex // nil until a long list is searched
 }
 
 // EachInList visits the elements that have not expired, until visit returns false.
@@ -61,7 +62,7 @@ func DeleteFromList[V any](s *Scope, name string, matches func(V) bool) {
 	goes := func(item Item[V]) bool { return matches(item.Value) }
 	if first := slices.IndexFunc(c.items, goes); first >= 0 {
 		c.items = slices.DeleteFunc(slices.Clone(c.items), goes)
-		c.kept, c.sorted, c.dirty = min(c.kept, first), 0, true
+		c.kept, c.sorted, c.dirty, c.index = min(c.kept, first), 0, true, nil
 	}
 }
 
@@ -100,6 +101,9 @@ func (c *listCell[V]) sort(compare func(a, b *V) int) {
 }
 
 func (c *listCell[V]) dropFront(n int) {
+	if c.index != nil {
+		c.index.dropped += n
+	}
 	saved := min(n, c.kept)
 	c.dropped, c.kept, c.sorted, c.dirty = c.dropped+saved, c.kept-saved, max(c.sorted-n, 0), c.dirty || n > 0
 	// Copying no more than was dropped frees its memory at a constant cost for each element.

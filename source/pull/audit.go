@@ -87,7 +87,8 @@ func (c Config) auditRetries(ctx context.Context, audit extent.Audit) (err error
 	}
 	defer func() { err = errors.Join(err, client.Close()) }()
 	_, routeErr := client.Queues(ctx, c.Topic) // which tells the client whose retry topics to look for
-	count, err := client.RetryBacklog(ctx, audit.Group)
+	// The old consumers may still be running, and the job has itself read what was sent after its start.
+	count, err := client.RetriesBornBefore(ctx, audit.Group, time.UnixMilli(audit.Planned))
 	switch err = cmp.Or(routeErr, err); {
 	case count > 0:
 		return retriesError(audit.Group, count)

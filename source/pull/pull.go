@@ -120,7 +120,7 @@ func (t *topic[T]) Describe() (source.Info, error) {
 	if c.Namespace != "" {
 		info.Input += " in namespace " + c.Namespace
 	}
-	return info, errors.Join(append(faults, c.Start.err, c.Guard.Validate())...)
+	return info, errors.Join(append(faults, c.Start.err, c.Guard.Validate(), c.Filter.Validate(c.Topic))...)
 }
 
 func (t *topic[T]) Open(ctx context.Context, job source.Job) (source.Conn[T], error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/testkit"
 	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 	"github.com/sluice/sluice/source/pull"
 )
@@ -233,9 +234,16 @@ func TestRetriesThatTurnUpAfterATakeoverStopTheJob(t *testing.T) {
 	f.runUntil(10)
 	f.cluster.CreateTopic("%RETRY%old", 1)
 	f.broker.Append("%RETRY%old", 0, messages(0, 1)...)
+	f.broker.Append("%RETRY%old", 0, rocketmqtest.Message{Body: []byte("sent since, so the job has read it")})
 	_, run := f.start()
 	testkit.Await(t, "the job ends", run.Ended)
-	testkit.WantError(t, run.Wait(), "waiting for a retry", "leave_retries")
+	testkit.WantError(t, run.Wait(), "has 1 messages waiting for a retry", "leave_retries")
+}
+
+func TestAFilterThatCannotBeHonouredIsRefusedBeforeConnecting(t *testing.T) {
+	f := setUp(t, 1, rocketmqtest.Config{})
+	f.source.Filter = rocketmq.Filter{Tags: "paid", SQL: "region = 'east'"}
+	testkit.WantError(t, f.pipeline().Validate(), "both a tag filter and an SQL filter")
 }
 
 func TestAStartThatCannotBeMeantIsRefused(t *testing.T) {

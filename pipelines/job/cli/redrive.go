@@ -51,9 +51,10 @@ runs, no message is sent twice.`,
 	return command
 }
 
-// A letter is as much of a dead letter as finds its message.
+// A letter is as much of a dead letter as decides which message is sent.
 type letter struct {
 	Stage   string `json:"stage"`
+	Error   string `json:"error"`
 	Source  string `json:"source"`
 	QueueID string `json:"queue_id"`
 	Offset  *int64 `json:"offset"`
@@ -85,7 +86,7 @@ func (a *app) readLetters(path string) (letters []pipelines.DeadLetter, _ error)
 			if err != nil {
 				return nil, fmt.Errorf("letter %d, %.60q, is not one that a job wrote: %w; each line must be a JSON object with stage, source, queue_id and offset", len(letters)+1, line, err)
 			}
-			letters = append(letters, pipelines.DeadLetter{Source: l.Source, QueueID: l.QueueID, Offset: *cmp.Or(l.Offset, new(int64))})
+			letters = append(letters, pipelines.DeadLetter{Error: l.Error, Source: l.Source, QueueID: l.QueueID, Offset: *cmp.Or(l.Offset, new(int64))})
 		}
 	}
 	if len(letters) == 0 {

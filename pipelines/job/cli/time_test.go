@@ -56,8 +56,8 @@ func TestAnEndlessInputWithNoMaxDelayWaitsFiveSeconds(t *testing.T) {
 	start(t, "produce", "-t", "orders", input).want(0)
 	run := start(t, "run", file).await(`{"n":1}`)
 	feed(t, stamped(9999), "produce", "-t", "orders").want(0)
-	run.want(exitFailure, "offset 3: it came 1ms too late", "a max_delay of 5.001s")
-	feed(t, stamped(15_000, 9999), "try", file, "--input", "-").want(exitFailure, "line 2: it came 1ms too late")
+	run.want(exitFailure, "offset 3: late record: it came 1ms too late", "a max_delay of 5.001s")
+	feed(t, stamped(15_000, 9999), "try", file, "--input", "-").want(exitFailure, "line 2: late record: it came 1ms too late")
 }
 
 func TestDeduplicatePassesDistinctRecordsInAnyOrder(t *testing.T) {

@@ -15,7 +15,7 @@ type rocketmqSink struct {
 	Namespace      string        `key:"namespace" doc:"The prefix of topics on a shared instance"`
 	Timeout        time.Duration `key:"timeout" default:"5s" doc:"For one request"`
 	BatchSize      int           `key:"batch_size" max:"1024" default:"1024" doc:"The most messages in a request. A server that refuses batches gets single sends"`
-	ReadBackGroup  string        `key:"read_back_group" default:"sluice-read-back" doc:"Must exist if brokers do not create groups. Its offsets are never moved"`
+	ReadBackGroup  string        `key:"read_back_group" default:"sluice-read-back" doc:"Must exist if brokers do not create groups. Its offsets are the sink's markers"`
 	RetiredBrokers []string      `key:"retired_brokers" doc:"Brokers that are gone for good"`
 }
 
