@@ -24,9 +24,9 @@ lint:
 	  (cd $$module && go vet ./... && go vet -tags integration ./... && $(GOLANGCI_LINT) run ./...) || exit 1; \
 	done
 
-# Adds new names, flags, keys and routes to internal/release/promised.
+# Adds new names, flags, keys and routes to internal/testing/release/promised.
 record:
-	RECORD=1 go test -count 1 -run AsPromised ./internal/release ./internal/telemetry ./pipelines/job/cli ./pipelines/status
+	RECORD=1 go test -count 1 -run AsPromised ./internal/testing/release ./internal/observe ./internal/cli ./pipelines/status
 
 # The namespace has no network, so everything is fetched first. Packages take turns, since each starts its own servers.
 integration:
@@ -38,14 +38,14 @@ integration:
 	@$(call need,promtool,promtool (Debian: prometheus))
 	@for module in $(MODULES); do (cd $$module && go list -deps -test -tags integration ./... >/dev/null) || exit 1; done
 	@go mod graph >/dev/null # go install reads the go.mod of modules that no build needs
-	go run ./internal/lab/cmd/lab fetch
-	GOPROXY=off internal/lab/isolate go test -tags integration -p 1 -count 1 -timeout $(TIMEOUT) -run '$(value RUN)' $(value FLAGS) $(PACKAGES) $(TEST_ARGS)
+	go run ./internal/testing/lab/cmd/lab fetch
+	GOPROXY=off internal/testing/lab/isolate go test -tags integration -p 1 -count 1 -timeout $(TIMEOUT) -run '$(value RUN)' $(value FLAGS) $(PACKAGES) $(TEST_ARGS)
 
 # Starts rounds of faults until DURATION is up, with seeds that count up from SEED: make chaos DURATION=1h SEED=1234
 DURATION ?= 10m
 SEED ?= 0
 chaos:
-	@$(MAKE) --no-print-directory integration PACKAGES=./internal/chaos RUN='^TestChaos$$' TIMEOUT=0 \
+	@$(MAKE) --no-print-directory integration PACKAGES=./internal/testing/chaos RUN='^TestChaos$$' TIMEOUT=0 \
 	  FLAGS='-v $(FLAGS)' TEST_ARGS='-duration $(DURATION) -seed $(SEED)'
 
 # Runs each fuzz test in PACKAGES whose name matches RUN, for FUZZTIME. By default Go would spend a minute shrinking each new input.
@@ -63,8 +63,8 @@ bench:
 	go build -C benchmarks/peers -o $(CURDIR)/bin/ .
 	mvn -B -q -f benchmarks/peers/jvm/pom.xml -Dout=$(CURDIR)/bin/jvm compile
 	echo "127.0.0.1 localhost $$(hostname)" >bin/jvm/hosts
-	go run ./internal/lab/cmd/lab fetch
-	internal/lab/isolate bin/benchmarks -bin bin $(value FLAGS)
+	go run ./internal/testing/lab/cmd/lab fetch
+	internal/testing/lab/isolate bin/benchmarks -bin bin $(value FLAGS)
 
 # Static archives and their checksums, in dist/: make dist VERSION=v1.2.3 TARGETS=linux/amd64
 VERSION ?= $(shell git describe --tags --always --dirty)

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sluice/sluice/internal/orders"
+	"github.com/sluice/sluice/internal/cli/orders"
 )
 
 // A fleet is the worker processes of one job with a slow step, and what they have been seen to do.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/benchmarks/internal/nexmark"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 // beside has ratios of 0.5, 0.8 and 3, and half of the peer's memory.

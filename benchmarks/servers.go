@@ -13,7 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/internal/backoff"
-	"github.com/sluice/sluice/internal/lab"
+	"github.com/sluice/sluice/internal/testing/lab"
 )
 
 // The port is free, since the lab runs only in a network namespace of its own.

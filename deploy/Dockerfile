@@ -9,7 +9,7 @@ ARG TARGETOS
 ARG TARGETARCH
 ARG VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -buildvcs=false -o /image/usr/local/bin/ \
-      -ldflags "-s -w -X $(go list -m)/pipelines/job/cli.release=$VERSION" ./cmd/sluice \
+      -ldflags "-s -w -X $(go list -m)/internal/cli.release=$VERSION" ./cmd/sluice \
  && mkdir -m 1777 /image/tmp \
  && mkdir /empty
 

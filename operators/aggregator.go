@@ -1,6 +1,6 @@
 package operators
 
-import "github.com/sluice/sluice/internal/aggregate"
+import "github.com/sluice/sluice/internal/flow/aggregate"
 
 // An Aggregator reduces records to a result. Its running total is saved in checkpoints.
 type Aggregator[T, R any] aggregate.Spec[T, R]

@@ -3,8 +3,8 @@ package operators
 import (
 	"encoding/json"
 
-	"github.com/sluice/sluice/internal/aggregate"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/flow/aggregate"
 	"github.com/sluice/sluice/internal/state"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/sluice/sluice/internal/aggregate"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/flow/aggregate"
 	"github.com/sluice/sluice/pipelines"
 )
 

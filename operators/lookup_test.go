@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 )

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/sluice/sluice/internal/aggregate"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/flow/aggregate"
 )
 
 // A Number is what can be added up.

@@ -16,8 +16,8 @@
 package operators
 
 import (
-	"github.com/sluice/sluice/internal/aggregate"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/flow/aggregate"
 	"github.com/sluice/sluice/pipelines"
 )
 

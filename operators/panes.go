@@ -7,8 +7,8 @@ import (
 	"sort"
 	"time"
 
-	"github.com/sluice/sluice/internal/aggregate"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/flow/aggregate"
 	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/pipelines"
 )

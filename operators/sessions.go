@@ -3,8 +3,8 @@ package operators
 import (
 	"slices"
 
-	"github.com/sluice/sluice/internal/aggregate"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/flow/aggregate"
 	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/pipelines"
 )

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sluice/sluice/internal/aggregate"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/flow/aggregate"
 	"github.com/sluice/sluice/internal/state"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
-	"github.com/sluice/sluice/internal/fakes"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/fakes"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/sink"
 )

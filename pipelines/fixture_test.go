@@ -9,8 +9,8 @@ import (
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/memory"
-	"github.com/sluice/sluice/internal/fakes"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/fakes"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 )

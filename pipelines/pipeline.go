@@ -21,7 +21,7 @@ import (
 
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/flow"
-	"github.com/sluice/sluice/internal/telemetry"
+	"github.com/sluice/sluice/internal/observe"
 )
 
 // A Pipeline is a graph of stages and the settings to run it with. Build it from one goroutine.
@@ -32,7 +32,7 @@ type Pipeline struct {
 	config  Config
 	graph   *flow.Graph
 	monitor engine.Monitor
-	metrics *telemetry.Publication // of the latest run
+	metrics *observe.Publication // of the latest run
 	running atomic.Bool
 }
 
@@ -49,10 +49,10 @@ func New(config Config) *Pipeline {
 	p.graph.ViaTopics, p.graph.IdleAfter = config.Shuffle == ViaTopic, config.IdleAfter
 	p.graph.Policy = flow.Policy{Retries: config.Retries, Skip: config.SkipBadRecords, DropLate: config.DropLateRecords}
 	if config.TracerProvider != nil {
-		p.graph.Tracer = config.TracerProvider.Tracer(telemetry.Scope)
+		p.graph.Tracer = config.TracerProvider.Tracer(observe.Scope)
 	}
 	p.monitor.SetName(config.Name)
-	telemetry.ObserverOf(&p.observed).Snapshot = p.monitor.Snapshot
+	observe.ObserverOf(&p.observed).Snapshot = p.monitor.Snapshot
 	return p
 }
 

@@ -17,8 +17,8 @@ import (
 	"github.com/sluice/sluice/checkpoint"
 	filestore "github.com/sluice/sluice/checkpoint/file"
 	"github.com/sluice/sluice/checkpoint/memory"
-	"github.com/sluice/sluice/internal/fakes"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/fakes"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/sink/file"
 )

@@ -2,15 +2,15 @@ package pipelines
 
 import (
 	"github.com/sluice/sluice/internal/engine"
-	"github.com/sluice/sluice/internal/telemetry"
+	"github.com/sluice/sluice/internal/observe"
 )
 
 // observed lets package status reach the observer.
-type observed = telemetry.Owner
+type observed = observe.Owner
 
 // observe has a run measured, if a provider or a handler is there to see it.
 func (p *Pipeline) observe(config engine.Config) (end func(), err error) {
-	wanted, endSampling := telemetry.ObserverOf(&p.observed).Begin()
+	wanted, endSampling := observe.ObserverOf(&p.observed).Begin()
 	if wanted || p.config.MeterProvider != nil {
 		p.monitor.Measure(p.graph, config)
 	}
@@ -20,7 +20,7 @@ func (p *Pipeline) observe(config engine.Config) (end func(), err error) {
 	if p.metrics != nil {
 		p.metrics.Withdraw() // or an earlier run's last collection would count everything twice
 	}
-	if p.metrics, err = telemetry.Publish(p.config.MeterProvider, p.monitor.Snapshot); err != nil {
+	if p.metrics, err = observe.Publish(p.config.MeterProvider, p.monitor.Snapshot); err != nil {
 		endSampling()
 		return nil, err
 	}

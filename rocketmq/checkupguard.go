@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/internal/clientid"
-	"github.com/sluice/sluice/internal/findings"
+	"github.com/sluice/sluice/internal/mq/clientid"
+	"github.com/sluice/sluice/internal/observe/findings"
 )
 
 // checkGuard runs the guard's probes but takes no claim, since freeing it would free the running job's too.

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluice/sluice/internal/findings"
-	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/observe/findings"
 )
 
 // brokersFor returns the brokers to ask about a topic. Rights come before a topic's existence, so for a missing one all will do.

@@ -3,8 +3,8 @@ package rocketmq
 import (
 	"context"
 
-	"github.com/sluice/sluice/internal/findings"
-	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/observe/findings"
 )
 
 func (c *Client) surveyBroker(ctx context.Context, at findings.Place) findings.BrokerSurvey {

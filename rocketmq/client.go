@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/backoff"
-	"github.com/sluice/sluice/internal/clientid"
-	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/mq/clientid"
+	"github.com/sluice/sluice/internal/mq/remoting"
 )
 
 // A Client holds the connections and routes that its consumers and producers share.

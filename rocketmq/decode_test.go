@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sluice/sluice/internal/stored"
+	"github.com/sluice/sluice/internal/mq/stored"
 )
 
 func appendRecord(dst []byte, offset int64, flags int32, body []byte) []byte {

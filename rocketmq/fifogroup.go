@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/mq/remoting"
 )
 
 // CreateFIFOGroup is [Client.CreateGroup] for a group whose push and simple consumers get each message

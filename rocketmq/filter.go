@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/sluice/sluice/internal/sql92"
-	"github.com/sluice/sluice/internal/stored"
+	"github.com/sluice/sluice/internal/mq/sql92"
+	"github.com/sluice/sluice/internal/mq/stored"
 )
 
 // A Filter selects a topic's messages on the broker. The zero Filter selects all.

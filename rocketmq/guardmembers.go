@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/clientid"
-	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/mq/clientid"
+	"github.com/sluice/sluice/internal/mq/remoting"
 )
 
 const (

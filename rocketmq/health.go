@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/mq/remoting"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/mq/remoting"
 )
 
 // An indexWatch follows one broker's index for a consumer. A queue looks drained for as long as the

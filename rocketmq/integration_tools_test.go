@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/lab"
+	"github.com/sluice/sluice/internal/testing/lab"
 	"github.com/sluice/sluice/rocketmq"
 )
 

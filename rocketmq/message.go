@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/remoting"
-	"github.com/sluice/sluice/internal/stored"
+	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/mq/stored"
 )
 
 // A Batch is the messages that were waiting in one queue, up to about 1,024, in order.

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/sluice/sluice/internal/stored"
+	"github.com/sluice/sluice/internal/mq/stored"
 )
 
 // maxPropertiesBytes leaves room for an id, the names of the attributes, and the properties that a broker adds.

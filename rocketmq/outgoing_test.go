@@ -3,7 +3,7 @@ package rocketmq
 import (
 	"testing"
 
-	"github.com/sluice/sluice/internal/stored"
+	"github.com/sluice/sluice/internal/mq/stored"
 )
 
 // The answers are those of Guava's Hashing.consistentHash, which the gRPC proxy uses.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/sluice/sluice/internal/remoting"
-	"github.com/sluice/sluice/internal/stored"
+	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/mq/stored"
 )
 
 // toolsGroup exists on every broker, for reading on behalf of no consumer.

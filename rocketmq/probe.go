@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/mq/remoting"
 )
 
 // Check says whether a message like this one could be sent, and stores nothing. It looks at the topic,

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/sluice/sluice/internal/stored"
+	"github.com/sluice/sluice/internal/mq/stored"
 )
 
 // maxSendBodyBytes leaves room for a header in the 16 MiB frame that a server accepts.

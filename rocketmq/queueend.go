@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/mq/remoting"
 )
 
 // queueEnd is what a fetcher knows of where its queue ends. A pull's reply does not tell, since with

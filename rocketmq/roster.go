@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/mq/remoting"
 )
 
 // A roster is who is in a group. Each broker has its own list, and forgets it in

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/sluice/sluice/internal/remoting"
-	"github.com/sluice/sluice/internal/stored"
+	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/mq/stored"
 )
 
 // Scan shows visit a queue's messages from an offset to its present end, or until visit returns false,

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/orders"
+	"github.com/sluice/sluice/internal/cli/orders"
 	httpsink "github.com/sluice/sluice/sink/http"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/lab/kafkalab"
-	"github.com/sluice/sluice/internal/orders"
+	"github.com/sluice/sluice/internal/cli/orders"
+	"github.com/sluice/sluice/internal/testing/lab/kafkalab"
 	"github.com/sluice/sluice/sink/kafka"
 )
 

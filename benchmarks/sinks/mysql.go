@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/lab/mysqllab"
-	"github.com/sluice/sluice/internal/orders"
+	"github.com/sluice/sluice/internal/cli/orders"
+	"github.com/sluice/sluice/internal/testing/lab/mysqllab"
 	"github.com/sluice/sluice/sink/mysql"
 )
 

@@ -8,9 +8,9 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/lab/daemon"
-	"github.com/sluice/sluice/internal/lab/redislab"
-	"github.com/sluice/sluice/internal/orders"
+	"github.com/sluice/sluice/internal/cli/orders"
+	"github.com/sluice/sluice/internal/testing/lab/daemon"
+	"github.com/sluice/sluice/internal/testing/lab/redislab"
 	"github.com/sluice/sluice/sink/redis"
 )
 

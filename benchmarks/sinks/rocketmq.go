@@ -16,9 +16,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/lab"
-	"github.com/sluice/sluice/internal/orders"
-	"github.com/sluice/sluice/internal/proxywire"
+	"github.com/sluice/sluice/internal/cli/orders"
+	"github.com/sluice/sluice/internal/mq/proxywire"
+	"github.com/sluice/sluice/internal/testing/lab"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink/producer"
 	"github.com/sluice/sluice/sink/proxy"

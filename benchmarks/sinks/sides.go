@@ -12,7 +12,7 @@ import (
 
 	"github.com/sluice/sluice/benchmarks/internal/generated"
 	"github.com/sluice/sluice/checkpoint/file"
-	"github.com/sluice/sluice/internal/orders"
+	"github.com/sluice/sluice/internal/cli/orders"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/source"

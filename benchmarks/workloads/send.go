@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sluice/sluice/internal/orders"
+	"github.com/sluice/sluice/internal/cli/orders"
 	"github.com/sluice/sluice/rocketmq"
 )
 

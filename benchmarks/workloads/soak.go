@@ -13,7 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice/sluice/internal/orders"
+	"github.com/sluice/sluice/internal/cli/orders"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/rocketmq"

@@ -13,7 +13,7 @@ import (
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/backoff"
-	"github.com/sluice/sluice/internal/orders"
+	"github.com/sluice/sluice/internal/cli/orders"
 	"github.com/sluice/sluice/pipelines"
 	httpsink "github.com/sluice/sluice/sink/http"
 )

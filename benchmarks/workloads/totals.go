@@ -9,7 +9,7 @@ import (
 
 	"github.com/sluice/sluice/checkpoint/redis"
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/orders"
+	"github.com/sluice/sluice/internal/cli/orders"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/sink/file"

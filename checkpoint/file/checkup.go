@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/sluice/sluice/internal/checkup"
+	"github.com/sluice/sluice/internal/observe/checkup"
 )
 
 var _ checkup.LocalStore = store{}

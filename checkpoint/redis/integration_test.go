@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/checkpointtest"
 	"github.com/sluice/sluice/checkpoint/redis"
-	"github.com/sluice/sluice/internal/lab/redislab"
+	"github.com/sluice/sluice/internal/testing/lab/redislab"
 )
 
 // persist repeats a commit through an outage, as the engine does.

@@ -21,7 +21,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/checkpoint"
-	"github.com/sluice/sluice/internal/redisconn"
+	"github.com/sluice/sluice/internal/connector/redisconn"
 )
 
 // New returns the store at a URL, which has one of these forms:

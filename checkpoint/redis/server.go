@@ -12,7 +12,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/checkpoint"
-	"github.com/sluice/sluice/internal/redisconn"
+	"github.com/sluice/sluice/internal/connector/redisconn"
 )
 
 // A server is one session's way to the master that holds its job.

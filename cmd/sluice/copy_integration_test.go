@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/lab"
-	"github.com/sluice/sluice/internal/lab/readers"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/lab"
+	"github.com/sluice/sluice/internal/testing/lab/readers"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 )
 

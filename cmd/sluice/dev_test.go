@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 var devAddress = regexp.MustCompile(`127\.0\.0\.1:(\d+)`)

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/lab"
-	"github.com/sluice/sluice/internal/lab/redislab"
-	"github.com/sluice/sluice/internal/orders"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/cli/orders"
+	"github.com/sluice/sluice/internal/testing/lab"
+	"github.com/sluice/sluice/internal/testing/lab/redislab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 )
 

@@ -5,9 +5,9 @@ package main
 import (
 	"testing"
 
-	"github.com/sluice/sluice/internal/lab"
-	"github.com/sluice/sluice/internal/lab/redislab"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/lab"
+	"github.com/sluice/sluice/internal/testing/lab/redislab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 )
 

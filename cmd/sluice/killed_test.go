@@ -18,8 +18,8 @@ import (
 	"github.com/alicebob/miniredis/v2"
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/sluice/sluice/internal/shuffle"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/flow/shuffle"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )

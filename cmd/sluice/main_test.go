@@ -5,8 +5,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/sluice/sluice/internal/orders"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/cli/orders"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/sluice/sluice/internal/orders"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/cli/orders"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 )
 

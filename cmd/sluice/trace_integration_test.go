@@ -13,9 +13,9 @@ import (
 
 	tracedata "go.opentelemetry.io/proto/otlp/trace/v1"
 
-	"github.com/sluice/sluice/internal/lab"
-	"github.com/sluice/sluice/internal/lab/readers"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/lab"
+	"github.com/sluice/sluice/internal/testing/lab/readers"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 )
 

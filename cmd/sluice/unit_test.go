@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 func TestACrashUnderTheSystemdUnitIsNotTakenForAFaultInTheFile(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/codec/avro"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 func ExampleNew() {

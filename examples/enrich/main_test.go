@@ -6,7 +6,7 @@ import (
 	"github.com/alicebob/miniredis/v2"
 
 	"github.com/sluice/sluice/examples/internal/exampletest"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 func TestOnTheEmbeddedBroker(t *testing.T) {

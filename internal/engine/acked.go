@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sluice/sluice/internal/acked"
+	"github.com/sluice/sluice/internal/connector/acked"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/sink"
 )

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/acked"
 	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/internal/connector/acked"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/sink"
 )

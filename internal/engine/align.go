@@ -5,8 +5,8 @@ import (
 	"maps"
 	"sync"
 
-	"github.com/sluice/sluice/internal/busy"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/observe/busy"
 )
 
 // How far a lane may run ahead of the slowest is counted in records, since those are what fill

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/extent"
+	"github.com/sluice/sluice/internal/connector/extent"
 	"github.com/sluice/sluice/internal/flow"
 )
 

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
-	"github.com/sluice/sluice/internal/checkup"
-	"github.com/sluice/sluice/internal/findings"
 	"github.com/sluice/sluice/internal/flow"
-	"github.com/sluice/sluice/internal/telemetry"
+	"github.com/sluice/sluice/internal/observe"
+	"github.com/sluice/sluice/internal/observe/checkup"
+	"github.com/sluice/sluice/internal/observe/findings"
 	"github.com/sluice/sluice/sink"
 )
 
@@ -48,7 +48,7 @@ func Checkup(ctx context.Context, graph *flow.Graph, config Config, timeout time
 	stages.Wait()
 	all := slices.Concat(ofStore, slices.Concat(ofStages...))
 	for i, f := range all { // A custom sink's error may hold anything.
-		all[i].Found, all[i].Mend = telemetry.Redact(f.Found), telemetry.Redact(f.Mend)
+		all[i].Found, all[i].Mend = observe.Redact(f.Found), observe.Redact(f.Mend)
 	}
 	return all
 }

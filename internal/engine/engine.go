@@ -14,7 +14,7 @@ import (
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/flow"
-	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/internal/flow/shuffle"
 )
 
 // Config is a worker's settings, all of them filled in.

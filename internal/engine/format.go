@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/checkpoint"
-	"github.com/sluice/sluice/internal/extent"
+	"github.com/sluice/sluice/internal/connector/extent"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/state"
 )

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sluice/sluice/internal/extent"
+	"github.com/sluice/sluice/internal/connector/extent"
 	"github.com/sluice/sluice/internal/flow"
-	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/internal/flow/shuffle"
 )
 
 // plan fixes where a new job starts and stops.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/telemetry"
+	"github.com/sluice/sluice/internal/observe"
 )
 
 // A sighting is how far a lane had come when the monitor looked.
@@ -15,10 +15,10 @@ type sighting struct {
 	blind bool
 }
 
-func (s sighting) progress(now time.Time) *telemetry.Progress {
-	progress := &telemetry.Progress{Offset: s.offset, Lag: max(s.end-s.offset, 0)}
+func (s sighting) progress(now time.Time) *observe.Progress {
+	progress := &observe.Progress{Offset: s.offset, Lag: max(s.end-s.offset, 0)}
 	if progress.Lag > 0 || s.blind {
-		progress.Behind = telemetry.In(max(now.Sub(s.storedUpTo), 0))
+		progress.Behind = observe.In(max(now.Sub(s.storedUpTo), 0))
 	}
 	return progress
 }
@@ -36,16 +36,16 @@ func (t *tally) sight(l *lane) sighting {
 	return sighting{l.offset.Load(), status.End, time.UnixMilli(l.storedUpTo.Load()), status.Err != nil}
 }
 
-func (m *Monitor) queues(now time.Time) []telemetry.Queue {
+func (m *Monitor) queues(now time.Time) []observe.Queue {
 	t := &m.tally
 	if t.record == nil {
-		return []telemetry.Queue{}
+		return []observe.Queue{}
 	}
-	queues := make([]telemetry.Queue, len(t.record.Splits))
+	queues := make([]observe.Queue, len(t.record.Splits))
 	for i, split := range t.record.Splits {
 		name := t.record.taskOf(i)
 		task := t.view.Tasks[name]
-		queues[i] = telemetry.Queue{Stage: split.Stage, ID: split.ID, Label: split.Label, Owner: task.Owner, Done: task.Done || split.Retired}
+		queues[i] = observe.Queue{Stage: split.Stage, ID: split.ID, Label: split.Label, Owner: task.Owner, Done: task.Done || split.Retired}
 		// A task that keeps failing has no lanes between its attempts, and is no less behind for that.
 		if last, found := t.closed[i]; found && !queues[i].Done && m.outages[taskSubject(name)] != nil {
 			last.blind = true

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
-	"github.com/sluice/sluice/internal/assign"
+	"github.com/sluice/sluice/internal/engine/worker/assign"
 )
 
 // An outcome is how a task ended on this worker.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/extent"
+	"github.com/sluice/sluice/internal/connector/extent"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/source"

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/flow"
-	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/internal/flow/shuffle"
 	"github.com/sluice/sluice/internal/state"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/flow"
-	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/internal/flow/shuffle"
 	"github.com/sluice/sluice/source"
 )
 

@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/sluice/sluice/internal/telemetry"
+	"github.com/sluice/sluice/internal/observe"
 )
 
 // A stopwatch follows one checkpoint. Its span is made at the end, since an idle task's checkpoints
@@ -31,27 +31,27 @@ func (w *stopwatch) end(err error) {
 	}
 	w.monitor.noteState(w.name, stateBytes)
 	now, saved := time.Now(), !w.savedAt.IsZero()
-	c := telemetry.Checkpoint{
+	c := observe.Checkpoint{
 		Time: now, Task: w.name, Number: w.saved.Number, Bytes: w.storedBytes - w.bytesBefore,
-		Took: telemetry.In(now.Sub(w.began)), Pause: telemetry.In(w.pause),
+		Took: observe.In(now.Sub(w.began)), Pause: observe.In(w.pause),
 	}
 	if !saved {
 		c.Number++
-	} else if c.Commit = telemetry.In(now.Sub(w.savedAt)); err == nil {
+	} else if c.Commit = observe.In(now.Sub(w.savedAt)); err == nil {
 		w.monitor.noteCheckpoint(c)
 	}
 	if w.Tracer == nil || !saved && err == nil {
 		return
 	}
 	_, span := w.Tracer.Start(context.Background(), "checkpoint", trace.WithTimestamp(w.began), trace.WithAttributes(
-		telemetry.JobKey.String(w.Name), attribute.String("sluice.task", c.Task), attribute.Int64("sluice.checkpoint.number", c.Number),
+		observe.JobKey.String(w.Name), attribute.String("sluice.task", c.Task), attribute.Int64("sluice.checkpoint.number", c.Number),
 		attribute.Int64("sluice.checkpoint.size", c.Bytes), attribute.Float64("sluice.checkpoint.pause", float64(c.Pause)),
 	))
 	if saved {
 		span.AddEvent("saved", trace.WithTimestamp(w.savedAt))
 	}
 	if err != nil {
-		span.SetStatus(codes.Error, telemetry.Redact(err.Error()))
+		span.SetStatus(codes.Error, observe.Redact(err.Error()))
 	}
 	span.End(trace.WithTimestamp(now))
 }
@@ -62,7 +62,7 @@ func (w *worker) traceRebalance(taken, given []string, workers int) {
 		return
 	}
 	_, span := w.Tracer.Start(context.Background(), "rebalance", trace.WithAttributes(
-		telemetry.JobKey.String(w.Name), attribute.Int("sluice.workers", workers),
+		observe.JobKey.String(w.Name), attribute.Int("sluice.workers", workers),
 		attribute.StringSlice("sluice.tasks.taken", taken), attribute.StringSlice("sluice.tasks.given_up", given),
 	))
 	var settled []<-chan struct{}

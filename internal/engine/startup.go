@@ -8,8 +8,8 @@ import (
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/backoff"
-	"github.com/sluice/sluice/internal/checkup"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/observe/checkup"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/source"
 )

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
-	"github.com/sluice/sluice/internal/busy"
 	"github.com/sluice/sluice/internal/flow"
-	"github.com/sluice/sluice/internal/telemetry"
+	"github.com/sluice/sluice/internal/observe"
+	"github.com/sluice/sluice/internal/observe/busy"
 )
 
 // recentItems is how many checkpoints and errors a snapshot lists.
@@ -31,7 +31,7 @@ type tally struct {
 	rebalances int64
 
 	tasks       map[string]*taskTally
-	checkpoints telemetry.Checkpoints
+	checkpoints observe.Checkpoints
 	// closed holds the last that was seen of each split's lane.
 	closed map[int]sighting
 
@@ -134,7 +134,7 @@ func (m *Monitor) noteState(task string, bytes int64) {
 	}
 }
 
-func (m *Monitor) noteCheckpoint(c telemetry.Checkpoint) {
+func (m *Monitor) noteCheckpoint(c observe.Checkpoint) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	all := &m.tally.checkpoints

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/backoff"
-	"github.com/sluice/sluice/internal/telemetry"
+	"github.com/sluice/sluice/internal/observe"
 )
 
 // repeatWarning is how often trouble that lasts is logged again.
@@ -37,7 +37,7 @@ func (t *trouble) set(err error) {
 		t.joined = m.outages[t.subject]
 		t.joined.callers++
 	}
-	if !telemetry.IsViolation(err) {
+	if !observe.IsViolation(err) {
 		m.tally.retries[t.subject]++
 	}
 	m.tally.noteError(t.subject, err)

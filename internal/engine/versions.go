@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/internal/flow/shuffle"
 	"github.com/sluice/sluice/internal/state"
 )
 

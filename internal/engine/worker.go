@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
-	"github.com/sluice/sluice/internal/assign"
+	"github.com/sluice/sluice/internal/engine/worker/assign"
 )
 
 const (

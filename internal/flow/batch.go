@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/tracing"
+	"github.com/sluice/sluice/internal/observe/tracing"
 )
 
 // Times are Unix milliseconds. These two lie outside the range of event times.

@@ -1,6 +1,6 @@
 package flow
 
-import "github.com/sluice/sluice/internal/busy"
+import "github.com/sluice/sluice/internal/observe/busy"
 
 // A crossing is where a goroutine leaves one gauge's stage for another's. It costs two readings of
 // the clock for each batch, and exists only in a graph that is being measured.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/sluice/sluice/internal/busy"
+	"github.com/sluice/sluice/internal/observe/busy"
 )
 
 // A Role is what a stage does, as a person sees it.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/internal/flow/shuffle"
 	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/source"
 )

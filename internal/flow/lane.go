@@ -3,7 +3,7 @@ package flow
 import (
 	"context"
 
-	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/internal/flow/shuffle"
 	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/source"
 )

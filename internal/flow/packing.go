@@ -3,9 +3,9 @@ package flow
 import (
 	"bytes"
 
-	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/internal/flow/shuffle"
+	"github.com/sluice/sluice/internal/observe/tracing"
 	"github.com/sluice/sluice/internal/state"
-	"github.com/sluice/sluice/internal/tracing"
 )
 
 // A wire is how a keyed stage's records look inside a chunk. The key travels too, so that the

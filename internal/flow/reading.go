@@ -7,8 +7,8 @@ import (
 	"sort"
 	"time"
 
+	"github.com/sluice/sluice/internal/observe/tracing"
 	"github.com/sluice/sluice/internal/panics"
-	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/source"
 )
 

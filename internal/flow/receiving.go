@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/acked"
-	"github.com/sluice/sluice/internal/tracing"
+	"github.com/sluice/sluice/internal/connector/acked"
+	"github.com/sluice/sluice/internal/observe/tracing"
 )
 
 // A Host is the engine as a source without offsets sees it.

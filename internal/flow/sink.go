@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/sluice/sluice/internal/tracing"
+	"github.com/sluice/sluice/internal/observe/tracing"
 	"github.com/sluice/sluice/sink"
 )
 

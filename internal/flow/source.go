@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/acked"
-	"github.com/sluice/sluice/internal/shuffle"
-	"github.com/sluice/sluice/internal/tracing"
+	"github.com/sluice/sluice/internal/connector/acked"
+	"github.com/sluice/sluice/internal/flow/shuffle"
+	"github.com/sluice/sluice/internal/observe/tracing"
 	"github.com/sluice/sluice/source"
 )
 

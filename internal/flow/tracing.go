@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/sluice/sluice/internal/tracing"
+	"github.com/sluice/sluice/internal/observe/tracing"
 )
 
 // startSpans gives a span to each of the records that came with a trace.

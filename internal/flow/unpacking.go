@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/flow/shuffle"
 	"github.com/sluice/sluice/internal/panics"
-	"github.com/sluice/sluice/internal/shuffle"
 	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/source"
 )

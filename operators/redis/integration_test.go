@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/lab/redislab"
+	"github.com/sluice/sluice/internal/testing/lab/redislab"
 )
 
 func TestOnRealRedis(t *testing.T) {

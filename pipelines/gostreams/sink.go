@@ -9,8 +9,8 @@ import (
 
 	"github.com/reugn/go-streams"
 
-	"github.com/sluice/sluice/internal/acked"
-	"github.com/sluice/sluice/internal/tracing"
+	"github.com/sluice/sluice/internal/connector/acked"
+	"github.com/sluice/sluice/internal/observe/tracing"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/source"

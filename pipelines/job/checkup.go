@@ -3,8 +3,8 @@ package job
 import (
 	"context"
 
-	"github.com/sluice/sluice/internal/checkup"
-	"github.com/sluice/sluice/internal/findings"
+	"github.com/sluice/sluice/internal/observe/checkup"
+	"github.com/sluice/sluice/internal/observe/findings"
 	"github.com/sluice/sluice/sink"
 )
 

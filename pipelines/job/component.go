@@ -3,11 +3,11 @@ package job
 import (
 	"reflect"
 
+	"github.com/sluice/sluice/internal/jobfile/build"
+	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/jobfile/settings"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
-	"github.com/sluice/sluice/pipelines/job/internal/build"
-	"github.com/sluice/sluice/pipelines/job/internal/record"
-	"github.com/sluice/sluice/pipelines/job/internal/settings"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/source"
 )

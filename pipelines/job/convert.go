@@ -4,8 +4,8 @@ import (
 	"reflect"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/pipelines/job/internal/build"
-	"github.com/sluice/sluice/pipelines/job/internal/record"
+	"github.com/sluice/sluice/internal/jobfile/build"
+	"github.com/sluice/sluice/internal/jobfile/record"
 )
 
 // isMessage says whether T is a [codec.Message], whose fields are the value and the metadata.

@@ -12,9 +12,9 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/sluice/sluice/internal/jobfile"
+	"github.com/sluice/sluice/internal/jobfile/build"
 	"github.com/sluice/sluice/pipelines"
-	"github.com/sluice/sluice/pipelines/job/internal/build"
-	"github.com/sluice/sluice/pipelines/job/internal/jobfile"
 )
 
 // Options are what a job takes from its surroundings and not from its file.

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/pipelines/job"
 	"github.com/sluice/sluice/pipelines/job/connectors"

@@ -12,8 +12,8 @@ import (
 
 	pq "github.com/parquet-go/parquet-go"
 
-	"github.com/sluice/sluice/internal/lab/s3lab"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/lab/s3lab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 func withFileSink(keys string) string { return strings.Replace(header, "{stdout: {}}", keys, 1) }

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/lab/mysqllab"
-	"github.com/sluice/sluice/internal/lab/postgreslab"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/lab/mysqllab"
+	"github.com/sluice/sluice/internal/testing/lab/postgreslab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 const tableSink = `

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 func TestFaultsOfATableSinkAreFoundWithoutConnecting(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 func TestTheRoutesAreAsPromised(t *testing.T) {
-	testkit.WantPromised(t, "../../internal/release/promised/routes.txt", slices.Collect(maps.Keys(routes(nil, http.NotFoundHandler()))))
+	testkit.WantPromised(t, "../../internal/testing/release/promised/routes.txt", slices.Collect(maps.Keys(routes(nil, http.NotFoundHandler()))))
 }

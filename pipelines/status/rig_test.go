@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/checkpoint/memory"
-	"github.com/sluice/sluice/internal/fakes"
-	"github.com/sluice/sluice/internal/telemetry"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/observe"
+	"github.com/sluice/sluice/internal/testing/fakes"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/pipelines/status"
@@ -102,16 +102,16 @@ func (w *worker) get(path string) *httptest.ResponseRecorder {
 	return reply
 }
 
-func (w *worker) status() (s telemetry.Status) {
+func (w *worker) status() (s observe.Status) {
 	w.t.Helper()
 	testkit.Must(w.t, json.Unmarshal(w.get("/status").Body.Bytes(), &s))
 	return s
 }
 
-func (w *worker) stage(name string) telemetry.Stage {
+func (w *worker) stage(name string) observe.Stage {
 	w.t.Helper()
 	stages := w.status().Stages
-	i := slices.IndexFunc(stages, func(stage telemetry.Stage) bool { return stage.Name == name })
+	i := slices.IndexFunc(stages, func(stage observe.Stage) bool { return stage.Name == name })
 	if i < 0 {
 		w.t.Fatalf("no stage is called %q: %+v", name, stages)
 	}

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/fakes"
-	"github.com/sluice/sluice/internal/telemetry"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/observe"
+	"github.com/sluice/sluice/internal/testing/fakes"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/sink"
@@ -196,7 +196,7 @@ func TestASlowStageIsTheBottleneck(t *testing.T) {
 				return n, nil
 			}))
 		})
-		var found *telemetry.Bottleneck
+		var found *observe.Bottleneck
 		testkit.Await(t, "there is a bottleneck", func() bool { found = w.status().Bottleneck; return found != nil })
 		if found.Stage != "sum" {
 			t.Errorf("got %+v, with stages %+v", found, w.status().Stages)

@@ -16,7 +16,7 @@ import (
 	exporter "go.opentelemetry.io/otel/exporters/prometheus"
 	sdk "go.opentelemetry.io/otel/sdk/metric"
 
-	"github.com/sluice/sluice/internal/telemetry"
+	"github.com/sluice/sluice/internal/observe"
 	"github.com/sluice/sluice/pipelines"
 )
 
@@ -40,7 +40,7 @@ func Handler(p *pipelines.Pipeline) (http.Handler, error) {
 	if p == nil {
 		return nil, errors.New("the pipeline is nil; make one with pipelines.New")
 	}
-	observer := telemetry.ObserverOf(p)
+	observer := observe.ObserverOf(p)
 	if err := observer.Want(); err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func Handler(p *pipelines.Pipeline) (http.Handler, error) {
 	}), nil
 }
 
-func routes(observer *telemetry.Observer, metrics http.Handler) map[string]http.HandlerFunc {
+func routes(observer *observe.Observer, metrics http.Handler) map[string]http.HandlerFunc {
 	page, _ := fs.Sub(embedded, "page") // the name is valid
 	return map[string]http.HandlerFunc{
 		"GET /":        http.FileServerFS(page).ServeHTTP,
@@ -93,7 +93,7 @@ func answer(w http.ResponseWriter, code int, verdict string, reasons ...string) 
 }
 
 // metricsOf has a registry and a provider of its own, so that it neither needs nor disturbs the program's.
-func metricsOf(observer *telemetry.Observer) (http.Handler, error) {
+func metricsOf(observer *observe.Observer) (http.Handler, error) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	reader, err := exporter.New(exporter.WithRegisterer(registry), exporter.WithoutScopeInfo(), exporter.WithoutTargetInfo())
@@ -101,6 +101,6 @@ func metricsOf(observer *telemetry.Observer) (http.Handler, error) {
 		return nil, err
 	}
 	// The job's queues and stages bound the series, and the SDK's own limit would merge some of a large job's.
-	_, err = telemetry.Publish(sdk.NewMeterProvider(sdk.WithReader(reader), sdk.WithCardinalityLimit(0)), observer.Snapshot)
+	_, err = observe.Publish(sdk.NewMeterProvider(sdk.WithReader(reader), sdk.WithCardinalityLimit(0)), observer.Snapshot)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), err
 }

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"regexp"
 
-	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/mq/remoting"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/lab"
+	"github.com/sluice/sluice/internal/testing/lab"
 )
 
 func apache(t *testing.T, options lab.Options) target {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/remoting"
-	"github.com/sluice/sluice/internal/stored"
+	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/mq/stored"
 )
 
 func singleSend(c *client) {

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/lab"
-	"github.com/sluice/sluice/internal/remoting"
-	"github.com/sluice/sluice/internal/stored"
+	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/mq/stored"
+	"github.com/sluice/sluice/internal/testing/lab"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
 

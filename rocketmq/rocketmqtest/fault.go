@@ -3,7 +3,7 @@ package rocketmqtest
 import (
 	"slices"
 
-	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/mq/remoting"
 )
 
 // Kind says what a request asks for.

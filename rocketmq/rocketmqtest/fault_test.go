@@ -3,7 +3,7 @@ package rocketmqtest_test
 import (
 	"testing"
 
-	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/mq/remoting"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
 

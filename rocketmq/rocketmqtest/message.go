@@ -18,7 +18,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
-	"github.com/sluice/sluice/internal/stored"
+	"github.com/sluice/sluice/internal/mq/stored"
 )
 
 // Message is a message in a queue.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/mq/remoting"
 )
 
 func (c *call) groupQueue() groupQueue { return groupQueue{c.group(), c.text("topic"), c.queueID()} }

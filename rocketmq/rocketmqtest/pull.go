@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/remoting"
-	"github.com/sluice/sluice/internal/sql92"
-	"github.com/sluice/sluice/internal/stored"
+	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/mq/sql92"
+	"github.com/sluice/sluice/internal/mq/stored"
 )
 
 // A real broker's defaults for one pull.

@@ -3,8 +3,8 @@ package rocketmqtest
 import (
 	"sort"
 
-	"github.com/sluice/sluice/internal/remoting"
-	"github.com/sluice/sluice/internal/stored"
+	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/mq/stored"
 )
 
 const (

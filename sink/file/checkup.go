@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sluice/sluice/internal/checkup"
-	"github.com/sluice/sluice/internal/findings"
+	"github.com/sluice/sluice/internal/observe/checkup"
+	"github.com/sluice/sluice/internal/observe/findings"
 	"github.com/sluice/sluice/sink"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/acked"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/connector/acked"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/file"

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/sink/file"
 	"github.com/sluice/sluice/sink/format"
 	"github.com/sluice/sluice/sink/internal/opaque"

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/sink"
 	httpsink "github.com/sluice/sluice/sink/http"
 	"github.com/sluice/sluice/sink/sinktest"

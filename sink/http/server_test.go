@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/sink"
 	httpsink "github.com/sluice/sluice/sink/http"
 )

@@ -13,9 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice/sluice/internal/lab/crashes"
-	"github.com/sluice/sluice/internal/lab/kafkalab"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/lab/crashes"
+	"github.com/sluice/sluice/internal/testing/lab/kafkalab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/kafka"
 	"github.com/sluice/sluice/sink/sinktest"

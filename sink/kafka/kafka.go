@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/observe/tracing"
 	"github.com/sluice/sluice/internal/state"
-	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/sink"
 )
 

@@ -16,9 +16,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/lab/kafkalab"
-	"github.com/sluice/sluice/internal/testkit"
-	"github.com/sluice/sluice/internal/tracing"
+	"github.com/sluice/sluice/internal/observe/tracing"
+	"github.com/sluice/sluice/internal/testing/lab/kafkalab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/kafka"
 	"github.com/sluice/sluice/sink/sinktest"

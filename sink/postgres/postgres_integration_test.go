@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/lab/crashes"
-	"github.com/sluice/sluice/internal/lab/postgreslab"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/lab/crashes"
+	"github.com/sluice/sluice/internal/testing/lab/postgreslab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/sqlsink"
 	"github.com/sluice/sluice/sink/internal/sqltest"

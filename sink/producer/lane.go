@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/internal/backoff"
-	"github.com/sluice/sluice/internal/stamp"
+	"github.com/sluice/sluice/internal/mq/stamp"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/outgoing"

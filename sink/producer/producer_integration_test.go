@@ -14,9 +14,9 @@ import (
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/lab"
-	"github.com/sluice/sluice/internal/lab/readers"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/lab"
+	"github.com/sluice/sluice/internal/testing/lab/readers"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink"

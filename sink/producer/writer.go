@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/sluice/sluice/internal/stamp"
+	"github.com/sluice/sluice/internal/mq/stamp"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink"
 )

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/sluice/sluice/internal/proxywire"
+	"github.com/sluice/sluice/internal/mq/proxywire"
 )
 
 // proxies is the connection that a sink's writers share.

@@ -17,9 +17,9 @@ import (
 	v2 "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/clientid"
-	"github.com/sluice/sluice/internal/proxywire"
-	"github.com/sluice/sluice/internal/stamp"
+	"github.com/sluice/sluice/internal/mq/clientid"
+	"github.com/sluice/sluice/internal/mq/proxywire"
+	"github.com/sluice/sluice/internal/mq/stamp"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/outgoing"

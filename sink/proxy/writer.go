@@ -15,9 +15,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/sluice/sluice/internal/proxywire"
-	"github.com/sluice/sluice/internal/remoting"
-	"github.com/sluice/sluice/internal/stamp"
+	"github.com/sluice/sluice/internal/mq/proxywire"
+	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/mq/stamp"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/outgoing"

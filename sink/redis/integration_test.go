@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/lab/crashes"
-	"github.com/sluice/sluice/internal/lab/redislab"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/lab/crashes"
+	"github.com/sluice/sluice/internal/testing/lab/redislab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/redis"
 	"github.com/sluice/sluice/sink/sinktest"

@@ -16,7 +16,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/sluice/sluice/internal/redisconn"
+	"github.com/sluice/sluice/internal/connector/redisconn"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/refcount"
 )

@@ -10,9 +10,9 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/sluice/sluice/internal/acked"
-	"github.com/sluice/sluice/internal/lab/s3lab"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/connector/acked"
+	"github.com/sluice/sluice/internal/testing/lab/s3lab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/filetest"
 	"github.com/sluice/sluice/sink/sinktest"

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/sluice/sluice/internal/checkup"
-	"github.com/sluice/sluice/internal/findings"
+	"github.com/sluice/sluice/internal/observe/checkup"
+	"github.com/sluice/sluice/internal/observe/findings"
 )
 
 var _ checkup.Source = (*fileSource[string])(nil)

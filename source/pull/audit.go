@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/devbroker"
-	"github.com/sluice/sluice/internal/extent"
+	"github.com/sluice/sluice/internal/connector/extent"
+	"github.com/sluice/sluice/internal/mq/devbroker"
 	"github.com/sluice/sluice/rocketmq"
 )
 

@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice/sluice/internal/checkup"
-	"github.com/sluice/sluice/internal/clientid"
-	"github.com/sluice/sluice/internal/findings"
-	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/internal/flow/shuffle"
+	"github.com/sluice/sluice/internal/mq/clientid"
+	"github.com/sluice/sluice/internal/observe/checkup"
+	"github.com/sluice/sluice/internal/observe/findings"
 	"github.com/sluice/sluice/rocketmq"
 )
 

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/backoff"
-	"github.com/sluice/sluice/internal/clientid"
-	"github.com/sluice/sluice/internal/devbroker"
-	"github.com/sluice/sluice/internal/extent"
-	"github.com/sluice/sluice/internal/telemetry"
+	"github.com/sluice/sluice/internal/connector/extent"
+	"github.com/sluice/sluice/internal/mq/clientid"
+	"github.com/sluice/sluice/internal/mq/devbroker"
+	"github.com/sluice/sluice/internal/observe"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/source"
 )
@@ -143,7 +143,7 @@ func (c *conn) Discover(ctx context.Context, known func(id string) bool) ([]sour
 	return nil, err
 }
 
-func (c *conn) Err() error { return telemetry.Violation(c.consumer.Intrusion()) }
+func (c *conn) Err() error { return observe.Violation(c.consumer.Intrusion()) }
 
 func (c *conn) Close() error { return errors.Join(c.consumer.Close(), c.client.Close()) }
 

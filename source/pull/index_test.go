@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/remoting"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 	"github.com/sluice/sluice/source"

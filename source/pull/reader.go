@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/mq/stamp"
+	"github.com/sluice/sluice/internal/mq/stored"
+	"github.com/sluice/sluice/internal/observe/tracing"
 	"github.com/sluice/sluice/internal/panics"
-	"github.com/sluice/sluice/internal/stamp"
-	"github.com/sluice/sluice/internal/stored"
-	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/source"
 )

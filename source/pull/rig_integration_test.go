@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/checkpoint/memory"
-	"github.com/sluice/sluice/internal/lab"
-	"github.com/sluice/sluice/internal/remoting"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/testing/lab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/source/pull"

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluice/sluice/checkpoint/memory"
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"

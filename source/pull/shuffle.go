@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/shuffle"
+	"github.com/sluice/sluice/internal/flow/shuffle"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/source"

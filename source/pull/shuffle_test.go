@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/remoting"
-	"github.com/sluice/sluice/internal/shuffle"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/flow/shuffle"
+	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/rocketmq"

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/pop"
+	"github.com/sluice/sluice/internal/mq/pop"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/source"
 )

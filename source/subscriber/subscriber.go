@@ -16,7 +16,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/acked"
+	"github.com/sluice/sluice/internal/connector/acked"
 	"github.com/sluice/sluice/source"
 )
 

@@ -14,12 +14,12 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/examples/internal/exampletest"
-	"github.com/sluice/sluice/internal/lab"
-	"github.com/sluice/sluice/internal/lab/mysqllab"
-	"github.com/sluice/sluice/internal/lab/readers"
-	"github.com/sluice/sluice/internal/lab/redislab"
-	"github.com/sluice/sluice/internal/lab/s3lab"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/lab"
+	"github.com/sluice/sluice/internal/testing/lab/mysqllab"
+	"github.com/sluice/sluice/internal/testing/lab/readers"
+	"github.com/sluice/sluice/internal/testing/lab/redislab"
+	"github.com/sluice/sluice/internal/testing/lab/s3lab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 func TestJobFilesRunOnRealServers(t *testing.T) {

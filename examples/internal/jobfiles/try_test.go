@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/examples/internal/exampletest"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 var joinedOrders = []string{

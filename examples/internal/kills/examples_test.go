@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/examples/internal/exampletest"
-	"github.com/sluice/sluice/internal/lab/redislab"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/lab/redislab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 const timeToPay = 15 * time.Minute

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/examples/internal/exampletest"
-	"github.com/sluice/sluice/internal/lab"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/lab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	pq "github.com/parquet-go/parquet-go"
 
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/sink/format"
 	"github.com/sluice/sluice/sink/format/parquet"
 	"github.com/sluice/sluice/sink/internal/opaque"

@@ -11,10 +11,10 @@ import (
 	"unsafe"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/remoting"
+	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/mq/stored"
+	"github.com/sluice/sluice/internal/observe/tracing"
 	"github.com/sluice/sluice/internal/state"
-	"github.com/sluice/sluice/internal/stored"
-	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink"
 )

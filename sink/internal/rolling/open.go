@@ -8,7 +8,7 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/sluice/sluice/internal/acked"
+	"github.com/sluice/sluice/internal/connector/acked"
 	"github.com/sluice/sluice/sink"
 )
 

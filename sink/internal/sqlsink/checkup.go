@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/sluice/sluice/internal/checkup"
-	"github.com/sluice/sluice/internal/findings"
+	"github.com/sluice/sluice/internal/observe/checkup"
+	"github.com/sluice/sluice/internal/observe/findings"
 	"github.com/sluice/sluice/sink"
 )
 

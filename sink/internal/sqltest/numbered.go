@@ -5,9 +5,9 @@ package sqltest
 import (
 	"testing"
 
-	"github.com/sluice/sluice/internal/lab/crashes"
-	"github.com/sluice/sluice/internal/lab/daemon"
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/lab/crashes"
+	"github.com/sluice/sluice/internal/testing/lab/daemon"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/sinktest"
 	"github.com/sluice/sluice/sink/table"

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 // relay returns another URL for a server. Once a client has sent the given text, the server hears

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/testkit"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/sqlsink"
 	"github.com/sluice/sluice/sink/table"

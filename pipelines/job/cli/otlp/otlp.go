@@ -22,8 +22,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
-	"github.com/sluice/sluice/internal/telemetry"
-	"github.com/sluice/sluice/pipelines/job/cli/internal/export"
+	"github.com/sluice/sluice/internal/cli/export"
+	"github.com/sluice/sluice/internal/observe"
 )
 
 func init() { export.Start = start }
@@ -32,7 +32,7 @@ func init() { export.Start = start }
 func start(ctx context.Context, plan export.Plan, log *slog.Logger) (providers export.Providers, err error) {
 	warnings := rate.Sometimes{Interval: 30 * time.Second}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
-		warnings.Do(func() { log.Warn("cannot export telemetry; the job goes on", "error", telemetry.Redact(err.Error())) })
+		warnings.Do(func() { log.Warn("cannot export telemetry; the job goes on", "error", observe.Redact(err.Error())) })
 	}))
 	// The instance's id keeps apart the series of a job's workers.
 	self, err := resource.New(ctx, resource.WithService(), resource.WithAttributes(attribute.String("service.name", "sluice")),

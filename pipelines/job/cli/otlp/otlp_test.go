@@ -12,8 +12,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/sluice/sluice/internal/testkit"
-	"github.com/sluice/sluice/pipelines/job/cli/internal/export"
+	"github.com/sluice/sluice/internal/cli/export"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 func TestEachQueueOfALargeJobKeepsItsSeries(t *testing.T) {

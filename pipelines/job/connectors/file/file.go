@@ -4,11 +4,11 @@ package file
 import (
 	"time"
 
+	"github.com/sluice/sluice/internal/jobfile/build"
+	"github.com/sluice/sluice/internal/jobfile/files"
+	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/jobfile/settings"
 	"github.com/sluice/sluice/pipelines/job"
-	"github.com/sluice/sluice/pipelines/job/internal/build"
-	"github.com/sluice/sluice/pipelines/job/internal/files"
-	"github.com/sluice/sluice/pipelines/job/internal/record"
-	"github.com/sluice/sluice/pipelines/job/internal/settings"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/file"
 )

@@ -4,13 +4,13 @@ package grpc
 import (
 	"time"
 
-	_ "github.com/sluice/sluice/internal/bench/proxied" // so that `sluice bench` has them too
+	_ "github.com/sluice/sluice/internal/cli/bench/proxied" // so that `sluice bench` has them too
+	"github.com/sluice/sluice/internal/jobfile/build"
+	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/jobfile/sinks"
+	"github.com/sluice/sluice/internal/jobfile/sources"
 	"github.com/sluice/sluice/pipelines/job"
-	"github.com/sluice/sluice/pipelines/job/internal/build"
-	"github.com/sluice/sluice/pipelines/job/internal/record"
-	"github.com/sluice/sluice/pipelines/job/internal/settings"
-	"github.com/sluice/sluice/pipelines/job/internal/sinks"
-	"github.com/sluice/sluice/pipelines/job/internal/sources"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/proxy"
 	"github.com/sluice/sluice/source/push"

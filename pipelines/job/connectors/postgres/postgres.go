@@ -2,10 +2,10 @@
 package postgres
 
 import (
+	"github.com/sluice/sluice/internal/jobfile/build"
+	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/jobfile/tables"
 	"github.com/sluice/sluice/pipelines/job"
-	"github.com/sluice/sluice/pipelines/job/internal/build"
-	"github.com/sluice/sluice/pipelines/job/internal/record"
-	"github.com/sluice/sluice/pipelines/job/internal/tables"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/postgres"
 )

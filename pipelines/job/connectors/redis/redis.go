@@ -4,9 +4,9 @@ package redis
 import (
 	"time"
 
+	"github.com/sluice/sluice/internal/jobfile/build"
+	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/pipelines/job"
-	"github.com/sluice/sluice/pipelines/job/internal/build"
-	"github.com/sluice/sluice/pipelines/job/internal/record"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/redis"
 )

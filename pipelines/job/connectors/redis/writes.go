@@ -3,9 +3,9 @@ package redis
 import (
 	"cmp"
 
-	"github.com/sluice/sluice/pipelines/job/internal/build"
-	"github.com/sluice/sluice/pipelines/job/internal/record"
-	"github.com/sluice/sluice/pipelines/job/internal/settings"
+	"github.com/sluice/sluice/internal/jobfile/build"
+	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/jobfile/settings"
 	"github.com/sluice/sluice/sink/redis"
 )
 

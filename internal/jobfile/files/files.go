@@ -1,0 +1,82 @@
+// Package files holds the keys that the file and S3 sinks share.
+package files
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/sluice/sluice/internal/jobfile/build"
+	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/sink/format"
+	"github.com/sluice/sluice/sink/format/parquet"
+)
+
+// Layout says what the files hold and where they go.
+type Layout struct {
+	Format       string                           `key:"format,starter" oneof:"jsonl lines csv parquet" default:"jsonl" doc:"jsonl, lines for each record's bytes as they are, csv or parquet"`
+	Compression  format.Compression               `key:"compression" oneof:"gzip zstd" example:"zstd" doc:"Adds .gz or .zst to the name. Parquet compresses its pages, with Snappy by default"`
+	Columns      settings.Named[build.Expression] `key:"columns" doc:"For CSV and Parquet, in order"`
+	Types        settings.Named[string]           `key:"types" oneof:"text int float bool time" unset:"text" doc:"Of the columns. A list or an object becomes JSON text"`
+	KeepFormulas bool                             `key:"keep_formulas" default:"false" doc:"Leaves as they are the CSV cells that a spreadsheet would run"`
+	Folders      []folder                         `key:"folders" example:"[{time: ts}]" doc:"From the outermost inwards"`
+	TimeUnit     string                           `key:"time_unit" oneof:"s ms us ns" default:"ms" doc:"Of times that are numbers since 1970"`
+	RollBytes    settings.Size                    `key:"roll_bytes" default:"128MiB" doc:"A task finishes its files when they reach this size, all together and before compression"`
+}
+
+type folder struct {
+	Field  build.Expression `key:"field,alternative" doc:"Gives NAME=VALUE"`
+	Time   build.Expression `key:"time,alternative" doc:"Gives the time in a layout"`
+	Name   string           `key:"name" unset:"the field's own" doc:"For a field. Required for a computed value"`
+	Layout string           `key:"layout" default:"date=2006-01-02" doc:"For a time: how 2006-01-02 15:04 would be written, with / between levels"`
+	Zone   settings.Zone    `key:"zone" unset:"UTC" doc:"For a time: the zone in which it is written"`
+}
+
+func (l *Layout) clock() record.Clock { return record.Clock{Unit: l.TimeUnit, UnitKey: "time_unit"} }
+
+// Build returns what a sink is made with.
+func (l *Layout) Build(s build.Scope) (format.Format[record.Record], []format.Folder[record.Record]) {
+	folders := make([]format.Folder[record.Record], len(l.Folders))
+	for i := range l.Folders {
+		folders[i] = l.Folders[i].build(s, l.clock())
+	}
+	return l.format(s), folders
+}
+
+func (l *Layout) format(s build.Scope) format.Format[record.Record] {
+	if l.Format != "csv" {
+		s.OnlyWith("format: csv", &l.KeepFormulas)
+	}
+	if l.Format != "csv" && l.Format != "parquet" {
+		s.OnlyWith("format: csv or parquet; to choose the fields of other formats, add a map step", &l.Columns, &l.Types)
+	} else if len(l.Columns) == 0 {
+		s.Add(&l.Format, "format: %s needs columns, as lines of the form name: expression", l.Format)
+	}
+	switch l.Format {
+	case "lines":
+		return format.Lines(s.Bodies())
+	case "csv":
+		return format.CSV(format.CSVConfig{KeepFormulas: l.KeepFormulas}, l.columns(s)...)
+	case "parquet":
+		return parquet.New(l.columns(s)...)
+	}
+	if s.NeedWhole(); s.Opaque() {
+		s.Add(&l.Format, "the source has format: bytes, so this sink needs format: lines")
+	}
+	return format.JSONLines[record.Record]()
+}
+
+func (f *folder) build(s build.Scope, clock record.Clock) format.Folder[record.Record] {
+	if s.Given(&f.Time) {
+		if f.Name != "" {
+			s.Add(&f.Name, "a folder by time takes its name from layout, such as %s=2006-01-02", f.Name)
+		}
+		return format.ByTime(f.Layout, cmp.Or(f.Zone.Location, time.UTC), s.Time(&f.Time, clock, false))
+	}
+	s.OnlyWith("a folder by time", &f.Layout, &f.Zone)
+	name := cmp.Or(f.Name, f.Field.Leaf())
+	if name == "" && f.Field.IsSet() {
+		s.Add(&f.Field, "field is %q; name one field, or give an expression and a name beside it", &f.Field)
+	}
+	return format.ByField(name, s.Text(&f.Field))
+}

@@ -1,0 +1,70 @@
+package jobfile
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/checkpoint/file"
+	"github.com/sluice/sluice/checkpoint/redis"
+	"github.com/sluice/sluice/internal/connector/redisconn"
+	"github.com/sluice/sluice/internal/jobfile/build"
+	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/pipelines"
+)
+
+type jobKeys struct {
+	Name        string             `key:"name,required" doc:"Up to 80 letters, digits, '-', '_' and '.'"`
+	Source      build.SourceKeys   `key:"source,required" doc:"Where records come from"`
+	Steps       []build.StepKeys   `key:"steps" doc:"Applied in order"`
+	Sinks       []route            `key:"sink,required" doc:"Where they go: one sink, or several"`
+	BadRecords  *badRecords        `key:"bad_records" unset:"action: stop" doc:"For a message that cannot be read, on which a step fails, or that a sink refuses for good"`
+	LateRecords *lateRecords       `key:"late_records" unset:"it is a bad record" doc:"For a record that comes after a result that needed it"`
+	Retries     int                `key:"retries,zero" default:"0" doc:"How many more tries a failing step gets before its record is bad"`
+	IdleAfter   time.Duration      `key:"idle_after" unset:"10s" doc:"How long a queue must have nothing to read before windows stop waiting for it, unless its source says"`
+	Delivery    pipelines.Delivery `key:"delivery" oneof:"exactly_once at_least_once" unset:"the strongest that each sink allows" doc:"at_least_once writes at once, without waiting for a checkpoint"`
+	Shuffle     pipelines.Shuffle  `key:"shuffle" oneof:"memory topic" unset:"memory" doc:"topic lets several workers share the steps that have state"`
+	Checkpoint  struct {
+		Store    settings.Path `key:"store" unset:"state/NAME.db" doc:"A file, or a Redis URL"`
+		Interval time.Duration `key:"interval" unset:"1s, or 1m with S3" doc:"The time between checkpoints"`
+		Lease    time.Duration `key:"lease" unset:"5s" doc:"How long a silent worker keeps its work; at least 500ms"`
+	} `key:"checkpoint" doc:"Not for push and simple sources"`
+}
+
+func (jobKeys) SectionTitle() string { return "Job" }
+
+func (j *jobKeys) build(b *build.Builder, fresh bool) {
+	config := pipelines.Config{
+		Name: j.Name, Store: j.store(b), Interval: j.Checkpoint.Interval, Lease: j.Checkpoint.Lease, Delivery: j.Delivery, Shuffle: j.Shuffle,
+		Retries: j.Retries, IdleAfter: j.IdleAfter, SkipBadRecords: j.BadRecords != nil && j.BadRecords.Action == "skip", DropLateRecords: j.LateRecords.drops(),
+		Fresh: fresh, DropState: b.DropState, Logger: b.Logger, MeterProvider: b.MeterProvider, TracerProvider: b.TracerProvider,
+	}
+	if b.Trial != nil {
+		config = forTrial(config, b.Trial)
+	}
+	b.Pipeline = pipelines.New(config)
+	b.GoesOn, b.Late = j.BadRecords.goesOn(), j.LateRecords.policy()
+	sendTo(j.Sinks, b.From(&j.Source, "source", "").Through(j.Steps, ""))
+	j.LateRecords.build(b)
+	j.BadRecords.build(b)
+}
+
+var hostAndPort = regexp.MustCompile(`^[^/\\]+:\d+(/\d*)?$`)
+
+func (j *jobKeys) store(b *build.Builder) checkpoint.Store {
+	switch place := string(j.Checkpoint.Store); {
+	case place == "":
+		return nil
+	case strings.Contains(place, "://"):
+		if _, err := redisconn.Parse(place); err != nil {
+			b.Add(&j.Checkpoint.Store, "store is a file or a Redis URL: %v", err)
+		}
+		return redis.New(place)
+	case hostAndPort.MatchString(place):
+		b.Add(&j.Checkpoint.Store, "store looks like an address; put redis:// before it, or ./ if it is a file")
+		return nil
+	default:
+		return file.New(place)
+	}
+}

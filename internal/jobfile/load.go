@@ -1,0 +1,57 @@
+// Package jobfile puts a job file's parts together.
+package jobfile
+
+import (
+	"cmp"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/sluice/sluice/internal/jobfile/build"
+	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/jobfile/sinks"
+	"github.com/sluice/sluice/internal/jobfile/sources"
+	"github.com/sluice/sluice/internal/jobfile/steps"
+	"github.com/sluice/sluice/pipelines"
+)
+
+// A Format is the job files that one binary takes.
+type Format struct{ catalog settings.Catalog }
+
+// NewFormat adds components to those that every binary has.
+func NewFormat(components []build.Component) (Format, error) {
+	catalog, err := build.NewCatalog(slices.Concat(sources.All(), steps.All(), sinks.All(), components), "name", "when", "otherwise", "steps")
+	return Format{catalog}, err
+}
+
+// A File is a job file that has no faults.
+type File struct {
+	// Pipeline is the job.
+	Pipeline *pipelines.Pipeline
+	keys     *jobKeys
+	builder  *build.Builder
+}
+
+// Load connects to nothing. Its error is a [settings.Report].
+func (f Format) Load(path string, around build.Surroundings, fresh bool) (*File, error) {
+	if around.LookupEnv == nil {
+		around.LookupEnv = os.LookupEnv
+	}
+	around.Logger, around.Stdout = cmp.Or(around.Logger, slog.Default()), build.Shared(cmp.Or(around.Stdout, io.Writer(os.Stdout)))
+	keys := new(jobKeys)
+	faults, readable := settings.Read(path, keys, f.catalog, around.LookupEnv)
+	if !readable {
+		return nil, faults.Err()
+	}
+	first := &build.Builder{Faults: faults, Surroundings: around, Usages: map[string]*record.Usage{}}
+	keys.build(first, fresh)
+	first.Validate(&keys.Checkpoint.Store, &keys.Checkpoint.Interval, &keys.Checkpoint.Lease, &keys.Shuffle, &keys.Delivery, &keys.Name)
+	if err := faults.Err(); err != nil {
+		return nil, err
+	}
+	second := first.Again()
+	keys.build(second, fresh)
+	return &File{second.Pipeline, keys, second}, faults.Err()
+}

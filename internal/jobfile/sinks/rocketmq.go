@@ -1,0 +1,28 @@
+package sinks
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/jobfile/build"
+	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/producer"
+)
+
+type rocketmqSink struct {
+	NameServers []string `key:"nameservers,required" example:"${NAMESRV:-127.0.0.1:9876}" doc:"The cluster may be another than the source's"`
+	Message
+	Namespace      string        `key:"namespace" doc:"The prefix of topics on a shared instance"`
+	Timeout        time.Duration `key:"timeout" default:"5s" doc:"For one request"`
+	BatchSize      int           `key:"batch_size" max:"1024" default:"1024" doc:"The most messages in a request. A server that refuses batches gets single sends"`
+	ReadBackGroup  string        `key:"read_back_group" default:"sluice-read-back" doc:"Must exist if brokers do not create groups. Its offsets are the sink's markers"`
+	RetiredBrokers []string      `key:"retired_brokers" doc:"Brokers that are gone for good"`
+}
+
+func (r *rocketmqSink) BuildSink(s build.Scope) sink.Sink[record.Record] {
+	return producer.New(producer.Config{
+		NameServers: r.NameServers, Namespace: r.Namespace, Credentials: r.Credentials(s), TLS: r.TLS.Config(s), Timeout: r.Timeout,
+		Topic: r.Topic, OtherTopics: r.OtherTopics, Delayed: r.DeliverAt.IsSet(), ReadBackGroup: r.ReadBackGroup,
+		RetiredBrokers: r.RetiredBrokers, MaxBodyBytes: int(r.MaxBodyBytes), BatchSize: r.BatchSize,
+	}, s.Bodies(), r.Envelope(s))
+}

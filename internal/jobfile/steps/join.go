@@ -1,0 +1,71 @@
+package steps
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/sluice/sluice/internal/jobfile/build"
+	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/operators"
+)
+
+type join struct {
+	Name          string             `key:"name,required" example:"payment" doc:"Identifies its state in checkpoints"`
+	Source        build.SourceKeys   `key:"source,required" example:"pull:\n  nameservers: ${NAMESRV:-127.0.0.1:9876}\n  topic: payments\n  group: payments-join\n  event_time: {field: ts, max_delay: 5s}" doc:"The other records. A pull source may share the job's group"`
+	Steps         []build.StepKeys   `key:"steps" doc:"Applied to the other records first"`
+	Key           []build.Expression `key:"key,required" example:"id" doc:"What must be equal, compared as text"`
+	OtherKey      []build.Expression `key:"other_key,starter" example:"order_id" unset:"as key" doc:"The same for the other records"`
+	As            string             `key:"as" unset:"as name" doc:"The field that holds the other record"`
+	Within        *interval          `key:"within,alternative,starter" example:"{after: 30m}" doc:"Pairs a record with each other one that is near in event time"`
+	Window        *window            `key:"window,alternative" doc:"Pairs those in one window, when it closes"`
+	Latest        *struct{}          `key:"latest,alternative" doc:"{} pairs a record with the latest other one, as of its time"`
+	KeepUnmatched bool               `key:"keep_unmatched" default:"false" doc:"Passes on a record that has no match, with null in the field"`
+}
+
+type interval struct {
+	Before time.Duration `key:"before,zero" default:"0s" doc:"How much earlier the other may be"`
+	After  time.Duration `key:"after,zero" default:"0s" doc:"How much later"`
+}
+
+type pair = operators.Joined[keyedRecord, keyedRecord]
+
+func (j *join) BuildStep(in build.Stream, stage string) build.Stream {
+	stage = stageOf(in.Scope, j, &j.Name, stage)
+	other := in.From(&j.Source, stage+" source", j.Name).Through(j.Steps, stage+" ")
+	in.NeedFields(j) // a later version of the job may use any field of a saved record
+	other.NeedFields(j)
+	otherKey := j.Key
+	if j.OtherKey != nil {
+		if otherKey = j.OtherKey; len(otherKey) != len(j.Key) {
+			in.Add(&j.OtherKey, "other_key must have as many parts as key")
+		}
+	}
+	canBeLate := j.Window == nil || j.Window.canBeLate()
+	left := keyRecords(in, stage+" (left)", j.Key, true, canBeLate)
+	right := keyRecords(other, stage+" (right)", otherKey, true, canBeLate)
+	kind, as := operators.Inner, cmp.Or(j.As, j.Name)
+	if j.KeepUnmatched {
+		kind = operators.Left
+	}
+	merge := func(p pair) (record.Record, error) {
+		if !p.Matched {
+			return p.Left.Record.With(record.Field{Name: as}), nil
+		}
+		return p.Left.Record.With(record.Field{Name: as, Value: p.Right.Record.Object()}), nil
+	}
+	out := build.Stream{Scope: in.With(as)}
+	switch {
+	case j.Within != nil:
+		out.Records = operators.Map(operators.IntervalJoin(left, right, stage, kind, -j.Within.Before, j.Within.After), stage+" (output)", merge)
+	case j.Window != nil:
+		out.Scope = out.With(j.Window.names()...).Early(j.Window.isEarly())
+		out.Records = operators.Map(operators.WindowJoin(left, right, stage, kind, j.Window.windows(in.Scope)), stage+" (output)",
+			func(result operators.Windowed[record.Key, pair]) (record.Record, error) {
+				r, err := merge(result.Value)
+				return r.With(appendWindow(nil, j.Window, result)...), err
+			})
+	default:
+		out.Records = operators.Map(operators.LatestJoin(left, right, stage, kind), stage+" (output)", merge)
+	}
+	return out
+}

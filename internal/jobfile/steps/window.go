@@ -1,0 +1,72 @@
+package steps
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/sluice/sluice/internal/jobfile/build"
+	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/operators"
+)
+
+type window struct {
+	Tumbling time.Duration `key:"tumbling,alternative" doc:"Windows of this length, one after another"`
+	Sliding  time.Duration `key:"sliding,alternative" doc:"Windows of this length, which overlap"`
+	Session  time.Duration `key:"session,alternative" doc:"A window ends when its key has had no record for so long"`
+	Count    int           `key:"count,alternative" doc:"Windows of so many records"`
+	Every    time.Duration `key:"every" unset:"required with sliding" doc:"How often a sliding window begins"`
+	Zone     settings.Zone `key:"zone" unset:"UTC" doc:"Counts tumbling or sliding windows by the clock there, so that a day begins at its midnight"`
+	Offset   time.Duration `key:"offset,signed" doc:"Makes them begin later. Weeks that begin on Monday have 4d"`
+	Early    time.Duration `key:"early" doc:"Also gives results of open windows this often, and adds the field final"`
+}
+
+func (window) SectionTitle() string { return "Window" }
+
+func (w *window) windows(s build.Scope) operators.Windows {
+	windows := operators.Tumbling(w.Tumbling)
+	switch {
+	case w.Sliding != 0:
+		if windows = operators.Sliding(w.Sliding, w.Every); w.Every == 0 {
+			s.Add(&w.Every, "a sliding window needs every, which says how often one begins")
+		}
+	case w.Session != 0:
+		windows = operators.Sessions(w.Session)
+	case w.Count != 0:
+		windows = operators.Counted(w.Count)
+	}
+	if !s.Given(&w.Sliding) {
+		s.OnlyWith("sliding", &w.Every)
+	}
+	if w.Zone.Location != nil {
+		windows = windows.In(w.Zone.Location)
+	}
+	if w.Offset != 0 {
+		windows = windows.Offset(w.Offset)
+	}
+	if w.Early != 0 {
+		windows = windows.Early(w.Early)
+	}
+	return windows
+}
+
+// canBeLate is false if there is no window, or one that does not wait for event time.
+func (w *window) canBeLate() bool { return w != nil && w.Count == 0 }
+
+func (w *window) isEarly() bool { return w != nil && w.Early != 0 }
+
+func (w *window) names() []string {
+	if w.Early != 0 {
+		return []string{"window_start", "window_end", "final"}
+	}
+	return []string{"window_start", "window_end"}
+}
+
+func appendWindow[V any](fields []record.Field, w *window, result operators.Windowed[record.Key, V]) []record.Field {
+	zone := cmp.Or(w.Zone.Location, time.UTC)
+	fields = append(fields, record.Field{Name: "window_start", Value: result.Start.In(zone)}, record.Field{Name: "window_end", Value: result.End.In(zone)})
+	if w.Early != 0 {
+		fields = append(fields, record.Field{Name: "final", Value: result.Final})
+	}
+	return fields
+}

@@ -1,0 +1,35 @@
+package jobfile
+
+import (
+	"context"
+	"time"
+
+	"github.com/sluice/sluice/checkpoint/memory"
+	"github.com/sluice/sluice/internal/jobfile/build"
+	"github.com/sluice/sluice/pipelines"
+)
+
+// Samples names the samples that a trial needs: "" for the job's source, and then each join.
+func (f *File) Samples() []string { return f.builder.Samples }
+
+// Try runs the steps on sample files, given by name, and prints the rows.
+func (f *File) Try(ctx context.Context, samples map[string]string) (pipelines.Health, error) {
+	hasLetters := f.keys.BadRecords != nil && f.keys.BadRecords.DeadLetters != nil
+	b := f.builder.Again()
+	b.Trial = &build.Trial{Paths: samples, Began: time.Now(), Labelled: len(f.keys.Sinks) > 1 || f.builder.Late.Keep || hasLetters}
+	f.keys.build(b, false)
+	err := b.Pipeline.Run(ctx)
+	for _, usage := range b.Usages {
+		usage.StopWatching()
+	}
+	return b.Pipeline.Health(), err
+}
+
+func forTrial(job pipelines.Config, trial *build.Trial) pipelines.Config {
+	config := pipelines.Config{Name: job.Name, Retries: job.Retries, SkipBadRecords: job.SkipBadRecords, DropLateRecords: job.DropLateRecords, Logger: job.Logger}
+	// A job on standard input keeps its checkpoints in memory by itself, and refuses a store.
+	if trial.Paths[""] != "-" {
+		config.Store = memory.New()
+	}
+	return config
+}

@@ -1,0 +1,96 @@
+// Package kafkalab runs a one-node Apache Kafka in KRaft mode, on loopback, for tests and benchmarks.
+package kafkalab
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sluice/sluice/internal/testing/lab/daemon"
+	"github.com/sluice/sluice/internal/testing/lab/jars"
+)
+
+// Jars is the release that is run.
+var Jars = jars.Set{Name: "kafka", Version: "4.4.0", Group: "org.apache.kafka", Artifacts: []string{"kafka_2.13"}}
+
+// The account of the listener that demands a login, with SASL PLAIN. It has no rights until an ACL gives it some.
+const (
+	User     = "sluice"
+	Password = "lab-password"
+)
+
+// A restarted broker is let in once its earlier session has lapsed, so that is short.
+const properties = `process.roles=broker,controller
+node.id=1
+listeners=PLAINTEXT://%[1]s,SASL_PLAINTEXT://%[2]s,CONTROLLER://%[3]s
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT
+controller.quorum.voters=1@%[3]s
+controller.listener.names=CONTROLLER
+log.dirs=%[4]s
+auto.create.topics.enable=false
+offsets.topic.replication.factor=1
+offsets.topic.num.partitions=2
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+transaction.state.log.num.partitions=2
+broker.heartbeat.interval.ms=500
+broker.session.timeout.ms=6000
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+super.users=User:ANONYMOUS
+sasl.enabled.mechanisms=PLAIN
+listener.name.sasl_plaintext.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_%[5]s="%[6]s";
+`
+
+// A Server is one process that is both broker and controller.
+type Server struct {
+	daemon.Daemon
+	// Addr gives every right with no login, and LoginAddr demands one.
+	Addr, LoginAddr string
+}
+
+// Start runs a server with its files in a folder, and waits until it answers. The flags are the JVM's.
+func Start(ctx context.Context, folder string, flags ...string) (*Server, error) {
+	classpath, err := Jars.Classpath()
+	if err != nil {
+		return nil, err
+	}
+	var addrs []string
+	for len(addrs) < 3 {
+		port, err := daemon.FreePort()
+		if err != nil {
+			return nil, err
+		}
+		if addr := fmt.Sprint("127.0.0.1:", port); !slices.Contains(addrs, addr) {
+			addrs = append(addrs, addr)
+		}
+	}
+	config := filepath.Join(folder, "server.properties")
+	if err := os.WriteFile(config, fmt.Appendf(nil, properties, addrs[0], addrs[1], addrs[2], filepath.Join(folder, "data"), User, Password), 0o600); err != nil {
+		return nil, err
+	}
+	java := func(args ...string) *exec.Cmd {
+		return exec.Command("java", slices.Concat([]string{"-cp", classpath, "-Xmx1g", "-XX:+UseParallelGC", "-XX:-UsePerfData", "-Djava.io.tmpdir=" + folder}, flags, args)...)
+	}
+	format := java("-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", "format", "--config", config, "--cluster-id", strings.Repeat("lab", 7)+"A")
+	if output, err := format.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("formatting Kafka's storage: %w\n%s", err, output)
+	}
+	s := &Server{Addr: addrs[0], LoginAddr: addrs[1]}
+	s.Daemon = daemon.Daemon{Command: func() *exec.Cmd { return java("kafka.Kafka", config) }, Ready: s.answers, Log: filepath.Join(folder, "kafka.log")}
+	return s, s.Restart(ctx)
+}
+
+func (s *Server) answers(ctx context.Context) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(s.Addr))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return client.Ping(ctx)
+}
