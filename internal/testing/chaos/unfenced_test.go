@@ -18,14 +18,15 @@ func (s unfencedStore) Open(ctx context.Context, job checkpoint.Job) (checkpoint
 	if err != nil {
 		return nil, err
 	}
-	return &unfencedSession{Session: session, held: map[string]bool{}, numbers: map[string]int64{}}, nil
+	return &unfencedSession{Session: session, held: map[string]int64{}, numbers: map[string]int64{}}, nil
 }
 
 type unfencedSession struct {
 	checkpoint.Session
 
-	mu   sync.Mutex
-	held map[string]bool
+	mu sync.Mutex
+	// held has the epoch of each task that the worker takes for its own.
+	held map[string]int64
 	// numbers holds the last checkpoint that seemed to be stored, lest the store seem to have gone back.
 	numbers map[string]int64
 }
@@ -35,8 +36,9 @@ func (s *unfencedSession) Renew(ctx context.Context, member checkpoint.Member) (
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, task := range view.Tasks {
-		if task.Number = max(task.Number, s.numbers[name]); s.held[name] {
-			task.Owner = member.ID
+		task.Number = max(task.Number, s.numbers[name])
+		if epoch := s.held[name]; epoch > 0 {
+			task.Owner, task.Epoch = member.ID, epoch
 		}
 		view.Tasks[name] = task
 	}
@@ -47,7 +49,7 @@ func (s *unfencedSession) Acquire(ctx context.Context, member checkpoint.Member,
 	lease, saved, err := s.Session.Acquire(ctx, member, task)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.held[task] = err == nil
+	s.held[task] = lease.Epoch
 	return lease, saved, err
 }
 

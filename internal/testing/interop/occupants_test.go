@@ -48,6 +48,7 @@ func (r *rig) job(store checkpoint.Store, from source.Source[string]) occupant {
 func (r *rig) pullWith(store checkpoint.Store) occupant {
 	return r.job(store, pull.New(pull.Config{
 		NameServers: []string{r.cluster.NameServer}, Topic: r.queue.Topic, Group: r.group, Start: pull.GroupOffsets("", pull.Earliest()),
+		LeaveRetries: true, // which an earlier occupant may have left
 	}, codec.String()))
 }
 
