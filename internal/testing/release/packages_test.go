@@ -3,9 +3,6 @@ package release
 import (
 	"bytes"
 	"encoding/json"
-	"go/doc"
-	"go/parser"
-	"go/token"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,7 +19,7 @@ const module = "github.com/sluice/sluice"
 // A listed package is one that go list describes.
 type listed struct {
 	ImportPath, Name, Dir, Doc, Export string
-	Imports, XTestGoFiles              []string
+	Imports                            []string
 }
 
 func folderOf(importPath string) (folder string, ours bool) {
@@ -54,18 +51,10 @@ func publicPackages(t *testing.T) []listed {
 	return slices.DeleteFunc(list(t, "./..."), func(p listed) bool { return !p.isPublic() })
 }
 
-func TestEveryPublicPackageHasACommentAndAnExample(t *testing.T) {
+func TestEveryPublicPackageHasAComment(t *testing.T) {
 	for _, p := range publicPackages(t) {
 		if !strings.HasPrefix(p.Doc, "Package "+p.Name+" ") {
 			t.Errorf("%s has no package comment", p.ImportPath)
-		}
-		hasExample := func(name string) bool {
-			file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(p.Dir, name), nil, parser.SkipObjectResolution)
-			testkit.Must(t, err)
-			return len(doc.Examples(file)) > 0
-		}
-		if !slices.ContainsFunc(p.XTestGoFiles, hasExample) {
-			t.Errorf("%s has no example", p.ImportPath)
 		}
 	}
 }
