@@ -130,7 +130,7 @@ func (c *caller[T, U]) run(p *pending[T, U]) {
 	isRecordsFault := func(err error) bool { return !errors.Is(err, ErrUnavailable) }
 	for failures := 0; ; failures++ {
 		if p.err = try(c.in.Context); !isRecordsFault(p.err) {
-			p.err = c.in.Persist(c.in.Context, fmt.Sprintf("stage %q", c.stage), isRecordsFault, try)
+			p.err = c.in.Retry(c.in.Context, fmt.Sprintf("stage %q", c.stage), isRecordsFault, try)
 		}
 		if p.err == nil || failures == c.Retries || c.in.Sleep(backoff.Pause(failures)) != nil {
 			break
@@ -139,7 +139,7 @@ func (c *caller[T, U]) run(p *pending[T, U]) {
 	}
 	p.done.Store(true)
 	<-c.slots
-	c.in.WakeAt(flow.Dawn)
+	c.in.WakeAt(flow.MinWatermark)
 	select {
 	case c.finished <- struct{}{}:
 	default:

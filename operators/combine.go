@@ -94,7 +94,7 @@ type combiner[K comparable, T, R any] struct {
 
 func (c *combiner[K, T, R]) Process(batch flow.Batch[T]) error {
 	// Any record may turn out to be late behind the shuffle, where a total cannot be taken apart into dead letters.
-	keepApart := c.in.Graph().LettersLate()
+	keepApart := c.in.Graph().DeadLettersLateRecords()
 	err := flow.Each(c.in, c.stage, batch, func(row int) error {
 		value, meta := &batch.Values[row], &batch.Meta[row]
 		at := cell[K]{key: c.key(*value)}

@@ -74,17 +74,17 @@ func (c *Context[K, U]) SetClockTimer(at time.Time) {
 		panic(panics.Misuse("SetClockTimer needs a handler with OnClock"))
 	}
 	if c.ticked != state.AtEnd {
-		c.scope.SetAlarm(max(at.UnixMilli(), c.ticked+1), true)
+		c.scope.SetClockTimer(max(at.UnixMilli(), c.ticked+1), true)
 		c.in.WakeAt(at.UnixMilli())
 	}
 }
 
 // DeleteClockTimer cancels the wall-clock timer at a time, if there is one.
-func (c *Context[K, U]) DeleteClockTimer(at time.Time) { c.scope.SetAlarm(at.UnixMilli(), false) }
+func (c *Context[K, U]) DeleteClockTimer(at time.Time) { c.scope.SetClockTimer(at.UnixMilli(), false) }
 
 // emitMade emits a result that fill completes. If that fails it is the result's fault alone, and the call goes on.
 func emitMade[K comparable, U any](c *Context[K, U], stage string, result *U, meta flow.Meta, fill func() error) error {
-	return flow.Onward(flow.Try(c.in, stage, result, meta, func() error {
+	return flow.Downstream(flow.Try(c.in, stage, result, meta, func() error {
 		err := fill()
 		if err == nil {
 			c.results.Add(*result, meta)

@@ -9,7 +9,7 @@ import (
 func Filter[T any](in pipelines.Stream[T], name string, keep func(T) (bool, error)) pipelines.Stream[T] {
 	return stateless(in, name, keep != nil, func(instance *flow.Instance, batch flow.Batch[T], result *flow.Batch[T], out flow.Output[T]) error {
 		var row, from, to int // from and to hold a run of kept records, which is copied in one go
-		err := flow.Sweep(instance, name, batch, &row, func(end int) error {
+		err := flow.EachRange(instance, name, batch, &row, func(end int) error {
 			for ; row < end; row++ {
 				if kept, err := keep(batch.Values[row]); err != nil {
 					return err

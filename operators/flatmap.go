@@ -21,7 +21,7 @@ func FlatMap[T, U any](in pipelines.Stream[T], name string, expand func(value T,
 			}
 		}
 		// If a failure ends the job, there is no need to hold a call's results back until it returns.
-		hold := instance.Graph().Tolerant()
+		hold := instance.Graph().NeedsUndo()
 		emit := func(value U) {
 			if downstream == nil {
 				result.Add(value, meta.Child(made))
@@ -38,7 +38,7 @@ func FlatMap[T, U any](in pipelines.Stream[T], name string, expand func(value T,
 			}
 			whole = len(result.Values)
 			spill()
-			return flow.Onward(downstream)
+			return flow.Downstream(downstream)
 		})
 		result.Truncate(whole)
 		return err

@@ -85,7 +85,7 @@ func (g grid) overlap() int64 { return (g.size + g.slide - 1) / g.slide }
 
 // firstAfter returns the first window that ends after a time.
 func (g grid) firstAfter(at int64) int64 {
-	if at == flow.Dawn || at == flow.Dusk {
+	if at == flow.MinWatermark || at == flow.MaxWatermark {
 		return at
 	}
 	return floorDivide(g.local(at)-g.offset-g.size, g.slide) + 1

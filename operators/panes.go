@@ -24,8 +24,8 @@ type intake[I, T, R any] struct {
 
 type paneEntry[T, R any] struct {
 	total aggregate.Total[T, R]
-	// told says that an early result has shown the total as it is. It is not saved.
-	told bool
+	// emitted says that an early result has shown the total as it is. It is not saved.
+	emitted bool
 }
 
 // panes keeps tumbling and sliding windows. Records that are in the same windows share a pane. It has
@@ -53,8 +53,8 @@ func addPanes[K comparable, I, T, R any](from flow.Keyed[K, I], name string, win
 		Name: name, Signature: windows.signature() + ", " + spec.Schema(), AwaitsTime: true,
 		Open: func(in *flow.Instance, keys state.Codec[K], out *flow.Outlet[I, Windowed[K, R]]) flow.Partition[K, I] {
 			p := &panes[K, I, T, R]{intake: take, locator: locator{grid: windows.grid()}, stage: name, spec: spec, in: in, out: out, table: state.NewTable(keys, entries)}
-			p.table.Warm, p.table.FromFormat1 = func(e *paneEntry[T, R]) int { return e.total.Warm() }, p.fromFormat1
-			if p.Resume(flow.Dawn); windows.early > 0 {
+			p.table.Prefetch, p.table.FromFormat1 = func(e *paneEntry[T, R]) int { return e.total.Prefetch() }, p.fromFormat1
+			if p.Resume(flow.MinWatermark); windows.early > 0 {
 				every(in, windows.early, p.fireEarly)
 			}
 			return p
@@ -70,7 +70,7 @@ func (p *panes[K, I, T, R]) Resume(watermark int64) {
 
 func (p *panes[K, I, T, R]) Process(batch *flow.KeyedBatch[K, I]) error {
 	p.place = 0
-	err := batch.Sweep(p.in, p.stage, &p.place, func(end int) error {
+	err := batch.EachRange(p.in, p.stage, &p.place, func(end int) error {
 		for p.place < end {
 			rows := batch.Rows[p.place:end]
 			value, meta := &batch.Values[rows[0]], &batch.Meta[rows[0]]
@@ -111,7 +111,7 @@ func (p *panes[K, I, T, R]) addTo(pane *state.Pane[K, paneEntry[T, R]], batch *f
 		}
 		entry := &pane.Values[run.Entry]
 		pane.Touch(run.Entry)
-		entry.told = false
+		entry.emitted = false
 		if err := p.more(entry.total, &batch.Batch, same, &p.place); err != nil {
 			return err
 		}
@@ -122,7 +122,7 @@ func (p *panes[K, I, T, R]) addTo(pane *state.Pane[K, paneEntry[T, R]], batch *f
 // sharingPane returns the first row, which has just been located, and a few after it that are in its pane too.
 func (p *panes[K, I, T, R]) sharingPane(metas []flow.Meta, rows []int32, id state.PaneID) []int32 {
 	n := 1
-	for id == p.id && n < min(len(rows), state.WarmRun) && p.holds(metas[rows[n]].Time, metas[rows[n]].Watermark) {
+	for id == p.id && n < min(len(rows), state.PrefetchRun) && p.holds(metas[rows[n]].Time, metas[rows[n]].Watermark) {
 		n++
 	}
 	return rows[:n]
@@ -168,7 +168,7 @@ func (p *panes[K, I, T, R]) totals(ids []state.PaneID, all bool) iter.Seq2[K, []
 		if len(ids) == 1 {
 			pane := p.table.Pane(ids[0])
 			for i, key := range pane.Keys {
-				if parts[0] = pane.Values[i].total; (all || !pane.Values[i].told) && !yield(key, parts) {
+				if parts[0] = pane.Values[i].total; (all || !pane.Values[i].emitted) && !yield(key, parts) {
 					return
 				}
 			}
@@ -185,7 +185,7 @@ func (p *panes[K, I, T, R]) totals(ids []state.PaneID, all bool) iter.Seq2[K, []
 			wanted := all
 			parts = parts[:0]
 			for _, entry := range entries {
-				parts, wanted = append(parts, entry.total), wanted || !entry.told
+				parts, wanted = append(parts, entry.total), wanted || !entry.emitted
 			}
 			if wanted && !yield(key, parts) {
 				return
@@ -228,14 +228,14 @@ func (p *panes[K, I, T, R]) fire(window int64, ids []state.PaneID, final bool) e
 }
 
 func (p *panes[K, I, T, R]) fireEarly() error {
-	for window, ids := range p.windows(p.open, flow.Dusk) {
+	for window, ids := range p.windows(p.open, flow.MaxWatermark) {
 		if err := p.fire(window, ids, false); err != nil {
 			return err
 		}
 	}
 	for _, id := range p.table.IDs() {
 		for i, entries := 0, p.table.Pane(id).Values; i < len(entries); i++ {
-			entries[i].told = true
+			entries[i].emitted = true
 		}
 	}
 	return p.out.Send()

@@ -73,9 +73,9 @@ func addProcess[K comparable, T, U any](in Keyed[K, T], name string, t traits[T]
 		Name: name, Signature: t.signature, AwaitsTime: in.inTimeOrder || hasTimers || expires,
 		Open: func(in *flow.Instance, keys state.Codec[K], out *flow.Outlet[T, U]) flow.Partition[K, T] {
 			slots := state.NewSlots(keys, variables)
-			slots.Undoable = graph.Tolerant()
+			slots.Undoable = graph.NeedsUndo()
 			p := &process[K, T, U]{Handler: handler, stage: name, strict: strict, expires: expires, line: line, slots: slots, out: out, c: Context[K, U]{
-				handle: slots.Handle(), scope: &slots.Scope, key: &slots.Key, in: in, results: &out.Results, watermark: flow.Dawn,
+				handle: slots.Handle(), scope: &slots.Scope, key: &slots.Key, in: in, results: &out.Results, watermark: flow.MinWatermark,
 				hasTimer: handler.OnTimer != nil, hasClock: handler.OnClock != nil,
 			}}
 			in.OnTick(p.tick)
@@ -123,7 +123,7 @@ func (p *process[K, T, U]) Resume(watermark int64) { p.c.watermark = watermark }
 
 func (p *process[K, T, U]) Process(batch *flow.KeyedBatch[K, T]) error {
 	place, entered := 0, false // a key stays entered for a run of its records
-	err := batch.Sweep(p.c.in, p.stage, &place, func(end int) error {
+	err := batch.EachRange(p.c.in, p.stage, &place, func(end int) error {
 		for ; place < end; place++ {
 			row := batch.Rows[place]
 			value, meta := &batch.Values[row], &batch.Meta[row]
@@ -157,7 +157,7 @@ func (p *process[K, T, U]) Process(batch *flow.KeyedBatch[K, T]) error {
 }
 
 func (p *process[K, T, U]) callOnRecord(value *T, meta *flow.Meta, turn int64) error {
-	p.c.deadline = flow.Dusk
+	p.c.deadline = flow.MaxWatermark
 	err := p.call(meta, turn, meta.Time, func() error { return p.onRecord(&p.c, value) })
 	if err == nil && p.c.deadline < turn {
 		p.out.Late(*value, *meta, flow.Lateness{Deadline: p.c.deadline, Watermark: turn, Records: 1})
@@ -174,7 +174,7 @@ func (p *process[K, T, U]) call(meta *flow.Meta, turn, earliestTimer int64, func
 			p.slots.Undo()
 		}
 	}()
-	p.slots.Keep()
+	p.slots.Commit()
 	p.c.meta, p.c.turn, p.c.emitted, p.c.earliest, p.slots.Time = *meta, turn, 0, earliestTimer, meta.Time
 	if p.expires {
 		// What has expired by the watermark may or may not have been swept yet, so no call may see it.
@@ -184,5 +184,5 @@ func (p *process[K, T, U]) call(meta *flow.Meta, turn, earliestTimer int64, func
 		return err
 	}
 	failed = false
-	return flow.Onward(p.out.Spill())
+	return flow.Downstream(p.out.Spill())
 }

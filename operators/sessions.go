@@ -14,14 +14,14 @@ type keySessions[T, R any] struct {
 	open []span[T, R]
 	// room holds the usual single session, which spares a cache miss for each record.
 	room [1]span[T, R]
-	// closed is the end of the last session that has left, or Dawn. It is kept for one more gap, to tell
+	// closed is the end of the last session that has left, or MinWatermark. It is kept for one more gap, to tell
 	// a record that belonged to that session from one that begins the next.
 	closed int64
 }
 
 // write saves the end of the closed session as a span of negative length, before the others.
 func (k *keySessions[T, R]) write(w *state.Writer) {
-	if k.closed != flow.Dawn {
+	if k.closed != flow.MinWatermark {
 		w.Bool(true)
 		w.Int(k.closed)
 		w.Int(-1)
@@ -30,7 +30,7 @@ func (k *keySessions[T, R]) write(w *state.Writer) {
 }
 
 func (k *keySessions[T, R]) read(r *state.Reader, spec aggregate.Spec[T, R]) {
-	k.closed = flow.Dawn
+	k.closed = flow.MinWatermark
 	if ahead := *r; ahead.Bool() {
 		if end := ahead.Int(); ahead.Int() < 0 {
 			k.closed, *r = end, ahead
@@ -88,7 +88,7 @@ type sessions[K comparable, T, R any] struct {
 	in    *flow.Instance
 	out   *flow.Outlet[T, Windowed[K, R]]
 
-	roster    *state.Roster[K, keySessions[T, R]]
+	keys      *state.DueMap[K, keySessions[T, R]]
 	watermark int64
 }
 
@@ -99,8 +99,8 @@ func addSessions[K comparable, T, R any](from flow.Keyed[K, T], name string, win
 	return pipelines.Stream[Windowed[K, R]](flow.AddKeyed(from, flow.KeyedSpec[K, T, Windowed[K, R]]{
 		Name: name, Signature: windows.signature() + ", " + spec.Schema(), AwaitsTime: true,
 		Open: func(in *flow.Instance, keys state.Codec[K], out *flow.Outlet[T, Windowed[K, R]]) flow.Partition[K, T] {
-			s := &sessions[K, T, R]{stage: name, gap: windows.size.Milliseconds(), spec: spec, in: in, out: out, watermark: flow.Dawn}
-			s.roster = state.NewRoster(keys, values, func(k *keySessions[T, R]) int64 { return k.due(s.gap) })
+			s := &sessions[K, T, R]{stage: name, gap: windows.size.Milliseconds(), spec: spec, in: in, out: out, watermark: flow.MinWatermark}
+			s.keys = state.NewDueMap(keys, values, func(k *keySessions[T, R]) int64 { return k.due(s.gap) })
 			if windows.early > 0 {
 				every(in, windows.early, s.fireEarly)
 			}
@@ -109,38 +109,38 @@ func addSessions[K comparable, T, R any](from flow.Keyed[K, T], name string, win
 	}))
 }
 
-func (s *sessions[K, T, R]) State() state.Saver     { return s.roster }
+func (s *sessions[K, T, R]) State() state.Saver     { return s.keys }
 func (s *sessions[K, T, R]) Resume(watermark int64) { s.watermark = watermark }
 
 func (s *sessions[K, T, R]) Process(batch *flow.KeyedBatch[K, T]) error {
 	place := 0
-	err := batch.Sweep(s.in, s.stage, &place, func(end int) error {
-		var member *state.Member[K, keySessions[T, R]] // the last record's, which spares a hot key its look-ups
+	err := batch.EachRange(s.in, s.stage, &place, func(end int) error {
+		var entry *state.DueEntry[K, keySessions[T, R]] // the last record's, which spares a hot key its look-ups
 		for ; place < end; place++ {
 			row := batch.Rows[place]
 			key, value, meta := batch.Keys[row], &batch.Values[row], &batch.Meta[row]
-			if member == nil || member.Key != key {
-				member = s.roster.Find(key, batch.Groups[row])
+			if entry == nil || entry.Key != key {
+				entry = s.keys.Find(key, batch.Groups[row])
 			}
 			if watermark := max(meta.Watermark, s.watermark); meta.Time < watermark {
-				if deadline := s.deadline(member, meta.Time); deadline < watermark {
+				if deadline := s.deadline(entry, meta.Time); deadline < watermark {
 					s.out.Late(*value, *meta, flow.Lateness{Deadline: deadline, Watermark: watermark, Records: 1})
 					continue
 				}
 			}
-			if member == nil {
+			if entry == nil {
 				total := s.spec.New()
 				if err := total.Add(value, meta, nil); err != nil {
 					return err
 				}
-				member = s.roster.Add(key, batch.Groups[row])
-				member.Value.closed = flow.Dawn
-				member.Value.open = append(member.Value.room[:0], span[T, R]{start: meta.Time, end: meta.Time + s.gap, total: total})
-			} else if err := joinSession(&member.Value.open, s.spec, s.gap, value, meta); err != nil {
+				entry = s.keys.Add(key, batch.Groups[row])
+				entry.Value.closed = flow.MinWatermark
+				entry.Value.open = append(entry.Value.room[:0], span[T, R]{start: meta.Time, end: meta.Time + s.gap, total: total})
+			} else if err := joinSession(&entry.Value.open, s.spec, s.gap, value, meta); err != nil {
 				return err
 			}
-			member.Value.leaveRoom()
-			s.roster.Changed(member, member.Value.due(s.gap))
+			entry.Value.leaveRoom()
+			s.keys.Changed(entry, entry.Value.due(s.gap))
 		}
 		return nil
 	})
@@ -150,38 +150,38 @@ func (s *sessions[K, T, R]) Process(batch *flow.KeyedBatch[K, T]) error {
 	return s.out.Send()
 }
 
-func (s *sessions[K, T, R]) deadline(member *state.Member[K, keySessions[T, R]], at int64) int64 {
-	if member == nil {
+func (s *sessions[K, T, R]) deadline(entry *state.DueEntry[K, keySessions[T, R]], at int64) int64 {
+	if entry == nil {
 		return at + s.gap - 1
 	}
-	return member.Value.deadline(at, s.gap)
+	return entry.Value.deadline(at, s.gap)
 }
 
 func (s *sessions[K, T, R]) Advance(progress flow.Progress) error {
-	for member := s.roster.NextDue(progress.Watermark); member != nil; member = s.roster.NextDue(progress.Watermark) {
-		k := &member.Value
+	for entry := s.keys.NextDue(progress.Watermark); entry != nil; entry = s.keys.NextDue(progress.Watermark) {
+		k := &entry.Value
 		if len(k.open) == 0 {
-			s.roster.Remove(member)
+			s.keys.Remove(entry)
 			continue
 		}
 		first := k.open[0]
 		k.closeFirst()
-		s.roster.Changed(member, k.due(s.gap))
-		if err := s.emit(member.Key, first, true); err != nil {
+		s.keys.Changed(entry, k.due(s.gap))
+		if err := s.emit(entry.Key, first, true); err != nil {
 			return err
 		}
 	}
 	s.watermark = progress.Watermark
-	return s.out.Advance(progress, s.roster.Len() > 0)
+	return s.out.Advance(progress, s.keys.Len() > 0)
 }
 
 func (s *sessions[K, T, R]) fireEarly() error {
-	for member := range s.roster.All() {
-		for i, w := range member.Value.open {
-			if member.Value.open[i].told = true; w.told {
+	for entry := range s.keys.All() {
+		for i, w := range entry.Value.open {
+			if entry.Value.open[i].emitted = true; w.emitted {
 				continue
 			}
-			if err := s.emit(member.Key, w, false); err != nil {
+			if err := s.emit(entry.Key, w, false); err != nil {
 				return err
 			}
 		}

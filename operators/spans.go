@@ -16,8 +16,8 @@ type span[T, R any] struct {
 	start, end int64
 	records    int
 	total      aggregate.Total[T, R]
-	// told says that an early result has shown the total as it is. It is not saved.
-	told bool
+	// emitted says that an early result has shown the total as it is. It is not saved.
+	emitted bool
 }
 
 func writeSpans[T, R any](w *state.Writer, open *[]span[T, R]) {
@@ -49,7 +49,7 @@ func joinSession[T, R any](sessions *[]span[T, R], spec aggregate.Spec[T, R], ga
 	if n := len(open); n > 0 && open[n-1].start <= start && start < open[n-1].end {
 		last := &open[n-1]
 		if err = last.total.Add(value, meta, nil); err == nil {
-			last.end, last.told = max(last.end, end), false
+			last.end, last.emitted = max(last.end, end), false
 		}
 		return err
 	}
@@ -146,7 +146,7 @@ func (s *spans[K, T, R]) addToCount(c *Context[K, Windowed[K, R]], value *T) err
 }
 
 func (s *spans[K, T, R]) keep(c *Context[K, Windowed[K, R]], open []span[T, R]) {
-	if s.open.Set(c, open); s.early > 0 && c.scope.NextAlarm().At == state.Never {
+	if s.open.Set(c, open); s.early > 0 && c.scope.NextClockTimer().At == state.Never {
 		c.SetClockTimer(c.Now().Add(s.early))
 	}
 }
@@ -163,7 +163,7 @@ func (s *spans[K, T, R]) closeFirst(c *Context[K, Windowed[K, R]]) error {
 func (s *spans[K, T, R]) fireEarly(c *Context[K, Windowed[K, R]]) error {
 	open, _ := s.open.Get(c)
 	for i, w := range open {
-		if open[i].told = true; !w.told {
+		if open[i].emitted = true; !w.emitted {
 			if err := s.emit(c, w, false); err != nil {
 				return err
 			}

@@ -12,16 +12,16 @@ const maxLastTimers = 1 << 20
 
 func (p *process[K, T, U]) Advance(progress flow.Progress) error {
 	err := p.runUpTo(progress.Watermark)
-	if err == nil && progress.Watermark == flow.Dusk {
+	if err == nil && progress.Watermark == flow.MaxWatermark {
 		if err = p.tick(state.AtEnd); err == nil {
-			err = p.runUpTo(flow.Dusk)
+			err = p.runUpTo(flow.MaxWatermark)
 		}
 	}
 	if err != nil {
 		return err
 	}
 	p.c.watermark = progress.Watermark
-	return p.out.Advance(progress, p.slots.Awaited())
+	return p.out.Advance(progress, p.slots.HasPending())
 }
 
 // runUpTo does all that is due before a watermark, key by key.
@@ -38,15 +38,15 @@ func (p *process[K, T, U]) runUpTo(watermark int64) error {
 
 func (p *process[K, T, U]) runKeyUpTo(watermark int64) (err error) {
 	for timers, limit := 0, maxLastTimers+p.slots.Timers(); err == nil; {
-		held, timer, sweep := p.slots.Due()
-		switch next := min(held, timer, sweep); {
+		held, timer, expiry := p.slots.Due()
+		switch next := min(held, timer, expiry); {
 		case next >= watermark:
 			return nil
 		case next == held:
 			timers, err = 0, p.release()
 		case next != timer:
-			p.slots.Sweep()
-		case watermark == flow.Dusk && timers > limit:
+			p.slots.Expire()
+		case watermark == flow.MaxWatermark && timers > limit:
 			return fmt.Errorf("stage %q: the input has ended, but the timers of key %v keep setting new ones; stop setting them once the key has nothing left to do", p.stage, p.slots.Key)
 		default:
 			p.slots.SetTimer(timer, false)
@@ -82,9 +82,9 @@ func (p *process[K, T, U]) tick(now int64) error {
 	p.c.ticked = max(p.c.ticked, now)
 	for p.slots.Earliest(state.WallClock) <= now {
 		p.slots.EnterEarliest(state.WallClock)
-		alarm := p.slots.NextAlarm()
-		p.slots.SetAlarm(alarm.At, false)
-		at := max(alarm.Time, p.c.watermark)
+		timer := p.slots.NextClockTimer()
+		p.slots.SetClockTimer(timer.At, false)
+		at := max(timer.Time, p.c.watermark)
 		if err := p.fire(p.OnClock, at, at); err != nil {
 			return err
 		}

@@ -79,7 +79,7 @@ func (p *Pipeline) Health() Health {
 	}
 	for _, wait := range h.Waits {
 		stage := StageHealth{Name: wait.Stage, WaitingFor: wait.For}
-		if wait.Watermark != flow.Dawn {
+		if wait.Watermark != flow.MinWatermark {
 			stage.Watermark = time.UnixMilli(wait.Watermark).UTC()
 		}
 		health.Stages = append(health.Stages, stage)

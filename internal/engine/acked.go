@@ -135,7 +135,7 @@ func (h *host) Trouble(subject string, err error) {
 func (h *host) Failed(err error, message ...slog.Attr) {
 	h.monitor.failed.Add(1)
 	stage := h.stage
-	if fault, ok := errors.AsType[*flow.Fault](err); ok {
+	if fault, ok := errors.AsType[*flow.BadRecord](err); ok {
 		stage = fault.Stage
 	} else if refusal, ok := errors.AsType[refusedBy](err); ok {
 		stage = refusal.sink
@@ -147,11 +147,11 @@ func (h *host) Failed(err error, message ...slog.Attr) {
 	h.log.LogAttrs(context.Background(), slog.LevelWarn, "a message failed", append([]slog.Attr{slog.Any("error", err)}, message...)...)
 }
 
-func (h *host) Persist(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error {
+func (h *host) Retry(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error {
 	return h.monitor.retry(ctx, subject, final, call)
 }
 
-func (h *host) Hold(made []flow.Made) acked.Output {
+func (h *host) Hold(made []flow.SinkRecords) acked.Output {
 	h.monitor.read.Add(1)
 	return &held{ackedJob: h.ackedJob, made: made}
 }
@@ -159,7 +159,7 @@ func (h *host) Hold(made []flow.Made) acked.Output {
 // held is the output of one message.
 type held struct {
 	*ackedJob
-	made   []flow.Made
+	made   []flow.SinkRecords
 	shares []share
 }
 

@@ -23,14 +23,14 @@ func aheadOfClock(watermark int64) error {
 
 // checkWatermarks shows in health and the log if the restored task is ahead of the clock.
 func (a *attempt) checkWatermarks() {
-	highest := flow.Dawn
+	highest := flow.MinWatermark
 	for _, watermark := range a.record.Watermarks {
-		if watermark != flow.Dusk {
+		if watermark != flow.MaxWatermark {
 			highest = max(highest, watermark)
 		}
 	}
 	for _, l := range a.lanes.all {
-		watermark, _ := l.Standing()
+		watermark, _ := l.SourceWatermark()
 		highest = max(highest, watermark)
 	}
 	if err := aheadOfClock(highest); err != nil {

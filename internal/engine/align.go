@@ -44,7 +44,7 @@ type pacer struct {
 type mark struct{ fed, watermark int64 }
 
 func newAligner(graph *flow.Graph) *aligner {
-	return &aligner{cohorts: graph.Cohorts(), pacers: map[*pacer]bool{}}
+	return &aligner{cohorts: graph.AlignmentGroups(), pacers: map[*pacer]bool{}}
 }
 
 func (a *aligner) change(do func()) {
@@ -61,7 +61,7 @@ func (a *aligner) join(stage string, lane flow.Lane) *pacer {
 		return nil
 	}
 	p := &pacer{aligner: a, cohort: a.cohorts[stage]}
-	p.watermark, p.behind = lane.Standing()
+	p.watermark, p.behind = lane.SourceWatermark()
 	a.change(func() { a.pacers[p] = true })
 	return p
 }
@@ -103,7 +103,7 @@ func (p *pacer) note(lane flow.Lane, records int) {
 	if p == nil {
 		return
 	}
-	watermark, behind := lane.Standing()
+	watermark, behind := lane.SourceWatermark()
 	if p.fed += int64(records); len(p.marks) == 0 || p.fed-p.marks[len(p.marks)-1].fed >= markEvery {
 		p.marks = append(p.marks, mark{p.fed, watermark})
 		for len(p.marks) > 1 && p.fed-p.marks[1].fed >= remoteLead {
@@ -115,7 +115,7 @@ func (p *pacer) note(lane flow.Lane, records int) {
 
 // ago returns the lane's watermark as it was some number of records ago.
 func (p *pacer) ago(records int64) int64 {
-	watermark := flow.Dawn
+	watermark := flow.MinWatermark
 	for _, m := range p.marks {
 		if p.fed-m.fed < records {
 			break

@@ -65,7 +65,7 @@ func (j *job) audit(ctx context.Context, mode auditMode) error {
 }
 
 func (j *job) auditSource(ctx context.Context, record *jobRecord, stage *flow.Source, mode auditMode) error {
-	planner, able := stage.Given.(extent.Planner)
+	planner, able := stage.Connector.(extent.Planner)
 	if !able {
 		return nil
 	}

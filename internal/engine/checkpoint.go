@@ -64,7 +64,7 @@ func (a *attempt) checkpoint(ctx context.Context, last, done bool) (err error) {
 	}
 	a.setback.clear()
 	a.monitor.checkpointed(a.name)
-	if clear(a.blobs); last || !a.log.Overgrown() {
+	if clear(a.blobs); last || !a.log.NeedsCompaction() {
 		return nil
 	}
 	// The next checkpoint stores this, with the changes that follow it.
@@ -106,7 +106,7 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, last bool) error {
 	for split, l := range a.lanes.all {
 		position := l.Position()
 		if len(a.graph.Keyed) == 0 {
-			position.Latest = flow.Dawn // nothing needs it, and an idle task then has nothing to save
+			position.MaxEventTime = flow.MinWatermark // nothing needs it, and an idle task then has nothing to save
 		}
 		c.record.Positions[split] = position
 	}
@@ -184,7 +184,7 @@ func (a *attempt) save(ctx context.Context, record *taskRecord, done bool) error
 
 // commitOutput gives each sink its part of the saved checkpoint.
 func (a *attempt) commitOutput(ctx context.Context, outboxes map[string]*outbox) error {
-	var refused []*flow.Fault
+	var refused []*flow.BadRecord
 	for _, p := range a.ports {
 		output := cmp.Or(outboxes[p.key], new(outbox))
 		if err := a.commitOutbox(ctx, p, output); err != nil {

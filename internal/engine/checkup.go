@@ -157,7 +157,7 @@ func (e *examination) source(ctx context.Context, r *findings.Report, stage *flo
 			}
 		}
 	}
-	checkup.ExamineSource(ctx, r, stage.Given, job)
+	checkup.ExamineSource(ctx, r, stage.Connector, job)
 }
 
 func (e *examination) sink(ctx context.Context, r *findings.Report, stage *flow.Sink) {

@@ -153,16 +153,16 @@ func (d *differences) compareKeyed(was keyedRecord, is *keyedRecord) {
 	}
 }
 
-func (was keyedRecord) stateIn(is *keyedRecord) state.Reading {
+func (was keyedRecord) stateIn(is *keyedRecord) state.Migration {
 	return was.readingIn(is, state.Change{Was: was.State, Is: is.State})
 }
 
-func (was keyedRecord) chunksIn(is *keyedRecord) state.Reading {
+func (was keyedRecord) chunksIn(is *keyedRecord) state.Migration {
 	return was.readingIn(is, state.Change{Was: was.Sent, Is: is.Sent})
 }
 
 // readingIn allows no change to the key, whose saved form decides its group.
-func (was keyedRecord) readingIn(is *keyedRecord, values state.Change) state.Reading {
+func (was keyedRecord) readingIn(is *keyedRecord, values state.Change) state.Migration {
 	layouts, ok := state.Align(state.Change{Was: was.Key, Is: was.Key}, values)
-	return state.Reading{Dropped: !ok || was.Key != is.Key, Layouts: layouts}
+	return state.Migration{Dropped: !ok || was.Key != is.Key, Layouts: layouts}
 }

@@ -70,7 +70,7 @@ func (j *job) discoverIn(ctx context.Context, from *flow.Source, warned map[int]
 
 // place starts splits that were found after the plan by the source's rule. It returns those that it could, even with an error.
 func (j *job) place(ctx context.Context, record *jobRecord, stage *flow.Source, splits []source.Split) ([]source.Split, error) {
-	planner, able := stage.Given.(extent.Planner)
+	planner, able := stage.Connector.(extent.Planner)
 	if !able || len(splits) == 0 {
 		return splits, nil
 	}

@@ -52,7 +52,7 @@ func (p *savepoint) contents() *Contents {
 	}
 	for _, stage := range r.Keyed {
 		saved := SavedStage{Stage: stage.Stage, Key: stage.Key, State: stage.State, Bytes: p.state.Size(stage.Stage)}
-		if watermark, found := p.Watermarks[stage.Stage]; found && watermark != flow.Dusk {
+		if watermark, found := p.Watermarks[stage.Stage]; found && watermark != flow.MaxWatermark {
 			saved.Watermark = time.UnixMilli(watermark).UTC()
 		}
 		c.Stages = append(c.Stages, saved)

@@ -24,7 +24,7 @@ func (j *job) noteFuture(example flow.Meta, ahead time.Duration) {
 	}
 }
 
-func (j *job) noteBad(fault *flow.Fault) {
+func (j *job) noteBad(fault *flow.BadRecord) {
 	if gauge := j.graph.Gauge(fault.Stage); gauge != nil {
 		j.monitor.noteFailed(gauge, j.explain(fault))
 	}

@@ -83,7 +83,7 @@ func (m *Monitor) begin(log *slog.Logger) {
 	m.failed.Store(0)
 	m.written.Store(0)
 	m.unmatched.Store(0)
-	m.savedWatermark.Store(flow.Dawn)
+	m.savedWatermark.Store(flow.MinWatermark)
 }
 
 func (m *Monitor) end(finished bool, err error) {

@@ -30,7 +30,7 @@ func (j *job) plan(ctx context.Context) error {
 }
 
 func (j *job) planSource(ctx context.Context, record *jobRecord, stage *flow.Source, fresh bool) error {
-	if planner, able := stage.Given.(extent.Planner); able {
+	if planner, able := stage.Connector.(extent.Planner); able {
 		rule := planner.Rule(time.Now())
 		if stage.Info.Bounded {
 			rule.Until = rule.Planned

@@ -24,7 +24,7 @@ type port struct {
 	full      chan<- struct{}
 
 	// reject settles a record that the sink has refused, by the job's policy.
-	reject func(*flow.Fault) error
+	reject func(*flow.BadRecord) error
 
 	// counted says that the records show in health as written, which chunks and dead letters do not.
 	counted bool

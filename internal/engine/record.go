@@ -64,7 +64,7 @@ func (s splitRecord) is(stage, id string) bool {
 func (r *taskRecord) position(index int, split splitRecord) flow.Position {
 	from, resumed := r.Positions[index]
 	if !resumed || from.Moves != split.Moves {
-		from.Offset, from.Latest = split.Start, flow.Dawn
+		from.Offset, from.MaxEventTime = split.Start, flow.MinWatermark
 	}
 	return from
 }

@@ -54,18 +54,18 @@ func leaveOut(records [][]byte, err error) ([]refusal, error) {
 	return refused, nil
 }
 
-func (p *port) faults(refused []refusal, origins func() []flow.Meta) (faults []*flow.Fault) {
+func (p *port) faults(refused []refusal, origins func() []flow.Meta) (faults []*flow.BadRecord) {
 	if len(refused) == 0 {
 		return nil
 	}
 	meta := origins()
 	for _, r := range refused {
-		faults = append(faults, &flow.Fault{Stage: p.name, Meta: meta[r.Index], Err: r.cause(), Record: r.Record})
+		faults = append(faults, &flow.BadRecord{Stage: p.name, Meta: meta[r.Index], Err: r.cause(), Record: r.Record})
 	}
 	return faults
 }
 
-func rejectAll(faults []*flow.Fault, reject func(*flow.Fault) error) error {
+func rejectAll(faults []*flow.BadRecord, reject func(*flow.BadRecord) error) error {
 	for _, fault := range faults {
 		if err := reject(fault); err != nil {
 			return err
@@ -77,7 +77,7 @@ func rejectAll(faults []*flow.Fault, reject func(*flow.Fault) error) error {
 // commitOnce returns the records that the sink has refused, or an error if the job stops at them.
 func (p *port) commitOnce(ctx context.Context, output sink.Output, origins func() []flow.Meta) ([]refusal, error) {
 	refused, err := leaveOut(output.Records, p.commit(ctx, output))
-	if len(refused) == 0 || p.graph.GoesOn() && p.name != p.graph.DeadLetterSink() {
+	if len(refused) == 0 || p.graph.SurvivesBadRecords() && p.name != p.graph.DeadLetterSink() {
 		return refused, err
 	}
 	bad, wayOut := p.explain(p.faults(refused[:1], origins)[0]), "mend the target, or let the job skip bad records or send them to a dead-letter sink"

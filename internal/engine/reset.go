@@ -108,7 +108,7 @@ func (j *job) move(ctx context.Context, point *savepoint, reset Reset) (plan Res
 	if drops {
 		point.Job.Keyed, point.Job.KeyGroups, point.Watermarks, point.state = nil, j.catalog.mine.KeyGroups, nil, nil
 		for i, position := range point.Positions {
-			position.Latest = flow.Dawn
+			position.MaxEventTime = flow.MinWatermark
 			point.Positions[i] = position
 		}
 	}
@@ -176,7 +176,7 @@ func (j *job) addFound(ctx context.Context, point *savepoint, stage *flow.Source
 	}
 	found, err := j.place(ctx, point.Job, stage, found)
 	for _, split := range found {
-		point.Positions[len(point.Job.Splits)] = flow.Position{Offset: split.Start, Latest: flow.Dawn}
+		point.Positions[len(point.Job.Splits)] = flow.Position{Offset: split.Start, MaxEventTime: flow.MinWatermark}
 		point.Job.Splits = append(point.Job.Splits, recordOf(stage.Name, split))
 	}
 	return inStage(stage.Name, err)

@@ -66,7 +66,7 @@ func (a *attempt) resumeStages() error {
 	for _, stage := range a.instance.Keyed() {
 		watermark, saved := a.record.Watermarks[stage.State().Name]
 		// A stage whose inputs had all ended may have gained one. If not, it hears of their ends again, unless they are tasks that are done.
-		mayReopen := watermark == flow.Dusk && (job.isOneTask() || a.record.Version != job.version())
+		mayReopen := watermark == flow.MaxWatermark && (job.isOneTask() || a.record.Version != job.version())
 		if saved && !mayReopen && !readings[stage.State().Name].Dropped {
 			if err := stage.Resume(watermark); err != nil {
 				return err
@@ -86,7 +86,7 @@ func (a *attempt) resumeStages() error {
 
 func (a *attempt) newInstance(ctx context.Context) *flow.Instance {
 	in := a.graph.NewInstance(ctx)
-	in.Partitions, in.Late, in.Bad, in.Origin, in.Persist = 2*runtime.GOMAXPROCS(0), a.noteLate, a.noteBad, a.origin, a.monitor.retry
+	in.Partitions, in.Late, in.Bad, in.Origin, in.Retry = 2*runtime.GOMAXPROCS(0), a.noteLate, a.noteBad, a.origin, a.monitor.retry
 	in.Unmatched, in.Future = a.noteUnmatched, a.noteFuture
 	in.Write = func(name string, records [][]byte, meta []flow.Meta) error {
 		return a.ports[slices.IndexFunc(a.ports, func(p *port) bool { return p.name == name })].write(ctx, records, meta)

@@ -192,7 +192,7 @@ func (r *retirement) repeatEnds(ctx context.Context) error {
 			for partition, i := range record.splitsOf(s.Stage) {
 				if queue := record.Splits[i]; done && queue.Moves > 0 {
 					end := shuffle.Chunk{Job: record.ID, Producer: task, Sequence: marks[partition].Sequence + 1, Previous: marks[partition].Hash}
-					end.Watermark = flow.Dusk
+					end.Watermark = flow.MaxWatermark
 					if err := r.channels[s.Stage].Send(ctx, queue.split(), [][]byte{end.Append(nil)}); err != nil {
 						return fmt.Errorf("the broker is retired, but the job may wait for ever unless you run this again: %w", err)
 					}

@@ -51,7 +51,7 @@ func (c *custody) capture(ctx context.Context) (point *savepoint, err error) {
 	point = c.stored.offsets()
 	point.Watermarks, _ = c.stored.watermarks()
 	// The end of a bounded input is no end for a job that reads on.
-	maps.DeleteFunc(point.Watermarks, func(_ string, watermark int64) bool { return watermark == flow.Dusk })
+	maps.DeleteFunc(point.Watermarks, func(_ string, watermark int64) bool { return watermark == flow.MaxWatermark })
 	point.state, err = c.readState(ctx, c.stored)
 	return point, err
 }

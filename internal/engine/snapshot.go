@@ -75,7 +75,7 @@ func (t *tally) badRecords() string {
 	switch {
 	case t.graph != nil && t.graph.Acked():
 		return "redelivered"
-	case t.graph == nil || !t.graph.GoesOn():
+	case t.graph == nil || !t.graph.SurvivesBadRecords():
 		return "stop"
 	case t.graph.Policy.Skip:
 		return "skipped"
@@ -108,7 +108,7 @@ func (t *tally) stages(waits []Wait) []observe.Stage {
 			if t.graph.Gauge(wait.Stage) != g {
 				continue
 			}
-			if stage.WaitingFor = wait.For; wait.Watermark != flow.Dawn {
+			if stage.WaitingFor = wait.For; wait.Watermark != flow.MinWatermark {
 				stage.Watermark = time.UnixMilli(wait.Watermark).UTC()
 			}
 		}

@@ -106,7 +106,7 @@ func (s *storedJob) watermarks() (highest map[string]int64, even bool) {
 	highest, even = map[string]int64{}, true
 	for _, task := range s.saved {
 		for stage, watermark := range task.Watermarks {
-			if before, found := highest[stage]; watermark != flow.Dawn && (!found || watermark > before) {
+			if before, found := highest[stage]; watermark != flow.MinWatermark && (!found || watermark > before) {
 				highest[stage] = watermark
 			}
 		}
@@ -160,7 +160,7 @@ func (j *job) survey(ctx context.Context, stage string, query extent.Query) (_ [
 		query.Shuffle = stage // which the first such source carries, even if this pipeline has lost the stage
 	}
 	for _, from := range sources {
-		if surveyor, able := from.Given.(extent.Surveyor); able {
+		if surveyor, able := from.Connector.(extent.Surveyor); able {
 			query.Log = j.Log
 			extents, err := surveyor.Survey(ctx, query)
 			return extents, true, inStage(stage, err)

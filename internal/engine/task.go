@@ -129,7 +129,7 @@ func (t *task) mend(err error) (again bool, _ error) {
 		t.setbacks++
 		return backoff.Wait(t.wanted, t.setbacks-1) == nil, err
 	}
-	fault, ok := errors.AsType[*flow.Fault](err)
+	fault, ok := errors.AsType[*flow.BadRecord](err)
 	if !ok {
 		return false, err
 	}
@@ -150,7 +150,7 @@ func (t *task) reads(split int) bool {
 	return split != flow.Computed && t.catalog.current().taskOf(split) == t.name
 }
 
-func (j *job) explain(fault *flow.Fault) *source.RecordError {
+func (j *job) explain(fault *flow.BadRecord) *source.RecordError {
 	bad := &source.RecordError{Stage: fault.Stage, Offset: fault.Meta.Offset, Err: fault.Err}
 	if fault.Meta.Split != flow.Computed {
 		stage, split := j.origin(fault.Meta.Split)

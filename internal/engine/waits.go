@@ -35,7 +35,7 @@ func (m *Monitor) waits() []Wait {
 		for _, stage := range stages {
 			wait := Wait{stage.State().Name, stage.Wait(now)}
 			other, found := lowest[wait.Stage]
-			if wait.Watermark != flow.Dusk && (!found || cmp.Or(cmp.Compare(wait.Watermark, other.Watermark), cmp.Compare(other.For, wait.For)) < 0) {
+			if wait.Watermark != flow.MaxWatermark && (!found || cmp.Or(cmp.Compare(wait.Watermark, other.Watermark), cmp.Compare(other.For, wait.For)) < 0) {
 				lowest[wait.Stage] = wait
 			}
 		}
@@ -57,7 +57,7 @@ func (w *worker) logStalls() {
 	waits := w.monitor.waits()
 	w.monitor.mu.Unlock()
 	for _, wait := range waits {
-		if wait.Watermark == flow.Dawn && w.graph.WaitsForEnd() {
+		if wait.Watermark == flow.MinWatermark && w.graph.WaitsForEnd() {
 			continue
 		}
 		s := w.stalls[wait.Stage]
@@ -67,7 +67,7 @@ func (w *worker) logStalls() {
 		if !s.logged && time.Since(s.since) >= stallAfter {
 			s.logged = true
 			log := w.Log.With("stage", wait.Stage)
-			if wait.Watermark != flow.Dawn {
+			if wait.Watermark != flow.MinWatermark {
 				log = log.With("event_time", time.UnixMilli(wait.Watermark).UTC())
 			}
 			log.Info("event time stands still, so no window closes and no timer fires", "waiting_for", cmp.Or(wait.For, "a newer record on any queue"))

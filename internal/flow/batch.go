@@ -15,8 +15,8 @@ import (
 
 // Times are Unix milliseconds. These two lie outside the range of event times.
 const (
-	Dawn int64 = math.MinInt64 // the watermark of an input that has not been heard from
-	Dusk int64 = math.MaxInt64 // the watermark of an input that has ended
+	MinWatermark int64 = math.MinInt64 // the watermark of an input that has not been heard from
+	MaxWatermark int64 = math.MaxInt64 // the watermark of an input that has ended
 )
 
 // BatchSize is the size at which an operator that makes records passes them on.
@@ -54,7 +54,7 @@ func (m Meta) Body() []byte {
 }
 
 // ComputedAt returns the meta of a record that a stage made from many. Only the watermark of a later stage can make it late.
-func ComputedAt(at int64) Meta { return Meta{Time: at, Watermark: Dawn, Split: Computed} }
+func ComputedAt(at int64) Meta { return Meta{Time: at, Watermark: MinWatermark, Split: Computed} }
 
 // A Batch is records as two columns of equal length.
 type Batch[T any] struct {
@@ -111,7 +111,7 @@ type Output[T any] interface {
 type Pool[T any] struct{ batches sync.Pool }
 
 // Get returns an empty batch.
-func (p *Pool[T]) Get() *Batch[T] { return recycled[Batch[T]](&p.batches) }
+func (p *Pool[T]) Get() *Batch[T] { return fromPool[Batch[T]](&p.batches) }
 
 // Put takes a batch back.
 func (p *Pool[T]) Put(b *Batch[T]) {
@@ -119,7 +119,7 @@ func (p *Pool[T]) Put(b *Batch[T]) {
 	p.batches.Put(b)
 }
 
-func recycled[T any](pool *sync.Pool) *T {
+func fromPool[T any](pool *sync.Pool) *T {
 	if value, ok := pool.Get().(*T); ok {
 		return value
 	}

@@ -8,8 +8,8 @@ type DatedLane interface {
 	StoredUpTo() int64
 }
 
-func (l *reading[T]) StoredUpTo() int64      { return storedUpTo(&l.fetched, l.fed) }
-func (u *unpacking[K, T]) StoredUpTo() int64 { return storedUpTo(&u.fetched, u.fed) }
+func (l *sourceLane[T]) StoredUpTo() int64     { return storedUpTo(&l.fetched, l.fed) }
+func (u *shuffleLane[K, T]) StoredUpTo() int64 { return storedUpTo(&u.fetched, u.fed) }
 
 func storedUpTo[T any](b *source.Batch[T], fed int) int64 {
 	switch {

@@ -28,8 +28,8 @@ type exchange[K comparable, T any] struct {
 
 type partition[K comparable, T any] struct {
 	sync.Mutex
-	operator Partition[K, T]
-	told     atomic.Pointer[Progress]
+	operator  Partition[K, T]
+	announced atomic.Pointer[Progress]
 }
 
 func newExchange[K comparable, T any](in *Instance, name string, key func(T) K, keys state.Codec[K], open func() Partition[K, T]) *exchange[K, T] {
@@ -87,9 +87,9 @@ func (e *exchange[K, T]) announce(update func(*frontier) bool) error {
 
 // catchUp is also the duty of whoever has unlocked a partition.
 func (e *exchange[K, T]) catchUp(p *partition[K, T]) (err error) {
-	for err == nil && p.told.Load() != e.latest.Load() && p.TryLock() {
+	for err == nil && p.announced.Load() != e.latest.Load() && p.TryLock() {
 		latest := e.latest.Load()
-		if p.told.Swap(latest) != latest {
+		if p.announced.Swap(latest) != latest {
 			err = p.operator.Advance(*latest)
 		}
 		p.Unlock()
@@ -106,7 +106,7 @@ type routing[K comparable, T any] struct {
 }
 
 func (e *exchange[K, T]) process(batch Batch[T]) error {
-	r := recycled[routing[K, T]](&e.routings)
+	r := fromPool[routing[K, T]](&e.routings)
 	defer func() {
 		clear(r.Keys)
 		r.Batch = Batch[T]{}
@@ -147,7 +147,7 @@ func (e *exchange[K, T]) route(batch Batch[T], r *routing[K, T]) error {
 	keys, groups := slices.Grow(r.Keys[:0], n)[:n], slices.Grow(r.Groups[:0], n)[:n]
 	r.Batch, r.Keys, r.Groups = batch, keys, groups
 	row, hashed := 0, -1 // hashed is the last such row, since a hot key comes in runs
-	err := Sweep(e.in, e.state.Name, batch, &row, func(end int) error {
+	err := EachRange(e.in, e.state.Name, batch, &row, func(end int) error {
 		for ; row < end; row++ {
 			groups[row] = noGroup
 			key := e.key(batch.Values[row])

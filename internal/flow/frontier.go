@@ -31,10 +31,10 @@ type milestone struct {
 	at        time.Time
 }
 
-func newFrontier() frontier { return frontier{watermark: Dawn, highest: Dawn} }
+func newFrontier() frontier { return frontier{watermark: MinWatermark, highest: MinWatermark} }
 
 func (f *frontier) addInput(label string) int {
-	f.inputs, f.labels = append(f.inputs, Progress{Watermark: Dawn}), append(f.labels, label)
+	f.inputs, f.labels = append(f.inputs, Progress{Watermark: MinWatermark}), append(f.labels, label)
 	return len(f.inputs) - 1
 }
 
@@ -44,7 +44,7 @@ func (f *frontier) progress() Progress {
 
 func (f *frontier) set(input int, progress Progress) {
 	f.inputs[input] = progress
-	if progress.Watermark != Dusk {
+	if progress.Watermark != MaxWatermark {
 		f.highest = max(f.highest, progress.Watermark)
 	}
 	if progress.Reached.After(f.newest) {
@@ -62,18 +62,18 @@ func (f *frontier) advance(input int, progress Progress) bool {
 
 // merge follows the lowest active input, or the highest watermark seen if all that remain are idle.
 func (f *frontier) merge() int64 {
-	lowest, active, drained := Dusk, Dusk, time.Time{}
+	lowest, active, drained := MaxWatermark, MaxWatermark, time.Time{}
 	for _, input := range f.inputs {
 		lowest = min(lowest, input.Watermark)
 		switch {
-		case input.Watermark == Dusk:
+		case input.Watermark == MaxWatermark:
 		case input.IdleAt.IsZero():
 			active = min(active, input.Watermark)
 		case drained.IsZero() || input.IdleAt.Before(drained):
 			drained = input.IdleAt
 		}
 	}
-	if f.idleAt = (time.Time{}); active == Dusk {
+	if f.idleAt = (time.Time{}); active == MaxWatermark {
 		f.idleAt = drained
 	}
 	if drained.IsZero() {
@@ -81,11 +81,11 @@ func (f *frontier) merge() int64 {
 	}
 	active = min(active, f.highest)
 	f.remember(active)
-	vouched := sort.Search(len(f.history), func(i int) bool { return !f.history[i].at.Before(drained) })
-	if vouched == 0 {
+	confirmed := sort.Search(len(f.history), func(i int) bool { return !f.history[i].at.Before(drained) })
+	if confirmed == 0 {
 		return lowest
 	}
-	f.history = f.history[vouched-1:]
+	f.history = f.history[confirmed-1:]
 	return max(lowest, min(active, f.history[0].watermark))
 }
 
@@ -111,7 +111,7 @@ type Wait struct {
 const staleIdleness = 15 * time.Second
 
 func (f *frontier) wait(now time.Time) Wait {
-	wait, lowest := Wait{Watermark: f.watermark}, Dusk
+	wait, lowest := Wait{Watermark: f.watermark}, MaxWatermark
 	for i, input := range f.inputs {
 		if input.Watermark < lowest && now.Sub(input.IdleAt) > staleIdleness {
 			wait.For, lowest = f.labels[i], input.Watermark

@@ -57,8 +57,8 @@ func (g *Graph) links() (links []link) {
 	return links
 }
 
-// principal returns the stage that a helper is named after, or else the name itself.
-func (g *Graph) principal(name string) string {
+// mainStage returns the stage that a helper is named after, or else the name itself.
+func (g *Graph) mainStage(name string) string {
 	found := name
 	for strings.HasSuffix(name, ")") && strings.Contains(name, " (") {
 		if name = name[:strings.LastIndex(name, " (")]; slices.Contains(g.names, name) {
@@ -87,12 +87,12 @@ func (g *Graph) newGauges() map[string]*Gauge {
 	for _, name := range g.names {
 		gauges[name] = &Gauge{Name: name, Role: StatelessRole}
 	}
-	// A principal's gauge spreads along links, so a helper that other stages cut off from it keeps its own.
+	// A main stage's gauge spreads along links, so a helper that other stages cut off from it keeps its own.
 	for spread := true; spread; {
 		spread = false
 		for _, l := range links {
 			for _, pair := range [][2]string{{l.from, l.to}, {l.to, l.from}} {
-				if shared := gauges[pair[0]]; gauges[pair[1]] != shared && shared.Name == g.principal(pair[1]) {
+				if shared := gauges[pair[0]]; gauges[pair[1]] != shared && shared.Name == g.mainStage(pair[1]) {
 					gauges[pair[1]], spread = shared, true
 				}
 			}
@@ -100,9 +100,9 @@ func (g *Graph) newGauges() map[string]*Gauge {
 	}
 	for _, v := range g.streams {
 		switch gauge := gauges[v.stage]; {
-		case v.kind == reads:
+		case v.kind == sourceKind:
 			gauge.Role = SourceRole
-		case v.kind != passing:
+		case v.kind != statelessKind:
 			gauge.Role, gauge.holds = StatefulRole, true
 		case v.buffers:
 			gauge.holds = true

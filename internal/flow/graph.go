@@ -26,7 +26,7 @@ type Graph struct {
 
 	names       []string
 	streams     []*vertex
-	faults      []error
+	errs        []error
 	deadLetters *deadLetters
 	gauges      map[string]*Gauge // nil unless the graph is being measured
 }
@@ -54,11 +54,11 @@ func (g *Graph) KeepInMemory() { g.ViaTopics, g.Shuffles = false, nil }
 // Fail notes a fault in a stage's settings, for [Graph.Validate] to report.
 func (g *Graph) Fail(stage string, err error) {
 	if err != nil {
-		g.faults = append(g.faults, fmt.Errorf("stage %q: %w", stage, err))
+		g.errs = append(g.errs, fmt.Errorf("stage %q: %w", stage, err))
 	}
 }
 
-func (g *Graph) claim(name string) string {
+func (g *Graph) addName(name string) string {
 	switch {
 	case name == "":
 		g.Fail(name, errors.New("a stage needs a name, which identifies it in errors and checkpoints"))
@@ -71,27 +71,27 @@ func (g *Graph) claim(name string) string {
 
 // Validate reports every fault in the graph.
 func (g *Graph) Validate() error {
-	faults := slices.Clone(g.faults)
+	errs := slices.Clone(g.errs)
 	if len(g.Sources) == 0 {
-		faults = append(faults, errors.New("the pipeline has no source; add one with pipelines.From"))
+		errs = append(errs, errors.New("the pipeline has no source; add one with pipelines.From"))
 	}
 	if g.Acked() {
-		faults = append(faults, g.validateAcked())
+		errs = append(errs, g.validateAcked())
 	} else if len(g.Shuffles) > 0 && g.Carrier() == nil {
-		faults = append(faults, errors.New("a shuffle through a topic needs a RocketMQ source, whose cluster carries it"))
+		errs = append(errs, errors.New("a shuffle through a topic needs a RocketMQ source, whose cluster carries it"))
 	}
 	for _, stream := range g.streams {
 		if !stream.used {
-			faults = append(faults, fmt.Errorf("stage %q: its output goes nowhere; pass it to an operator or to pipelines.To", stream.stage))
+			errs = append(errs, fmt.Errorf("stage %q: its output goes nowhere; pass it to an operator or to pipelines.To", stream.stage))
 		}
-		if stream.kind == passing && len(stream.inputs) == 0 {
-			faults = append(faults, fmt.Errorf("stage %q: nothing feeds it; a union needs streams, and late records need a stage on their keyed stream", stream.stage))
+		if stream.kind == statelessKind && len(stream.inputs) == 0 {
+			errs = append(errs, fmt.Errorf("stage %q: nothing feeds it; a union needs streams, and late records need a stage on their keyed stream", stream.stage))
 		}
 		if slices.Contains(stream.ancestors(nil), stream) {
-			faults = append(faults, fmt.Errorf("stage %q: its output leads back to its input", stream.stage))
+			errs = append(errs, fmt.Errorf("stage %q: its output leads back to its input", stream.stage))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // Carrier returns the source whose servers carry the shuffles, or nil.

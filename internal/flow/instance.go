@@ -25,15 +25,15 @@ type Instance struct {
 	Packers map[string]*shuffle.Packer
 	// Late is told of records that came too late for a stage, and Bad of each that the job goes on without.
 	Late func(stage string, count int, example Meta)
-	Bad  func(*Fault)
+	Bad  func(*BadRecord)
 	// Unmatched is told of records for which a join found nothing.
 	Unmatched func(count int)
 	// Future is told of some of the records that are dated after they were stored.
 	Future func(example Meta, ahead time.Duration)
 	// Origin names a split and its source stage.
 	Origin func(split int) (stage string, _ source.Split)
-	// Persist repeats a call until it succeeds or its error is final, and shows the outage meanwhile.
-	Persist func(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error
+	// Retry repeats a call until it succeeds or its error is final, and shows the outage meanwhile.
+	Retry func(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error
 	// Now and Sleep are the wall clock, which a test may replace.
 	Now   func() time.Time
 	Sleep func(time.Duration) error

@@ -35,9 +35,9 @@ type KeyedBatch[K comparable, T any] struct {
 	Rows   []int32
 }
 
-// Sweep is the function [Sweep] for the selected rows. It counts places in Rows.
-func (b *KeyedBatch[K, T]) Sweep(in *Instance, stage string, place *int, run func(end int) error) error {
-	return sweep(in, stage, b.Batch, len(b.Rows), func(i int) int { return int(b.Rows[i]) }, place, run)
+// EachRange is the function [EachRange] for the selected rows. It counts places in Rows.
+func (b *KeyedBatch[K, T]) EachRange(in *Instance, stage string, place *int, run func(end int) error) error {
+	return eachRange(in, stage, b.Batch, len(b.Rows), func(i int) int { return int(b.Rows[i]) }, place, run)
 }
 
 // A Partition is a keyed operator for some of the key groups. One goroutine at a time calls it.
@@ -64,7 +64,7 @@ type KeyedSpec[K comparable, T, U any] struct {
 // AddKeyed adds a stage with state.
 func AddKeyed[K comparable, T, U any](from Keyed[K, T], spec KeyedSpec[K, T, U]) Stream[U] {
 	graph, name := from.Graph(), spec.Name
-	stream := follow[U](from.Stream, name, map[bool]kind{false: keeps, true: awaits}[spec.AwaitsTime])
+	stream := follow[U](from.Stream, name, map[bool]kind{false: keyedKind, true: eventTimeKind}[spec.AwaitsTime])
 	keys, err := state.NewKeyCodec[K]()
 	graph.Fail(name, err)
 	if from.Key == nil {
@@ -93,7 +93,7 @@ func AddKeyed[K comparable, T, U any](from Keyed[K, T], spec KeyedSpec[K, T, U])
 	}
 	from.Stream.attach(name, func(in *Instance) Output[T] {
 		if graph.ViaTopics {
-			return openPacking(in, name, from, form)
+			return openShuffleWriter(in, name, from, form)
 		}
 		return openExchange(in, name, from.Key, keys, open).addInput()
 	})
@@ -112,9 +112,9 @@ func openExchange[K comparable, T any](in *Instance, name string, key func(T) K,
 	return stage
 }
 
-func openPacking[K comparable, T any](in *Instance, name string, from Keyed[K, T], form wire[K, T]) Output[T] {
-	p := &packing[K, T]{stage: name, keyOf: from.Key, totals: from.Totals != nil, groupOf: state.NewGrouper(form.keys), wire: form, in: in, path: len(in.paths[name])}
-	in.exits, in.flushers, in.paths[name] = append(in.exits, name), append(in.flushers, p.flush), append(in.paths[name], shuffle.Unheard)
+func openShuffleWriter[K comparable, T any](in *Instance, name string, from Keyed[K, T], form wire[K, T]) Output[T] {
+	p := &shuffleWriter[K, T]{stage: name, keyOf: from.Key, totals: from.Totals != nil, groupOf: state.NewGrouper(form.keys), wire: form, in: in, path: len(in.paths[name])}
+	in.exits, in.flushers, in.paths[name] = append(in.exits, name), append(in.flushers, p.flush), append(in.paths[name], shuffle.NoProgress)
 	return p
 }
 
@@ -139,7 +139,7 @@ func addShuffle[K comparable, T any](from Keyed[K, T], into *vertex, keys state.
 	}
 	form := wire[K, T]{keys, values}
 	openLane := func(in *Instance, reader source.Reader[[]byte], spec LaneSpec) Lane {
-		u := newUnpacking(into.stage, form, timed(in, into.stage, open(in)), reader, spec)
+		u := newShuffleLane(into.stage, form, timed(in, into.stage, open(in)), reader, spec)
 		in.keyed = append(in.keyed, u)
 		return u
 	}

@@ -11,12 +11,12 @@ import (
 // A Position is how far a split has been fed in.
 type Position struct {
 	Offset int64 `json:"offset"`
-	// Latest is the highest event time so far in a source's split, or Dawn.
-	Latest int64 `json:"latest"`
+	// MaxEventTime is the highest event time so far in a source's split, or MinWatermark.
+	MaxEventTime int64 `json:"latest"`
 	// FutureSince is the store time from which the split has had only records that are dated later than that, or 0.
 	FutureSince int64 `json:"future_since,omitempty"`
 	// Senders holds the last stamp of each that has been heard in a source's split.
-	Senders map[uint64]Heard `json:"senders,omitempty"`
+	Senders map[uint64]LastStamp `json:"senders,omitempty"`
 	// Digest is that of a [source.Verifier].
 	Digest uint64 `json:"digest,omitempty"`
 	// Redriven holds the offsets that have been fed in again since the split was last read, in order.
@@ -44,7 +44,7 @@ type LaneSpec struct {
 	Partition, Partitions, Moves int
 	// Version counts the job's upgrades. Earlier says how to take the chunks of each version before it.
 	Version int
-	Earlier []state.Reading
+	Earlier []state.Migration
 }
 
 // A Lane carries one split into an instance. Only Feed changes what a checkpoint saves, so a
@@ -61,8 +61,8 @@ type Lane interface {
 	Ended() bool
 	Offset() int64
 	Position() Position
-	// Standing returns the watermark of a source's lane, and whether it may have more to read.
-	Standing() (watermark int64, behind bool)
+	// SourceWatermark returns the watermark of a source's lane, and whether it may have more to read.
+	SourceWatermark() (watermark int64, behind bool)
 	// Expect names a task whose progress a shuffle's lane must wait for.
 	Expect(producer, label string)
 
@@ -80,7 +80,7 @@ type SteeredLane interface {
 	Stop()
 }
 
-func emptied[T any](b *source.Batch[T], next int64) *source.Batch[T] {
+func resetBatch[T any](b *source.Batch[T], next int64) *source.Batch[T] {
 	clear(b.Values)
 	*b = source.Batch[T]{Values: b.Values[:0], Offsets: b.Offsets[:0], Stored: b.Stored[:0], Stamps: b.Stamps[:0], Next: next}
 	return b

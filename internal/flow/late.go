@@ -44,7 +44,7 @@ func (in *Instance) lateError(meta Meta, late Lateness) error {
 		text = fmt.Sprintf("it and %d more records of its key came %v too late", late.Records-1, by)
 	}
 	text += fmt.Sprintf(": its time is %s, and the watermark had reached %s; %s", formatTime(meta.Time), formatTime(late.Watermark), in.wouldHaveKept(meta, late, by))
-	if !in.graph.GoesOn() {
+	if !in.graph.SurvivesBadRecords() {
 		text += in.graph.lateWayOut()
 	}
 	return &LateError{LatePrefix + text}
@@ -76,5 +76,5 @@ func (in *Instance) wouldHaveKept(meta Meta, late Lateness, by time.Duration) st
 
 func formatTime(at int64) string { return time.UnixMilli(at).UTC().Format(time.RFC3339Nano) }
 
-// LettersLate says whether a late record that no stream takes becomes a dead letter.
-func (g *Graph) LettersLate() bool { return g.deadLetters != nil && !g.Policy.DropLate }
+// DeadLettersLateRecords says whether a late record that no stream takes becomes a dead letter.
+func (g *Graph) DeadLettersLateRecords() bool { return g.deadLetters != nil && !g.Policy.DropLate }

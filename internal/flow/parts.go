@@ -40,7 +40,7 @@ func (p *parts) limit(watermark int64) int64 {
 }
 
 // enterPart gives the lane the clock of the part that it has just fetched from.
-func (l *reading[T]) enterPart(ctx context.Context) {
+func (l *sourceLane[T]) enterPart(ctx context.Context) {
 	p, part := &l.parts, l.parted.Part()
 	if p.paused == nil {
 		p.paused, p.floors = map[int]int64{}, l.findFloors(ctx)
@@ -48,21 +48,21 @@ func (l *reading[T]) enterPart(ctx context.Context) {
 	if part != p.current {
 		latest, found := p.paused[part]
 		if !found {
-			latest = Dawn
+			latest = MinWatermark
 		}
-		p.paused[p.current] = l.clock.latest
-		p.current, l.clock.latest = part, latest
+		p.paused[p.current] = l.watermarks.latest
+		p.current, l.watermarks.latest = part, latest
 	}
 	for len(p.floors) > 0 && p.floors[0].part <= part {
 		p.floors = p.floors[1:]
 	}
 }
 
-func (l *reading[T]) findFloors(ctx context.Context) (floors []floor) {
+func (l *sourceLane[T]) findFloors(ctx context.Context) (floors []floor) {
 	for part, first := range l.parted.Firsts(ctx) {
 		floors = append(floors, floor{part, l.watermarkAfter(first)})
 	}
-	lowest := Dusk
+	lowest := MaxWatermark
 	for i := range slices.Backward(floors) {
 		lowest = min(lowest, floors[i].watermark)
 		floors[i].watermark = lowest
@@ -71,15 +71,15 @@ func (l *reading[T]) findFloors(ctx context.Context) (floors []floor) {
 }
 
 // watermarkAfter is that of a part after its first record. A bad record is reported when its turn comes.
-func (l *reading[T]) watermarkAfter(first *T) int64 {
-	watermark := Dawn
+func (l *sourceLane[T]) watermarkAfter(first *T) int64 {
+	watermark := MinWatermark
 	if first == nil {
 		return watermark
 	}
 	_ = panics.Call(func() error {
 		at, err := l.conn.timeOf(*first)
 		if err == nil && checkEventTime(at) == nil && at.Before(l.in.Now()) {
-			watermark = l.clock.watermarkAt(at.UnixMilli())
+			watermark = l.watermarks.watermarkAt(at.UnixMilli())
 		}
 		return err
 	})

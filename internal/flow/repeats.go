@@ -11,8 +11,8 @@ import (
 // maxSenders bounds what a checkpoint keeps for one split. Those that have been silent longest are forgotten.
 const maxSenders = 1024
 
-// Heard is the last stamp of one sender.
-type Heard struct {
+// LastStamp is the last stamp of one sender.
+type LastStamp struct {
 	Number int64 `json:"number"`
 	Offset int64 `json:"offset"`
 }
@@ -20,19 +20,19 @@ type Heard struct {
 // repeats knows the senders of a split, as far as it has been fetched and as far as it has been fed in.
 type repeats struct {
 	fetched map[uint64]int64
-	fed     map[uint64]Heard
+	fed     map[uint64]LastStamp
 	waiting []source.Stamp
 }
 
-func newRepeats(saved map[uint64]Heard) repeats {
-	r := repeats{fetched: map[uint64]int64{}, fed: map[uint64]Heard{}}
+func newRepeats(saved map[uint64]LastStamp) repeats {
+	r := repeats{fetched: map[uint64]int64{}, fed: map[uint64]LastStamp{}}
 	for sender, heard := range saved {
 		r.fetched[sender], r.fed[sender] = heard.Number, heard
 	}
 	return r
 }
 
-func (r *repeats) save() map[uint64]Heard { return maps.Clone(r.fed) }
+func (r *repeats) save() map[uint64]LastStamp { return maps.Clone(r.fed) }
 
 func dropRepeats[T any](r *repeats, b *source.Batch[T]) {
 	var repeated []int64
@@ -73,7 +73,7 @@ func deleteRows[T any](column []T, gone func(row int) bool) []T {
 func (r *repeats) passTo(offset int64) {
 	for ; len(r.waiting) > 0 && r.waiting[0].Offset < offset; r.waiting = r.waiting[1:] {
 		s := r.waiting[0]
-		r.fed[s.Sender] = Heard{s.Number, s.Offset}
+		r.fed[s.Sender] = LastStamp{s.Number, s.Offset}
 	}
 	for len(r.fed) > maxSenders {
 		oldest := slices.MinFunc(slices.Collect(maps.Keys(r.fed)), func(a, b uint64) int { return cmp.Compare(r.fed[a].Offset, r.fed[b].Offset) })

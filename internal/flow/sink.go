@@ -34,7 +34,7 @@ func AddSink[T any](from Stream[T], name string, to sink.Sink[T]) {
 }
 
 func listSink[T any](g *Graph, name string, to sink.Sink[T]) {
-	g.claim(name)
+	g.addName(name)
 	if to == nil {
 		g.Fail(name, errors.New("the sink is nil"))
 		return
@@ -61,7 +61,7 @@ type encoded struct {
 }
 
 func (e *encoder[T]) Process(batch Batch[T]) error {
-	b := recycled[encoded](e.buffers)
+	b := fromPool[encoded](e.buffers)
 	defer e.buffers.Put(b)
 	b.data, b.ends, b.records, b.rows = b.data[:0], b.ends[:0], b.records[:0], b.rows[:0]
 	err := Each(e.in, e.name, batch, func(row int) error {

@@ -23,8 +23,8 @@ type Source struct {
 	Open func(context.Context, source.Job) (Conn, map[string]shuffle.Channel, error)
 	// Receive is set in place of Open for a source that acknowledges each message.
 	Receive func(context.Context, Host) error
-	// Given is the source itself, which may have optional methods.
-	Given interface{ Describe() (source.Info, error) }
+	// Connector is the source itself, which may have optional methods.
+	Connector interface{ Describe() (source.Info, error) }
 
 	maxDelay, idleAfter time.Duration
 	keepMoving          bool
@@ -78,7 +78,7 @@ type Timing[T any] struct {
 
 // AddSource adds a source stage.
 func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timing[T]) Stream[T] {
-	stream := newStream[T](g, g.claim(name), reads)
+	stream := newStream[T](g, g.addName(name), sourceKind)
 	stage := &Source{
 		Name: name, OwnTime: timing.Of != nil, maxDelay: timing.MaxDelay, keepMoving: timing.KeepMoving,
 		idleAfter: cmp.Or(timing.IdleAfter, g.IdleAfter, defaultIdleAfter),
@@ -91,7 +91,7 @@ func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timin
 	var err error
 	stage.Info, err = from.Describe()
 	g.Fail(name, err)
-	stage.Given = from
+	stage.Connector = from
 	stage.locator, _ = from.(source.Locator)
 	if receiver, ok := from.(acked.Source[T]); ok {
 		stage.Receive = receiveInto(stage, stream, receiver.Receiver)
@@ -135,7 +135,7 @@ type conn[T any] struct {
 }
 
 func (c *conn[T]) OpenLane(ctx context.Context, in *Instance, spec LaneSpec) (_ Lane, err error) {
-	var reader source.Reader[T] = gone[T]{}
+	var reader source.Reader[T] = retiredReader[T]{}
 	if !spec.Retired {
 		if reader, err = c.Read(ctx, spec.Split, spec.From.Offset); err != nil {
 			return nil, err
@@ -151,15 +151,15 @@ func (c *conn[T]) OpenLane(ctx context.Context, in *Instance, spec LaneSpec) (_ 
 		spec.Halt = nil
 	}
 	in.opening = spec.Split.Label
-	l := &reading[T]{
+	l := &sourceLane[T]{
 		Reader: reader, conn: c, in: in, spec: spec, out: c.stream.open(in), position: spec.From, slice: 1, repeats: newRepeats(spec.From.Senders),
-		clock: newClock(c.stage, spec.From, in.Now()),
+		watermarks: newWatermarkGenerator(c.stage, spec.From, in.Now()),
 	}
 	if parted, ok := reader.(Parted[T]); ok && c.timeOf != nil && c.stage.maxDelay != AnyDelay && len(in.graph.Keyed) > 0 {
 		l.parted, l.parts.current = parted, parted.Part()
 	}
 	if spec.Redrive != nil {
-		return &redriving[T]{reading: l}, nil
+		return &redriveLane[T]{sourceLane: l}, nil
 	}
 	if traced, ok := reader.(tracing.Reader); ok && in.graph.Tracer != nil {
 		l.traced = traced

@@ -5,7 +5,7 @@ type Step[T, U any] func(in *Instance, batch Batch[T], result *Batch[U], out Out
 
 // AddStateless adds a stage that keeps nothing between batches. Its step is called concurrently.
 func AddStateless[T, U any](from Stream[T], name string, step Step[T, U]) Stream[U] {
-	stream := follow[U](from, name, passing)
+	stream := follow[U](from, name, statelessKind)
 	pool := new(Pool[U])
 	from.attach(name, func(in *Instance) Output[T] { return &stateless[T, U]{in, step, pool, stream.open(in)} })
 	return stream
@@ -37,7 +37,7 @@ type Buffer[T any] interface {
 
 // AddBuffer adds a stage with a buffer for each goroutine that feeds it.
 func AddBuffer[T, U any](from Stream[T], name string, open func(in *Instance, out Output[U]) Buffer[T]) Stream[U] {
-	stream := follow[U](from, name, passing)
+	stream := follow[U](from, name, statelessKind)
 	stream.node.buffers = true
 	from.attach(name, func(in *Instance) Output[T] {
 		buffer := open(in, stream.open(in))

@@ -23,7 +23,7 @@ func newStream[T any](g *Graph, stage string, kind kind, inputs ...*vertex) Stre
 
 // AddJunction adds a stream that carries the records of all that are fed into it.
 func AddJunction[T any](g *Graph, name string) Stream[T] {
-	return newStream[T](g, g.claim(name), passing)
+	return newStream[T](g, g.addName(name), statelessKind)
 }
 
 // Feed adds an input to a junction. Each input gets its own copy of what follows, so the next keyed
@@ -88,12 +88,12 @@ func (f fanOut[T]) Advance(progress Progress) error {
 
 func follow[U, T any](from Stream[T], name string, kind kind) Stream[U] {
 	g := from.Graph()
-	return newStream[U](g, g.claim(name), kind, &from.node.vertex)
+	return newStream[U](g, g.addName(name), kind, &from.node.vertex)
 }
 
 // Undated says whether all of the stream comes from sources whose records have no time.
 func (s Stream[T]) Undated() bool {
 	return !slices.ContainsFunc(s.node.ancestors([]*vertex{&s.node.vertex}), func(v *vertex) bool {
-		return v.kind == reads && !s.Graph().source(v.stage).undated()
+		return v.kind == sourceKind && !s.Graph().source(v.stage).undated()
 	})
 }

@@ -5,10 +5,10 @@ import "slices"
 type kind int
 
 const (
-	passing kind = iota // hands records on in the goroutine that brought them
-	reads               // a source
-	keeps               // a keyed stage
-	awaits              // a keyed stage that waits for event time
+	statelessKind kind = iota // hands records on in the goroutine that brought them
+	sourceKind                // a source
+	keyedKind                 // a keyed stage
+	eventTimeKind             // a keyed stage that waits for event time
 )
 
 // A vertex is a stream without its record type.
@@ -35,7 +35,7 @@ func (v *vertex) ancestors(seen []*vertex) []*vertex {
 // origins adds to found the sources and keyed stages whose goroutines bring the vertex its records.
 func (v *vertex) origins(found []string) []string {
 	for _, input := range v.inputs {
-		if input.kind == passing {
+		if input.kind == statelessKind {
 			found = input.origins(found)
 		} else if !slices.Contains(found, input.stage) {
 			found = append(found, input.stage)
@@ -46,29 +46,29 @@ func (v *vertex) origins(found []string) []string {
 
 // AwaitsTime says whether a stage holds state until event time passes it.
 func (g *Graph) AwaitsTime(stage string) bool {
-	return slices.ContainsFunc(g.streams, func(v *vertex) bool { return v.stage == stage && v.kind == awaits })
+	return slices.ContainsFunc(g.streams, func(v *vertex) bool { return v.stage == stage && v.kind == eventTimeKind })
 }
 
-// Cohorts groups the sources that meet in stages which wait for event time, since it is of no use
+// AlignmentGroups groups the sources that meet in stages which wait for event time, since it is of no use
 // for one of them to run ahead. It maps each such source to the name of one in its group.
-func (g *Graph) Cohorts() map[string]string {
-	cohorts := map[string]string{}
+func (g *Graph) AlignmentGroups() map[string]string {
+	groups := map[string]string{}
 	for _, stage := range g.streams {
-		if stage.kind != awaits {
+		if stage.kind != eventTimeKind {
 			continue
 		}
-		sources := slices.DeleteFunc(stage.ancestors(nil), func(v *vertex) bool { return v.kind != reads })
+		sources := slices.DeleteFunc(stage.ancestors(nil), func(v *vertex) bool { return v.kind != sourceKind })
 		for _, v := range sources {
-			if cohorts[v.stage] == "" {
-				cohorts[v.stage] = v.stage
+			if groups[v.stage] == "" {
+				groups[v.stage] = v.stage
 			}
-			old, joined := cohorts[v.stage], cohorts[sources[0].stage]
-			for name, cohort := range cohorts {
-				if cohort == old {
-					cohorts[name] = joined
+			old, joined := groups[v.stage], groups[sources[0].stage]
+			for name, group := range groups {
+				if group == old {
+					groups[name] = joined
 				}
 			}
 		}
 	}
-	return cohorts
+	return groups
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // startSpans gives a span to each of the records that came with a trace.
-func (l *reading[T]) startSpans(meta []Meta) (spans []trace.Span) {
+func (l *sourceLane[T]) startSpans(meta []Meta) (spans []trace.Span) {
 	if l.traced == nil {
 		return nil
 	}

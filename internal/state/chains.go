@@ -71,15 +71,15 @@ func (c Chains) Contents(stage string, wanted func(Group) bool) (contents [][]by
 	return contents
 }
 
-// A Reading says how to take what an earlier version of a stage saved. The zero Reading takes it as it is.
-type Reading struct {
+// A Migration says how to take what an earlier version of a stage saved. The zero Migration takes it as it is.
+type Migration struct {
 	Dropped bool
 	Layouts Layouts
 }
 
 // Restore fills the stages from the log's segments, whose bytes it is given in the same order. After any
 // readings, the log needs a [Log.Rewrite].
-func (l *Log) Restore(contents [][]byte, readings map[string]Reading) error {
+func (l *Log) Restore(contents [][]byte, migrations map[string]Migration) error {
 	chains := Chains{}
 	if err := chains.Add(contents); err != nil {
 		return err
@@ -90,13 +90,13 @@ func (l *Log) Restore(contents [][]byte, readings map[string]Reading) error {
 	}
 	for name, groups := range chains {
 		for group, chain := range groups {
-			if len(chain.sections) == 0 || readings[name].Dropped {
+			if len(chain.sections) == 0 || migrations[name].Dropped {
 				continue
 			}
 			if stages[name] == nil || stages[name].Savers[group] == nil {
 				return fmt.Errorf("it holds key group %d of stage %q, which is not this task's", group, name)
 			}
-			if err := stages[name].load(Group(group), chain, l.Segments[chain.segment].Number, readings[name].Layouts); err != nil {
+			if err := stages[name].load(Group(group), chain, l.Segments[chain.segment].Number, migrations[name].Layouts); err != nil {
 				return fmt.Errorf("stage %q: %w", name, err)
 			}
 		}

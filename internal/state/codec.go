@@ -149,7 +149,7 @@ func (open planner) structPlan(t reflect.Type, path string) (plan, error) {
 	var (
 		fields []*plan
 		schema []string
-		faults []error
+		errs   []error
 	)
 	for field := range t.Fields() {
 		promotes := field.Anonymous && field.Type.Kind() == reflect.Struct && !bringsCodec(field.Type)
@@ -157,7 +157,7 @@ func (open planner) structPlan(t reflect.Type, path string) (plan, error) {
 			return plan{}, fmt.Errorf("%s.%s cannot be saved in a checkpoint, because it is unexported", path, field.Name)
 		}
 		p, err := open.plan(field.Type, path+"."+field.Name)
-		fields, schema, faults = append(fields, p), append(schema, field.Name+" "+p.schema), append(faults, err)
+		fields, schema, errs = append(fields, p), append(schema, field.Name+" "+p.schema), append(errs, err)
 	}
 	whole := "{" + strings.Join(schema, "; ") + "}"
 	return plan{whole,
@@ -176,5 +176,5 @@ func (open planner) structPlan(t reflect.Type, path string) (plan, error) {
 			for i, p := range fields {
 				p.read(r, v.Field(i))
 			}
-		}}, errors.Join(faults...)
+		}}, errors.Join(errs...)
 }

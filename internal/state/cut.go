@@ -24,8 +24,8 @@ func (l *Log) Cut() error {
 	return l.encode()
 }
 
-// Overgrown says that it is time for a [Log.Compact].
-func (l *Log) Overgrown() bool { return l.credit > 0 && len(l.Segments) > 0 }
+// NeedsCompaction says that it is time for a [Log.Compact].
+func (l *Log) NeedsCompaction() bool { return l.credit > 0 && len(l.Segments) > 0 }
 
 // Compact is a cut that also saves the groups with the oldest snapshots whole. Taken soon after
 // another cut, it makes two short pauses in place of a long one.

@@ -145,8 +145,8 @@ func (c *listCell[V]) read(r *Reader) {
 	c.kept = len(c.items)
 }
 
-// sweep works from the front. An element that expires out of turn stays unseen until it gets there.
-func (c *listCell[V]) sweep(now int64) int64 {
+// expire works from the front. An element that expires out of turn stays unseen until it gets there.
+func (c *listCell[V]) expire(now int64) int64 {
 	n := 0
 	for n < len(c.items) && c.items[n].until <= now {
 		n++

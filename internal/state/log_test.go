@@ -52,7 +52,7 @@ func (r *rig) put(c address, value string) {
 
 func cutAndCompact(t *testing.T, log *Log, put func([]byte) string) {
 	testkit.Must(t, log.Cut())
-	if log.Append(put); log.Overgrown() {
+	if log.Append(put); log.NeedsCompaction() {
 		testkit.Must(t, log.Compact())
 		log.Append(put)
 	}

@@ -145,7 +145,7 @@ func (c *mapCell[M, V]) read(r *Reader) {
 	}
 }
 
-func (c *mapCell[M, V]) sweep(now int64) int64 {
+func (c *mapCell[M, V]) expire(now int64) int64 {
 	next, before := Never, len(c.items)
 	for key, item := range c.items {
 		if item.until > now {

@@ -17,16 +17,16 @@ type Scope struct {
 	variables []Variable
 	slot      *slot // nil until the key has state
 	create    func()
-	// touched says that there is something to save, and replanned that the agenda has changed.
-	touched, replanned bool
-	undo               []func()
+	// touched says that there is something to save, and timersChanged that the key may need another place in the timer queues.
+	touched, timersChanged bool
+	undo                   []func()
 }
 
 // A slot is all the state of one key. It is few objects, since each costs the collector a cache miss.
 type slot struct {
 	first  cell
 	others *[]cell
-	agenda agenda
+	timers timers
 }
 
 // at returns a variable's cell, which is nil until the variable is first set.
@@ -66,18 +66,18 @@ func (s *Scope) Handle() Handle { return Handle{s} }
 // ScopeOf follows a handle.
 func ScopeOf(h Holder) *Scope { return h.scope() }
 
-// Keep makes the changes so far final.
-func (s *Scope) Keep() {
+// Commit makes the changes so far final.
+func (s *Scope) Commit() {
 	clear(s.undo)
 	s.undo = s.undo[:0]
 }
 
-// Undo takes back the changes since the last Keep, if the scope is undoable.
+// Undo takes back the changes since the last Commit, if the scope is undoable.
 func (s *Scope) Undo() {
 	for _, undo := range slices.Backward(s.undo) {
 		undo()
 	}
-	s.Keep()
+	s.Commit()
 }
 
 // remember is called before something changes.
@@ -136,8 +136,8 @@ func toChange[C any, P cellOf[C]](s *Scope, name string) (c P, until int64) {
 	if ttl == 0 {
 		return c, Never
 	}
-	if until = s.Time + ttl.Milliseconds() - 1; until < s.slot.agenda.sweep {
-		s.plan().sweep = until
+	if until = s.Time + ttl.Milliseconds() - 1; until < s.slot.timers.expiry {
+		s.changeTimers().expiry = until
 	}
 	return c, until
 }
@@ -149,16 +149,16 @@ func (s *Scope) cell(i int) cell {
 	return s.slot.at(i)
 }
 
-// Sweep drops the key's expired elements, at the time that its agenda names.
-func (s *Scope) Sweep() {
-	agenda := &s.slot.agenda
-	now := agenda.sweep
-	agenda.sweep, s.replanned = Never, true
+// Expire drops the key's expired elements, when their expiry is due.
+func (s *Scope) Expire() {
+	timers := &s.slot.timers
+	now := timers.expiry
+	timers.expiry, s.timersChanged = Never, true
 	for i := range s.variables {
 		if c, ttl := s.slot.at(i), s.variables[i].TTL.Milliseconds(); ttl != 0 && c != nil {
 			before := c.count().Live
-			// A sweep may read the whole cell, so there are at most four in an element's life.
-			agenda.sweep = min(agenda.sweep, max(c.sweep(now), now+ttl/4))
+			// Expiry may read the whole cell, so it runs at most four times in an element's life.
+			timers.expiry = min(timers.expiry, max(c.expire(now), now+ttl/4))
 			s.touched = s.touched || c.count().Live != before
 		}
 	}

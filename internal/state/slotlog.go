@@ -2,8 +2,8 @@ package state
 
 import "slices"
 
-// A section of slots is the keys that were deleted, and then each key that changed, with its whole
-// agenda and the changes to its cells.
+// A section of slots is the keys that were deleted, and then each key that changed, with all its
+// timers and the changes to its cells.
 
 // Count implements [Saver]. It counts keys and elements alike.
 func (s *Slots[K]) Count(group Group) Count { return s.groups[group].count }
@@ -43,11 +43,11 @@ func (g *slotGroup[K]) markSaved() {
 
 func (s *Slots[K]) writeGroup(w *Writer, g *slotGroup[K]) {
 	var (
-		run [WarmRun]*keyedSlot[K]
+		run [PrefetchRun]*keyedSlot[K]
 		n   int
 	)
 	for _, k := range g.slots {
-		if run[n], n = k, n+1; n == WarmRun {
+		if run[n], n = k, n+1; n == PrefetchRun {
 			s.writeAll(w, run[:], true)
 			n = 0
 		}
@@ -56,17 +56,17 @@ func (s *Slots[K]) writeGroup(w *Writer, g *slotGroup[K]) {
 }
 
 func (s *Slots[K]) writeAll(w *Writer, slots []*keyedSlot[K], whole bool) {
-	for few := range slices.Chunk(slots, WarmRun) {
+	for few := range slices.Chunk(slots, PrefetchRun) {
 		for _, k := range few {
-			s.warmth += int(k.agenda.sweep) + int(k.live)
+			s.prefetched += int(k.timers.expiry) + int(k.live)
 		}
 		for _, k := range few {
 			if k.first != nil {
-				s.warmth += k.first.count().Live
+				s.prefetched += k.first.count().Live
 			}
 		}
 		for _, k := range few {
-			s.warmth += firstByte(&k.key)
+			s.prefetched += firstByte(&k.key)
 		}
 		for _, k := range few {
 			if k.live > 0 {
@@ -78,7 +78,7 @@ func (s *Slots[K]) writeAll(w *Writer, slots []*keyedSlot[K], whole bool) {
 
 func (s *Slots[K]) write(w *Writer, k *keyedSlot[K], whole bool) {
 	s.keys.Write(w, &k.key)
-	k.agenda.write(w)
+	k.timers.write(w)
 	k.markSaved()
 	for i := range s.variables {
 		c := k.at(i)
@@ -96,8 +96,8 @@ func (s *Slots[K]) Load(group Group, sections []Reader) error {
 		*key = zero
 		s.keys.Read(r, key)
 		s.Enter(*key, group)
-		a := s.plan()
-		a.held, a.sweep, a.lists = Never, Never, nil
+		a := s.changeTimers()
+		a.held, a.expiry, a.lists = Never, Never, nil
 	}
 	for i := range sections {
 		r := &sections[i]
@@ -111,7 +111,7 @@ func (s *Slots[K]) Load(group Group, sections []Reader) error {
 		}
 		for r.More() {
 			enter(r)
-			s.slot.agenda.read(r)
+			s.slot.timers.read(r)
 			for i := range s.variables {
 				if r.Bool() {
 					s.cell(i).read(r)

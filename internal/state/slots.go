@@ -12,11 +12,11 @@ type Slots[K comparable] struct {
 	group   Group
 	current *keyedSlot[K]
 
-	keys    Codec[K]
-	groups  [Groups]slotGroup[K]
-	queues  [2]queue[K]
-	awaited int
-	warmth  int // see WarmRun
+	keys        Codec[K]
+	groups      [Groups]slotGroup[K]
+	queues      [2]timerQueue[K]
+	pendingKeys int
+	prefetched  int // see PrefetchRun
 }
 
 type slotGroup[K comparable] struct {
@@ -34,8 +34,8 @@ type keyedSlot[K comparable] struct {
 	live, changed int32
 	group         Group
 	listed, saved bool
-	// awaited says that output may come of its agenda.
-	awaited bool
+	// pending says that output may come of its timers or held records.
+	pending bool
 }
 
 // minShrink is the size below which a map or a heap is not worth copying to free memory.
@@ -46,14 +46,14 @@ const maxStale = 16
 
 // NewSlots returns slots that hold no key.
 func NewSlots[K comparable](keys Codec[K], variables []Variable) *Slots[K] {
-	s := &Slots[K]{keys: keys, queues: [...]queue[K]{{clock: EventTime}, {clock: WallClock}}}
+	s := &Slots[K]{keys: keys, queues: [...]timerQueue[K]{{clock: EventTime}, {clock: WallClock}}}
 	s.variables = variables
 	s.create = func() {
 		g := &s.groups[s.group]
 		if g.slots == nil {
 			g.slots = map[K]*keyedSlot[K]{}
 		}
-		s.current = &keyedSlot[K]{slot: slot{agenda: emptyAgenda}, key: s.Key, group: s.group}
+		s.current = &keyedSlot[K]{slot: slot{timers: noTimers}, key: s.Key, group: s.group}
 		s.slot, g.slots[s.Key], g.peak = &s.current.slot, s.current, max(g.peak, len(g.slots)+1)
 	}
 	return s
@@ -63,7 +63,7 @@ func NewSlots[K comparable](keys Codec[K], variables []Variable) *Slots[K] {
 func (s *Slots[K]) Enter(key K, group Group) { s.enter(key, group, s.groups[group].slots[key]) }
 
 func (s *Slots[K]) enter(key K, group Group, k *keyedSlot[K]) {
-	if s.Key, s.group, s.current, s.slot, s.touched, s.replanned = key, group, k, nil, false, false; k != nil {
+	if s.Key, s.group, s.current, s.slot, s.touched, s.timersChanged = key, group, k, nil, false, false; k != nil {
 		s.slot = &k.slot
 	}
 }
@@ -82,8 +82,8 @@ func (s *Slots[K]) EnterEarliest(by Clock) {
 	s.enter(k.key, k.group, k)
 }
 
-// Awaited says whether any key has a timer or a held record, short of the input's end.
-func (s *Slots[K]) Awaited() bool { return s.awaited > 0 }
+// HasPending says whether any key has a timer or a held record, short of the input's end.
+func (s *Slots[K]) HasPending() bool { return s.pendingKeys > 0 }
 
 // Leave takes note of what has changed, and deletes the key if nothing is left of it.
 func (s *Slots[K]) Leave() {
@@ -91,7 +91,7 @@ func (s *Slots[K]) Leave() {
 	if k == nil {
 		return
 	}
-	s.Keep()
+	s.Commit()
 	var n Count
 	for i := range s.variables {
 		if c := k.at(i); c != nil {
@@ -99,12 +99,12 @@ func (s *Slots[K]) Leave() {
 			n.Live, n.Changed = n.Live+of.Live, n.Changed+of.Changed
 		}
 	}
-	if s.replanned || n.Live == 0 {
+	if s.timersChanged || n.Live == 0 {
 		s.reschedule(k, n.Live == 0)
 	}
 	g := &s.groups[k.group]
 	switch {
-	case n.Live == 0 && k.agenda.place == [2]int32{}:
+	case n.Live == 0 && k.timers.place == [2]int32{}:
 		delete(g.slots, k.key)
 		if n, k.first, k.others = (Count{}), nil, nil; k.saved {
 			g.deleted = append(g.deleted, k.key)
@@ -126,19 +126,19 @@ func (s *Slots[K]) Leave() {
 }
 
 func (s *Slots[K]) reschedule(k *keyedSlot[K], empty bool) {
-	a := &k.agenda
+	a := &k.timers
 	if empty {
-		a.sweep = Never
+		a.expiry = Never
 	}
 	s.queues[EventTime].update(k)
 	s.queues[WallClock].update(k)
-	if k.awaited {
-		s.awaited--
+	if k.pending {
+		s.pendingKeys--
 	}
-	if k.awaited = min(a.held, a.timer()) < AtEnd || a.alarm().At != Never; k.awaited {
-		s.awaited++
+	if k.pending = min(a.held, a.timer()) < AtEnd || a.clockTimer().At != Never; k.pending {
+		s.pendingKeys++
 	}
-	if min(a.timer(), a.alarm().At) == Never {
+	if min(a.timer(), a.clockTimer().At) == Never {
 		a.lists = nil
 	}
 }

@@ -120,7 +120,7 @@ func modelOf(s *Scope) keyModel {
 	EachInList(s, "queue", func(v int) bool { m.queue = append(m.queue, v); return true })
 	EachInMap(s, "map", func(k, v int) bool { m.entries[k] = v; return true })
 	if s.Timers() > 0 {
-		for _, at := range s.agenda().lists.timers {
+		for _, at := range s.timers().lists.event {
 			m.timers[at] = true
 		}
 	}
@@ -166,7 +166,7 @@ func TestSlotsKeepWhatIsNotUndoneThroughRestores(t *testing.T) {
 					earliest = min(earliest, at)
 				}
 			}
-			if got := r.slots.Earliest(EventTime); got != earliest || r.slots.Awaited() != (earliest != Never) {
+			if got := r.slots.Earliest(EventTime); got != earliest || r.slots.HasPending() != (earliest != Never) {
 				t.Fatalf("seed %d, round %d: the first timer is at %d, want %d", seed, round, got, earliest)
 			}
 		}
@@ -208,7 +208,7 @@ func TestExpiredStateLeavesTheLog(t *testing.T) {
 	r.restart(time.Second)
 	for r.slots.Earliest(EventTime) < 2000 {
 		r.slots.EnterEarliest(EventTime)
-		r.slots.Sweep()
+		r.slots.Expire()
 		r.slots.Leave()
 	}
 	if stored := r.save(); stored != 0 || slices.ContainsFunc(r.slots.groups[:], func(g slotGroup[int]) bool { return len(g.slots) > 0 }) {

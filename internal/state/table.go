@@ -8,13 +8,13 @@ import (
 // A Table is the state of some key groups of one stage: values by pane and key. A pane is a set of
 // values that end together, such as a window. It is not safe for concurrent use.
 type Table[K comparable, V any] struct {
-	// Warm, if set, reads what a value points to, and returns any number. See [WarmRun].
-	Warm func(*V) int
+	// Prefetch, if set, reads what a value points to, and returns any number. See [PrefetchRun].
+	Prefetch func(*V) int
 	// FromFormat1, if set, gives the present id of a pane that was saved in format 1.
 	FromFormat1 func(PaneID) PaneID
 
-	warmth int
-	runs   [WarmRun]Run
+	prefetched int
+	runs       [PrefetchRun]Run
 
 	keys   Codec[K]
 	values Codec[V]
@@ -223,12 +223,12 @@ func (t *Table[K, V]) savePane(sections *[Groups]Section, id PaneID, anySnapshot
 			}
 		}
 	}
-	for few := range slices.Chunk(entries, WarmRun) {
+	for few := range slices.Chunk(entries, PrefetchRun) {
 		for _, i := range few {
-			t.warmth += int(pane.groups[i]) + firstByte(&pane.Keys[i])
+			t.prefetched += int(pane.groups[i]) + firstByte(&pane.Keys[i])
 		}
-		for j := 0; j < len(few) && t.Warm != nil; j++ {
-			t.warmth += t.Warm(&pane.Values[few[j]])
+		for j := 0; j < len(few) && t.Prefetch != nil; j++ {
+			t.prefetched += t.Prefetch(&pane.Values[few[j]])
 		}
 		for _, i := range few {
 			put(i)

@@ -77,7 +77,7 @@ func (c *valueCell[V]) read(r *Reader) {
 	}
 }
 
-func (c *valueCell[V]) sweep(now int64) int64 {
+func (c *valueCell[V]) expire(now int64) int64 {
 	if c.set && c.item.until <= now {
 		c.clear()
 	}

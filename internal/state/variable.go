@@ -34,8 +34,8 @@ type cell interface {
 	// write saves the changes since the last write, or everything.
 	write(w *Writer, whole bool)
 	read(*Reader)
-	// sweep drops elements that last no longer than a time, and returns when to look again.
-	sweep(now int64) (next int64)
+	// expire drops elements that last no longer than a time, and returns when to look again.
+	expire(now int64) (next int64)
 }
 
 // An Item is an element of a cell, with the last instant at which it can be seen.

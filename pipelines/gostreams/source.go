@@ -127,7 +127,7 @@ func (o *outlet[T]) awaitAllBut(newest int) error {
 		select {
 		case err := <-o.unanswered[0].answer:
 			if err != nil {
-				return &flow.Fault{Stage: outletStage, Meta: o.unanswered[0].meta, Err: err}
+				return &flow.BadRecord{Stage: outletStage, Meta: o.unanswered[0].meta, Err: err}
 			}
 		case <-o.source.ended:
 			return errEnded

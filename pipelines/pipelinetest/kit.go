@@ -156,7 +156,7 @@ func (k *Kit) step(do func() error) {
 	if k.err = do(); k.err == nil {
 		k.err = k.settle()
 	}
-	if fault, ok := errors.AsType[*flow.Fault](k.err); ok {
+	if fault, ok := errors.AsType[*flow.BadRecord](k.err); ok {
 		bad := &source.RecordError{Stage: fault.Stage, Offset: fault.Meta.Offset, Err: fault.Err}
 		if k.err = bad; fault.Meta.Split != flow.Computed {
 			bad.Split = k.queues[fault.Meta.Split].split.Label

@@ -99,9 +99,9 @@ func (k *Kit) newRun() *run {
 	in.Sleep = func(time.Duration) error { return nil }
 	in.Write = func(string, [][]byte, []flow.Meta) error { return nil }
 	in.Late = func(_ string, count int, _ flow.Meta) { r.late += count }
-	in.Bad = func(*flow.Fault) {}
+	in.Bad = func(*flow.BadRecord) {}
 	in.Origin = func(split int) (string, source.Split) { return k.queues[split].stage, k.queues[split].split }
-	in.Persist = func(ctx context.Context, _ string, final func(error) bool, call func(context.Context) error) (err error) {
+	in.Retry = func(ctx context.Context, _ string, final func(error) bool, call func(context.Context) error) (err error) {
 		for range maxOutage {
 			if err = call(ctx); err == nil || final(err) {
 				return err
@@ -122,7 +122,7 @@ func (k *Kit) open(stage *flow.Source) error {
 	conn, _, err := stage.Open(in.Context, source.Job{})
 	for i := first; i < len(k.queues) && err == nil; i++ {
 		q := k.queues[i]
-		spec := flow.LaneSpec{Index: i, Split: q.split, From: flow.Position{Latest: flow.Dawn}}
+		spec := flow.LaneSpec{Index: i, Split: q.split, From: flow.Position{MaxEventTime: flow.MinWatermark}}
 		if k.saved.positions != nil {
 			spec.From = k.saved.positions[i]
 		}

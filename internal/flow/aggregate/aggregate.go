@@ -18,8 +18,8 @@ type Part[T any] interface {
 	Merge(other Part[T]) error
 	Write(*state.Writer)
 	Read(*state.Reader)
-	// Warm reads the total into the cache, and returns any number.
-	Warm() int
+	// Prefetch reads the total into the cache, and returns any number.
+	Prefetch() int
 }
 
 // A Total is the running total of some records.

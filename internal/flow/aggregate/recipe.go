@@ -68,7 +68,7 @@ func (b *box[T, S, X, R]) Merge(other Part[T]) error {
 }
 
 func (b *box[T, S, X, R]) Result(last bool) (R, error) { return b.recipe.Result(&b.total, last) }
-func (b *box[T, S, X, R]) Warm() int                   { return len(b.recipe.Name) }
+func (b *box[T, S, X, R]) Prefetch() int               { return len(b.recipe.Name) }
 func (b *box[T, S, X, R]) Write(w *state.Writer)       { b.recipe.codec.Write(w, &b.total) }
 func (b *box[T, S, X, R]) Read(r *state.Reader)        { b.recipe.codec.Read(r, &b.total) }
 

@@ -87,9 +87,9 @@ func (s *several[T, R]) Result(last bool) (result R, err error) {
 	return result, err
 }
 
-func (s *several[T, R]) Warm() (sum int) {
+func (s *several[T, R]) Prefetch() (sum int) {
 	for _, part := range s.parts {
-		sum += part.Warm()
+		sum += part.Prefetch()
 	}
 	return sum
 }

@@ -52,7 +52,7 @@ func (w *where[T, V, R]) Result(last bool) (result R, _ error) {
 	return w.convert(value), nil
 }
 
-func (w *where[T, V, R]) Warm() int { return w.inner.Warm() }
+func (w *where[T, V, R]) Prefetch() int { return w.inner.Prefetch() }
 
 func (w *where[T, V, R]) Write(to *state.Writer) {
 	if to.Bool(w.filled); w.filled {

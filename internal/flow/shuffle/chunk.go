@@ -29,8 +29,8 @@ type Progress struct {
 	IdleAt    int64 `json:"idle_at,omitempty"`
 }
 
-// Unheard is the progress of a producer that has announced none.
-var Unheard = Progress{Watermark: math.MinInt64}
+// NoProgress is the progress of a producer that has announced none.
+var NoProgress = Progress{Watermark: math.MinInt64}
 
 // A Mark is the last chunk from one producer for one partition.
 type Mark struct {

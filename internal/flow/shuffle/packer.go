@@ -12,8 +12,8 @@ import (
 // A Packer makes one producer's chunks for one stage. It is not safe for concurrent use.
 type Packer struct {
 	job, producer string
-	// keep puts a parcel in the outbox: a partition's number as one byte, and then a chunk.
-	keep       func(parcels ...[]byte)
+	// keep puts an entry in the outbox: a partition's number as one byte, and then a chunk.
+	keep       func(entries ...[]byte)
 	partitions []partition
 	progress   Progress
 }
@@ -29,11 +29,11 @@ const idleEvery = 4000
 
 // NewPacker goes on from what [Packer.Save] returned, or from nothing. It announces its progress
 // again, in case the last announcement was lost with a broker.
-func NewPacker(job, producer string, partitions int, saved []byte, keep func(parcels ...[]byte)) (*Packer, error) {
+func NewPacker(job, producer string, partitions int, saved []byte, keep func(entries ...[]byte)) (*Packer, error) {
 	marks, err := Marks(saved, partitions)
-	p := &Packer{job: job, producer: producer, keep: keep, progress: Unheard}
+	p := &Packer{job: job, producer: producer, keep: keep, progress: NoProgress}
 	for _, mark := range marks {
-		p.partitions = append(p.partitions, partition{Mark: mark, announced: Unheard})
+		p.partitions = append(p.partitions, partition{Mark: mark, announced: NoProgress})
 	}
 	return p, err
 }
@@ -93,7 +93,7 @@ func (p *Packer) Flush() {
 func (p *Packer) seal(i int) {
 	to := &p.partitions[i]
 	chunk := Chunk{Job: p.job, Producer: p.producer, Sequence: to.Sequence + 1, Previous: to.Hash, Progress: p.progress, Records: to.records}
-	parcel := chunk.Append([]byte{byte(i)})
-	*to = partition{Mark{chunk.Sequence, xxhash.Sum64(parcel[1:])}, to.records[:0], p.progress}
-	p.keep(parcel)
+	entry := chunk.Append([]byte{byte(i)})
+	*to = partition{Mark{chunk.Sequence, xxhash.Sum64(entry[1:])}, to.records[:0], p.progress}
+	p.keep(entry)
 }

@@ -14,29 +14,29 @@ func (p Position) HasRedriven(offset int64) bool {
 	return found
 }
 
-// redriving is a lane that feeds in earlier messages again, all between two checkpoints, and stays where it is.
-type redriving[T any] struct {
-	*reading[T]
+// redriveLane is a lane that feeds in earlier messages again, all between two checkpoints, and stays where it is.
+type redriveLane[T any] struct {
+	*sourceLane[T]
 	ready bool
 }
 
-func (*redriving[T]) Pending() bool { return false }
+func (*redriveLane[T]) Pending() bool { return false }
 
-func (l *redriving[T]) Fetch(ctx context.Context) (err error) {
+func (l *redriveLane[T]) Fetch(ctx context.Context) (err error) {
 	if l.position.HasRedriven(l.spec.Redrive[0]) {
 		<-ctx.Done()
 		return ctx.Err()
 	}
-	b := emptied(&l.fetched, l.position.Offset)
+	b := resetBatch(&l.fetched, l.position.Offset)
 	for offsets := l.spec.Redrive; len(offsets) > 0; {
-		if offsets, err = l.recall(ctx, offsets); err != nil {
+		if offsets, err = l.reread(ctx, offsets); err != nil {
 			return err
 		}
 	}
-	if !l.in.graph.GoesOn() && len(b.Bad) > 0 {
+	if !l.in.graph.SurvivesBadRecords() && len(b.Bad) > 0 {
 		return l.stopAt(b.Bad[0])
 	}
-	err = l.date()
+	err = l.assignTimes()
 	l.ready = err == nil
 	return err
 }
@@ -44,8 +44,8 @@ func (l *redriving[T]) Fetch(ctx context.Context) (err error) {
 // readThrough is the widest gap between two messages that is quicker to read than to seek over.
 const readThrough = 1000
 
-// recall fetches the first few of the messages, and returns the offsets that are left.
-func (l *redriving[T]) recall(ctx context.Context, offsets []int64) (_ []int64, err error) {
+// reread fetches the first few of the messages, and returns the offsets that are left.
+func (l *redriveLane[T]) reread(ctx context.Context, offsets []int64) (_ []int64, err error) {
 	reader, err := l.conn.Read(ctx, l.spec.Split, offsets[0])
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (l *redriving[T]) recall(ctx context.Context, offsets []int64) (_ []int64, 
 	defer func() { err = errors.Join(err, reader.Close(ctx)) }()
 	var read source.Batch[T]
 	for read.Next = offsets[0]; len(offsets) > 0 && offsets[0]-read.Next <= readThrough; {
-		if err := reader.Next(ctx, emptied(&read, read.Next)); err != nil {
+		if err := reader.Next(ctx, resetBatch(&read, read.Next)); err != nil {
 			return nil, err
 		}
 		passed, _ := slices.BinarySearch(offsets, read.Next)
@@ -77,7 +77,7 @@ func copyMessage[T any](to, from *source.Batch[T], offset int64) {
 	}
 }
 
-func (l *redriving[T]) Feed() (int, error) {
+func (l *redriveLane[T]) Feed() (int, error) {
 	if !l.ready {
 		return 0, nil
 	}
@@ -89,5 +89,5 @@ func (l *redriving[T]) Feed() (int, error) {
 	}
 	position := l.position
 	position.Redriven = slices.Sorted(slices.Values(slices.Concat(position.Redriven, l.spec.Redrive)))
-	return len(l.meta), l.moveOn(position)
+	return len(l.meta), l.advanceTo(position)
 }

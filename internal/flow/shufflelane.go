@@ -14,8 +14,8 @@ import (
 	"github.com/sluice/sluice/source"
 )
 
-// unpacking is the lane that reads one queue of a shuffle topic, and the keyed stage behind it.
-type unpacking[K comparable, T any] struct {
+// shuffleLane is the lane that reads one queue of a shuffle topic, and the keyed stage behind it.
+type shuffleLane[K comparable, T any] struct {
 	source.Reader[[]byte]
 	spec     LaneSpec
 	wire     wire[K, T]
@@ -44,8 +44,8 @@ type producer struct {
 
 const noInput = -1
 
-func newUnpacking[K comparable, T any](stage string, wire wire[K, T], operator Partition[K, T], reader source.Reader[[]byte], spec LaneSpec) *unpacking[K, T] {
-	u := &unpacking[K, T]{
+func newShuffleLane[K comparable, T any](stage string, wire wire[K, T], operator Partition[K, T], reader source.Reader[[]byte], spec LaneSpec) *shuffleLane[K, T] {
+	u := &shuffleLane[K, T]{
 		Reader: reader, spec: spec, wire: wire, groupOf: state.NewGrouper(wire.keys), operator: operator,
 		state: state.Stage{Name: stage}, inputs: map[string]*producer{}, frontier: newFrontier(), offset: spec.From.Offset,
 	}
@@ -63,11 +63,11 @@ func newUnpacking[K comparable, T any](stage string, wire wire[K, T], operator P
 	return u
 }
 
-func (u *unpacking[K, T]) input(name string) *producer {
+func (u *shuffleLane[K, T]) input(name string) *producer {
 	if u.inputs[name] == nil {
 		u.mu.Lock()
 		defer u.mu.Unlock()
-		u.inputs[name] = &producer{shuffle.Input{Progress: shuffle.Unheard}, noInput}
+		u.inputs[name] = &producer{shuffle.Input{Progress: shuffle.NoProgress}, noInput}
 		if shuffle.VersionOf(name) == u.spec.Version {
 			u.inputs[name].index = u.frontier.addInput("task " + name)
 		}
@@ -83,38 +83,38 @@ func (p *producer) progress() Progress {
 	return progress
 }
 
-func (u *unpacking[K, T]) Expect(producer, label string) {
+func (u *shuffleLane[K, T]) Expect(producer, label string) {
 	index := u.input(producer).index
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.frontier.labels[index] = label
 }
 
-func (u *unpacking[K, T]) Wait(now time.Time) Wait {
+func (u *shuffleLane[K, T]) Wait(now time.Time) Wait {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return u.frontier.wait(now)
 }
 
-func (*unpacking[K, T]) Standing() (int64, bool) { return Dawn, false }
+func (*shuffleLane[K, T]) SourceWatermark() (int64, bool) { return MinWatermark, false }
 
-func (u *unpacking[K, T]) State() *state.Stage { return &u.state }
-func (u *unpacking[K, T]) Watermark() int64    { return u.frontier.watermark }
-func (u *unpacking[K, T]) Offset() int64       { return u.offset }
-func (u *unpacking[K, T]) Ended() bool         { return u.Watermark() == Dusk }
-func (u *unpacking[K, T]) Pending() bool       { return u.fed < len(u.fetched.Values) }
+func (u *shuffleLane[K, T]) State() *state.Stage { return &u.state }
+func (u *shuffleLane[K, T]) Watermark() int64    { return u.frontier.watermark }
+func (u *shuffleLane[K, T]) Offset() int64       { return u.offset }
+func (u *shuffleLane[K, T]) Ended() bool         { return u.Watermark() == MaxWatermark }
+func (u *shuffleLane[K, T]) Pending() bool       { return u.fed < len(u.fetched.Values) }
 
-func (u *unpacking[K, T]) Resume(watermark int64) error {
+func (u *shuffleLane[K, T]) Resume(watermark int64) error {
 	u.operator.Resume(watermark)
 	return u.Raise(watermark)
 }
 
-func (u *unpacking[K, T]) Raise(watermark int64) error {
+func (u *shuffleLane[K, T]) Raise(watermark int64) error {
 	u.frontier.watermark = max(u.frontier.watermark, watermark)
 	return u.operator.Advance(Progress{Watermark: u.frontier.watermark})
 }
 
-func (u *unpacking[K, T]) Position() Position {
+func (u *shuffleLane[K, T]) Position() Position {
 	position := Position{Offset: u.offset, Moves: u.spec.Moves, Inputs: map[string]shuffle.Input{}}
 	for name, p := range u.inputs {
 		position.Inputs[name] = p.Input
@@ -122,9 +122,9 @@ func (u *unpacking[K, T]) Position() Position {
 	return position
 }
 
-func (u *unpacking[K, T]) Fetch(ctx context.Context) error {
+func (u *shuffleLane[K, T]) Fetch(ctx context.Context) error {
 	u.fed = 0
-	b := emptied(&u.fetched, u.offset)
+	b := resetBatch(&u.fetched, u.offset)
 	if err := u.Next(ctx, b); len(b.Bad) == 0 {
 		return err
 	}
@@ -134,12 +134,12 @@ func (u *unpacking[K, T]) Fetch(ctx context.Context) error {
 	return u.badChunk(b.Next, b.Bad[0].Err)
 }
 
-func (u *unpacking[K, T]) badChunk(offset int64, err error) error {
+func (u *shuffleLane[K, T]) badChunk(offset int64, err error) error {
 	return &source.RecordError{Stage: u.state.Name, Split: u.spec.Split.Label, Offset: offset, Err: err}
 }
 
 // Feed takes one chunk. Its records were counted when they were first read.
-func (u *unpacking[K, T]) Feed() (int, error) {
+func (u *shuffleLane[K, T]) Feed() (int, error) {
 	if b := &u.fetched; u.Pending() {
 		if err := u.unpack(b.Values[u.fed], b.Offsets[u.fed]); err != nil {
 			return 0, err
@@ -153,7 +153,7 @@ func (u *unpacking[K, T]) Feed() (int, error) {
 	return 0, nil
 }
 
-func (u *unpacking[K, T]) unpack(message []byte, offset int64) error {
+func (u *shuffleLane[K, T]) unpack(message []byte, offset int64) error {
 	bad := func(err error) error { return u.badChunk(offset, err) }
 	chunk, err := shuffle.Parse(message, u.buffer)
 	if err != nil {
@@ -162,7 +162,7 @@ func (u *unpacking[K, T]) unpack(message []byte, offset int64) error {
 	if u.buffer = chunk.Records; chunk.Job != u.spec.Job {
 		return nil // from an earlier job of the same group
 	}
-	var reading state.Reading
+	var reading state.Migration
 	if version := shuffle.VersionOf(chunk.Producer); version > u.spec.Version {
 		return bad(errors.New("it comes from a later version of the job than the checkpoint store knows; restore the store's latest data"))
 	} else if version < u.spec.Version {
@@ -194,14 +194,14 @@ func (u *unpacking[K, T]) unpack(message []byte, offset int64) error {
 	return nil
 }
 
-func (u *unpacking[K, T]) emptyBatch() {
+func (u *shuffleLane[K, T]) emptyBatch() {
 	b := &u.batch
 	b.Truncate(0)
 	clear(b.Keys)
 	b.Keys, b.Groups, b.Rows = b.Keys[:0], b.Groups[:0], b.Rows[:0]
 }
 
-func (u *unpacking[K, T]) readBatch(r *state.Reader) error {
+func (u *shuffleLane[K, T]) readBatch(r *state.Reader) error {
 	var (
 		key   K
 		value T

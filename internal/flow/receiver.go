@@ -17,13 +17,13 @@ import (
 type Host interface {
 	acked.Reporter
 	// Hold takes what the stages made of one message, and writes nothing yet.
-	Hold(made []Made) acked.Output
-	// Persist is [Instance.Persist].
-	Persist(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error
+	Hold(made []SinkRecords) acked.Output
+	// Retry is [Instance.Persist].
+	Retry(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error
 }
 
-// Made is encoded records for one sink.
-type Made struct {
+// SinkRecords is encoded records for one sink.
+type SinkRecords struct {
 	Sink    string
 	Records [][]byte
 }
@@ -35,36 +35,36 @@ func (g *Graph) Acked() bool {
 
 // validateAcked refuses what needs a checkpoint.
 func (g *Graph) validateAcked() error {
-	var faults []error
+	var errs []error
 	for _, stage := range g.Sources {
 		if stage.Receive == nil {
-			faults = append(faults, fmt.Errorf("stage %q: a pull source cannot share a pipeline with one that acknowledges each message, "+
+			errs = append(errs, fmt.Errorf("stage %q: a pull source cannot share a pipeline with one that acknowledges each message, "+
 				"such as push or simple; make them all pull, or run two pipelines in different consumer groups", stage.Name))
 		} else if stage.OwnTime {
-			faults = append(faults, fmt.Errorf("stage %q: event time does not apply to a source that acknowledges each message; remove it, or use the pull source", stage.Name))
+			errs = append(errs, fmt.Errorf("stage %q: event time does not apply to a source that acknowledges each message; remove it, or use the pull source", stage.Name))
 		}
 	}
-	if g.Tolerant() {
-		faults = append(faults, errors.New("skipping, retries and dead letters do not apply to a source that acknowledges each message, such as push or simple, "+
+	if g.NeedsUndo() {
+		errs = append(errs, errors.New("skipping, retries and dead letters do not apply to a source that acknowledges each message, such as push or simple, "+
 			"whose broker retries a failed message and then dead-letters it; leave them out, or use the pull source"))
 	}
 	for _, keyed := range g.Keyed {
-		faults = append(faults, fmt.Errorf("stage %q: a keyed or windowed stage needs checkpoints, which a source that acknowledges each message, "+
+		errs = append(errs, fmt.Errorf("stage %q: a keyed or windowed stage needs checkpoints, which a source that acknowledges each message, "+
 			"such as push or simple, does not have; use the pull source", keyed.Stage))
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 func receiveInto[T any](stage *Source, stream Stream[T], from acked.Receiver[T]) func(context.Context, Host) error {
 	return func(ctx context.Context, host Host) error {
 		lingering, cancel := acked.Linger(ctx)
 		defer cancel()
-		return from.Receive(ctx, &receiving[T]{Host: host, ctx: lingering, stage: stage, stream: stream})
+		return from.Receive(ctx, &receiver[T]{Host: host, ctx: lingering, stage: stage, stream: stream})
 	}
 }
 
-// receiving gives each message a chain of operators to itself, so that its output and its failure are its own.
-type receiving[T any] struct {
+// receiver gives each message a chain of operators to itself, so that its output and its failure are its own.
+type receiver[T any] struct {
 	Host
 	ctx    context.Context
 	stage  *Source
@@ -76,14 +76,14 @@ type chain[T any] struct {
 	instance *Instance
 	first    Output[T]
 	batch    Batch[T]
-	made     []Made
+	made     []SinkRecords
 }
 
-func (r *receiving[T]) Process(value T, arrival tracing.Arrival) (_ acked.Output, err error) {
-	c := recycled[chain[T]](&r.idle)
+func (r *receiver[T]) Process(value T, arrival tracing.Arrival) (_ acked.Output, err error) {
+	c := fromPool[chain[T]](&r.idle)
 	if c.first == nil {
 		c.instance = r.stream.Graph().NewInstance(r.ctx)
-		c.instance.Write, c.instance.Persist = c.keep, r.Persist
+		c.instance.Write, c.instance.Retry = c.keep, r.Retry
 		c.first = r.stream.open(c.instance)
 	}
 	meta := ComputedAt(time.Now().UnixMilli())
@@ -109,6 +109,6 @@ func (c *chain[T]) keep(sink string, records [][]byte, _ []Meta) error {
 	for i, record := range records {
 		own[i] = bytes.Clone(record)
 	}
-	c.made = append(c.made, Made{sink, own})
+	c.made = append(c.made, SinkRecords{sink, own})
 	return nil
 }

@@ -27,11 +27,11 @@ const (
 	maxLag = time.Hour
 )
 
-// A clock works out one split's watermark.
-type clock struct {
+// A watermarkGenerator works out one split's watermark.
+type watermarkGenerator struct {
 	delay     time.Duration
 	idleAfter time.Duration
-	latest    int64 // the highest event time that counts so far, or Dawn
+	latest    int64 // the highest event time that counts so far, or MinWatermark
 	// futureSince is the store time from which the present run of records from the future has not moved time on, or 0.
 	futureSince int64
 
@@ -43,25 +43,25 @@ type clock struct {
 	reached, drainedSince, confirmed, idleAt time.Time
 }
 
-func newClock(s *Source, from Position, now time.Time) clock {
-	return clock{
-		delay: s.maxDelay, idleAfter: s.idleAfter, latest: from.Latest, futureSince: from.FutureSince,
-		runsDrained: !s.OwnTime, runsIdle: s.keepMoving, lastTime: from.Latest, lastSeen: now, reached: now,
+func newWatermarkGenerator(s *Source, from Position, now time.Time) watermarkGenerator {
+	return watermarkGenerator{
+		delay: s.maxDelay, idleAfter: s.idleAfter, latest: from.MaxEventTime, futureSince: from.FutureSince,
+		runsDrained: !s.OwnTime, runsIdle: s.keepMoving, lastTime: from.MaxEventTime, lastSeen: now, reached: now,
 	}
 }
 
-func (c *clock) watermark() int64 { return c.watermarkAt(c.latest) }
+func (c *watermarkGenerator) watermark() int64 { return c.watermarkAt(c.latest) }
 
-func (c *clock) watermarkAt(latest int64) int64 {
-	if latest == Dawn || c.delay == AnyDelay {
-		return Dawn
+func (c *watermarkGenerator) watermarkAt(latest int64) int64 {
+	if latest == MinWatermark || c.delay == AnyDelay {
+		return MinWatermark
 	}
 	return latest - c.delay.Milliseconds()
 }
 
 // stamp fills in the meta of a split's next records, each with the watermark just before it, and moves on past them.
 // A store time of 0 is unknown. It returns the row of a record from the future, or -1.
-func (c *clock) stamp(metas []Meta, times, stored, offsets []int64, split int) (future int) {
+func (c *watermarkGenerator) stamp(metas []Meta, times, stored, offsets []int64, split int) (future int) {
 	future = -1
 	watermark := c.watermark()
 	for row := range metas {
@@ -82,7 +82,7 @@ func (c *clock) stamp(metas []Meta, times, stored, offsets []int64, split int) (
 	case !c.runsIdle:
 		// Store time is never far out of order, so its last value is the better guide to the server's clock.
 		c.lastTime = times[len(metas)-1]
-	case c.latest == Dawn:
+	case c.latest == MinWatermark:
 		c.lastTime = c.futureSince
 	default:
 		c.lastTime = c.latest
@@ -95,13 +95,13 @@ func (c *clock) stamp(metas []Meta, times, stored, offsets []int64, split int) (
 // Alone it moves nothing, since even its store time may be far ahead of records that are slower to arrive.
 // If the split has nothing else, every sender's clock is ahead or the server's is behind, and time follows the server.
 // It keeps its distance, in case slow senders with right clocks have only paused.
-func (c *clock) fromFuture(stored int64) int64 {
+func (c *watermarkGenerator) fromFuture(stored int64) int64 {
 	if c.futureSince == 0 || stored < c.futureSince {
 		c.futureSince = stored
 	}
 	elapsed := stored - c.futureSince - futureFor.Milliseconds()
 	if elapsed < 0 {
-		return Dawn
+		return MinWatermark
 	}
 	c.futureSince += elapsed
 	if c.latest < stored-maxLag.Milliseconds() {
@@ -111,12 +111,12 @@ func (c *clock) fromFuture(stored int64) int64 {
 }
 
 // noteRecords is called when records have been fetched.
-func (c *clock) noteRecords(now time.Time) {
+func (c *watermarkGenerator) noteRecords(now time.Time) {
 	c.lastSeen, c.reached, c.confirmed, c.idleAt = now, now, time.Time{}, time.Time{}
 }
 
 // noteDrained takes a time at which the server had nothing after the records that have been stamped.
-func (c *clock) noteDrained(drained time.Time) {
+func (c *watermarkGenerator) noteDrained(drained time.Time) {
 	if drained.Sub(c.confirmed) > maxGap {
 		c.drainedSince, c.idleAt = drained, time.Time{}
 	}
@@ -125,7 +125,7 @@ func (c *clock) noteDrained(drained time.Time) {
 		c.idleAt = drained
 	}
 	runs := c.runsDrained || c.runsIdle && !c.idleAt.IsZero()
-	if elapsed := drained.Sub(c.lastSeen).Milliseconds(); runs && c.lastTime != Dawn && elapsed > 0 {
+	if elapsed := drained.Sub(c.lastSeen).Milliseconds(); runs && c.lastTime != MinWatermark && elapsed > 0 {
 		// The discount keeps a local clock that runs fast from overtaking the server's.
 		c.latest, c.reached = max(c.latest, c.lastTime+elapsed-elapsed/1000), drained
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/sluice/sluice/source"
 )
 
-// A Fault is a record that a stage could not process.
-type Fault struct {
+// A BadRecord is a record that a stage could not process.
+type BadRecord struct {
 	Stage string
 	Meta  Meta
 	Err   error
@@ -21,8 +21,8 @@ type Fault struct {
 	Record []byte
 }
 
-func (f *Fault) Error() string { return fmt.Sprintf("stage %q: %v", f.Stage, f.Err) }
-func (f *Fault) Unwrap() error { return f.Err }
+func (f *BadRecord) Error() string { return fmt.Sprintf("stage %q: %v", f.Stage, f.Err) }
+func (f *BadRecord) Unwrap() error { return f.Err }
 
 // A Policy says what becomes of bad and late records, apart from dead letters. The zero Policy stops at the first.
 type Policy struct {
@@ -33,7 +33,7 @@ type Policy struct {
 
 // A Letter is a bad record on its way to the dead-letter sink.
 type Letter struct {
-	*Fault
+	*BadRecord
 	Source string
 	Split  source.Split
 }
@@ -52,8 +52,8 @@ func AddDeadLetters[T any](g *Graph, name string, to sink.Sink[T], convert func(
 	g.deadLetters = &deadLetters{name, func(letter Letter) ([]byte, error) { return to.Encode(nil, convert(letter)) }}
 }
 
-// GoesOn says whether the job outlives a bad record.
-func (g *Graph) GoesOn() bool { return g.Policy.Skip || g.deadLetters != nil }
+// SurvivesBadRecords says whether the job outlives a bad record.
+func (g *Graph) SurvivesBadRecords() bool { return g.Policy.Skip || g.deadLetters != nil }
 
 // DeadLetterSink returns that stage's name, or "".
 func (g *Graph) DeadLetterSink() string {
@@ -63,24 +63,24 @@ func (g *Graph) DeadLetterSink() string {
 	return g.deadLetters.sink
 }
 
-// Tolerant says that an instance lives on after a call has failed, so a failed call must leave no trace.
-func (g *Graph) Tolerant() bool { return g.GoesOn() || g.Policy.Retries > 0 }
+// NeedsUndo says that an instance lives on after a call has failed, so a failed call must leave no trace.
+func (g *Graph) NeedsUndo() bool { return g.SurvivesBadRecords() || g.Policy.Retries > 0 }
 
-type onward struct{ error }
+type downstreamError struct{ error }
 
-// Onward marks an error that comes from a later stage, and so is no fault of the record at hand.
-func Onward(err error) error {
+// Downstream marks an error that comes from a later stage, and so is no fault of the record at hand.
+func Downstream(err error) error {
 	if err == nil {
 		return nil
 	}
-	return onward{err}
+	return downstreamError{err}
 }
 
 // Fatal makes a call for a value that stands for many records. Its failure stops the job whatever
 // the policy, since they could be neither told apart nor made dead letters.
 func Fatal(stage string, do func() error) error {
 	if err := panics.Call(do); err != nil {
-		return onward{&Fault{Stage: stage, Meta: Meta{Split: Computed}, Err: err}}
+		return downstreamError{&BadRecord{Stage: stage, Meta: Meta{Split: Computed}, Err: err}}
 	}
 	return nil
 }
@@ -88,7 +88,7 @@ func Fatal(stage string, do func() error) error {
 // Each runs user code on every record of a batch, and settles each error or panic by the policy.
 func Each[T any](in *Instance, stage string, batch Batch[T], do func(row int) error) error {
 	row := 0
-	return Sweep(in, stage, batch, &row, func(end int) error {
+	return EachRange(in, stage, batch, &row, func(end int) error {
 		for ; row < end; row++ {
 			if err := do(row); err != nil {
 				return err
@@ -98,20 +98,20 @@ func Each[T any](in *Instance, stage string, batch Batch[T], do func(row int) er
 	})
 }
 
-// Sweep is [Each] for the hottest stages, which spare a call for each record by having the loop. Run
+// EachRange is [Each] for the hottest stages, which spare a call for each record by having the loop. Run
 // moves row on up to an end, and leaves it at a record that fails.
-func Sweep[T any](in *Instance, stage string, batch Batch[T], row *int, run func(end int) error) error {
-	return sweep(in, stage, batch, len(batch.Values), func(i int) int { return i }, row, run)
+func EachRange[T any](in *Instance, stage string, batch Batch[T], row *int, run func(end int) error) error {
+	return eachRange(in, stage, batch, len(batch.Values), func(i int) int { return i }, row, run)
 }
 
-func sweep[T any](in *Instance, stage string, batch Batch[T], n int, rowAt func(int) int, i *int, run func(end int) error) error {
+func eachRange[T any](in *Instance, stage string, batch Batch[T], n int, rowAt func(int) int, i *int, run func(end int) error) error {
 	for ; *i < n; *i++ {
 		err := panics.Call(func() error { return run(n) })
 		if err == nil {
 			return nil
 		}
 		failed, row := *i, rowAt(*i)
-		if err := settle(in, stage, batch.Values[row], batch.Meta[row], err, func() error { return run(failed + 1) }); err != nil {
+		if err := retryOrReject(in, stage, batch.Values[row], batch.Meta[row], err, func() error { return run(failed + 1) }); err != nil {
 			return err
 		}
 		*i = failed
@@ -122,18 +122,18 @@ func sweep[T any](in *Instance, stage string, batch Batch[T], n int, rowAt func(
 // Try is [Each] for one call that is not in a batch.
 func Try[T any](in *Instance, stage string, value *T, meta Meta, do func() error) error {
 	if err := panics.Call(do); err != nil {
-		return settle(in, stage, *value, meta, err, do)
+		return retryOrReject(in, stage, *value, meta, err, do)
 	}
 	return nil
 }
 
-func settle[T any](in *Instance, stage string, value T, meta Meta, err error, again func() error) error {
+func retryOrReject[T any](in *Instance, stage string, value T, meta Meta, err error, again func() error) error {
 	for failures := 0; err != nil; failures++ {
-		if later, ok := errors.AsType[onward](err); ok {
+		if later, ok := errors.AsType[downstreamError](err); ok {
 			return later.error
 		}
 		if _, misused := errors.AsType[panics.Misuse](err); misused {
-			return &Fault{Stage: stage, Meta: meta, Err: err} // going on would make every record bad
+			return &BadRecord{Stage: stage, Meta: meta, Err: err} // going on would make every record bad
 		}
 		if failures == in.graph.Policy.Retries {
 			return Reject(in, stage, value, meta, err)
@@ -149,29 +149,29 @@ func settle[T any](in *Instance, stage string, value T, meta Meta, err error, ag
 
 // Reject gives up on a record. It returns nil if the job goes on without it.
 func Reject[T any](in *Instance, stage string, value T, meta Meta, err error) error {
-	fault := &Fault{Stage: stage, Meta: meta, Err: err}
+	bad := &BadRecord{Stage: stage, Meta: meta, Err: err}
 	if in.graph.deadLetters != nil {
 		// The letter is worth having even without it.
 		_ = panics.Call(func() (err error) {
-			fault.Record, err = json.Marshal(value)
+			bad.Record, err = json.Marshal(value)
 			return err
 		})
 	}
-	return in.Reject(fault)
+	return in.Reject(bad)
 }
 
 // Reject is the function [Reject] for a fault that is complete.
-func (in *Instance) Reject(fault *Fault) error {
+func (in *Instance) Reject(bad *BadRecord) error {
 	switch {
 	case in.Context.Err() != nil:
 		return context.Cause(in.Context) // which may be why the call failed
-	case !in.graph.GoesOn():
-		return fault
+	case !in.graph.SurvivesBadRecords():
+		return bad
 	}
 	if dead := in.graph.deadLetters; dead != nil {
-		letter := Letter{Fault: fault}
-		if fault.Meta.Split != Computed {
-			letter.Source, letter.Split = in.Origin(fault.Meta.Split)
+		letter := Letter{BadRecord: bad}
+		if bad.Meta.Split != Computed {
+			letter.Source, letter.Split = in.Origin(bad.Meta.Split)
 		}
 		var record []byte
 		err := panics.Call(func() (err error) {
@@ -179,13 +179,13 @@ func (in *Instance) Reject(fault *Fault) error {
 			return err
 		})
 		if err != nil {
-			fault.Err = fmt.Errorf("%w; and stage %q cannot take it as a dead letter: %w", fault.Err, dead.sink, err)
-			return fault
+			bad.Err = fmt.Errorf("%w; and stage %q cannot take it as a dead letter: %w", bad.Err, dead.sink, err)
+			return bad
 		}
-		if err := in.Write(dead.sink, [][]byte{record}, []Meta{{Split: fault.Meta.Split, Offset: fault.Meta.Offset}}); err != nil {
+		if err := in.Write(dead.sink, [][]byte{record}, []Meta{{Split: bad.Meta.Split, Offset: bad.Meta.Offset}}); err != nil {
 			return err
 		}
 	}
-	in.Bad(fault)
+	in.Bad(bad)
 	return nil
 }

@@ -16,8 +16,8 @@ import (
 // batch goes through a slow stage in slices.
 const feedTime = 50 * time.Millisecond
 
-// reading is the lane of a source's split.
-type reading[T any] struct {
+// sourceLane is the lane of a source's split.
+type sourceLane[T any] struct {
 	source.Reader[T]
 	conn *conn[T]
 	in   *Instance
@@ -29,54 +29,54 @@ type reading[T any] struct {
 	parted Parted[T]
 	parts  parts
 
-	fetched source.Batch[T]
-	times   []int64
-	meta    []Meta
-	clock   clock
-	repeats repeats
+	fetched    source.Batch[T]
+	times      []int64
+	meta       []Meta
+	watermarks watermarkGenerator
+	repeats    repeats
 
-	fed, slice   int
-	quickest     time.Duration // of the feeds since the last of one record
-	position     Position
-	heard, ended bool
+	fed, slice        int
+	quickest          time.Duration // of the feeds since the last of one record
+	position          Position
+	hasFetched, ended bool
 }
 
-func (l *reading[T]) Offset() int64    { return l.position.Offset }
-func (l *reading[T]) Pending() bool    { return l.fed < len(l.fetched.Values) }
-func (l *reading[T]) Ended() bool      { return l.ended }
-func (*reading[T]) Expect(_, _ string) {}
+func (l *sourceLane[T]) Offset() int64    { return l.position.Offset }
+func (l *sourceLane[T]) Pending() bool    { return l.fed < len(l.fetched.Values) }
+func (l *sourceLane[T]) Ended() bool      { return l.ended }
+func (*sourceLane[T]) Expect(_, _ string) {}
 
-func (l *reading[T]) Position() Position {
+func (l *sourceLane[T]) Position() Position {
 	position := l.position
 	position.Senders = l.repeats.save()
 	return position
 }
 
-func (l *reading[T]) atEnd(offset int64) bool {
+func (l *sourceLane[T]) atEnd(offset int64) bool {
 	return l.spec.Retired || l.conn.stage.Info.Bounded && offset >= l.spec.Split.Stop
 }
 
-func (l *reading[T]) Standing() (int64, bool) {
-	return l.progress().Watermark, !l.ended && l.clock.idleAt.IsZero() && (!l.heard || l.Status().End > l.position.Offset)
+func (l *sourceLane[T]) SourceWatermark() (int64, bool) {
+	return l.progress().Watermark, !l.ended && l.watermarks.idleAt.IsZero() && (!l.hasFetched || l.Status().End > l.position.Offset)
 }
 
-func (l *reading[T]) progress() Progress {
+func (l *sourceLane[T]) progress() Progress {
 	if l.ended {
-		return Progress{Watermark: Dusk, Reached: l.clock.reached}
+		return Progress{Watermark: MaxWatermark, Reached: l.watermarks.reached}
 	}
-	return Progress{Watermark: l.parts.limit(l.clock.watermark()), Reached: l.clock.reached, IdleAt: l.clock.idleAt}
+	return Progress{Watermark: l.parts.limit(l.watermarks.watermark()), Reached: l.watermarks.reached, IdleAt: l.watermarks.idleAt}
 }
 
-func (l *reading[T]) MoveTo(watermark int64) error {
-	l.clock.latest = max(l.clock.latest, watermark+l.clock.delay.Milliseconds())
-	l.position.Latest = l.clock.latest
+func (l *sourceLane[T]) MoveTo(watermark int64) error {
+	l.watermarks.latest = max(l.watermarks.latest, watermark+l.watermarks.delay.Milliseconds())
+	l.position.MaxEventTime = l.watermarks.latest
 	return l.out.Advance(l.progress())
 }
 
-func (l *reading[T]) Stop() { l.spec.Retired = true }
+func (l *sourceLane[T]) Stop() { l.spec.Retired = true }
 
-func (l *reading[T]) Fetch(ctx context.Context) error {
-	b := emptied(&l.fetched, l.position.Offset)
+func (l *sourceLane[T]) Fetch(ctx context.Context) error {
+	b := resetBatch(&l.fetched, l.position.Offset)
 	if l.fed = 0; l.atEnd(b.Next) {
 		return nil
 	}
@@ -84,40 +84,40 @@ func (l *reading[T]) Fetch(ctx context.Context) error {
 	if n := len(b.Values); len(b.Offsets) != n || len(b.Stored) != n || len(b.Bodies) != n && len(b.Bodies) > 0 {
 		err = fmt.Errorf("the source %q gave %d values with %d offsets, %d store times and %d bodies; its reader must add one of each for every value, or no bodies at all",
 			l.conn.stage.Name, n, len(b.Offsets), len(b.Stored), len(b.Bodies))
-		emptied(b, l.position.Offset)
+		resetBatch(b, l.position.Offset)
 	}
 	dropRepeats(&l.repeats, b)
 	if l.parted != nil {
 		l.enterPart(ctx)
 	}
-	if l.heard = true; l.atEnd(b.Next) {
-		l.cut(l.spec.Split.Stop)
+	if l.hasFetched = true; l.atEnd(b.Next) {
+		l.truncate(l.spec.Split.Stop)
 		err = nil
 	}
 	if halt := l.spec.Halt; halt != nil && b.Next > halt.Offset {
-		l.cut(halt.Offset)
+		l.truncate(halt.Offset)
 		err = halt
 	}
-	if !l.in.graph.GoesOn() && len(b.Bad) > 0 {
+	if !l.in.graph.SurvivesBadRecords() && len(b.Bad) > 0 {
 		err = l.stopAt(b.Bad[0])
 	}
-	if bad := l.date(); bad != nil {
+	if bad := l.assignTimes(); bad != nil {
 		err = bad
 	}
 	if len(b.Values) > 0 {
-		l.clock.noteRecords(l.in.Now())
+		l.watermarks.noteRecords(l.in.Now())
 	}
 	return err
 }
 
-func (l *reading[T]) stopAt(bad source.BadMessage) error {
-	l.cut(bad.Offset)
+func (l *sourceLane[T]) stopAt(bad source.BadMessage) error {
+	l.truncate(bad.Offset)
 	file, line := l.in.graph.Locate(l.conn.stage.Name, l.spec.Split, bad.Offset)
 	return &source.RecordError{Stage: l.conn.stage.Name, Split: l.spec.Split.Label, Offset: bad.Offset, File: file, Line: line, Err: bad.Err}
 }
 
-// cut drops what was fetched from an offset on.
-func (l *reading[T]) cut(offset int64) {
+// truncate drops what was fetched from an offset on.
+func (l *sourceLane[T]) truncate(offset int64) {
 	b := &l.fetched
 	n, _ := slices.BinarySearch(b.Offsets, offset)
 	clear(b.Values[n:])
@@ -125,8 +125,8 @@ func (l *reading[T]) cut(offset int64) {
 	b.Bad = slices.DeleteFunc(b.Bad, func(bad source.BadMessage) bool { return bad.Offset >= offset })
 }
 
-// date finds the time of each fetched record. One that has no good time is a bad message.
-func (l *reading[T]) date() (err error) {
+// assignTimes finds the time of each fetched record. One that has no good time is a bad message.
+func (l *sourceLane[T]) assignTimes() (err error) {
 	b := &l.fetched
 	switch {
 	case l.conn.timeOf != nil:
@@ -149,17 +149,17 @@ func (l *reading[T]) date() (err error) {
 }
 
 // stamp gives some of the fetched records their watermarks, and returns them as a batch.
-func (l *reading[T]) stamp(from, to int) Batch[T] {
+func (l *sourceLane[T]) stamp(from, to int) Batch[T] {
 	b := &l.fetched
 	metas, stored := l.meta[from:to], b.Stored[from:to]
-	if row := l.clock.stamp(metas, l.times[from:to], stored, b.Offsets[from:to], l.spec.Index); row >= 0 {
+	if row := l.watermarks.stamp(metas, l.times[from:to], stored, b.Offsets[from:to], l.spec.Index); row >= 0 {
 		l.in.Future(metas[row], time.UnixMilli(metas[row].Time).Sub(time.UnixMilli(stored[row])))
 	}
 	return Batch[T]{Values: b.Values[from:to], Meta: metas}
 }
 
 // findTimes takes the records that have none out of the batch.
-func (l *reading[T]) findTimes() error {
+func (l *sourceLane[T]) findTimes() error {
 	b, timeOf := &l.fetched, l.conn.timeOf
 	l.times = l.times[:0]
 	row := 0
@@ -190,7 +190,7 @@ func (l *reading[T]) findTimes() error {
 			return nil
 		}
 		bad := source.BadMessage{Offset: b.Offsets[row], Err: err}
-		if !l.in.graph.GoesOn() {
+		if !l.in.graph.SurvivesBadRecords() {
 			return l.stopAt(bad)
 		}
 		if row < len(b.Bodies) {
@@ -201,11 +201,11 @@ func (l *reading[T]) findTimes() error {
 	}
 }
 
-// moveOn sets the position, once the bad messages before it have been dealt with.
-func (l *reading[T]) moveOn(to Position) error {
+// advanceTo sets the position, once the bad messages before it have been dealt with.
+func (l *sourceLane[T]) advanceTo(to Position) error {
 	for b := &l.fetched; len(b.Bad) > 0 && b.Bad[0].Offset < to.Offset; b.Bad = b.Bad[1:] {
 		meta := Meta{Offset: b.Bad[0].Offset, Split: l.spec.Index, Message: &Message{Body: b.Bad[0].Body}}
-		if err := l.in.Reject(&Fault{Stage: l.conn.stage.Name, Meta: meta, Err: b.Bad[0].Err}); err != nil {
+		if err := l.in.Reject(&BadRecord{Stage: l.conn.stage.Name, Meta: meta, Err: b.Bad[0].Err}); err != nil {
 			return err
 		}
 	}
@@ -217,7 +217,7 @@ func (l *reading[T]) moveOn(to Position) error {
 	return nil
 }
 
-func (l *reading[T]) Feed() (int, error) {
+func (l *sourceLane[T]) Feed() (int, error) {
 	from, began := l.fed, time.Now()
 	l.fed = min(from+l.slice, len(l.fetched.Values))
 	n := l.fed - from
@@ -234,9 +234,9 @@ func (l *reading[T]) Feed() (int, error) {
 	if l.Pending() {
 		next = l.fetched.Offsets[l.fed]
 	} else if !l.fetched.Drained.IsZero() {
-		l.clock.noteDrained(l.fetched.Drained)
+		l.watermarks.noteDrained(l.fetched.Drained)
 	}
-	if err := l.moveOn(Position{Offset: next, Latest: l.clock.latest, FutureSince: l.clock.futureSince}); err != nil {
+	if err := l.advanceTo(Position{Offset: next, MaxEventTime: l.watermarks.latest, FutureSince: l.watermarks.futureSince}); err != nil {
 		return 0, err
 	}
 	l.ended = !l.Pending() && l.atEnd(next)
@@ -245,7 +245,7 @@ func (l *reading[T]) Feed() (int, error) {
 
 // resize sets the next slice from the time of the last. What even one record takes may be the cost of
 // a call, such as a sink's round trip, which smaller slices would only pay more often.
-func (l *reading[T]) resize(n int, took time.Duration) {
+func (l *sourceLane[T]) resize(n int, took time.Duration) {
 	if n == 1 || took < l.quickest {
 		l.quickest = took
 	}
@@ -253,9 +253,9 @@ func (l *reading[T]) resize(n int, took time.Duration) {
 	l.slice = int(max(min(fits, 4*int64(l.slice), 4*BatchSize), 1))
 }
 
-// gone stands in for the reader of a retired split.
-type gone[T any] struct{ source.Reader[T] }
+// retiredReader stands in for the reader of a retired split.
+type retiredReader[T any] struct{ source.Reader[T] }
 
-func (gone[T]) Status() source.Status       { return source.Status{} }
-func (gone[T]) Commit(int64)                {}
-func (gone[T]) Close(context.Context) error { return nil }
+func (retiredReader[T]) Status() source.Status       { return source.Status{} }
+func (retiredReader[T]) Commit(int64)                {}
+func (retiredReader[T]) Close(context.Context) error { return nil }

@@ -40,8 +40,8 @@ func (f wire[K, T]) read(r *state.Reader, key *K, value *T) Meta {
 	return meta
 }
 
-// packing stands in for a keyed stage in the tasks that feed it through a topic.
-type packing[K comparable, T any] struct {
+// shuffleWriter stands in for a keyed stage in the tasks that feed it through a topic.
+type shuffleWriter[K comparable, T any] struct {
 	stage   string
 	keyOf   func(T) K
 	groupOf func(*K) state.Group
@@ -55,9 +55,9 @@ type packing[K comparable, T any] struct {
 	record state.Writer
 }
 
-func (p *packing[K, T]) packer() *shuffle.Packer { return p.in.Packers[p.stage] }
+func (p *shuffleWriter[K, T]) packer() *shuffle.Packer { return p.in.Packers[p.stage] }
 
-func (p *packing[K, T]) Process(batch Batch[T]) error {
+func (p *shuffleWriter[K, T]) Process(batch Batch[T]) error {
 	packer := p.packer()
 	pack := func(row int) error {
 		p.key, p.record = p.keyOf(batch.Values[row]), state.Writer{Data: p.record.Data[:0]}
@@ -73,7 +73,7 @@ func (p *packing[K, T]) Process(batch Batch[T]) error {
 }
 
 // Advance rounds the times so that idleness is never claimed for longer than it is known.
-func (p *packing[K, T]) Advance(progress Progress) error {
+func (p *shuffleWriter[K, T]) Advance(progress Progress) error {
 	sent := shuffle.Progress{Watermark: progress.Watermark}
 	if !progress.Reached.IsZero() {
 		sent.Reached = progress.Reached.UnixMilli() + 1
@@ -90,7 +90,7 @@ func (p *packing[K, T]) Advance(progress Progress) error {
 	return nil
 }
 
-func (p *packing[K, T]) flush() error {
+func (p *shuffleWriter[K, T]) flush() error {
 	p.packer().Flush()
 	return nil
 }

@@ -1,25 +1,25 @@
 package state
 
-// A section of a roster is the keys that were deleted, and then each key that changed, with its value.
+// A section of a DueMap is the keys that were deleted, and then each key that changed, with its value.
 
 // Count implements [Saver].
-func (r *Roster[K, V]) Count(group Group) Count {
+func (r *DueMap[K, V]) Count(group Group) Count {
 	g := &r.groups[group]
-	return Count{Live: len(g.members), Changed: g.dirty + len(g.deleted)}
+	return Count{Live: len(g.entries), Changed: g.dirty + len(g.deleted)}
 }
 
 // Save implements [Saver].
-func (r *Roster[K, V]) Save(sections *[Groups]Section) {
+func (r *DueMap[K, V]) Save(sections *[Groups]Section) {
 	for i := range r.groups {
 		g := &r.groups[i]
-		if g.members == nil {
+		if g.entries == nil {
 			continue
 		}
 		w := new(sections[i].Writer) // a copy, since the neighbours in memory belong to other cores
 		switch {
 		case sections[i].Snapshot:
 			w.Uint(0)
-			for _, m := range g.members {
+			for _, m := range g.entries {
 				r.write(w, m)
 			}
 		case g.dirty+len(g.deleted) > 0:
@@ -38,27 +38,27 @@ func (r *Roster[K, V]) Save(sections *[Groups]Section) {
 	}
 }
 
-func (r *Roster[K, V]) write(w *Writer, m *Member[K, V]) {
+func (r *DueMap[K, V]) write(w *Writer, m *DueEntry[K, V]) {
 	r.keys.Write(w, &m.Key)
 	r.values.Write(w, &m.Value)
 	m.dirty, m.saved = false, true
 }
 
-func (g *rosterGroup[K, V]) markSaved() {
+func (g *dueGroup[K, V]) markSaved() {
 	g.changed, g.dirty, g.deleted = nil, 0, nil
-	if g.peak > minShrink && len(g.members) < g.peak/4 {
-		g.members, g.peak = shrunk(g.members), len(g.members)
+	if g.peak > minShrink && len(g.entries) < g.peak/4 {
+		g.entries, g.peak = shrunk(g.entries), len(g.entries)
 	}
 }
 
 // Load implements [Saver].
-func (r *Roster[K, V]) Load(group Group, sections []Reader) error {
+func (r *DueMap[K, V]) Load(group Group, sections []Reader) error {
 	g, key := &r.groups[group], new(K)
 	forgetNext := func(from *Reader) {
 		var zero K
 		*key = zero
-		if r.keys.Read(from, key); g.members[*key] != nil {
-			r.Remove(g.members[*key])
+		if r.keys.Read(from, key); g.entries[*key] != nil {
+			r.Remove(g.entries[*key])
 		}
 	}
 	for _, from := range sections {
@@ -76,7 +76,7 @@ func (r *Roster[K, V]) Load(group Group, sections []Reader) error {
 			return from.Err
 		}
 	}
-	for _, m := range g.members {
+	for _, m := range g.entries {
 		due := r.dueOf(&m.Value)
 		if due == Never {
 			return errMalformed

@@ -1,9 +1,9 @@
 package state
 
-// WarmRun is how many entries are read through in tight loops, where their cache misses overlap, before
+// PrefetchRun is how many entries are read through in tight loops, where their cache misses overlap, before
 // they are changed or saved. Misses are most of what a large state costs. What is read is added up, to
 // keep the compiler from dropping the reads.
-const WarmRun = 64
+const PrefetchRun = 64
 
 // firstByte reads the text of a key that is a string.
 func firstByte[K comparable](key *K) int {
@@ -22,7 +22,7 @@ type Run struct {
 	Found bool
 }
 
-// FindRuns looks up the keys of at most [WarmRun] rows in a pane, and warms their values. It reuses the slice.
+// FindRuns looks up the keys of at most [PrefetchRun] rows in a pane, and prefetches their values. It reuses the slice.
 func (t *Table[K, V]) FindRuns(pane *Pane[K, V], keys []K, rows []int32) []Run {
 	n := 0
 	for from, to := 0, 0; from < len(rows); from, n = to, n+1 {
@@ -33,9 +33,9 @@ func (t *Table[K, V]) FindRuns(pane *Pane[K, V], keys []K, rows []int32) []Run {
 		run.From, run.To = int32(from), int32(to)
 		run.Entry, run.Found = pane.index[key]
 	}
-	for i := 0; i < n && t.Warm != nil; i++ {
+	for i := 0; i < n && t.Prefetch != nil; i++ {
 		if run := &t.runs[i]; run.Found {
-			t.warmth += t.Warm(&pane.Values[run.Entry])
+			t.prefetched += t.Prefetch(&pane.Values[run.Entry])
 		}
 	}
 	return t.runs[:n]

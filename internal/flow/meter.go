@@ -2,28 +2,28 @@ package flow
 
 import "github.com/sluice/sluice/internal/observe/busy"
 
-// A crossing is where a goroutine leaves one gauge's stage for another's. It costs two readings of
+// A meter counts and times what passes from one gauge's stage to another's. It costs two readings of
 // the clock for each batch, and exists only in a graph that is being measured.
-type crossing[T any] struct {
+type meter[T any] struct {
 	next     Output[T]
 	from, to *Gauge
 	// first is set in one of a stream's crossings, so that a record which goes several ways leaves once.
 	first             bool
-	records, progress handover
+	records, progress clockSwitch
 }
 
-// A handover stops one clock and starts another. Either may be nil.
-type handover struct{ from, to *busy.Clock }
+// A clockSwitch stops one clock and starts another. Either may be nil.
+type clockSwitch struct{ from, to *busy.Clock }
 
-func (h handover) forth() {
+func (h clockSwitch) enter() {
 	now := busy.Now()
 	h.from.Leave(now)
 	h.to.Enter(now)
 }
 
-func (h handover) back() { handover{h.to, h.from}.forth() }
+func (h clockSwitch) leave() { clockSwitch{h.to, h.from}.enter() }
 
-// measured puts a crossing before each of a stream's outputs that leads to another gauge.
+// measured puts a meter before each of a stream's outputs that leads to another gauge.
 func measured[T any](n *node[T], outputs []Output[T]) {
 	from, first := n.graph.Gauge(n.stage), true
 	for i, reader := range n.readers {
@@ -31,7 +31,7 @@ func measured[T any](n *node[T], outputs []Output[T]) {
 		if from == nil || to == nil || to == from {
 			continue
 		}
-		c := &crossing[T]{next: outputs[i], from: from, to: to, first: first, records: handover{to: &to.Busy}}
+		c := &meter[T]{next: outputs[i], from: from, to: to, first: first, records: clockSwitch{to: &to.Busy}}
 		if from.Role != SourceRole { // whose own work cannot be told from its waiting
 			c.records.from = &from.Busy
 		}
@@ -45,24 +45,24 @@ func measured[T any](n *node[T], outputs []Output[T]) {
 	}
 }
 
-func (c *crossing[T]) Process(batch Batch[T]) error {
+func (c *meter[T]) Process(batch Batch[T]) error {
 	if c.to.In.Add(int64(len(batch.Values))); c.first {
 		c.from.Out.Add(int64(len(batch.Values)))
 	}
-	c.records.forth()
-	defer c.records.back()
+	c.records.enter()
+	defer c.records.leave()
 	return c.next.Process(batch)
 }
 
-func (c *crossing[T]) Advance(progress Progress) error {
-	if c.progress != (handover{}) {
-		c.progress.forth()
-		defer c.progress.back()
+func (c *meter[T]) Advance(progress Progress) error {
+	if c.progress != (clockSwitch{}) {
+		c.progress.enter()
+		defer c.progress.leave()
 	}
 	return c.next.Advance(progress)
 }
 
-// timedFlush is for a buffer, which a checkpoint enters by no crossing.
+// timedFlush is for a buffer, which a checkpoint enters without passing a meter.
 func timedFlush(gauge *Gauge, flush func() error) func() error {
 	if gauge == nil {
 		return flush
@@ -73,7 +73,7 @@ func timedFlush(gauge *Gauge, flush func() error) func() error {
 	}
 }
 
-// timed is for the operator behind a shuffle topic, which its lane enters by no crossing.
+// timed is for the operator behind a shuffle topic, which its lane enters without passing a meter.
 func timed[K comparable, T any](in *Instance, stage string, operator Partition[K, T]) Partition[K, T] {
 	if gauge := in.graph.Gauge(stage); gauge != nil {
 		return timedPartition[K, T]{operator, gauge}
