@@ -154,7 +154,7 @@ func (j intervalJoin[K, L, R]) giveUp(c *Context[K, Joined[L, R]]) error {
 		if j.isMatched(c, item.Value) {
 			continue
 		}
-		c.in.Unmatched(1)
+		c.in.Monitor.Unmatched.Add(1)
 		if j.kind == Left {
 			c.Emit(Joined[L, R]{Left: item.Value.Value})
 		}

@@ -118,7 +118,7 @@ func countUnmatched[K comparable, L, R any](windows pipelines.Stream[Windowed[K,
 	return stateless(windows, name+" (unmatched)", true, func(in *flow.Instance, batch flow.Batch[window], _ *flow.Batch[window], out flow.Output[window]) error {
 		for _, w := range batch.Values {
 			if w.Final && len(w.Value.Rights) == 0 {
-				in.Unmatched(len(w.Value.Lefts))
+				in.Monitor.Unmatched.Add(int64(len(w.Value.Lefts)))
 			}
 		}
 		return out.Process(batch)

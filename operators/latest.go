@@ -48,7 +48,7 @@ func LatestJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], nam
 					if !known || at > r.Time {
 						latest.Set(c, version[R]{Time: at, Used: 1, Absent: true})
 					}
-					c.in.Unmatched(1)
+					c.in.Monitor.Unmatched.Add(1)
 					if kind == Left {
 						c.pass(Joined[L, R]{Left: *e.Left})
 					}

@@ -16,7 +16,7 @@ import (
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/file"
 	"github.com/sluice/sluice/checkpoint/memory"
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/engine/job"
 	"github.com/sluice/sluice/internal/flow"
 )
 
@@ -159,7 +159,7 @@ func (c Config) validateAcked() error {
 	return errors.Join(faults...)
 }
 
-func (c Config) forEngine(graph *flow.Graph) engine.Config {
+func (c Config) spec(graph *flow.Graph) job.Spec {
 	interval := time.Second
 	for _, stage := range graph.Sinks {
 		interval = max(interval, stage.Info.Interval)
@@ -169,8 +169,8 @@ func (c Config) forEngine(graph *flow.Graph) engine.Config {
 	} else if c.Store == nil {
 		c.Store = file.New(filepath.Join("state", c.Name+".db"))
 	}
-	return engine.Config{
-		Name: c.Name, Store: c.Store, Interval: cmp.Or(c.Interval, interval), Lease: cmp.Or(c.Lease, 5*time.Second),
-		Immediate: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name), Tracer: graph.Tracer,
+	return job.Spec{
+		Name: c.Name, Graph: graph, Store: c.Store, Interval: cmp.Or(c.Interval, interval), Lease: cmp.Or(c.Lease, 5*time.Second),
+		AtLeastOnce: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
 	}
 }

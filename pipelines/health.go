@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/observe"
 )
 
 // Health is how one worker is doing.
@@ -60,29 +61,25 @@ type Phase string
 
 // The phases of a worker.
 const (
-	Starting = Phase(engine.Starting)
-	Running  = Phase(engine.Running)
-	Standby  = Phase(engine.Standby) // other workers hold every task
-	Stopping = Phase(engine.Stopping)
-	Stopped  = Phase(engine.Stopped)  // before Run, and after a stop or an error
-	Finished = Phase(engine.Finished) // the job has reached the end of its input
+	Starting = Phase(observe.Starting)
+	Running  = Phase(observe.Running)
+	Standby  = Phase(observe.Standby) // other workers hold every task
+	Stopping = Phase(observe.Stopping)
+	Stopped  = Phase(observe.Stopped)  // before Run, and after a stop or an error
+	Finished = Phase(observe.Finished) // the job has reached the end of its input
 )
 
 // Health may be called from any goroutine at any time. It does no I/O.
 func (p *Pipeline) Health() Health {
-	h := p.monitor.Health()
+	h := engine.CoreOf(p).Monitor.Health()
 	health := Health{Phase: Phase(h.Phase), Err: h.Err, Read: h.Read, Late: h.Late, Failed: h.Failed, Unmatched: h.Unmatched, Written: h.Written, Checkpointed: h.Checkpointed, Paused: h.Paused}
 	health.Brokers = h.Brokers
 	health.Bounded = !slices.ContainsFunc(p.graph.Sources, func(s *flow.Source) bool { return !s.Info.Bounded || s.Info.Transient })
-	for _, split := range h.Splits {
-		health.Queues = append(health.Queues, QueueHealth(split))
+	for _, queue := range h.Queues {
+		health.Queues = append(health.Queues, QueueHealth(queue))
 	}
 	for _, wait := range h.Waits {
-		stage := StageHealth{Name: wait.Stage, WaitingFor: wait.For}
-		if wait.Watermark != flow.MinWatermark {
-			stage.Watermark = time.UnixMilli(wait.Watermark).UTC()
-		}
-		health.Stages = append(health.Stages, stage)
+		health.Stages = append(health.Stages, StageHealth{Name: wait.Stage, Watermark: wait.Watermark, WaitingFor: wait.For})
 	}
 	return health
 }

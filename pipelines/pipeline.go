@@ -26,33 +26,27 @@ import (
 
 // A Pipeline is a graph of stages and the settings to run it with. Build it from one goroutine.
 type Pipeline struct {
-	owner
-	jobHandle
-	observed
+	handle
 	config  Config
 	graph   *flow.Graph
-	monitor engine.Monitor
 	metrics *observe.Publication // of the latest run
 	running atomic.Bool
 }
 
-// owner lets the test kit reach the graph.
-type owner = flow.Owner
-
-// jobHandle lets the command line reach the job.
-type jobHandle = engine.Handle
+// handle lets Sluice's other packages reach the pipeline's core.
+type handle = engine.Handle
 
 // New returns a pipeline with no stages.
 func New(config Config) *Pipeline {
 	p := &Pipeline{config: config}
-	p.graph, p.jobHandle = flow.GraphOf(&p.owner), engine.NewHandle(p.checkpointed)
+	core := engine.CoreOf(p)
+	core.Spec, core.Monitor.Job, core.Observer.Snapshot = p.checkpointed, config.Name, core.Monitor.Snapshot
+	p.graph = &core.Graph
 	p.graph.ViaTopics, p.graph.IdleAfter = config.Shuffle == ViaTopic, config.IdleAfter
 	p.graph.Policy = flow.Policy{Retries: config.Retries, Skip: config.SkipBadRecords, DropLate: config.DropLateRecords}
 	if config.TracerProvider != nil {
 		p.graph.Tracer = config.TracerProvider.Tracer(observe.Scope)
 	}
-	p.monitor.SetName(config.Name)
-	observe.ObserverOf(&p.observed).Snapshot = p.monitor.Snapshot
 	return p
 }
 
@@ -75,11 +69,11 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		return errors.New("the pipeline is already running; build another for a second worker")
 	}
 	defer p.running.Store(false)
-	config := p.config.forEngine(p.graph)
-	end, err := p.observe(config)
+	spec := p.config.spec(p.graph)
+	end, err := p.observe(spec)
 	if err != nil {
 		return err
 	}
 	defer end()
-	return engine.Run(ctx, p.graph, config, &p.monitor)
+	return engine.Run(ctx, spec, &engine.CoreOf(p).Monitor)
 }

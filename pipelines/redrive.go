@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/engine/admin"
 	"github.com/sluice/sluice/internal/flow"
 )
 
@@ -26,11 +26,11 @@ type Redriven struct {
 //
 // Until the job next runs, no call sends a message twice, so one that was cut short can be repeated.
 func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven, error) {
-	graph, config, err := p.checkpointed()
+	spec, err := p.checkpointed()
 	if err != nil {
 		return Redriven{}, err
 	}
-	var named []engine.Letter
+	var named []admin.Letter
 	var late, computed int64
 	for _, l := range letters {
 		switch {
@@ -39,10 +39,10 @@ func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven,
 		case strings.HasPrefix(l.Error, flow.LatePrefix):
 			late++
 		default:
-			named = append(named, engine.Letter{Source: l.Source, QueueID: l.QueueID, Offset: l.Offset})
+			named = append(named, admin.Letter{Source: l.Source, QueueID: l.QueueID, Offset: l.Offset})
 		}
 	}
-	count, err := engine.Redrive(ctx, graph, config, named)
+	count, err := admin.Redrive(ctx, spec, named)
 	if err != nil {
 		return Redriven{}, err
 	}

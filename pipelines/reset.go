@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/engine/admin"
 )
 
 // A Reset says where a job should go on from. Set one of Earliest, Latest, Time and Offsets.
@@ -48,24 +48,24 @@ type Move struct {
 
 // PlanReset says what [Pipeline.Reset] would do, and changes nothing.
 func (p *Pipeline) PlanReset(ctx context.Context, to Reset) (ResetPlan, error) {
-	return p.reset(ctx, to, false)
+	return p.reset(ctx, to, admin.DryRun)
 }
 
 // Reset moves the job's offsets, and makes a bounded job stop where its queues end now. No worker may be
 // running. Output that a kill left unwritten is written first. Sinks then see a new job, so they take
 // nothing that it reads again for a repeat.
 func (p *Pipeline) Reset(ctx context.Context, to Reset) (ResetPlan, error) {
-	return p.reset(ctx, to, true)
+	return p.reset(ctx, to, admin.Apply)
 }
 
-func (p *Pipeline) reset(ctx context.Context, to Reset, confirmed bool) (plan ResetPlan, _ error) {
-	graph, config, err := p.checkpointed()
+func (p *Pipeline) reset(ctx context.Context, to Reset, mode admin.Mode) (plan ResetPlan, _ error) {
+	spec, err := p.checkpointed()
 	if err := errors.Join(err, to.validate()); err != nil {
 		return plan, err
 	}
-	made, err := engine.ResetJob(ctx, graph, config, engine.Reset{
+	made, err := admin.ResetJob(ctx, spec, admin.Reset{
 		Earliest: to.Earliest, Latest: to.Latest, Time: to.Time, Offsets: to.Offsets, KeepState: to.State == KeepAll, DropState: to.State == DropAll,
-	}, confirmed)
+	}, mode)
 	if err != nil {
 		return plan, err
 	}

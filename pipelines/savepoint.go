@@ -5,12 +5,12 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/sluice/sluice/internal/engine"
-	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/engine/admin"
+	"github.com/sluice/sluice/internal/engine/job"
 )
 
 // checkpointed returns the job, if it is valid and keeps its progress in a store.
-func (p *Pipeline) checkpointed() (*flow.Graph, engine.Config, error) {
+func (p *Pipeline) checkpointed() (job.Spec, error) {
 	err := p.Validate()
 	switch {
 	case err != nil:
@@ -19,18 +19,18 @@ func (p *Pipeline) checkpointed() (*flow.Graph, engine.Config, error) {
 	case slices.ContainsFunc(p.graph.Sources, isTransient):
 		err = errors.New("a job on standard input keeps no checkpoints")
 	}
-	return p.graph, p.config.forEngine(p.graph), err
+	return p.config.spec(p.graph), err
 }
 
 // Savepoint returns the job's offsets and state as the contents of one portable file. No worker may be
 // running. If the job has work under way, such as output that a kill left unwritten or records in a shuffle
 // topic, that is finished first. The job can go on afterwards as if nothing had happened.
 func (p *Pipeline) Savepoint(ctx context.Context) ([]byte, error) {
-	graph, config, err := p.checkpointed()
+	spec, err := p.checkpointed()
 	if err != nil {
 		return nil, err
 	}
-	return engine.Savepoint(ctx, graph, config)
+	return admin.Savepoint(ctx, spec)
 }
 
 // RestoreOptions are the settings of [Pipeline.Restore].
@@ -44,9 +44,9 @@ type RestoreOptions struct {
 //
 // Sinks see a new job, so they write all that follows the savepoint, even if the old job wrote it too.
 func (p *Pipeline) Restore(ctx context.Context, savepoint []byte, options RestoreOptions) error {
-	graph, config, err := p.checkpointed()
+	spec, err := p.checkpointed()
 	if err != nil {
 		return err
 	}
-	return engine.Restore(ctx, graph, config, savepoint, options.Replace)
+	return admin.Restore(ctx, spec, savepoint, options.Replace)
 }

@@ -2,17 +2,16 @@ package pipelines
 
 import (
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/engine/job"
 	"github.com/sluice/sluice/internal/observe"
 )
 
-// observed lets package status reach the observer.
-type observed = observe.Owner
-
 // observe has a run measured, if a provider or a handler is there to see it.
-func (p *Pipeline) observe(config engine.Config) (end func(), err error) {
-	wanted, endSampling := observe.ObserverOf(&p.observed).Begin()
+func (p *Pipeline) observe(spec job.Spec) (end func(), err error) {
+	core := engine.CoreOf(p)
+	wanted, endSampling := core.Observer.Begin()
 	if wanted || p.config.MeterProvider != nil {
-		p.monitor.Measure(p.graph, config)
+		core.Monitor.Measure(setupOf(spec))
 	}
 	if p.config.MeterProvider == nil {
 		return endSampling, nil
@@ -20,7 +19,7 @@ func (p *Pipeline) observe(config engine.Config) (end func(), err error) {
 	if p.metrics != nil {
 		p.metrics.Withdraw() // or an earlier run's last collection would count everything twice
 	}
-	if p.metrics, err = observe.Publish(p.config.MeterProvider, p.monitor.Snapshot); err != nil {
+	if p.metrics, err = observe.Publish(p.config.MeterProvider, core.Monitor.Snapshot); err != nil {
 		endSampling()
 		return nil, err
 	}
@@ -28,4 +27,17 @@ func (p *Pipeline) observe(config engine.Config) (end func(), err error) {
 		endSampling()
 		p.metrics.End()
 	}, nil
+}
+
+func setupOf(spec job.Spec) observe.Setup {
+	setup := observe.Setup{Gauges: spec.Graph.Measure(), Delivery: spec.Delivery(), Store: spec.Store.String()}
+	switch {
+	case spec.Graph.Acked():
+		setup.Store, setup.BadRecords = "", "redelivered"
+	case spec.Graph.Policy.Skip:
+		setup.BadRecords = "skipped"
+	case spec.Graph.SurvivesBadRecords():
+		setup.BadRecords = "dead_letter"
+	}
+	return setup
 }

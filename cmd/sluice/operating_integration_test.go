@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/cli/orders"
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/engine/admin"
 	"github.com/sluice/sluice/internal/testing/lab"
 	"github.com/sluice/sluice/internal/testing/lab/postgreslab"
 	"github.com/sluice/sluice/internal/testing/lab/redislab"
@@ -58,7 +58,7 @@ func TestASavepointMovesTotalsFromAFileToThreeWorkersOnRedisAndBack(t *testing.T
 	awaitRead(part)
 	stopAll(t, first)
 	s.start("savepoint", "job.yaml", "first.savepoint").wantExit(t, 0)
-	if saved := decoded[engine.Contents](s, "inspect", "first.savepoint"); saved.Stages[0].Bytes < 1000 || saved.Stages[0].Watermark.IsZero() {
+	if saved := decoded[admin.Contents](s, "inspect", "first.savepoint"); saved.Stages[0].Bytes < 1000 || saved.Stages[0].Watermark.IsZero() {
 		t.Fatalf("the job was not stopped in mid-window: %+v", saved)
 	}
 
@@ -67,7 +67,7 @@ func TestASavepointMovesTotalsFromAFileToThreeWorkersOnRedisAndBack(t *testing.T
 	s.start("restore", "job.yaml", "first.savepoint").wantExit(t, 0)
 	workers := []*process{s.start("run", "job.yaml"), s.start("run", "job.yaml"), s.start("run", "job.yaml")}
 	testkit.Await(t, "status shows three owners", func() bool {
-		status, owners := decoded[engine.Status](s, "status", "job.yaml"), map[string]bool{}
+		status, owners := decoded[admin.Status](s, "status", "job.yaml"), map[string]bool{}
 		for _, q := range status.Queues {
 			owners[q.Owner] = true
 		}

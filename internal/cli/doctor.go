@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/engine/admin"
 	"github.com/sluice/sluice/internal/observe/findings"
 	"github.com/sluice/sluice/pipelines/job"
 )
@@ -46,8 +47,8 @@ the command line or the file.`,
 			if err != nil {
 				return err
 			}
-			graph, config, _ := engine.JobOf(file.Pipeline) // The job is valid, and may well have no checkpoints.
-			all := engine.Checkup(command.Context(), graph, config, timeout)
+			spec, _ := engine.CoreOf(file.Pipeline).Spec() // The job is valid, and may well have no checkpoints.
+			all := admin.Doctor(command.Context(), spec, timeout)
 			if command.Context().Err() != nil {
 				return failure{errors.New("interrupted before the checks ended")}
 			}

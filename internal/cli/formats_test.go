@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/engine/admin"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
@@ -43,8 +43,8 @@ func storedJob(t *testing.T, folder string) (addSecondHalf func()) {
 func runUntilRead(t *testing.T, savepoint string) (rows []string) {
 	run := start(t, "run", "job.yaml").await("tasks=")
 	testkit.Await(t, "the job has read everything", func() bool {
-		return !slices.ContainsFunc(decodeLines[engine.Status](start(t, "status", "job.yaml", "--json"))[0].Queues,
-			func(q engine.QueueStatus) bool { return q.Lag == nil || *q.Lag > 0 })
+		return !slices.ContainsFunc(decodeLines[admin.Status](start(t, "status", "job.yaml", "--json"))[0].Queues,
+			func(q admin.QueueStatus) bool { return q.Lag == nil || *q.Lag > 0 })
 	})
 	rows = run.interrupt().want(0).lines()
 	return slices.Sorted(slices.Values(append(rows, start(t, "savepoint", "job.yaml", savepoint).want(0).lines()...)))

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/engine/admin"
+	"github.com/sluice/sluice/internal/engine/format"
 )
 
 func (a *app) inspectCommand() *cobra.Command {
@@ -37,16 +39,16 @@ func (a *app) inspectCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) inspect(ctx context.Context, path string) (*engine.Contents, error) {
+func (a *app) inspect(ctx context.Context, path string) (*admin.Contents, error) {
 	data, err := readSavepoint(path)
 	switch {
 	case err == nil:
-		contents, err := engine.InspectSavepoint(data)
+		contents, err := admin.InspectSavepoint(data)
 		if err != nil {
 			return nil, failure{fmt.Errorf("%s: %w", path, err)}
 		}
 		return contents, nil
-	case !errors.Is(err, engine.ErrNoSavepoint):
+	case !errors.Is(err, format.ErrNoSavepoint):
 		return nil, err
 	case filepath.Ext(path) == ".db":
 		return nil, fmt.Errorf("to inspect the store %s, give the file of the job that uses it", path)
@@ -55,11 +57,11 @@ func (a *app) inspect(ctx context.Context, path string) (*engine.Contents, error
 	if err != nil {
 		return nil, err
 	}
-	graph, config, err := engine.JobOf(p)
+	spec, err := engine.CoreOf(p).Spec()
 	if err != nil {
 		return nil, err
 	}
-	contents, err := engine.InspectStore(ctx, graph, config)
+	contents, err := admin.InspectStore(ctx, spec)
 	return contents, failed(err)
 }
 
@@ -70,7 +72,7 @@ func timeOrDash(at time.Time) string {
 	return at.Format(time.RFC3339)
 }
 
-func (a *app) printContents(c *engine.Contents) error {
+func (a *app) printContents(c *admin.Contents) error {
 	t := newTable(a.stdout)
 	t.row("Job", c.Job)
 	t.row("Id", c.ID)

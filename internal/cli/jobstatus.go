@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/engine/admin"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -28,11 +29,11 @@ A running job locks a store that is a local file. The offsets are then the broke
 			if err != nil {
 				return err
 			}
-			graph, config, err := engine.JobOf(p)
+			spec, err := engine.CoreOf(p).Spec()
 			if err != nil {
 				return err
 			}
-			found, err := engine.StatusOf(command.Context(), graph, config)
+			found, err := admin.StatusOf(command.Context(), spec)
 			switch {
 			case found == nil:
 				return failure{err}
@@ -51,7 +52,7 @@ var phaseNotes = map[string]string{
 	"locked": "; a running job has the store, and the offsets are the brokers' copies",
 }
 
-func (a *app) printStatus(s *engine.Status) error {
+func (a *app) printStatus(s *admin.Status) error {
 	t := newTable(a.stdout)
 	t.row("Job", s.Job)
 	t.row("Store", s.Store)

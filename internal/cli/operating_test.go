@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/cli/orders"
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/engine/admin"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
@@ -51,7 +51,7 @@ func TestBesideAJobOnALocalFileOnlyStatusWorks(t *testing.T) {
 
 	run := start(t, "run", file).await(`{"n":7}`)
 	testkit.Await(t, "the broker shows no lag", func() bool {
-		s := decodeLines[engine.Status](start(t, "status", file, "--json"))[0]
+		s := decodeLines[admin.Status](start(t, "status", file, "--json"))[0]
 		return s.Phase == "locked" && *s.Queues[0].Offset == 3 && *s.Queues[0].Lag == 0
 	})
 	letters := writeFile(t, "letters.jsonl", `{"stage":"a","source":"source","queue_id":"broker-a/0","offset":0}`)
@@ -115,7 +115,7 @@ func TestSavepointInspectAndRestore(t *testing.T) {
 	for _, path := range []string{file, "a.savepoint"} {
 		wantMatch(t, start(t, "inspect", path), `(?s)Format +2.*topic orders, broker broker-a, queue 0 +2\n.*seen +[1-9].*total +[1-9]`)
 	}
-	if c := decodeLines[engine.Contents](start(t, "inspect", "a.savepoint", "--json"))[0]; c.Job != "sum" || len(c.Stages) != 2 {
+	if c := decodeLines[admin.Contents](start(t, "inspect", "a.savepoint", "--json"))[0]; c.Job != "sum" || len(c.Stages) != 2 {
 		t.Errorf("got %+v", c)
 	}
 	start(t, "inspect", "state/sum.db").want(exitUsage, "give the file of the job")

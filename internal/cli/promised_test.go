@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/internal/cli/bench"
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/engine/admin"
 	"github.com/sluice/sluice/internal/jobfile/expression"
 	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/internal/jobfile/settings"
@@ -61,8 +61,8 @@ func TestTheNamesInExpressionsAreAsPromised(t *testing.T) {
 func TestTheKeysOfJSONOutputAreAsPromised(t *testing.T) {
 	var lines []string
 	for output, form := range map[string]any{
-		"bench": bench.Result{}, "doctor": diagnosis{}, "inspect": engine.Contents{}, "lint": settings.Report{}, "reset": resetReport{},
-		"retire": retirement{}, "status": engine.Status{}, "tail": envelope{}, "version": version{}, "/status": observe.Status{},
+		"bench": bench.Result{}, "doctor": diagnosis{}, "inspect": admin.Contents{}, "lint": settings.Report{}, "reset": resetReport{},
+		"retire": retirement{}, "status": admin.Status{}, "tail": envelope{}, "version": version{}, "/status": observe.Status{},
 	} {
 		lines = append(lines, keysOf(reflect.TypeOf(form), output)...)
 	}

@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/engine/admin"
+	"github.com/sluice/sluice/internal/engine/format"
 	"github.com/sluice/sluice/pipelines"
 )
 
@@ -75,8 +76,8 @@ Sinks write all that follows the savepoint, even if the job has written that bef
 			if err != nil {
 				return failure{err}
 			}
-			if err := p.Restore(command.Context(), data, options); errors.Is(err, engine.ErrOccupied) {
-				return failure{fmt.Errorf("%w; add --yes to give up its offsets and state for those of the savepoint", engine.ErrOccupied)}
+			if err := p.Restore(command.Context(), data, options); errors.Is(err, admin.ErrOccupied) {
+				return failure{fmt.Errorf("%w; add --yes to give up its offsets and state for those of the savepoint", admin.ErrOccupied)}
 			} else if err != nil {
 				return failure{err}
 			}
@@ -96,8 +97,8 @@ func readSavepoint(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	if !engine.BeginsAsSavepoint(file) {
-		return nil, fmt.Errorf("%s: %w", path, engine.ErrNoSavepoint)
+	if !format.BeginsAsSavepoint(file) {
+		return nil, fmt.Errorf("%s: %w", path, format.ErrNoSavepoint)
 	}
 	return os.ReadFile(path)
 }

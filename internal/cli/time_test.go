@@ -10,7 +10,7 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/engine/admin"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines/job"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
@@ -179,7 +179,7 @@ func TestAJobSaysThatItsSavedWatermarkIsAheadOfTheClock(t *testing.T) {
 func awaitWatermark(t *testing.T, file, topic string, after time.Time) {
 	testkit.Await(t, "event time moves on", func() bool {
 		feed(t, fmt.Sprintf(`{"id":0,"ts":%d}`, time.Now().UnixMilli()), "produce", "-t", topic).want(0)
-		contents := decodeLines[engine.Contents](start(t, "inspect", file, "--json"))[0]
+		contents := decodeLines[admin.Contents](start(t, "inspect", file, "--json"))[0]
 		return contents.Stages[0].Watermark.After(after)
 	})
 }
@@ -223,7 +223,7 @@ checkpoint: {store: "`+store+`", interval: 50ms}
 	feed(t, line(began)+line(time.Now().Add(30*time.Minute)), "produce", "-t", "clock", "--create", "--queues", "2", "--message-group", "one queue").want(0)
 	run := start(t, "run", file).await("tasks=")
 	testkit.Await(t, "the queues are idle", func() bool {
-		return !decodeLines[engine.Contents](start(t, "inspect", file, "--json"))[0].Stages[0].Watermark.IsZero()
+		return !decodeLines[admin.Contents](start(t, "inspect", file, "--json"))[0].Stages[0].Watermark.IsZero()
 	})
 	run.interrupt().want(0)
 

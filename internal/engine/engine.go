@@ -1,160 +1,152 @@
-// Package engine runs a graph as one worker of a job: it keeps the job record, takes its share of
-// the tasks, and checkpoints each of them. It knows no connector and no record type.
+// Package engine runs a graph as one worker of a job. It knows no connector and no record type.
+//
+// This package is the life of a process. Each of the packages below it imports only later ones:
+//
+//	admin   work on a stopped job: upgrades, savepoints, resets, status
+//	worker  leases, and who runs which task
+//	acked   jobs with no checkpoints, on Push and Simple
+//	task    the protocol: restore, run, cut, save, commit
+//	input   the driver of sources
+//	output  the driver of sinks
+//	store   a job's part of the checkpoint store
+//	format  what is stored, and its versions
+//	job     the graph with its settings
 package engine
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"strings"
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
-
-	"github.com/sluice/sluice/checkpoint"
-	"github.com/sluice/sluice/internal/flow"
-	"github.com/sluice/sluice/internal/flow/shuffle"
+	"github.com/sluice/sluice/internal/backoff"
+	"github.com/sluice/sluice/internal/engine/acked"
+	"github.com/sluice/sluice/internal/engine/admin"
+	"github.com/sluice/sluice/internal/engine/format"
+	"github.com/sluice/sluice/internal/engine/input"
+	"github.com/sluice/sluice/internal/engine/job"
+	"github.com/sluice/sluice/internal/engine/store"
+	"github.com/sluice/sluice/internal/engine/worker"
+	"github.com/sluice/sluice/internal/observe"
 )
 
-// Config is a worker's settings, all of them filled in.
-type Config struct {
-	Name     string
-	Store    checkpoint.Store
-	Interval time.Duration
-	Lease    time.Duration
-	// Immediate writes output at once and not at checkpoints.
-	Immediate bool
-	Fresh     bool
-	DropState []string
-	Log       *slog.Logger
-	// Tracer is nil when the job makes no spans.
-	Tracer trace.Tracer
-}
-
-// A job is what a worker's tasks share.
-type job struct {
-	Config
-	graph   *flow.Graph
-	monitor *Monitor
-	session checkpoint.Session
-	conns   map[string]flow.Conn
-	// channels holds the topic of each shuffle, by the stage that it leads into.
-	channels map[string]shuffle.Channel
-	catalog  *catalog
-	aligner  *aligner
-	// presence says whether this worker's leases are known to hold.
-	presence *presence
-	// settling is nil in a usual run.
-	settling *settling
-}
-
-// newJob needs a monitor only to run tasks.
-func newJob(graph *flow.Graph, config Config, monitor *Monitor) *job {
-	return &job{Config: config, graph: graph, monitor: monitor, conns: map[string]flow.Conn{}, aligner: newAligner(graph)}
-}
-
 // Run works on the job until it ends, fails or the context is cancelled, which is a clean stop.
-func Run(ctx context.Context, graph *flow.Graph, config Config, monitor *Monitor) (err error) {
-	if graph.Acked() {
-		return runAcked(ctx, graph, config, monitor)
+func Run(ctx context.Context, spec job.Spec, monitor *observe.Monitor) (err error) {
+	run, phase := runCheckpointed, observe.Stopped
+	if spec.Graph.Acked() {
+		run = acked.Run
 	}
-	j := newJob(graph, config, monitor)
-	monitor.begin(config.Log)
-	finished := false
-	defer func() {
-		j.close()
-		monitor.end(finished, err)
-	}()
-
-	if finished, err = j.open(ctx); finished {
-		// A job that has since been changed is not loaded, and its sources cannot speak for the one that ran.
-		if j.catalog.current() != nil {
-			err = j.audit(ctx, lenient)
-		}
-		if err != nil {
-			finished = false
-			return err
-		}
-		j.Log.Info("the job has already finished; to run it again, reset it", "store", j.Store.String())
-		return nil
-	}
-	if err != nil && ctx.Err() != nil {
-		return nil // a stop that interrupts the start loses nothing
-	}
-	if err != nil {
-		return err
-	}
-	record := j.catalog.current()
-	about := []any{"store", j.Store.String(), "queues", record.countSplits(), "delivery", j.delivery()}
-	if brokers := record.brokers(); len(brokers) > 0 {
-		about = append(about, "brokers", strings.Join(brokers, ","))
-	}
-	j.Log.Info("starting", about...)
-	finished, err = j.runAudited(ctx)
-	if !finished {
-		err = errors.Join(err, j.closeTransient())
+	monitor.Begin(spec.Log)
+	defer func() { monitor.End(phase, err) }()
+	finished, err := run(ctx, spec, monitor)
+	if finished {
+		phase = observe.Finished
 	}
 	return err
 }
 
-func (j *job) delivery() string {
-	for _, stage := range j.graph.Sinks {
-		if j.Immediate || !stage.Info.ExactlyOnce {
-			return "at least once"
-		}
+func runCheckpointed(ctx context.Context, spec job.Spec, monitor *observe.Monitor) (finished bool, err error) {
+	in, err := store.Open(ctx, spec)
+	if err != nil {
+		return false, unlessStopped(ctx, err)
 	}
-	if j.graph.Sources[0].Info.Transient { // which is then the only source
-		return "once within this run"
+	defer in.Close(spec.Log)
+	if finished, err = prepare(ctx, spec, in); finished {
+		return confirmFinished(ctx, spec, in)
+	} else if err != nil {
+		return false, unlessStopped(ctx, err)
 	}
-	return "exactly once"
+	w, err := worker.Connect(ctx, spec, in, monitor, nil)
+	if err != nil {
+		return false, unlessStopped(ctx, err)
+	}
+	defer w.Sources().Close()
+	logStart(spec, in.Job())
+	if finished, err = w.Run(ctx, func(ctx context.Context) error { return keepAuditing(ctx, spec, in) }); finished {
+		missed := input.Audit(ctx, spec, in.Job(), input.Strict)
+		finished, err = missed == nil, errors.Join(err, missed)
+	}
+	if !finished {
+		err = errors.Join(err, w.Sources().CloseTransient())
+	}
+	return finished, err
 }
 
-func (j *job) closeSources() {
-	for name, conn := range j.conns {
-		if err := conn.Close(); err != nil {
-			j.Log.Warn("cannot close a source", "stage", name, "error", err)
-		}
+// unlessStopped drops the error of a start that a stop has interrupted, which loses nothing.
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // as the comment says
 	}
-	clear(j.conns)
+	return err
 }
 
-func (j *job) close() {
-	j.closeSources()
-	if j.session != nil {
-		if err := j.session.Close(); err != nil {
-			j.Log.Warn("cannot close the checkpoint store", "error", err)
-		}
+// prepare makes sure of a job record that matches the pipeline, unless the job has already finished.
+func prepare(ctx context.Context, spec job.Spec, in *store.Store) (finished bool, err error) {
+	if finished, err := admin.Upgrade(ctx, spec, in); finished || err != nil {
+		return finished, err
 	}
-}
-
-// storeTimeout bounds one call to the store, so that a dead connection shows as an outage.
-const storeTimeout = 10 * time.Second
-
-// isAnswer says whether an error from the store is its answer, and not an outage.
-func isAnswer(err error) bool {
-	for _, answer := range []error{checkpoint.ErrConflict, checkpoint.ErrFenced, checkpoint.ErrBehind, checkpoint.ErrDamaged, checkpoint.ErrUnusable, errRunning} {
-		if errors.Is(err, answer) {
-			return true
+	if in.Job() != nil {
+		if spec.Fresh {
+			spec.Log.Warn("a fresh start discards nothing, and this job has checkpoints; to run it again from its start, reset it", "store", spec.Store.String())
 		}
+		return hasFinished(ctx, in)
 	}
-	return false
-}
-
-// store repeats a call to the store until it is answered.
-func (j *job) store(ctx context.Context, call func(context.Context) error) error {
-	return j.monitor.retry(ctx, j.storeLabel(), isAnswer, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-		defer cancel()
-		return call(ctx)
+	err = input.Plan(ctx, spec, in.Declared, func(planned *format.Job) error {
+		return in.Try(ctx, func(ctx context.Context) error { return in.Create(ctx, planned) })
 	})
+	// What looked like another job, or the traces of a lost run, may be a worker that started just now.
+	if err != nil && ctx.Err() == nil && in.Try(ctx, in.Refresh) == nil && in.Job() != nil {
+		return false, nil
+	}
+	return false, err
 }
 
-func (j *job) storeLabel() string { return "checkpoint store " + j.Store.String() }
-
-func inStage(name string, err error) error {
-	if err == nil {
-		return nil
+func hasFinished(ctx context.Context, in *store.Store) (bool, error) {
+	for _, task := range in.Job().Tasks() {
+		var saved store.SavedTask
+		err := in.Try(ctx, func(ctx context.Context) (err error) {
+			saved, err = in.ReadTask(ctx, in.Job(), task.Name)
+			return err
+		})
+		if !saved.Done || err != nil {
+			return false, err
+		}
 	}
-	return fmt.Errorf("stage %q: %w", name, err)
+	return true, nil
+}
+
+func confirmFinished(ctx context.Context, spec job.Spec, in *store.Store) (bool, error) {
+	// A job that has since been changed is not loaded, and its sources cannot speak for the one that ran.
+	if record := in.Job(); record != nil {
+		if err := input.Audit(ctx, spec, record, input.Lenient); err != nil {
+			return false, err
+		}
+	}
+	spec.Log.Info("the job has already finished; to run it again, reset it", "store", spec.Store.String())
+	return true, nil
+}
+
+func logStart(spec job.Spec, record *format.Job) {
+	queues := 0
+	for _, split := range record.Splits {
+		if !split.Dropped {
+			queues++
+		}
+	}
+	about := []any{"store", spec.Store.String(), "queues", queues, "delivery", spec.Delivery()}
+	if brokers := record.Brokers(); len(brokers) > 0 {
+		about = append(about, "brokers", strings.Join(brokers, ","))
+	}
+	spec.Log.Info("starting", about...)
+}
+
+const auditEvery = 10 * time.Second
+
+// keepAuditing fails as soon as the job turns out to leave some of its input unread.
+func keepAuditing(ctx context.Context, spec job.Spec, in *store.Store) error {
+	for {
+		if err := input.Audit(ctx, spec, in.Job(), input.Lenient); err != nil || backoff.Sleep(ctx, auditEvery) != nil {
+			return err
+		}
+	}
 }

@@ -68,7 +68,7 @@ func (g *Graph) NeedsUndo() bool { return g.SurvivesBadRecords() || g.Policy.Ret
 
 type downstreamError struct{ error }
 
-// Downstream marks an error that comes from a later stage, and so is no fault of the record at hand.
+// Downstream marks an error that comes from a later stage, and so says nothing of the record at hand.
 func Downstream(err error) error {
 	if err == nil {
 		return nil
@@ -85,7 +85,7 @@ func Fatal(stage string, do func() error) error {
 	return nil
 }
 
-// Each runs user code on every record of a batch, and settles each error or panic by the policy.
+// Each runs user code on every record of a batch, and handles each error or panic by the policy.
 func Each[T any](in *Instance, stage string, batch Batch[T], do func(row int) error) error {
 	row := 0
 	return EachRange(in, stage, batch, &row, func(end int) error {
@@ -160,7 +160,7 @@ func Reject[T any](in *Instance, stage string, value T, meta Meta, err error) er
 	return in.Reject(bad)
 }
 
-// Reject is the function [Reject] for a fault that is complete.
+// Reject is the function [Reject] for a bad record that is complete.
 func (in *Instance) Reject(bad *BadRecord) error {
 	switch {
 	case in.Context.Err() != nil:
@@ -186,6 +186,6 @@ func (in *Instance) Reject(bad *BadRecord) error {
 			return err
 		}
 	}
-	in.Bad(bad)
+	in.noteBad(bad)
 	return nil
 }

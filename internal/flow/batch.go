@@ -19,6 +19,14 @@ const (
 	MaxWatermark int64 = math.MaxInt64 // the watermark of an input that has ended
 )
 
+// TimeOf returns an event time or a watermark in UTC. It is zero for [MinWatermark].
+func TimeOf(at int64) time.Time {
+	if at == MinWatermark {
+		return time.Time{}
+	}
+	return time.UnixMilli(at).UTC()
+}
+
 // BatchSize is the size at which an operator that makes records passes them on.
 const BatchSize = 1024
 

@@ -48,7 +48,7 @@ func newExchange[K comparable, T any](in *Instance, name string, key func(T) K, 
 func (e *exchange[K, T]) State() *state.Stage { return &e.state }
 func (e *exchange[K, T]) Watermark() int64    { return e.frontier.watermark }
 
-func (e *exchange[K, T]) Wait(now time.Time) Wait {
+func (e *exchange[K, T]) Wait(now time.Time) (int64, string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.frontier.wait(now)

@@ -99,23 +99,16 @@ func (f *frontier) remember(watermark int64) {
 	f.history = append(f.history, milestone{watermark, f.newest})
 }
 
-// A Wait says what keeps a stage's watermark where it is.
-type Wait struct {
-	Watermark int64
-	// For labels the input that is furthest behind. It is empty if all are idle, or have ended.
-	For string
-}
-
 // staleIdleness is the age at which a claim of idleness shows an outage. Those that come through a
 // topic are renewed every few seconds.
 const staleIdleness = 15 * time.Second
 
-func (f *frontier) wait(now time.Time) Wait {
-	wait, lowest := Wait{Watermark: f.watermark}, MaxWatermark
+func (f *frontier) wait(now time.Time) (watermark int64, label string) {
+	lowest := MaxWatermark
 	for i, input := range f.inputs {
 		if input.Watermark < lowest && now.Sub(input.IdleAt) > staleIdleness {
-			wait.For, lowest = f.labels[i], input.Watermark
+			label, lowest = f.labels[i], input.Watermark
 		}
 	}
-	return wait
+	return f.watermark, label
 }

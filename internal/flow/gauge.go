@@ -3,38 +3,9 @@ package flow
 import (
 	"slices"
 	"strings"
-	"sync/atomic"
 
-	"github.com/sluice/sluice/internal/observe/busy"
+	"github.com/sluice/sluice/internal/observe"
 )
-
-// A Role is what a stage does, as a person sees it.
-type Role string
-
-// The roles of a stage.
-const (
-	SourceRole    Role = "source"
-	StatelessRole Role = "stateless"
-	StatefulRole  Role = "stateful"
-	SinkRole      Role = "sink"
-)
-
-// A Gauge counts what passes through a stage in all of a worker's tasks. A stage shares it with its
-// helpers, which are the stages next to it that are named "STAGE (...)".
-type Gauge struct {
-	Name   string
-	Role   Role
-	Inputs []string
-	// Fed is false if no stream hands the stage records, so that In stays 0.
-	Fed bool
-
-	In, Out, Late, Failed, Retries atomic.Int64
-	// Busy runs while a goroutine is in the stage, and not in one that follows it.
-	Busy busy.Clock
-
-	// holds says that progress alone can make the stage work, by releasing what it holds.
-	holds bool
-}
 
 // A link is one stage feeding another.
 type link struct {
@@ -70,7 +41,7 @@ func (g *Graph) mainStage(name string) string {
 
 // Measure makes the instances that come after it count and time their stages. It returns a gauge for
 // each stage, and the same ones when it is called again.
-func (g *Graph) Measure() (gauges []*Gauge) {
+func (g *Graph) Measure() (gauges []*observe.Gauge) {
 	if g.gauges == nil {
 		g.gauges = g.newGauges()
 	}
@@ -82,10 +53,10 @@ func (g *Graph) Measure() (gauges []*Gauge) {
 	return gauges
 }
 
-func (g *Graph) newGauges() map[string]*Gauge {
-	gauges, links := map[string]*Gauge{}, g.links()
+func (g *Graph) newGauges() map[string]*observe.Gauge {
+	gauges, links := map[string]*observe.Gauge{}, g.links()
 	for _, name := range g.names {
-		gauges[name] = &Gauge{Name: name, Role: StatelessRole}
+		gauges[name] = &observe.Gauge{Name: name, Role: observe.StatelessRole}
 	}
 	// A main stage's gauge spreads along links, so a helper that other stages cut off from it keeps its own.
 	for spread := true; spread; {
@@ -101,15 +72,22 @@ func (g *Graph) newGauges() map[string]*Gauge {
 	for _, v := range g.streams {
 		switch gauge := gauges[v.stage]; {
 		case v.kind == sourceKind:
-			gauge.Role = SourceRole
+			gauge.Role = observe.SourceRole
 		case v.kind != statelessKind:
-			gauge.Role, gauge.holds = StatefulRole, true
+			gauge.Role, gauge.Holds = observe.StatefulRole, true
 		case v.buffers:
-			gauge.holds = true
+			gauge.Holds = true
 		}
 	}
 	for _, s := range g.Sinks {
-		gauges[s.Name].Role = SinkRole
+		gauge := gauges[s.Name]
+		gauge.Role = observe.SinkRole
+		if gauge.Name == s.Name {
+			gauge.Kind = s.Info.Kind
+		}
+	}
+	for _, s := range g.Sources {
+		gauges[s.Name].Input, gauges[s.Name].Group = s.Info.Input, s.Info.Group
 	}
 	for _, l := range links {
 		if from, to := gauges[l.from], gauges[l.to]; from != to {
@@ -122,15 +100,7 @@ func (g *Graph) newGauges() map[string]*Gauge {
 }
 
 // Gauge returns nil unless the graph is being measured.
-func (g *Graph) Gauge(stage string) *Gauge { return g.gauges[stage] }
-
-// Work counts the time until its result is called as the stage's. The gauge may be nil.
-func (gauge *Gauge) Work() (done func()) {
-	if gauge == nil {
-		return func() {}
-	}
-	return gauge.Busy.Run()
-}
+func (g *Graph) Gauge(stage string) *observe.Gauge { return g.gauges[stage] }
 
 // NoteRetry counts a repeated call of a stage's function.
 func (g *Graph) NoteRetry(stage string) {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/sluice/sluice/internal/observe"
 )
 
 // A Graph is the stages of a pipeline. Building it runs nothing.
@@ -28,7 +30,7 @@ type Graph struct {
 	streams     []*vertex
 	errs        []error
 	deadLetters *deadLetters
-	gauges      map[string]*Gauge // nil unless the graph is being measured
+	gauges      map[string]*observe.Gauge // nil unless the graph is being measured
 }
 
 // A Signature says what a keyed stage's saved state means, in texts that hold the schemas of its types.
@@ -40,21 +42,21 @@ type Signature struct {
 	Sent string `json:"sent,omitempty"`
 }
 
-// An Owner is embedded in a public type to lead to a graph, and adds nothing to that type's methods.
-type Owner struct{ of Graph }
-
-func (o *Owner) graph() *Graph { return &o.of }
-
-// GraphOf returns the graph of whatever embeds an [Owner].
-func GraphOf(owner interface{ graph() *Graph }) *Graph { return owner.graph() }
+// InStage says where an error comes from. It leaves nil as it is.
+func InStage(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("stage %q: %w", name, err)
+}
 
 // KeepInMemory lets one instance run the whole graph, whatever shuffle it was built for.
 func (g *Graph) KeepInMemory() { g.ViaTopics, g.Shuffles = false, nil }
 
-// Fail notes a fault in a stage's settings, for [Graph.Validate] to report.
+// Fail notes a mistake in a stage's settings, for [Graph.Validate] to report.
 func (g *Graph) Fail(stage string, err error) {
 	if err != nil {
-		g.errs = append(g.errs, fmt.Errorf("stage %q: %w", stage, err))
+		g.errs = append(g.errs, InStage(stage, err))
 	}
 }
 
@@ -69,7 +71,7 @@ func (g *Graph) addName(name string) string {
 	return name
 }
 
-// Validate reports every fault in the graph.
+// Validate reports every mistake in the graph.
 func (g *Graph) Validate() error {
 	errs := slices.Clone(g.errs)
 	if len(g.Sources) == 0 {
@@ -92,6 +94,14 @@ func (g *Graph) Validate() error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// ShuffleInto returns the shuffle that leads into a stage, or nil.
+func (g *Graph) ShuffleInto(stage string) *Shuffle {
+	if i := slices.IndexFunc(g.Shuffles, func(s *Shuffle) bool { return s.Stage == stage }); i >= 0 {
+		return g.Shuffles[i]
+	}
+	return nil
 }
 
 // Carrier returns the source whose servers carry the shuffles, or nil.

@@ -8,35 +8,33 @@ import (
 
 	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/flow/shuffle"
+	"github.com/sluice/sluice/internal/observe"
 	"github.com/sluice/sluice/internal/state"
-	"github.com/sluice/sluice/source"
 )
+
+// A Host is what an instance needs from whoever runs it. Its functions are called concurrently.
+type Host struct {
+	// Partitions is how many goroutines can be inside a keyed stage at once.
+	Partitions int
+	// Write takes a sink's encoded records, and the meta of each. It only borrows them.
+	Write func(sink string, records [][]byte, meta []Meta) error
+	// Packer returns that of a keyed stage which the instance feeds through a topic.
+	Packer  func(stage string) *shuffle.Packer
+	Origin  Origin
+	Monitor *observe.Monitor
+
+	// A test may set all of the rest, which are otherwise the monitor's Retry and the wall clock.
+	Retry func(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error
+	Now   func() time.Time
+	Sleep func(time.Duration) error
+}
 
 // An Instance is one task's running copy of a graph. Its stages come into being with the first lane
 // that leads to them, and a lane may be added only while no other is being fed.
 type Instance struct {
+	Host
 	// Context ends when nothing that the instance does will be saved.
 	Context context.Context
-	// Partitions is how many goroutines can be inside a keyed stage at once.
-	Partitions int
-	// Write takes a sink's encoded records, and the meta of each. It is called concurrently, and only borrows them.
-	Write func(sink string, records [][]byte, meta []Meta) error
-	// Packers must have one for each keyed stage that the instance feeds through a topic.
-	Packers map[string]*shuffle.Packer
-	// Late is told of records that came too late for a stage, and Bad of each that the job goes on without.
-	Late func(stage string, count int, example Meta)
-	Bad  func(*BadRecord)
-	// Unmatched is told of records for which a join found nothing.
-	Unmatched func(count int)
-	// Future is told of some of the records that are dated after they were stored.
-	Future func(example Meta, ahead time.Duration)
-	// Origin names a split and its source stage.
-	Origin func(split int) (stage string, _ source.Split)
-	// Retry repeats a call until it succeeds or its error is final, and shows the outage meanwhile.
-	Retry func(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error
-	// Now and Sleep are the wall clock, which a test may replace.
-	Now   func() time.Time
-	Sleep func(time.Duration) error
 
 	graph    *Graph
 	keyed    []KeyedStage
@@ -48,13 +46,13 @@ type Instance struct {
 	alarm    atomic.Int64
 }
 
-// NewInstance returns an instance on the real clock, with no lanes.
-func (g *Graph) NewInstance(ctx context.Context) *Instance {
-	in := &Instance{
-		Context: ctx, Packers: map[string]*shuffle.Packer{}, graph: g, paths: map[string][]shuffle.Progress{},
-		Unmatched: func(int) {}, Future: func(Meta, time.Duration) {},
-		Now: time.Now, Sleep: func(length time.Duration) error { return backoff.Sleep(ctx, length) },
+// NewInstance returns an instance with no lanes.
+func (g *Graph) NewInstance(ctx context.Context, host Host) *Instance {
+	if host.Now == nil {
+		host.Retry, host.Now = host.Monitor.Retry, time.Now
+		host.Sleep = func(length time.Duration) error { return backoff.Sleep(ctx, length) }
 	}
+	in := &Instance{Host: host, Context: ctx, graph: g, paths: map[string][]shuffle.Progress{}}
 	if g.deadLetters != nil {
 		in.exits = []string{g.deadLetters.sink}
 	}
@@ -72,8 +70,8 @@ type KeyedStage interface {
 	Resume(watermark int64) error
 	// Raise then moves it on, whatever the inputs have said.
 	Raise(watermark int64) error
-	// Wait may be called at any time after that.
-	Wait(now time.Time) Wait
+	// Wait may be called at any time after that. It labels the input that is furthest behind, unless all are idle or have ended.
+	Wait(now time.Time) (watermark int64, input string)
 }
 
 // Keyed returns the instance's keyed stages, each before those that feed it.

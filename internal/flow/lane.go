@@ -60,6 +60,8 @@ type Lane interface {
 	// Ended says that the split's end has been fed in.
 	Ended() bool
 	Offset() int64
+	// StoredUpTo is a time in Unix milliseconds, before which nothing that is still to be fed was stored. It is 0 if there is no news.
+	StoredUpTo() int64
 	Position() Position
 	// SourceWatermark returns the watermark of a source's lane, and whether it may have more to read.
 	SourceWatermark() (watermark int64, behind bool)
@@ -84,4 +86,19 @@ func resetBatch[T any](b *source.Batch[T], next int64) *source.Batch[T] {
 	clear(b.Values)
 	*b = source.Batch[T]{Values: b.Values[:0], Offsets: b.Offsets[:0], Stored: b.Stored[:0], Stamps: b.Stamps[:0], Next: next}
 	return b
+}
+
+func (l *sourceLane[T]) StoredUpTo() int64     { return storedUpTo(&l.fetched, l.fed) }
+func (u *shuffleLane[K, T]) StoredUpTo() int64 { return storedUpTo(&u.fetched, u.fed) }
+
+func storedUpTo[T any](b *source.Batch[T], fed int) int64 {
+	switch {
+	case fed < min(len(b.Values), len(b.Stored)):
+		return b.Stored[fed]
+	case !b.Drained.IsZero():
+		return b.Drained.UnixMilli()
+	case len(b.Stored) > 0:
+		return b.Stored[len(b.Stored)-1]
+	}
+	return 0
 }

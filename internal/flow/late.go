@@ -13,7 +13,7 @@ type Lateness struct {
 	Records int
 }
 
-// A LateError is the fault of a late record in a job that has no policy for those.
+// A LateError is the error of a late record in a job that has no policy for those.
 type LateError struct{ text string }
 
 func (e *LateError) Error() string { return e.text }
@@ -74,7 +74,7 @@ func (in *Instance) wouldHaveKept(meta Meta, late Lateness, by time.Duration) st
 		from.idleAfter, from.maxDelay+by)
 }
 
-func formatTime(at int64) string { return time.UnixMilli(at).UTC().Format(time.RFC3339Nano) }
+func formatTime(at int64) string { return TimeOf(at).Format(time.RFC3339Nano) }
 
 // DeadLettersLateRecords says whether a late record that no stream takes becomes a dead letter.
 func (g *Graph) DeadLettersLateRecords() bool { return g.deadLetters != nil && !g.Policy.DropLate }

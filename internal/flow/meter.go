@@ -1,12 +1,15 @@
 package flow
 
-import "github.com/sluice/sluice/internal/observe/busy"
+import (
+	"github.com/sluice/sluice/internal/observe"
+	"github.com/sluice/sluice/internal/observe/busy"
+)
 
 // A meter counts and times what passes from one gauge's stage to another's. It costs two readings of
 // the clock for each batch, and exists only in a graph that is being measured.
 type meter[T any] struct {
 	next     Output[T]
-	from, to *Gauge
+	from, to *observe.Gauge
 	// first is set in one of a stream's crossings, so that a record which goes several ways leaves once.
 	first             bool
 	records, progress clockSwitch
@@ -32,13 +35,13 @@ func measured[T any](n *node[T], outputs []Output[T]) {
 			continue
 		}
 		c := &meter[T]{next: outputs[i], from: from, to: to, first: first, records: clockSwitch{to: &to.Busy}}
-		if from.Role != SourceRole { // whose own work cannot be told from its waiting
+		if from.Role != observe.SourceRole { // whose own work cannot be told from its waiting
 			c.records.from = &from.Busy
 		}
-		if from.holds {
+		if from.Holds {
 			c.progress.from = c.records.from
 		}
-		if to.holds {
+		if to.Holds {
 			c.progress.to = &to.Busy
 		}
 		outputs[i], first = c, false
@@ -63,7 +66,7 @@ func (c *meter[T]) Advance(progress Progress) error {
 }
 
 // timedFlush is for a buffer, which a checkpoint enters without passing a meter.
-func timedFlush(gauge *Gauge, flush func() error) func() error {
+func timedFlush(gauge *observe.Gauge, flush func() error) func() error {
 	if gauge == nil {
 		return flush
 	}
@@ -83,7 +86,7 @@ func timed[K comparable, T any](in *Instance, stage string, operator Partition[K
 
 type timedPartition[K comparable, T any] struct {
 	Partition[K, T]
-	gauge *Gauge
+	gauge *observe.Gauge
 }
 
 func (p timedPartition[K, T]) Process(batch *KeyedBatch[K, T]) error {

@@ -40,7 +40,7 @@ func (o *Outlet[T, U]) sendLate() error {
 			return err
 		}
 	}
-	o.in.Late(o.stage, o.lateCount, o.example)
+	o.in.noteLate(o.stage, o.lateCount, o.example)
 	o.lateCount, o.rejects = 0, nil
 	return o.late.Send(o.lateOut)
 }

@@ -10,16 +10,16 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/connector/acked"
+	"github.com/sluice/sluice/internal/observe"
 	"github.com/sluice/sluice/internal/observe/tracing"
 )
 
-// A Host is the engine as a source without offsets sees it.
-type Host interface {
+// An AckedHost is the engine as a source without offsets sees it.
+type AckedHost interface {
 	acked.Reporter
 	// Hold takes what the stages made of one message, and writes nothing yet.
 	Hold(made []SinkRecords) acked.Output
-	// Retry is [Instance.Persist].
-	Retry(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error
+	Monitor() *observe.Monitor
 }
 
 // SinkRecords is encoded records for one sink.
@@ -55,17 +55,17 @@ func (g *Graph) validateAcked() error {
 	return errors.Join(errs...)
 }
 
-func receiveInto[T any](stage *Source, stream Stream[T], from acked.Receiver[T]) func(context.Context, Host) error {
-	return func(ctx context.Context, host Host) error {
+func receiveInto[T any](stage *Source, stream Stream[T], from acked.Receiver[T]) func(context.Context, AckedHost) error {
+	return func(ctx context.Context, host AckedHost) error {
 		lingering, cancel := acked.Linger(ctx)
 		defer cancel()
-		return from.Receive(ctx, &receiver[T]{Host: host, ctx: lingering, stage: stage, stream: stream})
+		return from.Receive(ctx, &receiver[T]{AckedHost: host, ctx: lingering, stage: stage, stream: stream})
 	}
 }
 
 // receiver gives each message a chain of operators to itself, so that its output and its failure are its own.
 type receiver[T any] struct {
-	Host
+	AckedHost
 	ctx    context.Context
 	stage  *Source
 	stream Stream[T]
@@ -82,8 +82,7 @@ type chain[T any] struct {
 func (r *receiver[T]) Process(value T, arrival tracing.Arrival) (_ acked.Output, err error) {
 	c := fromPool[chain[T]](&r.idle)
 	if c.first == nil {
-		c.instance = r.stream.Graph().NewInstance(r.ctx)
-		c.instance.Write, c.instance.Retry = c.keep, r.Retry
+		c.instance = r.stream.Graph().NewInstance(r.ctx, Host{Write: c.keep, Monitor: r.Monitor()})
 		c.first = r.stream.open(c.instance)
 	}
 	meta := ComputedAt(time.Now().UnixMilli())

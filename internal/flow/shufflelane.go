@@ -90,7 +90,7 @@ func (u *shuffleLane[K, T]) Expect(producer, label string) {
 	u.frontier.labels[index] = label
 }
 
-func (u *shuffleLane[K, T]) Wait(now time.Time) Wait {
+func (u *shuffleLane[K, T]) Wait(now time.Time) (int64, string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return u.frontier.wait(now)

@@ -55,7 +55,7 @@ type shuffleWriter[K comparable, T any] struct {
 	record state.Writer
 }
 
-func (p *shuffleWriter[K, T]) packer() *shuffle.Packer { return p.in.Packers[p.stage] }
+func (p *shuffleWriter[K, T]) packer() *shuffle.Packer { return p.in.Packer(p.stage) }
 
 func (p *shuffleWriter[K, T]) Process(batch Batch[T]) error {
 	packer := p.packer()

@@ -22,7 +22,7 @@ type Source struct {
 	// Open also returns the channels of the graph's shuffles, if this source is their carrier.
 	Open func(context.Context, source.Job) (Conn, map[string]shuffle.Channel, error)
 	// Receive is set in place of Open for a source that acknowledges each message.
-	Receive func(context.Context, Host) error
+	Receive func(context.Context, AckedHost) error
 	// Connector is the source itself, which may have optional methods.
 	Connector interface{ Describe() (source.Info, error) }
 

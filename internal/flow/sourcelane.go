@@ -153,7 +153,7 @@ func (l *sourceLane[T]) stamp(from, to int) Batch[T] {
 	b := &l.fetched
 	metas, stored := l.meta[from:to], b.Stored[from:to]
 	if row := l.watermarks.stamp(metas, l.times[from:to], stored, b.Offsets[from:to], l.spec.Index); row >= 0 {
-		l.in.Future(metas[row], time.UnixMilli(metas[row].Time).Sub(time.UnixMilli(stored[row])))
+		l.in.noteFuture(metas[row], time.UnixMilli(metas[row].Time).Sub(time.UnixMilli(stored[row])))
 	}
 	return Batch[T]{Values: b.Values[from:to], Meta: metas}
 }

@@ -14,14 +14,6 @@ const (
 	keptPoints  = 300
 )
 
-// An Owner is embedded in a public type to lead to an observer, and adds nothing to that type's methods.
-type Owner struct{ of Observer }
-
-func (o *Owner) observer() *Observer { return &o.of }
-
-// ObserverOf returns the observer of whatever embeds an [Owner].
-func ObserverOf(owner interface{ observer() *Observer }) *Observer { return owner.observer() }
-
 // An Observer keeps a worker's recent past, from which its rates follow.
 type Observer struct {
 	// Snapshot is set once, before any other use.

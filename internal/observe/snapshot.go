@@ -1,5 +1,3 @@
-// Package observe turns snapshots of a worker into its status and its metrics. It links only the
-// API of OpenTelemetry.
 package observe
 
 import "time"

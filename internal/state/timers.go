@@ -8,7 +8,7 @@ import (
 // AtEnd is the time of a timer that fires only when the input ends.
 const AtEnd = Never - 1
 
-// An timers is what is due for one key.
+// A timerSet is what is due for one key.
 type timers struct {
 	// held is the time of the earliest record that waits for its turn.
 	held, expiry int64

@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/source"
@@ -59,7 +60,7 @@ func (k *Kit) Start(p *pipelines.Pipeline) {
 	if k.graph != nil {
 		k.t.Fatal("the kit already runs a pipeline; make a kit for each")
 	}
-	k.graph = flow.GraphOf(p)
+	k.graph = &engine.CoreOf(p).Graph
 	k.graph.KeepInMemory()
 	err := p.Validate()
 	if err == nil {
@@ -138,7 +139,7 @@ func (k *Kit) Err() error {
 }
 
 // Late counts the late records that the job has gone on without.
-func (k *Kit) Late() int { return k.saved.late + k.run.late }
+func (k *Kit) Late() int { return k.saved.late + int(k.run.monitor.Late.Load()) }
 
 func (k *Kit) mustHaveStarted() {
 	k.t.Helper()
@@ -156,12 +157,13 @@ func (k *Kit) step(do func() error) {
 	if k.err = do(); k.err == nil {
 		k.err = k.settle()
 	}
-	if fault, ok := errors.AsType[*flow.BadRecord](k.err); ok {
-		bad := &source.RecordError{Stage: fault.Stage, Offset: fault.Meta.Offset, Err: fault.Err}
-		if k.err = bad; fault.Meta.Split != flow.Computed {
-			bad.Split = k.queues[fault.Meta.Split].split.Label
-		}
+	if bad, ok := errors.AsType[*flow.BadRecord](k.err); ok {
+		k.err = k.graph.Explain(bad, k.origin)
 	}
+}
+
+func (k *Kit) origin(split int) (string, source.Split) {
+	return k.queues[split].stage, k.queues[split].split
 }
 
 // settle lets everything through that is waiting or due.

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/observe"
 	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/source"
 )
@@ -18,7 +20,7 @@ type run struct {
 	instance *flow.Instance
 	cancel   context.CancelCauseFunc
 	log      state.Log
-	late     int
+	monitor  observe.Monitor
 	ended    bool
 }
 
@@ -41,8 +43,7 @@ func (k *Kit) save() error {
 		s.blobs = append(s.blobs, data)
 		return strconv.Itoa(len(s.blobs) - 1)
 	})
-	*s = checkpoint{now: k.now, segments: slices.Clone(k.run.log.Segments), blobs: s.blobs, late: s.late + k.run.late, ended: k.run.ended}
-	k.run.late = 0
+	*s = checkpoint{now: k.now, segments: slices.Clone(k.run.log.Segments), blobs: s.blobs, late: s.late + int(k.run.monitor.Late.Swap(0)), ended: k.run.ended}
 	for _, q := range k.queues {
 		s.positions = append(s.positions, q.lane.Position())
 	}
@@ -93,15 +94,9 @@ const maxOutage = 1000
 
 func (k *Kit) newRun() *run {
 	ctx, cancel := context.WithCancelCause(k.t.Context())
-	in := k.graph.NewInstance(ctx)
-	r := &run{instance: in, cancel: cancel, ended: k.saved.ended}
-	in.Partitions, in.Now = 1, k.Now
-	in.Sleep = func(time.Duration) error { return nil }
-	in.Write = func(string, [][]byte, []flow.Meta) error { return nil }
-	in.Late = func(_ string, count int, _ flow.Meta) { r.late += count }
-	in.Bad = func(*flow.BadRecord) {}
-	in.Origin = func(split int) (string, source.Split) { return k.queues[split].stage, k.queues[split].split }
-	in.Retry = func(ctx context.Context, _ string, final func(error) bool, call func(context.Context) error) (err error) {
+	r := &run{cancel: cancel, ended: k.saved.ended}
+	r.monitor.Begin(slog.New(slog.DiscardHandler))
+	retry := func(ctx context.Context, _ string, final func(error) bool, call func(context.Context) error) (err error) {
 		for range maxOutage {
 			if err = call(ctx); err == nil || final(err) {
 				return err
@@ -110,6 +105,11 @@ func (k *Kit) newRun() *run {
 		cancel(fmt.Errorf("a real job would go on trying for ever: %w", err))
 		return err
 	}
+	r.instance = k.graph.NewInstance(ctx, flow.Host{
+		Partitions: 1, Origin: k.origin, Monitor: &r.monitor, Retry: retry, Now: k.Now,
+		Write: func(string, [][]byte, []flow.Meta) error { return nil },
+		Sleep: func(time.Duration) error { return nil },
+	})
 	return r
 }
 

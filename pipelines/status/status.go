@@ -16,6 +16,7 @@ import (
 	exporter "go.opentelemetry.io/otel/exporters/prometheus"
 	sdk "go.opentelemetry.io/otel/sdk/metric"
 
+	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/observe"
 	"github.com/sluice/sluice/pipelines"
 )
@@ -40,7 +41,7 @@ func Handler(p *pipelines.Pipeline) (http.Handler, error) {
 	if p == nil {
 		return nil, errors.New("the pipeline is nil; make one with pipelines.New")
 	}
-	observer := observe.ObserverOf(p)
+	observer := &engine.CoreOf(p).Observer
 	if err := observer.Want(); err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/testing/fakes"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
@@ -20,7 +20,7 @@ func TestSavedSchemasAreAsPromised(t *testing.T) {
 	testkit.Must(t, err)
 	var lines []string
 	for _, p := range []*pipelines.Pipeline{fromFile, statefulPipeline()} {
-		for _, s := range flow.GraphOf(p).Keyed {
+		for _, s := range engine.CoreOf(p).Graph.Keyed {
 			lines = append(lines, fmt.Sprintf("%s: key %s, state %s, sent %s", s.Stage, s.Key, s.State, s.Sent))
 		}
 	}

@@ -1,0 +1,174 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/internal/engine/format"
+	"github.com/sluice/sluice/internal/engine/job"
+	"github.com/sluice/sluice/internal/engine/store"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/observe"
+	"github.com/sluice/sluice/internal/observe/checkup"
+	"github.com/sluice/sluice/internal/observe/findings"
+	"github.com/sluice/sluice/sink"
+)
+
+// standInID is what sinks are told of a job that has no id yet.
+const standInID = "doctor"
+
+// Doctor examines the store, and then all sources and sinks at once. It saves nothing.
+func Doctor(ctx context.Context, spec job.Spec, timeout time.Duration) []findings.Finding {
+	graph, e := spec.Graph, &examination{spec: spec, timeout: timeout}
+	var ofStore []findings.Finding
+	if !graph.Acked() && !graph.Sources[0].Info.Transient {
+		// A store that answers too late must not change what the stages are told.
+		answer := make(chan *format.Job, 1)
+		ofStore = e.within(ctx, "", func(ctx context.Context, r *findings.Report) { e.store(ctx, r, answer) })
+		select {
+		case e.record = <-answer:
+		default:
+			e.unread = true
+		}
+	}
+	ofStages := make([][]findings.Finding, len(graph.Sources)+len(graph.Sinks))
+	var stages sync.WaitGroup
+	for i, stage := range graph.Sources {
+		stages.Go(func() {
+			ofStages[i] = e.within(ctx, stage.Name, func(ctx context.Context, r *findings.Report) { e.source(ctx, r, stage) })
+		})
+	}
+	for i, stage := range graph.Sinks {
+		stages.Go(func() {
+			ofStages[len(graph.Sources)+i] = e.within(ctx, stage.Name, func(ctx context.Context, r *findings.Report) { e.sink(ctx, r, stage) })
+		})
+	}
+	stages.Wait()
+	all := slices.Concat(ofStore, slices.Concat(ofStages...))
+	for i, f := range all { // A custom sink's error may hold anything.
+		all[i].Found, all[i].Mend = observe.Redact(f.Found), observe.Redact(f.Mend)
+	}
+	return all
+}
+
+type examination struct {
+	spec    job.Spec
+	timeout time.Duration
+	// record is nil for a new job, and if unread is set.
+	record *format.Job
+	unread bool
+}
+
+// within leaves behind a check that overruns, since not every driver or file system heeds a context.
+func (e *examination) within(ctx context.Context, stage string, check func(context.Context, *findings.Report)) []findings.Finding {
+	ctx, cancel := context.WithTimeout(ctx, e.timeout)
+	defer cancel()
+	r, done := findings.NewReport(ctx, stage), make(chan struct{})
+	go func() {
+		defer close(done)
+		check(ctx, r)
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+	if ctx.Err() == nil {
+		return r.All()
+	}
+	return append(r.All(), findings.Finding{
+		Stage: stage, Check: findings.Timeout, Level: findings.Fault, Found: fmt.Sprintf("the checks did not end within %v", e.timeout),
+		Mend: "look for a server that hangs or a firewall that drops packets, or raise --timeout",
+	})
+}
+
+// store sends the job record, or nil if there is none, unless it cannot tell.
+func (e *examination) store(ctx context.Context, r *findings.Report, answer chan<- *format.Job) {
+	if local, ok := e.spec.Store.(checkup.LocalStore); ok {
+		if missing, err := local.IsMissing(); err != nil {
+			storeFault(r, findings.Store, err)
+			return
+		} else if missing {
+			r.Pass(findings.Store, e.spec.Store.String()+" can be created")
+			e.compare(r, nil)
+			answer <- nil
+			return
+		}
+	}
+	session, err := store.OpenSession(ctx, e.spec, r.Logger(findings.Store, "see the server's settings"))
+	if errors.Is(err, checkpoint.ErrLocked) {
+		r.Pass(findings.Store, e.spec.Store.String()+" is in use, as it is while the job runs")
+		r.Add(findings.Skipped, findings.Job, "the saved job cannot be compared with this one meanwhile", "stop the job and check again")
+		return
+	} else if err != nil {
+		storeFault(r, findings.Store, err)
+		return
+	}
+	defer session.Close()
+	r.Pass(findings.Store, e.spec.Store.String()+" can be used")
+	record, err := store.ReadJob(ctx, session)
+	if err != nil {
+		storeFault(r, findings.Job, err)
+		return
+	}
+	e.compare(r, record)
+	answer <- record
+}
+
+func (e *examination) compare(r *findings.Report, saved *format.Job) {
+	if saved == nil {
+		r.Pass(findings.Job, "the job has not run yet")
+		return
+	}
+	found := saved.ChangesTo(format.NewJob(e.spec.Name, e.spec.Graph))
+	if err := found.CheckUpgrade(e.spec.DropState); err != nil {
+		r.Explain(findings.Fault, findings.Job, "the store holds "+err.Error(), "undo the change")
+	} else if len(found) > 0 {
+		r.Add(findings.Warning, findings.Job, fmt.Sprintf("the next start upgrades the saved job: %v", found), "stop every worker cleanly first")
+	} else {
+		r.Pass(findings.Job, fmt.Sprintf("the saved job %s matches this one", saved.ID))
+	}
+}
+
+func storeFault(r *findings.Report, check findings.Check, err error) {
+	if store.IsAnswer(err) {
+		r.Explain(findings.Fault, check, err.Error(), "mend checkpoint.store")
+	} else {
+		r.Add(findings.Fault, check, err.Error(), "check checkpoint.store, and that its server is running and can be reached from here")
+	}
+}
+
+func (e *examination) source(ctx context.Context, r *findings.Report, stage *flow.Source) {
+	about := checkup.Job{Unread: e.unread, Fresh: e.spec.Fresh, Stage: stage.Name, Brokers: map[string][]string{}}
+	if graph := e.spec.Graph; graph.Carrier() == stage {
+		for _, s := range graph.Shuffles {
+			about.Shuffles = append(about.Shuffles, s.Stage)
+		}
+	}
+	if e.record != nil {
+		about.ID = e.record.ID
+		givenUp := e.record.ChangesTo(format.NewJob(e.spec.Name, e.spec.Graph)).Dropped()
+		for _, split := range e.record.Splits {
+			inUse := !split.Retired && !split.Dropped && !slices.Contains(givenUp, split.Stage)
+			if inUse && !slices.Contains(about.Brokers[split.Stage], split.Broker) {
+				about.Brokers[split.Stage] = append(about.Brokers[split.Stage], split.Broker)
+			}
+		}
+	}
+	checkup.ExamineSource(ctx, r, stage.Connector, about)
+}
+
+func (e *examination) sink(ctx context.Context, r *findings.Report, stage *flow.Sink) {
+	about := sink.Job{
+		ID: standInID, Sink: stage.Name, New: true, AtLeastOnce: e.spec.AtLeastOnce || e.spec.Graph.Acked(),
+		Logger: r.Logger(findings.Sink, "change that setting on the sink's server"),
+	}
+	if e.record != nil {
+		about.ID, about.New = e.record.ID, !slices.Contains(e.record.Sinks, format.SinkKey(stage))
+	}
+	checkup.ExamineSink(ctx, r, stage.Target, about)
+}

@@ -1,0 +1,268 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/connector/extent"
+	"github.com/sluice/sluice/internal/engine/format"
+	"github.com/sluice/sluice/internal/engine/input"
+	"github.com/sluice/sluice/internal/engine/job"
+	"github.com/sluice/sluice/internal/engine/store"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/source"
+)
+
+// A Reset says where a job should go on from. One of its first four fields is set.
+type Reset struct {
+	Earliest, Latest bool
+	Time             time.Time
+	Offsets          map[string]int64
+	KeepState        bool
+	DropState        bool
+}
+
+// A ResetPlan is what a reset does.
+type ResetPlan struct {
+	Moves         []Move
+	Kept, Dropped []string
+}
+
+// A Move is that of one queue.
+type Move struct {
+	Source, Queue, QueueID string
+	From, To               int64
+	StartsOver             bool
+}
+
+// ResetJob works out a reset, and makes it unless this is a dry run.
+func ResetJob(ctx context.Context, spec job.Spec, reset Reset, mode Mode) (ResetPlan, error) {
+	in, err := openExisting(ctx, spec)
+	if err != nil {
+		return ResetPlan{}, err
+	}
+	defer in.Close(spec.Log)
+	saved, err := in.Snapshot(ctx)
+	if saved == nil {
+		return ResetPlan{}, cmp.Or(err, errNoJob(spec))
+	}
+	plan, err := move(ctx, spec, in.Declared, saved.Offsets(), reset)
+	if err != nil || mode == DryRun {
+		return plan, err
+	}
+	keeps := len(plan.Kept) > 0
+	l, err := lockExisting(ctx, spec, in, shufflesToo)
+	if _, bad := errors.AsType[*source.RecordError](err); bad && !keeps {
+		spec.Log.Warn("the records that wait in shuffles are dropped with the state, since one of them is bad", "error", err)
+		l, err = lockExisting(ctx, spec, in, outputOnly)
+	}
+	if err != nil {
+		return ResetPlan{}, err
+	}
+	defer l.unlock()
+	point := l.saved.Offsets()
+	if keeps {
+		if point, err = l.savepoint(ctx); err != nil {
+			return ResetPlan{}, err
+		}
+	}
+	// The job may have gone on since the first look.
+	if plan, err = move(ctx, spec, in.Declared, point, reset); err != nil {
+		return ResetPlan{}, err
+	}
+	return plan, l.replaceJob(ctx, asFresh(spec), point)
+}
+
+// move changes a savepoint as a reset says.
+func move(ctx context.Context, spec job.Spec, declared *format.Job, point *format.Savepoint, reset Reset) (plan ResetPlan, err error) {
+	unused := maps.Clone(reset.Offsets)
+	for _, stage := range spec.Graph.Sources {
+		if was := point.Job.Source(stage.Name); was == nil || was.Input != stage.Info.Input {
+			continue // it starts as a new source does
+		}
+		moves, err := moveSource(ctx, spec, point, stage, reset, unused)
+		if err != nil {
+			return plan, err
+		}
+		plan.Moves = append(plan.Moves, moves...)
+	}
+	if len(unused) > 0 {
+		return plan, fmt.Errorf("the job has no queue %q; its queues are %s", slices.Min(slices.Collect(maps.Keys(unused))), queueNames(plan.Moves))
+	}
+	// State would count again whatever is read again.
+	drops := reset.DropState || !reset.KeepState && slices.ContainsFunc(plan.Moves, func(m Move) bool { return m.To < m.From })
+	for _, stage := range point.Job.Keyed {
+		if drops || slices.Contains(spec.DropState, stage.Stage) && slices.Contains(point.Job.ChangesTo(declared).Dropped(), stage.Stage) {
+			plan.Dropped = append(plan.Dropped, stage.Stage)
+		} else {
+			plan.Kept = append(plan.Kept, stage.Stage)
+		}
+	}
+	if drops {
+		point.Job.Keyed, point.Job.KeyGroups, point.Watermarks, point.State = nil, declared.KeyGroups, nil, nil
+		for i, position := range point.Positions {
+			position.MaxEventTime = flow.MinWatermark
+			point.Positions[i] = position
+		}
+	}
+	if err := point.Job.ChangesTo(declared).CheckRestore(spec.DropState); err != nil {
+		return plan, fmt.Errorf("%s holds %w", store.Label(spec), err)
+	}
+	return plan, nil
+}
+
+func queueNames(moves []Move) string {
+	names := make([]string, len(moves))
+	for i, m := range moves {
+		if names[i] = m.QueueID; m.Source != moves[0].Source || m.Source != moves[len(moves)-1].Source {
+			names[i] = m.Source + ":" + m.QueueID
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+func moveSource(ctx context.Context, spec job.Spec, point *format.Savepoint, from *flow.Source, reset Reset, unused map[string]int64) (moves []Move, _ error) {
+	record, stage, now := point.Job, from.Name, time.Now()
+	extents, able, err := input.Survey(ctx, spec, stage, extent.Query{At: reset.Time, Complete: true})
+	switch {
+	case err != nil:
+		return nil, err
+	case !able:
+		return rewind(point, stage, reset)
+	}
+	if err := addFound(ctx, spec, point, from, extents); err != nil {
+		return nil, err
+	}
+	record.Source(stage).Rule = reset.rule(record.Source(stage).Rule, now)
+	places := map[string]extent.Place{}
+	for _, i := range record.SplitsOf(stage) {
+		split := &record.Splits[i]
+		if split.Retired {
+			continue
+		}
+		held := input.Find(extents, split.ID)
+		if held == nil {
+			return nil, split.ErrMissing()
+		}
+		move := Move{Source: stage, Queue: split.Label, QueueID: split.ID, From: point.Positions[i].Offset}
+		var chosen bool
+		if move.To, chosen, err = reset.target(move, *held, len(spec.Graph.Sources) == 1, unused); err != nil {
+			return nil, err
+		}
+		if chosen {
+			places[split.ID] = extent.Place{Offset: move.To}
+		}
+		split.Start, split.Stop = move.To, held.Stop
+		moveTo(point, i, move.To)
+		moves = append(moves, move)
+	}
+	return moves, renewDigests(ctx, spec, point, stage, places)
+}
+
+// addFound gives a savepoint the queues that the job had not come upon, where it would have started them.
+func addFound(ctx context.Context, spec job.Spec, point *format.Savepoint, stage *flow.Source, extents []extent.Extent) error {
+	var found []source.Split
+	for _, e := range extents {
+		if point.Job.FindSplit(stage.Name, e.ID) < 0 {
+			found = append(found, e.Split)
+		}
+	}
+	found, err := input.Place(ctx, spec, point.Job, stage, found)
+	for _, split := range found {
+		point.Positions[len(point.Job.Splits)] = flow.Position{Offset: split.Start, MaxEventTime: flow.MinWatermark}
+		point.Job.Splits = append(point.Job.Splits, format.NewSplit(stage.Name, split))
+	}
+	return flow.InStage(stage.Name, err)
+}
+
+// renewDigests ties the offsets that a reset has chosen to what their queues hold now.
+func renewDigests(ctx context.Context, spec job.Spec, point *format.Savepoint, stage string, places map[string]extent.Place) error {
+	extents, _, err := input.Survey(ctx, spec, stage, extent.Query{Places: places})
+	digests := map[string]uint64{}
+	for _, e := range extents {
+		digests[e.ID] = e.Digest
+	}
+	for _, i := range point.Job.SplitsOf(stage) {
+		id := point.Job.Splits[i].ID
+		if _, chosen := places[id]; chosen {
+			position := point.Positions[i]
+			position.Digest = digests[id]
+			point.Positions[i] = position
+		}
+	}
+	return err
+}
+
+// rule returns a source's rule after the reset. A reset of single queues keeps the start of all others.
+func (r Reset) rule(old extent.Rule, now time.Time) extent.Rule {
+	rule := extent.Rule{Planned: now.UnixMilli()}
+	switch {
+	case r.Earliest:
+	case r.Latest:
+		rule.Since = now.UnixMilli()
+	case !r.Time.IsZero():
+		rule.Since = max(r.Time.UnixMilli(), 0)
+	default:
+		rule = old
+	}
+	rule.Until = now.UnixMilli()
+	return rule
+}
+
+// target also says whether the reset chose the offset, or left it as it was.
+func (r Reset) target(move Move, e extent.Extent, onlySource bool, unused map[string]int64) (offset int64, chosen bool, err error) {
+	switch {
+	case r.Earliest:
+		return e.Start, true, nil
+	case r.Latest:
+		return e.Stop, true, nil
+	case !r.Time.IsZero():
+		return min(max(e.At, e.Start), e.Stop), true, nil
+	}
+	name := move.Source + ":" + move.QueueID
+	if _, found := r.Offsets[name]; !found && onlySource {
+		name = move.QueueID
+	}
+	offset, found := r.Offsets[name]
+	if !found {
+		return move.From, false, nil
+	}
+	delete(unused, name)
+	if offset < e.Start || offset > e.Stop {
+		return 0, false, fmt.Errorf("%s has no offset %d; give one from %d to %d", move.Queue, offset, e.Start, e.Stop)
+	}
+	return offset, true, nil
+}
+
+// rewind serves a source whose offsets only it can make sense of.
+func rewind(p *format.Savepoint, stage string, reset Reset) (moves []Move, _ error) {
+	if len(reset.Offsets) > 0 {
+		return nil, nil
+	}
+	if !reset.Earliest {
+		return nil, flow.InStage(stage, errors.New("this source can only be reset to its earliest"))
+	}
+	for _, i := range p.Job.SplitsOf(stage) {
+		split := &p.Job.Splits[i]
+		moves = append(moves, Move{stage, split.Label, split.ID, p.Positions[i].Offset, split.Start, true})
+		split.Dropped = true // it is planned anew, as its input may have changed
+	}
+	p.Job.Sources = slices.DeleteFunc(p.Job.Sources, func(s format.Source) bool { return s.Stage == stage })
+	return moves, nil
+}
+
+// moveTo forgets the stamps when it goes back, or all that is read again would be dropped as repeats.
+func moveTo(p *format.Savepoint, split int, offset int64) {
+	position := p.Positions[split]
+	if offset < position.Offset {
+		position.Senders = nil
+	}
+	position.Offset = offset
+	p.Positions[split] = position
+}

@@ -1,0 +1,136 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/internal/connector/extent"
+	"github.com/sluice/sluice/internal/engine/input"
+	"github.com/sluice/sluice/internal/engine/job"
+	"github.com/sluice/sluice/internal/engine/store"
+)
+
+// A Status is how a job stands, as its store and its brokers see it. Its JSON is what the command prints.
+type Status struct {
+	Job   string `json:"job"`
+	Store string `json:"store"`
+	// Phase is new, running, stopped or finished, or locked if the store cannot be read beside its job.
+	Phase   string        `json:"phase"`
+	Workers []string      `json:"workers"`
+	Queues  []QueueStatus `json:"queues"`
+}
+
+// A QueueStatus leaves nil what is not known.
+type QueueStatus struct {
+	Stage   string `json:"stage"`
+	Shuffle bool   `json:"shuffle"`
+	Queue   string `json:"queue"`
+	QueueID string `json:"queue_id"`
+	Owner   string `json:"owner"`
+	Offset  *int64 `json:"offset"`
+	// Place is the offset of a source of files, in words.
+	Place        string     `json:"place,omitempty"`
+	Lag          *int64     `json:"lag"`
+	Checkpointed *time.Time `json:"checkpointed"`
+	Retired      bool       `json:"retired"`
+}
+
+// StatusOf returns all that it could learn, even with an error from the brokers.
+func StatusOf(ctx context.Context, spec job.Spec) (*Status, error) {
+	status := &Status{Job: spec.Name, Store: spec.Store.String(), Phase: "new", Workers: []string{}, Queues: []QueueStatus{}}
+	saved, view, err := glance(ctx, spec)
+	if errors.Is(err, checkpoint.ErrLocked) {
+		status.Phase = "locked"
+	} else if err != nil {
+		return nil, err
+	}
+	if saved == nil {
+		return status, addBrokersView(ctx, spec, status)
+	}
+	switch status.Workers = append(status.Workers, store.Workers(view)...); {
+	case saved.Finished():
+		status.Phase = "finished"
+	case len(status.Workers) > 0:
+		status.Phase = "running"
+	default:
+		status.Phase = "stopped"
+	}
+	var errs []error
+	surveyed := map[string][]extent.Extent{}
+	for i, split := range saved.Splits {
+		if split.Dropped {
+			continue
+		}
+		if _, found := surveyed[split.Stage]; !found {
+			surveyed[split.Stage], _, err = input.Survey(ctx, spec, split.Stage, extent.Query{})
+			errs = append(errs, err)
+		}
+		q := queueStatus(saved, i, view, surveyed[split.Stage])
+		if file, line := spec.Graph.Locate(split.Stage, split.Source(), *q.Offset); file != "" {
+			q.Place = fmt.Sprintf("%s, line %d", file, max(line, 1))
+		} else if split.Detail != "" && *q.Offset >= split.Stop {
+			q.Place = "the end"
+		}
+		status.Queues = append(status.Queues, q)
+	}
+	return status, errors.Join(errs...)
+}
+
+// glance has the store open no longer than it must, since that may lock it.
+func glance(ctx context.Context, spec job.Spec) (saved *store.Snapshot, view checkpoint.View, err error) {
+	if storeIsMissing(spec) {
+		return nil, view, nil
+	}
+	in, err := store.Open(ctx, spec)
+	if err != nil {
+		return nil, view, err
+	}
+	defer in.Close(spec.Log)
+	if saved, err = in.Snapshot(ctx); saved == nil {
+		return nil, view, err
+	}
+	member := newCommand(spec)
+	err = in.Try(ctx, func(ctx context.Context) (err error) {
+		view, err = in.Tasks(saved.Job).Renew(ctx, member)
+		return err
+	})
+	_ = in.Leave(ctx, member)
+	return saved, view, err
+}
+
+func queueStatus(s *store.Snapshot, index int, view checkpoint.View, extents []extent.Extent) QueueStatus {
+	split, task, offset := s.Splits[index], s.TaskOf(index), s.Position(index).Offset
+	source := s.Source(split.Stage)
+	q := QueueStatus{Stage: split.Stage, Shuffle: source == nil, Queue: split.Label, QueueID: split.ID, Owner: view.Tasks[task].Owner, Offset: &offset, Retired: split.Retired}
+	// A task with nothing new saves nothing, so its owner says when it last looked.
+	if at := max(s.Saved[task].Saved, store.HeartbeatOf(view, q.Owner).Checkpointed); at > 0 {
+		q.Checkpointed = new(time.UnixMilli(at).UTC())
+	}
+	if held := input.Find(extents, split.ID); held != nil && !split.Retired {
+		end := held.Stop
+		if source != nil && source.Bounded {
+			end = split.Stop
+		}
+		q.Lag = new(max(end-offset, 0))
+	}
+	return q
+}
+
+func addBrokersView(ctx context.Context, spec job.Spec, status *Status) (err error) {
+	for _, stage := range spec.Graph.Sources {
+		extents, _, failure := input.Survey(ctx, spec, stage.Name, extent.Query{})
+		for _, e := range extents {
+			q := QueueStatus{Stage: stage.Name, Queue: e.Label, QueueID: e.ID}
+			if e.Shown >= 0 {
+				q.Offset, q.Lag = new(e.Shown), new(max(e.Stop-e.Shown, 0))
+			}
+			status.Queues = append(status.Queues, q)
+		}
+		err = cmp.Or(err, failure)
+	}
+	return err
+}

@@ -1,0 +1,161 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Need is what it takes for a saved job to follow a change in its pipeline.
+type Need int
+
+// Each asks for more than the one before.
+const (
+	// NeedsStop asks only that no worker runs.
+	NeedsStop Need = iota
+	// NeedsCleanStop moves work between tasks, which must have no output left to write.
+	NeedsCleanStop
+	// NeedsDrain asks for the stage's shuffle to be empty as well.
+	NeedsDrain
+	// NeedsDrop loses what the stage has saved.
+	NeedsDrop
+	needsRestore
+	needsReset
+)
+
+// A Change is one way in which a pipeline differs from the saved job.
+type Change struct {
+	Need        Need
+	Stage, Text string
+}
+
+// Changes are all the ways.
+type Changes []Change
+
+func (c *Changes) add(need Need, stage, format string, args ...any) {
+	*c = append(*c, Change{need, stage, fmt.Sprintf(format, args...)})
+}
+
+// With returns those that have one need.
+func (c Changes) With(need Need) Changes {
+	return slices.DeleteFunc(slices.Clone(c), func(one Change) bool { return one.Need != need })
+}
+
+// Dropped names the stages that lose what they have saved.
+func (c Changes) Dropped() (stages []string) {
+	for _, one := range c.With(NeedsDrop) {
+		stages = append(stages, one.Stage)
+	}
+	return stages
+}
+
+func (c Changes) String() string {
+	texts := make([]string, len(c))
+	for i, one := range c {
+		texts[i] = one.Text
+	}
+	return strings.Join(texts, ", and ")
+}
+
+// ErrOtherJob says that there are changes.
+var ErrOtherJob = errors.New("a job that this pipeline does not match")
+
+// CheckUpgrade fails unless the job can follow where it is stored, given the stages whose state may be dropped.
+func (c Changes) CheckUpgrade(droppable []string) error {
+	if found := c.With(needsRestore); len(found) > 0 && len(c.With(needsReset)) == 0 {
+		return found.refuse("take a savepoint and restore it into the changed job, or give that its own group and store")
+	}
+	return c.CheckRestore(droppable)
+}
+
+// CheckRestore is [Changes.CheckUpgrade] for a job that goes on from a savepoint.
+func (c Changes) CheckRestore(droppable []string) error {
+	if found := c.With(needsReset); len(found) > 0 {
+		return found.refuse("reset the job and drop its state")
+	}
+	losses := slices.DeleteFunc(c.With(NeedsDrop), func(one Change) bool { return slices.Contains(droppable, one.Stage) })
+	if len(losses) == 0 {
+		return nil
+	}
+	wayOut := "go on without what is saved by naming each stage, as in"
+	for _, stage := range losses.Dropped() {
+		wayOut += fmt.Sprintf(" --drop-state %q", stage)
+	}
+	return losses.refuse(wayOut + " (in Go, Config.DropState)")
+}
+
+func (c Changes) refuse(wayOut string) error {
+	return fmt.Errorf("%w: %v; undo the change, or %s", ErrOtherJob, c, wayOut)
+}
+
+// ChangesTo compares a saved job with the record of a pipeline.
+func (j *Job) ChangesTo(next *Job) (found Changes) {
+	if j.Name != next.Name {
+		found.add(needsRestore, "", "the job's name was %q and is now %q", j.Name, next.Name)
+	}
+	if j.KeyGroups != next.KeyGroups {
+		found.add(needsReset, "", "the number of key groups was %d and is now %d", j.KeyGroups, next.KeyGroups)
+	}
+	bothKeyed := len(j.Keyed) > 0 && len(next.Keyed) > 0
+	if bothKeyed && j.Shuffle != next.Shuffle {
+		found.add(needsRestore, "", "the shuffle was %s and is now %s", j.Shuffle, next.Shuffle)
+	}
+	for _, was := range j.Sources {
+		switch name, is := was.Stage, next.Source(was.Stage); {
+		case is == nil:
+			found.add(NeedsDrop, name, "source %q is gone", name)
+		case was.OwnTime != is.OwnTime && bothKeyed:
+			found.add(needsReset, name, "the event time of %q was %s and is now %s", name, was.timing(), is.timing())
+		case was.Input != is.Input:
+			found.add(NeedsDrop, name, "source %q was %s and is now %s", name, was.extent(), is.extent())
+		case was.Bounded != is.Bounded:
+			found.add(needsRestore, name, "source %q was %s and is now %s", name, was.extent(), is.extent())
+		}
+	}
+	for _, is := range next.Sources {
+		if j.Source(is.Stage) == nil {
+			found.add(NeedsCleanStop, is.Stage, "source %q is new", is.Stage)
+		}
+	}
+	for _, was := range j.Keyed {
+		found.compareStage(was, next.Stage(was.Stage))
+	}
+	for _, is := range next.Keyed {
+		if j.Stage(is.Stage) == nil {
+			found.add(NeedsCleanStop, is.Stage, "stateful stage %q is new", is.Stage)
+		}
+	}
+	return found
+}
+
+func (s Source) extent() string {
+	if s.Bounded {
+		return s.Input + " up to a fixed end"
+	}
+	return s.Input + " with no end"
+}
+
+func (s Source) timing() string {
+	if s.OwnTime {
+		return "taken from the records"
+	}
+	return "the broker's store time"
+}
+
+func (c *Changes) compareStage(was Stage, is *Stage) {
+	switch name := was.Stage; {
+	case is == nil:
+		c.add(NeedsDrop, name, "stateful stage %q is gone", name)
+	case was.Key != is.Key:
+		c.add(NeedsDrop, name, "the key of stateful stage %q was (%s) and is now (%s)", name, was.Key, is.Key)
+	case migrateState(was, is).Dropped:
+		c.add(NeedsDrop, name, "stateful stage %q was (%s) and is now (%s)", name, was.State, is.State)
+	case migrateChunks(was, is).Dropped:
+		c.add(NeedsDrain, name, "the input of stateful stage %q was %s and is now %s", name, was.Sent, is.Sent)
+	case was.From != is.From:
+		c.add(NeedsCleanStop, name, "stateful stage %q has other inputs", name)
+	case was != *is:
+		c.add(NeedsStop, name, "the types of stateful stage %q have changed", name)
+	}
+}

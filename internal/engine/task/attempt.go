@@ -1,0 +1,120 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sluice/sluice/internal/engine/store"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/state"
+)
+
+// An attempt is a task under one lease, from its restore to its last checkpoint.
+type attempt struct {
+	task  *Task
+	env   *Env
+	lease *store.Lease
+
+	instance *flow.Instance
+	lanes    *lanes
+	sinks    *sinks
+	log      state.Log
+	// full signals that an outbox cannot wait for the interval.
+	full chan struct{}
+	// paused is the longest pause since the last checkpoint.
+	paused time.Duration
+}
+
+func newAttempt(t *Task, lease *store.Lease) *attempt {
+	a := &attempt{task: t, env: &t.env, lease: lease, full: make(chan struct{}, 1)}
+	a.sinks = newSinks(a.env, lease, func() { signal(a.full) })
+	return a
+}
+
+// run works until ctx ends. Closing its readers may take a moment longer, unless life has ended too.
+func (a *attempt) run(ctx, life context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	a.lanes = newLanes(ctx, a.env, a.task.name, a.task.halts, a.sinks.awaitRoom)
+	defer func() {
+		cancel()
+		a.lanes.close(life)
+		a.sinks.close()
+	}()
+	if err := a.restore(ctx); err != nil {
+		return err
+	}
+	defer a.env.Monitor.WatchStages(a.instance.Waits)()
+	a.lanes.start()
+	a.task.started()
+	if err := a.work(ctx); err != nil {
+		return err
+	}
+	return a.finish(ctx)
+}
+
+// tickEvery is the precision of whatever goes by the wall clock.
+const tickEvery = 50 * time.Millisecond
+
+// work checkpoints while the lanes feed records in, until they stop or should.
+func (a *attempt) work(ctx context.Context) (err error) {
+	interval := time.Tick(a.env.Spec.Interval)
+	var ticks <-chan time.Time
+	if a.instance.Ticks() {
+		ticks = time.Tick(tickEvery)
+	}
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-a.task.stopping.Done():
+			return nil
+		case <-a.lanes.stopped:
+			return nil
+		case <-interval:
+			err = a.checkpointAndCompact(ctx)
+		case <-a.full:
+			err = a.checkpointAndCompact(ctx)
+		case <-ticks:
+			err = a.fireClockTimers()
+		case <-a.task.changed:
+			err = a.lanes.pause(func() error { return a.lanes.open(ctx, a.instance, a.lease.Last) })
+			a.lanes.start()
+		}
+	}
+	return err
+}
+
+func (a *attempt) fireClockTimers() error {
+	if !a.instance.TickIsDue() {
+		return nil
+	}
+	defer a.watch()()
+	return a.lanes.pause(a.instance.Tick)
+}
+
+// watch shows in health if a stage or sink blocks until the result is called.
+func (a *attempt) watch() (done func()) {
+	return a.env.Monitor.WatchCall("task " + a.task.name + ": a stage or sink has held up its checkpoint")
+}
+
+// finish saves and commits all that was fed in. It returns the bad record that stopped a lane, if any.
+func (a *attempt) finish(ctx context.Context) error {
+	ended, halt := a.lanes.stop()
+	// The second checkpoint no longer holds the output that the first has committed, so the next owner has
+	// nothing to repeat. Records that a sink refuses become dead letters, which take one more.
+	for left := 2; left > 0; left-- {
+		if err := a.checkpoint(ctx, closing); err != nil {
+			return errors.Join(halt, err)
+		}
+		if a.sinks.refusedAny {
+			left++
+		}
+	}
+	a.lanes.close(ctx)
+	if !ended {
+		return halt
+	}
+	// A task that is done never runs again, so it says so only when there is nothing left to tidy.
+	return a.checkpoint(ctx, final)
+}

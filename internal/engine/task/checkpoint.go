@@ -1,0 +1,130 @@
+package task
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/engine/format"
+	"github.com/sluice/sluice/internal/flow"
+)
+
+type kind int
+
+const (
+	periodic kind = iota
+	// closing says that no more records will be fed in, so the sinks must hold nothing back.
+	closing
+	// final also marks the task as done.
+	final
+)
+
+// checkpoint takes five steps. The save is the one that counts: a crash before it undoes all since the last
+// checkpoint, and after a crash later on, the next owner repeats steps 4 and 5 in [attempt.restore].
+func (a *attempt) checkpoint(ctx context.Context, kind kind) (err error) {
+	defer a.watch()()
+	timing := a.startTiming()
+	defer func() { a.report(timing, err) }()
+	defer a.lease.DropPending()
+
+	// 1. Cut. While no batch is inside the task, take its offsets, its state's changes and its output.
+	// Nothing has left the process, so after a crash the same records are simply read again.
+	var cut cut
+	if err := a.pauseAndLog(func() error { return a.takeCut(ctx, &cut, kind) }); err != nil {
+		return err
+	}
+	cut.record.State = slices.Clone(a.log.Segments)
+	outboxes := cut.output.outboxes()
+	if kind != final && len(outboxes) == 0 && a.lease.Holds(cut.record) {
+		return nil // an idle task writes nothing
+	}
+
+	// 2. Sync. Make durable what the sinks have staged. It is out of sight, and after a crash the next
+	// owner's writer removes it, since no checkpoint names it.
+	if err := a.sinks.sync(ctx, cut.output, cut.record); err != nil {
+		return err
+	}
+
+	// 3. Save. Store the large parts as blobs, and then the checkpoint in one atomic write, which the store
+	// refuses if the task has passed to another owner. A crash before that write leaves only unused blobs.
+	oldBlobs, save := a.lease.Last.Blobs(), a.lease.Save
+	if kind == final {
+		save = a.lease.SaveLast
+	}
+	if err := save(ctx, cut.record); err != nil {
+		return err
+	}
+	timing.saved = time.Now()
+
+	// 4. Commit. Make the output visible, sink by sink. The checkpoint holds the output itself, so after a
+	// crash the next owner commits the same bytes under the same number, without running any stage. A sink
+	// that is exactly once knows what it already has, and adds only the rest.
+	if err := a.sinks.commit(ctx, outboxes, a.instance.Reject); err != nil {
+		return err
+	}
+
+	// 5. Tidy up. Delete the blobs that only the last checkpoint needed, and show the offsets on the broker.
+	// No job resumes from those offsets, so a crash here loses nothing.
+	for _, outbox := range outboxes {
+		outbox.Free()
+	}
+	if err := a.lease.DeleteUnused(ctx, oldBlobs); err != nil {
+		return err
+	}
+	a.lanes.showOffsets(cut.record.Positions)
+	return nil
+}
+
+// A cut is a task at one instant.
+type cut struct {
+	record *format.Checkpoint
+	output sinkCuts
+}
+
+func (a *attempt) takeCut(ctx context.Context, c *cut, kind kind) (err error) {
+	if err := a.instance.Flush(); err != nil {
+		return err
+	}
+	if err := a.log.Cut(); err != nil {
+		return err
+	}
+	job, last := a.env.Store.Job(), a.lease.Last
+	c.record = &format.Checkpoint{
+		Job: last.Job, Revision: job.Revision, Version: job.Version(), Saved: last.Saved,
+		Positions: map[int]flow.Position{}, Watermarks: map[string]int64{}, Sinks: map[string]format.Output{},
+	}
+	for _, stage := range a.instance.Keyed() {
+		c.record.Watermarks[stage.State().Name] = stage.Watermark()
+	}
+	for split, lane := range a.lanes.all {
+		position := lane.Position()
+		if len(job.Keyed) == 0 {
+			position.MaxEventTime = flow.MinWatermark // nothing needs it, and an idle task then has nothing to save
+		}
+		c.record.Positions[split] = position
+	}
+	maps.Copy(c.record.Sinks, last.Sinks) // a sink that was removed may come back
+	c.output, err = a.sinks.prepare(ctx, c.record, kind)
+	return err
+}
+
+// pauseAndLog runs a cut of the state in a pause, and adds it to the log once the lanes are running again.
+func (a *attempt) pauseAndLog(cut func() error) error {
+	began := time.Now()
+	if err := a.lanes.pause(cut); err != nil {
+		return err
+	}
+	a.paused = max(a.paused, time.Since(began))
+	a.log.Append(a.lease.AddBlob)
+	return nil
+}
+
+// checkpointAndCompact then rewrites the oldest part of a log that has outgrown its state. The next checkpoint stores that.
+func (a *attempt) checkpointAndCompact(ctx context.Context) error {
+	if err := a.checkpoint(ctx, periodic); err != nil || !a.log.NeedsCompaction() {
+		return err
+	}
+	defer a.watch()()
+	return a.pauseAndLog(a.log.Compact)
+}

@@ -1,0 +1,255 @@
+package task
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/engine/format"
+	"github.com/sluice/sluice/internal/engine/input"
+	"github.com/sluice/sluice/internal/engine/job"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/observe"
+	"github.com/sluice/sluice/source"
+)
+
+// lanes runs a goroutine for each of a task's splits. It fetches a batch, and feeds that through every
+// stage up to the sinks before it takes the next. So when no lane is feeding, no record is in flight.
+type lanes struct {
+	env       *Env
+	task      string
+	halts     map[int]*source.RecordError
+	awaitRoom func(context.Context)
+	reading   context.Context
+	cancel    context.CancelFunc
+	running   sync.WaitGroup
+	// stopped signals that a lane has failed or that all have ended.
+	stopped chan struct{}
+	// showing says that the saved checkpoint's output is committed, so the broker may show its offsets.
+	showing, closed bool
+
+	// gate is shared by the lanes while they feed a batch, and held alone by a pause.
+	gate sync.RWMutex
+	all  map[int]*lane // by split
+
+	mu      sync.Mutex
+	unended int
+	// halt is why a lane stopped cleanly, before a record. corrupt is why a batch was left half applied.
+	halt, corrupt error
+}
+
+type lane struct {
+	flow.Lane
+	reader  *observe.Reader
+	pacer   *input.Pacer
+	started bool
+}
+
+func newLanes(ctx context.Context, env *Env, task string, halts map[int]*source.RecordError, awaitRoom func(context.Context)) *lanes {
+	ls := &lanes{env: env, task: task, halts: halts, awaitRoom: awaitRoom, stopped: make(chan struct{}, 1), all: map[int]*lane{}}
+	ls.reading, ls.cancel = context.WithCancel(ctx)
+	return ls
+}
+
+// start runs the lanes that were opened since the last call.
+func (ls *lanes) start() {
+	for _, l := range ls.all {
+		if !l.started {
+			l.started = true
+			ls.running.Go(func() { ls.run(l) })
+		}
+	}
+}
+
+func (ls *lanes) run(l *lane) {
+	for !l.Ended() {
+		halt := l.Fetch(ls.reading)
+		l.noteStoreTime()
+		for more := true; more; more = l.Pending() {
+			if l.Pending() {
+				l.pacer.Await(ls.reading, &ls.env.Monitor.ForQueues)
+			}
+			ls.awaitRoom(ls.reading)
+			if ls.reading.Err() != nil || !ls.feed(l) {
+				return
+			}
+		}
+		if halt != nil {
+			ls.fail(&ls.halt, halt)
+			return
+		}
+	}
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	ls.unended--
+	if ls.unended == 0 {
+		signal(ls.stopped)
+	}
+}
+
+func (ls *lanes) feed(l *lane) bool {
+	ls.gate.RLock()
+	defer ls.gate.RUnlock()
+	n, err := l.Feed()
+	if err != nil {
+		ls.fail(&ls.corrupt, err) // inside the gate, so that no pause can miss it
+		return false
+	}
+	l.noteStoreTime()
+	l.reader.Offset.Store(l.Offset())
+	l.pacer.Note(l.Lane, n)
+	ls.env.Monitor.Read.Add(int64(n))
+	return true
+}
+
+func (l *lane) noteStoreTime() {
+	if at := l.StoredUpTo(); at != 0 {
+		l.reader.StoredUpTo.Store(at)
+	}
+}
+
+func (ls *lanes) fail(first *error, err error) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	if *first == nil {
+		*first = err
+	}
+	ls.cancel()
+	signal(ls.stopped)
+}
+
+// pause calls do while no batch is inside any stage. It fails if one was left half applied, so that is never saved.
+func (ls *lanes) pause(do func() error) error {
+	ls.gate.Lock()
+	defer ls.gate.Unlock()
+	defer ls.env.Monitor.ForPause.Run()()
+	ls.mu.Lock()
+	err := ls.corrupt
+	ls.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	if err = do(); err != nil {
+		ls.fail(&ls.corrupt, err)
+	}
+	return err
+}
+
+// stop ends reading, and says whether every split was read to its end.
+func (ls *lanes) stop() (ended bool, halt error) {
+	ls.cancel()
+	ls.running.Wait()
+	return ls.unended == 0, ls.halt
+}
+
+// open opens a lane for each of the task's splits that has none, and tells a shuffle's lane which producers there are now.
+func (ls *lanes) open(ctx context.Context, in *flow.Instance, saved *format.Checkpoint) error {
+	record := ls.env.Store.Job()
+	for i, split := range record.Splits {
+		if split.Dropped || record.TaskOf(i) != ls.task {
+			continue
+		}
+		if ls.all[i] == nil {
+			opened, err := ls.openSplit(ctx, in, record, i, saved.Position(i, split))
+			if err != nil {
+				return flow.InStage(split.Stage, err)
+			}
+			ls.add(i, split, opened)
+		}
+		if shuffle := in.Graph().ShuffleInto(split.Stage); shuffle != nil {
+			for _, from := range record.ProducersFor(shuffle) {
+				ls.all[i].Expect(record.ProducerOf(from), record.Splits[from].Label)
+			}
+		}
+	}
+	return nil
+}
+
+func (ls *lanes) openSplit(ctx context.Context, in *flow.Instance, record *format.Job, index int, from flow.Position) (flow.Lane, error) {
+	split, drain := record.Splits[index], ls.env.Drain
+	spec := flow.LaneSpec{Job: record.ID, Started: record.Started, Index: index, Split: split.Source(), From: from, Retired: split.Retired, Halt: ls.halts[index], Moves: split.Moves}
+	shuffle := in.Graph().ShuffleInto(split.Stage)
+	if shuffle == nil {
+		if drain != nil {
+			spec.Retired, spec.Redrive = true, drain.Redrives[index] // so that it opens no reader of its own
+		}
+		opened, err := ls.env.Sources.Conns[split.Stage].OpenLane(ctx, in, spec)
+		if drain != nil && spec.Redrive == nil {
+			opened = idleLane{opened}
+		}
+		return opened, err
+	}
+	partitions := record.SplitsOf(split.Stage)
+	spec.Partition, spec.Partitions = slices.Index(partitions, index), len(partitions)
+	spec.Version, spec.Earlier = record.Version(), record.ChunkMigrations(split.Stage)
+	reader, err := ls.env.Sources.Shuffles[split.Stage].Read(ctx, spec.Split, from.Offset)
+	if err != nil {
+		return nil, err
+	}
+	opened := shuffle.OpenLane(in, reader, spec)
+	if drain != nil && !drain.Shuffles {
+		opened = idleLane{opened}
+	}
+	return opened, nil
+}
+
+// An idleLane keeps its position.
+type idleLane struct{ flow.Lane }
+
+func (idleLane) Fetch(ctx context.Context) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func (ls *lanes) add(index int, split format.Split, opened flow.Lane) {
+	if ls.showing {
+		opened.Commit(opened.Offset())
+	}
+	reader := &observe.Reader{Index: index, Stage: split.Stage, Label: split.Label, Status: opened.Status}
+	reader.Offset.Store(opened.Offset())
+	reader.StoredUpTo.Store(time.Now().UnixMilli())
+	ls.env.Monitor.AddReader(reader)
+	ls.all[index] = &lane{Lane: opened, reader: reader, pacer: ls.env.Aligner.Join(split.Stage, opened)}
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	ls.unended++
+}
+
+func (ls *lanes) beginShowingOffsets() {
+	ls.showing = true
+	for _, l := range ls.all {
+		l.Commit(l.Offset())
+	}
+}
+
+// showOffsets tells the readers what has been saved, so that the broker's consoles show the job's lag.
+func (ls *lanes) showOffsets(saved map[int]flow.Position) {
+	for split, position := range saved {
+		if !ls.closed {
+			ls.all[split].Commit(position.Offset)
+		}
+	}
+}
+
+// close stops the lanes and closes their readers. Their positions can still be read.
+func (ls *lanes) close(ctx context.Context) {
+	if ls.closed {
+		return
+	}
+	ls.closed = true
+	_, _ = ls.stop()
+	ctx, cancel := context.WithTimeout(ctx, job.ShortWait)
+	defer cancel()
+	var closing sync.WaitGroup
+	for _, l := range ls.all {
+		ls.env.Monitor.RemoveReader(l.reader)
+		l.pacer.Leave()
+		closing.Go(func() {
+			if err := l.Close(ctx); err != nil {
+				ls.env.Spec.Log.Warn("the broker may show too much lag until the job runs again", "queue", l.reader.Label, "error", err)
+			}
+		})
+	}
+	closing.Wait()
+}

@@ -1,0 +1,259 @@
+package task
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sluice/sluice/internal/engine/format"
+	"github.com/sluice/sluice/internal/engine/output"
+	"github.com/sluice/sluice/internal/engine/store"
+	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/flow/shuffle"
+	"github.com/sluice/sluice/sink"
+)
+
+const (
+	// The outboxes of one sink share outboxBudget bytes among a job's tasks, but each gets minOutbox.
+	outboxBudget = 32 << 20
+	minOutbox    = 1 << 20
+	// maxInlineOutbox is the size above which an outbox goes into a blob.
+	maxInlineOutbox = 32 << 10
+)
+
+// sinks holds an attempt's writers. The shuffles that the task feeds count as sinks.
+type sinks struct {
+	env     *Env
+	lease   *store.Lease
+	onFull  func()
+	all     []writer
+	packers map[string]*shuffle.Packer
+	// refusedAny says that the last commit left records out, which may have made dead letters.
+	refusedAny bool
+}
+
+type writer struct {
+	*output.Driver
+	key string // in the checkpoint
+}
+
+// A reject function hands a bad record to the job's policy.
+type reject func(*flow.BadRecord) error
+
+func newSinks(env *Env, lease *store.Lease, onFull func()) *sinks {
+	return &sinks{env: env, lease: lease, onFull: onFull, packers: map[string]*shuffle.Packer{}}
+}
+
+// open gives each writer the state that the saved checkpoint holds for it.
+func (s *sinks) open(ctx context.Context, task string, in *flow.Instance) error {
+	// Opening a writer may tidy up after earlier owners, which only the present one may do.
+	if err := s.env.Held(ctx); err != nil {
+		return err
+	}
+	spec, job, last := s.env.Spec, s.env.Store.Job(), s.lease.Last
+	limit := max(outboxBudget/len(job.Tasks()), minOutbox)
+	for _, stage := range spec.Graph.Sinks {
+		if !in.LeadsTo(stage.Name) {
+			continue
+		}
+		key := format.SinkKey(stage)
+		owner := sink.Task{Job: spec.SinkJob(job.ID, stage), Name: task, Epoch: s.lease.Epoch(), Checkpoint: s.commitNumber(), Held: s.env.Held}
+		driver, err := output.Open(ctx, spec.Graph, s.env.Monitor, stage, owner, last.Sinks[key].State)
+		if err != nil {
+			return err
+		}
+		if !spec.AtLeastOnce {
+			driver.Outbox = &output.Buffer{Limit: limit, OnFull: s.onFull}
+		}
+		s.all = append(s.all, writer{driver, key})
+	}
+	for _, into := range spec.Graph.Shuffles {
+		stage := into.Stage
+		if !in.LeadsTo(stage) {
+			continue
+		}
+		to := output.Shuffle{
+			Job: job.ID, Producer: shuffle.ProducerName(task, job.Version()), Stage: stage,
+			Channel: s.env.Sources.Shuffles[stage], Gauge: spec.Graph.Gauge(stage), Held: s.env.Held,
+		}
+		for _, split := range job.SplitsOf(stage) {
+			to.Queues = append(to.Queues, job.Splits[split].Source())
+		}
+		driver, packer, err := output.OpenShuffle(to, s.env.Monitor, &output.Buffer{Limit: limit, OnFull: s.onFull}, job.ShuffleMarks(last, stage))
+		if err != nil {
+			return s.lease.Blame(err)
+		}
+		s.all, s.packers[stage] = append(s.all, writer{driver, stage}), packer
+	}
+	return nil
+}
+
+func (s *sinks) packer(stage string) *shuffle.Packer { return s.packers[stage] }
+
+func (s *sinks) write(ctx context.Context, stage string, records [][]byte, meta []flow.Meta, reject reject) error {
+	w := s.all[slices.IndexFunc(s.all, func(w writer) bool { return w.Stage == stage })]
+	// Only a write that is committed at once can be refused here.
+	return w.Write(ctx, records, meta, func(refused []output.Refusal) error {
+		bad := output.BadRecords(stage, refused, meta)
+		if err := s.mustStopAt(bad[0]); err != nil {
+			return err
+		}
+		return rejectAll(bad, reject)
+	})
+}
+
+func (s *sinks) awaitRoom(ctx context.Context) {
+	for _, w := range s.all {
+		w.Outbox.AwaitRoom(ctx, &s.env.Monitor.ForOutput)
+	}
+}
+
+// sinkCuts are by the sink's key in the checkpoint, as outboxes are.
+type (
+	sinkCuts map[string]*output.Cut
+	outboxes map[string]*output.Outbox
+)
+
+func (cuts sinkCuts) outboxes() outboxes {
+	filled := outboxes{}
+	for key, cut := range cuts {
+		if cut.Outbox != nil {
+			filled[key] = cut.Outbox
+		}
+	}
+	return filled
+}
+
+// prepare is the sinks' part of step 1. It puts each writer's state into the record.
+func (s *sinks) prepare(ctx context.Context, record *format.Checkpoint, kind kind) (sinkCuts, error) {
+	cuts := sinkCuts{}
+	for _, w := range s.all {
+		cut, err := w.Prepare(ctx, kind != periodic)
+		if err != nil {
+			return nil, err
+		}
+		cuts[w.key] = cut
+		record.Sinks[w.key] = format.Output{State: cut.State, Settled: cut.Outbox == nil && (cut.Settled || len(cut.State) == 0)}
+	}
+	return cuts, nil
+}
+
+// sync is step 2. It also puts the outboxes into the record.
+func (s *sinks) sync(ctx context.Context, cuts sinkCuts, record *format.Checkpoint) error {
+	for _, w := range s.all {
+		cut, saved := cuts[w.key], record.Sinks[w.key]
+		if err := w.Sync(ctx, cut); err != nil {
+			return err
+		}
+		saved.State = cut.State
+		if cut.Outbox != nil {
+			saved.Outbox = cut.Outbox.Encode()
+		}
+		if len(saved.Outbox) > maxInlineOutbox {
+			saved.Outbox, saved.Blob = nil, s.lease.AddBlob(saved.Outbox)
+		}
+		record.Sinks[w.key] = saved
+	}
+	return nil
+}
+
+// commit is step 4. It gives each sink its part of the saved checkpoint.
+func (s *sinks) commit(ctx context.Context, outboxes outboxes, reject reject) error {
+	var bad []*flow.BadRecord
+	for _, w := range s.all {
+		outbox := cmp.Or(outboxes[w.key], new(output.Outbox))
+		out := sink.Output{Checkpoint: s.commitNumber(), Records: outbox.Records(), State: s.lease.Last.Sinks[w.key].State}
+		if err := w.Commit(ctx, out, func(refused []output.Refusal) error { return s.saveRefusals(ctx, w, outbox, refused) }); err != nil {
+			return err
+		}
+		if len(outbox.Refused) > 0 {
+			bad = append(bad, output.BadRecords(w.Stage, outbox.Refused, outbox.Origins())...)
+		}
+	}
+	// Their dead letters go into the next checkpoint, which also drops the list of them.
+	s.refusedAny = len(bad) > 0
+	return rejectAll(bad, reject)
+}
+
+// commitNumber is the number by which the sinks know the saved checkpoint's output.
+func (s *sinks) commitNumber() int64 { return cmp.Or(s.lease.Last.Amends, s.lease.Number()) }
+
+// saveRefusals amends the saved checkpoint before the other records are committed. A sink that has done that
+// commit would not refuse these again after a crash, and their dead letters would be lost.
+func (s *sinks) saveRefusals(ctx context.Context, w writer, outbox *output.Outbox, refused []output.Refusal) error {
+	if err := s.mustStopAt(output.BadRecords(w.Stage, refused[:1], outbox.Origins())[0]); err != nil {
+		return err
+	}
+	amended := *s.lease.Last
+	amended.Amends, amended.Sinks = s.commitNumber(), maps.Clone(amended.Sinks)
+	saved := amended.Sinks[w.key]
+	saved.Refused = append(slices.Clone(saved.Refused), s.lease.AddBlob(outbox.NoteRefused(refused)))
+	amended.Sinks[w.key] = saved
+	return s.lease.Save(ctx, &amended)
+}
+
+// mustStopAt returns nil if the job can go on without a record that a sink has refused.
+func (s *sinks) mustStopAt(bad *flow.BadRecord) error {
+	graph, wayOut := s.env.Spec.Graph, "mend the target, or let the job skip bad records or send them to a dead-letter sink"
+	if bad.Stage == graph.DeadLetterSink() {
+		wayOut = "this is a dead letter, so mend the target or point the sink at another"
+	} else if graph.SurvivesBadRecords() {
+		return nil
+	}
+	explained := graph.Explain(bad, s.env.origin)
+	explained.Err = fmt.Errorf("%w; %s", explained.Err, wayOut)
+	return explained
+}
+
+func rejectAll(bad []*flow.BadRecord, reject reject) error {
+	for _, one := range bad {
+		if err := reject(one); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// loadOutboxes reads the output of the saved checkpoint, less the records that are known to be refused.
+func (s *sinks) loadOutboxes(ctx context.Context, in *flow.Instance) (outboxes, error) {
+	loaded := outboxes{}
+	for key, saved := range s.lease.Last.Sinks {
+		if !saved.Settled && !writesTo(in, key) {
+			return nil, s.lease.Blame(fmt.Errorf("it holds unfinished output for %q, a sink which the pipeline no longer has; put the sink back, run the job and stop it cleanly, and then remove it", key))
+		}
+		data, err := s.lease.Read(ctx, saved.Outbox, saved.Blob)
+		if err != nil {
+			return nil, err
+		}
+		if loaded[key], err = output.DecodeOutbox(data); err != nil {
+			return nil, s.lease.Blame(err)
+		}
+		for _, blob := range saved.Refused {
+			list, err := s.lease.Read(ctx, nil, blob)
+			if err == nil {
+				err = s.lease.Blame(loaded[key].RestoreRefused(list))
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return loaded, nil
+}
+
+// writesTo says whether an instance feeds the sink or shuffle that a checkpoint files under a key.
+func writesTo(in *flow.Instance, key string) bool {
+	graph := in.Graph()
+	if i := slices.IndexFunc(graph.Sinks, func(s *flow.Sink) bool { return format.SinkKey(s) == key }); i >= 0 {
+		return in.LeadsTo(graph.Sinks[i].Name)
+	}
+	return graph.ShuffleInto(key) != nil && in.LeadsTo(key)
+}
+
+func (s *sinks) close() {
+	for _, w := range s.all {
+		w.Close(s.env.Spec.Log)
+	}
+}

@@ -1,0 +1,59 @@
+package task
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/sluice/sluice/internal/observe"
+)
+
+// timing follows one checkpoint for the monitor and the tracer.
+type timing struct {
+	// saved stays zero if nothing is saved.
+	began, saved time.Time
+	bytesBefore  int64
+}
+
+func (a *attempt) startTiming() *timing {
+	return &timing{began: time.Now(), bytesBefore: a.lease.Written}
+}
+
+func (a *attempt) report(t *timing, err error) {
+	now, pause := time.Now(), a.paused
+	a.paused = 0
+	c := observe.Checkpoint{Time: now, Task: a.task.name, Bytes: a.lease.Written - t.bytesBefore, Took: observe.In(now.Sub(t.began)), Pause: observe.In(pause)}
+	if !t.saved.IsZero() {
+		c.Number, c.Commit = a.lease.Number(), observe.In(now.Sub(t.saved))
+	}
+	if err == nil {
+		var stateBytes int64
+		for _, segment := range a.lease.Last.State {
+			stateBytes += int64(segment.Size)
+		}
+		a.task.failures.Recover()
+		a.env.Monitor.NoteSaved(c, pause, stateBytes)
+	}
+	// The span is made afterwards, since an idle task's checkpoints turn out to save nothing, and would bury the others.
+	tracer := a.env.Spec.Graph.Tracer
+	if tracer == nil || c.Number == 0 && err == nil {
+		return
+	}
+	if c.Number == 0 {
+		c.Number = a.lease.Number() + 1
+	}
+	_, span := tracer.Start(context.Background(), "checkpoint", trace.WithTimestamp(t.began), trace.WithAttributes(
+		observe.JobKey.String(a.env.Spec.Name), attribute.String("sluice.task", c.Task), attribute.Int64("sluice.checkpoint.number", c.Number),
+		attribute.Int64("sluice.checkpoint.size", c.Bytes), attribute.Float64("sluice.checkpoint.pause", float64(c.Pause)),
+	))
+	if !t.saved.IsZero() {
+		span.AddEvent("saved", trace.WithTimestamp(t.saved))
+	}
+	if err != nil {
+		span.SetStatus(codes.Error, observe.Redact(err.Error()))
+	}
+	span.End(trace.WithTimestamp(now))
+}
