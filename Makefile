@@ -1,7 +1,7 @@
 # PACKAGES and RUN narrow the tests, and FLAGS goes to go test:
 #   make integration PACKAGES=./rocketmq/... RUN=TestBehaviour FLAGS=-v
 PACKAGES ?= ./...
-RUN ?= .
+RUN ?=
 FLAGS ?=
 TIMEOUT ?= 45m
 GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),$(shell go env GOPATH)/bin/golangci-lint)
@@ -11,7 +11,7 @@ MODULES = $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testda
 # $(call need,PROGRAM,WHAT TO INSTALL)
 need = command -v $(1) >/dev/null || { echo "$(1) is missing: install $(2)" >&2; exit 1; }
 
-.PHONY: test lint record integration chaos fuzz bench dist
+.PHONY: test lint record integration nightly chaos fuzz bench dist
 
 test:
 	go test -run '$(value RUN)' $(value FLAGS) $(PACKAGES)
@@ -28,7 +28,18 @@ lint:
 record:
 	RECORD=1 go test -count 1 -run AsPromised ./internal/testing/release ./internal/observe ./internal/cli ./pipelines/status
 
-# The namespace has no network, so everything is fetched first. Packages take turns, since each starts its own servers.
+# The integration tests are those in files with that tag, and all of a package in which the tag swaps a fake for the real server.
+tagged = $(shell grep -rl --include='*_test.go' '^//go:build $(1)' .)
+INTEGRATION_FILES = $(call tagged,integration) $(addsuffix *_test.go,$(dir $(call tagged,!integration)))
+INTEGRATION_TESTS = ^($(shell grep -ho '^func Test\w*' $(INTEGRATION_FILES) | cut -c6- | sort -u | paste -sd'|'))$$
+# Packages start in the order given, so the longest come first.
+LONGEST = ./cmd/sluice ./internal/cli ./internal/testing/interop
+# Tests mostly wait, so more packages run at once than there are cores.
+AT_ONCE ?= 2
+SHORT ?= -short
+
+# Each package gets a network namespace of its own. That has no network, so everything is fetched first.
+integration: PACKAGES = $(LONGEST) $(sort $(dir $(call tagged,integration)))
 integration:
 	@$(call need,java,a JDK 17 or later (Debian: default-jdk-headless))
 	@$(call need,javac,a JDK 17 or later (Debian: default-jdk-headless))
@@ -38,8 +49,9 @@ integration:
 	@$(call need,promtool,promtool (Debian: prometheus))
 	@for module in $(MODULES); do (cd $$module && go list -deps -test -tags integration ./... >/dev/null) || exit 1; done
 	@go mod graph >/dev/null # go install reads the go.mod of modules that no build needs
-	go run ./internal/testing/lab/cmd/lab fetch
-	GOPROXY=off internal/testing/lab/isolate go test -tags integration -p 1 -count 1 -timeout $(TIMEOUT) -run '$(value RUN)' $(value FLAGS) $(PACKAGES) $(TEST_ARGS)
+	@go run ./internal/testing/lab/cmd/lab fetch
+	@GOPROXY=off go test -tags integration -exec $(CURDIR)/internal/testing/lab/isolate -p $(AT_ONCE) -parallel 2 -toolexec nice -count 1 -timeout $(TIMEOUT) \
+	  $(SHORT) -run '$(or $(value RUN),$(INTEGRATION_TESTS))' $(value FLAGS) $(PACKAGES) $(TEST_ARGS)
 
 # Starts rounds of faults until DURATION is up, with seeds that count up from SEED: make chaos DURATION=1h SEED=1234
 DURATION ?= 10m
@@ -52,7 +64,7 @@ chaos:
 FUZZTIME ?= 2m
 fuzz:
 	@for package in $$(go list $(PACKAGES)); do \
-	  for name in $$(go test -list '$(value RUN)' $$package | grep ^Fuzz); do \
+	  for name in $$(go test -list '$(or $(value RUN),.)' $$package | grep ^Fuzz); do \
 	    go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(value FLAGS) $$package || exit 1; \
 	  done; \
 	done

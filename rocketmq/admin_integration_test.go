@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/testing/lab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 )
 
@@ -15,7 +16,7 @@ func (s *site) testCreateGroupAgain(t *testing.T) {
 	q, _ := s.fresh(t, 1)
 	barred := fmt.Sprint("barred-", names.Add(1))
 	s.mqadmin(t, "updateSubGroup", "-c", lab.ClusterName, "-g", barred, "-s", "false")
-	check(t, s.client.CreateGroup(testContext(t), barred))
+	testkit.Must(t, s.client.CreateGroup(testContext(t), barred))
 	_, err := s.client.Scan(testContext(t), barred, q, 0, func(*rocketmq.Message) bool { return true })
 	wantError(t, err, rocketmq.ErrDenied, "subscription group no permission")
 }

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sluice/sluice/internal/testing/lab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
@@ -83,22 +84,22 @@ func TestStartErrorsSayWhatToCheck(t *testing.T) {
 func useEveryRequest(t *testing.T, client *rocketmq.Client, topic, group string) {
 	t.Helper()
 	ctx := testContext(t)
-	check(t, client.CreateTopic(ctx, topic, 2))
-	check(t, client.CreateTopic(ctx, topic, 1))
-	check(t, client.CreateGroup(ctx, group))
+	testkit.Must(t, client.CreateTopic(ctx, topic, 2))
+	testkit.Must(t, client.CreateTopic(ctx, topic, 1))
+	testkit.Must(t, client.CreateGroup(ctx, group))
 	queues, err := client.Queues(ctx, topic)
-	check(t, err)
+	testkit.Must(t, err)
 	equal(t, "queues", len(queues), 2)
 	runPullJob(t, client, queues[1], group)
 
 	backlog, err := client.RetryBacklog(ctx, group)
-	check(t, err)
+	testkit.Must(t, err)
 	equal(t, "retry backlog", backlog, 0)
-	check(t, client.DeleteGroup(ctx, group))
+	testkit.Must(t, client.DeleteGroup(ctx, group))
 	_, found, err := client.GroupOffset(ctx, group, queues[1])
-	check(t, err)
+	testkit.Must(t, err)
 	equal(t, "offset of a deleted group", found, false)
-	check(t, client.DeleteTopic(ctx, topic))
+	testkit.Must(t, client.DeleteTopic(ctx, topic))
 	_, err = client.Queues(ctx, topic)
 	wantError(t, err, rocketmq.ErrTopicNotFound)
 }
@@ -110,25 +111,25 @@ func runPullJob(t *testing.T, client *rocketmq.Client, q rocketmq.Queue, group s
 	consumer := consume(t, client, rocketmq.PullConfig{Group: group, Topics: map[string]rocketmq.Filter{q.Topic: {}}})
 	for _, some := range [][]rocketmq.Outgoing{outgoing(q.Topic, 0, 1), outgoing(q.Topic, 1, 199)} {
 		_, err := producer.SendTo(ctx, q, some...)
-		check(t, err)
+		testkit.Must(t, err)
 	}
-	check(t, client.AwaitIndex(ctx, q))
+	testkit.Must(t, client.AwaitIndex(ctx, q))
 	wantNumbered(t, consumer, q, 0, 200)
 	held, err := client.Range(ctx, q)
-	check(t, err)
+	testkit.Must(t, err)
 	equal(t, "range", held, rocketmq.Range{Max: 200})
 	for at, want := range map[time.Duration]int64{-time.Hour: 0, time.Hour: 200} {
 		offset, err := client.OffsetAt(ctx, q, time.Now().Add(at))
-		check(t, err)
+		testkit.Must(t, err)
 		equal(t, "offset by time", offset, want)
 	}
 	committed := func() string { return fmt.Sprint(consumer.Committed(ctx, q)) }
 	equal(t, "before a commit", committed(), "0 false <nil>")
 	for _, offset := range []int64{0, 150} {
-		check(t, consumer.Commit(ctx, map[rocketmq.Queue]int64{q: offset}))
+		testkit.Must(t, consumer.Commit(ctx, map[rocketmq.Queue]int64{q: offset}))
 		equal(t, "after a commit", committed(), fmt.Sprint(offset, " true <nil>"))
 	}
-	check(t, consumer.Close())
+	testkit.Must(t, consumer.Close())
 }
 
 func TestACL(t *testing.T) {
@@ -146,7 +147,7 @@ func TestACL(t *testing.T) {
 	client := w.newClient(config)
 	_, err = client.NewPullConsumer(w.ctx, pullConfig(rocketmq.Filter{}))
 	wantError(t, err, rocketmq.ErrDenied, `"alice"`, "check the secret key")
-	check(t, client.Close())
+	testkit.Must(t, client.Close())
 	config.Logger.Info("failed", "error", err, "keys", keys, "text", fmt.Sprintf("%v %+v %#v", config, config, config))
 	if strings.Contains(output.String(), "-secret") {
 		t.Fatal("a secret is in the log: " + output.String())
@@ -166,9 +167,9 @@ func TestDenialUnderTheGeneralCode(t *testing.T) {
 func TestTLS(t *testing.T) {
 	t.Parallel()
 	certificates, err := lab.NewCertificates()
-	check(t, err)
+	testkit.Must(t, err)
 	strangers, err := lab.NewCertificates()
-	check(t, err)
+	testkit.Must(t, err)
 	server := certificates.ServerTLS()
 	server.ClientAuth = tls.RequireAndVerifyClientCert
 	w := newWorld(t, 1, rocketmqtest.Config{TLS: server}, rocketmq.Config{TLS: certificates.ClientTLS()})
@@ -211,16 +212,16 @@ func TestNamespace(t *testing.T) {
 	w := plainWorld(t, 1)
 	for namespace, count := range map[string]int64{"east": 30, "west": 50} {
 		client := w.newClient(rocketmq.Config{Namespace: namespace})
-		check(t, client.CreateTopic(w.ctx, topic, 1))
+		testkit.Must(t, client.CreateTopic(w.ctx, topic, 1))
 		producer := newProducer(t, client, rocketmq.ProducerConfig{})
 		_, err := producer.Send(w.ctx, outgoing(topic, 0, int(count))...)
-		check(t, err)
+		testkit.Must(t, err)
 		consumer := consume(t, client, pullConfig(rocketmq.Filter{}))
 		wantNumbered(t, consumer, queue0, 0, count)
-		check(t, consumer.Commit(w.ctx, map[rocketmq.Queue]int64{queue0: count}))
+		testkit.Must(t, consumer.Commit(w.ctx, map[rocketmq.Queue]int64{queue0: count}))
 		_, err = producer.Send(w.ctx, outgoing(namespace+"%"+topic, int(count), 5)...)
-		check(t, err)
-		check(t, client.Close())
+		testkit.Must(t, err)
+		testkit.Must(t, client.Close())
 
 		offset, _ := w.broker.GroupOffset(namespace+"%"+group, namespace+"%"+topic, 0)
 		equal(t, "the broker's offset", offset, count)
@@ -244,7 +245,7 @@ func TestSameIdentity(t *testing.T) {
 	twin := w.newClient(rocketmq.Config{ClientID: "worker"})
 	_, err := twin.NewPullConsumer(w.ctx, pullConfig(rocketmq.Filter{}))
 	wantError(t, err, rocketmq.ErrInvalid, `client id "worker"`)
-	check(t, first.Close())
+	testkit.Must(t, first.Close())
 	consume(t, twin, pullConfig(rocketmq.Filter{}))
 }
 
@@ -261,9 +262,9 @@ func TestRetryBacklog(t *testing.T) {
 	}
 	w.broker.SetGroupOffset("ns%billing", "%RETRY%ns%billing", 0, 4)
 	_, err := w.client.Queues(w.ctx, topic)
-	check(t, err)
+	testkit.Must(t, err)
 	backlog, err := w.client.RetryBacklog(w.ctx, group)
-	check(t, err)
+	testkit.Must(t, err)
 	equal(t, "backlog", backlog, 3206)
 }
 
@@ -276,16 +277,16 @@ func TestLeaks(t *testing.T) {
 		client := w.newClient(rocketmq.Config{})
 		if i%2 == 0 {
 			_, err := consume(t, client, pullConfig(rocketmq.Filter{})).Poll(w.ctx)
-			check(t, err)
+			testkit.Must(t, err)
 		} else {
 			_, err := client.NewPullConsumer(w.ctx, rocketmq.PullConfig{Group: group, Topics: map[string]rocketmq.Filter{"missing": {}}})
 			wantError(t, err, rocketmq.ErrTopicNotFound)
 		}
-		check(t, client.Close())
+		testkit.Must(t, client.Close())
 		_, err := client.Queues(w.ctx, topic)
 		wantError(t, err, rocketmq.ErrClosed)
 	}
-	eventually(t, "the sockets are closed", func() bool { return openFiles() <= files })
+	testkit.Await(t, "the sockets are closed", func() bool { return openFiles() <= files })
 	goleak.VerifyNone(t, goroutines)
 }
 

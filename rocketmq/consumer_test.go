@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
@@ -29,7 +30,7 @@ func TestPollReadsEveryTopicAndBrokerInOrder(t *testing.T) {
 	next := map[rocketmq.Queue]int64{}
 	for total := 0; total < 8*each; {
 		batch, err := consumer.Poll(w.ctx)
-		check(t, err)
+		testkit.Must(t, err)
 		if n := len(batch.Messages); n == 0 || n > 1100 {
 			t.Fatalf("a batch of %d messages", n)
 		}
@@ -52,11 +53,11 @@ func TestPollTakesQueuesInTurn(t *testing.T) {
 		w.broker.Append(topic, id, numbered(0, 4000)...)
 	}
 	consumer := w.consumeAll()
-	eventually(t, "all is fetched", func() bool { _, pulling := consumer.Prefetched(); return !pulling })
+	testkit.Await(t, "all is fetched", func() bool { _, pulling := consumer.Prefetched(); return !pulling })
 	turns := map[int]int{}
 	for range 6 {
 		batch, err := consumer.Poll(w.ctx)
-		check(t, err)
+		testkit.Must(t, err)
 		turns[batch.Queue.ID]++
 	}
 	equal(t, "turns", fmt.Sprint(turns), "map[0:2 1:2 2:2]")
@@ -104,7 +105,7 @@ func TestSeek(t *testing.T) {
 		{rocketmq.AtTime(time.Time{}), 20},
 		{rocketmq.AtTime(start.Add(time.Hour)), 500},
 	} {
-		check(t, consumer.Seek(w.ctx, queue0, c.to))
+		testkit.Must(t, consumer.Seek(w.ctx, queue0, c.to))
 		equal(t, "position", consumer.Status(queue0).Next, c.want)
 		wantNumbered(t, consumer, queue0, c.want, 500)
 	}
@@ -116,16 +117,16 @@ func TestPauseAndResume(t *testing.T) {
 	queue1 := rocketmq.Queue{Topic: topic, Broker: "broker-a", ID: 1}
 	w.broker.Append(topic, 0, numbered(0, 100)...)
 	consumer := w.consumeAll()
-	eventually(t, "queue 0 is fetched", func() bool { return consumer.Status(queue0).End == 100 })
+	testkit.Await(t, "queue 0 is fetched", func() bool { return consumer.Status(queue0).End == 100 })
 	consumer.Pause(queue0)
 	for i := range 3 {
 		w.broker.Append(topic, 1, numbered(i, 1)...)
 		batch, err := consumer.Poll(w.ctx)
-		check(t, err)
+		testkit.Must(t, err)
 		equal(t, "queue", batch.Queue, queue1)
 	}
 	lag, err := consumer.Lag(w.ctx)
-	check(t, err)
+	testkit.Must(t, err)
 	equal(t, "lag", maps.Equal(lag, map[rocketmq.Queue]int64{queue0: 100, queue1: 0}), true)
 	consumer.Resume(queue0)
 	wantNumbered(t, consumer, queue0, 0, 100)
@@ -145,7 +146,7 @@ func TestSilentQueueIsConfirmedDrainedAndThenWakes(t *testing.T) {
 	consumer := w.consumeAll()
 	for range 2 {
 		batch, err := consumer.PollQueue(w.ctx, queue0)
-		check(t, err)
+		testkit.Must(t, err)
 		if len(batch.Messages) > 0 || !batch.Drained.After(last) || batch.Drained.After(time.Now()) {
 			t.Fatalf("got %+v, want an empty batch drained after %v", batch, last)
 		}
@@ -170,7 +171,7 @@ func TestBacklogIsNeverCalledDrained(t *testing.T) {
 	consumer := w.consumeAll()
 	for next := int64(0); next < 5000; {
 		batch, err := consumer.PollQueue(w.ctx, queue0)
-		check(t, err)
+		testkit.Must(t, err)
 		next = batch.Next
 		equal(t, fmt.Sprint("drained at ", next), !batch.Drained.IsZero(), next == 5000)
 	}
@@ -183,10 +184,10 @@ func TestCommitIsWhereTheGroupResumes(t *testing.T) {
 	consumer := w.consumeAll()
 	wantNumbered(t, consumer, queue0, 0, 100)
 	_, found, err := consumer.Committed(w.ctx, queue0)
-	check(t, err)
+	testkit.Must(t, err)
 	equal(t, "found before a commit", found, false)
-	check(t, consumer.Commit(w.ctx, map[rocketmq.Queue]int64{queue0: 60}))
-	check(t, consumer.Close())
+	testkit.Must(t, consumer.Commit(w.ctx, map[rocketmq.Queue]int64{queue0: 60}))
+	testkit.Must(t, consumer.Close())
 	wantNumbered(t, w.consumeAll(), queue0, 60, 100)
 }
 
@@ -213,7 +214,7 @@ func TestOffsetOutOfRange(t *testing.T) {
 		w.broker.Append(topic, 0, numbered(0, 100)...)
 		w.broker.Trim(topic, 0, 40)
 		consumer := w.idleConsumer()
-		check(t, consumer.AssignAt(w.ctx, queue0, rocketmq.AtOffset(offset)))
+		testkit.Must(t, consumer.AssignAt(w.ctx, queue0, rocketmq.AtOffset(offset)))
 		for range 2 {
 			_, err := consumer.Poll(w.ctx)
 			wantError(t, err, nil, "topic orders", "queue 0", fmt.Sprint("offset ", offset), "40 to 100")
@@ -221,7 +222,7 @@ func TestOffsetOutOfRange(t *testing.T) {
 			equal(t, "error", *got, rocketmq.OffsetError{Queue: queue0, Offset: offset, Range: rocketmq.Range{Min: 40, Max: 100}})
 			equal(t, "status", consumer.Status(queue0).Err, err)
 		}
-		check(t, consumer.Seek(w.ctx, queue0, rocketmq.Earliest()))
+		testkit.Must(t, consumer.Seek(w.ctx, queue0, rocketmq.Earliest()))
 		wantNumbered(t, consumer, queue0, 40, 100)
 		equal(t, "status", consumer.Status(queue0), rocketmq.QueueStatus{Next: 100, End: 100})
 	}
@@ -241,7 +242,7 @@ func TestOffsetJustBeyondTheEndMayComeTrue(t *testing.T) {
 		}
 		return none
 	})
-	check(t, consumer.AssignAt(w.ctx, queue0, rocketmq.AtOffset(12)))
+	testkit.Must(t, consumer.AssignAt(w.ctx, queue0, rocketmq.AtOffset(12)))
 	wantNumbered(t, consumer, queue0, 12, 20)
 }
 
@@ -263,7 +264,7 @@ func TestOffsetResetIsReportedAndNotFollowed(t *testing.T) {
 	// With no pull to collect the reset, the broker would ignore the commit.
 	consumer.Unassign(queue0)
 	w.broker.ResetOffset(group, topic, 0, 6)
-	check(t, consumer.Commit(w.ctx, map[rocketmq.Queue]int64{queue0: 200}))
+	testkit.Must(t, consumer.Commit(w.ctx, map[rocketmq.Queue]int64{queue0: 200}))
 	offset, _ := w.broker.GroupOffset(group, topic, 0)
 	equal(t, "the broker's offset", offset, 200)
 	equal(t, "reset", await(t, resets), "topic orders, broker broker-a, queue 0 to 6")
@@ -311,10 +312,10 @@ func TestMembership(t *testing.T) {
 	first, second := w.consumeAll(), w.idleConsumer()
 	isMember := func() bool { return slices.Equal(w.broker.Members(group), []string{"worker-1"}) }
 	equal(t, "a member at once", isMember(), true)
-	check(t, w.broker.Restart())
-	eventually(t, "it joins again", isMember)
-	check(t, first.Close())
+	testkit.Must(t, w.broker.Restart())
+	testkit.Await(t, "it joins again", isMember)
+	testkit.Must(t, first.Close())
 	equal(t, "a member while one consumer is open", isMember(), true)
-	check(t, second.Close())
+	testkit.Must(t, second.Close())
 	equal(t, "members after closing", len(w.broker.Members(group)), 0)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
@@ -38,7 +39,7 @@ func zlibOf(t *testing.T, body []byte) []byte {
 	var compressed bytes.Buffer
 	writer := zlib.NewWriter(&compressed)
 	_, err := writer.Write(body)
-	check(t, errors.Join(err, writer.Close()))
+	testkit.Must(t, errors.Join(err, writer.Close()))
 	return compressed.Bytes()
 }
 
@@ -65,7 +66,7 @@ func TestBadMessageStopsItsQueueAfterTheGoodOnes(t *testing.T) {
 				failure, _ := errors.AsType[*rocketmq.MessageError](err)
 				equal(t, "offset", failure.Offset, 70)
 			}
-			check(t, consumer.Seek(w.ctx, queue0, rocketmq.AtOffset(71)))
+			testkit.Must(t, consumer.Seek(w.ctx, queue0, rocketmq.AtOffset(71)))
 			wantNumbered(t, consumer, queue0, 71, 141)
 		})
 	}
@@ -79,7 +80,7 @@ func TestHighlyCompressedReplyIsSplit(t *testing.T) {
 	consumer := w.consumeAll()
 	for _, want := range []string{"3 3 false", "3 6 false", "1 7 true"} {
 		batch, err := consumer.Poll(w.ctx)
-		check(t, err)
+		testkit.Must(t, err)
 		equal(t, "messages, next and drained", fmt.Sprint(len(batch.Messages), batch.Next, !batch.Drained.IsZero()), want)
 		batch.Release()
 	}
@@ -93,7 +94,7 @@ func TestTagHash(t *testing.T) {
 	equal(t, "messages", len(readTo(t, consumer, queue0, 100)), 0)
 	w.broker.Append(topic, 0, rocketmqtest.Message{Body: []byte("x"), Tag: "BB"}, rocketmqtest.Message{Body: []byte("x"), Tag: "Aa"})
 	batch, err := consumer.Poll(w.ctx)
-	check(t, err)
+	testkit.Must(t, err)
 	equal(t, "first offset", batch.Messages[0].Offset, 101)
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
@@ -62,7 +63,7 @@ func TestSilentStall(t *testing.T) {
 			w.broker.Append(topic, 0, numbered(0, 1000)...)
 			consumer := w.idleConsumer()
 			pulls := w.spoil(rocketmqtest.Pull, c.count, c.fault)
-			check(t, consumer.Assign(w.ctx, queue0))
+			testkit.Must(t, consumer.Assign(w.ctx, queue0))
 			wantNumbered(t, consumer, queue0, 0, 1000)
 			equal(t, "every spoilt pull was repeated", pulls.Load() >= c.count+1000/32, true)
 		})
@@ -85,10 +86,10 @@ func TestLastingErrorShowsInStatus(t *testing.T) {
 	})
 	consumer := w.consumeAll()
 	wantNumbered(t, consumer, queue0, 0, 100)
-	eventually(t, "the error shows", func() bool { return consumer.Status(queue1).Err != nil })
+	testkit.Await(t, "the error shows", func() bool { return consumer.Status(queue1).Err != nil })
 	first, seen := consumer.Status(queue1), failures.Load()
 	wantError(t, first.Err, rocketmq.ErrDenied, "queue 1", "forbidden")
-	eventually(t, "it has tried again", func() bool { return failures.Load() > seen+2 })
+	testkit.Await(t, "it has tried again", func() bool { return failures.Load() > seen+2 })
 	equal(t, "since", consumer.Status(queue1).Since, first.Since)
 	mend()
 	wantNumbered(t, consumer, queue1, 0, 100)
@@ -102,9 +103,9 @@ func TestTheEndMovesOnWhileThePrefetchIsFull(t *testing.T) {
 	config := pullConfig(rocketmq.Filter{})
 	config.PrefetchBytes = 1
 	consumer := consume(t, w.client, config)
-	eventually(t, "the first pull is back", func() bool { return consumer.Status(queue0).End == 100 })
+	testkit.Await(t, "the first pull is back", func() bool { return consumer.Status(queue0).End == 100 })
 	w.broker.Append(topic, 0, numbered(100, 50)...)
-	eventually(t, "the new end shows", func() bool { return consumer.Status(queue0).End == 150 })
+	testkit.Await(t, "the new end shows", func() bool { return consumer.Status(queue0).End == 150 })
 	wantNumbered(t, consumer, queue0, 0, 150)
 }
 
@@ -114,8 +115,8 @@ func TestFailover(t *testing.T) {
 	consumer, producer := w.consumeAll(), newProducer(t, w.client, rocketmq.ProducerConfig{})
 	for round := range 4 {
 		_, err := producer.Send(w.ctx, outgoing(topic, round*500, 500)...)
-		check(t, err)
-		check(t, w.broker.Failover())
+		testkit.Must(t, err)
+		testkit.Must(t, w.broker.Failover())
 	}
 	wantNumbered(t, consumer, queue0, 0, 2000)
 }
@@ -126,8 +127,8 @@ func TestOutageIsNotAMissingTopic(t *testing.T) {
 	w.broker.Append(topic, 0, numbered(0, 100)...)
 	consumer := w.idleConsumer()
 	w.broker.Stop()
-	check(t, consumer.AssignAt(w.ctx, queue0, rocketmq.AtOffset(30)))
-	eventually(t, "the outage shows", func() bool { return consumer.Status(queue0).Err != nil })
+	testkit.Must(t, consumer.AssignAt(w.ctx, queue0, rocketmq.AtOffset(30)))
+	testkit.Await(t, "the outage shows", func() bool { return consumer.Status(queue0).Err != nil })
 	_, err := w.client.Range(w.ctx, queue0)
 	for _, err := range []error{err, consumer.Status(queue0).Err} {
 		if err == nil || errors.Is(err, rocketmq.ErrTopicNotFound) {
@@ -136,7 +137,7 @@ func TestOutageIsNotAMissingTopic(t *testing.T) {
 	}
 	// The broker's last address serves while no name server does.
 	w.cluster.StopNameServer(0)
-	check(t, w.broker.Restart())
+	testkit.Must(t, w.broker.Restart())
 	wantNumbered(t, consumer, queue0, 30, 100)
 }
 
@@ -166,7 +167,7 @@ func TestAnyNameServerWillDo(t *testing.T) {
 		return map[string]rocketmqtest.Fault{"namesrv-1": rocketmqtest.Drop(), "namesrv-2": rocketmqtest.Fail(17, "just started")}[r.Server]
 	})
 	queues, err := w.client.Queues(w.ctx, topic)
-	check(t, err)
+	testkit.Must(t, err)
 	equal(t, "queues", len(queues), 2)
 }
 
@@ -174,9 +175,9 @@ func TestRoutesAreRefreshed(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 1, rocketmqtest.Config{}, rocketmq.Config{RouteRefresh: 10 * time.Millisecond})
 	producer := newProducer(t, w.client, rocketmq.ProducerConfig{})
-	eventually(t, "the new queue is used", func() bool {
+	testkit.Await(t, "the new queue is used", func() bool {
 		receipts, err := producer.Send(w.ctx, outgoing(topic, 0, 1)...)
-		check(t, err)
+		testkit.Must(t, err)
 		w.cluster.CreateTopic(topic, 2)
 		return receipts[0].Queue.ID == 1
 	})

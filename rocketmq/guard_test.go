@@ -22,7 +22,7 @@ func (w *world) stranger(id string) *rocketmq.PullConsumer {
 	config := pullConfig(rocketmq.Filter{})
 	config.Guard = rocketmq.GuardOff
 	consumer, err := w.newClient(rocketmq.Config{ClientID: id}).NewPullConsumer(w.ctx, config)
-	check(w.T, err)
+	testkit.Must(w.T, err)
 	return consumer
 }
 
@@ -39,33 +39,33 @@ func TestTheGuardRefusesTheNewcomer(t *testing.T) {
 	t.Parallel()
 	w := plainWorld(t, 1)
 	pop, err := w.newClient(rocketmq.Config{}).GuardPop(w.ctx, topic, group)
-	check(t, err)
+	testkit.Must(t, err)
 	second, err := w.newClient(rocketmq.Config{}).GuardPop(w.ctx, topic, group)
-	check(t, err)
+	testkit.Must(t, err)
 	_, err = w.client.NewPullConsumer(w.ctx, pullConfig(rocketmq.Filter{}))
 	wantMix(t, err, "push or simple", "claim", "60 s")
 	_, err = w.client.NewPullConsumer(w.ctx, pullConfig(rocketmq.Filter{}))
 	wantMix(t, err, "claim") // the refusal has not freed the other side's claim
-	check(t, errors.Join(pop.Close(), second.Close()))
+	testkit.Must(t, errors.Join(pop.Close(), second.Close()))
 
 	pull := w.idleConsumer()
 	_, err = w.newClient(rocketmq.Config{}).GuardPop(w.ctx, topic, group)
 	wantMix(t, err, "@sluice-pull-", "broker-a")
-	check(t, errors.Join(pull.Intrusion(), w.client.Close()))
+	testkit.Must(t, errors.Join(pull.Intrusion(), w.client.Close()))
 
 	sdk := w.stranger(sdkID)
 	_, err = w.newClient(rocketmq.Config{}).NewPullConsumer(w.ctx, pullConfig(rocketmq.Filter{}))
 	wantMix(t, err, sdkID, "2 minutes")
-	check(t, sdk.Close())
+	testkit.Must(t, sdk.Close())
 
 	lite := w.stranger("10.0.0.7@12#34@STREAM")
 	_, err = w.newClient(rocketmq.Config{}).GuardPop(w.ctx, topic, group)
 	wantMix(t, err, "@STREAM", "lite pull")
-	check(t, lite.Close())
+	testkit.Must(t, lite.Close())
 
 	pop, err = w.newClient(rocketmq.Config{}).GuardPop(w.ctx, topic, group)
-	check(t, err)
-	check(t, pop.Close())
+	testkit.Must(t, err)
+	testkit.Must(t, pop.Close())
 }
 
 func TestOfTwoKindsThatStartTogetherExactlyOneRuns(t *testing.T) {
@@ -82,13 +82,13 @@ func TestOfTwoKindsThatStartTogetherExactlyOneRuns(t *testing.T) {
 		both.Wait()
 		if pullErr == nil {
 			wantMix(t, popErr)
-			check(t, pull.Close())
+			testkit.Must(t, pull.Close())
 		} else {
 			wantMix(t, pullErr)
-			check(t, popErr)
-			check(t, pop.Close())
+			testkit.Must(t, popErr)
+			testkit.Must(t, pop.Close())
 		}
-		check(t, client.Close())
+		testkit.Must(t, client.Close())
 	}
 }
 
@@ -98,16 +98,16 @@ func TestAnIntruderStopsCommitsWhileItIsThere(t *testing.T) {
 	w.client.SetGuardInterval(5 * time.Millisecond)
 	consumer := w.consumeAll()
 	intruder := w.stranger(sdkID)
-	eventually(t, "the intruder is seen", func() bool { return consumer.Intrusion() != nil })
+	testkit.Await(t, "the intruder is seen", func() bool { return consumer.Intrusion() != nil })
 	w.broker.Append(topic, 0, numbered(0, 3)...)
 	wantNumbered(t, consumer, queue0, 0, 3)
 	wantMix(t, consumer.Commit(w.ctx, map[rocketmq.Queue]int64{queue0: 3}), sdkID)
 	_, written := w.broker.GroupOffset(group, topic, 0)
 	equal(t, "written", written, false)
 
-	check(t, intruder.Close())
-	eventually(t, "the intruder is gone", func() bool { return consumer.Intrusion() == nil })
-	check(t, consumer.Commit(w.ctx, map[rocketmq.Queue]int64{queue0: 3}))
+	testkit.Must(t, intruder.Close())
+	testkit.Await(t, "the intruder is gone", func() bool { return consumer.Intrusion() == nil })
+	testkit.Must(t, consumer.Commit(w.ctx, map[rocketmq.Queue]int64{queue0: 3}))
 }
 
 func TestGuardStopEndsAWaitingPoll(t *testing.T) {
@@ -147,11 +147,11 @@ func TestTheGuardSaysOnceWhatItCannotSee(t *testing.T) {
 		return rocketmqtest.Fault{}
 	})
 	consumer := w.idleConsumer()
-	eventually(t, "the guard has looked often", func() bool { return looks.Load() > 10 })
+	testkit.Await(t, "the guard has looked often", func() bool { return looks.Load() > 10 })
 	equal(t, "warnings", strings.Count(log.String(), "the guard cannot check"), 1)
 	equal(t, "reasons", strings.Count(log.String(), "no right"), 1)
 	w.stranger(sdkID)
-	eventually(t, "the bare list shows the intruder", func() bool { return consumer.Intrusion() != nil })
+	testkit.Await(t, "the bare list shows the intruder", func() bool { return consumer.Intrusion() != nil })
 }
 
 func TestAnOutageChangesNoVerdict(t *testing.T) {
@@ -167,7 +167,7 @@ func TestAnOutageChangesNoVerdict(t *testing.T) {
 		return rocketmqtest.Fault{}
 	})
 	w.stranger(sdkID)
-	eventually(t, "the intruder is seen", func() bool { return consumer.Intrusion() != nil })
+	testkit.Await(t, "the intruder is seen", func() bool { return consumer.Intrusion() != nil })
 	var failed atomic.Int64
 	w.cluster.Intercept(func(r rocketmqtest.Request) rocketmqtest.Fault {
 		if r.Server != "broker-a" {
@@ -176,7 +176,7 @@ func TestAnOutageChangesNoVerdict(t *testing.T) {
 		failed.Add(1)
 		return rocketmqtest.Fail(remoting.SystemBusy, "busy")
 	})
-	eventually(t, "several checks have failed", func() bool { return failed.Load() > 10 })
+	testkit.Await(t, "several checks have failed", func() bool { return failed.Load() > 10 })
 	wantMix(t, consumer.Intrusion(), sdkID)
 }
 

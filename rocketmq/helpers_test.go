@@ -38,9 +38,7 @@ type world struct {
 
 func newWorld(t *testing.T, queues int, servers rocketmqtest.Config, config rocketmq.Config) *world {
 	t.Helper()
-	cluster, err := rocketmqtest.Start(servers)
-	check(t, err)
-	t.Cleanup(func() { cluster.Close() })
+	cluster := testkit.Open(t, rocketmqtest.Start, servers)
 	cluster.CreateTopic(topic, queues)
 	w := &world{T: t, ctx: testContext(t), cluster: cluster, broker: cluster.Broker("broker-a")}
 	w.client = w.newClient(config)
@@ -70,9 +68,7 @@ func (w *world) newClient(config rocketmq.Config) *rocketmq.Client {
 
 func connect(t *testing.T, config rocketmq.Config) *rocketmq.Client {
 	t.Helper()
-	client, err := rocketmq.NewClient(config)
-	check(t, err)
-	t.Cleanup(func() { client.Close() })
+	client := testkit.Open(t, rocketmq.NewClient, config)
 	return client
 }
 
@@ -85,11 +81,11 @@ func consume(t *testing.T, client *rocketmq.Client, config rocketmq.PullConfig) 
 	t.Helper()
 	ctx := testContext(t)
 	consumer, err := client.NewPullConsumer(ctx, config)
-	check(t, err)
+	testkit.Must(t, err)
 	for name := range config.Topics {
 		queues, err := client.Queues(ctx, name)
-		check(t, err)
-		check(t, consumer.Assign(ctx, queues...))
+		testkit.Must(t, err)
+		testkit.Must(t, consumer.Assign(ctx, queues...))
 	}
 	return consumer
 }
@@ -102,14 +98,14 @@ func (w *world) consumeAll() *rocketmq.PullConsumer {
 func (w *world) idleConsumer() *rocketmq.PullConsumer {
 	w.Helper()
 	consumer, err := w.client.NewPullConsumer(w.ctx, pullConfig(rocketmq.Filter{}))
-	check(w.T, err)
+	testkit.Must(w.T, err)
 	return consumer
 }
 
 func newProducer(t *testing.T, client *rocketmq.Client, config rocketmq.ProducerConfig) *rocketmq.Producer {
 	t.Helper()
 	producer, err := client.NewProducer(config)
-	check(t, err)
+	testkit.Must(t, err)
 	return producer
 }
 
@@ -168,13 +164,6 @@ func wantNumbered(t *testing.T, consumer *rocketmq.PullConsumer, q rocketmq.Queu
 	equal(t, "number of messages", int64(len(messages)), end-first)
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {
@@ -191,19 +180,6 @@ func wantError(t *testing.T, err, kind error, phrases ...string) {
 	for _, phrase := range phrases {
 		if !strings.Contains(err.Error(), phrase) {
 			t.Fatalf("the error %q does not say %q", err, phrase)
-		}
-	}
-}
-
-func eventually(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	ticker, ctx := time.NewTicker(5*time.Millisecond), testContext(t)
-	defer ticker.Stop()
-	for !condition() {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			t.Fatal("timed out waiting until " + what)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
@@ -12,7 +13,7 @@ import (
 func TestAwaitIndexWaitsForABrokersFirstSample(t *testing.T) {
 	w := plainWorld(t, 1)
 	queues, err := w.client.Queues(t.Context(), "orders")
-	check(t, err)
+	testkit.Must(t, err)
 	var asked atomic.Int64
 	w.cluster.Intercept(func(request rocketmqtest.Request) rocketmqtest.Fault {
 		if request.Code != remoting.GetBrokerRuntime || asked.Add(1) > 8 {
@@ -20,7 +21,7 @@ func TestAwaitIndexWaitsForABrokersFirstSample(t *testing.T) {
 		}
 		return rocketmqtest.Fail(remoting.SystemError, "java.util.NoSuchElementException, java.base/java.util.LinkedList.getLast(LinkedList.java:261)")
 	})
-	check(t, w.client.AwaitIndex(t.Context(), queues[0]))
+	testkit.Must(t, w.client.AwaitIndex(t.Context(), queues[0]))
 	equal(t, "requests", asked.Load(), 9)
 }
 

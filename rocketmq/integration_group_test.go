@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/testing/lab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 )
 
@@ -27,7 +28,7 @@ func (s *site) testGroupTopology(t *testing.T) {
 		client := connect(t, s.config) // It has the present route.
 		defer client.Close()
 		_, err := newProducer(t, client, rocketmq.ProducerConfig{}).Send(testContext(t), outgoing(q.Topic, 0, 120)...)
-		check(t, err)
+		testkit.Must(t, err)
 		sent += 120
 	}
 	settle := func(shares ...int) {
@@ -39,22 +40,22 @@ func (s *site) testGroupTopology(t *testing.T) {
 	settle(1, 1)
 
 	second, err := s.cluster.AddBroker(testContext(t), "broker-b")
-	check(t, err)
-	check(t, second.CreateTopic(testContext(t), q.Topic, 2))
+	testkit.Must(t, err)
+	testkit.Must(t, second.CreateTopic(testContext(t), q.Topic, 2))
 	settle(2, 2)
-	check(t, second.CreateTopic(testContext(t), q.Topic, 3))
+	testkit.Must(t, second.CreateTopic(testContext(t), q.Topic, 3))
 	settle(3, 2)
 	tm.wantNoRepeats()
 
-	check(t, second.Stop(testContext(t)))
+	testkit.Must(t, second.Stop(testContext(t)))
 	settle(1, 1)
-	check(t, second.Restart(testContext(t)))
+	testkit.Must(t, second.Restart(testContext(t)))
 	settle(3, 2)
 
 	// The queues of the stopped broker could not be committed, but from here on nothing may repeat.
 	before, _ := tm.counts()
 	queues, err := connect(t, s.config).Queues(testContext(t), q.Topic)
-	check(t, err)
+	testkit.Must(t, err)
 	leaver.Pause(queues...)
 	send()
 	// The sixth queue shows when the members have the read-only route.
@@ -62,7 +63,7 @@ func (s *site) testGroupTopology(t *testing.T) {
 	tm.wantShares(3, 3)
 	_, err = newProducer(t, connect(t, s.config), rocketmq.ProducerConfig{Attempts: 1}).Send(testContext(t), outgoing(q.Topic, 0, 1)...)
 	wantError(t, err, nil, "writable")
-	check(t, leaver.Close())
+	testkit.Must(t, leaver.Close())
 	tm.wantShares(6)
 	tm.wantRead(sent)
 	after, _ := tm.counts()
@@ -79,15 +80,15 @@ func (s *site) testFirstCommits(t *testing.T) {
 	}
 	for i := range 40 {
 		group := fmt.Sprint(group, "-", i)
-		check(t, s.cluster.CreateGroup(ctx, group))
+		testkit.Must(t, s.cluster.CreateGroup(ctx, group))
 		consumer, err := s.client.NewPullConsumer(ctx, reading(q, group, rocketmq.Filter{}))
-		check(t, err)
-		check(t, consumer.Commit(ctx, sevens))
+		testkit.Must(t, err)
+		testkit.Must(t, consumer.Commit(ctx, sevens))
 		for q := range sevens {
 			offset, _, err := consumer.Committed(ctx, q)
-			check(t, err)
+			testkit.Must(t, err)
 			equal(t, fmt.Sprint("the offset of ", group, " in ", q), offset, 7)
 		}
-		check(t, consumer.Close())
+		testkit.Must(t, consumer.Close())
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/testing/lab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 )
 
@@ -40,15 +41,15 @@ func (s *site) fresh(t *testing.T, queues int) (q rocketmq.Queue, group string) 
 	t.Helper()
 	n := names.Add(1)
 	q, group = rocketmq.Queue{Topic: fmt.Sprint("topic-", n), Broker: "broker-a"}, fmt.Sprint("group-", n)
-	check(t, s.cluster.CreateTopic(testContext(t), q.Topic, queues))
-	check(t, s.cluster.CreateGroup(testContext(t), group))
+	testkit.Must(t, s.cluster.CreateTopic(testContext(t), q.Topic, queues))
+	testkit.Must(t, s.cluster.CreateGroup(testContext(t), group))
 	return q, group
 }
 
 func (s *site) mqadmin(t *testing.T, args ...string) string {
 	t.Helper()
 	output, err := s.cluster.MQAdmin(testContext(t), args...)
-	check(t, err)
+	testkit.Must(t, err)
 	return output
 }
 
@@ -56,10 +57,10 @@ func (s *site) mqadmin(t *testing.T, args ...string) string {
 func (s *site) fill(t *testing.T, q rocketmq.Queue, messages []rocketmq.Outgoing) {
 	t.Helper()
 	receipts, err := newProducer(t, s.client, rocketmq.ProducerConfig{}).SendTo(testContext(t), q, messages...)
-	check(t, err)
-	eventually(t, "the messages are readable", func() bool {
+	testkit.Must(t, err)
+	testkit.Await(t, "the messages are readable", func() bool {
 		held, err := s.client.Range(testContext(t), q)
-		check(t, err)
+		testkit.Must(t, err)
 		return held.Max > receipts[len(receipts)-1].Offset
 	})
 }
@@ -69,6 +70,7 @@ func reading(q rocketmq.Queue, group string, filter rocketmq.Filter) rocketmq.Pu
 }
 
 func TestRocketMQ5(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, lab.Options{ClientCertificates: true}, func(*lab.Cluster, *rocketmq.Config) {})
 	s.runCommon(t)
 	s.runDirect(t)
@@ -81,22 +83,24 @@ func TestRocketMQ5(t *testing.T) {
 }
 
 func TestABrokerThatFlushesEachSend(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, lab.Options{Settings: []string{"flushDiskType=SYNC_FLUSH"}}, func(*lab.Cluster, *rocketmq.Config) {})
 	q, _ := s.fresh(t, 1)
 	_, err := newProducer(t, s.client, rocketmq.ProducerConfig{}).SendTo(testContext(t), q, rocketmq.Outgoing{Body: []byte("order")})
-	check(t, err)
+	testkit.Must(t, err)
 	flushes, err := s.client.FlushesEachSend(testContext(t), q)
-	check(t, err)
+	testkit.Must(t, err)
 	equal(t, "that it flushes each send", flushes, true)
-	check(t, s.client.AwaitIndex(testContext(t), q))
+	testkit.Must(t, s.client.AwaitIndex(testContext(t), q))
 	held, err := s.client.Range(testContext(t), q)
-	check(t, err)
+	testkit.Must(t, err)
 	equal(t, "the end", held.Max, 1)
 }
 
 func TestRocketMQ4WithACL(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, lab.Options{Version: lab.V4, ACL: true}, func(cluster *lab.Cluster, config *rocketmq.Config) {
-		config.Credentials = rocketmq.Credentials{AccessKey: cluster.Admin.AccessKey, SecretKey: cluster.Admin.SecretKey}
+		config.Credentials = cluster.Admin
 	})
 	s.runCommon(t)
 	s.runDirect(t)
@@ -111,11 +115,12 @@ func TestRocketMQ4WithACL(t *testing.T) {
 }
 
 func TestManagedCloud(t *testing.T) {
+	t.Parallel()
 	options := lab.ManagedCloud()
 	options.TLS = true
 	s := newSite(t, options, func(cluster *lab.Cluster, config *rocketmq.Config) {
 		config.NameServers, config.TLS = []string{cluster.ProxyRemoting}, cluster.Certificates.ClientTLS()
-		config.Credentials = rocketmq.Credentials{AccessKey: cluster.User.AccessKey, SecretKey: cluster.User.SecretKey}
+		config.Credentials = cluster.User
 	})
 	s.runCommon(t)
 	t.Run("wrong secret", s.testWrongSecret)
@@ -128,7 +133,7 @@ func TestManagedCloud(t *testing.T) {
 		wantError(t, err, rocketmq.ErrTopicNotFound, "-t missing")
 		wantError(t, s.client.CreateTopic(ctx, "new", 1), rocketmq.ErrUnsupported)
 		backlog, err := s.client.RetryBacklog(ctx, group)
-		check(t, err)
+		testkit.Must(t, err)
 		equal(t, "retry backlog", backlog, 0)
 	})
 	t.Run("FIFO batches", func(t *testing.T) {
@@ -184,7 +189,7 @@ func (s *site) testBacklog(t *testing.T) {
 		s.fill(t, q, messages)
 	}
 	log, err := os.Create(t.TempDir() + "/log")
-	check(t, err)
+	testkit.Must(t, err)
 	defer log.Close()
 	config := s.config
 	config.Logger = slog.New(slog.NewTextHandler(log, nil))
@@ -193,7 +198,7 @@ func (s *site) testBacklog(t *testing.T) {
 		wantNumbered(t, consumer, q, 0, each)
 	}
 	logged, err := os.ReadFile(log.Name())
-	check(t, err)
+	testkit.Must(t, err)
 	for line := range strings.Lines(string(logged)) {
 		// Through a proxy the guard says what it cannot see.
 		if !strings.Contains(line, "the guard cannot check consumers that are connected to the brokers") {
@@ -228,7 +233,7 @@ func (s *site) testFilters(t *testing.T) {
 		if !slices.Equal(got, want) {
 			t.Fatalf("%+v selected %d messages, want %d", filter, len(got), len(want))
 		}
-		check(t, consumer.Close())
+		testkit.Must(t, consumer.Close())
 	}
 }
 
@@ -240,13 +245,13 @@ func (s *site) testTime(t *testing.T) {
 	}
 	consumer := consume(t, s.client, reading(q, group, rocketmq.Filter{}))
 	messages := readTo(t, consumer, q, 100)
-	check(t, consumer.Close())
+	testkit.Must(t, consumer.Close())
 	for i := range 4 {
 		for _, shift := range []time.Duration{-1, 0, 1} {
 			at := messages[i*25].Stored().Add(shift * time.Millisecond)
 			want, _ := slices.BinarySearchFunc(messages, at, func(m rocketmq.Message, at time.Time) int { return m.Stored().Compare(at) })
 			got, err := s.client.OffsetAt(testContext(t), q, at)
-			check(t, err)
+			testkit.Must(t, err)
 			equal(t, "offset", got, int64(want))
 		}
 	}
@@ -256,7 +261,7 @@ func (s *site) testOutOfRange(t *testing.T) {
 	q, group := s.fresh(t, 1)
 	s.fill(t, q, outgoing(q.Topic, 0, 10))
 	consumer := consume(t, s.client, reading(q, group, rocketmq.Filter{}))
-	check(t, consumer.Seek(testContext(t), q, rocketmq.AtOffset(500)))
+	testkit.Must(t, consumer.Seek(testContext(t), q, rocketmq.AtOffset(500)))
 	_, err := readToError(t, consumer, q)
 	got, ok := errors.AsType[*rocketmq.OffsetError](err)
 	if want := (rocketmq.OffsetError{Queue: q, Offset: 500, Range: rocketmq.Range{Max: 10}}); !ok || *got != want {
@@ -271,7 +276,7 @@ func (s *site) testSameIdentity(t *testing.T) {
 	first, twin := consume(t, connect(t, config), pulling), connect(t, config)
 	_, err := twin.NewPullConsumer(testContext(t), pulling)
 	wantError(t, err, rocketmq.ErrInvalid, `client id "worker"`)
-	check(t, first.Close())
+	testkit.Must(t, first.Close())
 	consume(t, twin, pulling)
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/testing/lab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 )
 
@@ -27,10 +28,10 @@ func (s *site) testProgress(t *testing.T, nameTopic bool) {
 			t.Fatalf("want a lag of %d in:\n%s", lag, output)
 		}
 	}
-	check(t, consumer.Commit(testContext(t), map[rocketmq.Queue]int64{q: 30}))
+	testkit.Must(t, consumer.Commit(testContext(t), map[rocketmq.Queue]int64{q: 30}))
 	wantLag(70)
-	check(t, consumer.Commit(testContext(t), map[rocketmq.Queue]int64{q: 45}))
-	check(t, client.Close())
+	testkit.Must(t, consumer.Commit(testContext(t), map[rocketmq.Queue]int64{q: 45}))
+	testkit.Must(t, client.Close())
 	wantLag(55)
 }
 
@@ -55,7 +56,7 @@ func (s *site) testReset(t *testing.T) {
 	config.OnOffsetReset = func(q rocketmq.Queue, offset int64) { resets <- fmt.Sprint(q, " to ", offset) }
 	consumer := consume(t, s.client, config)
 	wantNumbered(t, consumer, q, 0, 50)
-	check(t, consumer.Commit(testContext(t), map[rocketmq.Queue]int64{q: 50}))
+	testkit.Must(t, consumer.Commit(testContext(t), map[rocketmq.Queue]int64{q: 50}))
 	s.mqadmin(t, "resetOffsetByTime", "-g", group, "-t", q.Topic, "-s", "1000")
 	if got := await(t, resets); !strings.HasPrefix(got, q.String()+" to ") || strings.HasSuffix(got, " 50") {
 		t.Fatal("the reset was reported as " + got)
@@ -76,7 +77,7 @@ func (s *site) testTLS(t *testing.T) {
 	wantError(t, err, nil, "TLS")
 
 	strangers, err := lab.NewCertificates()
-	check(t, err)
+	testkit.Must(t, err)
 	config.TLS = strangers.ClientTLS()
 	_, err = connect(t, config).Queues(testContext(t), q.Topic)
 	wantError(t, err, nil, "unknown authority")
@@ -99,7 +100,7 @@ func (s *site) testJava(t *testing.T) {
 		s.fill(t, ours, messages)
 	}
 	output, err := s.cluster.Java(testContext(t), "testdata/Peer.java", "", plain.Topic, batched.Topic, ours.Topic, "3")
-	check(t, err)
+	testkit.Must(t, err)
 	if !strings.Contains(output, strings.Join(want, "")) {
 		t.Fatalf("Java read:\n%s", output)
 	}
@@ -108,7 +109,7 @@ func (s *site) testJava(t *testing.T) {
 		t.Helper()
 		consumer := consume(t, s.client, reading(q, group, rocketmq.Filter{}))
 		defer consumer.Close()
-		check(t, consumer.Seek(testContext(t), q, rocketmq.AtOffset(first)))
+		testkit.Must(t, consumer.Seek(testContext(t), q, rocketmq.AtOffset(first)))
 		messages := readTo(t, consumer, q, end)
 		equal(t, "messages", int64(len(messages)), end-first)
 		for i, m := range messages {
@@ -125,7 +126,7 @@ func (s *site) testJava(t *testing.T) {
 		s.fill(t, batched, outgoing(batched.Topic, 100, 10))
 		s.fill(t, batched, outgoing(batched.Topic, 110, 10))
 		consumer := consume(t, s.client, reading(batched, group, rocketmq.Filter{}))
-		check(t, consumer.Seek(testContext(t), batched, rocketmq.AtOffset(103)))
+		testkit.Must(t, consumer.Seek(testContext(t), batched, rocketmq.AtOffset(103)))
 		wantNumbered(t, consumer, batched, 103, 120)
 	})
 }
@@ -136,12 +137,12 @@ func (s *site) testRestart(t *testing.T) {
 	client := connect(t, rocketmq.Config{NameServers: s.config.NameServers})
 	consumer := consume(t, client, reading(q, group, rocketmq.Filter{}))
 	wantNumbered(t, consumer, q, 0, 100)
-	check(t, s.client.Close())
+	testkit.Must(t, s.client.Close())
 	broker := s.cluster.Broker(q.Broker)
-	check(t, broker.Stop(testContext(t)))
-	eventually(t, "the outage shows", func() bool { return consumer.Status(q).Err != nil })
-	check(t, broker.Restart(testContext(t)))
+	testkit.Must(t, broker.Stop(testContext(t)))
+	testkit.Await(t, "the outage shows", func() bool { return consumer.Status(q).Err != nil })
+	testkit.Must(t, broker.Restart(testContext(t)))
 	_, err := newProducer(t, client, rocketmq.ProducerConfig{}).Send(testContext(t), outgoing(q.Topic, 100, 100)...)
-	check(t, err)
+	testkit.Must(t, err)
 	wantNumbered(t, consumer, q, 100, 200)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
@@ -18,7 +19,7 @@ func TestSendBatchesAndSpreadsEvenly(t *testing.T) {
 	requests := w.spoil(rocketmqtest.Send, 0, rocketmqtest.Fault{})
 	messages := outgoing(topic, 0, 6000)
 	receipts, err := newProducer(t, w.client, rocketmq.ProducerConfig{}).Send(w.ctx, messages...)
-	check(t, err)
+	testkit.Must(t, err)
 	// A queue's first message goes alone, unless another queue has already shown that the topic needs no keys.
 	if got := requests.Load(); got < 9 || got > 12 {
 		t.Errorf("got %d requests, want 2 batches for each of 4 queues, and 1 to 4 single messages", got)
@@ -46,7 +47,7 @@ func wantOwnAttributes(t *testing.T, client *rocketmq.Client, q rocketmq.Queue, 
 		m.ID, m.Tag, m.Keys, m.Group, m.Properties = "id"+n, "tag"+n, []string{"k", n}, "g"+n, map[string]string{"n": "é" + n}
 	}
 	_, err := newProducer(t, client, rocketmq.ProducerConfig{BatchSize: 10}).SendTo(testContext(t), q, messages...)
-	check(t, err)
+	testkit.Must(t, err)
 	config := rocketmq.PullConfig{Group: group, Topics: map[string]rocketmq.Filter{q.Topic: {}}}
 	for _, first := range []int64{0, 14} {
 		consumer := consume(t, client, config)
@@ -57,8 +58,8 @@ func wantOwnAttributes(t *testing.T, client *rocketmq.Client, q rocketmq.Queue, 
 			equal(t, "message", fmt.Sprintln(string(m.Body), m.ID(), m.Tag(), m.Keys(), m.Group(), m.Properties()),
 				fmt.Sprintln(string(want.Body), want.ID, want.Tag, want.Keys, want.Group, want.Properties))
 		}
-		check(t, consumer.Commit(testContext(t), map[rocketmq.Queue]int64{q: 14}))
-		check(t, consumer.Close())
+		testkit.Must(t, consumer.Commit(testContext(t), map[rocketmq.Queue]int64{q: 14}))
+		testkit.Must(t, consumer.Close())
 	}
 }
 
@@ -75,7 +76,7 @@ func wantLargeBodies(t *testing.T, client *rocketmq.Client, q rocketmq.Queue, gr
 		messages = append(messages, rocketmq.Outgoing{Body: make([]byte, size)})
 	}
 	_, err := newProducer(t, client, rocketmq.ProducerConfig{}).SendTo(testContext(t), q, messages...)
-	check(t, err)
+	testkit.Must(t, err)
 	consumer := consume(t, client, rocketmq.PullConfig{Group: group, Topics: map[string]rocketmq.Filter{q.Topic: {}}})
 	got := readTo(t, consumer, q, int64(len(messages)))
 	for i, m := range messages {
@@ -102,7 +103,7 @@ func TestPausesGrowWhileABrokerIsBusy(t *testing.T) {
 	})
 	unhurried := connect(t, rocketmq.Config{NameServers: w.cluster.NameServers()})
 	_, err := newProducer(t, unhurried, rocketmq.ProducerConfig{}).Send(w.ctx, outgoing(topic, 0, 1)...)
-	check(t, err)
+	testkit.Must(t, err)
 	last := <-sends
 	for i := range refusals {
 		next := <-sends
@@ -131,7 +132,7 @@ func TestBusyBroker(t *testing.T) {
 	}
 	for _, half := range [][]rocketmq.Outgoing{messages[:333], messages[333:]} {
 		_, err := producer.Send(w.ctx, half...)
-		check(t, err)
+		testkit.Must(t, err)
 	}
 	for id, total := 0, 0; total < len(messages); id++ {
 		next := map[string]int{}
@@ -152,12 +153,12 @@ func TestOnlyUngroupedMessagesLeaveALostBroker(t *testing.T) {
 	producer := newProducer(t, w.client, rocketmq.ProducerConfig{})
 	grouped := rocketmq.Outgoing{Topic: topic, Group: "shop", Body: []byte("x")}
 	receipts, err := producer.Send(w.ctx, grouped)
-	check(t, err)
+	testkit.Must(t, err)
 	home := receipts[0].Queue
 	w.cluster.Broker(home.Broker).Stop()
 
 	receipts, err = producer.Send(w.ctx, outgoing(topic, 0, 8)...)
-	check(t, err)
+	testkit.Must(t, err)
 	for _, r := range receipts {
 		equal(t, "sent to the lost broker", r.Queue.Broker == home.Broker, false)
 	}
@@ -165,9 +166,9 @@ func TestOnlyUngroupedMessagesLeaveALostBroker(t *testing.T) {
 	wantError(t, err, nil, home.String())
 	equal(t, "receipts", fmt.Sprint(receipts[0] == rocketmq.Receipt{}, receipts[1].ID != ""), "true true")
 
-	check(t, w.cluster.Broker(home.Broker).Restart())
+	testkit.Must(t, w.cluster.Broker(home.Broker).Restart())
 	receipts, err = producer.Send(w.ctx, grouped)
-	check(t, err)
+	testkit.Must(t, err)
 	equal(t, "queue", receipts[0].Queue, home)
 }
 

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
@@ -29,7 +30,7 @@ func TestScanReadsPastTheEndThatTieredStorageGives(t *testing.T) {
 	})
 	seen := 0
 	next, err := w.client.Scan(w.ctx, group, queue0, 0, func(*rocketmq.Message) bool { seen++; return true })
-	check(t, err)
+	testkit.Must(t, err)
 	equal(t, "messages", seen, all)
 	equal(t, "the next offset", next, all)
 }

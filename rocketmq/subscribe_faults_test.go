@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
@@ -33,7 +34,7 @@ func (w *world) cutOff(id, broker string) (restore func()) {
 func (w *world) awaitLookups(count int64) {
 	w.Helper()
 	lookups := w.countRequests(remoting.GetConsumerList, "")
-	eventually(w.T, "the members have looked again", func() bool { return lookups.Load() >= count })
+	testkit.Await(w.T, "the members have looked again", func() bool { return lookups.Load() >= count })
 }
 
 func TestLostMemberIsReplacedAndCommitsNothing(t *testing.T) {
@@ -52,7 +53,7 @@ func TestLostMemberIsReplacedAndCommitsNothing(t *testing.T) {
 	wantError(t, frozen.Commit(w.ctx, offsets{queue0: 5}), nil, "renewing the locks")
 	wantOffsets(t, heir.assigned, offsets{queue0: 0})
 	equal(t, "the lease was awaited", time.Since(cut) > shortLease, true)
-	check(t, survivor.Commit(w.ctx, offsets{queue0: 100}))
+	testkit.Must(t, survivor.Commit(w.ctx, offsets{queue0: 100}))
 
 	restore()
 	wantError(t, frozen.Commit(w.ctx, offsets{queue0: 5}), rocketmq.ErrRevoked)
@@ -91,11 +92,11 @@ func TestSlowCallbackKeepsTheLease(t *testing.T) {
 	await(t, d.assigned)
 	renewals, closed := w.countRequests(remoting.LockQueues, ""), make(chan error, 1)
 	go func() { closed <- consumer.Close() }()
-	eventually(t, "a lease has passed", func() bool { return renewals.Load() > 6 })
-	check(t, consumer.Commit(w.ctx, offsets{queue0: 0}))
+	testkit.Await(t, "a lease has passed", func() bool { return renewals.Load() > 6 })
+	testkit.Must(t, consumer.Commit(w.ctx, offsets{queue0: 0}))
 	equal(t, "early returns from Close", len(closed), 0)
 	close(finish)
-	check(t, await(t, closed))
+	testkit.Must(t, await(t, closed))
 }
 
 func TestRestartedProcessGetsPastItsOldLocks(t *testing.T) {
@@ -110,15 +111,15 @@ func TestRestartedProcessGetsPastItsOldLocks(t *testing.T) {
 		}
 		return rocketmqtest.Fault{}
 	})
-	check(t, killed.Close())
+	testkit.Must(t, killed.Close())
 	remove()
-	eventually(t, "it has left", func() bool { return len(w.broker.Members(group)) == 0 })
+	testkit.Await(t, "it has left", func() bool { return len(w.broker.Members(group)) == 0 })
 
 	started := time.Now()
 	consumer := subscribe(t, w.brisk("restarted"), unfiltered, sharing)
 	await(t, d.assigned)
 	equal(t, "the lease was awaited", time.Since(started) > shortLease, true)
-	check(t, consumer.Commit(w.ctx, offsets{queue0: 0}))
+	testkit.Must(t, consumer.Commit(w.ctx, offsets{queue0: 0}))
 }
 
 func TestFailedStepsAreRepeated(t *testing.T) {
@@ -156,13 +157,13 @@ func TestNothingMovesWhenListsFail(t *testing.T) {
 				}
 				return rocketmqtest.Fault{}
 			})()
-			eventually(w.T, "the members have looked again", func() bool { return lookups.Load() >= 12 })
+			testkit.Await(w.T, "the members have looked again", func() bool { return lookups.Load() >= 12 })
 		}},
 		"lists differ": {shortLease, func(w *world) {
 			// The queues of "two" are on the other broker.
 			defer w.cutOff("two", "broker-a")()
-			check(w.T, w.broker.Restart())
-			eventually(w.T, "one is back", func() bool { return len(w.broker.Members(group)) == 1 })
+			testkit.Must(w.T, w.broker.Restart())
+			testkit.Await(w.T, "one is back", func() bool { return len(w.broker.Members(group)) == 1 })
 			w.awaitLookups(8)
 		}},
 		"all lists vanish": {4 * shortLease, func(w *world) {
@@ -173,9 +174,9 @@ func TestNothingMovesWhenListsFail(t *testing.T) {
 				return rocketmqtest.Fault{}
 			})
 			for _, broker := range w.cluster.Brokers() {
-				check(w.T, broker.Failover())
+				testkit.Must(w.T, broker.Failover())
 			}
-			eventually(w.T, "one is back", func() bool { return len(w.broker.Members(group)) == 1 })
+			testkit.Await(w.T, "one is back", func() bool { return len(w.broker.Members(group)) == 1 })
 			w.awaitLookups(6)
 			restore()
 		}},
@@ -212,7 +213,7 @@ func TestGroupFollowsTheTopology(t *testing.T) {
 
 	w.cluster.StopNameServer(0)
 	added, err := w.cluster.AddBroker()
-	check(t, err)
+	testkit.Must(t, err)
 	added.CreateTopic(topic, 4)
 	added.Append(topic, 3, numbered(0, 10)...)
 	tm.wantShares(3, 3)
@@ -225,13 +226,13 @@ func TestGroupFollowsTheTopology(t *testing.T) {
 	tm.wantRead(20)
 
 	w.cluster.StopNameServer(1)
-	check(t, leaver.Close())
+	testkit.Must(t, leaver.Close())
 	tm.wantShares(4)
 	added.Append(topic, 3, numbered(20, 10)...)
 	tm.wantRead(30)
 	tm.wantNoRepeats()
 
-	check(t, w.cluster.RestartNameServer(0))
+	testkit.Must(t, w.cluster.RestartNameServer(0))
 	w.broker.CreateTopic(topic, 1)
 	added.Stop()
 	tm.wantShares(1)
@@ -252,11 +253,11 @@ func TestFirstOffsetOfAGroupIsWrittenAlone(t *testing.T) {
 		return rocketmqtest.Fault{}
 	})
 	go func() { committed <- consumer.Commit(w.ctx, sevens) }()
-	eventually(t, "a write has come", func() bool { return writes.Load() > 0 })
+	testkit.Await(t, "a write has come", func() bool { return writes.Load() > 0 })
 	_, _, err := consumer.Committed(w.ctx, queue0) // It shares the connection, and so comes after any writes that were sent.
-	check(t, err)
+	testkit.Must(t, err)
 	equal(t, "writes before the first is answered", writes.Load(), 1)
 	close(release)
-	check(t, await(t, committed))
+	testkit.Must(t, await(t, committed))
 	equal(t, "writes", writes.Load(), 8)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
@@ -77,7 +78,7 @@ func TestRevokeWaitsForItsCallback(t *testing.T) {
 	}
 	first := subscribe(t, w.named("b"), unfiltered, sharing)
 	batch, err := first.Poll(w.ctx)
-	check(t, err)
+	testkit.Must(t, err)
 
 	tries := w.countRequests(remoting.LockQueues, `"clientId":"a"`)
 	heir, sharing := newDiary()
@@ -89,12 +90,12 @@ func TestRevokeWaitsForItsCallback(t *testing.T) {
 	polled := make(chan error)
 	go func() { _, err := first.Poll(polling); polled <- err }()
 	seen := tries.Load()
-	eventually(t, "the heir has tried again", func() bool { return tries.Load() >= seen+2 })
+	testkit.Await(t, "the heir has tried again", func() bool { return tries.Load() >= seen+2 })
 	equal(t, "early assignments", len(heir.assigned), 0)
 	cancel()
 	wantError(t, await(t, polled), context.Canceled)
 
-	check(t, first.Commit(w.ctx, offsets{queue0: batch.Next}))
+	testkit.Must(t, first.Commit(w.ctx, offsets{queue0: batch.Next}))
 	close(finish)
 	wantOffsets(t, heir.assigned, offsets{queue0: batch.Next})
 	wantNumbered(t, second, queue0, batch.Next, 5000)
@@ -107,7 +108,7 @@ func TestPollsWaitForOnAssigned(t *testing.T) {
 	w := plainWorld(t, 1)
 	w.broker.Append(topic, 0, numbered(0, 10)...)
 	consumer := w.idleConsumer()
-	check(t, consumer.Subscribe(w.ctx, rocketmq.SubscribeConfig{OnAssigned: func(ctx context.Context, _ offsets) {
+	testkit.Must(t, consumer.Subscribe(w.ctx, rocketmq.SubscribeConfig{OnAssigned: func(ctx context.Context, _ offsets) {
 		for consumer.Status(queue0).End < 10 && w.ctx.Err() == nil {
 			_, _ = consumer.Lag(ctx) // Only passes the time.
 		}
@@ -116,7 +117,7 @@ func TestPollsWaitForOnAssigned(t *testing.T) {
 		}
 	}}))
 	batch, err := consumer.Poll(w.ctx)
-	check(t, err)
+	testkit.Must(t, err)
 	equal(t, "first offset", batch.Messages[0].Offset, 7)
 }
 
@@ -137,14 +138,14 @@ func TestRegainedQueueIgnoresCacheAndStaleReply(t *testing.T) {
 	d, sharing := newDiary()
 	first := subscribe(t, w.named("b"), unfiltered, sharing)
 	wantOffsets(t, d.assigned, offsets{queue0: 0})
-	eventually(t, "a reply is held", holding.Load)
+	testkit.Await(t, "a reply is held", holding.Load)
 
 	heir, sharing := newDiary()
 	second := subscribe(t, w.named("a"), unfiltered, sharing)
 	wantOffsets(t, heir.assigned, offsets{queue0: 0})
 	wantNumbered(t, second, queue0, 0, 1000)
-	check(t, second.Commit(w.ctx, offsets{queue0: 1000}))
-	check(t, second.Close())
+	testkit.Must(t, second.Commit(w.ctx, offsets{queue0: 1000}))
+	testkit.Must(t, second.Close())
 	wantOffsets(t, heir.revoked, offsets{queue0: 1000})
 
 	wantOffsets(t, d.assigned, offsets{queue0: 1000})
@@ -162,7 +163,7 @@ func TestMembersSplitQueuesAsJavaDoes(t *testing.T) {
 		members[id] = tm.join(w.named(id))
 	}
 	want := "[a0 a1 a2 a3 a4] [a5 a6 a7 a8 a9] [a10 a11 b0 b1 b2] [b3 b4 b5 b6 b7] [b10 b11 b8 b9]"
-	eventually(t, "the shares are "+want, func() bool {
+	testkit.Await(t, "the shares are "+want, func() bool {
 		return want == fmt.Sprint(tm.queuesOf(members["W3"]), tm.queuesOf(members["w10"]), tm.queuesOf(members["w2"]),
 			tm.queuesOf(members["😀"]), tm.queuesOf(members["\uff21"]))
 	})
@@ -178,7 +179,7 @@ func TestALaterOwnerGoesOnFromTheEndAtWhichTheFirstBegan(t *testing.T) {
 		diary, sharing := newDiary()
 		consumer := subscribe(t, w.named(id), config, sharing)
 		wantOffsets(t, diary.assigned, offsets{queue0: 5})
-		check(t, consumer.Close())
+		testkit.Must(t, consumer.Close())
 		w.broker.Append(topic, 0, numbered(5, 3)...)
 	}
 }
@@ -197,7 +198,7 @@ func TestOwnAllocation(t *testing.T) {
 	tm.joinWith(w.named("a"), lastTakesAll)
 	tm.wantShares(5)
 	last := tm.joinWith(w.named("b"), lastTakesAll)
-	eventually(t, "the last has all", func() bool { return len(tm.queuesOf(last)) == 5 })
+	testkit.Await(t, "the last has all", func() bool { return len(tm.queuesOf(last)) == 5 })
 	tm.wantShares(5)
 }
 
@@ -221,7 +222,7 @@ func TestSubscribeRefusals(t *testing.T) {
 	consumer.Unassign(queue0)
 	sibling := w.idleConsumer()
 	wantError(t, consumer.Subscribe(w.ctx, sharing), rocketmq.ErrInvalid, "its own client")
-	check(t, sibling.Close())
+	testkit.Must(t, sibling.Close())
 	wantError(t, sibling.Subscribe(w.ctx, sharing), rocketmq.ErrClosed)
 
 	for code, fault := range map[int]int{remoting.UnlockQueues: remoting.NoPermission, remoting.GetConsumerList: remoting.SystemError} {
@@ -235,7 +236,7 @@ func TestSubscribeRefusals(t *testing.T) {
 		remove()
 	}
 
-	check(t, consumer.Subscribe(w.ctx, sharing))
+	testkit.Must(t, consumer.Subscribe(w.ctx, sharing))
 	await(t, d.assigned)
 	wantError(t, consumer.Subscribe(w.ctx, sharing), rocketmq.ErrInvalid, "already")
 	wantError(t, consumer.Assign(w.ctx, queue0), rocketmq.ErrInvalid, "either Assign or Subscribe")
@@ -243,6 +244,6 @@ func TestSubscribeRefusals(t *testing.T) {
 	_, err := w.client.NewPullConsumer(w.ctx, unfiltered)
 	wantError(t, err, rocketmq.ErrInvalid, "its own client")
 	consumer.Unassign(queue0)
-	check(t, consumer.Status(queue0).Err)
+	testkit.Must(t, consumer.Status(queue0).Err)
 	equal(t, "members", len(w.broker.Members(group)), 1)
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 )
 
@@ -39,8 +40,8 @@ func newTeam(t *testing.T, config rocketmq.PullConfig) *team {
 func subscribe(t *testing.T, client *rocketmq.Client, config rocketmq.PullConfig, sharing rocketmq.SubscribeConfig) *rocketmq.PullConsumer {
 	t.Helper()
 	consumer, err := client.NewPullConsumer(testContext(t), config)
-	check(t, err)
-	check(t, consumer.Subscribe(testContext(t), sharing))
+	testkit.Must(t, err)
+	testkit.Must(t, consumer.Subscribe(testContext(t), sharing))
 	return consumer
 }
 
@@ -49,9 +50,9 @@ func (tm *team) join(client *rocketmq.Client) *member { return tm.joinWith(clien
 func (tm *team) joinWith(client *rocketmq.Client, allocate func(string, []string, []rocketmq.Queue) []rocketmq.Queue) *member {
 	tm.Helper()
 	consumer, err := client.NewPullConsumer(testContext(tm.T), tm.config)
-	check(tm.T, err)
+	testkit.Must(tm.T, err)
 	m := &member{PullConsumer: consumer, readers: map[rocketmq.Queue]chan struct{}{}}
-	check(tm.T, m.Subscribe(testContext(tm.T), rocketmq.SubscribeConfig{
+	testkit.Must(tm.T, m.Subscribe(testContext(tm.T), rocketmq.SubscribeConfig{
 		Allocate: allocate,
 		OnAssigned: func(ctx context.Context, starts offsets) {
 			tm.mu.Lock()
@@ -122,7 +123,7 @@ func (tm *team) queuesOf(m *member) (names []string) {
 // wantShares waits until the members have these numbers of queues, in any order.
 func (tm *team) wantShares(want ...int) {
 	tm.Helper()
-	eventually(tm.T, fmt.Sprint("the shares are ", want), func() bool {
+	testkit.Await(tm.T, fmt.Sprint("the shares are ", want), func() bool {
 		tm.mu.Lock()
 		defer tm.mu.Unlock()
 		shares := map[*member]int{}
@@ -135,7 +136,7 @@ func (tm *team) wantShares(want ...int) {
 
 func (tm *team) wantRead(total int64) {
 	tm.Helper()
-	eventually(tm.T, fmt.Sprint(total, " messages are read"), func() bool {
+	testkit.Await(tm.T, fmt.Sprint(total, " messages are read"), func() bool {
 		tm.mu.Lock()
 		defer tm.mu.Unlock()
 		var read int64
@@ -185,7 +186,7 @@ func runHandOvers(t *testing.T, config rocketmq.PullConfig, topic string, newCli
 		tm.mu.Lock()
 		before := maps.Clone(tm.read)
 		tm.mu.Unlock()
-		eventually(t, "every queue moves on", func() bool {
+		testkit.Await(t, "every queue moves on", func() bool {
 			tm.mu.Lock()
 			defer tm.mu.Unlock()
 			return !slices.ContainsFunc(slices.Collect(maps.Keys(tm.owners)), func(q rocketmq.Queue) bool { return tm.read[q] == before[q] })
@@ -198,9 +199,9 @@ func runHandOvers(t *testing.T, config rocketmq.PullConfig, topic string, newCli
 	settle(3, 3)
 	tm.join(newClient())
 	settle(2, 2, 2)
-	check(t, first.Close())
+	testkit.Must(t, first.Close())
 	settle(3, 3)
-	check(t, secondClient.Close())
+	testkit.Must(t, secondClient.Close())
 	settle(6)
 	tm.wantRead(finish())
 	tm.wantNoRepeats()

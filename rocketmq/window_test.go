@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
@@ -58,7 +59,7 @@ func TestGuessedOffsetsNeverLoseOrRepeat(t *testing.T) {
 			rest := wanted
 			for next, seeks := int64(0), 0; next < int64(len(messages)); {
 				batch, err := consumer.PollQueue(w.ctx, queue0)
-				check(t, err)
+				testkit.Must(t, err)
 				for _, m := range batch.Messages {
 					if len(rest) == 0 || m.Offset != rest[0] || !bytes.Equal(m.Body, messages[m.Offset].Body) {
 						t.Fatalf("got offset %d, want one of %v with its own body", m.Offset, rest[:min(1, len(rest))])
@@ -71,7 +72,7 @@ func TestGuessedOffsetsNeverLoseOrRepeat(t *testing.T) {
 				batch.Release()
 				if seeks < 3 && random.IntN(10) == 0 {
 					next, seeks = random.Int64N(next+1), seeks+1
-					check(t, consumer.Seek(w.ctx, queue0, rocketmq.AtOffset(next)))
+					testkit.Must(t, consumer.Seek(w.ctx, queue0, rocketmq.AtOffset(next)))
 					at, _ := slices.BinarySearch(wanted, next)
 					rest = wanted[at:]
 				}
@@ -122,7 +123,7 @@ func TestPullsOverlapInTime(t *testing.T) {
 		}
 		return none
 	})
-	check(t, consumer.Assign(w.ctx, queue0))
+	testkit.Must(t, consumer.Assign(w.ctx, queue0))
 	await(t, release)
 	equal(t, "error", consumer.Status(queue0).Err, nil)
 	wantNumbered(t, consumer, queue0, 0, 5000)
@@ -181,7 +182,7 @@ func TestPrefetchIsBoundedAndStarvesNoQueue(t *testing.T) {
 	config.PrefetchBytes = 400_000
 	consumer := consume(t, w.client, config)
 	wantNumbered(t, consumer, rocketmq.Queue{Topic: topic, Broker: "broker-a", ID: 1}, 0, 5000)
-	eventually(t, "pulling stops", func() bool { _, pulling := consumer.Prefetched(); return !pulling })
+	testkit.Await(t, "pulling stops", func() bool { _, pulling := consumer.Prefetched(); return !pulling })
 	if bytes, _ := consumer.Prefetched(); bytes < 100_000 || bytes > 200_000 {
 		t.Fatalf("%d bytes are prefetched, and the queue's share is 200,000", bytes)
 	}
@@ -218,13 +219,13 @@ func TestStaleReply(t *testing.T) {
 				}
 				return none
 			})
-			check(t, consumer.Assign(w.ctx, queue0))
+			testkit.Must(t, consumer.Assign(w.ctx, queue0))
 			await(t, asked)
-			check(t, move(w, consumer))
+			testkit.Must(t, move(w, consumer))
 			await(t, asked)
 			close(releaseStale)
 			_, err := consumer.Lag(w.ctx) // A round trip, for the stale reply to get ahead.
-			check(t, err)
+			testkit.Must(t, err)
 			close(releaseFresh)
 			wantNumbered(t, consumer, queue0, 10, 100)
 		})

@@ -6,7 +6,6 @@ import (
 	"crypto/md5"
 	"encoding/base64"
 	"fmt"
-	"log"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -27,9 +26,6 @@ func startS3(ctx context.Context, folder string) (target, error) {
 	server, err := s3lab.Start(ctx, folder)
 	if err != nil {
 		return nil, err
-	}
-	if server.Fake {
-		log.Print("SeaweedFS is not installed, so sink-s3 runs against gofakes3; .ci/run installs it")
 	}
 	bucket, err := server.NewBucket(ctx)
 	if err != nil {

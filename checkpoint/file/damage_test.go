@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/file"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 const sampleTasks = 24
@@ -22,20 +23,20 @@ const sampleTasks = 24
 func sample(t *testing.T) (path string, data []byte) {
 	path = filepath.Join(t.TempDir(), "job.db")
 	session := open(t, path)
-	must(t, session.SaveJob(t.Context(), checkpoint.Record{Number: 1, Data: []byte("job")}))
+	testkit.Must(t, session.SaveJob(t.Context(), checkpoint.Record{Number: 1, Data: []byte("job")}))
 	for i := range sampleTasks {
 		lease, _ := acquire(t, session, fmt.Sprint(i))
-		must(t, session.PutBlob(t.Context(), lease, "blob", bytes.Repeat([]byte{byte(i)}, i%2*i*200)))
-		must(t, session.Commit(t.Context(), lease, checkpoint.Checkpoint{Number: 1, Data: []byte(lease.Task)}))
+		testkit.Must(t, session.PutBlob(t.Context(), lease, "blob", bytes.Repeat([]byte{byte(i)}, i%2*i*200)))
+		testkit.Must(t, session.Commit(t.Context(), lease, checkpoint.Checkpoint{Number: 1, Data: []byte(lease.Task)}))
 	}
-	must(t, session.Close())
+	testkit.Must(t, session.Close())
 	return path, read(t, path)
 }
 
 func read(t *testing.T, path string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	must(t, err)
+	testkit.Must(t, err)
 	return data
 }
 
@@ -47,15 +48,15 @@ func load(t *testing.T, path string) (string, error) {
 	}
 	defer session.Close()
 	record, err := session.Job(t.Context())
-	must(t, err)
+	testkit.Must(t, err)
 	view, err := session.Renew(t.Context(), checkpoint.Member{ID: "reader"})
-	must(t, err)
+	testkit.Must(t, err)
 	all := fmt.Append(nil, record, view)
 	for i := range sampleTasks {
 		last, err := session.Load(t.Context(), fmt.Sprint(i))
-		must(t, err)
+		testkit.Must(t, err)
 		blob, err := session.Blob(t.Context(), fmt.Sprint(i), "blob")
-		must(t, err)
+		testkit.Must(t, err)
 		all = append(fmt.Append(all, last), blob...)
 	}
 	return string(all), nil
@@ -65,7 +66,7 @@ func load(t *testing.T, path string) (string, error) {
 func TestDamage(t *testing.T) {
 	path, sound := sample(t)
 	want, err := load(t, path)
-	must(t, err)
+	testkit.Must(t, err)
 	random, pageSize := rand.New(rand.NewPCG(1, 2)), os.Getpagesize()
 	page := func(data []byte, id int) []byte { return data[id*pageSize:][:pageSize] }
 
@@ -91,7 +92,7 @@ func TestDamage(t *testing.T) {
 		refused := 0
 		for id := range len(sound) / pageSize {
 			harmed := harm(slices.Clone(sound), id)
-			must(t, os.WriteFile(path, harmed, 0o600))
+			testkit.Must(t, os.WriteFile(path, harmed, 0o600))
 			switch got, err := load(t, path); {
 			case errors.Is(err, checkpoint.ErrDamaged):
 				refused++
@@ -121,8 +122,8 @@ func expectRefusal(t *testing.T, path, words string) {
 func update(t *testing.T, path string, change func(*bbolt.Tx) error) {
 	t.Helper()
 	db, err := bbolt.Open(path, 0o600, nil)
-	must(t, err)
-	must(t, errors.Join(db.Update(change), db.Close()))
+	testkit.Must(t, err)
+	testkit.Must(t, errors.Join(db.Update(change), db.Close()))
 }
 
 func TestForeignFile(t *testing.T) {
@@ -133,7 +134,7 @@ func TestForeignFile(t *testing.T) {
 	update(t, path, func(tx *bbolt.Tx) error { _, err := tx.CreateBucket([]byte("theirs")); return err })
 	expectRefusal(t, path, words)
 	for _, lines := range []int{0, 1, 10_000} {
-		must(t, os.WriteFile(path, bytes.Repeat([]byte("name: totals\n"), lines), 0o600))
+		testkit.Must(t, os.WriteFile(path, bytes.Repeat([]byte("name: totals\n"), lines), 0o600))
 		expectRefusal(t, path, words)
 	}
 }
@@ -158,8 +159,8 @@ func TestFileHarmedUnderARunningJob(t *testing.T) {
 			session := open(t, path)
 			lease, _ := acquire(t, session, "task")
 			older := read(t, path)
-			must(t, session.Commit(t.Context(), lease, numbered(1)))
-			must(t, c.harm(path, older))
+			testkit.Must(t, session.Commit(t.Context(), lease, numbered(1)))
+			testkit.Must(t, c.harm(path, older))
 			expectError(t, session.Commit(t.Context(), lease, numbered(2)), c.want, path)
 		})
 	}

@@ -17,17 +17,11 @@ import (
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/checkpointtest"
 	"github.com/sluice/sluice/checkpoint/file"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 func TestConformance(t *testing.T) {
 	checkpointtest.RunExclusive(t, file.New(filepath.Join(t.TempDir(), "new", "folder", "job.db")))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func expectError(t *testing.T, err, want error, words string) {
@@ -40,7 +34,7 @@ func expectError(t *testing.T, err, want error, words string) {
 func open(t *testing.T, path string) checkpoint.Session {
 	t.Helper()
 	session, err := file.New(path).Open(t.Context(), checkpoint.Job{Key: "job"})
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() { session.Close() })
 	return session
 }
@@ -49,9 +43,9 @@ func acquire(t *testing.T, session checkpoint.Session, task string) (checkpoint.
 	t.Helper()
 	member := checkpoint.Member{ID: "worker", Token: fmt.Sprint(os.Getpid()), TTL: time.Hour}
 	_, err := session.Renew(t.Context(), member)
-	must(t, err)
+	testkit.Must(t, err)
 	lease, last, err := session.Acquire(t.Context(), member, task)
-	must(t, err)
+	testkit.Must(t, err)
 	return lease, last
 }
 
@@ -66,7 +60,7 @@ func commitUntilKilled(t *testing.T, path string) {
 	session := open(t, path)
 	lease, last := acquire(t, session, "task")
 	for number := last.Number + 1; ; number++ {
-		must(t, session.Commit(t.Context(), lease, numbered(number)))
+		testkit.Must(t, session.Commit(t.Context(), lease, numbered(number)))
 		fmt.Println(number)
 	}
 }
@@ -80,19 +74,19 @@ func TestSecondProcessAndKill(t *testing.T) {
 		worker := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 		worker.Env = append(os.Environ(), workerPath+"="+path)
 		pipe, err := worker.StdoutPipe()
-		must(t, err)
-		must(t, worker.Start())
+		testkit.Must(t, err)
+		testkit.Must(t, worker.Start())
 		output := bufio.NewReader(pipe)
 		var acknowledged int64
 		for range 1 + 3*round {
 			_, err := fmt.Fscanln(output, &acknowledged)
-			must(t, err)
+			testkit.Must(t, err)
 		}
 		if round == 0 {
 			_, err := file.New(path).Open(t.Context(), checkpoint.Job{Key: "job"})
 			expectError(t, err, checkpoint.ErrUnusable, "redis://")
 		}
-		must(t, worker.Process.Kill())
+		testkit.Must(t, worker.Process.Kill())
 		for err == nil {
 			_, err = fmt.Fscanln(output, &acknowledged)
 		}
@@ -105,7 +99,7 @@ func TestSecondProcessAndKill(t *testing.T) {
 		if lease.Epoch != 2*round+2 || last.Number < acknowledged || !bytes.Equal(last.Data, numbered(last.Number).Data) {
 			t.Fatalf("round %d: epoch %d and checkpoint %d of %d bytes, after %d was acknowledged", round, lease.Epoch, last.Number, len(last.Data), acknowledged)
 		}
-		must(t, session.Close())
+		testkit.Must(t, session.Close())
 	}
 }
 
@@ -150,7 +144,7 @@ func TestConcurrentCommitsAreAllKept(t *testing.T) {
 		})
 	}
 	tasks.Wait()
-	must(t, session.Close())
+	testkit.Must(t, session.Close())
 	session = open(t, path)
 	for i := range 16 {
 		if _, last := acquire(t, session, fmt.Sprint(i)); last.Number != 10 || !bytes.Equal(last.Data, numbered(10).Data) {
@@ -161,7 +155,7 @@ func TestConcurrentCommitsAreAllKept(t *testing.T) {
 
 func TestUnusablePath(t *testing.T) {
 	folder := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(folder, "file"), nil, 0o600))
+	testkit.Must(t, os.WriteFile(filepath.Join(folder, "file"), nil, 0o600))
 	for _, path := range []string{"", folder, filepath.Join(folder, "file", "job.db")} {
 		_, err := file.New(path).Open(t.Context(), checkpoint.Job{Key: "job"})
 		expectError(t, err, checkpoint.ErrUnusable, "check its path")

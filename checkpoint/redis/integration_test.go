@@ -16,13 +16,14 @@ import (
 	"github.com/sluice/sluice/checkpoint/checkpointtest"
 	"github.com/sluice/sluice/checkpoint/redis"
 	"github.com/sluice/sluice/internal/testing/lab/redislab"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 // persist repeats a commit through an outage, as the engine does.
 func persist(t *testing.T, session checkpoint.Session, lease checkpoint.Lease, number int64) error {
 	t.Helper()
 	var err error
-	redislab.Await(t, "an answer to the commit", func() bool {
+	testkit.Await(t, "an answer to the commit", func() bool {
 		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 		defer cancel()
 		err = session.Commit(ctx, lease, numbered(number))
@@ -46,11 +47,11 @@ func TestRealSingle(t *testing.T) {
 
 	session := open(t, store)
 	lease := acquire(t, session)
-	must(t, session.Commit(t.Context(), lease, numbered(1)))
+	testkit.Must(t, session.Commit(t.Context(), lease, numbered(1)))
 	server.Kill()
 	expectError(t, session.Commit(t.Context(), lease, numbered(2)), nil, server.Addr())
 	server.Restart()
-	must(t, persist(t, session, lease, 2))
+	testkit.Must(t, persist(t, session, lease, 2))
 
 	server.Wipe()
 	server.Restart()
@@ -64,16 +65,16 @@ func TestRealSentinelFailover(t *testing.T) {
 
 	session := open(t, store)
 	lease := acquire(t, session)
-	must(t, session.Commit(t.Context(), lease, numbered(1)))
+	testkit.Must(t, session.Commit(t.Context(), lease, numbered(1)))
 	group.Master.Kill()
-	must(t, persist(t, session, lease, 2))
+	testkit.Must(t, persist(t, session, lease, 2))
 	expectStored(t, open(t, redis.New(group.Replica.URL())), 2)
 }
 
 func TestRealSentinelPasswords(t *testing.T) {
 	group := redislab.StartSentinel(t)
-	must(t, group.Master.Client().ConfigSet(t.Context(), "requirepass", "for-redis").Err())
-	must(t, group.Watcher.Client().Do(t.Context(), "acl", "setuser", "default", "resetpass", ">for-sentinel").Err())
+	testkit.Must(t, group.Master.Client().ConfigSet(t.Context(), "requirepass", "for-redis").Err())
+	testkit.Must(t, group.Watcher.Client().Do(t.Context(), "acl", "setuser", "default", "resetpass", ">for-sentinel").Err())
 	url := func(redisPassword, sentinelPassword string) string {
 		return strings.Replace(group.URL(), "://", "://:"+redisPassword+"@", 1) + "&sentinel_password=" + sentinelPassword
 	}
@@ -92,7 +93,7 @@ func TestRealCluster(t *testing.T) {
 
 	session := open(t, store)
 	lease := acquire(t, session)
-	must(t, session.Commit(t.Context(), lease, numbered(1)))
+	testkit.Must(t, session.Commit(t.Context(), lease, numbered(1)))
 	var from, to *redislab.Server
 	var keys []string
 	for _, node := range cluster.Nodes {
@@ -108,16 +109,16 @@ func TestRealCluster(t *testing.T) {
 	ctx, source, target := t.Context(), from.Client(), to.Client()
 	slot := source.ClusterKeySlot(ctx, keys[0]).Val()
 	sourceID, targetID := source.ClusterMyID(ctx).Val(), target.ClusterMyID(ctx).Val()
-	must(t, target.Do(ctx, "cluster", "setslot", slot, "importing", sourceID).Err())
-	must(t, source.Do(ctx, "cluster", "setslot", slot, "migrating", targetID).Err())
+	testkit.Must(t, target.Do(ctx, "cluster", "setslot", slot, "importing", sourceID).Err())
+	testkit.Must(t, source.Do(ctx, "cluster", "setslot", slot, "migrating", targetID).Err())
 	host, port, _ := strings.Cut(to.Addr(), ":")
 	for _, key := range keys {
-		must(t, source.Migrate(ctx, host, port, key, 0, 10*time.Second).Err())
+		testkit.Must(t, source.Migrate(ctx, host, port, key, 0, 10*time.Second).Err())
 		expectError(t, session.Commit(ctx, lease, numbered(2)), nil, "")
 	}
-	must(t, target.Do(ctx, "cluster", "setslot", slot, "node", targetID).Err())
-	must(t, source.Do(ctx, "cluster", "setslot", slot, "node", targetID).Err())
-	must(t, persist(t, session, lease, 2))
+	testkit.Must(t, target.Do(ctx, "cluster", "setslot", slot, "node", targetID).Err())
+	testkit.Must(t, source.Do(ctx, "cluster", "setslot", slot, "node", targetID).Err())
+	testkit.Must(t, persist(t, session, lease, 2))
 	expectStored(t, open(t, redis.New(to.URL())), 2)
 }
 
@@ -133,14 +134,14 @@ func TestRealReplicas(t *testing.T) {
 		expectError(t, session.Commit(t.Context(), lease, numbered(1)), nil, "0 of 1 replicas")
 	}
 	_, err := session.Renew(t.Context(), worker)
-	must(t, err)
+	testkit.Must(t, err)
 	replica.Thaw()
-	must(t, persist(t, session, lease, 1))
+	testkit.Must(t, persist(t, session, lease, 1))
 	replica.Kill()
-	must(t, persist(t, session, lease, 2))
+	testkit.Must(t, persist(t, session, lease, 2))
 
 	master.StartReplica()
-	must(t, master.Client().Do(t.Context(), "acl", "setuser", "default", "-wait").Err())
+	testkit.Must(t, master.Client().Do(t.Context(), "acl", "setuser", "default", "-wait").Err())
 	expectWarning(t, redis.New(master.URL()), "refuses WAIT")
 }
 
@@ -166,7 +167,7 @@ func TestRealFrozenServer(t *testing.T) {
 		}
 	}
 	server.Thaw()
-	must(t, persist(t, session, lease, 1))
+	testkit.Must(t, persist(t, session, lease, 1))
 	expectStored(t, session, 1)
 }
 
@@ -209,12 +210,12 @@ func TestRealFullServerIsAnOutage(t *testing.T) {
 	server := redislab.Start(t)
 	session := open(t, redis.New(server.URL()))
 	lease := acquire(t, session)
-	must(t, session.Commit(t.Context(), lease, numbered(1)))
-	must(t, server.Client().ConfigSet(t.Context(), "maxmemory", "1").Err())
+	testkit.Must(t, session.Commit(t.Context(), lease, numbered(1)))
+	testkit.Must(t, server.Client().ConfigSet(t.Context(), "maxmemory", "1").Err())
 	expectError(t, session.Commit(t.Context(), lease, numbered(2)), nil, "maxmemory")
 	expectStored(t, session, 1)
-	must(t, server.Client().ConfigSet(t.Context(), "maxmemory", "0").Err())
-	must(t, session.Commit(t.Context(), lease, numbered(2)))
+	testkit.Must(t, server.Client().ConfigSet(t.Context(), "maxmemory", "0").Err())
+	testkit.Must(t, session.Commit(t.Context(), lease, numbered(2)))
 }
 
 func TestRealDemotedMasterIsAnOutage(t *testing.T) {
@@ -223,8 +224,8 @@ func TestRealDemotedMasterIsAnOutage(t *testing.T) {
 	lease := acquire(t, session)
 	client := old.Client()
 	host, port, _ := strings.Cut(promoted.Addr(), ":")
-	must(t, client.Do(t.Context(), "replicaof", host, port).Err())
-	redislab.Await(t, "the replica to drop its keys", func() bool {
+	testkit.Must(t, client.Do(t.Context(), "replicaof", host, port).Err())
+	testkit.Await(t, "the replica to drop its keys", func() bool {
 		keys, err := client.DBSize(t.Context()).Result()
 		return err == nil && keys == 0
 	})

@@ -20,23 +20,17 @@ import (
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/checkpointtest"
 	"github.com/sluice/sluice/checkpoint/redis"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 const secret = "hunter2"
 
 var worker = checkpoint.Member{ID: "worker", Token: "token", TTL: time.Hour}
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t *testing.T, store checkpoint.Store) checkpoint.Session {
 	t.Helper()
 	session, err := store.Open(t.Context(), checkpoint.Job{Key: "job"})
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() { session.Close() })
 	return session
 }
@@ -44,9 +38,9 @@ func open(t *testing.T, store checkpoint.Store) checkpoint.Session {
 func acquire(t *testing.T, session checkpoint.Session) checkpoint.Lease {
 	t.Helper()
 	_, err := session.Renew(t.Context(), worker)
-	must(t, err)
+	testkit.Must(t, err)
 	lease, _, err := session.Acquire(t.Context(), worker, "task")
-	must(t, err)
+	testkit.Must(t, err)
 	return lease
 }
 
@@ -86,9 +80,9 @@ func expectWarning(t *testing.T, store checkpoint.Store, words string) {
 	var log bytes.Buffer
 	for range 2 {
 		session, err := store.Open(t.Context(), checkpoint.Job{Key: "job", Logger: slog.New(slog.NewTextHandler(&log, nil))})
-		must(t, err)
+		testkit.Must(t, err)
 		acquire(t, session)
-		must(t, session.Close())
+		testkit.Must(t, session.Close())
 	}
 	if strings.Count(log.String(), words) != 1 {
 		t.Fatalf("the log should say %q once, and is %q", words, &log)
@@ -115,8 +109,8 @@ func TestConformance(t *testing.T) {
 func TestFromClientLeavesTheClientOpen(t *testing.T) {
 	client := goredis.NewClient(&goredis.Options{Addr: miniredis.RunT(t).Addr()})
 	defer client.Close()
-	must(t, open(t, redis.FromClient(client)).Close())
-	must(t, client.Ping(t.Context()).Err())
+	testkit.Must(t, open(t, redis.FromClient(client)).Close())
+	testkit.Must(t, client.Ping(t.Context()).Err())
 	expectRefusal(t, redis.FromClient(nil), checkpoint.ErrUnusable, "pass a *redis.Client")
 }
 
@@ -178,7 +172,7 @@ func TestTLSVerifies(t *testing.T) {
 	selfSigned := httptest.NewTLSServer(nil)
 	selfSigned.Close()
 	m, err := miniredis.RunTLS(selfSigned.TLS)
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(m.Close)
 	expectRefusal(t, redis.New("rediss://"+m.Addr()), checkpoint.ErrUnusable, "check its certificate")
 	acquire(t, open(t, redis.New("rediss://"+m.Addr()+"?skip_verify=true")))
@@ -212,7 +206,7 @@ func TestWriteNeedsEveryReplica(t *testing.T) {
 	expectError(t, session.Commit(t.Context(), lease, numbered(1)), nil, "0 of 2 replicas")
 	expectError(t, session.Commit(t.Context(), lease, numbered(1)), nil, "1 of 2 replicas")
 	online.Store(1)
-	must(t, session.Commit(t.Context(), lease, numbered(1)))
+	testkit.Must(t, session.Commit(t.Context(), lease, numbered(1)))
 }
 
 func TestDamagedKeys(t *testing.T) {
@@ -228,7 +222,7 @@ func TestDamagedKeys(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := miniredis.RunT(t)
 			session := open(t, redis.New("redis://"+m.Addr()))
-			must(t, session.Commit(t.Context(), acquire(t, session), numbered(1)))
+			testkit.Must(t, session.Commit(t.Context(), acquire(t, session), numbered(1)))
 			// The prefix is part of the stored format.
 			const prefix = "sluice:{job-5e8c9902207afaeb}:"
 			harm(m, prefix)

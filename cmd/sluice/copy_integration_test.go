@@ -18,6 +18,7 @@ import (
 )
 
 func TestCopyKeepsEachPaidMessageWhole(t *testing.T) {
+	t.Parallel()
 	text, err := os.ReadFile("../../examples/copy/copy.yaml")
 	testkit.Must(t, err)
 	cluster := lab.StartFor(t, lab.Options{Proxy: lab.LocalProxy})
@@ -35,7 +36,7 @@ func TestCopyKeepsEachPaidMessageWhole(t *testing.T) {
 		m.Topic = "orders"
 		sent = append(sent, m)
 	}
-	client := newClient(t, config)
+	client := testkit.Open(t, rocketmq.NewClient, config)
 	producer, err := client.NewProducer(rocketmq.ProducerConfig{})
 	testkit.Must(t, err)
 	receipts, err := producer.Send(t.Context(), sent...)

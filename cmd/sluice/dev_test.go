@@ -30,7 +30,7 @@ func (p *process) await(t *testing.T, part string) {
 func (p *process) interruptAfter(t *testing.T, part string) {
 	t.Helper()
 	p.await(t, part)
-	testkit.Must(t, p.Process.Signal(os.Interrupt))
+	testkit.Must(t, p.Signal(os.Interrupt))
 	p.wantExit(t, 0)
 }
 

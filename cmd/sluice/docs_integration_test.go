@@ -45,9 +45,10 @@ func (s *site) wantAsShown(block string, code int) {
 }
 
 func TestTheManualsCommandsRunOnRocketMQ(t *testing.T) {
+	t.Parallel()
 	// The cluster is its own, since the manual changes a broker's settings.
 	cluster := lab.StartFor(t, lab.Options{Proxy: lab.ClusterProxy})
-	client := newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}})
+	client := cluster.Client(t)
 	testkit.Must(t, cluster.CreateTopic(t.Context(), "orders", 1))
 	testkit.Must(t, orders.Send(t.Context(), client, "orders", shownOrders))
 	testkit.Must(t, client.AwaitIndex(t.Context(), rocketmq.Queue{Topic: "orders", Broker: "broker-a"}))
@@ -79,7 +80,7 @@ func TestTheManualsCommandsRunOnRocketMQ(t *testing.T) {
 		s.shell("rm job.yaml; grep -v 'stop: latest' totals.yaml > job.yaml")
 		job := s.start("run", "job.yaml")
 		testkit.Await(t, "all is read", func() bool { return progress(t, client, "operated", "orders") == shownOrders })
-		testkit.Must(t, job.Process.Signal(os.Interrupt))
+		testkit.Must(t, job.Signal(os.Interrupt))
 		job.wantExit(t, 0)
 		if got, _ := orders.Found(filepath.Join(s.folder, "out")); got.Rows >= orders.Expected(shownOrders).Rows {
 			t.Fatal("no window is open")
@@ -106,7 +107,7 @@ YAML`)
 			letters, _ := orders.Published(filepath.Join(s.folder, "dead"))
 			return len(letters) == 2
 		})
-		testkit.Must(t, job.Process.Signal(os.Interrupt))
+		testkit.Must(t, job.Signal(os.Interrupt))
 		job.wantExit(t, 0)
 		s.shell("sed -i 's/n + 1/int(n) + 1/' job.yaml")
 		s.wantAsShown(testkit.Snippets(t, "docs/operations.md", "console")[1], 0)

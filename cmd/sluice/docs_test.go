@@ -56,7 +56,7 @@ func TestTheReadmeLeadsToAFirstResult(t *testing.T) {
 	}
 	job := s.start("run", "job.yaml")
 	testkit.Await(t, "run prints a row", func() bool { return job.stdout.Has(`"window_end"`) })
-	testkit.Must(t, job.Process.Signal(os.Interrupt))
+	testkit.Must(t, job.Signal(os.Interrupt))
 	job.wantExit(t, 0, "stopped")
 }
 

@@ -8,12 +8,12 @@ import (
 	"github.com/sluice/sluice/internal/testing/lab"
 	"github.com/sluice/sluice/internal/testing/lab/redislab"
 	"github.com/sluice/sluice/internal/testing/testkit"
-	"github.com/sluice/sluice/rocketmq"
 )
 
 func TestAJobThatAReleaseLeftKilledGoesOnWithRealServers(t *testing.T) {
+	t.Parallel()
 	cluster := lab.StartFor(t, lab.Options{}) // of its own, since the topics' names are fixed
-	client := newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}})
+	client := cluster.Client(t)
 	goOnFromEachKill(t, func(t *testing.T, topics map[string]int) (string, string) {
 		for topic, queues := range topics {
 			testkit.Must(t, client.DeleteTopic(t.Context(), topic))

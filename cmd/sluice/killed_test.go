@@ -75,7 +75,7 @@ func newKilledJob(t *testing.T, folder, way, nameServer, redisURL string) killed
 	job, err := os.ReadFile(filepath.Join(folder, "job.yaml"))
 	testkit.Must(t, err)
 	testkit.Must(t, os.WriteFile(filepath.Join(s.folder, "job.yaml"), append(job, killedJobs[way].policy...), 0o600))
-	producer, err := newClient(t, rocketmq.Config{NameServers: []string{nameServer}}).NewProducer(rocketmq.ProducerConfig{})
+	producer, err := testkit.Open(t, rocketmq.NewClient, rocketmq.Config{NameServers: []string{nameServer}}).NewProducer(rocketmq.ProducerConfig{})
 	testkit.Must(t, err)
 	return killedJob{s, producer}
 }
@@ -122,10 +122,10 @@ func (j killedJob) finish(run *process) string {
 	j.sendMinutes(closingFrom+1, closingFrom+3)
 	testkit.Await(j.t, "the last rows are out", func() bool {
 		rows := strings.Join(j.rows(), "")
-		return run.ended() || strings.Contains(rows, `{"id":44,`) && strings.Contains(rows, `"window_start":"2026-07-01T08:40:00-04:00"`) &&
+		return run.Ended() || strings.Contains(rows, `{"id":44,`) && strings.Contains(rows, `"window_start":"2026-07-01T08:40:00-04:00"`) &&
 			strings.Contains(rows, `"window_start":"2026-07-01T14:40:00+02:00"`) && strings.Contains(rows, `"window_end":"2026-07-01T12:48:00Z"`)
 	})
-	testkit.Must(j.t, run.Process.Signal(syscall.SIGTERM))
+	testkit.Must(j.t, run.Signal(syscall.SIGTERM))
 	run.wantExit(j.t, 0)
 	j.start("savepoint", "job.yaml", "end.savepoint").wantExit(j.t, 0) // which empties the shuffles
 	return strings.Join(j.rows(), "")
@@ -181,9 +181,7 @@ func (j killedJob) putBack(held servers, redisURL string) {
 }
 
 func startWithTopics(t *testing.T, topics map[string]int) *rocketmqtest.Cluster {
-	cluster, err := rocketmqtest.Start(rocketmqtest.Config{})
-	testkit.Must(t, err)
-	t.Cleanup(func() { cluster.Close() })
+	cluster := testkit.Open(t, rocketmqtest.Start, rocketmqtest.Config{})
 	for topic, queues := range topics {
 		cluster.CreateTopic(topic, queues)
 	}
@@ -263,7 +261,7 @@ func (j killedJob) runAndKill(cluster *rocketmqtest.Cluster) map[string][][][]by
 		j.sendMinutes(minute, minute+1)
 		testkit.Await(j.t, "the input is saved", isSaved)
 	}
-	run.kill()
+	run.Kill()
 	for topic := range strings.FieldsSeq(shuffles.String()) {
 		topics[topic] = make([][][]byte, shuffle.Partitions)
 	}

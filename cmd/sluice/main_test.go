@@ -21,11 +21,9 @@ func TestDemo(t *testing.T) {
 
 func embedded(t *testing.T, n int) (*rocketmqtest.Cluster, *site) {
 	t.Parallel()
-	cluster, err := rocketmqtest.Start(rocketmqtest.Config{})
-	testkit.Must(t, err)
-	t.Cleanup(func() { cluster.Close() })
+	cluster := testkit.Open(t, rocketmqtest.Start, rocketmqtest.Config{})
 	cluster.CreateTopic("orders", 2)
-	testkit.Must(t, orders.Send(t.Context(), newClient(t, rocketmq.Config{NameServers: cluster.NameServers()}), "orders", n))
+	testkit.Must(t, orders.Send(t.Context(), testkit.Open(t, rocketmq.NewClient, rocketmq.Config{NameServers: cluster.NameServers()}), "orders", n))
 	return cluster, newSite(t, "NAMESRV="+cluster.NameServers()[0])
 }
 
@@ -44,7 +42,7 @@ func TestASignalStopsTheJobCleanlyAndASecondProcessIsRefused(t *testing.T) {
 		return offset > 0
 	})
 	site.start("run", totalsFile(t)).wantExit(t, exitFailure, "Redis")
-	testkit.Must(t, first.Process.Signal(syscall.SIGTERM))
+	testkit.Must(t, first.Signal(syscall.SIGTERM))
 	first.wantExit(t, 0, "msg=stopped")
 
 	release()

@@ -14,7 +14,6 @@ import (
 	"github.com/sluice/sluice/internal/cli/orders"
 	"github.com/sluice/sluice/internal/testing/lab"
 	"github.com/sluice/sluice/internal/testing/testkit"
-	"github.com/sluice/sluice/rocketmq"
 )
 
 // lacks counts the lines of the first n orders that no process has printed.
@@ -35,6 +34,7 @@ func lacks(n int, processes ...*process) (missing int) {
 
 // Each restart comes straight after the kill, so it also shows that the guard lets it in.
 func TestNotifyLosesNothingToAKill(t *testing.T) {
+	t.Parallel()
 	const n = 10_000
 	text, err := os.ReadFile("../../examples/notify/notify.yaml")
 	testkit.Must(t, err)
@@ -46,20 +46,20 @@ func TestNotifyLosesNothingToAKill(t *testing.T) {
 	for _, mode := range []lab.Proxy{lab.LocalProxy, lab.ClusterProxy} {
 		t.Run(string(mode), func(t *testing.T) {
 			cluster := lab.StartFor(t, lab.Options{Proxy: mode})
-			fill(t, cluster, newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}}), "orders", n)
+			fill(t, cluster, cluster.Client(t), "orders", n)
 			testkit.Together(t, files, func(t *testing.T, file string) {
 				site := newSite(t, "ENDPOINT="+cluster.ProxyGRPC, "NAMESRV="+cluster.NameServer, "GROUP="+filepath.Base(t.Name()))
 				testkit.Must(t, os.WriteFile(filepath.Join(site.folder, "notify.yaml"), []byte(file), 0o600))
 				first := site.start("run", "notify.yaml")
-				testkit.Await(t, "the first lines are out", func() bool { return first.stdout.Has("\n") || first.ended() })
-				if first.kill(); file != files["pull"] && lacks(n, first) == 0 {
+				testkit.Await(t, "the first lines are out", func() bool { return first.stdout.Has("\n") || first.Ended() })
+				if first.Kill(); file != files["pull"] && lacks(n, first) == 0 {
 					t.Fatal("the kill came too late")
 				}
 				second := site.start("run", "notify.yaml")
 				testkit.Await(t, "every line is out", func() bool {
-					return second.stderr.Has("msg=starting") && lacks(n, first, second) == 0 || second.ended()
+					return second.stderr.Has("msg=starting") && lacks(n, first, second) == 0 || second.Ended()
 				})
-				testkit.Must(t, second.Process.Signal(syscall.SIGTERM))
+				testkit.Must(t, second.Signal(syscall.SIGTERM))
 				second.wantExit(t, 0)
 			})
 			if mode == lab.LocalProxy {

@@ -18,7 +18,6 @@ import (
 	"github.com/sluice/sluice/internal/testing/lab/postgreslab"
 	"github.com/sluice/sluice/internal/testing/lab/redislab"
 	"github.com/sluice/sluice/internal/testing/testkit"
-	"github.com/sluice/sluice/rocketmq"
 )
 
 func decoded[T any](s *site, args ...string) (value T) {
@@ -32,7 +31,7 @@ func decoded[T any](s *site, args ...string) (value T) {
 func stopAll(t *testing.T, workers ...*process) {
 	t.Helper()
 	for _, p := range workers {
-		testkit.Must(t, p.Process.Signal(syscall.SIGTERM))
+		testkit.Must(t, p.Signal(syscall.SIGTERM))
 	}
 	for _, p := range workers {
 		p.wantExit(t, 0)
@@ -40,9 +39,10 @@ func stopAll(t *testing.T, workers ...*process) {
 }
 
 func TestASavepointMovesTotalsFromAFileToThreeWorkersOnRedisAndBack(t *testing.T) {
+	t.Parallel()
 	const part, all = 44_800, 104_000
-	cluster := clusters.Get(t, lab.Options{})
-	client := newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}})
+	cluster := lab.StartFor(t, lab.Options{})
+	client := cluster.Client(t)
 	fill(t, cluster, client, "moved", part)
 	s := newSite(t, "NAMESRV="+cluster.NameServer, "GROUP=moved", "TOPIC=moved")
 	text, err := os.ReadFile(totalsFile(t))
@@ -96,9 +96,10 @@ sink: %[3]s
 `
 
 func TestNothingReplayedIsTakenForARepeatInTwoChainedJobs(t *testing.T) {
+	t.Parallel()
 	const n = 2000
-	cluster := clusters.Get(t, lab.Options{})
-	client := newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}})
+	cluster := lab.StartFor(t, lab.Options{})
+	client := cluster.Client(t)
 	fill(t, cluster, client, "chain-in", n)
 	testkit.Must(t, cluster.CreateTopic(t.Context(), "chain-middle", 4))
 	database, err := postgreslab.Start(t.Context(), t.TempDir())

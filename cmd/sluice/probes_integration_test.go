@@ -19,7 +19,6 @@ import (
 	"github.com/sluice/sluice/internal/testing/lab/postgreslab"
 	"github.com/sluice/sluice/internal/testing/lab/redislab"
 	"github.com/sluice/sluice/internal/testing/testkit"
-	"github.com/sluice/sluice/rocketmq"
 )
 
 const probedJob = `name: probed
@@ -33,6 +32,7 @@ sink:
 `
 
 func TestReadinessFollowsRealServers(t *testing.T) {
+	t.Parallel()
 	const password = "hunter2-hunter2"
 	cluster, store := lab.StartFor(t, lab.Options{}), redislab.Start(t)
 	database, err := postgreslab.Start(t.Context(), t.TempDir())
@@ -40,7 +40,7 @@ func TestReadinessFollowsRealServers(t *testing.T) {
 	defer database.Close()
 	_, err = database.DB.Exec("CREATE TABLE counts (city text, orders bigint); CREATE ROLE app SUPERUSER LOGIN PASSWORD '" + password + "'")
 	testkit.Must(t, err)
-	client := newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}})
+	client := cluster.Client(t)
 	fill(t, cluster, client, "orders", 800)
 	testkit.Start(t, func(ctx context.Context) error {
 		for ticks := time.Tick(200 * time.Millisecond); ctx.Err() == nil; <-ticks {

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/testing/lab"
 	"github.com/sluice/sluice/internal/testing/lab/redislab"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
@@ -31,14 +30,14 @@ func startPaced(s *site) *pacedWorker {
 	w := &pacedWorker{process: s.start("run", totalsFile(s.t))}
 	w.pace(slowPace)
 	go func() {
-		for !w.ended() {
+		for !w.Ended() {
 			part := time.Duration(w.part.Load())
 			if part > 0 {
-				_ = w.Process.Signal(syscall.SIGCONT)
+				_ = w.Signal(syscall.SIGCONT)
 				<-time.After(part)
 			}
 			if part < wholePace {
-				_ = w.Process.Signal(syscall.SIGSTOP)
+				_ = w.Signal(syscall.SIGSTOP)
 				<-time.After(wholePace - part)
 			}
 		}
@@ -74,14 +73,13 @@ func awaitEveryQueue(t *testing.T, client *rocketmq.Client, group, topic string)
 		before[queue] = saved(queue)
 	}
 	for queue, offset := range before {
-		testkit.Await(t, "the job goes on in "+queue.String(), func() bool { return saved(queue) > offset || offset == manyOrders/int64(len(queues)) })
+		testkit.Await(t, "the job goes on in "+queue.String(), func() bool { return saved(queue) > offset || offset == manyOrders()/int64(len(queues)) })
 	}
 }
 
 func TestTotalsAreExactWhileWorkersComeAndGo(t *testing.T) {
-	cluster := clusters.Get(t, lab.Options{})
-	client := newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}})
-	fill(t, cluster, client, "orders", manyOrders)
+	t.Parallel()
+	cluster, client := withManyOrders(t)
 	site := newSite(t, "NAMESRV="+cluster.NameServer, "GROUP=scale", "STORE="+redislab.Start(t).URL(), "SHUFFLE=topic")
 
 	var saved int64
@@ -94,7 +92,7 @@ func TestTotalsAreExactWhileWorkersComeAndGo(t *testing.T) {
 			saved = progress(t, client, "scale", "orders")
 			return saved > before
 		})
-		if t.Logf("%s: %d orders are saved", change, saved); saved == manyOrders {
+		if t.Logf("%s: %d orders are saved", change, saved); saved == manyOrders() {
 			t.Fatalf("the work was over before %s", change)
 		}
 	}
@@ -106,13 +104,13 @@ func TestTotalsAreExactWhileWorkersComeAndGo(t *testing.T) {
 
 	a := startPaced(site)
 	a.pace(wholePace / 4)
-	inMidWork("one worker has closed some windows", func() bool { return progress(t, client, "scale", "orders") >= manyOrders/25 })
+	inMidWork("one worker has closed some windows", func() bool { return progress(t, client, "scale", "orders") >= manyOrders()/25 })
 	a.pace(slowPace)
 	b, c := startPaced(site), startPaced(site)
 	inMidWork("three workers share the tasks", haveTasks(b, c))
 
 	takenOver := logsNext("workers=2", b, c)
-	a.kill()
+	a.Kill()
 	inMidWork("two workers take over from a killed one", takenOver)
 	d, e := startPaced(site), startPaced(site)
 	inMidWork("four workers share the tasks", haveTasks(d, e))

@@ -16,7 +16,8 @@ import (
 )
 
 func TestTotalsWithACLAndTLS(t *testing.T) {
-	const n = 200_000
+	t.Parallel()
+	n := testkit.Size(50_000, 200_000)
 	v5 := cmp.Or(os.Getenv("LAB_VERSION"), lab.V5)
 	cloud := lab.ManagedCloud()
 	cloud.Version, cloud.TLS = v5, true
@@ -28,8 +29,8 @@ func TestTotalsWithACLAndTLS(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			cluster := lab.StartFor(t, options)
 			address := cmp.Or(cluster.ProxyRemoting, cluster.NameServer)
-			login := rocketmq.Credentials{AccessKey: cluster.User.AccessKey, SecretKey: cluster.User.SecretKey}
-			fill(t, cluster, newClient(t, rocketmq.Config{NameServers: []string{address}, Credentials: login, TLS: cluster.Certificates.ClientTLS()}), "orders", n)
+			login := cluster.User
+			fill(t, cluster, testkit.Open(t, rocketmq.NewClient, rocketmq.Config{NameServers: []string{address}, Credentials: login, TLS: cluster.Certificates.ClientTLS()}), "orders", n)
 			testkit.Must(t, cluster.CreateGroup(t.Context(), "totals"))
 			env := []string{"NAMESRV=" + address, "ROCKETMQ_ACCESS_KEY=" + login.AccessKey, "ROCKETMQ_SECRET_KEY=" + login.SecretKey}
 
@@ -38,7 +39,7 @@ func TestTotalsWithACLAndTLS(t *testing.T) {
 			testkit.Must(t, err)
 			distrusting := startWithTLS(newSite(t, env...), strangers)
 			testkit.Await(t, "the job refuses the server", func() bool { return distrusting.stderr.Has("unknown authority") })
-			_ = distrusting.Process.Kill() // it may have ended
+			distrusting.Kill()
 
 			site := newSite(t, env...)
 			startWithTLS(site, cluster.Certificates).wantExit(t, 0)

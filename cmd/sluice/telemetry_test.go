@@ -161,7 +161,7 @@ var pageURL = regexp.MustCompile(`http://127\.0\.0\.1:\d+/`)
 func (p *process) page(t *testing.T) (url string) {
 	testkit.Await(t, "the page is served", func() bool {
 		url = pageURL.FindString(p.stdout.String() + p.stderr.String())
-		return url != "" || p.ended()
+		return url != "" || p.Ended()
 	})
 	return url
 }
@@ -184,7 +184,7 @@ func TestTheDemoGoesOnWithAPage(t *testing.T) {
 		_, metrics := get(t, url+"metrics")
 		return regexp.MustCompile(`messaging_client_sent_messages_total\{.*\} [1-9]`).MatchString(metrics)
 	})
-	testkit.Must(t, p.Process.Signal(syscall.SIGTERM))
+	testkit.Must(t, p.Signal(syscall.SIGTERM))
 	if p.wantExit(t, 0); !p.stdout.Has("The totals are exact") {
 		t.Errorf("got %s", &p.stdout)
 	}

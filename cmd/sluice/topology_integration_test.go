@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/redis"
@@ -40,7 +39,7 @@ func newLiveJob(t *testing.T, cluster *lab.Cluster) *liveJob {
 	store := redislab.Start(t)
 	j := &liveJob{
 		site:  newSite(t, "NAMESRV="+cluster.NameServer, "STORE="+store.URL(), "SHUFFLE=topic"),
-		store: store, client: newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}, Timeout: time.Minute}),
+		store: store, client: cluster.Client(t),
 	}
 	text, err := os.ReadFile(totalsFile(t))
 	testkit.Must(t, err)
@@ -106,9 +105,8 @@ func (j *liveJob) revision() int64 {
 }
 
 func TestARunningJobFollowsItsClusterAndStopsWithoutItsStore(t *testing.T) {
-	t.Setenv("JAVA_TOOL_OPTIONS", lab.QuickStart)
-	// Each order is sent once, so a busy broker must not turn it away.
-	cluster := lab.StartFor(t, lab.Options{Settings: []string{"brokerFastFailureEnable=false"}})
+	t.Parallel()
+	cluster := lab.StartFor(t, lab.Options{})
 	b, err := cluster.AddBroker(t.Context(), "broker-b")
 	testkit.Must(t, err)
 	testkit.Must(t, cluster.CreateTopic(t.Context(), "orders", 2))
@@ -163,11 +161,11 @@ func TestARunningJobFollowsItsClusterAndStopsWithoutItsStore(t *testing.T) {
 	job.store.Wipe()
 	job.store.Restart()
 	for _, w := range workers {
-		testkit.Await(t, "the job stops without its checkpoints", w.ended)
+		testkit.Await(t, "the job stops without its checkpoints", w.Ended)
 		w.wantExit(t, exitFailure, "has lost data that it had acknowledged")
 	}
 	again := job.start("run", "live.yaml")
-	testkit.Await(t, "a restart is refused", again.ended)
+	testkit.Await(t, "a restart is refused", again.Ended)
 	again.wantExit(t, exitFailure, "the store may have been lost")
 	if !job.isExact(job.closedWindows()) {
 		t.Error("the output changed after the store was lost")

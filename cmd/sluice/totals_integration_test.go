@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -23,15 +24,24 @@ import (
 	"github.com/sluice/sluice/rocketmq"
 )
 
-var clusters lab.Shared
+// kills is how often a job is killed on its way through manyOrders.
+func kills() int64 { return testkit.Size[int64](8, 20) }
 
-func init() { runTests = clusters.Run }
+func manyOrders() int64 { return kills() * 100_000 }
 
-const manyOrders = 2_000_000
+var expectedOfMany = sync.OnceValue(func() orders.Answer { return orders.Expected(int(manyOrders())) })
 
-var expectedOfMany = sync.OnceValue(func() orders.Answer { return orders.Expected(manyOrders) })
+var fillMany sync.Once
 
-// fill makes a topic of orders, unless it is there, and returns once all can be read.
+// withManyOrders returns the shared cluster, once its topic orders is full.
+func withManyOrders(t *testing.T) (*lab.Cluster, *rocketmq.Client) {
+	cluster := lab.Shared(t, lab.Options{})
+	client := cluster.Client(t)
+	fillMany.Do(func() { fill(t, cluster, client, "orders", int(manyOrders())) })
+	return cluster, client
+}
+
+// fill makes a topic of orders, and returns once all can be read.
 func fill(t *testing.T, cluster *lab.Cluster, client *rocketmq.Client, topic string, n int) {
 	testkit.Must(t, cluster.CreateTopic(t.Context(), topic, 8/len(cluster.Brokers())))
 	stored := func() int64 {
@@ -40,9 +50,7 @@ func fill(t *testing.T, cluster *lab.Cluster, client *rocketmq.Client, topic str
 			return extent.Max, err
 		})
 	}
-	if stored() == 0 {
-		testkit.Must(t, orders.Send(t.Context(), client, topic, n))
-	}
+	testkit.Must(t, orders.Send(t.Context(), client, topic, n))
 	testkit.Await(t, "the broker has indexed every order", func() bool { return stored() >= int64(n) })
 	if got := stored(); got != int64(n) {
 		t.Fatalf("the topic has %d orders, want %d", got, n)
@@ -70,56 +78,54 @@ func progress(t *testing.T, client *rocketmq.Client, group, topic string) int64 
 
 // throttle lets a process run for a part of every 100 ms, which stretches a job of seconds over many checkpoints.
 func throttle(p *process, part time.Duration) {
-	for !p.ended() {
-		_ = p.Process.Signal(syscall.SIGCONT)
+	for !p.Ended() {
+		_ = p.Signal(syscall.SIGCONT)
 		<-time.After(part)
-		_ = p.Process.Signal(syscall.SIGSTOP)
+		_ = p.Signal(syscall.SIGSTOP)
 		<-time.After(100*time.Millisecond - part)
 	}
 }
 
-func TestTotalsAreExactThroughTwentyKills(t *testing.T) {
-	if want := (orders.Answer{Rows: 199939, Cents: 80110905809, Orders: expectedOfMany().Orders, Checksum: 429990398778199}); expectedOfMany() != want {
-		t.Fatalf("the orders add up to %v, but those of the benchmark peers to %v", expectedOfMany(), want)
+func TestTotalsAreExactThroughKills(t *testing.T) {
+	t.Parallel()
+	peers := orders.Expected(2_000_000)
+	if want := (orders.Answer{Rows: 199939, Cents: 80110905809, Orders: peers.Orders, Checksum: 429990398778199}); peers != want {
+		t.Fatalf("the orders add up to %v, but those of the benchmark peers to %v", peers, want)
 	}
-	cluster := clusters.Get(t, lab.Options{})
-	client := newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}})
-	fill(t, cluster, client, "orders", manyOrders)
+	cluster, client := withManyOrders(t)
 
-	for name, store := range map[string]string{"file": "state/totals.db", "redis": redislab.Start(t).URL()} {
-		t.Run(name, func(t *testing.T) {
-			seed, group := rand.Uint64(), "kills-"+name
-			random := rand.New(rand.NewPCG(seed, 0))
-			site := newSite(t, "NAMESRV="+cluster.NameServer, "GROUP="+group, "STORE="+store)
-			var saved []int64
-			part := 5 * time.Millisecond
-			for kill := range int64(20) {
-				p := site.start("run", totalsFile(t))
-				// With Redis, the dead worker's lease lapses first.
-				testkit.Await(t, "the job has its task", func() bool { return p.stderr.Has("tasks=") || p.ended() })
-				go throttle(p, part)
-				select {
-				case <-time.After(time.Duration(random.Int64N(int64(3 * time.Second)))):
-					p.kill()
-				case <-p.exited:
-					t.Fatalf("seed %d: the job ended before kill %d", seed, len(saved)+1)
-				}
-				saved = append(saved, progress(t, client, group, "orders"))
-				// Steering the speed spreads the kills over the input, however fast the machine is.
-				if saved[kill] < (kill+1)*manyOrders/28 {
-					part = min(part*5/4, 30*time.Millisecond)
-				} else {
-					part = max(part/3, 2*time.Millisecond)
-				}
+	testkit.Together(t, map[string]string{"file": "state/totals.db", "redis": redislab.Start(t).URL()}, func(t *testing.T, store string) {
+		seed, group := rand.Uint64(), "kills-"+path.Base(t.Name())
+		random := rand.New(rand.NewPCG(seed, 0))
+		site := newSite(t, "NAMESRV="+cluster.NameServer, "GROUP="+group, "STORE="+store)
+		var saved []int64
+		part := 5 * time.Millisecond
+		for kill := range kills() {
+			p := site.start("run", totalsFile(t))
+			// With Redis, the dead worker's lease lapses first.
+			testkit.Await(t, "the job has its task", func() bool { return p.stderr.Has("tasks=") || p.Ended() })
+			go throttle(p, part)
+			select {
+			case <-time.After(time.Duration(random.Int64N(int64(3 * time.Second)))):
+				p.Kill()
+			case <-p.Done:
+				t.Fatalf("seed %d: the job ended before kill %d", seed, len(saved)+1)
 			}
-			t.Logf("seed %d: orders saved at each kill: %v", seed, saved)
-			if saved[19] <= saved[9] || saved[19] == manyOrders {
-				t.Errorf("the kills did not land in the middle of the work")
+			saved = append(saved, progress(t, client, group, "orders"))
+			// Steering the speed spreads the kills over the input, however fast the machine is.
+			if saved[kill] < (kill+1)*70_000 {
+				part = min(part*5/4, 30*time.Millisecond)
+			} else {
+				part = max(part/3, 2*time.Millisecond)
 			}
-			site.start("run", totalsFile(t)).wantExit(t, 0, "msg=finished")
-			site.wantAnswer(expectedOfMany())
-		})
-	}
+		}
+		t.Logf("seed %d: orders saved at each kill: %v", seed, saved)
+		if last := saved[kills()-1]; last <= saved[kills()/2-1] || last == manyOrders() {
+			t.Errorf("the kills did not land in the middle of the work")
+		}
+		site.start("run", totalsFile(t)).wantExit(t, 0, "msg=finished")
+		site.wantAnswer(expectedOfMany())
+	})
 }
 
 var diffTotal = regexp.MustCompile(`Diff Total: (\d+)`)
@@ -133,16 +139,17 @@ func wantLag(t *testing.T, cluster *lab.Cluster, want int, selection ...string) 
 }
 
 func TestTotalsOnEveryKindOfCluster(t *testing.T) {
-	const n = 200_000
+	t.Parallel()
+	n := testkit.Size(50_000, 200_000)
 	for name, options := range map[string]lab.Options{"5.5.0": {}, "4.9.7": {Version: lab.V4}, "managed cloud": lab.ManagedCloud()} {
 		t.Run(name, func(t *testing.T) {
 			cluster := lab.StartFor(t, options)
 			config := rocketmq.Config{NameServers: []string{cluster.NameServer}}
 			if options.ACL {
 				config.NameServers = []string{cluster.ProxyRemoting}
-				config.Credentials = rocketmq.Credentials{AccessKey: cluster.User.AccessKey, SecretKey: cluster.User.SecretKey}
+				config.Credentials = cluster.User
 			}
-			client := newClient(t, config)
+			client := testkit.Open(t, rocketmq.NewClient, config)
 			fill(t, cluster, client, "orders", n)
 			site := newSite(t, "NAMESRV="+config.NameServers[0],
 				"ROCKETMQ_ACCESS_KEY="+config.Credentials.AccessKey, "ROCKETMQ_SECRET_KEY="+config.Credentials.SecretKey)
@@ -180,8 +187,9 @@ func TestTotalsOnEveryKindOfCluster(t *testing.T) {
 }
 
 func TestConsumerProgressFollowsARunningJob(t *testing.T) {
-	cluster := clusters.Get(t, lab.Options{})
-	client := newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}})
+	t.Parallel()
+	cluster := lab.StartFor(t, lab.Options{})
+	client := cluster.Client(t)
 	fill(t, cluster, client, "live", 5000)
 	site := newSite(t, "NAMESRV="+cluster.NameServer, "TOPIC=live", "GROUP=live")
 	text, err := os.ReadFile(totalsFile(t))
@@ -196,18 +204,18 @@ func TestConsumerProgressFollowsARunningJob(t *testing.T) {
 	testkit.Await(t, "the job repairs the reset", func() bool {
 		return p.stderr.Has("changed on the broker") && progress(t, client, "live", "live") == 5000
 	})
-	testkit.Must(t, p.Process.Signal(syscall.SIGSTOP))
+	testkit.Must(t, p.Signal(syscall.SIGSTOP))
 	testkit.Must(t, orders.Send(t.Context(), client, "live", 700))
 	wantLag(t, cluster, 700, "-g", "live")
-	testkit.Must(t, p.Process.Signal(syscall.SIGCONT))
+	testkit.Must(t, p.Signal(syscall.SIGCONT))
 	testkit.Await(t, "the job catches up", func() bool { return progress(t, client, "live", "live") == 5700 })
-	testkit.Must(t, p.Process.Signal(os.Interrupt))
+	testkit.Must(t, p.Signal(os.Interrupt))
 	p.wantExit(t, 0, "read=5700")
 }
 
 func TestTheGoExampleGivesTheSameRows(t *testing.T) {
-	cluster := clusters.Get(t, lab.Options{})
-	fill(t, cluster, newClient(t, rocketmq.Config{NameServers: []string{cluster.NameServer}}), "orders", manyOrders)
+	t.Parallel()
+	cluster, _ := withManyOrders(t)
 	site := newSite(t)
 	program := filepath.Join(site.folder, "totals")
 	example := exec.CommandContext(t.Context(), program)

@@ -25,11 +25,12 @@ const (
 )
 
 func TestATraceRunsFromAProducerThroughAJobToItsOutput(t *testing.T) {
+	t.Parallel()
 	cluster := lab.StartFor(t, lab.Options{Proxy: lab.LocalProxy})
 	config := rocketmq.Config{NameServers: []string{cluster.NameServer}}
 	testkit.Must(t, cluster.CreateTopic(t.Context(), "traced", 1))
 	testkit.Must(t, cluster.CreateGroup(t.Context(), "simple"))
-	producer, err := newClient(t, config).NewProducer(rocketmq.ProducerConfig{})
+	producer, err := testkit.Open(t, rocketmq.NewClient, config).NewProducer(rocketmq.ProducerConfig{})
 	testkit.Must(t, err)
 	for id, parent := range map[string]string{
 		"sampled": "00-" + producersTrace + "-" + producersSpan + "-01", "unsampled": "00-" + producersTrace + "-" + producersSpan + "-00", "malformed": "00-x", "none": "",
@@ -55,8 +56,8 @@ func TestATraceRunsFromAProducerThroughAJobToItsOutput(t *testing.T) {
 			text := head + "\nname: traced\nsink: {rocketmq: {nameservers: \"${NAMESRV}\", topic: \"${NAME}\"}}\n"
 			testkit.Must(t, os.WriteFile(filepath.Join(s.folder, "job.yaml"), []byte(text), 0o600))
 			p, read := s.start("run", "job.yaml"), readers.Messages(t, config, name)
-			testkit.Await(t, "every message is out", func() bool { return len(read()) >= 4 || p.ended() })
-			testkit.Must(t, p.Process.Signal(syscall.SIGTERM))
+			testkit.Await(t, "every message is out", func() bool { return len(read()) >= 4 || p.Ended() })
+			testkit.Must(t, p.Signal(syscall.SIGTERM))
 			p.wantExit(t, 0)
 
 			spans := c.spansNamed("process traced")

@@ -21,9 +21,9 @@ func TestACrashUnderTheSystemdUnitIsNotTakenForAFaultInTheFile(t *testing.T) {
 	testkit.Must(t, syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{})) // as the unit does
 	testkit.Must(t, os.WriteFile(site.folder+"/job.yaml", []byte(`{name: copy, source: {pull: {nameservers: "${NAMESRV}", topic: orders, group: copy}}, sink: {stdout: {}}}`), 0o600))
 	p := site.start("run", "job.yaml")
-	testkit.Await(t, "the job has output", func() bool { return p.stdout.String() != "" || p.ended() })
-	testkit.Must(t, p.Process.Signal(syscall.SIGABRT)) // which Go treats as any fatal error
-	if <-p.exited; p.ProcessState.ExitCode() == exitUsage || !p.stderr.Has("goroutine ") {
-		t.Errorf("got %v, and want a stack trace and an end that systemd restarts after", p.ProcessState)
+	testkit.Await(t, "the job has output", func() bool { return p.stdout.String() != "" || p.Ended() })
+	testkit.Must(t, p.Signal(syscall.SIGABRT)) // which Go treats as any fatal error
+	if <-p.Done; p.State.ExitCode() == exitUsage || !p.stderr.Has("goroutine ") {
+		t.Errorf("got %v, and want a stack trace and an end that systemd restarts after", p.State)
 	}
 }

@@ -30,9 +30,7 @@ func follow(t *testing.T, cluster *lab.Cluster, f findings.Finding) {
 }
 
 func clientAs(t *testing.T, cluster *lab.Cluster, login lab.Login) *rocketmq.Client {
-	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: []string{cluster.NameServer}, Credentials: rocketmq.Credentials{AccessKey: login.AccessKey, SecretKey: login.SecretKey}})
-	testkit.Must(t, err)
-	t.Cleanup(func() { client.Close() })
+	client := testkit.Open(t, rocketmq.NewClient, rocketmq.Config{NameServers: []string{cluster.NameServer}, Credentials: login})
 	return client
 }
 

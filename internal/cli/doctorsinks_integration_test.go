@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice/sluice/internal/observe/findings"
+	"github.com/sluice/sluice/internal/testing/lab/jars"
 	"github.com/sluice/sluice/internal/testing/lab/kafkalab"
 	"github.com/sluice/sluice/internal/testing/lab/mysqllab"
 	"github.com/sluice/sluice/internal/testing/lab/postgreslab"
@@ -103,7 +104,7 @@ func TestDoctorOnS3(t *testing.T) {
 }
 
 func TestDoctorOnKafka(t *testing.T) {
-	server, err := kafkalab.Start(t.Context(), t.TempDir())
+	server, err := kafkalab.Start(t.Context(), t.TempDir(), jars.QuickStart...)
 	testkit.Must(t, err)
 	defer server.Kill()
 	isolate(t, "")

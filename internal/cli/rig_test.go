@@ -111,9 +111,7 @@ func logIn(t *testing.T, accessKey, secretKey string) {
 
 // embedded starts a cluster with the topic orders, and points NAMESRV at it.
 func embedded(t *testing.T, config rocketmqtest.Config, queues int) *rocketmqtest.Cluster {
-	cluster, err := rocketmqtest.Start(config)
-	testkit.Must(t, err)
-	t.Cleanup(func() { cluster.Close() })
+	cluster := testkit.Open(t, rocketmqtest.Start, config)
 	cluster.CreateTopic("orders", queues)
 	isolate(t, cluster.NameServers()[0])
 	return cluster

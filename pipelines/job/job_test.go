@@ -56,9 +56,7 @@ func load(t *testing.T, text, nameServer string, out *testkit.Log) (*pipelines.P
 // run returns the job's output as sorted lines.
 func run(t *testing.T, text string, bodies ...string) ([]string, error) {
 	t.Helper()
-	cluster, err := rocketmqtest.Start(rocketmqtest.Config{})
-	testkit.Must(t, err)
-	defer cluster.Close()
+	cluster := testkit.Open(t, rocketmqtest.Start, rocketmqtest.Config{})
 	cluster.CreateTopic("orders", 1)
 	for _, body := range bodies {
 		cluster.Brokers()[0].Append("orders", 0, rocketmqtest.Message{Body: []byte(body)})

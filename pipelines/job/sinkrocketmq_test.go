@@ -29,9 +29,7 @@ func TestKeysOfTheRocketMQSinkReplacePartsOfTheMessage(t *testing.T) {
 			message{Tag: "new", Keys: []string{"7", "店"}, Group: "店", Properties: map[string]string{"a": "1", "c": "8"}},
 		},
 	} {
-		cluster, err := rocketmqtest.Start(rocketmqtest.Config{})
-		testkit.Must(t, err)
-		t.Cleanup(func() { _ = cluster.Close() })
+		cluster := testkit.Open(t, rocketmqtest.Start, rocketmqtest.Config{})
 		for _, topic := range []string{"orders", "out", "other"} {
 			cluster.CreateTopic(topic, 1)
 		}

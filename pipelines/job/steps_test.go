@@ -21,9 +21,7 @@ func lines(text string) []string { return strings.Fields(text) }
 func wantRows(t *testing.T, rest string, topics map[string]string, want string) {
 	t.Helper()
 	for _, shuffle := range []string{"memory", "topic"} {
-		cluster, err := rocketmqtest.Start(rocketmqtest.Config{})
-		testkit.Must(t, err)
-		t.Cleanup(func() { _ = cluster.Close() })
+		cluster := testkit.Open(t, rocketmqtest.Start, rocketmqtest.Config{})
 		for topic, bodies := range topics {
 			cluster.CreateTopic(topic, 1)
 			for _, body := range lines(bodies) {

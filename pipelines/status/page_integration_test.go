@@ -76,9 +76,7 @@ func (b *browser) await(selector, part string) {
 
 func TestThePageInChromium(t *testing.T) {
 	const markup = `<script>document.title="ran"</script><img src=x>`
-	cluster, err := rocketmqtest.Start(rocketmqtest.Config{})
-	testkit.Must(t, err)
-	t.Cleanup(func() { cluster.Close() })
+	cluster := testkit.Open(t, rocketmqtest.Start, rocketmqtest.Config{})
 	cluster.CreateTopic("texts", 2)
 	send := func(text string) { cluster.Brokers()[0].Append("texts", 0, rocketmqtest.Message{Body: []byte(text)}) }
 	testkit.Start(t, func(ctx context.Context) error {

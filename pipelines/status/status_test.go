@@ -93,9 +93,7 @@ func TestAJobThatAcknowledgesEachMessageHasStagesAndNoCheckpoints(t *testing.T) 
 
 func TestFailedPullsCountAsRetries(t *testing.T) {
 	t.Parallel()
-	cluster, err := rocketmqtest.Start(rocketmqtest.Config{})
-	testkit.Must(t, err)
-	t.Cleanup(func() { cluster.Close() })
+	cluster := testkit.Open(t, rocketmqtest.Start, rocketmqtest.Config{})
 	cluster.CreateTopic("numbers", 1)
 	cluster.Brokers()[0].Append("numbers", 0, rocketmqtest.Message{Body: []byte("1")})
 	var pulls atomic.Int64
@@ -116,9 +114,7 @@ func TestFailedPullsCountAsRetries(t *testing.T) {
 
 func TestAnIntruderFailsReadiness(t *testing.T) {
 	t.Parallel()
-	cluster, err := rocketmqtest.Start(rocketmqtest.Config{})
-	testkit.Must(t, err)
-	t.Cleanup(func() { cluster.Close() })
+	cluster := testkit.Open(t, rocketmqtest.Start, rocketmqtest.Config{})
 	cluster.CreateTopic("numbers", 1)
 	r := newRig(t)
 	p := pipelines.New(r.config)
@@ -127,10 +123,8 @@ func TestAnIntruderFailsReadiness(t *testing.T) {
 	testkit.Await(t, "the job is ready", func() bool { return w.status().Ready })
 	w.wantMetrics(`sluice_guard_violations{sluice_job="test"} 0`)
 
-	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: cluster.NameServers(), ClientID: "intruder"})
-	testkit.Must(t, err)
-	defer client.Close()
-	_, err = client.NewPullConsumer(t.Context(), rocketmq.PullConfig{Group: "copy", Topics: map[string]rocketmq.Filter{"numbers": {}}, Guard: rocketmq.GuardOff})
+	client := testkit.Open(t, rocketmq.NewClient, rocketmq.Config{NameServers: cluster.NameServers(), ClientID: "intruder"})
+	_, err := client.NewPullConsumer(t.Context(), rocketmq.PullConfig{Group: "copy", Topics: map[string]rocketmq.Filter{"numbers": {}}, Guard: rocketmq.GuardOff})
 	testkit.Must(t, err)
 	testkit.Await(t, "the guard sees it", func() bool { return !w.status().Ready })
 	w.wantProbe("/readyz", unavailable, `"intruder"`)

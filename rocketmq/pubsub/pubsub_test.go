@@ -23,9 +23,7 @@ func connect(t *testing.T, cluster rocketmq.Config, group string, queues int) (*
 }
 
 func embedded(t *testing.T) (*rocketmqtest.Broker, rocketmq.Config) {
-	cluster, err := rocketmqtest.Start(rocketmqtest.Config{})
-	testkit.Must(t, err)
-	t.Cleanup(func() { cluster.Close() })
+	cluster := testkit.Open(t, rocketmqtest.Start, rocketmqtest.Config{})
 	cluster.CreateTopic("news", 1)
 	return cluster.Brokers()[0], rocketmq.Config{NameServers: cluster.NameServers()}
 }

@@ -63,7 +63,6 @@ func survivesRestarts(t *testing.T, broker *lab.Broker, publisher message.Publis
 
 // Of the suite's features, RocketMQ lacks only exactly-once delivery and contexts that travel with a message.
 func TestWatermillsSuite(t *testing.T) {
-	t.Setenv("JAVA_TOOL_OPTIONS", lab.QuickStart)
 	cluster := lab.StartFor(t, lab.Options{Version: os.Getenv("LAB_VERSION")})
 	config := rocketmq.Config{NameServers: []string{cluster.NameServer}}
 	inGroup := func(queues int) tests.ConsumerGroupPubSubConstructor {

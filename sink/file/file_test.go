@@ -12,21 +12,15 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/file"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func glob(t *testing.T, folder, pattern string) []string {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(folder, pattern))
-	must(t, err)
+	testkit.Must(t, err)
 	return paths
 }
 
@@ -35,7 +29,7 @@ func contents(t *testing.T, folder, pattern string) (texts []string) {
 	t.Helper()
 	for _, path := range glob(t, folder, pattern) {
 		text, err := os.ReadFile(path)
-		must(t, err)
+		testkit.Must(t, err)
 		texts = append(texts, string(text))
 	}
 	return texts
@@ -55,8 +49,8 @@ func newRig(t *testing.T, config file.Config) *rig {
 	t.Helper()
 	config.Path = t.TempDir()
 	r := &rig{t: t, folder: config.Path, sink: file.JSONLines[int](config), task: sink.Task{Job: sink.Job{ID: "job1", Sink: "out", New: true}, Name: "task"}}
-	must(t, r.sink.Check(t.Context(), r.task.Job))
-	must(t, r.restart())
+	testkit.Must(t, r.sink.Check(t.Context(), r.task.Job))
+	testkit.Must(t, r.restart())
 	return r
 }
 
@@ -76,8 +70,8 @@ func (r *rig) stage(values ...int) {
 	r.t.Helper()
 	for _, value := range values {
 		record, err := r.sink.Encode(nil, value)
-		must(r.t, err)
-		must(r.t, r.writer.Stage(r.t.Context(), [][]byte{record}))
+		testkit.Must(r.t, err)
+		testkit.Must(r.t, r.writer.Stage(r.t.Context(), [][]byte{record}))
 	}
 }
 
@@ -85,11 +79,11 @@ func (r *rig) stage(values ...int) {
 func (r *rig) save(last bool) bool {
 	r.t.Helper()
 	prepared, err := r.writer.Prepare(r.t.Context(), last)
-	must(r.t, err)
+	testkit.Must(r.t, err)
 	if bytes.Equal(prepared.State, r.saved) {
 		return false
 	}
-	must(r.t, prepared.Sync(r.t.Context()))
+	testkit.Must(r.t, prepared.Sync(r.t.Context()))
 	r.saved = prepared.State
 	return true
 }
@@ -101,7 +95,7 @@ func (r *rig) commit() error {
 func (r *rig) checkpoint(last bool) {
 	r.t.Helper()
 	if r.save(last) {
-		must(r.t, r.commit())
+		testkit.Must(r.t, r.commit())
 	}
 }
 
@@ -122,7 +116,7 @@ func TestRollsBySizeAndNamesSortInOrder(t *testing.T) {
 		want = append(want, fmt.Sprintf("%d\n%d\n", i, i+1))
 		if i > 32 { // so that both the sequence and the epoch pass 9
 			r.checkpoint(false)
-			must(t, r.restart())
+			testkit.Must(t, r.restart())
 		}
 	}
 	r.checkpoint(true)
@@ -137,7 +131,7 @@ func TestRollsByAgeThroughCrashesAndSilence(t *testing.T) {
 		r.checkpoint(false)
 		for range 59 {
 			time.Sleep(time.Second)
-			must(t, r.restart())
+			testkit.Must(t, r.restart())
 			r.checkpoint(false)
 		}
 		time.Sleep(time.Second - time.Millisecond)
@@ -165,9 +159,9 @@ func TestStageBesideSyncAndCommit(t *testing.T) {
 	for i := range 40 {
 		r.stage(i, i)
 		fmt.Fprintf(&want, "%d\n%d\n", i, i)
-		must(t, <-done)
+		testkit.Must(t, <-done)
 		prepared, err := r.writer.Prepare(t.Context(), i == 39)
-		must(t, err)
+		testkit.Must(t, err)
 		go func() {
 			err := prepared.Sync(t.Context())
 			if err == nil {
@@ -176,7 +170,7 @@ func TestStageBesideSyncAndCommit(t *testing.T) {
 			done <- err
 		}()
 	}
-	must(t, <-done)
+	testkit.Must(t, <-done)
 	if got := strings.Join(contents(t, r.folder, published), ""); got != want.String() {
 		t.Fatalf("got %q", got)
 	}
@@ -193,9 +187,9 @@ func TestJobsAndSinksShareAFolder(t *testing.T) {
 		{Job: sink.Job{ID: "job1", Sink: "out"}, Name: "../other"},
 	} {
 		r := &rig{t: t, folder: first.folder, sink: first.sink, task: task}
-		must(t, r.sink.Check(t.Context(), task.Job))
-		must(t, r.restart())
-		must(t, r.restart())
+		testkit.Must(t, r.sink.Check(t.Context(), task.Job))
+		testkit.Must(t, r.restart())
+		testkit.Must(t, r.restart())
 		r.stage(7)
 		r.checkpoint(false)
 		rigs = append(rigs, r)

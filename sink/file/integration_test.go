@@ -62,12 +62,12 @@ func TestCrashes(t *testing.T) {
 		t.Run(layout, func(t *testing.T) {
 			folder, link := t.TempDir(), filepath.Join(t.TempDir(), layout)
 			point := func(at string) {
-				must(t, os.Symlink(at, link+".next"))
-				must(t, os.Rename(link+".next", link))
+				testkit.Must(t, os.Symlink(at, link+".next"))
+				testkit.Must(t, os.Rename(link+".next", link))
 			}
 			point(folder)
 			crashes.Run(t, crashes.Target{Address: link, Visible: func() []sinktest.Record { return visible(t, folder) }, Restart: func() {
-				must(t, os.RemoveAll(link+".failed"))
+				testkit.Must(t, os.RemoveAll(link+".failed"))
 				point(link)
 				testkit.Await(t, "the sink has failed, or had nothing left to write", func() bool {
 					_, err := os.Stat(link + ".failed")

@@ -27,7 +27,7 @@ func newSink(config file.Config, layout string) sink.Sink[sinktest.Record] {
 
 func visibleFiles(t *testing.T, folder string) (names []string) {
 	t.Helper()
-	must(t, fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
+	testkit.Must(t, fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
 		hidden := name != "." && filetest.IsHidden(name)
 		if err == nil && hidden && entry.IsDir() {
 			return fs.SkipDir
@@ -44,7 +44,7 @@ func visible(t *testing.T, folder string) (records []sinktest.Record) {
 	t.Helper()
 	for _, name := range visibleFiles(t, folder) {
 		data, err := os.ReadFile(filepath.Join(folder, name))
-		must(t, err)
+		testkit.Must(t, err)
 		records = append(records, filetest.Decode(t, name, data)...)
 	}
 	return records
@@ -80,7 +80,7 @@ func TestAFileSpansCheckpointsAndOwners(t *testing.T) {
 		for range 3 {
 			task.Feed(2, "a")
 			task.Advance(false)
-			must(t, task.Restart())
+			testkit.Must(t, task.Restart())
 		}
 		task.Advance(true)
 		names := visibleFiles(t, folder)
@@ -117,7 +117,7 @@ func TestManyFoldersNeedFewOpenFilesAndLittleState(t *testing.T) {
 	if task.Save(false); len(task.Saved) > 200 || len(glob(t, folder, "*")) != 2 {
 		t.Errorf("the state is %s, and the files are %v", task.Saved, glob(t, folder, "*"))
 	}
-	must(t, task.Restart())
+	testkit.Must(t, task.Restart())
 	task.Advance(true)
 	files := visibleFiles(t, folder)
 	if len(files) != 200 {
@@ -149,13 +149,13 @@ func TestAHalfPublishedRollRepeatsNothingThatWasTaken(t *testing.T) {
 	task, folder := byParity(t, file.Config{})
 	task.Feed(4, "a")
 	task.Save(true)
-	must(t, os.WriteFile(filepath.Join(folder, "odd=1"), nil, 0o600))
+	testkit.Must(t, os.WriteFile(filepath.Join(folder, "odd=1"), nil, 0o600))
 	testkit.WantError(t, task.Commit(), "odd=1")
-	must(t, os.Remove(filepath.Join(folder, "odd=1")))
+	testkit.Must(t, os.Remove(filepath.Join(folder, "odd=1")))
 	taken := numbers(t, folder)
-	must(t, os.RemoveAll(filepath.Join(folder, "odd=0")))
+	testkit.Must(t, os.RemoveAll(filepath.Join(folder, "odd=0")))
 
-	must(t, task.Restart())
+	testkit.Must(t, task.Restart())
 	if got := slices.Concat(taken, numbers(t, folder)); !slices.Equal(got, []int{0, 2, 1, 3}) {
 		t.Errorf("got %v", got)
 	}
@@ -181,11 +181,11 @@ func TestTheFormatChangesOnlyAfterACleanStop(t *testing.T) {
 	expectPermanent(t, task.Restart(), "earlier settings")
 
 	task.Sink = newSink(config, "jsonl")
-	must(t, task.Restart())
+	testkit.Must(t, task.Restart())
 	task.Advance(true)
 	task.Advance(true)
 	task.Sink = newSink(config, "parquet")
-	must(t, task.Restart())
+	testkit.Must(t, task.Restart())
 	task.Feed(1, "a")
 	task.Advance(true)
 	if got := numbers(t, config.Path); len(got) != 2 {
@@ -197,9 +197,9 @@ func TestADamagedLogIsNotPublished(t *testing.T) {
 	task, folder := byParity(t, file.Config{})
 	task.Feed(4, "a")
 	task.Advance(false)
-	must(t, os.WriteFile(glob(t, folder, staged)[0], make([]byte, 1000), 0o600))
-	must(t, task.Restart())
+	testkit.Must(t, os.WriteFile(glob(t, folder, staged)[0], make([]byte, 1000), 0o600))
+	testkit.Must(t, task.Restart())
 	prepared, err := task.Writer.Prepare(t.Context(), true)
-	must(t, err)
+	testkit.Must(t, err)
 	expectPermanent(t, prepared.Sync(t.Context()), "is damaged")
 }

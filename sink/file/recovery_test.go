@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/file"
 )
@@ -24,15 +25,15 @@ func TestOldOpenFileStaysUntilACheckpointReplacesIt(t *testing.T) {
 	r.checkpoint(false)
 	r.stage(2)
 	_, err := r.writer.Prepare(t.Context(), false)
-	must(t, err)
+	testkit.Must(t, err)
 
-	must(t, r.restart())
+	testkit.Must(t, r.restart())
 	r.expect(staged, "1\n2\n", "1\n")
-	must(t, r.restart())
+	testkit.Must(t, r.restart())
 	r.stage(3)
 	r.save(false)
 	r.expect(staged, "1\n2\n", "1\n3\n")
-	must(t, r.commit())
+	testkit.Must(t, r.commit())
 	r.expect(staged, "1\n3\n")
 }
 
@@ -41,7 +42,7 @@ func TestCloseRemovesOnlyWhatNoCheckpointCanName(t *testing.T) {
 	r.stage(1)
 	r.save(false)
 	r.stage(2, 3)
-	must(t, r.writer.Close())
+	testkit.Must(t, r.writer.Close())
 	r.expect(staged, "1\n")
 }
 
@@ -49,8 +50,8 @@ func TestPublishedFileMayBeTakenAway(t *testing.T) {
 	r := newRig(t, file.Config{})
 	r.stage(1)
 	r.checkpoint(true)
-	must(t, os.Remove(glob(t, r.folder, published)[0]))
-	must(t, r.restart())
+	testkit.Must(t, os.Remove(glob(t, r.folder, published)[0]))
+	testkit.Must(t, r.restart())
 	r.checkpoint(true)
 	r.expect(published)
 }
@@ -70,7 +71,7 @@ func TestLostStagedFile(t *testing.T) {
 			r := newRig(t, file.Config{})
 			r.stage(1, 2)
 			r.save(c.closed)
-			must(t, c.harm(glob(t, r.folder, staged)[0]))
+			testkit.Must(t, c.harm(glob(t, r.folder, staged)[0]))
 			expectPermanent(t, r.restart(), c.words)
 			r.expect(published)
 		})
@@ -81,9 +82,9 @@ func TestDeletedOpenFileIsNeverSavedAsClosed(t *testing.T) {
 	r := newRig(t, file.Config{})
 	r.stage(1)
 	r.checkpoint(false)
-	must(t, os.Remove(glob(t, r.folder, staged)[0]))
+	testkit.Must(t, os.Remove(glob(t, r.folder, staged)[0]))
 	prepared, err := r.writer.Prepare(t.Context(), true)
-	must(t, err)
+	testkit.Must(t, err)
 	if prepared.Sync(t.Context()) == nil {
 		t.Fatal("Sync vouched for a deleted file")
 	}
@@ -94,7 +95,7 @@ func TestPublishingNeverOverwrites(t *testing.T) {
 	r.stage(1)
 	r.save(true)
 	name := strings.NewReplacer(".sluice-", "part-", ".staged", ".jsonl").Replace(filepath.Base(glob(t, r.folder, staged)[0]))
-	must(t, os.WriteFile(filepath.Join(r.folder, name), []byte("theirs"), 0o600))
+	testkit.Must(t, os.WriteFile(filepath.Join(r.folder, name), []byte("theirs"), 0o600))
 	expectPermanent(t, r.commit(), "exists already")
 	r.expect(published, "theirs")
 	r.expect(staged, "1\n")
@@ -127,11 +128,11 @@ func TestWrongFolder(t *testing.T) {
 	r := newRig(t, file.Config{})
 	r.stage(1)
 	r.save(true)
-	must(t, os.RemoveAll(r.folder))
+	testkit.Must(t, os.RemoveAll(r.folder))
 	r.task.Job.New = false
 	const words = "same shared folder"
 	expectPermanent(t, r.sink.Check(t.Context(), r.task.Job), words)
-	must(t, os.Mkdir(r.folder, 0o700))
+	testkit.Must(t, os.Mkdir(r.folder, 0o700))
 	expectPermanent(t, r.sink.Check(t.Context(), r.task.Job), words)
 	expectPermanent(t, r.commit(), words)
 	expectPermanent(t, r.restart(), words)
@@ -139,7 +140,7 @@ func TestWrongFolder(t *testing.T) {
 
 func TestPathIsAFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "out.jsonl")
-	must(t, os.WriteFile(path, nil, 0o600))
+	testkit.Must(t, os.WriteFile(path, nil, 0o600))
 	expectPermanent(t, file.JSONLines[int](file.Config{Path: path}).Check(t.Context(), sink.Job{ID: "a", New: true}), "must be a folder")
 }
 

@@ -37,12 +37,12 @@ func runAcknowledging(t *testing.T, to sink.Sink[int], wait func(done func() boo
 	pipelines.To(pipelines.From(p, "in", subscriber.New(subscriber.Config{Subscriber: oneMessage{}, Topic: "numbers"}, codec.JSON[int]())), "out", to)
 	run := testkit.Start(t, p.Run)
 	wait(func() bool { return p.Health().Written == 1 })
-	must(t, run.Stop())
+	testkit.Must(t, run.Stop())
 }
 
 func namesIn(t *testing.T, folder, prefix string) (names []string) {
 	entries, err := os.ReadDir(folder)
-	must(t, err)
+	testkit.Must(t, err)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), prefix) {
 			names = append(names, entry.Name())
@@ -61,11 +61,11 @@ func TestAJobWithNoCheckpointsRemovesWhatKilledRunsLeft(t *testing.T) {
 	own := ".sluice-" + strings.TrimPrefix(marker, ".sluice-job-") + "-"
 	running, otherJobs := own+"running-1-1.staged", ".sluice-other-killed-1-1.staged"
 	for _, name := range []string{own + "killed-1-1.staged", own + "killed-1-2.drafts/.0", own + "killed-1-1.published", otherJobs, running} {
-		must(t, os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o700))
-		must(t, os.WriteFile(filepath.Join(folder, name), nil, 0o600))
+		testkit.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o700))
+		testkit.Must(t, os.WriteFile(filepath.Join(folder, name), nil, 0o600))
 	}
 	for _, name := range slices.DeleteFunc(namesIn(t, folder, ""), func(name string) bool { return name == running }) {
-		must(t, os.Chtimes(filepath.Join(folder, name), time.Time{}, time.Now().Add(-25*time.Hour)))
+		testkit.Must(t, os.Chtimes(filepath.Join(folder, name), time.Time{}, time.Now().Add(-25*time.Hour)))
 	}
 	run()
 	if got, want := namesIn(t, folder, ".sluice-"), slices.Sorted(slices.Values([]string{marker, running, otherJobs})); !slices.Equal(got, want) {

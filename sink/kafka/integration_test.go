@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/testing/lab/crashes"
+	"github.com/sluice/sluice/internal/testing/lab/jars"
 	"github.com/sluice/sluice/internal/testing/lab/kafkalab"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/sink"
@@ -32,7 +33,7 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if server, err = kafkalab.Start(context.Background(), folder, "-XX:TieredStopAtLevel=1"); err != nil {
+	if server, err = kafkalab.Start(context.Background(), folder, jars.QuickStart...); err != nil {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(folder)

@@ -25,19 +25,17 @@ import (
 )
 
 var (
-	clusters lab.Shared
-	small    = []string{"maxMessageSize=65536"}
-	v5, v4   = lab.Options{Settings: small}, lab.Options{Version: lab.V4, Settings: small}
+	small  = []string{"maxMessageSize=65536"}
+	v5, v4 = lab.Options{Settings: small}, lab.Options{Version: lab.V4, Settings: small}
 )
 
 func TestMain(m *testing.M) {
-	os.Setenv("JAVA_TOOL_OPTIONS", lab.QuickStart)
-	os.Exit(clusters.Run(m))
+	os.Exit(lab.Run(m))
 }
 
 // onLab makes a topic, and returns how to write to it and to read it.
 func onLab(t *testing.T, options lab.Options) (producer.Config, rocketmq.Config) {
-	cluster, topic := clusters.Get(t, options), "t-"+rand.Text()
+	cluster, topic := lab.Shared(t, options), "t-"+rand.Text()
 	config := producer.Config{NameServers: []string{cluster.NameServer}, Topic: topic, Timeout: time.Minute}
 	reading := rocketmq.Config{NameServers: config.NameServers, Timeout: time.Minute}
 	if options.Proxy == lab.NoProxy {
@@ -46,8 +44,8 @@ func onLab(t *testing.T, options lab.Options) (producer.Config, rocketmq.Config)
 	}
 	testkit.Must(t, cluster.Brokers()[0].CreateFIFOTopic(t.Context(), topic, 2))
 	config.NameServers, config.ReadBackGroup = []string{cluster.ProxyRemoting}, readers.Group
-	config.Credentials = rocketmq.Credentials{AccessKey: cluster.User.AccessKey, SecretKey: cluster.User.SecretKey}
-	reading.Credentials = rocketmq.Credentials{AccessKey: cluster.Admin.AccessKey, SecretKey: cluster.Admin.SecretKey}
+	config.Credentials = cluster.User
+	reading.Credentials = cluster.Admin
 	testkit.Must(t, cluster.CreateGroup(t.Context(), readers.Group))
 	return config, reading
 }
@@ -104,7 +102,7 @@ func TestADelayedMessageArrivesAtItsTime(t *testing.T) {
 
 func TestAMissingRightOrGroupIsReported(t *testing.T) {
 	config, reading := onLab(t, lab.ManagedCloud())
-	cluster := clusters.Get(t, lab.ManagedCloud())
+	cluster := lab.Shared(t, lab.ManagedCloud())
 	check := func(config producer.Config) error {
 		return producer.New(config, codec.String(), nil).Check(t.Context(), sink.Job{})
 	}
@@ -138,7 +136,7 @@ func TestAMessageWithNoKeyForACompactedTopicIsABadRecord(t *testing.T) {
 		for _, delivery := range []pipelines.Delivery{pipelines.ExactlyOnce, pipelines.AtLeastOnce} {
 			config, reading := onLab(t, options)
 			config.Topic += "-compacted"
-			testkit.Must(t, clusters.Get(t, options).Brokers()[0].CreateTopicWith(t.Context(), config.Topic, 1, "+cleanup.policy=COMPACTION"))
+			testkit.Must(t, lab.Shared(t, options).Brokers()[0].CreateTopic(t.Context(), config.Topic, 1, "+cleanup.policy=COMPACTION"))
 			r := &rig{t: t}
 			p := job(pipelines.Config{Logger: r.log.Logger(), Delivery: delivery, SkipBadRecords: true}, producer.New(config, codec.JSON[record](), everyOther), numbered(100))
 			testkit.Must(t, p.Run(t.Context()))
@@ -154,7 +152,7 @@ func TestAMessageWithNoKeyForACompactedTopicIsABadRecord(t *testing.T) {
 func TestRecoveryLeavesACompactedTopicWhole(t *testing.T) {
 	config, reading := onLab(t, v5)
 	config.Topic += "-compacted"
-	testkit.Must(t, clusters.Get(t, v5).Brokers()[0].CreateTopicWith(t.Context(), config.Topic, 1, "+cleanup.policy=COMPACTION"))
+	testkit.Must(t, lab.Shared(t, v5).Brokers()[0].CreateTopic(t.Context(), config.Topic, 1, "+cleanup.policy=COMPACTION"))
 	r := &rig{t: t, config: config, envelope: func(r record) (rocketmq.Outgoing, error) { return rocketmq.Outgoing{Keys: []string{r.Task}}, nil }}
 	first := r.takeOver(sink.Output{}, false)
 	testkit.Must(t, first.save(numbered(5)))
@@ -165,7 +163,7 @@ func TestRecoveryLeavesACompactedTopicWhole(t *testing.T) {
 func TestAProxyThatHasNoTypeForTheTopicBlamesNoRecord(t *testing.T) {
 	config, _ := onLab(t, lab.ManagedCloud())
 	config.Topic += "-untyped"
-	testkit.Must(t, clusters.Get(t, lab.ManagedCloud()).Brokers()[0].CreateTopicOfType(t.Context(), config.Topic, "UNSPECIFIED", 1))
+	testkit.Must(t, lab.Shared(t, lab.ManagedCloud()).Brokers()[0].CreateTopicOfType(t.Context(), config.Topic, "UNSPECIFIED", 1))
 	o := (&rig{t: t, config: config}).takeOver(sink.Output{}, false)
 	testkit.Must(t, o.save(numbered(3)))
 	err := o.commit()

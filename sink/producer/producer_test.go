@@ -42,9 +42,7 @@ type rig struct {
 
 func newRig(t *testing.T, config rocketmqtest.Config, queues int) *rig {
 	producer.SetLanding(t, time.Millisecond)
-	cluster, err := rocketmqtest.Start(config)
-	testkit.Must(t, err)
-	t.Cleanup(func() { _ = cluster.Close() })
+	cluster := testkit.Open(t, rocketmqtest.Start, config)
 	cluster.CreateTopic("out", queues)
 	return &rig{Cluster: cluster, t: t, config: producer.Config{NameServers: cluster.NameServers(), Topic: "out"}}
 }

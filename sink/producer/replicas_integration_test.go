@@ -111,9 +111,7 @@ func newOwnerWaits(t *testing.T, cluster *lab.Cluster, topic string) func() {
 }
 
 func sendNumbered(t *testing.T, cluster *lab.Cluster, topic string, count int) error {
-	client, err := rocketmq.NewClient(direct(cluster))
-	testkit.Must(t, err)
-	t.Cleanup(func() { _ = client.Close() })
+	client := testkit.Open(t, rocketmq.NewClient, direct(cluster))
 	sender, err := client.NewProducer(rocketmq.ProducerConfig{Attempts: 2})
 	testkit.Must(t, err)
 	var messages []rocketmq.Outgoing
@@ -190,7 +188,7 @@ func grpcWaits(t *testing.T, cluster *lab.Cluster, topic string) func() {
 
 func TestASendThatDLedgerCommitsLateIsNotRepeated(t *testing.T) {
 	producer.SetLanding(t, time.Millisecond) // The leader steps down after 6 s without its follower.
-	cluster := clusters.Get(t, v5)
+	cluster := lab.Shared(t, v5)
 	leader, replicas, err := cluster.AddDLedgerPair(t.Context(), "ledger")
 	testkit.Must(t, err)
 	defer replicas[0].Kill()

@@ -22,20 +22,17 @@ import (
 	"github.com/sluice/sluice/sink/sinktest"
 )
 
-var clusters lab.Shared
-
 func TestMain(m *testing.M) {
-	os.Setenv("JAVA_TOOL_OPTIONS", lab.QuickStart)
-	os.Exit(clusters.Run(m))
+	os.Exit(lab.Run(m))
 }
 
 func newTopic(t *testing.T, messageType string) (proxy.Config, rocketmq.Config) {
-	cluster, topic := clusters.Get(t, lab.ManagedCloud()), "t-"+rand.Text()
+	cluster, topic := lab.Shared(t, lab.ManagedCloud()), "t-"+rand.Text()
 	testkit.Must(t, cluster.Brokers()[0].CreateTopicOfType(t.Context(), topic, messageType, 2))
 	testkit.Must(t, cluster.CreateGroup(t.Context(), readers.Group))
 	config := proxy.Config{Endpoint: cluster.ProxyGRPC, Topic: topic, Timeout: time.Minute}
-	config.Credentials = rocketmq.Credentials{AccessKey: cluster.User.AccessKey, SecretKey: cluster.User.SecretKey}
-	admin := rocketmq.Credentials{AccessKey: cluster.Admin.AccessKey, SecretKey: cluster.Admin.SecretKey}
+	config.Credentials = cluster.User
+	admin := cluster.Admin
 	return config, rocketmq.Config{NameServers: []string{cluster.NameServer}, Credentials: admin, Timeout: time.Minute}
 }
 
@@ -93,7 +90,7 @@ func closedPort(t *testing.T) string {
 func TestWhatIsMissingIsReported(t *testing.T) {
 	good, _ := newTopic(t, "NORMAL")
 	denied, _ := newTopic(t, "NORMAL")
-	_, err := clusters.Get(t, lab.ManagedCloud()).MQAdmin(t.Context(), "createAcl", "-c", lab.ClusterName,
+	_, err := lab.Shared(t, lab.ManagedCloud()).MQAdmin(t.Context(), "createAcl", "-c", lab.ClusterName,
 		"-s", "User:"+good.Credentials.AccessKey, "-r", "Topic:"+denied.Topic, "-a", "Pub", "-d", "Deny")
 	testkit.Must(t, err)
 	for want, change := range map[string]func(*proxy.Config){
@@ -128,7 +125,7 @@ func TestARecordIsBlamedOnlyForItsOwnFault(t *testing.T) {
 	fifo, _ := newTopic(t, "FIFO")
 	compacted := fifo
 	compacted.Topic += "-compacted"
-	testkit.Must(t, clusters.Get(t, lab.ManagedCloud()).Brokers()[0].CreateTopicWith(t.Context(), compacted.Topic, 1, "+cleanup.policy=COMPACTION"))
+	testkit.Must(t, lab.Shared(t, lab.ManagedCloud()).Brokers()[0].CreateTopic(t.Context(), compacted.Topic, 1, "+cleanup.policy=COMPACTION"))
 	for want, c := range map[string]struct {
 		config proxy.Config
 		isBad  bool

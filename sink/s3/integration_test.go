@@ -30,14 +30,8 @@ func TestWithAServer(t *testing.T) {
 	server, err := s3lab.Start(t.Context(), t.TempDir())
 	testkit.Must(t, err)
 	defer server.Close()
-	if server.Fake {
-		t.Log("SeaweedFS is not installed, so this runs against gofakes3; .ci/run installs it")
-	}
 	t.Run("Behaviour", func(t *testing.T) { testBehaviour(t, server) })
 	t.Run("Check", func(t *testing.T) {
-		if server.Fake {
-			t.Skip("the fake has no accounts")
-		}
 		for words, spoil := range map[string]func(*rig){
 			"aws s3 mb":      func(r *rig) { r.config.Bucket, r.config.Region = "absent", "" },
 			"the access key": func(r *rig) { r.config.AccessKey = "stranger" },

@@ -17,10 +17,8 @@ import (
 
 // intrude joins the job's group with a plain pull consumer.
 func (f *fixture) intrude(id string) *rocketmq.Client {
-	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: f.source.NameServers, ClientID: id})
-	testkit.Must(f.t, err)
-	f.t.Cleanup(func() { client.Close() })
-	_, err = client.NewPullConsumer(f.t.Context(), rocketmq.PullConfig{Group: "copy", Topics: map[string]rocketmq.Filter{"numbers": {}}, Guard: rocketmq.GuardOff})
+	client := testkit.Open(f.t, rocketmq.NewClient, rocketmq.Config{NameServers: f.source.NameServers, ClientID: id})
+	_, err := client.NewPullConsumer(f.t.Context(), rocketmq.PullConfig{Group: "copy", Topics: map[string]rocketmq.Filter{"numbers": {}}, Guard: rocketmq.GuardOff})
 	testkit.Must(f.t, err)
 	return client
 }
@@ -45,10 +43,8 @@ func TestAJobSharesItsGroupOnlyWithItsOwnWorkers(t *testing.T) {
 	testkit.Await(t, "both have a queue", func() bool { return len(first.Health().Queues) == 1 && len(second.Health().Queues) == 1 })
 	f.job.Store, f.source.StopAtEnd = memory.New(), true
 	wantMix(t, f.run(), "@sluice-job.", "checkpoint store")
-	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: f.source.NameServers})
-	testkit.Must(t, err)
-	defer client.Close()
-	_, err = client.NewPullConsumer(t.Context(), rocketmq.PullConfig{Group: "copy", Topics: map[string]rocketmq.Filter{"numbers": {}}})
+	client := testkit.Open(t, rocketmq.NewClient, rocketmq.Config{NameServers: f.source.NameServers})
+	_, err := client.NewPullConsumer(t.Context(), rocketmq.PullConfig{Group: "copy", Topics: map[string]rocketmq.Filter{"numbers": {}}})
 	wantMix(t, err, "a pipeline's worker")
 	testkit.Must(t, errors.Join(first.Health().Err, second.Health().Err, firstRun.Stop(), secondRun.Stop()))
 

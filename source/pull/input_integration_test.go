@@ -23,6 +23,7 @@ import (
 
 // A broker first looks for expired files a minute after its start, so the other tests run meanwhile.
 func TestAJobReadsAllOfItsInputOrSaysSo(t *testing.T) {
+	t.Parallel()
 	var hours []string
 	for hour := range 24 {
 		hours = append(hours, fmt.Sprintf("%02d", hour))
@@ -45,7 +46,7 @@ func TestAJobReadsAllOfItsInputOrSaysSo(t *testing.T) {
 }
 
 func TestATopicThatWasMadeAnewOnRocketMQ4(t *testing.T) {
-	t.Setenv("JAVA_TOOL_OPTIONS", lab.QuickStart)
+	t.Parallel()
 	topicMadeAnew(newRig(t, lab.StartFor(t, lab.Options{Version: lab.V4})))
 }
 
@@ -307,7 +308,6 @@ func compaction(t *testing.T, r *rig) {
 
 // With FORCE every pull is served by the tier, which gets new messages only every 20 s.
 func TestAQueueWhoseTierTrailsIsNotDrained(t *testing.T) {
-	t.Setenv("JAVA_TOOL_OPTIONS", lab.QuickStart)
 	r := newRig(t, lab.StartFor(t, lab.Options{Settings: []string{
 		"messageStorePlugIn=org.apache.rocketmq.tieredstore.TieredMessageStore", "tieredStorageLevel=FORCE",
 	}}))

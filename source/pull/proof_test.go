@@ -18,9 +18,7 @@ const madeAnew = "deleted and made anew"
 
 // remake leaves the topic with the numbers from 1000 to 1030, at the offsets from 0.
 func (f *fixture) remake() {
-	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: f.source.NameServers})
-	testkit.Must(f.t, err)
-	defer client.Close()
+	client := testkit.Open(f.t, rocketmq.NewClient, rocketmq.Config{NameServers: f.source.NameServers})
 	testkit.Must(f.t, client.DeleteTopic(f.t.Context(), "numbers"))
 	f.cluster.CreateTopic("numbers", 1)
 	f.add(0, 1000, 1030)

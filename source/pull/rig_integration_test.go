@@ -67,7 +67,7 @@ func (r *rig) queue(broker string, id int) rocketmq.Queue {
 
 func (r *rig) create(broker string, queues int, attributes ...string) {
 	r.t.Helper()
-	testkit.Must(r.t, r.lab.Broker(broker).CreateTopicWith(r.t.Context(), r.source.Topic, queues, attributes...))
+	testkit.Must(r.t, r.lab.Broker(broker).CreateTopic(r.t.Context(), r.source.Topic, queues, attributes...))
 }
 
 // send sends the numbers from one up to another, each after dress has seen its message.

@@ -20,14 +20,12 @@ import (
 )
 
 func TestAShuffleStaysInTheClustersOfItsSource(t *testing.T) {
-	t.Setenv("JAVA_TOOL_OPTIONS", lab.QuickStart)
+	t.Parallel()
 	cluster := lab.StartFor(t, lab.Options{})
 	testkit.Must(t, cluster.CreateTopic(t.Context(), "numbers", 1))
 	foreign, err := cluster.AddBroker(t.Context(), "foreign", "brokerClusterName=other")
 	testkit.Must(t, err)
-	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: []string{cluster.NameServer}, Timeout: time.Minute})
-	testkit.Must(t, err)
-	defer client.Close()
+	client := cluster.Client(t)
 	sender, err := client.NewProducer(rocketmq.ProducerConfig{})
 	testkit.Must(t, err)
 	for _, n := range span(0, 100) {

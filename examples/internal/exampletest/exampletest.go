@@ -23,9 +23,7 @@ type Demo struct {
 
 // NewDemo starts the broker and points NAMESRV at it.
 func NewDemo(t *testing.T) *Demo {
-	cluster, err := rocketmqtest.Start(rocketmqtest.Config{})
-	testkit.Must(t, err)
-	t.Cleanup(func() { cluster.Close() })
+	cluster := testkit.Open(t, rocketmqtest.Start, rocketmqtest.Config{})
 	t.Setenv("NAMESRV", cluster.NameServers()[0])
 	t.Chdir(t.TempDir())
 	return &Demo{t, cluster}

@@ -30,9 +30,7 @@ type rig struct {
 
 func newRig(t *testing.T, cluster *lab.Cluster, name string) *rig {
 	config := rocketmq.Config{NameServers: []string{cluster.NameServer}}
-	client, err := rocketmq.NewClient(config)
-	testkit.Must(t, err)
-	t.Cleanup(func() { client.Close() })
+	client := testkit.Open(t, rocketmq.NewClient, config)
 	r := &rig{T: t, cluster: cluster, config: config, client: client, topic: name}
 	r.createTopics(name)
 	return r

@@ -23,8 +23,7 @@ import (
 )
 
 func TestJobFilesRunOnRealServers(t *testing.T) {
-	// A broker that is short of cores would otherwise refuse a send that has waited for 200 ms.
-	cluster := lab.StartFor(t, lab.Options{Settings: []string{"brokerFastFailureEnable=false"}})
+	cluster := lab.StartFor(t, lab.Options{})
 	tests := map[string]func(*rig){"canal": canal, "archive": archive, "routing": routing, "daily": daily, "payments": payments}
 	testkit.Together(t, tests, func(t *testing.T, test func(*rig)) { test(newRig(t, cluster, path.Base(t.Name()))) })
 }
@@ -70,9 +69,6 @@ func archive(r *rig) {
 	server, err := s3lab.Start(r.Context(), r.TempDir())
 	testkit.Must(r, err)
 	r.Cleanup(server.Close)
-	if server.Fake {
-		r.Log("SeaweedFS is not installed, so this runs against gofakes3; .ci/run installs it")
-	}
 	bucket, err := server.NewBucket(r.Context())
 	testkit.Must(r, err)
 	archived := func() (rows []string) {

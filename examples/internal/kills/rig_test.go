@@ -33,11 +33,8 @@ func TestExamplesAreExactThroughKills(t *testing.T) {
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	// A broker that is short of cores would otherwise refuse a send that has waited for 200 ms.
-	cluster := lab.StartFor(t, lab.Options{Settings: []string{"brokerFastFailureEnable=false"}})
-	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: []string{cluster.NameServer}})
-	testkit.Must(t, err)
-	defer client.Close()
+	cluster := lab.StartFor(t, lab.Options{})
+	client := cluster.Client(t)
 	// A retry could store a message twice, which would change the right answer.
 	producer, err := client.NewProducer(rocketmq.ProducerConfig{Attempts: 1})
 	testkit.Must(t, err)

@@ -28,9 +28,7 @@ type rig struct {
 
 func newRig(t *testing.T, config rocketmqtest.Config) *rig {
 	config.BrokerPrefix = devbroker.NewName()
-	cluster, err := rocketmqtest.Start(config)
-	testkit.Must(t, err)
-	t.Cleanup(func() { cluster.Close() })
+	cluster := testkit.Open(t, rocketmqtest.Start, config)
 	r := &rig{Cluster: cluster, left: map[string]bool{}, plan: Plan{
 		Cluster: rocketmq.Config{NameServers: cluster.NameServers()}, Consumers: []Consumer{Pull},
 		Size: 100, Count: 1001, Queues: 3, Rate: 1000, Duration: 50 * time.Millisecond,

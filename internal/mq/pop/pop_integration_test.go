@@ -20,7 +20,8 @@ import (
 )
 
 func TestDelivery(t *testing.T) {
-	cluster := clusters.Get(t, proxiedLab)
+	t.Parallel()
+	cluster := lab.Shared(t, proxiedLab)
 	testkit.Together(t, kinds, func(t *testing.T, k kind) {
 		testkit.Together(t, map[string]func(*testing.T, *lab.Cluster, kind){
 			"success": success, "places": places, "failures": failures, "slow": slowWork, "dead": deadLetters, "fifo": order, "fifo groups": fifoGroups,
@@ -274,7 +275,8 @@ func awaitProgress(t *testing.T, w worker) {
 }
 
 func TestAGroupSwitchesBetweenSimpleAndPush(t *testing.T) {
-	r := newRig(t, clusters.Get(t, proxiedLab), kinds["simple"], lab.Retries{Times: 16, Backoff: time.Second})
+	t.Parallel()
+	r := newRig(t, lab.Shared(t, proxiedLab), kinds["simple"], lab.Retries{Times: 16, Backoff: time.Second})
 	stop := r.flow()
 	old := r.run()
 	awaitProgress(t, old)
@@ -289,8 +291,9 @@ func TestAGroupSwitchesBetweenSimpleAndPush(t *testing.T) {
 	r.awaitRows(stop()...)
 }
 
+// It restarts the shared proxy, so it cannot run beside the other tests.
 func TestAProxyRestartLosesNothing(t *testing.T) {
-	cluster := clusters.Get(t, proxiedLab)
+	cluster := lab.Shared(t, proxiedLab)
 	var running sync.WaitGroup
 	running.Add(len(kinds))
 	restart := sync.OnceValue(func() error { return cluster.RestartProxy(t.Context()) })
@@ -311,12 +314,13 @@ func TestAProxyRestartLosesNothing(t *testing.T) {
 }
 
 func TestOnAManagedCloudWithTLS(t *testing.T) {
+	t.Parallel()
 	options := lab.ManagedCloud()
 	options.TLS = true
 	cluster := lab.StartFor(t, options)
 	testkit.Together(t, kinds, func(t *testing.T, k kind) {
 		r := newRig(t, cluster, k, quickRetry)
-		r.config.Credentials = rocketmq.Credentials{AccessKey: cluster.User.AccessKey, SecretKey: cluster.User.SecretKey}
+		r.config.Credentials = cluster.User
 		r.config.TLS, r.config.NameServers = cluster.Certificates.ClientTLS(), []string{cluster.ProxyRemoting}
 		good := r.config
 		r.send("hello")

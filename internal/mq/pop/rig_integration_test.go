@@ -19,12 +19,11 @@ import (
 )
 
 var (
-	clusters   lab.Shared
 	proxiedLab = lab.Options{Proxy: lab.ClusterProxy}
 	quickRetry = lab.Retries{Times: 2, Backoff: time.Second}
 )
 
-func TestMain(m *testing.M) { os.Exit(clusters.Run(m)) }
+func TestMain(m *testing.M) { os.Exit(lab.Run(m)) }
 
 // A kind makes a source of the settings that both have.
 type kind struct {
@@ -60,7 +59,7 @@ func newRig(t *testing.T, cluster *lab.Cluster, k kind, retries lab.Retries) *ri
 	var err error
 	r.client, err = rocketmq.NewClient(rocketmq.Config{
 		NameServers: r.config.NameServers, Timeout: time.Minute,
-		Credentials: rocketmq.Credentials{AccessKey: cluster.Admin.AccessKey, SecretKey: cluster.Admin.SecretKey},
+		Credentials: cluster.Admin,
 	})
 	testkit.Must(t, err)
 	t.Cleanup(func() { r.client.Close() })

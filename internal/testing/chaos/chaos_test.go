@@ -40,13 +40,10 @@ func exitCode(err error) int {
 	return exitFailure
 }
 
-var clusters lab.Shared
-
 func TestMain(m *testing.M) {
 	encodedJob := os.Getenv(jobVariable)
 	if encodedJob == "" {
-		os.Setenv("JAVA_TOOL_OPTIONS", lab.QuickStart)
-		os.Exit(clusters.Run(m))
+		os.Exit(lab.Run(m))
 	}
 	if err := work(encodedJob); err != nil {
 		fmt.Fprintln(os.Stderr, strings.ReplaceAll(err.Error(), "\n", "; "))
@@ -55,7 +52,7 @@ func TestMain(m *testing.M) {
 }
 
 func twoBrokers(t *testing.T) *lab.Cluster {
-	cluster := clusters.Get(t, lab.Options{})
+	cluster := lab.Shared(t, lab.Options{})
 	if cluster.Broker("broker-b") == nil {
 		_, err := cluster.AddBroker(t.Context(), "broker-b")
 		testkit.Must(t, err)
@@ -141,7 +138,7 @@ func TestChaosFindsRepeatsWithoutFencing(t *testing.T) {
 	r.addWorker()
 	stale := r.workers[0]
 	r.await("one worker has published all there is", func() bool { return stale.hasTasks() && copies() == primed })
-	r.note("freeze worker %d", stale.pid())
+	r.note("freeze worker %d", stale.Pid)
 	stale.signal(syscall.SIGSTOP)
 	r.injected[freezeWorker]++
 
@@ -153,10 +150,10 @@ func TestChaosFindsRepeatsWithoutFencing(t *testing.T) {
 	// If it stayed, it could take a task again and remove what the woken worker stages.
 	successor.stop()
 	r.injected[stopWorker]++
-	r.await("the successor has stopped", successor.hasExited)
+	r.await("the successor has stopped", successor.Ended)
 	want := tally{Repeated: int64(copies() - primed)}
 
-	r.note("wake worker %d", stale.pid())
+	r.note("wake worker %d", stale.Pid)
 	stale.signal(syscall.SIGCONT)
 	o := r.judge(feed)
 	for _, failure := range o.failures {

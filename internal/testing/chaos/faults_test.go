@@ -95,7 +95,7 @@ func (r *round) inject(f fault) {
 		p := r.victim(f)
 		before := strings.Count(p.log.String(), cutNotice)
 		r.await("a worker has had connections to cut", func() bool {
-			if strings.Count(p.log.String(), cutNotice) > before || p.hasExited() {
+			if strings.Count(p.log.String(), cutNotice) > before || p.Ended() {
 				return true
 			}
 			p.signal(syscall.SIGUSR1)
@@ -135,7 +135,7 @@ func (r *round) victim(f fault) *process {
 		return len(able) > 0
 	})
 	p := able[f.pick%len(able)]
-	r.note("%s worker %d", f.kind, p.pid())
+	r.note("%s worker %d", f.kind, p.Pid)
 	return p
 }
 

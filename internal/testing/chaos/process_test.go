@@ -11,20 +11,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/testing/lab/daemon"
 	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 // A process is a worker as the test sees it.
 type process struct {
-	cmd   *exec.Cmd
+	*daemon.Process
 	log   testkit.Log
 	began time.Time
 	// stopped is when it got SIGTERM, and wakes is when it is due to thaw. Either may be zero.
 	stopped, wakes time.Time
 	killed         bool
-
-	exited chan struct{}
-	ended  time.Time // set before exited is closed
 }
 
 func startProcess(t *testing.T, j job) *process {
@@ -32,35 +30,19 @@ func startProcess(t *testing.T, j job) *process {
 	testkit.Must(t, err)
 	encoded, err := json.Marshal(j)
 	testkit.Must(t, err)
-	p := &process{cmd: exec.CommandContext(t.Context(), self), began: time.Now(), exited: make(chan struct{})}
-	p.cmd.Env = append(os.Environ(), jobVariable+"="+string(encoded), "GORACE=atexit_sleep_ms=0")
-	p.cmd.Stderr, p.cmd.SysProcAttr = &p.log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	testkit.Must(t, p.cmd.Start())
-	go func() {
-		defer close(p.exited)
-		_ = p.cmd.Wait() // the round looks at the exit code
-		p.ended = time.Now()
-	}()
-	t.Cleanup(func() { <-p.exited })
+	p, cmd := &process{began: time.Now()}, exec.Command(self)
+	cmd.Env, cmd.Stderr = append(os.Environ(), jobVariable+"="+string(encoded), "GORACE=atexit_sleep_ms=0"), &p.log
+	p.Process, err = daemon.Launch(cmd)
+	testkit.Must(t, err)
+	t.Cleanup(p.Kill)
 	return p
 }
 
-func (p *process) pid() int { return p.cmd.Process.Pid }
-
 // signal does nothing to a process that has ended, which the round judges later.
-func (p *process) signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
-
-func (p *process) hasExited() bool {
-	select {
-	case <-p.exited:
-		return true
-	default:
-		return false
-	}
-}
+func (p *process) signal(signal syscall.Signal) { _ = p.Signal(signal) }
 
 // stays says that the process runs and has not been told to end.
-func (p *process) stays() bool { return !p.killed && p.stopped.IsZero() && !p.hasExited() }
+func (p *process) stays() bool { return !p.killed && p.stopped.IsZero() && !p.Ended() }
 
 func (p *process) hasStarted() bool { return p.log.Has("msg=starting") }
 

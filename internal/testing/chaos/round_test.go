@@ -65,9 +65,7 @@ func newRound(t *testing.T, seed uint64, j job) *round {
 	t.Cleanup(r.keepEvidence)
 	// The feed keeps its first route. A broker can serve pulls for 10 s before it is listed again, and
 	// its queues would go idle.
-	r.client, err = rocketmq.NewClient(rocketmq.Config{NameServers: []string{j.NameServer}, RouteRefresh: time.Hour})
-	testkit.Must(t, err)
-	t.Cleanup(func() { r.client.Close() })
+	r.client = testkit.Open(t, rocketmq.NewClient, rocketmq.Config{NameServers: []string{j.NameServer}, RouteRefresh: time.Hour})
 	testkit.Must(t, r.cluster.CreateTopic(t.Context(), j.Name, queuesPerBroker))
 	return r
 }
@@ -128,27 +126,27 @@ func (r *round) stopWorkers() {
 	r.note("stop every worker")
 	for _, p := range r.workers {
 		if p.stays() {
-			testkit.Await(r.t, "a worker has started", func() bool { return p.hasStarted() || p.hasExited() })
+			testkit.Await(r.t, "a worker has started", func() bool { return p.hasStarted() || p.Ended() })
 			p.stop()
 		}
 	}
 	for _, p := range r.workers {
-		testkit.Await(r.t, "a worker has stopped", p.hasExited)
+		testkit.Await(r.t, "a worker has stopped", p.Ended)
 	}
 }
 
 func (r *round) failures() (failures []string) {
 	for _, p := range r.workers {
-		code := p.cmd.ProcessState.ExitCode()
+		code := p.State.ExitCode()
 		switch {
 		case p.killed && code == -1:
 		case !p.stopped.IsZero() && code == 0:
-		case !p.stopped.IsZero() && code == exitFailure && r.hadOutage(span{p.stopped, p.ended}):
-			r.t.Logf("worker %d gave up while stopping in an outage: %s", p.pid(), p.lastLine())
-		case !p.hasStarted() && code == exitFailure && r.hadOutage(span{p.began, p.ended}):
-			r.t.Logf("worker %d gave up while starting in an outage: %s", p.pid(), p.lastLine())
+		case !p.stopped.IsZero() && code == exitFailure && r.hadOutage(span{p.stopped, p.EndedAt}):
+			r.t.Logf("worker %d gave up while stopping in an outage: %s", p.Pid, p.lastLine())
+		case !p.hasStarted() && code == exitFailure && r.hadOutage(span{p.began, p.EndedAt}):
+			r.t.Logf("worker %d gave up while starting in an outage: %s", p.Pid, p.lastLine())
 		default:
-			failures = append(failures, fmt.Sprintf("worker %d ended with %v: %s", p.pid(), p.cmd.ProcessState, p.lastLine()))
+			failures = append(failures, fmt.Sprintf("worker %d ended with %v: %s", p.Pid, p.State, p.lastLine()))
 		}
 	}
 	return failures
@@ -163,7 +161,7 @@ func (r *round) tend() {
 	staying := 0
 	for _, p := range r.workers {
 		if !p.wakes.IsZero() && time.Now().After(p.wakes) {
-			r.note("wake worker %d", p.pid())
+			r.note("wake worker %d", p.Pid)
 			p.signal(syscall.SIGCONT)
 			p.wakes = time.Time{}
 		}
@@ -182,7 +180,7 @@ func (r *round) tend() {
 func (r *round) addWorker() {
 	p := startProcess(r.t, r.job)
 	r.workers = append(r.workers, p)
-	r.note("start worker %d", p.pid())
+	r.note("start worker %d", p.Pid)
 }
 
 func (r *round) await(what string, condition func() bool) {
@@ -210,7 +208,7 @@ func (r *round) keepEvidence() {
 	}
 	logs := map[string]string{"faults.log": r.diary.String()}
 	for _, p := range r.workers {
-		logs[fmt.Sprintf("worker-%d.log", p.pid())] = p.log.String()
+		logs[fmt.Sprintf("worker-%d.log", p.Pid)] = p.log.String()
 	}
 	for name, text := range logs {
 		testkit.Must(r.t, os.WriteFile(filepath.Join(r.job.Folder, name), []byte(text), 0o600))

@@ -10,7 +10,6 @@ import (
 	"io"
 	"net"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -19,7 +18,6 @@ import (
 
 	"github.com/sluice/sluice/internal/testing/lab"
 	"github.com/sluice/sluice/internal/testing/lab/crashes"
-	"github.com/sluice/sluice/internal/testing/lab/daemon"
 	"github.com/sluice/sluice/internal/testing/lab/readers"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
@@ -28,6 +26,7 @@ import (
 
 // The target is a cluster of its own, which is reached through relays that can lose the reply to a send.
 func TestJavaAndTheSDKReadEachMessageOfTheSinkOnce(t *testing.T) {
+	t.Parallel()
 	const queues, repliesToLose = 3, 2
 	cluster := lab.StartFor(t, v5Lab)
 	r := &rig{T: t, ctx: t.Context(), cluster: cluster, queue: rocketmq.Queue{Topic: sinkTopic}, group: "sdk"}
@@ -64,9 +63,7 @@ func TestJavaAndTheSDKReadEachMessageOfTheSinkOnce(t *testing.T) {
 	r.must(crashes.Verify(records))
 
 	records = nil
-	client, err := rocketmq.NewClient(direct)
-	r.must(err)
-	defer client.Close()
+	client := testkit.Open(r.T, rocketmq.NewClient, direct)
 	r.must(cluster.CreateGroup(r.ctx, r.group))
 	for id := range queues {
 		r.must(client.SetGroupOffset(r.ctx, r.group, rocketmq.Queue{Topic: sinkTopic, Broker: broker.Name, ID: id}, 0))
@@ -90,21 +87,8 @@ func TestJavaAndTheSDKReadEachMessageOfTheSinkOnce(t *testing.T) {
 
 // relay passes requests on as they are, and each reply as change leaves it. Nil loses it.
 func relay(t *testing.T, server string, change func(reply []byte) []byte) (address string) {
-	port, err := daemon.FreePort()
-	testkit.Must(t, err)
-	listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
-	testkit.Must(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	serve := func(client net.Conn) {
-		defer client.Close()
-		upstream, err := net.Dial("tcp", server)
-		if err != nil {
-			return
-		}
-		go func() {
-			_, _ = io.Copy(upstream, client)
-			_ = upstream.Close()
-		}()
+	return testkit.Relay(t, "127.0.0.1:0", server, func(client, upstream net.Conn) {
+		go testkit.Pipe(upstream, client)
 		for size := uint32(0); binary.Read(upstream, binary.BigEndian, &size) == nil; {
 			reply := make([]byte, size)
 			if _, err := io.ReadFull(upstream, reply); err != nil {
@@ -114,11 +98,5 @@ func relay(t *testing.T, server string, change func(reply []byte) []byte) (addre
 				_, _ = client.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(reply))), reply...))
 			}
 		}
-	}
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go serve(client)
-		}
-	}()
-	return listener.Addr().String()
+	})
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 )
 
@@ -28,9 +29,7 @@ func (r *rig) shareWithJava(id string, ours []int) {
 	const queues, each = 5, 20
 	topic := r.queue.Topic
 	r.must(r.cluster.CreateTopic(r.ctx, topic, queues))
-	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: []string{r.cluster.NameServer}, ClientID: id})
-	r.must(err)
-	defer client.Close()
+	client := testkit.Open(r.T, rocketmq.NewClient, rocketmq.Config{NameServers: []string{r.cluster.NameServer}, ClientID: id})
 	consumer, err := client.NewPullConsumer(r.ctx, rocketmq.PullConfig{Group: r.group, Topics: map[string]rocketmq.Filter{topic: {}}})
 	r.must(err)
 	r.must(consumer.Subscribe(r.ctx, rocketmq.SubscribeConfig{}))

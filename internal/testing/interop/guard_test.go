@@ -17,11 +17,11 @@ import (
 
 // inBothModes runs each case with a proxy inside the broker, and with one of its own.
 func inBothModes[T any](t *testing.T, cases map[string]T, test func(*rig, T)) {
+	t.Parallel()
 	for _, mode := range []lab.Proxy{lab.LocalProxy, lab.ClusterProxy} {
 		options := v5Lab
 		options.Proxy = mode
 		t.Run(string(mode), func(t *testing.T) {
-			clusters.Get(t, options)
 			testkit.Together(t, cases, func(t *testing.T, c T) { test(newRig(t, options), c) })
 		})
 	}

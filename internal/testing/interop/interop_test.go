@@ -21,14 +21,13 @@ import (
 )
 
 var (
-	clusters lab.Shared
-	v5Lab    = lab.Options{Version: os.Getenv("LAB_VERSION"), Proxy: lab.LocalProxy}
-	v4Lab    = lab.Options{Version: lab.V4}
+	v5Lab = lab.Options{Version: os.Getenv("LAB_VERSION"), Proxy: lab.LocalProxy}
+	v4Lab = lab.Options{Version: lab.V4}
 )
 
 func TestMain(m *testing.M) {
 	crashes.Main(exactSink)
-	os.Exit(clusters.Run(m))
+	os.Exit(lab.Run(m))
 }
 
 // patience bounds a whole test, once its cluster is up.
@@ -63,7 +62,7 @@ type rig struct {
 var notInNames = regexp.MustCompile(`\W`)
 
 func newRig(t *testing.T, options lab.Options) *rig {
-	cluster := clusters.Get(t, options)
+	cluster := lab.Shared(t, options)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	name := fmt.Sprintf("%s-%d", notInNames.ReplaceAllString(t.Name(), "-"), time.Now().UnixMilli())

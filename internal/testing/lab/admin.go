@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/mq/remoting"
 )
 
@@ -64,15 +65,11 @@ func (c *Cluster) CreateTopic(ctx context.Context, topic string, queuesPerBroker
 	return nil
 }
 
-// CreateTopic creates a topic for normal messages, or changes its number of queues, and waits until the route shows it.
-func (b *Broker) CreateTopic(ctx context.Context, topic string, queues int) error {
-	return b.CreateTopicWith(ctx, topic, queues)
-}
-
 const normalType = "+message.type=NORMAL"
 
-// CreateTopicWith is [Broker.CreateTopic] with further attributes, such as "+queue.type=BatchCQ".
-func (b *Broker) CreateTopicWith(ctx context.Context, topic string, queues int, attributes ...string) error {
+// CreateTopic creates a topic for normal messages, or changes its number of queues, and waits until the route shows it.
+// The attributes are further ones, such as "+queue.type=BatchCQ".
+func (b *Broker) CreateTopic(ctx context.Context, topic string, queues int, attributes ...string) error {
 	return b.setTopic(ctx, topic, strings.Join(append([]string{normalType}, attributes...), ","), queues, readAndWrite)
 }
 
@@ -167,17 +164,19 @@ func awaitName[T any](ctx context.Context, c *Cluster, what string, request *rem
 	conn, err := c.dial(ctx, c.NameServer)
 	if err == nil {
 		defer conn.Close()
-		err = poll(ctx, func() (done bool, err error) {
-			reply, err := conn.Call(ctx, request, callTimeout)
-			if err != nil || reply.Code != remoting.Success {
-				return false, err
-			}
+	}
+	for ; err == nil; err = backoff.Sleep(ctx, 25*time.Millisecond) {
+		var reply *remoting.Command
+		reply, err = conn.Call(ctx, request, callTimeout)
+		if err != nil {
+			break
+		}
+		if reply.Code == remoting.Success {
 			body, err := remoting.UnmarshalBody[T](reply.Body)
-			return err == nil && wanted(body), err
-		})
+			if err != nil || wanted(body) {
+				return err
+			}
+		}
 	}
-	if err != nil {
-		return fmt.Errorf("lab: waiting for the name server to list %s: %w", what, err)
-	}
-	return nil
+	return fmt.Errorf("lab: waiting for the name server to list %s: %w", what, err)
 }

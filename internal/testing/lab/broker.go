@@ -6,17 +6,19 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"syscall"
+
+	"github.com/sluice/sluice/internal/testing/lab/daemon"
 )
 
 // Broker is one master. It keeps its address and its messages when restarted.
 type Broker struct {
 	Name, Addr string
 
-	cluster   *Cluster
-	withProxy bool
+	cluster *Cluster
 
-	mu      sync.Mutex
-	process *process // nil while stopped
+	mu     sync.Mutex
+	server *daemon.Daemon
 }
 
 // Broker returns the broker of that name, or nil.
@@ -41,24 +43,24 @@ func (c *Cluster) AddBroker(ctx context.Context, name string, settings ...string
 	if c.Broker(name) != nil {
 		return nil, fmt.Errorf("lab: there is already a broker %s", name)
 	}
-	return c.addBroker(ctx, name, false, settings)
+	return c.addBroker(ctx, name, c.brokerServer(name), settings)
 }
 
-func (c *Cluster) addBroker(ctx context.Context, name string, withProxy bool, settings []string) (*Broker, error) {
-	// A broker also listens two below its port, and one above for replication.
-	first, err := c.ports.pick(4)
+func (c *Cluster) brokerServer(name string) *daemon.Daemon {
+	return c.server(name, "broker.BrokerStartup", "-c", c.conf(name+".conf"))
+}
+
+func (c *Cluster) addBroker(ctx context.Context, name string, server *daemon.Daemon, settings []string) (*Broker, error) {
+	addr, err := c.configureBroker(name, settings)
 	if err != nil {
 		return nil, err
 	}
-	port := first + 2
-	if err := c.configureBroker(name, port, settings); err != nil {
-		return nil, err
-	}
-	broker := &Broker{Name: name, Addr: address(port), cluster: c, withProxy: withProxy}
+	broker := &Broker{Name: name, Addr: addr, cluster: c, server: server}
 	c.mu.Lock()
 	c.brokers = append(c.brokers, broker)
 	c.mu.Unlock()
-	if err = broker.Restart(ctx); err == nil && c.options.ACL && !isV4(c.options.Version) {
+	err = broker.Restart(ctx)
+	if err == nil && c.options.ACL && !isV4(c.options.Version) {
 		err = broker.createUser(ctx)
 	}
 	return broker, err
@@ -72,12 +74,12 @@ func (b *Broker) Stop(ctx context.Context) error {
 }
 
 func (b *Broker) stop(ctx context.Context) error {
-	running := b.process
+	running := b.server.Running
 	if running == nil {
 		return nil
 	}
-	b.process = nil
-	if err := running.terminate(ctx); err != nil {
+	_ = running.Signal(syscall.SIGTERM) // It fails only if the process has ended.
+	if err := running.Wait(ctx); err != nil {
 		return fmt.Errorf("lab: stopping %s: %w", b.Name, err)
 	}
 	return nil
@@ -87,39 +89,29 @@ func (b *Broker) stop(ctx context.Context) error {
 func (b *Broker) Kill() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.process != nil {
-		b.process.kill()
-		b.process = nil
-	}
+	b.server.Kill()
 }
 
 // Restart stops the broker if it is running, starts it, and returns once the name server lists it.
-func (b *Broker) Restart(ctx context.Context) (err error) {
+func (b *Broker) Restart(ctx context.Context) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if err := b.stop(ctx); err != nil {
 		return err
 	}
-	c := b.cluster
-	conf := c.conf(b.Name + ".conf")
-	if b.withProxy {
-		b.process, err = c.boot(ctx, b.Name, "proxy.ProxyStartup", "-pm", "local", "-pc", c.conf("proxy.json"), "-bc", conf)
-	} else {
-		b.process, err = c.boot(ctx, b.Name, "broker.BrokerStartup", "-c", conf)
-	}
-	if err != nil {
+	if err := b.server.Restart(ctx); err != nil {
 		return err
 	}
 	// The first registration can be lost, and the next comes 10 s later.
-	return c.awaitRegistration(ctx, b)
+	return b.cluster.awaitRegistration(ctx, b)
 }
 
 // PID returns the broker's process id, for measuring it or freezing it with SIGSTOP.
 func (b *Broker) PID() (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.process == nil {
+	if b.server.Running.Ended() {
 		return 0, errors.New("lab: " + b.Name + " is stopped")
 	}
-	return b.process.cmd.Process.Pid, nil
+	return b.server.Running.Pid, nil
 }

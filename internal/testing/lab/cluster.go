@@ -25,6 +25,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/sluice/sluice/internal/testing/lab/daemon"
+	"github.com/sluice/sluice/rocketmq"
 )
 
 // The releases of RocketMQ that the integration tests use.
@@ -57,7 +60,7 @@ type Options struct {
 	TLS bool
 	// ClientCertificates makes name server and brokers refuse a TLS client that has no certificate. It implies TLS.
 	ClientCertificates bool
-	// Stock leaves the brokers' settings as released, for benchmarks: SQL92 filters are off and files have their full size.
+	// Stock is for benchmarks. It leaves the JVMs their optimizing compiler, and the brokers their settings as released.
 	Stock bool
 	// Settings are key=value lines for every broker.conf. A broker ignores a misspelt key.
 	Settings []string
@@ -74,7 +77,7 @@ func ManagedCloud() Options {
 }
 
 // Login is an account on a cluster with ACL.
-type Login struct{ AccessKey, SecretKey string }
+type Login = rocketmq.Credentials
 
 // Cluster is a running name server with its brokers and its proxy.
 type Cluster struct {
@@ -85,16 +88,16 @@ type Cluster struct {
 	// Certificates is nil without TLS.
 	Certificates *Certificates
 
-	options Options
-	dir     string
-	ports   portPicker
+	options        Options
+	dir, classpath string
+	proxy          *daemon.Daemon // nil unless it is a cluster proxy
 
 	mu      sync.Mutex
-	servers []*process // name server and cluster proxy
+	servers []*daemon.Daemon // all but the brokers
 	brokers []*Broker
 }
 
-// Start returns once the cluster serves requests, which takes 5 to 20 s. The context bounds only the start.
+// Start returns once the cluster serves requests, which takes a few seconds. The context bounds only the start.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
 	options.Version = cmp.Or(options.Version, V5)
 	if !slices.Contains([]Proxy{NoProxy, LocalProxy, ClusterProxy}, options.Proxy) {
@@ -103,11 +106,15 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	if options.Proxy != NoProxy && isV4(options.Version) {
 		return nil, fmt.Errorf("lab: RocketMQ %s has no proxy", options.Version)
 	}
+	classpath, err := Classpath(options.Version)
+	if err != nil {
+		return nil, err
+	}
 	dir, err := os.MkdirTemp("", "sluice-lab-")
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{options: options, dir: dir}
+	c := &Cluster{options: options, dir: dir, classpath: classpath}
 	if err := c.start(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting RocketMQ %s: %w", options.Version, err), c.Close())
 	}
@@ -116,66 +123,58 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 
 func isV4(version string) bool { return strings.HasPrefix(version, "4.") }
 
-func (c *Cluster) start(ctx context.Context) (err error) {
+func (c *Cluster) start(ctx context.Context) error {
 	if err := checkIsolation(); err != nil {
 		return err
 	}
-	port, err := c.ports.pick(3)
+	port, err := daemon.FreePorts(3)
 	if err != nil {
 		return err
 	}
-	c.NameServer = address(port)
+	c.NameServer = daemon.Address(port)
 	if c.options.Proxy != NoProxy {
-		c.ProxyGRPC, c.ProxyRemoting = address(port+1), address(port+2)
+		c.ProxyGRPC, c.ProxyRemoting = daemon.Address(port+1), daemon.Address(port+2)
 	}
 	if c.options.ACL {
-		c.Admin, c.User = Login{"lab-admin", "lab-admin-secret"}, Login{"lab-user", "lab-user-secret"}
+		c.Admin, c.User = Login{AccessKey: "lab-admin", SecretKey: "lab-admin-secret"}, Login{AccessKey: "lab-user", SecretKey: "lab-user-secret"}
+	}
+	certificates, err := NewCertificates()
+	if err != nil {
+		return err
 	}
 	if c.options.TLS || c.options.ClientCertificates {
-		if c.Certificates, err = NewCertificates(); err != nil {
-			return err
-		}
+		c.Certificates = certificates
 	}
-	if err := c.configure(port); err != nil {
+	if err := c.configure(port, certificates); err != nil {
 		return err
 	}
-	if err := c.startServer(ctx, "namesrv", "namesrv.NamesrvStartup", "-c", c.conf("namesrv.conf")); err != nil {
+	if err := c.startServer(ctx, c.server("namesrv", "namesrv.NamesrvStartup", "-c", c.conf("namesrv.conf"))); err != nil {
 		return err
 	}
-	if _, err := c.addBroker(ctx, "broker-a", c.options.Proxy == LocalProxy, nil); err != nil {
+	first := c.brokerServer("broker-a")
+	if c.options.Proxy == LocalProxy {
+		first = c.server("broker-a", "proxy.ProxyStartup", "-pm", "local", "-pc", c.conf("proxy.json"), "-bc", c.conf("broker-a.conf"))
+	}
+	if _, err := c.addBroker(ctx, "broker-a", first, nil); err != nil || c.options.Proxy != ClusterProxy {
 		return err
 	}
-	if c.options.Proxy == ClusterProxy {
-		return c.startProxy(ctx)
-	}
-	return nil
-}
-
-func (c *Cluster) startProxy(ctx context.Context) error {
-	return c.startServer(ctx, "proxy", "proxy.ProxyStartup", "-pm", "cluster", "-pc", c.conf("proxy.json"))
+	c.proxy = c.server("proxy", "proxy.ProxyStartup", "-pm", "cluster", "-pc", c.conf("proxy.json"))
+	return c.startServer(ctx, c.proxy)
 }
 
 // RestartProxy kills a cluster proxy and starts it again.
 func (c *Cluster) RestartProxy(ctx context.Context) error {
-	if c.options.Proxy != ClusterProxy {
+	if c.proxy == nil {
 		return errors.New("lab: only a cluster proxy can be restarted on its own")
 	}
-	c.mu.Lock()
-	proxy := c.servers[len(c.servers)-1]
-	c.mu.Unlock()
-	proxy.kill()
-	return c.startProxy(ctx)
+	return c.proxy.Restart(ctx)
 }
 
-func (c *Cluster) startServer(ctx context.Context, name, class string, args ...string) error {
-	server, err := c.boot(ctx, name, class, args...)
-	if err != nil {
-		return err
-	}
+func (c *Cluster) startServer(ctx context.Context, server *daemon.Daemon) error {
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.servers = append(c.servers, server)
-	return nil
+	c.mu.Unlock()
+	return server.Restart(ctx)
 }
 
 func (c *Cluster) conf(name string) string { return filepath.Join(c.dir, "conf", name) }
@@ -191,7 +190,7 @@ func (c *Cluster) Close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, server := range c.servers {
-		server.kill()
+		server.Kill()
 	}
 	return os.RemoveAll(c.dir)
 }

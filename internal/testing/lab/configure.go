@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/sluice/sluice/internal/testing/lab/daemon"
 )
 
 const logbackXML = `<configuration>
@@ -24,7 +26,7 @@ const plainACL = `accounts:
 `
 
 // configure writes what all servers and tools share. The name server has port, and the proxy the next two.
-func (c *Cluster) configure(port int) error {
+func (c *Cluster) configure(port int, certificates *Certificates) error {
 	hostname, err := os.Hostname()
 	if err != nil {
 		return err
@@ -38,6 +40,9 @@ func (c *Cluster) configure(port int) error {
 		"namesrv.conf": fmt.Sprintf("listenPort=%d\nbindAddress=127.0.0.1", port),
 		"proxy.json":   string(proxy),
 		"logback.xml":  logbackXML,
+		"ca.pem":       string(certificates.Authority),
+		"server.pem":   string(certificates.Server.Certificate),
+		"server.key":   string(certificates.Server.Key),
 		// 4.9 loads these by name.
 		"logback_namesrv.xml": "<configuration/>",
 		"logback_broker.xml":  "<configuration/>",
@@ -46,11 +51,6 @@ func (c *Cluster) configure(port int) error {
 	if c.options.ACL {
 		files["tools.yml"] = fmt.Sprintf("accessKey: %s\nsecretKey: %s", c.Admin.AccessKey, c.Admin.SecretKey)
 		files["plain_acl.yml"] = fmt.Sprintf(plainACL, c.Admin.AccessKey, c.Admin.SecretKey, c.User.AccessKey, c.User.SecretKey)
-	}
-	if certificates := c.Certificates; certificates != nil {
-		files["ca.pem"] = string(certificates.Authority)
-		files["server.pem"] = string(certificates.Server.Certificate)
-		files["server.key"] = string(certificates.Server.Key)
 	}
 	if err := os.Mkdir(c.conf(""), 0o700); err != nil {
 		return err
@@ -75,6 +75,10 @@ func (c *Cluster) proxySettings(grpcPort, remotingPort int) map[string]any {
 		"remotingListenPort":  remotingPort,
 		"localServeAddr":      "127.0.0.1",
 		"remotingAccessAddr":  "127.0.0.1",
+		// With no key, a proxy spends seconds on making one, even if it serves no TLS.
+		"tlsTestModeEnable": false,
+		"tlsCertPath":       c.conf("server.pem"),
+		"tlsKeyPath":        c.conf("server.key"),
 	}
 	if c.options.ACL {
 		maps.Copy(settings, map[string]any{
@@ -86,18 +90,27 @@ func (c *Cluster) proxySettings(grpcPort, remotingPort int) map[string]any {
 			"innerClientAuthenticationCredentials": c.innerCredentials(),
 		})
 	}
-	if c.Certificates != nil {
-		maps.Copy(settings, map[string]any{
-			"tlsTestModeEnable": false,
-			"tlsCertPath":       c.conf("server.pem"),
-			"tlsKeyPath":        c.conf("server.key"),
-		})
-	}
 	return settings
 }
 
-func (c *Cluster) configureBroker(name string, port int, settings []string) error {
-	store := filepath.Join(c.dir, name)
+// testSettings make a broker cheap to run, and patient with a machine that runs many.
+var testSettings = []string{
+	"enablePropertyFilter=true",
+	"mappedFileSizeCommitLog=134217728", "mappedFileSizeTimerLog=10485760", "maxHashSlotNum=100000", "maxIndexNum=400000",
+	// Each flush of the timer compares 38 MB, byte by byte. The thread that saves transaction metrics spins for its first interval.
+	"timerFlushIntervalMs=3600000", "transactionMetricFlushInterval=500", "timerPutMessageThreadNum=1", "timerGetMessageThreadNum=1",
+	// A broker would otherwise refuse a send that has waited for 200 ms, and all sends while one takes a second.
+	"brokerFastFailureEnable=false", "osPageCacheBusyTimeOutMills=60000",
+}
+
+// configureBroker writes a broker's settings, and returns its address.
+func (c *Cluster) configureBroker(name string, settings []string) (string, error) {
+	// A broker also listens two below its port, and one above for replication.
+	first, err := daemon.FreePorts(4)
+	if err != nil {
+		return "", err
+	}
+	port, store := first+2, filepath.Join(c.dir, name)
 	lines := []string{
 		"brokerClusterName=" + ClusterName, "brokerName=" + name, "namesrvAddr=" + c.NameServer,
 		fmt.Sprint("listenPort=", port), fmt.Sprint("haListenPort=", port+1),
@@ -108,8 +121,7 @@ func (c *Cluster) configureBroker(name string, port int, settings []string) erro
 		"diskMaxUsedSpaceRatio=95", "cleanFileForciblyEnable=false",
 	}
 	if !c.options.Stock {
-		lines = append(lines, "enablePropertyFilter=true",
-			"mappedFileSizeCommitLog=134217728", "mappedFileSizeTimerLog=10485760", "maxHashSlotNum=100000", "maxIndexNum=400000")
+		lines = append(lines, testSettings...)
 	}
 	switch {
 	case c.options.ACL && isV4(c.options.Version):
@@ -122,13 +134,13 @@ func (c *Cluster) configureBroker(name string, port int, settings []string) erro
 			"innerClientAuthenticationCredentials="+c.innerCredentials())
 	}
 	lines = append(append(lines, c.options.Settings...), settings...)
-	return os.WriteFile(c.conf(name+".conf"), []byte(strings.Join(lines, "\n")+"\n"), 0o600)
+	return daemon.Address(port), os.WriteFile(c.conf(name+".conf"), []byte(strings.Join(lines, "\n")+"\n"), 0o600)
 }
 
 // tlsFlags are the JVM flags that give a server its certificate.
 func (c *Cluster) tlsFlags() []string {
 	if c.Certificates == nil {
-		return nil
+		return []string{"-Dtls.server.mode=disabled"} // which spares it the making of a key
 	}
 	flags := []string{
 		"-Dtls.test.mode.enable=false",

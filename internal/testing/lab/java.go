@@ -1,30 +1,23 @@
 package lab
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-)
 
-// QuickStart is a value for JAVA_TOOL_OPTIONS, for tests that start brokers often and send little. It spares them the
-// optimizing compiler and the making of a TLS key.
-const QuickStart = "-XX:TieredStopAtLevel=1 -Dtls.server.mode=disabled"
+	"github.com/sluice/sluice/internal/testing/lab/daemon"
+	"github.com/sluice/sluice/internal/testing/lab/jars"
+)
 
 // java prepares a JVM that keeps its files in the cluster's folder and knows its name server. Without one, a Java client
 // would ask a public web address for it.
-func (c *Cluster) java(args ...string) (*exec.Cmd, error) {
-	classpath, err := Classpath(c.options.Version)
-	if err != nil {
-		return nil, err
-	}
+func (c *Cluster) java(args ...string) *exec.Cmd {
 	flags := []string{
-		"-cp", classpath, "-XX:+UseParallelGC", "-XX:-UsePerfData", "-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8",
+		"-cp", c.classpath, "-XX:+UseParallelGC", "-XX:-UsePerfData", "-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8",
 		"-Duser.home=" + c.dir, "-Djava.io.tmpdir=" + c.dir, "-Drocketmq.home.dir=" + c.dir,
 		"-Drocketmq.namesrv.addr=" + c.NameServer, "-Djdk.net.hosts.file=" + c.conf("hosts"),
 		"-Drmq.logback.configurationFile=" + c.conf("logback.xml"),
@@ -32,62 +25,25 @@ func (c *Cluster) java(args ...string) (*exec.Cmd, error) {
 	for _, name := range []string{"java.nio", "sun.nio.ch", "jdk.internal.ref", "jdk.internal.misc", "java.lang"} {
 		flags = append(flags, "--add-opens", "java.base/"+name+"=ALL-UNNAMED")
 	}
-	return exec.Command("java", append(flags, args...)...), nil
+	return exec.Command("java", append(flags, args...)...)
 }
 
-// bootTimeout allows for a broker that recovers from a kill on a busy machine.
-const bootTimeout = 4 * time.Minute
-
-// boot starts a server and waits until it says that it is up.
-func (c *Cluster) boot(ctx context.Context, name, class string, args ...string) (*process, error) {
-	cmd, err := c.java(slices.Concat(c.tlsFlags(), []string{"-Xms512m", "-Xmx3g", "org.apache.rocketmq." + class}, args)...)
-	if err != nil {
-		return nil, err
+// server describes a server, which is ready once its log says that it is up.
+func (c *Cluster) server(name, class string, args ...string) *daemon.Daemon {
+	flags := append(c.tlsFlags(), "-Xms512m", "-Xmx3g")
+	if !c.options.Stock {
+		flags = append(flags, jars.QuickStart...)
 	}
-	log, err := os.Create(filepath.Join(c.dir, name+".log"))
-	if err != nil {
-		return nil, err
-	}
-	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
-	server, err := launch(cmd)
-	if err != nil {
-		return nil, err
-	}
-	banner := "boot success"
+	log, banner := filepath.Join(c.dir, name+".log"), "boot success"
 	if strings.HasPrefix(class, "proxy.") {
 		banner = "rocketmq-proxy startup successfully"
 	}
-	ctx, cancel := context.WithTimeout(ctx, bootTimeout)
-	defer cancel()
-	var output []byte
-	err = poll(ctx, func() (done bool, err error) {
-		exited := server.exited()
-		if output, err = os.ReadFile(log.Name()); err == nil && exited {
-			err = fmt.Errorf("it ended with %s", cmd.ProcessState)
-		}
-		return bytes.Contains(output, []byte(banner)), err
-	})
-	if err != nil {
-		server.kill()
-		return nil, fmt.Errorf("starting %s: %w; its log ends:\n%s", name, err, output[max(0, len(output)-4000):])
-	}
-	return server, nil
-}
-
-// poll repeats check until it is done or fails.
-func poll(ctx context.Context, check func() (done bool, err error)) error {
-	ticker := time.NewTicker(25 * time.Millisecond)
-	defer ticker.Stop()
-	for {
-		if done, err := check(); done || err != nil {
-			return err
-		}
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	return &daemon.Daemon{
+		Log: log,
+		Command: func() *exec.Cmd {
+			return c.java(slices.Concat(flags, []string{"org.apache.rocketmq." + class}, args)...)
+		},
+		Ready: func(context.Context) error { return daemon.Logged(log, banner) },
 	}
 }
 
@@ -109,18 +65,16 @@ func (c *Cluster) Java(ctx context.Context, file, stdin string, args ...string) 
 }
 
 func (c *Cluster) runTool(ctx context.Context, stdin, main string, args []string) (stdout, stderr string, err error) {
-	cmd, err := c.java(append([]string{"-Dlab.log=OFF", "-XX:TieredStopAtLevel=1", main}, args...)...)
-	if err != nil {
-		return "", "", err
-	}
+	cmd := c.java(slices.Concat(jars.QuickStart, []string{"-Dlab.log=OFF", main}, args)...)
 	var out, errOut strings.Builder
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &out, &errOut
-	tool, err := launch(cmd)
+	tool, err := daemon.Launch(cmd)
 	if err != nil {
 		return "", "", err
 	}
-	if err = tool.wait(ctx); err == nil {
-		err = tool.err
+	err = tool.Wait(ctx)
+	if err == nil && !cmd.ProcessState.Success() {
+		err = errors.New(cmd.ProcessState.String())
 	}
 	if err != nil {
 		err = fmt.Errorf("lab: %s: %w\n%s", main, err, &errOut)

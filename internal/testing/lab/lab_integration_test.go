@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 func ask(t *testing.T, address string, login Login, secure *tls.Config, request remoting.Command) (*remoting.Command, error) {
@@ -43,13 +44,6 @@ func newTopic(topic string) remoting.Command {
 		"readQueueNums", "1", "writeQueueNums", "1", "perm", "6", "topicFilterType", "SINGLE_TAG", "order", "false")}
 }
 
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
-
 type exchange struct {
 	what    string
 	address string
@@ -71,17 +65,18 @@ func expect(t *testing.T, secure *tls.Config, exchanges ...exchange) {
 }
 
 func TestManagedCloud(t *testing.T) {
+	t.Parallel()
 	options := ManagedCloud()
 	options.TLS, options.Version = true, os.Getenv("LAB_VERSION")
 	c := StartFor(t, options)
-	must(t, c.CreateTopic(t.Context(), "orders", 1), c.CreateGroup(t.Context(), "totals"))
+	testkit.Must(t, errors.Join(c.CreateTopic(t.Context(), "orders", 1), c.CreateGroup(t.Context(), "totals")))
 	proxy, broker := c.ProxyRemoting, c.Broker("broker-a").Addr
 	expect(t, c.Certificates.ClientTLS(),
 		exchange{"send", proxy, c.User, send("orders"), remoting.Success},
 		exchange{"pull", proxy, c.User, pull("totals", "orders"), remoting.Success},
 		exchange{"pull for an unknown group", broker, c.User, pull("strangers", "orders"), remoting.GroupNotExist},
 		exchange{"send to an unknown topic", broker, c.User, send("refunds"), remoting.TopicNotExist},
-		exchange{"wrong secret", proxy, Login{c.User.AccessKey, "wrong"}, send("orders"), remoting.SystemError},
+		exchange{"wrong secret", proxy, Login{AccessKey: c.User.AccessKey, SecretKey: "wrong"}, send("orders"), remoting.SystemError},
 		exchange{"administration through the proxy", proxy, c.User, newTopic("mine"), remoting.NotSupported},
 		exchange{"no login", broker, Login{}, send("orders"), remoting.NoPermission},
 		exchange{"administration by the user", broker, c.User, newTopic("mine"), remoting.NoPermission},
@@ -89,7 +84,7 @@ func TestManagedCloud(t *testing.T) {
 	if out, err := c.MQAdmin(t.Context(), "topicStatus", "-t", "orders"); err != nil || !strings.Contains(out, "broker-a") {
 		t.Errorf("mqadmin topicStatus: %q, %v", out, err)
 	}
-	must(t, c.Close())
+	testkit.Must(t, c.Close())
 	if _, err := os.Stat(c.Dir()); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("after Close, its folder gives %v", err)
 	}
@@ -97,12 +92,13 @@ func TestManagedCloud(t *testing.T) {
 
 // The older release starts faster, and the lab treats both alike.
 func TestBrokersJoinDieAndReturn(t *testing.T) {
+	t.Parallel()
 	c := StartFor(t, Options{Version: cmp.Or(os.Getenv("LAB_VERSION"), V4), ACL: true, ClientCertificates: true, Settings: []string{"flushDiskType=SYNC_FLUSH"}})
 	ctx, secure := t.Context(), c.Certificates.ClientTLS()
 	a := c.Broker("broker-a")
 	b, err := c.AddBroker(ctx, "broker-b")
-	must(t, err)
-	must(t, c.CreateTopic(ctx, "orders", 1))
+	testkit.Must(t, err)
+	testkit.Must(t, c.CreateTopic(ctx, "orders", 1))
 	expect(t, secure,
 		exchange{"send to a", a.Addr, c.User, send("orders"), remoting.Success},
 		exchange{"send to b", b.Addr, c.User, send("orders"), remoting.Success},
@@ -121,6 +117,6 @@ func TestBrokersJoinDieAndReturn(t *testing.T) {
 	if _, err := ask(t, b.Addr, c.User, secure, pull("totals", "orders")); err == nil {
 		t.Error("a killed broker answered")
 	}
-	must(t, b.Restart(ctx))
+	testkit.Must(t, b.Restart(ctx))
 	expect(t, secure, exchange{"pull after the restart", b.Addr, c.User, pull("totals", "orders"), remoting.Success})
 }

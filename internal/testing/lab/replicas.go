@@ -3,10 +3,10 @@ package lab
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/sluice/sluice/internal/mq/remoting"
+	"github.com/sluice/sluice/internal/testing/lab/daemon"
 )
 
 // SyncMaster are the settings of a master that confirms a send only once a slave has it, and waits 300 ms for that.
@@ -16,15 +16,9 @@ func SyncMaster() []string {
 
 // A Replica is a further process under a broker's name. It ends with the cluster.
 type Replica struct {
-	addr    string
-	process *process
+	*daemon.Process
+	addr string
 }
-
-// Signal sends the replica a signal, such as SIGSTOP.
-func (r Replica) Signal(signal os.Signal) error { return r.process.cmd.Process.Signal(signal) }
-
-// Kill ends the replica for good.
-func (r Replica) Kill() { r.process.kill() }
 
 // AddSlave starts a slave of the broker. It may take some seconds more to connect to its master.
 func (b *Broker) AddSlave(ctx context.Context) (Replica, error) {
@@ -34,13 +28,13 @@ func (b *Broker) AddSlave(ctx context.Context) (Replica, error) {
 // AddDLedgerPair starts a broker that is a DLedger group of two, so that it commits nothing while the follower is
 // away. It returns once the group has a leader, which is the first of the pair.
 func (c *Cluster) AddDLedgerPair(ctx context.Context, name string) (leader *Broker, pair [2]Replica, err error) {
-	port, err := c.ports.pick(2)
+	port, err := daemon.FreePorts(2)
 	if err != nil {
 		return nil, pair, err
 	}
 	for i := range pair {
 		pair[i], err = c.addReplica(ctx, name, fmt.Sprint(name, "-n", i), "enableDLegerCommitLog=true", "dLegerGroup="+name,
-			fmt.Sprintf("dLegerPeers=n0-%s;n1-%s", address(port), address(port+1)), fmt.Sprint("dLegerSelfId=n", i))
+			fmt.Sprintf("dLegerPeers=n0-%s;n1-%s", daemon.Address(port), daemon.Address(port+1)), fmt.Sprint("dLegerSelfId=n", i))
 		if err != nil {
 			return nil, pair, err
 		}
@@ -61,19 +55,11 @@ func (c *Cluster) AddDLedgerPair(ctx context.Context, name string) (leader *Brok
 
 // addReplica keeps its files under a name of its own.
 func (c *Cluster) addReplica(ctx context.Context, broker, own string, settings ...string) (Replica, error) {
-	first, err := c.ports.pick(4)
+	addr, err := c.configureBroker(own, append(settings, "brokerName="+broker))
 	if err != nil {
 		return Replica{}, err
 	}
-	if err := c.configureBroker(own, first+2, append(settings, "brokerName="+broker)); err != nil {
-		return Replica{}, err
-	}
-	server, err := c.boot(ctx, own, "broker.BrokerStartup", "-c", c.conf(own+".conf"))
-	if err != nil {
-		return Replica{}, err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.servers = slices.Insert(c.servers, 0, server) // A proxy stays last.
-	return Replica{address(first + 2), server}, nil
+	server := c.brokerServer(own)
+	err = c.startServer(ctx, server)
+	return Replica{server.Running, addr}, err
 }

@@ -2,85 +2,73 @@ package lab
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/testing/testkit"
+	"github.com/sluice/sluice/rocketmq"
 )
 
-// Shared holds clusters that the tests of one binary share, each started when first asked for:
-//
-//	var clusters lab.Shared
-//
-//	func TestMain(m *testing.M) { os.Exit(clusters.Run(m)) }
-//
-// Tests that share a cluster use topics and groups of their own. One that stops a broker uses [StartFor] instead.
-type Shared struct {
-	mu      sync.Mutex
-	started map[string]outcome
-}
-
-type outcome struct {
+// A share is a cluster that the first test to ask for it starts.
+type share struct {
+	start   sync.Once
 	cluster *Cluster
 	err     error
 }
 
-// Get returns the cluster with these options, and fails the test if it cannot be started.
-func (s *Shared) Get(t testing.TB, options Options) *Cluster {
+var (
+	sharesMu sync.Mutex
+	shares   = map[string]*share{}
+)
+
+// Shared returns the cluster with these options that the tests of one binary share, whose TestMain must call [Run].
+// They use topics and groups of their own. A test that stops a broker uses [StartFor] instead.
+func Shared(t testing.TB, options Options) *Cluster {
 	t.Helper()
 	options.Version = cmp.Or(options.Version, V5)
 	key := fmt.Sprintf("%#v", options)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	result, ok := s.started[key]
-	if !ok {
-		result.cluster, result.err = Start(t.Context(), options)
-		if s.started == nil {
-			s.started = map[string]outcome{}
-		}
-		s.started[key] = result
-	}
-	if result.err != nil {
-		t.Fatal(result.err)
-	}
-	return result.cluster
+	sharesMu.Lock()
+	s := cmp.Or(shares[key], new(share))
+	shares[key] = s
+	sharesMu.Unlock()
+	s.start.Do(func() { s.cluster, s.err = Start(t.Context(), options) })
+	testkit.Must(t, s.err)
+	return s.cluster
 }
 
-// Run runs the tests, closes the clusters and returns the exit code.
-func (s *Shared) Run(m *testing.M) int {
+// Run runs the tests, closes the shared clusters and returns the exit code.
+func Run(m *testing.M) int {
 	code := m.Run()
-	if err := s.Close(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
+	for _, s := range shares {
+		if s.cluster == nil {
+			continue
+		}
+		if err := s.cluster.Close(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			code = 1
+		}
 	}
 	return code
-}
-
-// Close closes every cluster started so far.
-func (s *Shared) Close() (err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, result := range s.started {
-		if result.cluster != nil {
-			err = errors.Join(err, result.cluster.Close())
-		}
-	}
-	s.started = nil
-	return err
 }
 
 // StartFor starts a cluster for one test, and closes it when the test ends.
 func StartFor(t testing.TB, options Options) *Cluster {
 	t.Helper()
 	cluster, err := Start(t.Context(), options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := cluster.Close(); err != nil {
-			t.Error(err)
-		}
-	})
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, cluster.Close()) })
 	return cluster
+}
+
+// Config is for a client that has every right, and the patience for a busy machine.
+func (c *Cluster) Config() rocketmq.Config {
+	return rocketmq.Config{NameServers: []string{c.NameServer}, Credentials: c.Admin, Timeout: time.Minute}
+}
+
+// Client returns a client with [Cluster.Config], which is closed when the test ends.
+func (c *Cluster) Client(t testing.TB) *rocketmq.Client {
+	return testkit.Open(t, rocketmq.NewClient, c.Config())
 }

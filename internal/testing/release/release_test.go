@@ -87,9 +87,7 @@ func publish(t *testing.T) (_ shell, url string) {
 func startWithOrders(t *testing.T) *lab.Cluster {
 	cluster := lab.StartFor(t, lab.Options{})
 	testkit.Must(t, cluster.CreateTopic(t.Context(), "orders", 4))
-	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: []string{cluster.NameServer}})
-	testkit.Must(t, err)
-	defer client.Close()
+	client := cluster.Client(t)
 	testkit.Must(t, orders.Send(t.Context(), client, "orders", someOrders))
 	testkit.Must(t, client.AwaitIndex(t.Context(), rocketmq.Queue{Topic: "orders", Broker: "broker-a"}))
 	return cluster

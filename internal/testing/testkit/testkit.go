@@ -5,7 +5,9 @@ import (
 	"bytes"
 	"context"
 	"flag"
+	"io"
 	"log/slog"
+	"net"
 	"runtime"
 	"strconv"
 	"strings"
@@ -32,6 +34,23 @@ func Must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// Open returns what open makes of a config, and closes it when the test ends.
+func Open[C any, T io.Closer](t testing.TB, open func(C) (T, error), config C) T {
+	t.Helper()
+	opened, err := open(config)
+	Must(t, err)
+	t.Cleanup(func() { _ = opened.Close() })
+	return opened
+}
+
+// Size picks the size of a long test: the first with -short, as CI runs it, and the second in make nightly.
+func Size[T any](short, full T) T {
+	if testing.Short() {
+		return short
+	}
+	return full
 }
 
 // WantError fails the test unless the error's text holds every part.
@@ -134,4 +153,29 @@ func Together[T any](t *testing.T, cases map[string]T, test func(*testing.T, T))
 		all.Go(func() { t.Run(name, func(t *testing.T) { test(t, c) }) })
 	}
 	all.Wait()
+}
+
+// Relay listens at an address until the test ends, and lets serve stand between each client and a server.
+func Relay(t testing.TB, address, server string, serve func(client, server net.Conn)) string {
+	listener, err := net.Listen("tcp", address)
+	Must(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go func() {
+				defer client.Close()
+				if upstream, err := net.Dial("tcp", server); err == nil {
+					defer upstream.Close()
+					serve(client, upstream)
+				}
+			}()
+		}
+	}()
+	return listener.Addr().String()
+}
+
+// Pipe copies what one connection receives to another, which it then closes.
+func Pipe(to, from net.Conn) {
+	_, _ = io.Copy(to, from) // The two ends see a failure.
+	_ = to.Close()
 }

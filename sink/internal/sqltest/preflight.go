@@ -88,7 +88,7 @@ func secrets(t *testing.T, s Server) {
 	b.Config.Password += "wrong"
 	seen = append(seen, b.wantUnfit("user, password and database"))
 
-	port, err := daemon.FreePort()
+	port, err := daemon.FreePorts(1)
 	testkit.Must(t, err)
 	b.Config.URL = regexp.MustCompile(`:\d+/`).ReplaceAllString(b.Config.URL, fmt.Sprintf(":%d/", port))
 	if err = b.Check(); err == nil || errors.Is(err, sink.ErrPermanent) {

@@ -18,18 +18,10 @@ import (
 func relay(t *testing.T, serverURL, freezeAt string) (_ string, isFrozen func() bool) {
 	address, err := url.Parse(serverURL)
 	testkit.Must(t, err)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	testkit.Must(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
 	var frozen atomic.Bool
-	serve := func(client net.Conn) {
-		defer client.Close()
-		server, err := net.Dial("tcp", address.Host)
-		if err != nil {
-			return
-		}
-		defer server.Close()
+	address.Host = testkit.Relay(t, "127.0.0.1:0", address.Host, func(client, server net.Conn) {
 		go io.Copy(client, server) //nolint:errcheck // It ends when either is closed.
+		var err error
 		var sent []byte
 		for buffer := make([]byte, 4096); err == nil && !frozen.Load(); {
 			var n int
@@ -43,13 +35,6 @@ func relay(t *testing.T, serverURL, freezeAt string) (_ string, isFrozen func() 
 		if frozen.Load() {
 			<-t.Context().Done()
 		}
-	}
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go serve(client)
-		}
-	}()
-	relayed := *address
-	relayed.Host = listener.Addr().String()
-	return relayed.String(), frozen.Load
+	})
+	return address.String(), frozen.Load
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -56,15 +55,15 @@ func Run(t *testing.T, target Target) {
 	for kill := range kills {
 		testkit.Must(t, r.feed(roundsPerKill, 0))
 		w := r.start(moments[kill%len(moments)])
-		testkit.Await(t, "the worker has been killed", w.hasEnded)
-		if status := w.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGKILL {
-			t.Fatalf("the worker ended by itself: %v", w.cmd.ProcessState)
+		testkit.Await(t, "the worker has been killed", w.Ended)
+		if status := w.State.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGKILL {
+			t.Fatalf("the worker ended by itself: %v", w.State)
 		}
 	}
 	w := r.start("")
 	arrived := func() bool {
-		if w.hasEnded() {
-			t.Fatalf("the worker has ended: %v", w.cmd.ProcessState)
+		if w.Ended() {
+			t.Fatalf("the worker has ended: %v", w.State)
 		}
 		return len(target.Visible()) >= r.sent*queues
 	}
@@ -75,9 +74,10 @@ func Run(t *testing.T, target Target) {
 	target.Restart()
 	testkit.Must(t, <-fed)
 	testkit.Await(t, "every message has arrived", arrived)
-	testkit.Must(t, w.cmd.Process.Signal(syscall.SIGTERM))
-	if testkit.Await(t, "the worker has stopped", w.hasEnded); !w.cmd.ProcessState.Success() {
-		t.Errorf("the worker ended with %v", w.cmd.ProcessState)
+	testkit.Must(t, w.Signal(syscall.SIGTERM))
+	testkit.Await(t, "the worker has stopped", w.Ended)
+	if !w.State.Success() {
+		t.Errorf("the worker ended with %v", w.State)
 	}
 	testkit.Must(t, Verify(target.Visible()))
 }
@@ -102,13 +102,11 @@ func Verify(records []sinktest.Record) error {
 func taskOf(queue int) string { return fmt.Sprint("queue-", queue) }
 
 func newRun(t *testing.T, address string) *run {
-	t.Setenv("JAVA_TOOL_OPTIONS", lab.QuickStart)
 	cluster := lab.StartFor(t, lab.Options{})
 	testkit.Must(t, cluster.CreateTopic(t.Context(), topic, queues))
-	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: []string{cluster.NameServer}, Timeout: time.Minute})
-	testkit.Must(t, err)
-	t.Cleanup(func() { _ = client.Close() })
+	client := cluster.Client(t)
 	r := &run{t: t, job: job{NameServer: cluster.NameServer, Store: filepath.Join(t.TempDir(), "state.db"), Address: address}}
+	var err error
 	r.queues, err = client.Queues(t.Context(), topic)
 	testkit.Must(t, err)
 	r.producer, err = client.NewProducer(rocketmq.ProducerConfig{})
@@ -135,31 +133,18 @@ func (r *run) feed(rounds int, pace time.Duration) error {
 	return nil
 }
 
-type worker struct {
-	cmd    *exec.Cmd
-	exited chan struct{}
-}
-
-func (r *run) start(killAt moment) *worker {
+func (r *run) start(killAt moment) *daemon.Process {
 	r.job.KillAt = killAt
 	settings, _ := json.Marshal(r.job)
-	w, log := &worker{cmd: exec.Command(os.Args[0]), exited: make(chan struct{})}, new(testkit.Log)
-	w.cmd.Env, w.cmd.Stderr = slices.Concat(os.Environ(), []string{jobVariable + "=" + string(settings)}), log
-	testkit.Must(r.t, daemon.Launch(w.cmd, w.exited))
+	cmd, log := exec.Command(os.Args[0]), new(testkit.Log)
+	cmd.Env, cmd.Stderr = append(os.Environ(), jobVariable+"="+string(settings)), log
+	w, err := daemon.Launch(cmd)
+	testkit.Must(r.t, err)
 	r.t.Cleanup(func() {
-		_ = w.cmd.Process.Kill()
-		if <-w.exited; r.t.Failed() {
+		w.Kill()
+		if r.t.Failed() {
 			r.t.Logf("a worker to be killed %q logged:\n%s", killAt, log)
 		}
 	})
 	return w
-}
-
-func (w *worker) hasEnded() bool {
-	select {
-	case <-w.exited:
-		return true
-	default:
-		return false
-	}
 }

@@ -19,6 +19,9 @@ const (
 	dependency = "    <dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency>\n"
 )
 
+// QuickStart are the JVM's flags for a short life: no optimizing compiler, and no check of the classes that it loads.
+var QuickStart = []string{"-XX:TieredStopAtLevel=1", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"}
+
 // A Set is some artifacts of one release, with all that they need to run.
 type Set struct {
 	Name, Version string

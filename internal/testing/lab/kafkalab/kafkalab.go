@@ -60,18 +60,13 @@ func Start(ctx context.Context, folder string, flags ...string) (*Server, error)
 	if err != nil {
 		return nil, err
 	}
-	var addrs []string
-	for len(addrs) < 3 {
-		port, err := daemon.FreePort()
-		if err != nil {
-			return nil, err
-		}
-		if addr := fmt.Sprint("127.0.0.1:", port); !slices.Contains(addrs, addr) {
-			addrs = append(addrs, addr)
-		}
+	port, err := daemon.FreePorts(3)
+	if err != nil {
+		return nil, err
 	}
+	s := &Server{Addr: daemon.Address(port), LoginAddr: daemon.Address(port + 1)}
 	config := filepath.Join(folder, "server.properties")
-	if err := os.WriteFile(config, fmt.Appendf(nil, properties, addrs[0], addrs[1], addrs[2], filepath.Join(folder, "data"), User, Password), 0o600); err != nil {
+	if err := os.WriteFile(config, fmt.Appendf(nil, properties, s.Addr, s.LoginAddr, daemon.Address(port+2), filepath.Join(folder, "data"), User, Password), 0o600); err != nil {
 		return nil, err
 	}
 	java := func(args ...string) *exec.Cmd {
@@ -81,7 +76,6 @@ func Start(ctx context.Context, folder string, flags ...string) (*Server, error)
 	if output, err := format.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("formatting Kafka's storage: %w\n%s", err, output)
 	}
-	s := &Server{Addr: addrs[0], LoginAddr: addrs[1]}
 	s.Daemon = daemon.Daemon{Command: func() *exec.Cmd { return java("kafka.Kafka", config) }, Ready: s.answers, Log: filepath.Join(folder, "kafka.log")}
 	return s, s.Restart(ctx)
 }

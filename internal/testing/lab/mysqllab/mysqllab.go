@@ -40,7 +40,7 @@ func Start(ctx context.Context, folder string, flags ...string) (*Server, error)
 	if err := os.WriteFile(setUp, []byte("CREATE DATABASE IF NOT EXISTS lab CHARACTER SET utf8mb4;\n"), 0o600); err != nil {
 		return nil, err
 	}
-	port, err := daemon.FreePort()
+	port, err := daemon.FreePorts(1)
 	if err != nil {
 		return nil, err
 	}

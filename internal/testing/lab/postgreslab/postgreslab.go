@@ -40,7 +40,7 @@ func Start(ctx context.Context, folder string) (*Server, error) {
 	if err := os.WriteFile(filepath.Join(data, "pg_hba.conf"), []byte(access), 0o600); err != nil {
 		return nil, err
 	}
-	port, err := daemon.FreePort()
+	port, err := daemon.FreePorts(1)
 	if err != nil {
 		return nil, err
 	}

@@ -30,9 +30,7 @@ func Records(t *testing.T, config rocketmq.Config, topic string) func() []sinkte
 const Group = "readers"
 
 func follow[T any](t *testing.T, config rocketmq.Config, topic string, convert func(*rocketmq.Message) T) func() []T {
-	client, err := rocketmq.NewClient(config)
-	testkit.Must(t, err)
-	t.Cleanup(func() { _ = client.Close() })
+	client := testkit.Open(t, rocketmq.NewClient, config)
 	queues, err := client.Queues(t.Context(), topic)
 	testkit.Must(t, err)
 	var all []T

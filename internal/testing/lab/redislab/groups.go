@@ -8,6 +8,9 @@ import (
 	"testing"
 
 	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/sluice/sluice/internal/testing/lab/daemon"
+	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
 // Client returns a client with no password, which is closed when the test ends.
@@ -22,7 +25,7 @@ func (s *Server) StartReplica(args ...string) *Server {
 	s.t.Helper()
 	replica := Start(s.t, append([]string{"--replicaof", host, strconv.Itoa(s.port)}, args...)...)
 	master := s.Client()
-	Await(s.t, "the replica to follow", func() bool {
+	testkit.Await(s.t, "the replica follows", func() bool {
 		// A message moves the replication offset and leaves no key behind.
 		master.Publish(context.Background(), "redislab", "")
 		_, state, online := strings.Cut(master.Info(context.Background(), "replication").Val(), fmt.Sprintf("port=%d,state=online,", replica.port))
@@ -46,7 +49,7 @@ func StartSentinel(t testing.TB) *Sentinel {
 		"sentinel failover-timeout lab 3000\n", host, master.port), []string{"--sentinel"})
 	client := goredis.NewSentinelClient(&goredis.Options{Addr: watcher.Addr()})
 	defer client.Close()
-	Await(t, "the sentinel to find the replica", func() bool {
+	testkit.Await(t, "the sentinel finds the replica", func() bool {
 		replicas := client.Replicas(context.Background(), "lab").Val()
 		return len(replicas) == 1 && replicas[0]["master-link-status"] == "ok"
 	})
@@ -68,18 +71,20 @@ func StartCluster(t testing.TB, args ...string) *Cluster {
 	ctx, cluster := context.Background(), &Cluster{}
 	var clients []*goredis.Client
 	for i := range nodes {
-		bus := strconv.Itoa(freePort(t))
+		port, err := daemon.FreePorts(1)
+		testkit.Must(t, err)
+		bus := strconv.Itoa(port)
 		node := Start(t, append([]string{"--cluster-enabled", "yes", "--cluster-port", bus}, args...)...)
 		client := node.Client()
-		node.must(client.ClusterAddSlotsRange(ctx, i*slots/nodes, (i+1)*slots/nodes-1).Err())
-		node.must(client.Do(ctx, "cluster", "set-config-epoch", i+1).Err())
+		testkit.Must(t, client.ClusterAddSlotsRange(ctx, i*slots/nodes, (i+1)*slots/nodes-1).Err())
+		testkit.Must(t, client.Do(ctx, "cluster", "set-config-epoch", i+1).Err())
 		for _, earlier := range clients {
-			node.must(earlier.Do(ctx, "cluster", "meet", host, node.port, bus).Err())
+			testkit.Must(t, earlier.Do(ctx, "cluster", "meet", host, node.port, bus).Err())
 		}
 		cluster.Nodes, clients = append(cluster.Nodes, node), append(clients, client)
 	}
 	for _, client := range clients {
-		Await(t, "the cluster to form", func() bool { return strings.Contains(client.ClusterInfo(ctx).Val(), "cluster_state:ok") })
+		testkit.Await(t, "the cluster has formed", func() bool { return strings.Contains(client.ClusterInfo(ctx).Val(), "cluster_state:ok") })
 	}
 	return cluster
 }

@@ -1,7 +1,6 @@
 package s3lab
 
 import (
-	"context"
 	"net/http"
 	"net/http/httptest"
 
@@ -10,7 +9,6 @@ import (
 )
 
 // StartFake runs gofakes3 in this process. Intercept, if set, sees each request first and says whether it has answered it.
-// A restart only cuts the connections.
 func StartFake(intercept func(http.ResponseWriter, *http.Request) bool) (*Server, error) {
 	fake := gofakes3.New(s3mem.New()).Server()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -18,9 +16,6 @@ func StartFake(intercept func(http.ResponseWriter, *http.Request) bool) (*Server
 			fake.ServeHTTP(w, r)
 		}
 	}))
-	s := &Server{Fake: true, Close: server.Close, Restart: func(context.Context) error {
-		server.CloseClientConnections()
-		return nil
-	}}
+	s := &Server{Close: server.Close}
 	return s, s.connect(server.Listener.Addr().String())
 }

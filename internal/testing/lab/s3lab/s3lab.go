@@ -25,19 +25,9 @@ type Server struct {
 	// Endpoint is a URL.
 	Endpoint string
 	Client   *minio.Core
-	// Fake says that this is gofakes3.
-	Fake bool
-	// Restart takes the server down without warning, and brings it back with its data.
+	// Restart takes SeaweedFS down without warning, and brings it back with its data.
 	Restart func(ctx context.Context) error
 	Close   func()
-}
-
-// Start runs SeaweedFS with its files in a folder, or the fake if that is not installed.
-func Start(ctx context.Context, folder string) (*Server, error) {
-	if program, installed := findWeed(); installed {
-		return startWeed(ctx, program, folder)
-	}
-	return StartFake(nil)
 }
 
 func (s *Server) connect(address string) (err error) {

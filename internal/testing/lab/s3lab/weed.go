@@ -7,28 +7,23 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 
 	"github.com/minio/minio-go/v7"
 
 	"github.com/sluice/sluice/internal/testing/lab/daemon"
 )
 
-// findWeed looks where .ci/run installs it.
-func findWeed() (program string, installed bool) {
-	cache, err := os.UserCacheDir()
-	if err == nil {
-		program, err = exec.LookPath(filepath.Join(cache, "sluice-lab", "seaweedfs", "bin", "weed"))
-	}
-	return program, err == nil
-}
-
 const accounts = `{"identities": [
 	{"name": "writer", "credentials": [{"accessKey": "` + AccessKey + `", "secretKey": "` + SecretKey + `"}], "actions": ["Admin", "Read", "List", "Write"]},
 	{"name": "reader", "credentials": [{"accessKey": "` + ReaderKey + `", "secretKey": "` + SecretKey + `"}], "actions": ["Read", "List"]}
 ]}`
 
-func startWeed(ctx context.Context, program, folder string) (*Server, error) {
+// Start runs SeaweedFS with its files in a folder. It takes the program from where .ci/run installs it.
+func Start(ctx context.Context, folder string) (*Server, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, err
+	}
 	config := filepath.Join(folder, "accounts.json")
 	if err := os.WriteFile(config, []byte(accounts), 0o600); err != nil {
 		return nil, err
@@ -37,23 +32,20 @@ func startWeed(ctx context.Context, program, folder string) (*Server, error) {
 		"-logtostderr", "server", "-dir=" + folder, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.electionTimeout=1s",
 		"-master.volumeSizeLimitMB=1024", "-volume.max=200", "-volume.minFreeSpace=0", "-s3", "-s3.config=" + config, "-s3.port.iceberg=0",
 	}
-	var ports []int
-	for _, flag := range []string{"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"} {
-		port, err := daemon.FreePort()
-		for err == nil && slices.Contains(ports, port) {
-			port, err = daemon.FreePort()
-		}
-		if err != nil {
-			return nil, err
-		}
-		ports, args = append(ports, port), append(args, fmt.Sprintf("-%s=%d", flag, port))
+	ports := []string{"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"}
+	first, err := daemon.FreePorts(len(ports))
+	if err != nil {
+		return nil, err
+	}
+	for i, flag := range ports {
+		args = append(args, fmt.Sprintf("-%s=%d", flag, first+i))
 	}
 	s := new(Server)
-	if err := s.connect(fmt.Sprint("127.0.0.1:", ports[0])); err != nil {
+	if err := s.connect(daemon.Address(first)); err != nil {
 		return nil, err
 	}
 	weed := &daemon.Daemon{Log: filepath.Join(folder, "weed.log"), Ready: s.takesWrites, Command: func() *exec.Cmd {
-		cmd := exec.Command(program, args...)
+		cmd := exec.Command(filepath.Join(cache, "sluice-lab", "seaweedfs", "bin", "weed"), args...)
 		cmd.Dir = folder
 		return cmd
 	}}

@@ -4,7 +4,6 @@ package manual
 
 import (
 	"encoding/json"
-	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -83,21 +82,8 @@ func want[T any](t *testing.T, got, wanted T) {
 
 // forward makes a server answer at the port that a snippet names. If that is taken, the snippet does not run.
 func forward(t *testing.T, port, server string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:"+port)
-	testkit.Must(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	relay := func(to, from net.Conn) {
-		_, _ = io.Copy(to, from) // The snippet sees a failure.
-		_ = to.Close()
-	}
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			if upstream, err := net.Dial("tcp", server); err == nil {
-				go relay(upstream, client)
-				go relay(client, upstream)
-			} else {
-				_ = client.Close()
-			}
-		}
-	}()
+	testkit.Relay(t, "127.0.0.1:"+port, server, func(client, upstream net.Conn) {
+		go testkit.Pipe(upstream, client)
+		testkit.Pipe(client, upstream)
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/testing/lab/jars"
 	"github.com/sluice/sluice/internal/testing/lab/kafkalab"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
@@ -15,7 +16,7 @@ import (
 )
 
 func TestTheKafkaSink(t *testing.T) {
-	server, err := kafkalab.Start(t.Context(), t.TempDir(), "-XX:TieredStopAtLevel=1")
+	server, err := kafkalab.Start(t.Context(), t.TempDir(), jars.QuickStart...)
 	testkit.Must(t, err)
 	defer server.Kill()
 	client, err := kgo.NewClient(kgo.SeedBrokers(server.Addr))

@@ -23,9 +23,7 @@ const someOrders = 30_000
 func TestOnRocketMQ(t *testing.T) {
 	cluster := lab.StartFor(t, lab.Options{})
 	servers := []string{cluster.NameServer}
-	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: servers})
-	testkit.Must(t, err)
-	defer client.Close()
+	client := testkit.Open(t, rocketmq.NewClient, rocketmq.Config{NameServers: servers})
 	testkit.Must(t, cluster.CreateTopic(t.Context(), "orders", 2))
 	testkit.Must(t, cluster.CreateTopic(t.Context(), "paid", 1))
 	testkit.Must(t, sample.Send(t.Context(), client, "orders", someOrders))
