@@ -4,7 +4,7 @@ PACKAGES ?= ./...
 RUN ?=
 FLAGS ?=
 TIMEOUT ?= 45m
-GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),$(shell go env GOPATH)/bin/golangci-lint)
+GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sluice-lab/bin/golangci-lint)
 
 MODULES = $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testdata/*' | sort))
 
@@ -52,6 +52,12 @@ integration:
 	@go run ./internal/testing/lab/cmd/lab fetch
 	@GOPROXY=off go test -tags integration -exec $(CURDIR)/internal/testing/lab/isolate -p $(AT_ONCE) -parallel 2 -toolexec nice -count 1 -timeout $(TIMEOUT) \
 	  $(SHORT) -run '$(or $(value RUN),$(INTEGRATION_TESTS))' $(value FLAGS) $(PACKAGES) $(TEST_ARGS)
+
+# What takes too long for every commit: the integration tests at full size, then chaos, the model test and fuzzing.
+nightly:
+	@$(MAKE) --no-print-directory integration SHORT= chaos
+	go test ./internal/testing/model -seeds 3000 -timeout 0
+	@$(MAKE) --no-print-directory fuzz
 
 # Starts rounds of faults until DURATION is up, with seeds that count up from SEED: make chaos DURATION=1h SEED=1234
 DURATION ?= 10m

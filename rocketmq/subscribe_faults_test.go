@@ -31,6 +31,15 @@ func (w *world) cutOff(id, broker string) (restore func()) {
 	})
 }
 
+func refuseHeartbeats(id string) func(rocketmqtest.Request) rocketmqtest.Fault {
+	return func(r rocketmqtest.Request) rocketmqtest.Fault {
+		if r.Kind == rocketmqtest.Heartbeat && strings.Contains(string(r.Body), `"`+id+`"`) {
+			return rocketmqtest.Fail(remoting.SystemBusy, "busy")
+		}
+		return rocketmqtest.Fault{}
+	}
+}
+
 func (w *world) awaitLookups(count int64) {
 	w.Helper()
 	lookups := w.countRequests(remoting.GetConsumerList, "")
@@ -55,6 +64,8 @@ func TestLostMemberIsReplacedAndCommitsNothing(t *testing.T) {
 	equal(t, "the lease was awaited", time.Since(cut) > shortLease, true)
 	testkit.Must(t, survivor.Commit(w.ctx, offsets{queue0: 100}))
 
+	// If it joined again, the survivor would hand the queue back.
+	w.cluster.Intercept(refuseHeartbeats("lost"))
 	restore()
 	wantError(t, frozen.Commit(w.ctx, offsets{queue0: 5}), rocketmq.ErrRevoked)
 	await(t, old.revoked)
@@ -167,12 +178,7 @@ func TestNothingMovesWhenListsFail(t *testing.T) {
 			w.awaitLookups(8)
 		}},
 		"all lists vanish": {4 * shortLease, func(w *world) {
-			restore := w.cluster.Intercept(func(r rocketmqtest.Request) rocketmqtest.Fault {
-				if r.Kind == rocketmqtest.Heartbeat && strings.Contains(string(r.Body), `"two"`) {
-					return rocketmqtest.Fail(remoting.SystemBusy, "busy")
-				}
-				return rocketmqtest.Fault{}
-			})
+			restore := w.cluster.Intercept(refuseHeartbeats("two"))
 			for _, broker := range w.cluster.Brokers() {
 				testkit.Must(w.T, broker.Failover())
 			}

@@ -112,9 +112,8 @@ func TestAFileThatWasSweptFromUnderAFrozenWorkerIsWrittenAgain(t *testing.T) {
 	folder := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		runAcknowledging(t, frozenSink{file.JSONLines[int](file.Config{Path: folder}), new(bool)}, func(done func() bool) {
-			for !done() {
-				<-time.After(time.Hour)
-			}
+			<-time.After(49 * time.Hour)
+			testkit.Await(t, "the file is written", done)
 		})
 	})
 	if got := namesIn(t, folder, "part-"); len(got) != 1 {

@@ -77,11 +77,16 @@ func (f *flusher) run(ctx context.Context, ended <-chan struct{}) error {
 			last = true
 		}
 		next := f.take()
+		if len(next.records) == 0 {
+			close(next.done)
+			continue
+		}
 		if err := f.flushInTime(ctx, next); output.IsPermanent(err) {
 			return err
 		} else if err != nil {
 			return flow.InStage(f.stage.Name, errors.New("the job stopped before this sink took its output; the messages were not acknowledged and will be delivered again"))
 		}
+		f.driver.CountWritten(int64(len(next.records) - len(next.refusals)))
 		close(next.done) // which lets the messages be acknowledged
 		f.sweep(ctx)
 	}
@@ -94,14 +99,13 @@ const abandonedAfter, sweepEvery = 24 * time.Hour, time.Hour
 // flushInTime writes the records again if they were staged for so long that another worker may have swept them
 // away, since a commit takes a missing file for one that was published.
 func (f *flusher) flushInTime(ctx context.Context, next *group) error {
-	for len(next.records) > 0 {
+	for {
 		began := time.Now().Round(0) // by the wall clock, which also counts a suspension
 		if err := f.flush(ctx, next); f.sweeper() == nil || ctx.Err() != nil || time.Since(began) < abandonedAfter/2 {
 			return err
 		}
 		f.closeDriver()
 	}
-	return nil
 }
 
 func (f *flusher) flush(ctx context.Context, next *group) error {

@@ -140,10 +140,23 @@ func (d *Driver) Sync(ctx context.Context, cut *Cut) error {
 // Commit makes output visible, and waits out an outage. Records that the sink refuses go to onRefusal,
 // and the commit is repeated without them.
 func (d *Driver) Commit(ctx context.Context, output sink.Output, onRefusal OnRefusal) error {
+	if err := d.commit(ctx, output, onRefusal); err != nil {
+		return err
+	}
+	written := d.prepared.Swap(0)
+	for _, record := range output.Records {
+		if record != nil {
+			written++
+		}
+	}
+	d.CountWritten(written)
+	return nil
+}
+
+func (d *Driver) commit(ctx context.Context, output sink.Output, onRefusal OnRefusal) error {
 	for {
 		err := d.commitOnce(ctx, output)
 		if err == nil {
-			d.countWritten(output.Records)
 			return nil
 		}
 		refused, err := leaveOut(output.Records, flow.InStage(d.Stage, err))
@@ -167,13 +180,8 @@ func (d *Driver) commitOnce(ctx context.Context, output sink.Output) error {
 	})
 }
 
-func (d *Driver) countWritten(records [][]byte) {
-	n := d.prepared.Swap(0)
-	for _, record := range records {
-		if record != nil {
-			n++
-		}
-	}
+// CountWritten shows records in health and metrics.
+func (d *Driver) CountWritten(n int64) {
 	if d.counted {
 		d.monitor.Written.Add(n)
 	}
@@ -182,13 +190,17 @@ func (d *Driver) countWritten(records [][]byte) {
 	}
 }
 
-// Flush makes records durable and visible, for a driver that has no outbox and one caller.
+// Flush makes records durable and visible, for a driver that has no outbox and one caller. That one counts them.
 func (d *Driver) Flush(ctx context.Context, records [][]byte, onRefusal OnRefusal) error {
-	err := d.Write(ctx, records, nil, onRefusal)
-	if _, stages := d.Writer.(sink.Stager); err != nil || !stages {
-		return err
+	stager, stages := d.Writer.(sink.Stager)
+	if !stages {
+		return d.commit(ctx, sink.Output{Records: records}, onRefusal)
 	}
-	cut, err := d.Prepare(ctx, true)
+	if err := stager.Stage(ctx, records); err != nil {
+		return orRestart(d.Stage, err)
+	}
+	const last = true
+	cut, err := d.Prepare(ctx, last)
 	if err == nil {
 		err = d.Sync(ctx, cut)
 	}
@@ -196,7 +208,7 @@ func (d *Driver) Flush(ctx context.Context, records [][]byte, onRefusal OnRefusa
 		return err
 	}
 	d.flushes++
-	return d.Commit(ctx, sink.Output{Checkpoint: d.flushes, State: cut.State}, onRefusal)
+	return d.commit(ctx, sink.Output{Checkpoint: d.flushes, State: cut.State}, onRefusal)
 }
 
 // Close logs its error, since nothing is lost by one.

@@ -5,11 +5,11 @@ package sqlsink
 import (
 	"context"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/internal/refcount"
 	"github.com/sluice/sluice/sink/internal/row"
 	"github.com/sluice/sluice/sink/table"
 )
@@ -75,10 +75,7 @@ type database struct {
 	// turnstile has a place for each connection. Tasks wait here, where no request's timeout runs.
 	turnstile    chan struct{}
 	lastDeadlock atomic.Pointer[time.Time]
-
-	mu    sync.Mutex
-	pool  Pool
-	users int
+	pool refcount.Value[Pool]
 }
 
 // A session keeps the pool open until it leaves.
@@ -89,23 +86,11 @@ type session struct {
 }
 
 func (d *database) join() (session, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.users == 0 {
-		pool, err := d.Connect(d.Settings)
-		if err != nil {
-			return session{}, permanent(err)
-		}
-		d.pool = pool
+	pool, leave, err := d.pool.Acquire(func() (Pool, error) { return d.Connect(d.Settings) }, Pool.Close)
+	if err != nil {
+		return session{}, permanent(err)
 	}
-	d.users++
-	return session{d, d.pool, sync.OnceFunc(func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		if d.users--; d.users == 0 {
-			d.pool.Close()
-		}
-	})}, nil
+	return session{d, pool, leave}, nil
 }
 
 // transact runs work in a transaction, and commits if it says so.
