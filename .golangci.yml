@@ -17,6 +17,9 @@ linters:
     - usestdlibvars
     - usetesting
     - wastedassign
+  settings:
+    gocritic:
+      enabled-checks: [initClause] # A side effect gets a line of its own.
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -29,7 +29,8 @@ func measureLatency(ctx context.Context, s *servers, out io.Writer) error {
 	}
 	missed := []error{table.Flush()}
 	ratio := ratios(found[1], found[0], "p99_ms")
-	if fmt.Fprintln(out, "p99 at least once, as a ratio to the bare loop's:", spread(ratio, 2)); median(ratio) > 2 {
+	fmt.Fprintln(out, "p99 at least once, as a ratio to the bare loop's:", spread(ratio, 2))
+	if median(ratio) > 2 {
 		missed = append(missed, errors.New("latency: at least once, the p99 is over twice the bare loop's"))
 	}
 	if median(column(found[2], "p99_ms")) > 1100 {
@@ -66,7 +67,8 @@ func measureIdle(ctx context.Context, s *servers, out io.Writer) error {
 		found = append(found, f)
 	}
 	shares := column(found, "core_percent")
-	if fmt.Fprintf(out, "idle on %d queues, %% of one core: %s\n", idleQueues, spread(shares, 2)); median(shares) >= 2 {
+	fmt.Fprintf(out, "idle on %d queues, %% of one core: %s\n", idleQueues, spread(shares, 2))
+	if median(shares) >= 2 {
 		return errors.New("idle: the job takes 2% of a core or more")
 	}
 	return nil

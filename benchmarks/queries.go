@@ -51,7 +51,8 @@ func reportMean(out io.Writer, results []result) error {
 		return nil
 	}
 	mean := math.Pow(product, 1/float64(found))
-	if fmt.Fprintf(out, "the geometric mean of the ratios to tuned Flink: %.2f\n", mean); mean < 1 {
+	fmt.Fprintf(out, "the geometric mean of the ratios to tuned Flink: %.2f\n", mean)
+	if mean < 1 {
 		return fmt.Errorf("the queries: the geometric mean is %.2f, below its target of 1", mean)
 	}
 	return nil

@@ -32,7 +32,8 @@ func capped(name string, capMiB int, fill, job program) measurement {
 		if err != nil {
 			return err
 		}
-		if fmt.Fprintf(out, "%s: %.0f messages a second in %.0f MiB, under a cap of %d\n", name, f[rate], f[memory], capMiB); f[memory] > float64(capMiB) {
+		fmt.Fprintf(out, "%s: %.0f messages a second in %.0f MiB, under a cap of %d\n", name, f[rate], f[memory], capMiB)
+		if f[memory] > float64(capMiB) {
 			return fmt.Errorf("%s: the job passed its cap", name)
 		}
 		return nil
@@ -55,7 +56,8 @@ func measureSoak(ctx context.Context, s *servers, out io.Writer) error {
 	for _, name := range []string{"heap_mb", "goroutines", "store_mb"} {
 		early, late := name+"_early", name+"_late"
 		missed = append(missed, f.need(soak, early, late))
-		if fmt.Fprintf(table, "%s\t%.1f\t%.1f\n", name, f[early], f[late]); f[late] > noise*f[early] {
+		fmt.Fprintf(table, "%s\t%.1f\t%.1f\n", name, f[early], f[late])
+		if f[late] > noise*f[early] {
 			missed = append(missed, fmt.Errorf("stress-soak: %s grows", name))
 		}
 	}

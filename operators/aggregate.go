@@ -87,7 +87,7 @@ func Running[K comparable, T, R any](in Keyed[K, T], name string, aggregator Agg
 			totals.Set(c, total)
 			update := Update[K, R]{Key: c.Key()}
 			return emitMade(c, name, &update, c.meta, func() (err error) {
-				update.Value, err = total.Result(false)
+				update.Value, err = total.Result(earlyResult)
 				return err
 			})
 		},

@@ -93,7 +93,8 @@ func (c *caller[T, U]) Process(batch flow.Batch[T]) error {
 			return err
 		}
 		p := &pending[T, U]{value: value, meta: batch.Meta[row]}
-		if c.line = append(c.line, p); c.answers(p) {
+		c.line = append(c.line, p)
+		if c.answers(p) {
 			continue
 		}
 		select {

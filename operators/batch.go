@@ -38,7 +38,8 @@ func Batch[K comparable, T any](in Keyed[K, T], name string, size int, wait time
 				c.SetClockTimer(time.UnixMilli(t.Deadline))
 			}
 			open.Set(c, times{t.Deadline, max(t.Latest, c.meta.Time)})
-			if waiting.Append(c, value); waiting.Len(c) < size {
+			waiting.Append(c, value)
+			if waiting.Len(c) < size {
 				return nil
 			}
 			return send(c)

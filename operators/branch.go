@@ -20,7 +20,7 @@ func Branch[T any](in pipelines.Stream[T], name string, matches func(T) (bool, e
 		return judged{value, matched}, err
 	})
 	side := func(suffix string, matched bool) pipelines.Stream[T] {
-		return stateless(all, name+suffix, true, func(_ *flow.Instance, batch flow.Batch[judged], result *flow.Batch[T], _ flow.Output[T]) error {
+		return stateless(all, name+suffix, needsNoFunction, func(_ *flow.Instance, batch flow.Batch[judged], result *flow.Batch[T], _ flow.Output[T]) error {
 			for row, j := range batch.Values {
 				if j.matched == matched {
 					result.Add(j.value, batch.Meta[row])

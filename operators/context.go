@@ -62,11 +62,11 @@ func (c *Context[K, U]) SetTimer(at time.Time) {
 	if !c.hasTimer {
 		panic(panics.Misuse("SetTimer needs a handler with OnTimer"))
 	}
-	c.scope.SetTimer(max(at.UnixMilli(), c.earliest), true)
+	c.scope.SetTimer(max(at.UnixMilli(), c.earliest))
 }
 
 // DeleteTimer cancels the event-time timer at a time, if there is one.
-func (c *Context[K, U]) DeleteTimer(at time.Time) { c.scope.SetTimer(at.UnixMilli(), false) }
+func (c *Context[K, U]) DeleteTimer(at time.Time) { c.scope.DeleteTimer(at.UnixMilli()) }
 
 // SetClockTimer asks for a call of OnClock once the wall clock reaches a time, give or take 50 ms.
 func (c *Context[K, U]) SetClockTimer(at time.Time) {
@@ -74,13 +74,13 @@ func (c *Context[K, U]) SetClockTimer(at time.Time) {
 		panic(panics.Misuse("SetClockTimer needs a handler with OnClock"))
 	}
 	if c.ticked != state.AtEnd {
-		c.scope.SetClockTimer(max(at.UnixMilli(), c.ticked+1), true)
+		c.scope.SetClockTimer(max(at.UnixMilli(), c.ticked+1))
 		c.in.WakeAt(at.UnixMilli())
 	}
 }
 
 // DeleteClockTimer cancels the wall-clock timer at a time, if there is one.
-func (c *Context[K, U]) DeleteClockTimer(at time.Time) { c.scope.SetClockTimer(at.UnixMilli(), false) }
+func (c *Context[K, U]) DeleteClockTimer(at time.Time) { c.scope.DeleteClockTimer(at.UnixMilli()) }
 
 // emitMade emits a result that fill completes. If that fails it is the result's fault alone, and the call goes on.
 func emitMade[K comparable, U any](c *Context[K, U], stage string, result *U, meta flow.Meta, fill func() error) error {

@@ -18,10 +18,10 @@ func Max[T any, V cmp.Ordered](of func(T) V) Aggregator[T, V] {
 }
 
 // First gives the value of the earliest record in event time. Ties go as they do for [Keyed.InTimeOrder].
-func First[T, V any](of func(T) V) Aggregator[T, V] { return byTime("first", of, false) }
+func First[T, V any](of func(T) V) Aggregator[T, V] { return byTime("first", of, keepEarliest) }
 
 // Last gives the value of the latest record in event time. Ties go as they do for [Keyed.InTimeOrder].
-func Last[T, V any](of func(T) V) Aggregator[T, V] { return byTime("last", of, true) }
+func Last[T, V any](of func(T) V) Aggregator[T, V] { return byTime("last", of, keepLatest) }
 
 type optional[V any] struct {
 	Value V
@@ -47,6 +47,8 @@ type dated[V any] struct {
 	Split        int
 	Lineage      flow.Lineage
 }
+
+const keepEarliest, keepLatest = false, true
 
 func byTime[T, V any](name string, of func(T) V, latest bool) Aggregator[T, V] {
 	values, _ := state.NewCodec[V]() // the recipe reports its error

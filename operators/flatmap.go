@@ -25,7 +25,8 @@ func FlatMap[T, U any](in pipelines.Stream[T], name string, expand func(value T,
 		emit := func(value U) {
 			if downstream == nil {
 				result.Add(value, meta.Child(made))
-				if made++; !hold {
+				made++
+				if !hold {
 					spill()
 				}
 			}

@@ -115,7 +115,7 @@ func WindowJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], nam
 
 func countUnmatched[K comparable, L, R any](windows pipelines.Stream[Windowed[K, sides[L, R]]], name string) pipelines.Stream[Windowed[K, sides[L, R]]] {
 	type window = Windowed[K, sides[L, R]]
-	return stateless(windows, name+" (unmatched)", true, func(in *flow.Instance, batch flow.Batch[window], _ *flow.Batch[window], out flow.Output[window]) error {
+	return stateless(windows, name+" (unmatched)", needsNoFunction, func(in *flow.Instance, batch flow.Batch[window], _ *flow.Batch[window], out flow.Output[window]) error {
 		for _, w := range batch.Values {
 			if w.Final && len(w.Value.Rights) == 0 {
 				in.Monitor.Unmatched.Add(int64(len(w.Value.Lefts)))

@@ -38,7 +38,8 @@ func TestIntervalJoin(t *testing.T) {
 	r.want("2 0 false")
 	r.Push(1, event{"b", 3000, -5}) // whose partner has left without it
 	r.want("late -5")
-	if r.reach(9000); r.HasState("join") {
+	r.reach(9000)
+	if r.HasState("join") {
 		t.Error("state is left")
 	}
 }

@@ -115,7 +115,8 @@ func (c *cache[K, V]) fill(ctx context.Context, key K, a *answer[V], now func() 
 	if err != nil {
 		return err
 	}
-	if a.found, a.expires = found, now().Add(c.lasts); found {
+	a.found, a.expires = found, now().Add(c.lasts)
+	if found {
 		a.value = value
 	}
 	return nil

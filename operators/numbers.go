@@ -48,7 +48,7 @@ func plus[N Number](a, b N) (N, error) {
 
 // Count counts records.
 func Count[T any]() Aggregator[T, int64] {
-	return reduce("count", true, func(*T, *flow.Meta) int64 { return 1 }, plus, itself)
+	return reduce("count", needsNoFunction, func(*T, *flow.Meta) int64 { return 1 }, plus, itself)
 }
 
 // Sum adds numbers up. A record that makes a sum of integers overflow is a bad one.

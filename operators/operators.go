@@ -21,6 +21,9 @@ import (
 	"github.com/sluice/sluice/pipelines"
 )
 
+// needsNoFunction stands in for the check that the user has given one.
+const needsNoFunction = true
+
 func stateless[T, U any](in pipelines.Stream[T], name string, hasFunction bool, step flow.Step[T, U]) pipelines.Stream[U] {
 	from := flow.Stream[T](in)
 	if !hasFunction {

@@ -54,7 +54,8 @@ func addPanes[K comparable, I, T, R any](from flow.Keyed[K, I], name string, win
 		Open: func(in *flow.Instance, keys state.Codec[K], out *flow.Outlet[I, Windowed[K, R]]) flow.Partition[K, I] {
 			p := &panes[K, I, T, R]{intake: take, locator: locator{grid: windows.grid()}, stage: name, spec: spec, in: in, out: out, table: state.NewTable(keys, entries)}
 			p.table.Prefetch, p.table.FromFormat1 = func(e *paneEntry[T, R]) int { return e.total.Prefetch() }, p.fromFormat1
-			if p.Resume(flow.MinWatermark); windows.early > 0 {
+			p.Resume(flow.MinWatermark)
+			if windows.early > 0 {
 				every(in, windows.early, p.fireEarly)
 			}
 			return p
@@ -132,7 +133,7 @@ func (p *panes[K, I, T, R]) Advance(progress flow.Progress) error {
 	closed := p.open
 	p.Resume(progress.Watermark)
 	for window, ids := range p.windows(closed, p.open) {
-		if err := p.fire(window, ids, true); err != nil {
+		if err := p.fire(window, ids, finalResult); err != nil {
 			return err
 		}
 		for _, id := range ids {
@@ -149,7 +150,8 @@ func (p *panes[K, I, T, R]) windows(from, to int64) iter.Seq2[int64, []state.Pan
 	return func(yield func(int64, []state.PaneID) bool) {
 		for window := from; window < to; window++ {
 			ids := p.table.IDs()
-			if ids = ids[sort.Search(len(ids), func(i int) bool { return ids[i].Last >= window }):]; len(ids) == 0 {
+			ids = ids[sort.Search(len(ids), func(i int) bool { return ids[i].Last >= window }):]
+			if len(ids) == 0 {
 				return
 			}
 			ids = ids[:sort.Search(len(ids), func(i int) bool { return ids[i].Last >= ids[0].Last+p.overlap() })]
@@ -168,7 +170,8 @@ func (p *panes[K, I, T, R]) totals(ids []state.PaneID, all bool) iter.Seq2[K, []
 		if len(ids) == 1 {
 			pane := p.table.Pane(ids[0])
 			for i, key := range pane.Keys {
-				if parts[0] = pane.Values[i].total; (all || !pane.Values[i].emitted) && !yield(key, parts) {
+				parts[0] = pane.Values[i].total
+				if (all || !pane.Values[i].emitted) && !yield(key, parts) {
 					return
 				}
 			}
@@ -229,7 +232,7 @@ func (p *panes[K, I, T, R]) fire(window int64, ids []state.PaneID, final bool) e
 
 func (p *panes[K, I, T, R]) fireEarly() error {
 	for window, ids := range p.windows(p.open, flow.MaxWatermark) {
-		if err := p.fire(window, ids, false); err != nil {
+		if err := p.fire(window, ids, earlyResult); err != nil {
 			return err
 		}
 	}

@@ -51,7 +51,8 @@ func TestInTimeOrderPutsRecordsAndTimersInLine(t *testing.T) {
 	r.want("record a 10", "record a 20", "timer a 20", "timer a 25", "record a 30")
 	r.restart()
 	r.reach(130)
-	if r.want("timer a 130"); r.HasState("process") {
+	r.want("timer a 130")
+	if r.HasState("process") {
 		t.Error("state is left")
 	}
 }
@@ -60,7 +61,8 @@ func TestARecordIsLateForTimersOnceItsQueueHasPassedIt(t *testing.T) {
 	r := startProcess(t, dropping, false, timing)
 	r.Push(0, event{"a", 2000, 0}, event{"a", 999, 0}, event{"a", 1000, -500})
 	r.End()
-	if r.want("record a 2000", "record a 1000", "timer a 1000", "timer a 2000"); r.Late() != 1 {
+	r.want("record a 2000", "record a 1000", "timer a 1000", "timer a 2000")
+	if r.Late() != 1 {
 		t.Errorf("got %d late records, want 1", r.Late())
 	}
 }
@@ -68,7 +70,8 @@ func TestARecordIsLateForTimersOnceItsQueueHasPassedIt(t *testing.T) {
 func TestNoRecordIsLateForExpiringState(t *testing.T) {
 	rule, recent := operators.NewValue[int]("rule"), operators.NewList[int]("recent").Expiring(2*time.Second)
 	r := startProcess(t, pipelines.Config{}, false, handler{State: []operators.State{rule, recent}, OnRecord: func(c *call, e event) error {
-		if recent.Append(c, e.N); e.N < 0 {
+		recent.Append(c, e.N)
+		if e.N < 0 {
 			rule.Set(c, e.N)
 		}
 		n, _ := rule.Get(c)
@@ -152,7 +155,8 @@ func TestStateExpiresByTheTimeOfEachRecord(t *testing.T) {
 	if got := contents(pipelinetest.State(r.Kit, "process", "a")); got != "3 [3] map[3:1] 1 1" || !r.HasState("process") {
 		t.Errorf("got the state %s", got)
 	}
-	if r.reach(3300); r.HasState("process") {
+	r.reach(3300)
+	if r.HasState("process") {
 		t.Error("expired state is still held")
 	}
 }
@@ -183,7 +187,8 @@ func TestAMisusedHandlerStopsTheJobUnderEveryPolicy(t *testing.T) {
 		for _, skip := range []bool{false, true} {
 			for _, inTimeOrder := range []bool{false, true} {
 				r := startProcess(t, pipelines.Config{SkipBadRecords: skip}, inTimeOrder, misused)
-				if r.Push(0, event{"a", 0, 1}); inTimeOrder {
+				r.Push(0, event{"a", 0, 1})
+				if inTimeOrder {
 					r.End()
 				}
 				testkit.WantError(t, r.Err(), want)

@@ -23,7 +23,7 @@ func RateLimit[T any](in pipelines.Stream[T], name string, perSecond float64) pi
 	// Timers are too coarse to space out single records at a high rate.
 	burst := int(min(max(perSecond/100, 1), 1<<20))
 	limiter := rate.NewLimiter(rate.Limit(perSecond), burst)
-	return stateless(in, name, true, func(instance *flow.Instance, batch flow.Batch[T], _ *flow.Batch[T], out flow.Output[T]) error {
+	return stateless(in, name, needsNoFunction, func(instance *flow.Instance, batch flow.Batch[T], _ *flow.Batch[T], out flow.Output[T]) error {
 		for from := 0; from < len(batch.Values); from += burst {
 			to, now := min(from+burst, len(batch.Values)), instance.Now()
 			if delay := limiter.ReserveN(now, to-from).DelayFrom(now); delay > 0 {

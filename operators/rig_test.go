@@ -73,7 +73,8 @@ func (r *rig[U]) want(want ...string) {
 	for _, record := range r.out.Records()[r.read:] {
 		got = append(got, fmt.Sprint(record))
 	}
-	if r.read += len(got); !slices.Equal(got, want) {
+	r.read += len(got)
+	if !slices.Equal(got, want) {
 		r.t.Fatalf("got %q, want %q", got, want)
 	}
 }

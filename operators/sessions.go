@@ -167,7 +167,7 @@ func (s *sessions[K, T, R]) Advance(progress flow.Progress) error {
 		first := k.open[0]
 		k.closeFirst()
 		s.keys.Changed(entry, k.due(s.gap))
-		if err := s.emit(entry.Key, first, true); err != nil {
+		if err := s.emit(entry.Key, first, finalResult); err != nil {
 			return err
 		}
 	}
@@ -178,10 +178,11 @@ func (s *sessions[K, T, R]) Advance(progress flow.Progress) error {
 func (s *sessions[K, T, R]) fireEarly() error {
 	for entry := range s.keys.All() {
 		for i, w := range entry.Value.open {
-			if entry.Value.open[i].emitted = true; w.emitted {
+			entry.Value.open[i].emitted = true
+			if w.emitted {
 				continue
 			}
-			if err := s.emit(entry.Key, w, false); err != nil {
+			if err := s.emit(entry.Key, w, earlyResult); err != nil {
 				return err
 			}
 		}

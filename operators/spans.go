@@ -139,14 +139,17 @@ func (s *spans[K, T, R]) addToCount(c *Context[K, Windowed[K, R]], value *T) err
 	}
 	*w = span[T, R]{start: min(w.start, at), end: max(w.end, at+1), records: w.records + 1, total: w.total}
 	s.keep(c, open)
-	if c.scope.SetTimer(state.AtEnd, w.records < s.count); w.records < s.count {
+	if w.records < s.count {
+		c.scope.SetTimer(state.AtEnd)
 		return nil
 	}
+	c.scope.DeleteTimer(state.AtEnd)
 	return s.closeFirst(c)
 }
 
 func (s *spans[K, T, R]) keep(c *Context[K, Windowed[K, R]], open []span[T, R]) {
-	if s.open.Set(c, open); s.early > 0 && c.scope.NextClockTimer().At == state.Never {
+	s.open.Set(c, open)
+	if s.early > 0 && c.scope.NextClockTimer().At == state.Never {
 		c.SetClockTimer(c.Now().Add(s.early))
 	}
 }
@@ -154,17 +157,19 @@ func (s *spans[K, T, R]) keep(c *Context[K, Windowed[K, R]], open []span[T, R]) 
 func (s *spans[K, T, R]) closeFirst(c *Context[K, Windowed[K, R]]) error {
 	open, _ := s.open.Get(c)
 	first := open[0]
-	if s.open.Set(c, slices.Delete(open, 0, 1)); len(open) == 1 {
+	s.open.Set(c, slices.Delete(open, 0, 1))
+	if len(open) == 1 {
 		s.open.Clear(c)
 	}
-	return s.emit(c, first, true)
+	return s.emit(c, first, finalResult)
 }
 
 func (s *spans[K, T, R]) fireEarly(c *Context[K, Windowed[K, R]]) error {
 	open, _ := s.open.Get(c)
 	for i, w := range open {
-		if open[i].emitted = true; !w.emitted {
-			if err := s.emit(c, w, false); err != nil {
+		open[i].emitted = true
+		if !w.emitted {
+			if err := s.emit(c, w, earlyResult); err != nil {
 				return err
 			}
 		}

@@ -32,7 +32,8 @@ func newTimeline[T any](isUpdate func(T) bool) *timeline[T] {
 	return &timeline[T]{state.NewList(heldName, records, err), isUpdate, func(a, b *heldRecord[T]) int {
 		order := cmp.Compare(a.turn(), b.turn())
 		if order == 0 && isUpdate != nil && isUpdate(a.Value) != isUpdate(b.Value) {
-			if order = 1; isUpdate(a.Value) {
+			order = 1
+			if isUpdate(a.Value) {
 				order = -1
 			}
 		}
@@ -55,7 +56,8 @@ func (*timeline[T]) hold(s *state.Scope, r heldRecord[T]) {
 func (l *timeline[T]) takeEarliest(s *state.Scope) []state.Item[heldRecord[T]] {
 	earliest, _, _ := s.Due()
 	taken, next := state.TakeLowest(s, heldName, l.compare, func(r *heldRecord[T]) bool { return r.turn() <= earliest })
-	if s.SetHeld(state.Never); next != nil {
+	s.SetHeld(state.Never)
+	if next != nil {
 		s.SetHeld(next.turn())
 	}
 	return taken

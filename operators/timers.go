@@ -49,7 +49,7 @@ func (p *process[K, T, U]) runKeyUpTo(watermark int64) (err error) {
 		case watermark == flow.MaxWatermark && timers > limit:
 			return fmt.Errorf("stage %q: the input has ended, but the timers of key %v keep setting new ones; stop setting them once the key has nothing left to do", p.stage, p.slots.Key)
 		default:
-			p.slots.SetTimer(timer, false)
+			p.slots.DeleteTimer(timer)
 			timers, err = timers+1, p.fire(p.OnTimer, timer, timer+1)
 		}
 	}
@@ -83,7 +83,7 @@ func (p *process[K, T, U]) tick(now int64) error {
 	for p.slots.Earliest(state.WallClock) <= now {
 		p.slots.EnterEarliest(state.WallClock)
 		timer := p.slots.NextClockTimer()
-		p.slots.SetClockTimer(timer.At, false)
+		p.slots.DeleteClockTimer(timer.At)
 		at := max(timer.Time, p.c.watermark)
 		if err := p.fire(p.OnClock, at, at); err != nil {
 			return err

@@ -12,7 +12,7 @@ type Windows struct {
 	size, slide, offset, early time.Duration
 	count                      int
 	zone                       *time.Location
-	faults                     error
+	err                        error
 }
 
 type windowKind int
@@ -28,7 +28,7 @@ const (
 //	records   a  b     c  d e        f
 //	windows  [--------)[--------)[--------)
 func Tumbling(size time.Duration) Windows {
-	return Windows{kind: onGrid, size: size, slide: size, faults: checkLength("the window's size", size)}
+	return Windows{kind: onGrid, size: size, slide: size, err: checkLength("the window's size", size)}
 }
 
 // Sliding returns windows of one size, of which one begins at every slide. A record costs one update,
@@ -39,7 +39,8 @@ func Tumbling(size time.Duration) Windows {
 //	                     [-----------)
 func Sliding(size, slide time.Duration) Windows {
 	w := Tumbling(size)
-	if w.slide = slide; slide > size {
+	w.slide = slide
+	if slide > size {
 		return w.failed(fmt.Errorf("the slide, %v, is longer than the window, %v, so some records would be in none; shorten it", slide, size))
 	}
 	if slide > 0 && size/slide > maxSlides {
@@ -56,7 +57,7 @@ const maxSlides = 100_000
 //	records   a b  c           d e
 //	windows  [---------)      [------)
 func Sessions(gap time.Duration) Windows {
-	return Windows{kind: bySession, size: gap, faults: checkLength("the gap", gap)}
+	return Windows{kind: bySession, size: gap, err: checkLength("the gap", gap)}
 }
 
 // Counted returns windows of n records each. They do not wait for event time, and run from their
@@ -73,7 +74,8 @@ func Counted(n int) Windows {
 // begins at midnight there. If the clocks change by a whole number of slides, every window keeps its size.
 // Otherwise the windows that the change falls in are shorter or longer, as a day of 23 or 25 hours is.
 func (w Windows) In(zone *time.Location) Windows {
-	if w.zone = zone; zone == nil || zone == time.Local {
+	w.zone = zone
+	if zone == nil || zone == time.Local {
 		return w.failed(errors.New("the time zone is nil or local, so workers could differ in it; name one with time.LoadLocation"))
 	}
 	return w
@@ -82,7 +84,8 @@ func (w Windows) In(zone *time.Location) Windows {
 // Offset makes tumbling or sliding windows begin later. The epoch was a Thursday, so weeks that begin
 // on Monday have an offset of 4 days.
 func (w Windows) Offset(offset time.Duration) Windows {
-	if w.offset = offset; offset != 0 {
+	w.offset = offset
+	if offset != 0 {
 		return w.failed(checkLength("the offset's length", offset.Abs()))
 	}
 	return w
@@ -96,7 +99,7 @@ func (w Windows) Early(interval time.Duration) Windows {
 }
 
 func (w Windows) failed(err error) Windows {
-	w.faults = errors.Join(w.faults, err)
+	w.err = errors.Join(w.err, err)
 	return w
 }
 
@@ -118,7 +121,7 @@ func (w Windows) validate(merges, inTimeOrder bool) error {
 	case !merges && (w.kind == onGrid && w.slide != w.size || w.kind == bySession && !inTimeOrder):
 		w = w.failed(errors.New("sliding windows and sessions merge totals; give each Fold a WithMerge"))
 	}
-	return w.faults
+	return w.err
 }
 
 func (w Windows) signature() string {
@@ -151,3 +154,6 @@ type Windowed[K comparable, V any] struct {
 	// Final is false for an early result.
 	Final bool `json:"final"`
 }
+
+// A window gives early results while it is open, and its final one when it closes.
+const earlyResult, finalResult = false, true

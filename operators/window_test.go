@@ -20,7 +20,8 @@ func TestASlidingWindowTakesOnlyTheRecordsThatWereInTimeForIt(t *testing.T) {
 	r.restart()
 	r.reach(2999)
 	r.want("a -1000-2000 1", "a 0-3000 11")
-	if r.End(); r.HasState("sum") || r.Late() != 1 {
+	r.End()
+	if r.HasState("sum") || r.Late() != 1 {
 		t.Errorf("state is left, or %d records were late", r.Late())
 	}
 }
@@ -32,7 +33,8 @@ func TestASlidingWindowCostsOneUpdateForEachRecord(t *testing.T) {
 		return operators.Aggregate(in, "n", operators.Sliding(time.Hour, time.Minute), count)
 	})
 	r.Push(0, event{"a", 1, 0}, event{"a", 2, 0})
-	if r.End(); adds != 2 || len(r.out.Records()) != 60 {
+	r.End()
+	if adds != 2 || len(r.out.Records()) != 60 {
 		t.Errorf("got %d updates and %d results, want 2 and 60", adds, len(r.out.Records()))
 	}
 }
@@ -131,7 +133,8 @@ func TestARecordIsLateForASessionOnlyIfItsQueueHasPassedThat(t *testing.T) {
 	r.Push(0, event{"a", 9999, 4}, event{"c", 5000, 8}, event{"a", 10_000, 16})
 	r.reach(19_999)
 	r.want("b 6000-16000 2", "a 10000-20000 16")
-	if r.reach(36_000); r.HasState("sum") || r.Late() != 2 {
+	r.reach(36_000)
+	if r.HasState("sum") || r.Late() != 2 {
 		t.Errorf("state is left, or %d records were late and not 2", r.Late())
 	}
 }
@@ -204,7 +207,8 @@ func TestLateRecordsAreAStream(t *testing.T) {
 	})
 	r.Push(0, event{"a", 2000, 1}, event{"a", 999, 2}, event{"a", 1000, 4})
 	r.End()
-	if r.want("late 2", "a 1000-2000 4", "a 2000-3000 1"); r.Late() != 1 {
+	r.want("late 2", "a 1000-2000 4", "a 2000-3000 1")
+	if r.Late() != 1 {
 		t.Errorf("got %d late records, want 1", r.Late())
 	}
 }

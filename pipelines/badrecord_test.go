@@ -139,7 +139,8 @@ func TestARecordHeldSinceAnEarlierCheckpointCanStopTheJobWithoutMovingItBack(t *
 		ordered := func(events pipelines.Stream[event], wire *fakes.Wire) {
 			f.copying(operators.Process(operators.KeyBy(events, keyOf).InTimeOrder(), "ordered", operators.Handler[string, event, event]{
 				OnRecord: func(c *operators.Context[string, event], e event) error {
-					if c.Emit(e); failing && e.N == 3 {
+					c.Emit(e)
+					if failing && e.N == 3 {
 						return errors.New("three")
 					}
 					return nil
@@ -166,14 +167,16 @@ func TestRetriesComeBeforeThePolicy(t *testing.T) {
 		w := f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
 			f.copying(operators.FlatMap(events, "flaky", func(e event, emit func(event)) error {
 				emit(e)
-				if tries[e.N]++; tries[e.N] <= 2 || e.N == 4 {
+				tries[e.N]++
+				if tries[e.N] <= 2 || e.N == 4 {
 					return errors.New("not now")
 				}
 				return nil
 			}), wire)
 		})
 		testkit.WantError(t, w.run.Wait(), "offset 4: not now")
-		if f.wantNumbers(4); tries[4] != 3 {
+		f.wantNumbers(4)
+		if tries[4] != 3 {
 			t.Errorf("got %d tries, want 3", tries[4])
 		}
 	})
@@ -197,7 +200,8 @@ func TestARetryThatSucceedsCountsItsRecordOnce(t *testing.T) {
 						if e.N%5%2 == 1 || failed[e.N] {
 							return nil
 						}
-						if failed[e.N] = true; e.N%3 == 0 {
+						failed[e.N] = true
+						if e.N%3 == 0 {
 							panic("not now")
 						}
 						return errors.New("not now")

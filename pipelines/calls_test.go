@@ -107,7 +107,8 @@ func TestCallsAreBoundedAcrossQueues(t *testing.T) {
 		return e, ctx.Err()
 	}))
 	testkit.Must(t, w.run.Wait())
-	if f.wantNumbers(2000); most.Load() != 0 {
+	f.wantNumbers(2000)
+	if most.Load() != 0 {
 		t.Errorf("%d calls were under way at once, want at most %d", most.Load(), limit)
 	}
 }
@@ -142,7 +143,8 @@ func TestACallThatTimesOutIsTriedAgainAndThenBad(t *testing.T) {
 			return e, ctx.Err()
 		}))
 		testkit.Must(t, w.run.Wait())
-		if f.wantOrder(0, 2); tries.Load() != 3 || w.Health().Failed != 1 || !f.log.Has("deadline exceeded") {
+		f.wantOrder(0, 2)
+		if tries.Load() != 3 || w.Health().Failed != 1 || !f.log.Has("deadline exceeded") {
 			t.Errorf("got %d tries and %+v, want 3 tries, one failure and a warning", tries.Load(), w.Health())
 		}
 	})
@@ -180,7 +182,8 @@ func TestRecordsThatWantOneKeyShareALookup(t *testing.T) {
 			f.copying(operators.Map(found, "left", func(j operators.Joined[event, bool]) (event, error) { return j.Left, nil }), wire)
 		})
 		testkit.Must(t, w.run.Wait())
-		if f.wantNumbers(20); fetches.Load() != 1 {
+		f.wantNumbers(20)
+		if fetches.Load() != 1 {
 			t.Errorf("got %d fetches, want 1", fetches.Load())
 		}
 	})
@@ -195,7 +198,8 @@ func TestARateLimitIsSharedByTheQueues(t *testing.T) {
 		w := f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
 			f.copying(operators.Filter(operators.RateLimit(events, "limit", 20), "count", func(event) (bool, error) { return passed.Add(1) > 0, nil }), wire)
 		})
-		if elapse(5*time.Second - time.Millisecond); passed.Load() != 100 {
+		elapse(5*time.Second - time.Millisecond)
+		if passed.Load() != 100 {
 			t.Errorf("%d records passed in 5 s, want 100", passed.Load())
 		}
 		testkit.Must(t, w.run.Wait())

@@ -64,7 +64,8 @@ func TestASinkChangesKindOnlyAfterACleanStop(t *testing.T) {
 		for i, stages := range []wiring{f.copying, toFiles, toFiles, f.copying, toFiles} {
 			f.topic.Append(0, numbered(i, i+1)...)
 			w := f.start(stages)
-			if elapse(8 * time.Second); i == 1 {
+			elapse(8 * time.Second)
+			if i == 1 {
 				w.crash()
 				testkit.WantError(t, f.start(f.copying).run.Wait(), `unfinished output for "out (file)"`)
 			} else {

@@ -89,40 +89,40 @@ const (
 var jobName = regexp.MustCompile(`^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.-]{0,79}$`)
 
 func (c Config) validate(graph *flow.Graph) error {
-	var faults []error
+	var errs []error
 	if !jobName.MatchString(c.Name) {
-		faults = append(faults, fmt.Errorf("the job's name is %q; give it one of up to 80 letters, digits, '-', '_' and '.', with no spaces", c.Name))
+		errs = append(errs, fmt.Errorf("the job's name is %q; give it one of up to 80 letters, digits, '-', '_' and '.', with no spaces", c.Name))
 	}
 	if c.Interval != 0 && c.Interval < minInterval {
-		faults = append(faults, fmt.Errorf("the checkpoint interval is %v; make it at least %v", c.Interval, minInterval))
+		errs = append(errs, fmt.Errorf("the checkpoint interval is %v; make it at least %v", c.Interval, minInterval))
 	}
 	if c.Lease != 0 && c.Lease < minLease {
-		faults = append(faults, fmt.Errorf("the lease is %v; make it at least %v", c.Lease, minLease))
+		errs = append(errs, fmt.Errorf("the lease is %v; make it at least %v", c.Lease, minLease))
 	}
 	if c.IdleAfter < 0 {
-		faults = append(faults, fmt.Errorf("the idle timeout is %v; it cannot be negative", c.IdleAfter))
+		errs = append(errs, fmt.Errorf("the idle timeout is %v; it cannot be negative", c.IdleAfter))
 	}
 	if c.Retries < 0 {
-		faults = append(faults, fmt.Errorf("the number of retries is %d; it cannot be negative", c.Retries))
+		errs = append(errs, fmt.Errorf("the number of retries is %d; it cannot be negative", c.Retries))
 	}
 	if c.Delivery != "" && c.Delivery != ExactlyOnce && c.Delivery != AtLeastOnce {
-		faults = append(faults, fmt.Errorf("delivery is %q; use %s or %s", c.Delivery, ExactlyOnce, AtLeastOnce))
+		errs = append(errs, fmt.Errorf("delivery is %q; use %s or %s", c.Delivery, ExactlyOnce, AtLeastOnce))
 	}
 	if c.Shuffle != "" && c.Shuffle != InMemory && c.Shuffle != ViaTopic {
-		faults = append(faults, fmt.Errorf("shuffle is %q; use %s or %s", c.Shuffle, InMemory, ViaTopic))
+		errs = append(errs, fmt.Errorf("shuffle is %q; use %s or %s", c.Shuffle, InMemory, ViaTopic))
 	}
 	if graph.Acked() {
-		return errors.Join(append(faults, c.validateAcked())...)
+		return errors.Join(append(errs, c.validateAcked())...)
 	}
 	if i := slices.IndexFunc(graph.Sources, isTransient); i >= 0 {
-		faults = append(faults, c.validateTransient(graph.Sources[i], len(graph.Sources)))
+		errs = append(errs, c.validateTransient(graph.Sources[i], len(graph.Sources)))
 	}
 	for _, stage := range graph.Sinks {
 		if c.Delivery == ExactlyOnce && !stage.Info.ExactlyOnce {
-			faults = append(faults, fmt.Errorf("stage %q: this sink may repeat output after a crash, so delivery cannot be %s; leave delivery unset or use another sink", stage.Name, ExactlyOnce))
+			errs = append(errs, fmt.Errorf("stage %q: this sink may repeat output after a crash, so delivery cannot be %s; leave delivery unset or use another sink", stage.Name, ExactlyOnce))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 func isTransient(stage *flow.Source) bool { return stage.Info.Transient }
@@ -143,7 +143,7 @@ func (c Config) validateTransient(stage *flow.Source, sources int) error {
 }
 
 func (c Config) validateAcked() error {
-	var faults []error
+	var errs []error
 	for _, setting := range []struct {
 		name  string
 		given bool
@@ -153,10 +153,10 @@ func (c Config) validateAcked() error {
 		{"delivery " + string(ExactlyOnce), c.Delivery == ExactlyOnce},
 	} {
 		if setting.given {
-			faults = append(faults, fmt.Errorf("%s does not apply to a source that acknowledges each message, such as push or simple; leave it out, or use the pull source", setting.name))
+			errs = append(errs, fmt.Errorf("%s does not apply to a source that acknowledges each message, such as push or simple; leave it out, or use the pull source", setting.name))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 func (c Config) spec(graph *flow.Graph) job.Spec {

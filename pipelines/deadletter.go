@@ -55,7 +55,8 @@ func (l *DeadLetter) UnmarshalJSON(data []byte) error {
 	if err := codec.JSON[letterJSON]().Decode(data, &form); err != nil {
 		return err
 	}
-	if form.Body = form.Binary; form.Text != nil {
+	form.Body = form.Binary
+	if form.Text != nil {
 		form.Body = []byte(*form.Text)
 	}
 	*l = DeadLetter(form.letterFields)

@@ -22,7 +22,8 @@ func TestALetterKeepsItsBodyThroughJSON(t *testing.T) {
 		text, err := letters.Encode(nil, sent)
 		testkit.Must(t, err)
 		var got pipelines.DeadLetter
-		if testkit.Must(t, letters.Decode(text, &got)); string(text) != front+want || !reflect.DeepEqual(got, sent) {
+		testkit.Must(t, letters.Decode(text, &got))
+		if string(text) != front+want || !reflect.DeepEqual(got, sent) {
 			t.Errorf("got %s and from it %+v, want %s", text, got, front+want)
 		}
 	}

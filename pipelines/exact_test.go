@@ -77,7 +77,8 @@ func trials(t *testing.T, seeds uint64, shuffle pipelines.Shuffle, run func(*tes
 	for seed := range seeds {
 		t.Run(fmt.Sprint(shuffle, " seed ", seed), func(t *testing.T) {
 			tr := &trial{random: rand.New(rand.NewPCG(seed, 0)), add: mergingSum}
-			if tr.queues = randomQueues(tr.random, 1+tr.random.IntN(5)); seed%2 == 0 {
+			tr.queues = randomQueues(tr.random, 1+tr.random.IntN(5))
+			if seed%2 == 0 {
 				tr.add = operators.Fold(addEvent)
 			}
 			inBubble(t, len(tr.queues), func(t *testing.T, f *fixture) {
@@ -134,7 +135,8 @@ func TestResultsAreTheSameThroughAnyCrash(t *testing.T) {
 				w.wire.CutAfter(1 + tr.random.IntN(steps+steps*crashes/10))
 				w.run = testkit.Start(t, w.Run)
 				testkit.Await(t, "the worker ends or crashes", func() bool { return w.run.Ended() || w.wire.IsCut() })
-				if finished = !w.wire.IsCut(); finished {
+				finished = !w.wire.IsCut()
+				if finished {
 					testkit.Must(t, w.run.Wait())
 				}
 				_ = w.run.Stop()
@@ -164,7 +166,8 @@ func TestResultsAreTheSameWhileWorkersComeGoAndFreeze(t *testing.T) {
 				}
 				live = slices.Delete(live, i, i+1)
 			}
-			if elapse(time.Duration(tr.random.IntN(4000)) * time.Millisecond); len(frozen) > 0 && tr.random.IntN(3) == 0 {
+			elapse(time.Duration(tr.random.IntN(4000)) * time.Millisecond)
+			if len(frozen) > 0 && tr.random.IntN(3) == 0 {
 				frozen[0].wire.Mend()
 				live, frozen = append(live, frozen[0]), frozen[1:]
 			}

@@ -130,7 +130,8 @@ func TestTimeFollowsTheBrokerIfEverySenderIsAhead(t *testing.T) {
 		f.wantTotals()
 		f.topic.Append(0, event{"a", time.Now().Add(2 * time.Minute).UnixMilli(), 1})
 		f.runFor(5*time.Second, f.summing)
-		if f.wantTotals(row{"a", first, 2}); !f.log.Has("ahead=2m0s") {
+		f.wantTotals(row{"a", first, 2})
+		if !f.log.Has("ahead=2m0s") {
 			t.Error("the log does not say that the senders are ahead")
 		}
 	})
@@ -157,7 +158,8 @@ func TestJoinsCountWhatTheyLeaveUnmatched(t *testing.T) {
 					lefts, rights := operators.Branch(events, "side", func(e event) (bool, error) { return e.N > 0, nil })
 					pipelines.To(join(operators.KeyBy(lefts, keyOf), operators.KeyBy(rights, keyOf)), "out", new(fakes.Table[string]).Via(wire))
 				})
-				if testkit.Must(t, w.run.Wait()); w.Health().Unmatched != 2 {
+				testkit.Must(t, w.run.Wait())
+				if w.Health().Unmatched != 2 {
 					t.Errorf("%s join of kind %d: got %d unmatched, want 2", name, kind, w.Health().Unmatched)
 				}
 			})

@@ -72,14 +72,16 @@ func TestARefusedRowStopsTheJobUntilItIsSkipped(t *testing.T) {
 		for range 2 { // The second meets it in its recovery.
 			err := f.start(f.copying).run.Wait()
 			wantRecordError(t, err, "out", 0)
-			if testkit.WantError(t, err, "skip bad records"); !errors.Is(err, errBad) || f.topic.Committed(0) != 0 {
+			testkit.WantError(t, err, "skip bad records")
+			if !errors.Is(err, errBad) || f.topic.Committed(0) != 0 {
 				t.Fatalf("got %v with offset %d shown, want the table's error and 0", err, f.topic.Committed(0))
 			}
 		}
 		f.config.SkipBadRecords = true
 		w := f.start(f.copying)
 		testkit.Must(t, w.run.Wait())
-		if f.wantAllButRefused(); w.Health().Failed != int64(len(refusedNumbers)) {
+		f.wantAllButRefused()
+		if w.Health().Failed != int64(len(refusedNumbers)) {
 			t.Errorf("health counts %d bad records", w.Health().Failed)
 		}
 	})

@@ -36,7 +36,8 @@ func TestAResetMovesToEachKindOfPosition(t *testing.T) {
 				planned, err := f.build(f.copying).PlanReset(t.Context(), to)
 				testkit.Must(t, err)
 				made, err := f.build(f.copying).Reset(t.Context(), to)
-				if testkit.Must(t, err); !slices.Equal(made.Moves, planned.Moves) || len(made.Moves) != 2 || made.Moves[1].From != 2 {
+				testkit.Must(t, err)
+				if !slices.Equal(made.Moves, planned.Moves) || len(made.Moves) != 2 || made.Moves[1].From != 2 {
 					t.Errorf("planned %v and made %v", planned, made)
 				}
 				f.runFor(3*time.Second, f.copying)
@@ -44,7 +45,8 @@ func TestAResetMovesToEachKindOfPosition(t *testing.T) {
 				for _, e := range f.events.Rows()[4:] {
 					got = append(got, e.N)
 				}
-				if slices.Sort(got); !slices.Equal(got, test.want) {
+				slices.Sort(got)
+				if !slices.Equal(got, test.want) {
 					t.Errorf("got %v after the reset, want %v", got, test.want)
 				}
 			})
@@ -57,7 +59,8 @@ func TestAResetDropsStateOnlyWhenItGoesBack(t *testing.T) {
 		reset := func(to pipelines.Reset, kept, dropped int) {
 			t.Helper()
 			plan, err := f.build(f.summing).Reset(t.Context(), to)
-			if testkit.Must(t, err); len(plan.Kept) != kept || len(plan.Dropped) != dropped {
+			testkit.Must(t, err)
+			if len(plan.Kept) != kept || len(plan.Dropped) != dropped {
 				t.Errorf("got the plan %+v", plan)
 			}
 		}

@@ -60,7 +60,8 @@ func TestASavepointMovesAJobBetweenStoresAndShuffles(t *testing.T) {
 						first := f.start(f.summingTwice)
 						elapse(5 * time.Second)
 						f.feedSpan(3, 25, 45, sums)
-						if elapse(time.Second); killed {
+						elapse(time.Second)
+						if killed {
 							first.crash()
 						} else {
 							f.feedSpan(3, 45, 55, sums)

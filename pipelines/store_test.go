@@ -247,7 +247,8 @@ func TestARestartOnAnOlderStoreIsRefused(t *testing.T) {
 		var backup []byte
 		for window := range int64(6) {
 			f.topic.Append(0, event{"a", window * 20_000, 1})
-			if elapse(4 * time.Second); window == 1 {
+			elapse(4 * time.Second)
+			if window == 1 {
 				backup, _ = os.ReadFile(path)
 			}
 		}
@@ -288,7 +289,8 @@ func TestStateThatIsCompactedBetweenCheckpointsStaysExactAndBounded(t *testing.T
 			for i := range keys / 10 {
 				add((round*613 + i*7) % keys)
 			}
-			if elapse(time.Second); round%40 == 39 {
+			elapse(time.Second)
+			if round%40 == 39 {
 				w.crash()
 				w = f.start(f.summing)
 				elapse(7 * time.Second)

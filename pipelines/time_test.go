@@ -133,7 +133,8 @@ func TestAQueueThatWaitsForRoomInTheOutboxIsNotIdle(t *testing.T) {
 		read := w.Health().Read
 		sinkWire.Mend()
 		elapse(10 * time.Second)
-		if f.wantTotals(row{"a", 0, backlog}); read >= backlog {
+		f.wantTotals(row{"a", 0, backlog})
+		if read >= backlog {
 			t.Errorf("the sink held nothing up: %d records were read", read)
 		}
 	})

@@ -32,7 +32,8 @@ func TestAJobSaysWhichQueueItsWindowsWaitFor(t *testing.T) {
 
 		f.topic.SetOutage(1, errors.New("away"))
 		elapse(2 * time.Minute)
-		if wantWaiting(t, w, 2_000, "queue 1"); strings.Count(f.log.String(), `waiting_for="queue 1"`) != 1 {
+		wantWaiting(t, w, 2_000, "queue 1")
+		if strings.Count(f.log.String(), `waiting_for="queue 1"`) != 1 {
 			t.Error("the log does not say so once")
 		}
 		f.topic.SetOutage(1, nil)
@@ -118,7 +119,8 @@ func TestAQueueFarAheadWaitsForOneThatHasMoreToRead(t *testing.T) {
 			t.Errorf("%d records are read and %d saved, want both near %d", read, f.topic.Committed(0), lead)
 		}
 		f.topic.SetOutage(1, nil)
-		if elapse(8 * time.Second); f.topic.Committed(0) != length {
+		elapse(8 * time.Second)
+		if f.topic.Committed(0) != length {
 			t.Errorf("%d records are saved once the slow queue is drained, want %d", f.topic.Committed(0), length)
 		}
 	})
@@ -132,7 +134,8 @@ func TestSourcesThatNeverMeetDoNotWaitForEachOther(t *testing.T) {
 		f.summing(pipelines.From(p, "in", f.topic, pipelines.EventTime(timeOf, 0)), nil)
 		pipelines.To(operators.Deduplicate(operators.KeyBy(pipelines.From(p, "other", other), keyOf), "once", time.Second), "copies", f.events.Via(nil))
 		testkit.Start(t, p.Run)
-		if elapse(3 * time.Second); p.Health().Read != 50_000 {
+		elapse(3 * time.Second)
+		if p.Health().Read != 50_000 {
 			t.Errorf("%d records are read, want all", p.Health().Read)
 		}
 	})

@@ -60,7 +60,8 @@ func TestQueuesAreSharedEvenlyAndARegainedOneResumesFromTheStore(t *testing.T) {
 			for _, w := range workers {
 				got = append(got, len(labels(w)))
 			}
-			if slices.Sort(got); !slices.Equal(got, want) {
+			slices.Sort(got)
+			if !slices.Equal(got, want) {
 				t.Fatalf("the workers hold %v queues, want %v", got, want)
 			}
 		}

@@ -108,7 +108,7 @@ func (c *PullConsumer) Assign(ctx context.Context, queues ...Queue) error {
 }
 
 func (c *PullConsumer) startOf(ctx context.Context, q Queue, otherwise Position) (offset int64, committed bool, err error) {
-	if c.lacks(ctx, q, false) && c.lacks(ctx, q, true) {
+	if c.lacks(ctx, q, cached) && c.lacks(ctx, q, refreshed) {
 		return 0, false, errorOf(ErrInvalid, "%v: the broker has no such queue; take the queues from Client.Queues", q)
 	}
 	if offset, committed, err = c.Committed(ctx, q); err != nil || committed {
@@ -127,14 +127,16 @@ func (c *PullConsumer) lacks(ctx context.Context, q Queue, refresh bool) bool {
 // AssignAt starts reading the queue at a position, or moves there if the queue is
 // already assigned. With [AtOffset] it needs no I/O, and so works in an outage.
 func (c *PullConsumer) AssignAt(ctx context.Context, q Queue, at Position) error {
-	return c.place(ctx, q, at, true)
+	return c.place(ctx, q, at, addIfMissing)
 }
 
 // Seek moves an assigned queue to a position. No poll that starts afterwards
 // returns anything from before the move. A paused queue stays paused.
 func (c *PullConsumer) Seek(ctx context.Context, q Queue, to Position) error {
-	return c.place(ctx, q, to, false)
+	return c.place(ctx, q, to, onlyIfAssigned)
 }
+
+const addIfMissing, onlyIfAssigned = true, false
 
 func (c *PullConsumer) place(ctx context.Context, q Queue, at Position, mayAdd bool) error {
 	if err := c.checkQueue(q); err != nil {

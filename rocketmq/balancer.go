@@ -33,7 +33,7 @@ type balancer struct {
 	original   map[string]*route // at that time
 
 	// Only run uses the rest.
-	roster   roster
+	group    memberList
 	loose    map[Queue]time.Time // without a claim, but perhaps locked by this member at that time
 	routed   time.Time
 	troubled bool
@@ -43,7 +43,7 @@ func newBalancer(c *PullConsumer, config SubscribeConfig) *balancer {
 	return &balancer{
 		consumer: c, config: config, wake: make(chan struct{}, 1), stopped: make(chan struct{}),
 		claims: map[Queue]*claim{}, loose: map[Queue]time.Time{}, subscribed: time.Now(), original: c.routes(),
-		roster: roster{consumer: c, departed: map[string]time.Time{}, listings: map[string]listing{}},
+		group: memberList{consumer: c, departed: map[string]time.Time{}, listings: map[string]listing{}},
 	}
 }
 
@@ -52,7 +52,7 @@ func (b *balancer) check(ctx context.Context) error {
 	if b.consumer.lifetime.Err() != nil {
 		return ErrClosed
 	}
-	if err := b.roster.refresh(ctx); err != nil {
+	if err := b.group.refresh(ctx); err != nil {
 		return err
 	}
 	for _, err := range b.unlockAll(ctx, b.consumer.client.id+"@nobody") {
@@ -83,7 +83,7 @@ func (b *balancer) run(ctx context.Context) {
 func (b *balancer) pass(ctx context.Context) time.Duration {
 	c, lease := b.consumer, b.consumer.client.lease
 	b.refreshRoutes(ctx)
-	lookup := b.roster.refresh(ctx)
+	lookup := b.group.refresh(ctx)
 	if ctx.Err() != nil {
 		return 0
 	}
@@ -134,7 +134,7 @@ func (b *balancer) share() map[Queue]bool {
 		}
 		queues := slices.Clone(r.readable)
 		slices.SortStableFunc(queues, func(a, b Queue) int { return compareAsJava(a.Broker, b.Broker) })
-		for _, q := range b.config.Allocate(b.consumer.client.id, slices.Clone(b.roster.members), queues) {
+		for _, q := range b.config.Allocate(b.consumer.client.id, slices.Clone(b.group.members), queues) {
 			if _, exists := slices.BinarySearchFunc(r.readable, q, compareQueues); exists {
 				share[q] = true
 			}
@@ -172,7 +172,7 @@ func (b *balancer) announce(event string, callback func(context.Context, map[Que
 		return
 	}
 	c := b.consumer
-	c.client.config.Logger.Info(event, "group", c.config.Group, "queues", len(offsets), "members", len(b.roster.members))
+	c.client.config.Logger.Info(event, "group", c.config.Group, "queues", len(offsets), "members", len(b.group.members))
 	if callback != nil {
 		callback(b.callbacks, offsets)
 	}
@@ -198,10 +198,10 @@ func (b *balancer) freeAllBut(ctx context.Context, share map[Queue]bool) error {
 
 // freeDeparted frees the locks of members whose leases have run out, which a broker would keep for a minute.
 func (b *balancer) freeDeparted(ctx context.Context) {
-	for id, left := range b.roster.departed {
+	for id, left := range b.group.departed {
 		gone := time.Since(left)
 		if gone > lockLifetime || gone > b.consumer.client.lease && cmp.Or(b.unlockAll(ctx, id)...) == nil {
-			delete(b.roster.departed, id)
+			delete(b.group.departed, id)
 		}
 	}
 }
@@ -258,7 +258,7 @@ func (b *balancer) start(ctx context.Context, queues []Queue, starts map[Queue]i
 	}
 	return cmp.Or(each(queues, func(q Queue) error {
 		// A process that was killed and started again finds the locks of its former self, whose id it does not know.
-		if !locked[q] && !b.roster.longAlone() {
+		if !locked[q] && !b.group.longAlone() {
 			return errLocked
 		}
 		first := b.firstStart(q)

@@ -101,7 +101,8 @@ func (c *checkup) checkNameServers(ctx context.Context) (anyAnswers bool) {
 		if err != nil {
 			return err
 		}
-		if codes[slices.Index(addresses, address)] = reply.Code; reply.Code == remoting.NotSupported {
+		codes[slices.Index(addresses, address)] = reply.Code
+		if reply.Code == remoting.NotSupported {
 			return errors.New("it serves no routes, so it may be a broker")
 		}
 		return nil
@@ -145,7 +146,8 @@ func (c *checkup) checkRoute(ctx context.Context, topic findings.TopicUse) {
 		c.report.Add(findings.Fault, findings.Topic, fmt.Sprintf("topic %s, which the job has been using, is unknown to the name servers", name),
 			fmt.Sprintf("start its brokers (%s); if it was deleted, run the job again from its start, with a new store and --fresh", strings.Join(topic.Brokers, ", ")))
 	default:
-		if c.missing = append(c.missing, topic.Name); topic.Queues == 0 { // Otherwise it depends on the right to create it.
+		c.missing = append(c.missing, topic.Name)
+		if topic.Queues == 0 { // Otherwise it depends on the right to create it.
 			c.report.Add(findings.Fault, findings.Topic, fmt.Sprintf("topic %s is unknown to the name servers", name), "check its name and that its brokers are up, or "+c.creation(topic))
 		}
 	}

@@ -105,7 +105,8 @@ func (c *checkup) checkPullLimits() {
 		var values [len(pullLimits)]int
 		var raise []string
 		for i, limit := range pullLimits {
-			if values[i], _ = strconv.Atoi(b.setting(limit.key)); values[i] < limit.stock {
+			values[i], _ = strconv.Atoi(b.setting(limit.key))
+			if values[i] < limit.stock {
 				raise = append(raise, b.change(limit.key, strconv.Itoa(limit.stock)))
 			}
 		}

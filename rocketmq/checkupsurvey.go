@@ -11,7 +11,7 @@ func (c *Client) surveyBroker(ctx context.Context, at findings.Place) findings.B
 	q := Queue{Topic: at.Topic, Broker: at.Broker, ID: at.Queue}
 	// A proxy, or a broker with ACL, may keep the settings to itself.
 	visit := brokerVisit{name: q.Broker, address: "BROKER_ADDRESS", reply: new(remoting.Command)}
-	if key, err := c.locate(ctx, q, controlTraffic, false); err == nil {
+	if key, err := c.locate(ctx, q, controlTraffic, cached); err == nil {
 		if reply, err := c.call(ctx, key, newRequest(remoting.GetBrokerConfig)); err == nil {
 			visit.address, visit.reply = key.address, reply
 		}

@@ -57,7 +57,7 @@ func (c *Client) askLocks(ctx context.Context, code int, group, member string, q
 	if err != nil {
 		return nil, err
 	}
-	key, err := c.locate(ctx, queues[0], controlTraffic, false)
+	key, err := c.locate(ctx, queues[0], controlTraffic, cached)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func (b *balancer) renew(ctx context.Context, claims map[Queue]*claim) error {
 	locked, err := c.client.askLocks(ctx, remoting.LockQueues, c.group, c.client.id, queues)
 	if isOutage(err) && ctx.Err() == nil {
 		// One more try gets past a lost request or a moved broker.
-		if _, err = c.client.route(ctx, queues[0].Topic, true); err == nil {
+		if _, err = c.client.route(ctx, queues[0].Topic, refreshed); err == nil {
 			locked, err = c.client.askLocks(ctx, remoting.LockQueues, c.group, c.client.id, queues)
 		}
 	}

@@ -52,7 +52,8 @@ func (c Credentials) LogValue() slog.Value { return slog.StringValue(c.String())
 func (c Config) complete() (Config, error) {
 	var addresses []string
 	for entry := range strings.SplitSeq(strings.Join(c.NameServers, ";"), ";") {
-		if entry = strings.TrimSpace(entry); entry == "" {
+		entry = strings.TrimSpace(entry)
+		if entry == "" {
 			continue
 		}
 		address, ok := parseAddress(entry)

@@ -49,7 +49,7 @@ func (p *Producer) Confirm(ctx context.Context, q Queue) error {
 }
 
 func (p *Producer) confirm(ctx context.Context, q Queue) error {
-	r, err := p.client.route(ctx, q.Topic, false)
+	r, err := p.client.route(ctx, q.Topic, cached)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (p *Producer) sendBarrier(ctx context.Context, key linkKey, q Queue) (*remo
 
 // sendOwn sends a message of the producer's own to a topic that is named in full.
 func (p *Producer) sendOwn(ctx context.Context, key linkKey, q Queue, topic string, sysFlag int, properties string) (*remoting.Command, error) {
-	request := &remoting.Command{Code: remoting.SendMessageV2, Fields: p.sendFields(q, topic, sysFlag, properties, false), Body: []byte("barrier")}
+	request := &remoting.Command{Code: remoting.SendMessageV2, Fields: p.sendFields(q, topic, sysFlag, properties, 1), Body: []byte("barrier")}
 	return p.client.call(ctx, key, request, unconfirmedCodes...)
 }
 

@@ -236,7 +236,8 @@ func TestOffsetJustBeyondTheEndMayComeTrue(t *testing.T) {
 	pulls := 0
 	w.cluster.Intercept(func(r rocketmqtest.Request) (none rocketmqtest.Fault) {
 		if r.Kind == rocketmqtest.Pull {
-			if pulls++; pulls == 2 {
+			pulls++
+			if pulls == 2 {
 				w.broker.Append(topic, 0, numbered(10, 10)...)
 			}
 		}

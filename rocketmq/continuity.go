@@ -23,8 +23,8 @@ type continuity struct {
 	// offered is the last proof that a chunk has had.
 	proof, offered Proof
 	storage        storage
-	// heard is when the last reply came that moved the cursor.
-	heard time.Time
+	// lastReply is when the last reply came that moved the cursor.
+	lastReply time.Time
 	// checked is when the last check of this round began.
 	checked  time.Time
 	checking bool
@@ -45,7 +45,7 @@ func (f *fetcher) follows(p *pull) bool {
 		return false
 	}
 	storedAfter := p.firstStored - f.proof.Stored
-	return p.received.Sub(f.heard) < fastestRemake || storedAfter >= 0 && storedAfter < fastestRemake.Milliseconds()
+	return p.received.Sub(f.lastReply) < fastestRemake || storedAfter >= 0 && storedAfter < fastestRemake.Milliseconds()
 }
 
 // A check is one look at the messages around a fetcher's cursor, away from the consumer's lock.

@@ -132,7 +132,8 @@ func (d *decoder) entries(record stored.View, body []byte, next int64) error {
 		if offset >= next {
 			return beyondReply(offset, next)
 		}
-		if body = rest; offset < batch.Next {
+		body = rest
+		if offset < batch.Next {
 			continue
 		}
 		if d.filter.matchesEntry(entry.Properties) {

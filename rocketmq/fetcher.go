@@ -255,7 +255,7 @@ func (f *fetcher) accept(p *pull) {
 		return
 	}
 	c := chunk{records: p.records, buffer: p.buffer, atMost: int(min(p.to-f.cursor, int64(p.bytes/smallestRecordBytes)))}
-	f.cursor, f.heard = p.to, p.received
+	f.cursor, f.lastReply = p.to, p.received
 	if p.last.Offset > f.proof.Offset {
 		f.proof = p.last
 		if f.index != nil {

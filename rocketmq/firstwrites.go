@@ -38,7 +38,8 @@ func (w *firstWrites) alone(ctx context.Context, table offsetTable, write func()
 	}
 	defer close(mine.ended)
 	err := write()
-	if mine.succeeded = err == nil; err != nil {
+	mine.succeeded = err == nil
+	if err != nil {
 		w.begun.Delete(table)
 	}
 	return err

@@ -23,7 +23,8 @@ func TestAfterAFailedFirstWriteTheNextIsAloneToo(t *testing.T) {
 			})
 		}
 		for i, result := range []error{errors.New("busy"), nil} {
-			if synctest.Wait(); len(started) != i+1 {
+			synctest.Wait()
+			if len(started) != i+1 {
 				t.Errorf("%d writes have begun, want %d", len(started), i+1)
 			}
 			results <- result

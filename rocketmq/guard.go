@@ -123,7 +123,8 @@ func (g *Guard) start(lifetime context.Context, goOn func() bool) {
 			err := g.check(ctx, g.sites())
 			mix, mixed := errors.AsType[*MixError](err)
 			if mixed && g.verdict.Swap(mix) == nil {
-				if log.Error("another consumer has intruded on the group", "error", mix); !goOn() {
+				log.Error("another consumer has intruded on the group", "error", mix)
+				if !goOn() {
 					return
 				}
 			} else if err == nil && g.verdict.Swap(nil) != nil {

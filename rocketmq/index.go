@@ -97,7 +97,8 @@ func (c *Client) awaitIndex(ctx context.Context, q Queue) error {
 		if err != nil {
 			return err
 		}
-		if stored = min(stored, end); end-behind >= stored {
+		stored = min(stored, end)
+		if end-behind >= stored {
 			return nil
 		}
 		if err := backoff.Sleep(ctx, 50*time.Millisecond); err != nil {
@@ -119,7 +120,7 @@ const (
 // so a message in one queue speaks for all that came before it on that broker.
 func (c *Client) awaitQueues(ctx context.Context, q Queue) error {
 	wanted := time.Now()
-	r, err := c.route(ctx, q.Topic, false)
+	r, err := c.route(ctx, q.Topic, cached)
 	if err != nil {
 		return err
 	}

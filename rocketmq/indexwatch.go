@@ -21,7 +21,7 @@ type indexWatch struct {
 	trailsUntil time.Time
 
 	// Only the one look that is under way touches the rest.
-	settled, blind, flushesFirst, failing bool
+	configRead, blind, flushesFirst, failing bool
 	// The index has come to the offset indexed of the log, which ended at pendingEnd at the time pendingAt.
 	indexed, pendingEnd int64
 	pendingAt           time.Time
@@ -56,7 +56,7 @@ func (w *indexWatch) confirm(c *PullConsumer, fetchers []*fetcher) {
 			busiest, growth = f, grown
 		}
 		f.endAtTick = f.lastEnd
-		anySilent = anySilent || f.holding != nil && time.Since(f.heard) > recently
+		anySilent = anySilent || f.holding != nil && time.Since(f.lastReply) > recently
 	}
 	if w.looking || !anySilent {
 		askAll()
@@ -112,11 +112,11 @@ func (w *indexWatch) infer(newest int64, now time.Time) time.Time {
 // measure returns a time by which all that the broker had stored can now be read, or zero if there is
 // no news. If the broker does not show its figures, it sets blind and returns the present time.
 func (w *indexWatch) measure(ctx context.Context, c *Client, q Queue) (_ time.Time, err error) {
-	if !w.settled {
+	if !w.configRead {
 		if w.flushesFirst, err = c.flushesEachSend(ctx, q); err != nil {
 			return time.Time{}, err
 		}
-		w.settled = true
+		w.configRead = true
 	}
 	now := time.Now()
 	if w.blind || c.logEndsAt(ctx, q, w.indexed) {

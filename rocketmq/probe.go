@@ -13,11 +13,11 @@ import (
 // Check says whether a message like this one could be sent, and stores nothing. It looks at the topic,
 // the account's right to send to it, and whether its brokers can delay a message if this one is delayed.
 func (p *Producer) Check(ctx context.Context, like Outgoing) error {
-	queues, err := p.client.writableQueues(ctx, like.Topic, true)
+	queues, err := p.client.writableQueues(ctx, like.Topic, refreshed)
 	if err != nil {
 		return err
 	}
-	r, err := p.client.route(ctx, like.Topic, false)
+	r, err := p.client.route(ctx, like.Topic, cached)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (p *Producer) probe(ctx context.Context, r *route, q Queue, delayed bool) e
 		return fmt.Errorf("%s: %w", key.address, err)
 	}
 	q.ID = math.MaxInt32
-	request := &remoting.Command{Code: remoting.SendMessageV2, Fields: p.sendFields(q, p.client.qualify(q.Topic), 0, plainProperties, false), Body: []byte("probe")}
+	request := &remoting.Command{Code: remoting.SendMessageV2, Fields: p.sendFields(q, p.client.qualify(q.Topic), 0, plainProperties, 1), Body: []byte("probe")}
 	reply, err := conn.Call(ctx, request, p.client.config.Timeout)
 	if err != nil {
 		return fmt.Errorf("%s: %w", key.address, err)

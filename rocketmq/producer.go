@@ -175,9 +175,9 @@ func (p *Producer) newIDs(count int) string {
 }
 
 func (p *Producer) queues(ctx context.Context, topic string) (writable, forGroups []Queue, err error) {
-	r, err := p.client.route(ctx, topic, false)
+	r, err := p.client.route(ctx, topic, cached)
 	if err == nil && len(r.writable) == 0 {
-		r, err = p.client.route(ctx, topic, true)
+		r, err = p.client.route(ctx, topic, refreshed)
 	}
 	if err != nil {
 		return nil, nil, err

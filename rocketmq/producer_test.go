@@ -95,7 +95,8 @@ func TestPausesGrowWhileABrokerIsBusy(t *testing.T) {
 	w, sends := plainWorld(t, 1), make(chan time.Time, 100)
 	w.cluster.Intercept(func(r rocketmqtest.Request) (fault rocketmqtest.Fault) {
 		if r.Kind == rocketmqtest.Send {
-			if sends <- time.Now(); len(sends) <= refusals {
+			sends <- time.Now()
+			if len(sends) <= refusals {
 				fault = rocketmqtest.Fail(2, "busy")
 			}
 		}

@@ -75,7 +75,7 @@ func (c *Client) Clusters(ctx context.Context, topic string) (map[string]string,
 // WritableQueues returns the queues that take messages and have a master, sorted by broker and id. They come
 // from the last route, unless that has none, so renew it with [Client.Queues] after a failed send.
 func (c *Client) WritableQueues(ctx context.Context, topic string) ([]Queue, error) {
-	return c.writableQueues(ctx, topic, false)
+	return c.writableQueues(ctx, topic, cached)
 }
 
 func (c *Client) writableQueues(ctx context.Context, topic string, fresh bool) ([]Queue, error) {
@@ -84,7 +84,7 @@ func (c *Client) writableQueues(ctx context.Context, topic string, fresh bool) (
 	}
 	r, err := c.route(ctx, topic, fresh)
 	if err == nil && len(r.writable) == 0 && !fresh {
-		r, err = c.route(ctx, topic, true)
+		r, err = c.route(ctx, topic, refreshed)
 	}
 	if err != nil {
 		return nil, err
@@ -128,7 +128,8 @@ func (c *Client) freshRoute(ctx context.Context, topic string) (*route, error) {
 		if err != nil && ctx.Err() != nil {
 			return nil, err
 		}
-		if t.started, t.err = started, err; err == nil {
+		t.started, t.err = started, err
+		if err == nil {
 			t.latest.Store(r)
 		}
 	}
@@ -138,8 +139,9 @@ func (c *Client) freshRoute(ctx context.Context, topic string) (*route, error) {
 	return t.latest.Load(), nil
 }
 
-// route returns the latest route. After a failure, set refresh: it then looks
-// for a newer one, but does not depend on the name servers.
+// A route is either the cached one or, after a failure, refreshed. That looks for a newer one, but does not depend on the name servers.
+const cached, refreshed = false, true
+
 func (c *Client) route(ctx context.Context, topic string, refresh bool) (*route, error) {
 	known := c.routesOf(topic).latest.Load()
 	if known != nil && !refresh {

@@ -31,7 +31,8 @@ func (c *Client) Scan(ctx context.Context, group string, q Queue, from int64, vi
 		if err != nil {
 			return from, err
 		}
-		if c.noticeReset(c.qualify(group), q, reply); reply.Remark == statusReset {
+		c.noticeReset(c.qualify(group), q, reply)
+		if reply.Remark == statusReset {
 			continue
 		}
 		p := pull{from: from}

@@ -187,7 +187,8 @@ func (s *sending) attempt(ctx context.Context, r *route, q Queue, batch []int, g
 		return nil, err
 	}
 	if _, known := s.withTimers.Load(key.address); s.isDelayed(batch[0]) && !known {
-		if err := s.probe(ctx, r, q, true); err != nil {
+		const delayed = true
+		if err := s.probe(ctx, r, q, delayed); err != nil {
 			return nil, err
 		}
 	}
@@ -207,7 +208,7 @@ func (s *sending) attempt(ctx context.Context, r *route, q Queue, batch []int, g
 			properties = stored.AppendProperty(properties, stored.PropertyGroup, group)
 		}
 	}
-	request.Fields = s.sendFields(q, s.client.qualify(q.Topic), 0, string(properties), len(batch) > 1)
+	request.Fields = s.sendFields(q, s.client.qualify(q.Topic), 0, string(properties), len(batch))
 	conn, err := s.client.connect(ctx, key)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", key.address, err)
@@ -226,9 +227,9 @@ func (s *sending) attempt(ctx context.Context, r *route, q Queue, batch []int, g
 }
 
 // sendFields takes the topic's full name. It names the broker twice, since a proxy before 5.3.3 routes a batch only by bname.
-func (p *Producer) sendFields(q Queue, topic string, sysFlag int, properties string, batch bool) remoting.Fields {
+func (p *Producer) sendFields(q Queue, topic string, sysFlag int, properties string, messages int) remoting.Fields {
 	return remoting.Pairs(
 		"a", p.client.qualify(p.config.Group), "b", topic, "c", defaultTopic, "d", "4",
 		"e", strconv.Itoa(q.ID), "f", strconv.Itoa(sysFlag), "g", formatInt(time.Now().UnixMilli()), "h", "0",
-		"i", properties, "m", strconv.FormatBool(batch), "n", q.Broker, "bname", q.Broker)
+		"i", properties, "m", strconv.FormatBool(messages > 1), "n", q.Broker, "bname", q.Broker)
 }

@@ -38,7 +38,8 @@ func (s *stride) ask(span int64) int64 {
 	if span < s.offsets {
 		return span
 	}
-	if s.pulls++; s.pulls%pullsPerTrial == 0 {
+	s.pulls++
+	if s.pulls%pullsPerTrial == 0 {
 		return max(s.largest(), span)
 	}
 	return span

@@ -66,7 +66,8 @@ func TestGuessedOffsetsNeverLoseOrRepeat(t *testing.T) {
 					}
 					rest = rest[1:]
 				}
-				if next = batch.Next; len(rest) > 0 && next > rest[0] {
+				next = batch.Next
+				if len(rest) > 0 && next > rest[0] {
 					t.Fatalf("Next is %d, past the unread offset %d", next, rest[0])
 				}
 				batch.Release()
@@ -147,7 +148,8 @@ func TestGuessesAdaptToShortAndFilteredReplies(t *testing.T) {
 			random, body, matching := rand.New(rand.NewPCG(1, 1)), make([]byte, c.size), 0
 			messages := make([]rocketmqtest.Message, c.messages)
 			for i := range messages {
-				if messages[i].Body = body; random.IntN(c.oneIn) == 0 {
+				messages[i].Body = body
+				if random.IntN(c.oneIn) == 0 {
 					messages[i].Tag = "yes"
 					matching++
 				}

@@ -25,7 +25,8 @@ func follow(c *conn, topic string, newHandler func(queue int) handler) {
 				if err := k.wait(); k.number("code", 0) != codeNothingNew {
 					must(err)
 				}
-				if bodies = sliceBodies(bodies[:0], k.body, offset); len(bodies) > 0 {
+				bodies = sliceBodies(bodies[:0], k.body, offset)
+				if len(bodies) > 0 {
 					handle(bodies)
 				}
 			}

@@ -58,7 +58,8 @@ func (t *httpTarget) plain(ctx context.Context, name string, count int) (time.Du
 			return err
 		}
 		defer response.Body.Close()
-		if _, err = io.Copy(io.Discard, response.Body); response.StatusCode != http.StatusOK {
+		_, err = io.Copy(io.Discard, response.Body)
+		if response.StatusCode != http.StatusOK {
 			return fmt.Errorf("status %s", response.Status)
 		}
 		return err

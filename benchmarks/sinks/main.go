@@ -74,7 +74,7 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	var faults []error
+	var errs []error
 	list := slices.DeleteFunc(benchmarks, func(b benchmark) bool { return !wanted.MatchString(b.name) })
 	for i, b := range list {
 		if i == 0 {
@@ -82,15 +82,16 @@ func run() error {
 		}
 		plain, ours, err := b.run(ctx)
 		if err != nil {
-			faults = append(faults, fmt.Errorf("%s: %w", b.name, err))
+			errs = append(errs, fmt.Errorf("%s: %w", b.name, err))
 			continue
 		}
 		ratio := ours.median() / plain.median()
-		if fmt.Fprintf(table, "%s\t%d\t%v\t%v\t%.2f\n", b.name, b.orders, plain, ours, ratio); ratio < minRatio {
-			faults = append(faults, fmt.Errorf("%s: the ratio is %.2f, below its target of %.2f", b.name, ratio, minRatio))
+		fmt.Fprintf(table, "%s\t%d\t%v\t%v\t%.2f\n", b.name, b.orders, plain, ours, ratio)
+		if ratio < minRatio {
+			errs = append(errs, fmt.Errorf("%s: the ratio is %.2f, below its target of %.2f", b.name, ratio, minRatio))
 		}
 	}
-	return errors.Join(append(faults, table.Flush())...)
+	return errors.Join(append(errs, table.Flush())...)
 }
 
 // rates are orders a second, sorted.
@@ -123,7 +124,8 @@ func (b benchmark) run(ctx context.Context) (plain, ours rates, _ error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		if log.Printf("%s, round %d: %.0f beside %.0f orders a second", b.name, round, ourRate, plainRate); round > 0 {
+		log.Printf("%s, round %d: %.0f beside %.0f orders a second", b.name, round, ourRate, plainRate)
+		if round > 0 {
 			plain, ours = append(plain, plainRate), append(ours, ourRate)
 		}
 	}

@@ -31,7 +31,8 @@ func runJob(ctx context.Context, count int, to sink.Sink[orders.Order]) (time.Du
 	defer os.RemoveAll(folder)
 	began, length := sync.OnceValue(time.Now), int64(count/lanes)
 	from := generated.Source[orders.Order]{Queues: lanes, Length: length, Fill: func(_ context.Context, lane int, batch *source.Batch[orders.Order]) error {
-		for began(); batch.Next < length && len(batch.Values) < 1024; {
+		began()
+		for batch.Next < length && len(batch.Values) < 1024 {
 			generated.Add(batch, orders.Nth(int(batch.Next)*lanes+lane))
 		}
 		return nil
@@ -51,7 +52,8 @@ func runLoop(ctx context.Context, count, batchSize int, write func(ctx context.C
 		group.Go(func() error {
 			batch := make([]orders.Order, 0, batchSize)
 			for n := range length {
-				if batch = append(batch, orders.Nth(n*lanes+lane)); len(batch) == batchSize || n == length-1 {
+				batch = append(batch, orders.Nth(n*lanes+lane))
+				if len(batch) == batchSize || n == length-1 {
 					if err := write(ctx, lane, batch, n == length-1); err != nil {
 						return err
 					}

@@ -48,7 +48,8 @@ func stall(ctx context.Context, folder string) error {
 	p := pipelines.New(localConfig(folder))
 	pipelines.To(readOrders(p, filepath.Base(folder), true, &m), "out", httpsink.New(httpsink.Config{URL: server.URL}, codec.JSON[orders.Order]()))
 	err := p.Run(ctx)
-	if server.Close(); err != nil {
+	server.Close()
+	if err != nil {
 		return err
 	}
 	if missing > 0 {

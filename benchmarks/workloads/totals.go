@@ -45,7 +45,8 @@ func addTotals(p *pipelines.Pipeline, group, out string, bounded bool, m *meter)
 func totals(ctx context.Context, folder string) (err error) {
 	var m meter
 	out, config := filepath.Join(folder, "out"), localConfig(folder)
-	if config.Shuffle = pipelines.Shuffle(*shuffle); *store != "" {
+	config.Shuffle = pipelines.Shuffle(*shuffle)
+	if *store != "" {
 		config.Store = redis.New(*store)
 	}
 	p := pipelines.New(config)

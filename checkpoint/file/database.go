@@ -47,7 +47,7 @@ func openDatabase(path string) (*database, error) {
 	if err != nil {
 		return nil, unusable(path, err)
 	}
-	bolt, file, err := lock(path, false)
+	bolt, file, err := lock(path, forWriting)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func (d *database) close() error {
 func (d *database) get(key []byte) (body []byte, found bool, err error) {
 	d.turn.RLock()
 	defer d.turn.RUnlock()
-	err = d.transact(false, func(tx *bbolt.Tx) error {
+	err = d.transact(forReading, func(tx *bbolt.Tx) error {
 		var value []byte
 		if value, found = getValue(tx, key); !found {
 			return nil
@@ -90,7 +90,7 @@ func (d *database) get(key []byte) (body []byte, found bool, err error) {
 func (d *database) names(prefix []byte) (names []string, err error) {
 	d.turn.RLock()
 	defer d.turn.RUnlock()
-	err = d.transact(false, func(tx *bbolt.Tx) error {
+	err = d.transact(forReading, func(tx *bbolt.Tx) error {
 		cursor := tx.Cursor()
 		for key, _ := cursor.Seek(prefix); bytes.HasPrefix(key, prefix); key, _ = cursor.Next() {
 			names = append(names, string(key[len(prefix):]))
@@ -123,7 +123,7 @@ func (d *database) write(changes ...change) error {
 		d.mu.Lock()
 		d.gathering = nil
 		d.mu.Unlock()
-		b.err = d.transact(true, func(tx *bbolt.Tx) error { return d.commit(tx, b.changes) })
+		b.err = d.transact(forWriting, func(tx *bbolt.Tx) error { return d.commit(tx, b.changes) })
 		d.turn.Unlock()
 		close(b.done)
 	}

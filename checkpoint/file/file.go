@@ -74,7 +74,7 @@ func (s store) Open(ctx context.Context, job checkpoint.Job) (checkpoint.Session
 
 // inspect verifies the file under a shared lock. Opened read-only, bbolt follows no page pointer.
 func inspect(path string) error {
-	bolt, file, err := lock(path, true)
+	bolt, file, err := lock(path, forReading)
 	if err != nil {
 		return err
 	}
@@ -82,11 +82,13 @@ func inspect(path string) error {
 	return classify(path, verify(file, bolt.Info().PageSize))
 }
 
+const forReading, forWriting = false, true
+
 // lock opens an existing file in bbolt without writing to it.
-func lock(path string, readOnly bool) (*bbolt.DB, *os.File, error) {
+func lock(path string, writable bool) (*bbolt.DB, *os.File, error) {
 	var file *os.File
 	bolt, err := bbolt.Open(path, 0, &bbolt.Options{
-		ReadOnly: readOnly,
+		ReadOnly: !writable,
 		Timeout:  lockPatience,
 		// A stored list of free pages has no checksum, and a wrong one would overwrite live data.
 		NoFreelistSync: true,

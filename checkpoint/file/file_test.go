@@ -110,7 +110,8 @@ func TestRacingCreatorsGetOneSession(t *testing.T) {
 	for i := range errs {
 		race.Go(func() {
 			var session checkpoint.Session
-			if session, errs[i] = store.Open(t.Context(), checkpoint.Job{Key: "job"}); errs[i] == nil {
+			session, errs[i] = store.Open(t.Context(), checkpoint.Job{Key: "job"})
+			if errs[i] == nil {
 				t.Cleanup(func() { session.Close() })
 			}
 		})

@@ -63,7 +63,8 @@ func TestCopyKeepsEachPaidMessageWhole(t *testing.T) {
 			for i := range got {
 				got[i].ID = ""
 			}
-			if slices.SortStableFunc(got, byGroup); !reflect.DeepEqual(got, want) {
+			slices.SortStableFunc(got, byGroup)
+			if !reflect.DeepEqual(got, want) {
 				t.Errorf("got %d messages, the first %+v; want %d, the first %+v", len(got), got[:min(len(got), 1)], len(want), want[0])
 			}
 		})

@@ -58,7 +58,8 @@ sink: {stdout: {}}
 
 	testkit.Must(t, os.Remove(filepath.Join(s.folder, "state/copy.db")))
 	anew := s.start("run", "copy.yaml")
-	if anew.interruptAfter(t, `{"n":5}`); anew.stdout.String() != "{\"n\":3}\n{\"n\":4}\n{\"n\":5}\n" {
+	anew.interruptAfter(t, `{"n":5}`)
+	if anew.stdout.String() != "{\"n\":3}\n{\"n\":4}\n{\"n\":5}\n" {
 		t.Errorf("got %s", &anew.stdout)
 	}
 }

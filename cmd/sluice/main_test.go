@@ -14,7 +14,8 @@ import (
 func TestDemo(t *testing.T) {
 	t.Parallel()
 	p := newSite(t).start("demo")
-	if p.wantExit(t, 0); !p.stdout.Has("The totals are exact") {
+	p.wantExit(t, 0)
+	if !p.stdout.Has("The totals are exact") {
 		t.Errorf("got %s", &p.stdout)
 	}
 }

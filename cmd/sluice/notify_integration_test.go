@@ -52,7 +52,8 @@ func TestNotifyLosesNothingToAKill(t *testing.T) {
 				testkit.Must(t, os.WriteFile(filepath.Join(site.folder, "notify.yaml"), []byte(file), 0o600))
 				first := site.start("run", "notify.yaml")
 				testkit.Await(t, "the first lines are out", func() bool { return first.stdout.Has("\n") || first.Ended() })
-				if first.Kill(); file != files["pull"] && lacks(n, first) == 0 {
+				first.Kill()
+				if file != files["pull"] && lacks(n, first) == 0 {
 					t.Fatal("the kill came too late")
 				}
 				second := site.start("run", "notify.yaml")

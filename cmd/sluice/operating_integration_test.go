@@ -127,7 +127,8 @@ func TestNothingReplayedIsTakenForARepeatInTwoChainedJobs(t *testing.T) {
 		testkit.Await(t, "both jobs run", func() bool { return jobs[0].stderr.Has("tasks=") && jobs[1].stderr.Has("tasks=") })
 		testkit.Await(t, fmt.Sprint("each order has arrived ", times, " times"), count)
 		stopAll(t, jobs...)
-		if count(); exact != n || rows != times*n {
+		count()
+		if exact != n || rows != times*n {
 			t.Fatalf("got %d rows, and %d orders that arrived %d times", rows, exact, times)
 		}
 	}

@@ -92,7 +92,8 @@ func TestTotalsAreExactWhileWorkersComeAndGo(t *testing.T) {
 			saved = progress(t, client, "scale", "orders")
 			return saved > before
 		})
-		if t.Logf("%s: %d orders are saved", change, saved); saved == manyOrders() {
+		t.Logf("%s: %d orders are saved", change, saved)
+		if saved == manyOrders() {
 			t.Fatalf("the work was over before %s", change)
 		}
 	}

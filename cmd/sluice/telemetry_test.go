@@ -185,7 +185,8 @@ func TestTheDemoGoesOnWithAPage(t *testing.T) {
 		return regexp.MustCompile(`messaging_client_sent_messages_total\{.*\} [1-9]`).MatchString(metrics)
 	})
 	testkit.Must(t, p.Signal(syscall.SIGTERM))
-	if p.wantExit(t, 0); !p.stdout.Has("The totals are exact") {
+	p.wantExit(t, 0)
+	if !p.stdout.Has("The totals are exact") {
 		t.Errorf("got %s", &p.stdout)
 	}
 }

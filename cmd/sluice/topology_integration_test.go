@@ -53,7 +53,8 @@ func (j *liveJob) send(count int, brokers ...string) {
 	j.t.Helper()
 	queues, err := j.client.Queues(j.t.Context(), "orders")
 	testkit.Must(j.t, err)
-	if queues = slices.DeleteFunc(queues, func(q rocketmq.Queue) bool { return !slices.Contains(brokers, q.Broker) }); len(queues) != count {
+	queues = slices.DeleteFunc(queues, func(q rocketmq.Queue) bool { return !slices.Contains(brokers, q.Broker) })
+	if len(queues) != count {
 		j.t.Fatalf("got the queues %v, want %d", queues, count)
 	}
 	producer, err := j.client.NewProducer(rocketmq.ProducerConfig{Attempts: 1})

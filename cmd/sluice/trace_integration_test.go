@@ -78,7 +78,8 @@ func TestATraceRunsFromAProducerThroughAJobToItsOutput(t *testing.T) {
 				`{"id":"malformed"} 00-x shop=1`, `{"id":"none"}  `, fmt.Sprintf(`{"id":"sampled"} 00-%s-%x-01 shop=1`, producersTrace, spans[0].GetSpanId()),
 				`{"id":"unsampled"} 00-` + producersTrace + "-…-00 shop=1",
 			}
-			if slices.Sort(got); !slices.Equal(got, want) {
+			slices.Sort(got)
+			if !slices.Equal(got, want) {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})

@@ -23,7 +23,8 @@ func TestACrashUnderTheSystemdUnitIsNotTakenForAFaultInTheFile(t *testing.T) {
 	p := site.start("run", "job.yaml")
 	testkit.Await(t, "the job has output", func() bool { return p.stdout.String() != "" || p.Ended() })
 	testkit.Must(t, p.Signal(syscall.SIGABRT)) // which Go treats as any fatal error
-	if <-p.Done; p.State.ExitCode() == exitUsage || !p.stderr.Has("goroutine ") {
+	<-p.Done
+	if p.State.ExitCode() == exitUsage || !p.stderr.Has("goroutine ") {
 		t.Errorf("got %v, and want a stack trace and an end that systemd restarts after", p.State)
 	}
 }

@@ -82,7 +82,8 @@ func (c datums[T]) Decode(data []byte, value *T) error {
 	} else {
 		r = hamba.NewReader(nil, 0, hamba.WithReaderConfig(c.api)).Reset(data)
 	}
-	if r.ReadVal(c.schema, value); r.Error != nil {
+	r.ReadVal(c.schema, value)
+	if r.Error != nil {
 		*value = *new(T)
 	}
 	return r.Error

@@ -104,7 +104,8 @@ func roundTrip[T any](t *testing.T, c codec.Codec[T], want T) (got T) {
 	testkit.Must(t, err)
 	body, appended := bytes.CutPrefix(data, []byte("head"))
 	testkit.Must(t, c.Decode(body, &got))
-	if clear(data); !appended || !reflect.DeepEqual(got, want) {
+	clear(data)
+	if !appended || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %.200s; appended: %v", fmt.Sprint(got), appended)
 	}
 	return got
@@ -115,7 +116,8 @@ func TestEncodeAppendsAndDecodeCopies(t *testing.T) {
 	testkit.Together(t, map[string]string{"empty": "", "one": "x", "short": "Zürich", "long": strings.Repeat("x", 1<<20+1)}, func(t *testing.T, text string) {
 		roundTrip(t, texts, text)
 		got := roundTrip(t, c, sample(text))
-		if got.Raw = append(got.Raw, '!'); got.Text != text {
+		got.Raw = append(got.Raw, '!')
+		if got.Text != text {
 			t.Errorf("an append to one field changed the next to %.20q", got.Text)
 		}
 	})
@@ -177,7 +179,8 @@ func TestAValueOfTheWrongTypeIsRefusedWhole(t *testing.T) {
 	testkit.Must(t, err)
 	c := newCodec[wrong](t, everySchema)
 	var got wrong
-	if testkit.WantError(t, c.Decode(data, &got), "Yes", "boolean"); got != (wrong{}) {
+	testkit.WantError(t, c.Decode(data, &got), "Yes", "boolean")
+	if got != (wrong{}) {
 		t.Errorf("got %+v", got)
 	}
 	if data, err = c.Encode([]byte("head"), got); err == nil || string(data) != "head" {
@@ -210,7 +213,8 @@ func TestAResolvingCodecChecksByTheWritersSchemaAndOnlyDecodes(t *testing.T) {
 	c, err := avro.NewResolving[float64](`"double"`, `"float"`)
 	testkit.Must(t, err)
 	var got float64
-	if testkit.Must(t, c.Decode([]byte("\x00\x00\xc0\x3f"), &got)); got != 1.5 {
+	testkit.Must(t, c.Decode([]byte("\x00\x00\xc0\x3f"), &got))
+	if got != 1.5 {
 		t.Errorf("got %v", got)
 	}
 	testkit.WantError(t, c.Decode(make([]byte, 8), &got), "4 bytes before the body")

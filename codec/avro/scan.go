@@ -135,7 +135,8 @@ func (s *scanner) items(count int64, item func() error) error {
 			return err
 		}
 		if len(s.rest) == before {
-			if s.emptyItems++; s.emptyItems > maxEmptyItems {
+			s.emptyItems++
+			if s.emptyItems > maxEmptyItems {
 				return errEmpty
 			}
 		}

@@ -35,7 +35,8 @@ func TestEncodeAppendsAndDecodeCopies(t *testing.T) {
 		body, appended := bytes.CutPrefix(data, []byte("head"))
 		var got *anypb.Any
 		testkit.Must(t, c.Decode(body, &got))
-		if clear(data); !appended || !proto.Equal(got, want) {
+		clear(data)
+		if !appended || !proto.Equal(got, want) {
 			t.Errorf("got %v, want %v; appended: %v", got, want, appended)
 		}
 	})
@@ -43,7 +44,8 @@ func TestEncodeAppendsAndDecodeCopies(t *testing.T) {
 
 func TestAFailedEncodeAppendsNothing(t *testing.T) {
 	data, err := protobuf.New[*wrapperspb.StringValue]().Encode([]byte("head"), wrapperspb.String("\xff"))
-	if testkit.WantError(t, err, "UTF-8"); string(data) != "head" {
+	testkit.WantError(t, err, "UTF-8")
+	if string(data) != "head" {
 		t.Errorf("got %q", data)
 	}
 }

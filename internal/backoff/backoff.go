@@ -47,7 +47,8 @@ func Briefly(ctx context.Context, final func(error) bool, call func(context.Cont
 		if err != nil && ctx.Err() != nil && last != nil {
 			return last
 		}
-		if last = err; err == nil || final(err) || Wait(ctx, min(failures, 4)) != nil || time.Since(began) > Patience {
+		last = err
+		if err == nil || final(err) || Wait(ctx, min(failures, 4)) != nil || time.Since(began) > Patience {
 			return err
 		}
 	}

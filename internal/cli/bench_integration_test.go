@@ -56,7 +56,8 @@ func tracesOfBench(t *testing.T, cluster *lab.Cluster) (names []string) {
 		testkit.Must(t, err)
 		reply, err := conn.Call(t.Context(), &remoting.Command{Code: code}, 10*time.Second)
 		conn.Close()
-		if testkit.Must(t, err); reply.Code != remoting.Success || len(reply.Body) == 0 {
+		testkit.Must(t, err)
+		if reply.Code != remoting.Success || len(reply.Body) == 0 {
 			t.Fatalf("request %d: got code %d: %s", code, reply.Code, reply.Remark)
 		}
 		names = append(names, regexp.MustCompile(`[^"]*sluice-bench[^"]*`).FindAllString(string(reply.Body), -1)...)

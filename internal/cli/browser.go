@@ -42,8 +42,8 @@ type sighting struct {
 	queue rocketmq.Queue
 }
 
-// settledQueues returns a topic's queues once all that was sent to them can be read.
-func settledQueues(ctx context.Context, client *rocketmq.Client, topic string) ([]rocketmq.Queue, error) {
+// indexedQueues returns a topic's queues once all that was sent to them can be read.
+func indexedQueues(ctx context.Context, client *rocketmq.Client, topic string) ([]rocketmq.Queue, error) {
 	queues, err := client.Queues(ctx, topic)
 	if err != nil {
 		return nil, err
@@ -149,7 +149,8 @@ func (b *browser) messages(ctx context.Context) iter.Seq2[sighting, error] {
 				return
 			}
 			m := &c.page[0]
-			if c.page = c.page[1:]; !yield(sighting{m, c.queue}, nil) {
+			c.page = c.page[1:]
+			if !yield(sighting{m, c.queue}, nil) {
 				return
 			}
 			err = b.turnPage(ctx, c)

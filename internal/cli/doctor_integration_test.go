@@ -68,7 +68,8 @@ func checkDoctorOnAnyRelease(t *testing.T, cluster *lab.Cluster) {
 			held, _ := client.Range(t.Context(), queue)
 			return held.Max > 0
 		})
-		if job.interrupt().want(0); job.stderr.Has("level=ERROR") {
+		job.interrupt().want(0)
+		if job.stderr.Has("level=ERROR") {
 			t.Errorf("the job was disturbed:\n%s", &job.stderr)
 		}
 	})

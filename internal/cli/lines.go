@@ -106,7 +106,8 @@ func (s *lineSplitter) split(text []byte) (lines [][]byte, _ error) {
 		if len(line) > maxLineBytes {
 			return lines, s.tooLong()
 		}
-		if s.done++; len(bytes.TrimSpace(line)) > 0 {
+		s.done++
+		if len(bytes.TrimSpace(line)) > 0 {
 			lines = append(lines, line)
 		}
 	}

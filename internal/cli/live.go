@@ -41,7 +41,8 @@ func (v *liveView) logger() *slog.Logger {
 }
 
 func (v *liveView) update(s status) {
-	if v.latest.Store(&s); v.bar == nil {
+	v.latest.Store(&s)
+	if v.bar == nil {
 		v.begin(s.Bounded)
 	}
 	v.bar.SetTotal(s.done+s.lag, false)

@@ -30,7 +30,8 @@ func (v *logView) update(s status) {
 	v.logged = s.at
 	log := v.log.With("read", s.Read, "written", s.Written, "late", s.Late, "bad", s.Failed, "lag", s.lag, "rate", s.rate)
 	if silence := strings.Join(s.silence, " "); silence != v.silence {
-		if v.silence = silence; silence != "" {
+		v.silence = silence
+		if silence != "" {
 			log = log.With("note", silence)
 		}
 	}

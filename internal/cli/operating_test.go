@@ -63,7 +63,8 @@ func TestBesideAJobOnALocalFileOnlyStatusWorks(t *testing.T) {
 	if _, err := os.Stat("b.savepoint"); err == nil {
 		t.Error("a savepoint that failed left a file")
 	}
-	if run.interrupt().want(0); run.stderr.Has("level=WARN") {
+	run.interrupt().want(0)
+	if run.stderr.Has("level=WARN") {
 		t.Errorf("the commands disturbed the job:\n%s", &run.stderr)
 	}
 }

@@ -173,7 +173,8 @@ func (p *production) send(ctx context.Context, producer *rocketmq.Producer, batc
 		// An interrupt lets the batch finish, so that the count is exact.
 		receipts, err := producer.Send(context.WithoutCancel(ctx), batch...)
 		confirmed := len(slices.DeleteFunc(receipts, func(r rocketmq.Receipt) bool { return r == rocketmq.Receipt{} }))
-		if sent += int64(confirmed); err != nil {
+		sent += int64(confirmed)
+		if err != nil {
 			return sent, fmt.Errorf("%w; %s went unconfirmed and may have been stored", err, counted(int64(len(batch)-confirmed), "message"))
 		}
 		if inputErr != nil {

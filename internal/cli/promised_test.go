@@ -131,7 +131,8 @@ func (s *shape) facts(t *testing.T, path string) (lines []string) {
 		lines = append(lines, path+" takes "+value)
 	}
 	for name, property := range s.Properties {
-		if lines = append(lines, path+"."+name); !slices.Contains(s.Required, name) {
+		lines = append(lines, path+"."+name)
+		if !slices.Contains(s.Required, name) {
 			lines = append(lines, path+"."+name+" is optional")
 		}
 		lines = append(lines, property.facts(t, path+"."+name)...)

@@ -64,7 +64,8 @@ func (i *invocation) want(code int, parts ...string) *invocation {
 func (i *invocation) await(part string) *invocation {
 	i.t.Helper()
 	has := func() bool { return i.stdout.Has(part) || i.stderr.Has(part) }
-	if testkit.Await(i.t, "the output has "+part, func() bool { return i.run.Ended() || has() }); !has() {
+	testkit.Await(i.t, "the output has "+part, func() bool { return i.run.Ended() || has() })
+	if !has() {
 		i.t.Fatalf("the command ended without %q:\n%s", part, &i.stderr)
 	}
 	return i

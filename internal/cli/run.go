@@ -109,7 +109,8 @@ func watch(ctx context.Context, p *pipelines.Pipeline, v view) error {
 			v.update(m.measure(p.Health(), time.Now()))
 		case err := <-result:
 			s := summary{Health: p.Health(), took: time.Since(began).Round(time.Millisecond)}
-			if s.outcome = string(s.Phase); err != nil {
+			s.outcome = string(s.Phase)
+			if err != nil {
 				s.outcome = "failed"
 			}
 			v.end(s)

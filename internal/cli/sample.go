@@ -26,7 +26,8 @@ func sampleOrders(n, first int) iter.Seq2[[]rocketmq.Outgoing, error] {
 			batch := make([]rocketmq.Outgoing, min(sampleBatch, n-done))
 			for i := range batch {
 				order, placed := orders.Nth(first+done), time.Now()
-				if done++; first == 0 {
+				done++
+				if first == 0 {
 					placed = began.Add(-time.Duration(float64(sampleSpan) * float64(n-done) / float64(n)))
 				}
 				order.TS = placed.UnixMilli()
@@ -41,7 +42,7 @@ func sampleOrders(n, first int) iter.Seq2[[]rocketmq.Outgoing, error] {
 }
 
 func countMessages(ctx context.Context, client *rocketmq.Client, topic string) (count int, _ error) {
-	queues, err := settledQueues(ctx, client, topic)
+	queues, err := indexedQueues(ctx, client, topic)
 	if err != nil {
 		return 0, err
 	}

@@ -135,7 +135,7 @@ func (t *tailing) run(ctx context.Context) error {
 }
 
 func (t *tailing) position(ctx context.Context, b *browser) error {
-	queues, err := settledQueues(ctx, b.client, b.topic)
+	queues, err := indexedQueues(ctx, b.client, b.topic)
 	if err != nil {
 		return err
 	}
@@ -170,7 +170,8 @@ func (t *tailing) printAll(ctx context.Context, b *browser) (err error) {
 		if err := t.print(message); err != nil {
 			return err
 		}
-		if t.printed++; t.printed == t.limit {
+		t.printed++
+		if t.printed == t.limit {
 			break
 		}
 	}

@@ -109,7 +109,8 @@ func TestTailFollowsThroughAnOutageAndToANewBroker(t *testing.T) {
 	sendApart(t, "new 1\nnew 2\n")
 
 	got := tail.await("new 1").await("new 2").await("again").interrupt().want(0).lines()
-	if slices.Sort(got); !slices.Equal(got, []string{"last", "new 1", "new 2"}) {
+	slices.Sort(got)
+	if !slices.Equal(got, []string{"last", "new 1", "new 2"}) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -46,7 +46,8 @@ func newTerminal(t *testing.T, columns uint16) *terminal {
 	t.Cleanup(func() {
 		tty.Close()
 		<-closed
-		if keyboard.Close(); t.Failed() {
+		keyboard.Close()
+		if t.Failed() {
 			t.Logf("the terminal shows:\n%s", term.text())
 		}
 	})
@@ -128,7 +129,8 @@ func TestRowsGoWhereStdoutPoints(t *testing.T) {
 	feed(t, `{"n":1}`, "produce", "-t", "orders").want(0)
 	term := newTerminal(t, 200)
 	startOn(t, nil, nil, term.tty, "run", copyJob(t, "stop: latest")).wantLines(`{"n":1}`)
-	if term.await("Finished after"); strings.Contains(term.text(), `{"n":1}`) {
+	term.await("Finished after")
+	if strings.Contains(term.text(), `{"n":1}`) {
 		t.Error("the row is on the terminal")
 	}
 }
@@ -143,7 +145,8 @@ func TestAPipeOrPlainMeansNoLiveLine(t *testing.T) {
 	startOn(t, nil, pipe, piped.tty, "run", copyJob(t, "stop: latest")).want(0)
 	plain.start("run", "--plain", "copy.yaml").want(0)
 	for _, term := range []*terminal{piped, plain} {
-		if term.await("msg=finished read=0"); term.everythingSent.Has("\x1b") {
+		term.await("msg=finished read=0")
+		if term.everythingSent.Has("\x1b") {
 			t.Errorf("got %q", &term.everythingSent)
 		}
 	}

@@ -65,7 +65,8 @@ func TestDeduplicatePassesDistinctRecordsInAnyOrder(t *testing.T) {
 	file := timedJob(t, topicSource("orders", "event_time: {field: ts, max_delay: 0s}"), "[{deduplicate: {name: d, key: id, within: 1h}}, {map: {id: id}}]")
 	input := stamped(50, 4, 60_000, 0) + stamped(50, 4)
 	got := feed(t, input, "try", file, "--input", "-").want(0, "6 read, 0 late").lines()
-	if slices.Sort(got); !slices.Equal(got, []string{`{"id":0}`, `{"id":1}`, `{"id":2}`, `{"id":3}`}) {
+	slices.Sort(got)
+	if !slices.Equal(got, []string{`{"id":0}`, `{"id":1}`, `{"id":2}`, `{"id":3}`}) {
 		t.Errorf("got %q", got)
 	}
 }

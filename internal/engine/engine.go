@@ -1,16 +1,6 @@
 // Package engine runs a graph as one worker of a job. It knows no connector and no record type.
 //
-// This package is the life of a process. Each of the packages below it imports only later ones:
-//
-//	admin   work on a stopped job: upgrades, savepoints, resets, status
-//	worker  leases, and who runs which task
-//	acked   jobs with no checkpoints, on Push and Simple
-//	task    the protocol: restore, run, cut, save, commit
-//	input   the driver of sources
-//	output  the driver of sinks
-//	store   a job's part of the checkpoint store
-//	format  what is stored, and its versions
-//	job     the graph with its settings
+// This package is the life of a process. The protocol is in package task, and docs/architecture.md has the rest.
 package engine
 
 import (
@@ -51,7 +41,8 @@ func runCheckpointed(ctx context.Context, spec job.Spec, monitor *observe.Monito
 		return false, unlessStopped(ctx, err)
 	}
 	defer in.Close(spec.Log)
-	if finished, err = prepare(ctx, spec, in); finished {
+	finished, err = prepare(ctx, spec, in)
+	if finished {
 		return confirmFinished(ctx, spec, in)
 	} else if err != nil {
 		return false, unlessStopped(ctx, err)
@@ -62,7 +53,8 @@ func runCheckpointed(ctx context.Context, spec job.Spec, monitor *observe.Monito
 	}
 	defer w.Sources().Close()
 	logStart(spec, in.Job())
-	if finished, err = w.Run(ctx, func(ctx context.Context) error { return keepAuditing(ctx, spec, in) }); finished {
+	finished, err = w.Run(ctx, func(ctx context.Context) error { return keepAuditing(ctx, spec, in) })
+	if finished {
 		missed := input.Audit(ctx, spec, in.Job(), input.Strict)
 		finished, err = missed == nil, errors.Join(err, missed)
 	}

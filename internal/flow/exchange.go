@@ -128,7 +128,8 @@ func (e *exchange[K, T]) process(batch Batch[T]) error {
 			}
 			r.Rows, r.rows[i] = r.rows[i], r.rows[i][:0]
 			err := p.operator.Process(&r.KeyedBatch)
-			if p.Unlock(); err == nil {
+			p.Unlock()
+			if err == nil {
 				err = e.catchUp(p)
 			}
 			if err != nil {
@@ -151,7 +152,8 @@ func (e *exchange[K, T]) route(batch Batch[T], r *routing[K, T]) error {
 		for ; row < end; row++ {
 			groups[row] = noGroup
 			key := e.key(batch.Values[row])
-			if keys[row] = key; hashed < 0 || key != keys[hashed] {
+			keys[row] = key
+			if hashed < 0 || key != keys[hashed] {
 				groups[row], hashed = r.groupOf(&keys[row]), row
 			} else {
 				groups[row] = groups[hashed]

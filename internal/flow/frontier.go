@@ -73,7 +73,8 @@ func (f *frontier) merge() int64 {
 			drained = input.IdleAt
 		}
 	}
-	if f.idleAt = (time.Time{}); active == MaxWatermark {
+	f.idleAt = (time.Time{})
+	if active == MaxWatermark {
 		f.idleAt = drained
 	}
 	if drained.IsZero() {

@@ -32,7 +32,8 @@ func (g *Graph) links() (links []link) {
 func (g *Graph) mainStage(name string) string {
 	found := name
 	for strings.HasSuffix(name, ")") && strings.Contains(name, " (") {
-		if name = name[:strings.LastIndex(name, " (")]; slices.Contains(g.names, name) {
+		name = name[:strings.LastIndex(name, " (")]
+		if slices.Contains(g.names, name) {
 			found = name
 		}
 	}
@@ -91,7 +92,8 @@ func (g *Graph) newGauges() map[string]*observe.Gauge {
 	}
 	for _, l := range links {
 		if from, to := gauges[l.from], gauges[l.to]; from != to {
-			if to.Fed = to.Fed || !l.direct; !slices.Contains(to.Inputs, from.Name) {
+			to.Fed = to.Fed || !l.direct
+			if !slices.Contains(to.Inputs, from.Name) {
 				to.Inputs = append(to.Inputs, from.Name)
 			}
 		}

@@ -10,7 +10,7 @@ import (
 type meter[T any] struct {
 	next     Output[T]
 	from, to *observe.Gauge
-	// first is set in one of a stream's crossings, so that a record which goes several ways leaves once.
+	// first is set in one of a stream's meters, so that a record which goes several ways leaves once.
 	first             bool
 	records, progress clockSwitch
 }
@@ -49,7 +49,8 @@ func measured[T any](n *node[T], outputs []Output[T]) {
 }
 
 func (c *meter[T]) Process(batch Batch[T]) error {
-	if c.to.In.Add(int64(len(batch.Values))); c.first {
+	c.to.In.Add(int64(len(batch.Values)))
+	if c.first {
 		c.from.Out.Add(int64(len(batch.Values)))
 	}
 	c.records.enter()

@@ -26,8 +26,8 @@ type repeats struct {
 
 func newRepeats(saved map[uint64]LastStamp) repeats {
 	r := repeats{fetched: map[uint64]int64{}, fed: map[uint64]LastStamp{}}
-	for sender, heard := range saved {
-		r.fetched[sender], r.fed[sender] = heard.Number, heard
+	for sender, last := range saved {
+		r.fetched[sender], r.fed[sender] = last.Number, last
 	}
 	return r
 }

@@ -56,7 +56,8 @@ func newShuffleLane[K comparable, T any](stage string, wire wire[K, T], operator
 	}
 	for name, saved := range spec.From.Inputs {
 		p := u.input(name)
-		if p.Input = saved; p.index != noInput {
+		p.Input = saved
+		if p.index != noInput {
 			u.frontier.set(p.index, p.progress())
 		}
 	}
@@ -159,7 +160,8 @@ func (u *shuffleLane[K, T]) unpack(message []byte, offset int64) error {
 	if err != nil {
 		return bad(err)
 	}
-	if u.buffer = chunk.Records; chunk.Job != u.spec.Job {
+	u.buffer = chunk.Records
+	if chunk.Job != u.spec.Job {
 		return nil // from an earlier job of the same group
 	}
 	var reading state.Migration
@@ -182,7 +184,8 @@ func (u *shuffleLane[K, T]) unpack(message []byte, offset int64) error {
 			return err
 		}
 	}
-	if u.emptyBatch(); from.index == noInput {
+	u.emptyBatch()
+	if from.index == noInput {
 		return nil
 	}
 	u.mu.Lock()

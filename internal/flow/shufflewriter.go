@@ -21,7 +21,8 @@ func (f wire[K, T]) write(w *state.Writer, key *K, value *T, meta Meta) {
 	w.Int(meta.Offset)
 	w.Int(int64(meta.Split))
 	w.Uint(uint64(meta.Lineage))
-	if w.Bool(meta.Message != nil); meta.Message != nil {
+	w.Bool(meta.Message != nil)
+	if meta.Message != nil {
 		w.Bytes(meta.Message.Body)
 		w.Text(meta.Message.Trace.Parent)
 		w.Text(meta.Message.Trace.State)
@@ -61,7 +62,8 @@ func (p *shuffleWriter[K, T]) Process(batch Batch[T]) error {
 	packer := p.packer()
 	pack := func(row int) error {
 		p.key, p.record = p.keyOf(batch.Values[row]), state.Writer{Data: p.record.Data[:0]}
-		if p.wire.write(&p.record, &p.key, &batch.Values[row], batch.Meta[row]); p.record.Err != nil {
+		p.wire.write(&p.record, &p.key, &batch.Values[row], batch.Meta[row])
+		if p.record.Err != nil {
 			return p.record.Err
 		}
 		return packer.Add(p.groupOf(&p.key), p.record.Data)

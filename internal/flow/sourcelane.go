@@ -77,7 +77,8 @@ func (l *sourceLane[T]) Stop() { l.spec.Retired = true }
 
 func (l *sourceLane[T]) Fetch(ctx context.Context) error {
 	b := resetBatch(&l.fetched, l.position.Offset)
-	if l.fed = 0; l.atEnd(b.Next) {
+	l.fed = 0
+	if l.atEnd(b.Next) {
 		return nil
 	}
 	err := l.Next(ctx, b)
@@ -90,7 +91,8 @@ func (l *sourceLane[T]) Fetch(ctx context.Context) error {
 	if l.parted != nil {
 		l.enterPart(ctx)
 	}
-	if l.hasFetched = true; l.atEnd(b.Next) {
+	l.hasFetched = true
+	if l.atEnd(b.Next) {
 		l.truncate(l.spec.Split.Stop)
 		err = nil
 	}
@@ -225,7 +227,8 @@ func (l *sourceLane[T]) Feed() (int, error) {
 		batch := l.stamp(from, l.fed)
 		spans := l.startSpans(batch.Meta)
 		err := l.out.Process(batch)
-		if endSpans(err, spans...); err != nil {
+		endSpans(err, spans...)
+		if err != nil {
 			return 0, err
 		}
 		l.resize(n, max(time.Since(began), 1))

@@ -18,7 +18,8 @@ func (l *sourceLane[T]) startSpans(meta []Meta) (spans []trace.Span) {
 	arrivals := l.traced.Arrivals()
 	for i := 0; i < len(meta) && len(arrivals) > 0; i++ {
 		at, found := slices.BinarySearchFunc(arrivals, meta[i].Offset, func(a tracing.Arrival, offset int64) int { return cmp.Compare(a.Offset, offset) })
-		if arrivals = arrivals[at:]; found {
+		arrivals = arrivals[at:]
+		if found {
 			spans = append(spans, l.conn.stage.startSpan(l.in.graph.Tracer, arrivals[0], &meta[i]))
 		}
 	}

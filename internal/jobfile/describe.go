@@ -22,10 +22,11 @@ func (f Format) Reference() string {
 // Starter writes a commented job file.
 func (f Format) Starter(name, source string, steps []string, sink string) (string, error) {
 	var text strings.Builder
-	var faults []error
+	var errs []error
 	add := func(role, part string, err error) {
-		if text.WriteString(part); err != nil {
-			faults = append(faults, fmt.Errorf("%s: %w", role, err))
+		text.WriteString(part)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", role, err))
 		}
 	}
 	fmt.Fprintf(&text, "# Check it with sluice lint. sluice schema --markdown lists every key.\nname: %q\nsource:\n", name)
@@ -50,7 +51,7 @@ func (f Format) Starter(name, source string, steps []string, sink string) (strin
 	if waitsForTime {
 		text.WriteString(starterPolicy)
 	}
-	return text.String(), errors.Join(faults...)
+	return text.String(), errors.Join(errs...)
 }
 
 const starterPolicy = `late_records: # Those that are further out of order than max_delay, and miss their result

@@ -28,7 +28,7 @@ func sendTo(routes []route, in build.Stream) {
 	var conditions []build.Getter[bool]
 	for i := range routes {
 		if routes[i].When.IsSet() {
-			conditions = append(conditions, in.Condition(&routes[i].When, true))
+			conditions = append(conditions, in.Condition(&routes[i].When, build.TrueIfUnset))
 		}
 	}
 	for i := range routes {
@@ -42,7 +42,7 @@ func sendTo(routes []route, in build.Stream) {
 		case r.Otherwise:
 			out.Records = operators.Filter(in.Records, stage+" (otherwise)", noneOf(conditions))
 		case r.When.IsSet():
-			out.Records = operators.Filter(in.Records, stage+" (when)", in.Condition(&r.When, true))
+			out.Records = operators.Filter(in.Records, stage+" (when)", in.Condition(&r.When, build.TrueIfUnset))
 		}
 		out = out.Through(r.Steps, stage+" ")
 		pipelines.To(out.Records, stage, out.Sink(&r.SinkKeys, stage))

@@ -17,7 +17,8 @@ func (f *File) Try(ctx context.Context, samples map[string]string) (pipelines.He
 	hasLetters := f.keys.BadRecords != nil && f.keys.BadRecords.DeadLetters != nil
 	b := f.builder.Again()
 	b.Trial = &build.Trial{Paths: samples, Began: time.Now(), Labelled: len(f.keys.Sinks) > 1 || f.builder.Late.Keep || hasLetters}
-	f.keys.build(b, false)
+	const fresh = false
+	f.keys.build(b, fresh)
 	err := b.Pipeline.Run(ctx)
 	for _, usage := range b.Usages {
 		usage.StopWatching()

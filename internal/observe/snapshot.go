@@ -137,7 +137,8 @@ func (s *Snapshot) lag() (messages int64, behind Seconds) {
 		if q.Progress == nil {
 			continue
 		}
-		if behind = max(behind, q.Behind); sources[q.Stage] {
+		behind = max(behind, q.Behind)
+		if sources[q.Stage] {
 			messages += q.Lag
 		}
 	}

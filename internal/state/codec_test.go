@@ -40,12 +40,14 @@ func TestValuesSurviveSaving(t *testing.T) {
 		codec.Write(&w, &value)
 		var got everything
 		r := Reader{Data: w.Data}
-		if codec.Read(&r, &got); w.Err != nil || r.Err != nil || r.More() || !reflect.DeepEqual(got, value) {
+		codec.Read(&r, &got)
+		if w.Err != nil || r.Err != nil || r.More() || !reflect.DeepEqual(got, value) {
 			t.Errorf("got %+v (%v, %v), want %+v", got, w.Err, r.Err, value)
 		}
 		for n := range len(w.Data) {
 			r := Reader{Data: w.Data[:n]}
-			if codec.Read(&r, new(everything)); r.Err == nil {
+			codec.Read(&r, new(everything))
+			if r.Err == nil {
 				t.Errorf("the first %d bytes were read as a whole value", n)
 			}
 		}

@@ -18,7 +18,8 @@ func (l *Log) Cut() error {
 		stored += segment.Size
 	}
 	// Rewriting a third as much as has changed keeps the log near four times the state.
-	if l.credit = min(l.credit, 0); float64(stored) > 2*live+slack {
+	l.credit = min(l.credit, 0)
+	if float64(stored) > 2*live+slack {
 		l.credit += max(changes/3, minSnapshot)
 	}
 	return l.encode()
@@ -48,7 +49,7 @@ func (l *Log) Compact() error {
 	for i := 0; i < len(candidates) && l.credit > 0; i++ {
 		c := candidates[i]
 		size := float64(c.live) * c.entrySize
-		l.begin(c.stage, c.group, true, size)
+		l.begin(c.stage, c.group, asSnapshot, size)
 		l.credit -= size
 	}
 	return l.encode()
@@ -61,7 +62,7 @@ func (l *Log) Rewrite() error {
 	for i, stage := range l.Stages {
 		for group, known := range stage.groups {
 			if known.live > 0 {
-				l.begin(i, Group(group), true, float64(known.live)*known.entrySize)
+				l.begin(i, Group(group), asSnapshot, float64(known.live)*known.entrySize)
 			}
 		}
 	}
@@ -79,18 +80,22 @@ func (l *Log) planChanges() (live, changes float64) {
 			count, known := saver.Count(Group(group)), &stage.groups[group]
 			known.live = count.Live
 			size, changed := float64(count.Live)*known.entrySize, float64(count.Changed)*known.entrySize
-			switch live += size; {
+			live += size
+			switch {
 			case count.Changed == 0:
 			case count.Changed >= count.Live: // a snapshot costs no more, and so a group always begins with one
-				l.begin(i, Group(group), true, size)
+				l.begin(i, Group(group), asSnapshot, size)
 			default:
-				l.begin(i, Group(group), false, changed)
+				l.begin(i, Group(group), asChanges, changed)
 				changes += changed
 			}
 		}
 	}
 	return live, changes
 }
+
+// A key group is written either whole or as what has changed since the last cut.
+const asSnapshot, asChanges = true, false
 
 func (l *Log) begin(stage int, group Group, snapshot bool, size float64) {
 	if l.cut[stage] == nil {

@@ -91,7 +91,8 @@ func (r *DueMap[K, V]) Changed(m *DueEntry[K, V], due int64) {
 func (r *DueMap[K, V]) Remove(m *DueEntry[K, V]) {
 	g := &r.groups[m.group]
 	delete(g.entries, m.Key)
-	if r.size--; m.dirty {
+	r.size--
+	if m.dirty {
 		g.dirty--
 	}
 	if m.saved {
@@ -139,7 +140,8 @@ func (t *dueHeap[K, V]) Swap(i, j int)      { (*t)[i], (*t)[j] = (*t)[j], (*t)[i
 func (*dueHeap[K, V]) Push(any) {}
 
 func (t *dueHeap[K, V]) Pop() any {
-	if *t = slices.Delete(*t, len(*t)-1, len(*t)); cap(*t) > minShrink && len(*t) < cap(*t)/4 {
+	*t = slices.Delete(*t, len(*t)-1, len(*t))
+	if cap(*t) > minShrink && len(*t) < cap(*t)/4 {
 		*t = slices.Clone(*t)
 	}
 	return nil

@@ -63,7 +63,8 @@ func TestADueMapGivesItsKeysInTurnThroughRestores(t *testing.T) {
 			}
 			got := map[int]int64{}
 			for member := range dueMap.All() {
-				if got[member.Key] = member.Value; member.Value < now+10 {
+				got[member.Key] = member.Value
+				if member.Value < now+10 {
 					t.Fatalf("seed %d: key %d missed its turn at %d", seed, member.Key, member.Value)
 				}
 			}

@@ -57,7 +57,8 @@ func (r *DueMap[K, V]) Load(group Group, sections []Reader) error {
 	forgetNext := func(from *Reader) {
 		var zero K
 		*key = zero
-		if r.keys.Read(from, key); g.entries[*key] != nil {
+		r.keys.Read(from, key)
+		if g.entries[*key] != nil {
 			r.Remove(g.entries[*key])
 		}
 	}

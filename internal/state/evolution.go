@@ -67,9 +67,11 @@ type structShape struct {
 }
 
 func shapeOf(text string) shape {
-	s, _ := cutShape(text, false)
+	s, _ := cutShape(text, wholeText)
 	return s
 }
+
+const wholeText, oneField = false, true
 
 // cutShape reads to the end of the text, or of the field that it begins with. Quoted text holds no struct.
 func cutShape(text string, isField bool) (s shape, rest string) {
@@ -100,7 +102,7 @@ func cutStruct(text string) (s structShape, rest string) {
 			field shape
 		)
 		name, rest, _ = strings.Cut(strings.TrimPrefix(rest, "; "), " ")
-		field, rest = cutShape(rest, true)
+		field, rest = cutShape(rest, oneField)
 		s.names, s.fields = append(s.names, name), append(s.fields, field)
 	}
 	rest = strings.TrimPrefix(rest, "}")

@@ -17,7 +17,8 @@ func readAs[Is, Was any](t *testing.T, old Was) (value Is, aligned bool) {
 		var w Writer
 		was.Write(&w, &old)
 		r := Reader{Data: w.Data, Layouts: layouts}
-		if is.Read(&r, &value); r.Err != nil || r.More() {
+		is.Read(&r, &value)
+		if r.Err != nil || r.More() {
 			t.Errorf("got %v, with %d bytes left", r.Err, len(r.Data))
 		}
 	}

@@ -76,7 +76,8 @@ func TakeLowest[V any](s *Scope, name string, compare func(a, b *V) int, due fun
 	s.touched = true
 	c.sort(compare)
 	taken = c.items[:sort.Search(len(c.items), func(i int) bool { return !due(&c.items[i].Value) })]
-	if c.dropFront(len(taken)); len(c.items) > 0 {
+	c.dropFront(len(taken))
+	if len(c.items) > 0 {
 		next = &c.items[0].Value
 	}
 	return taken, next
@@ -107,7 +108,8 @@ func (c *listCell[V]) dropFront(n int) {
 	saved := min(n, c.kept)
 	c.dropped, c.kept, c.sorted, c.dirty = c.dropped+saved, c.kept-saved, max(c.sorted-n, 0), c.dirty || n > 0
 	// Copying no more than was dropped frees its memory at a constant cost for each element.
-	if c.items = c.items[n:]; len(c.items) <= n {
+	c.items = c.items[n:]
+	if len(c.items) <= n {
 		c.items = append([]Item[V](nil), c.items...)
 	}
 }
@@ -151,7 +153,8 @@ func (c *listCell[V]) expire(now int64) int64 {
 	for n < len(c.items) && c.items[n].until <= now {
 		n++
 	}
-	if c.dropFront(n); len(c.items) == 0 {
+	c.dropFront(n)
+	if len(c.items) == 0 {
 		return Never
 	}
 	return c.items[0].until

@@ -141,7 +141,8 @@ func (l *Log) spill(put func([]byte) string) {
 			first = i + 1
 			continue
 		}
-		if size += l.Segments[i].Size; size <= maxInline {
+		size += l.Segments[i].Size
+		if size <= maxInline {
 			continue
 		}
 		data := l.Segments[first].Data

@@ -52,7 +52,8 @@ func (r *rig) put(c address, value string) {
 
 func cutAndCompact(t *testing.T, log *Log, put func([]byte) string) {
 	testkit.Must(t, log.Cut())
-	if log.Append(put); log.NeedsCompaction() {
+	log.Append(put)
+	if log.NeedsCompaction() {
 		testkit.Must(t, log.Compact())
 		log.Append(put)
 	}
@@ -103,8 +104,10 @@ func TestARestoreGivesWhatWasSaved(t *testing.T) {
 				}
 				first++
 			}
-			if r.save(); random.IntN(3) == 0 {
-				if r.restart(1 + random.IntN(5)); !maps.Equal(r.contents(), model) {
+			r.save()
+			if random.IntN(3) == 0 {
+				r.restart(1 + random.IntN(5))
+				if !maps.Equal(r.contents(), model) {
 					t.Fatalf("seed %d, round %d: got %d entries, want %d, or their values differ", seed, round, len(r.contents()), len(model))
 				}
 			}

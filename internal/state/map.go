@@ -80,11 +80,13 @@ func ClearMap[M comparable, V any](s *Scope, name string) {
 
 // rememberEntry is called before an entry changes.
 func (c *mapCell[M, V]) rememberEntry(s *Scope, key M) {
-	if c.touch(key); s.Undoable {
+	c.touch(key)
+	if s.Undoable {
 		items := c.items
 		old, found := items[key]
 		s.undo = append(s.undo, func() {
-			if items[key] = old; !found {
+			items[key] = old
+			if !found {
 				delete(items, key)
 			}
 		})
@@ -107,7 +109,8 @@ func (c *mapCell[M, V]) count() Count {
 
 func (c *mapCell[M, V]) write(w *Writer, whole bool) {
 	keys, n := maps.Keys(c.dirty), len(c.dirty)
-	if whole = whole || c.cleared; whole {
+	whole = whole || c.cleared
+	if whole {
 		keys, n = maps.Keys(c.items), len(c.items)
 	}
 	w.Bool(whole)
@@ -120,7 +123,8 @@ func (c *mapCell[M, V]) write(w *Writer, whole bool) {
 	for key = range keys {
 		c.keys.Write(w, &key)
 		item, found = c.items[key]
-		if w.Bool(found); found {
+		w.Bool(found)
+		if found {
 			c.form.write(w, &item)
 		}
 	}
@@ -136,7 +140,8 @@ func (c *mapCell[M, V]) read(r *Reader) {
 			key  M
 			item Item[V]
 		)
-		if c.keys.Read(r, &key); r.Bool() {
+		c.keys.Read(r, &key)
+		if r.Bool() {
 			c.form.read(r, &item)
 			c.items[key] = item
 		} else {

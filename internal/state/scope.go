@@ -82,7 +82,8 @@ func (s *Scope) Undo() {
 
 // remember is called before something changes.
 func remember[C any](s *Scope, c *C) {
-	if s.touched = true; s.Undoable {
+	s.touched = true
+	if s.Undoable {
 		old := *c
 		s.undo = append(s.undo, func() { *c = old })
 	}
@@ -136,7 +137,8 @@ func toChange[C any, P cellOf[C]](s *Scope, name string) (c P, until int64) {
 	if ttl == 0 {
 		return c, Never
 	}
-	if until = s.Time + ttl.Milliseconds() - 1; until < s.slot.timers.expiry {
+	until = s.Time + ttl.Milliseconds() - 1
+	if until < s.slot.timers.expiry {
 		s.changeTimers().expiry = until
 	}
 	return c, until

@@ -25,7 +25,7 @@ func (s *Slots[K]) Save(sections *[Groups]Section) {
 			for j := range g.deleted {
 				s.keys.Write(w, &g.deleted[j])
 			}
-			s.writeAll(w, g.changed, false)
+			s.writeAll(w, g.changed, asChanges)
 		}
 		sections[i].Writer = *w
 		g.markSaved()
@@ -47,12 +47,13 @@ func (s *Slots[K]) writeGroup(w *Writer, g *slotGroup[K]) {
 		n   int
 	)
 	for _, k := range g.slots {
-		if run[n], n = k, n+1; n == PrefetchRun {
-			s.writeAll(w, run[:], true)
+		run[n], n = k, n+1
+		if n == PrefetchRun {
+			s.writeAll(w, run[:], asSnapshot)
 			n = 0
 		}
 	}
-	s.writeAll(w, run[:n], true)
+	s.writeAll(w, run[:n], asSnapshot)
 }
 
 func (s *Slots[K]) writeAll(w *Writer, slots []*keyedSlot[K], whole bool) {
@@ -82,7 +83,8 @@ func (s *Slots[K]) write(w *Writer, k *keyedSlot[K], whole bool) {
 	k.markSaved()
 	for i := range s.variables {
 		c := k.at(i)
-		if w.Bool(c != nil); c != nil {
+		w.Bool(c != nil)
+		if c != nil {
 			c.write(w, whole)
 		}
 	}

@@ -63,7 +63,8 @@ func NewSlots[K comparable](keys Codec[K], variables []Variable) *Slots[K] {
 func (s *Slots[K]) Enter(key K, group Group) { s.enter(key, group, s.groups[group].slots[key]) }
 
 func (s *Slots[K]) enter(key K, group Group, k *keyedSlot[K]) {
-	if s.Key, s.group, s.current, s.slot, s.touched, s.timersChanged = key, group, k, nil, false, false; k != nil {
+	s.Key, s.group, s.current, s.slot, s.touched, s.timersChanged = key, group, k, nil, false, false
+	if k != nil {
 		s.slot = &k.slot
 	}
 }
@@ -106,12 +107,14 @@ func (s *Slots[K]) Leave() {
 	switch {
 	case n.Live == 0 && k.timers.place == [2]int32{}:
 		delete(g.slots, k.key)
-		if n, k.first, k.others = (Count{}), nil, nil; k.saved {
+		n, k.first, k.others = (Count{}), nil, nil
+		if k.saved {
 			g.deleted = append(g.deleted, k.key)
 			g.count.Changed++
 		}
 	case s.touched || k.listed:
-		if n.Live, n.Changed = n.Live+1, n.Changed+1; !k.listed {
+		n.Live, n.Changed = n.Live+1, n.Changed+1
+		if !k.listed {
 			k.listed, g.changed = true, append(g.changed, k)
 		}
 	default:
@@ -135,7 +138,8 @@ func (s *Slots[K]) reschedule(k *keyedSlot[K], empty bool) {
 	if k.pending {
 		s.pendingKeys--
 	}
-	if k.pending = min(a.held, a.timer()) < AtEnd || a.clockTimer().At != Never; k.pending {
+	k.pending = min(a.held, a.timer()) < AtEnd || a.clockTimer().At != Never
+	if k.pending {
 		s.pendingKeys++
 	}
 	if min(a.timer(), a.clockTimer().At) == Never {

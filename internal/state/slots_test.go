@@ -95,10 +95,10 @@ func (m keyModel) change(s *Scope, random *rand.Rand) keyModel {
 		ClearMap[int, int](s, "map")
 		clear(m.entries)
 	case 10:
-		s.SetTimer(int64(n/2), true)
+		s.SetTimer(int64(n / 2))
 		m.timers[int64(n/2)] = true
 	case 11, 12:
-		s.SetTimer(int64(n/2), false)
+		s.DeleteTimer(int64(n / 2))
 		delete(m.timers, int64(n/2))
 	default:
 		Append(s, "queue", n)
@@ -154,7 +154,8 @@ func TestSlotsKeepWhatIsNotUndoneThroughRestores(t *testing.T) {
 					model[key] = m
 				})
 			}
-			if r.save(); random.IntN(3) == 0 {
+			r.save()
+			if random.IntN(3) == 0 {
 				r.restart(0)
 			}
 			earliest := Never

@@ -74,7 +74,8 @@ func (t *Table[K, V]) Pane(id PaneID) *Pane[K, V] {
 	if pane != nil {
 		return pane
 	}
-	if pane, t.spare = t.spare, nil; pane == nil {
+	pane, t.spare = t.spare, nil
+	if pane == nil {
 		pane = &Pane[K, V]{counts: &t.counts, index: map[K]int32{}}
 	}
 	t.panes[id] = pane

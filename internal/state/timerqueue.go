@@ -57,7 +57,8 @@ func (*timerQueue[K]) Push(any) {}
 func (q *timerQueue[K]) Pop() any {
 	last := len(q.entries) - 1
 	q.entries[last] = queuedKey[K]{}
-	if q.entries = q.entries[:last]; cap(q.entries) > minShrink && last < cap(q.entries)/4 {
+	q.entries = q.entries[:last]
+	if cap(q.entries) > minShrink && last < cap(q.entries)/4 {
 		q.entries = slices.Clone(q.entries)
 	}
 	return nil

@@ -95,19 +95,33 @@ func (a *timers) timerLists() *timerLists {
 	return a.lists
 }
 
-// SetTimer adds an event-time timer, or removes it.
-func (s *Scope) SetTimer(at int64, on bool) {
-	if on || s.timers().lists != nil {
-		setInOrder(s, &s.changeTimers().timerLists().event, at, on, cmp.Compare[int64])
+const present, absent = true, false
+
+// SetTimer adds an event-time timer.
+func (s *Scope) SetTimer(at int64) {
+	setInOrder(s, &s.changeTimers().timerLists().event, at, present, cmp.Compare[int64])
+}
+
+// DeleteTimer removes one, if it is set.
+func (s *Scope) DeleteTimer(at int64) {
+	if s.timers().lists != nil {
+		setInOrder(s, &s.changeTimers().timerLists().event, at, absent, cmp.Compare[int64])
 	}
 }
 
-// SetClockTimer adds a wall-clock timer, or removes it.
-func (s *Scope) SetClockTimer(at int64, on bool) {
-	if on || s.timers().lists != nil {
-		setInOrder(s, &s.changeTimers().timerLists().clock, ClockTimer{at, s.Time}, on, func(a, b ClockTimer) int { return cmp.Compare(a.At, b.At) })
+// SetClockTimer adds a wall-clock timer.
+func (s *Scope) SetClockTimer(at int64) {
+	setInOrder(s, &s.changeTimers().timerLists().clock, ClockTimer{at, s.Time}, present, compareClockTimers)
+}
+
+// DeleteClockTimer removes one, if it is set.
+func (s *Scope) DeleteClockTimer(at int64) {
+	if s.timers().lists != nil {
+		setInOrder(s, &s.changeTimers().timerLists().clock, ClockTimer{At: at}, absent, compareClockTimers)
 	}
 }
+
+func compareClockTimers(a, b ClockTimer) int { return cmp.Compare(a.At, b.At) }
 
 func setInOrder[T any](s *Scope, list *[]T, value T, on bool, compare func(a, b T) int) {
 	i, found := slices.BinarySearchFunc(*list, value, compare)
@@ -130,11 +144,13 @@ func setInOrder[T any](s *Scope, list *[]T, value T, on bool, compare func(a, b 
 
 func (a *timers) write(w *Writer) {
 	for _, at := range [...]int64{a.held, a.expiry} {
-		if w.Bool(at != Never); at != Never {
+		w.Bool(at != Never)
+		if at != Never {
 			w.Int(at)
 		}
 	}
-	if w.Bool(a.lists != nil); a.lists == nil {
+	w.Bool(a.lists != nil)
+	if a.lists == nil {
 		return
 	}
 	w.Uint(uint64(len(a.lists.event)))

@@ -51,14 +51,16 @@ type form[V any] struct {
 }
 
 func (f *form[V]) write(w *Writer, item *Item[V]) {
-	if f.values.Write(w, &item.Value); f.expires {
+	f.values.Write(w, &item.Value)
+	if f.expires {
 		w.Int(item.until)
 	}
 }
 
 func (f *form[V]) read(r *Reader, item *Item[V]) {
 	*item = Item[V]{until: Never}
-	if f.values.Read(r, &item.Value); f.expires {
+	f.values.Read(r, &item.Value)
+	if f.expires {
 		item.until = r.Int()
 	}
 }

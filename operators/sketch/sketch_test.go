@@ -33,7 +33,8 @@ func total[R any](t *testing.T, aggregator operators.Aggregator[float64, R], val
 	kit.Checkpoint()
 	kit.Crash()
 	in.Push(0, record{values[0], 1})
-	if kit.End(); kit.Err() != nil {
+	kit.End()
+	if kit.Err() != nil {
 		return result, kit.Err()
 	}
 	return out.Records()[0].Value, nil

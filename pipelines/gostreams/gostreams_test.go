@@ -73,7 +73,8 @@ func consume(t *testing.T, config pipelines.Config, topic *fakes.Topic[int], bad
 	in := gostreams.NewSource(t.Context(), config, topic)
 	for element := range in.Out() {
 		e := element.(gostreams.Element[int])
-		if seen = append(seen, e.Value); e.Value == bad {
+		seen = append(seen, e.Value)
+		if e.Value == bad {
 			e.Nack(errors.New("on purpose"))
 		}
 		e.Ack()
@@ -113,7 +114,8 @@ func TestASinkThatFailsSaysSoAndLetsTheFlowsFinish(t *testing.T) {
 		end.In() <- value
 	}
 	close(end.In())
-	if testkit.WantError(t, end.Err(), "sent a string"); !slices.Equal(out.Rows(), []int{1}) {
+	testkit.WantError(t, end.Err(), "sent a string")
+	if !slices.Equal(out.Rows(), []int{1}) {
 		t.Errorf("got %v", out.Rows())
 	}
 

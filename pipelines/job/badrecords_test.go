@@ -10,7 +10,8 @@ import (
 
 func TestBadRecordsAreSkippedOrBecomeDeadLetters(t *testing.T) {
 	lines, err := run(t, header+"bad_records: {action: skip}\n", `{"a":1}`, "{")
-	if testkit.Must(t, err); !reflect.DeepEqual(lines, []string{`{"a":1}`}) {
+	testkit.Must(t, err)
+	if !reflect.DeepEqual(lines, []string{`{"a":1}`}) {
 		t.Errorf("got %q", lines)
 	}
 	lines, err = run(t, header+"steps: [{filter: a}]\nbad_records: {dead_letters: {stdout: {}}}\n", `{"a":1}`, "\xff")

@@ -73,7 +73,8 @@ type customStep[S, In, Out any] struct {
 func (c *customStep[S, In, Out]) BuildStep(in build.Stream, stage string) build.Stream {
 	values := operators.Map(in.Records, stage+" (input)", toValue[In](in.Scope, c))
 	results, ok := create(in.Scope, c, func() (pipelines.Stream[Out], error) { return c.add(*c.settings, values, stage) })
-	if in.Scope = in.Replaced(nil); !isMessage[Out]() {
+	in.Scope = in.Replaced(nil)
+	if !isMessage[Out]() {
 		in.Scope = in.Computed(nil)
 	}
 	if ok {

@@ -27,7 +27,8 @@ var anyJSON = codec.JSON[any]()
 
 func toValue[T any](s build.Scope, component any) build.Getter[T] {
 	isMessage := isMessage[T]()
-	if s.NeedFields(component); isMessage {
+	s.NeedFields(component)
+	if isMessage {
 		s.NeedMetadata()
 	}
 	return func(r record.Record) (value T, _ error) {

@@ -232,7 +232,8 @@ func TestAFaultQuotesNoVariablesValue(t *testing.T) {
 		if err == nil {
 			err = p.Run(t.Context())
 		}
-		if testkit.WantError(t, err, "${SECRET}"); strings.Contains(err.Error(), "hunter") {
+		testkit.WantError(t, err, "${SECRET}")
+		if strings.Contains(err.Error(), "hunter") {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -126,7 +126,8 @@ func TestFaultsInFileSinks(t *testing.T) {
 		"s3: {bucket: orders, endpoint: 'http://me:hunter2@localhost'}": "no user, password",
 	} {
 		_, err := load(t, withFileSink("{"+keys+"}"), "localhost:9876", nil)
-		if testkit.WantError(t, err, words); strings.Contains(err.Error(), "hunter2") {
+		testkit.WantError(t, err, words)
+		if strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("the secret is in %v", err)
 		}
 	}

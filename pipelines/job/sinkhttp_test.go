@@ -29,7 +29,8 @@ func TestHTTPSink(t *testing.T) {
 		// No checkpoint falls between the two messages.
 		text := strings.Replace(withHTTPSink(strings.Replace(keys, "URL", server.URL, 1)), "{store:", "{interval: 1h, store:", 1)
 		_, err := run(t, text, "{\"shop\":\n\"a b\"}", `{"shop":7}`)
-		if server.Close(); err != nil || got.String() != want {
+		server.Close()
+		if err != nil || got.String() != want {
 			t.Errorf("%s gave %v and %q, want %q", keys, err, got.String(), want)
 		}
 	}
@@ -42,7 +43,8 @@ func TestHTTPSinkFaultsShowNoSecret(t *testing.T) {
 		`url: "http://127.0.0.1/hush", refusal_statuses: [409, 503]`: "status 503 is no fault",
 	} {
 		_, err := load(t, withHTTPSink(keys), "127.0.0.1:1", nil)
-		if testkit.WantError(t, err, want); strings.Contains(err.Error(), "hush") {
+		testkit.WantError(t, err, want)
+		if strings.Contains(err.Error(), "hush") {
 			t.Errorf("a secret shows in: %v", err)
 		}
 	}

@@ -41,7 +41,8 @@ func TestKeysOfTheRocketMQSinkReplacePartsOfTheMessage(t *testing.T) {
 		if len(got) != 1 {
 			t.Fatalf("%s: got %v", c.keys, got)
 		}
-		if c.want.ID, c.want.Body = got[0].ID, []byte(body); !reflect.DeepEqual(got[0], c.want) {
+		c.want.ID, c.want.Body = got[0].ID, []byte(body)
+		if !reflect.DeepEqual(got[0], c.want) {
 			t.Errorf("%s: got %+v, want %+v", c.keys, got[0], c.want)
 		}
 	}

@@ -56,7 +56,8 @@ func applyChangeFeed(t *testing.T, kind, url string, db *sql.DB, timeType string
 	var got string
 	testkit.Must(t, db.QueryRow("SELECT count(*), min(concat_ws('|', id, price, coalesce(note, 'null'), extra, changed)) FROM orders").Scan(&count, &got))
 	const want = `9007199254740993|12345678901234567890.12|null|{"a":["😀"]}|2023-11-15 06:13:20.123`
-	if got = strings.Replace(got, `": `, `":`, 1); count != 1 || got != want { // MySQL adds a space
+	got = strings.Replace(got, `": `, `":`, 1)
+	if count != 1 || got != want { // MySQL adds a space
 		t.Errorf("got %d rows, such as %s, want only %s", count, got, want)
 	}
 }

@@ -27,7 +27,8 @@ func TestFaultsOfATableSinkAreFoundWithoutConnecting(t *testing.T) {
 			{"hunter2", "hunter2/", "percent-encoded"},
 		} {
 			_, err := load(t, strings.Replace(sound, test.old, test.new, 1), "127.0.0.1:1", nil)
-			if testkit.WantError(t, err, test.want); strings.Contains(err.Error(), "hunter2") {
+			testkit.WantError(t, err, test.want)
+			if strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("the error shows the password: %v", err)
 			}
 		}

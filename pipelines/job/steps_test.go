@@ -34,7 +34,8 @@ func wantRows(t *testing.T, rest string, topics map[string]string, want string) 
 		testkit.Must(t, err)
 		testkit.Must(t, p.Run(t.Context()))
 		got := lines(strings.NewReplacer("2026-01-01T00:", "", `"`, "").Replace(out.String()))
-		if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(lines(want)))) {
+		slices.Sort(got)
+		if !slices.Equal(got, slices.Sorted(slices.Values(lines(want)))) {
 			t.Errorf("with shuffle: %s, got\n%s\nwant\n%s", shuffle, strings.Join(got, "\n"), want)
 		}
 	}

@@ -113,7 +113,8 @@ func (k *Kit) End() {
 // Checkpoint saves the job.
 func (k *Kit) Checkpoint() {
 	k.t.Helper()
-	if k.step(k.save); k.err == nil {
+	k.step(k.save)
+	if k.err == nil {
 		k.steps = nil
 	}
 }
@@ -151,7 +152,8 @@ func (k *Kit) mustHaveStarted() {
 func (k *Kit) step(do func() error) {
 	k.t.Helper()
 	k.mustHaveStarted()
-	if k.steps = append(k.steps, do); k.err != nil {
+	k.steps = append(k.steps, do)
+	if k.err != nil {
 		return
 	}
 	if k.err = do(); k.err == nil {

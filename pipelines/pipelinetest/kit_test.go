@@ -43,10 +43,12 @@ func TestACrashReplaysRecordsAndTimeButDoublesNoOutput(t *testing.T) {
 	kit.AdvanceClock(65 * time.Second) // store time runs on, and the other queue goes idle
 	in.Push(1, 3)
 	now := kit.Now()
-	if kit.Crash(); !slices.Equal(out.Records(), []int{18}) || calls != 5 || !kit.Now().Equal(now) {
+	kit.Crash()
+	if !slices.Equal(out.Records(), []int{18}) || calls != 5 || !kit.Now().Equal(now) {
 		t.Fatalf("got %v after %d calls at %v, want [18] after 5 at %v", out.Records(), calls, kit.Now(), now)
 	}
-	if kit.End(); !slices.Equal(out.Records(), []int{18, 4}) {
+	kit.End()
+	if !slices.Equal(out.Records(), []int{18, 4}) {
 		t.Errorf("got %v, want [18 4]", out.Records())
 	}
 }
@@ -57,10 +59,12 @@ func TestAStopFailsATestThatDoesNotAskForIt(t *testing.T) {
 		kit := pipelinetest.New(s)
 		in := pipelinetest.NewTopic[int](kit, 1)
 		kit.Start(dividing(in, pipelinetest.NewSink[int](kit), new(int)))
-		if in.Push(0, 1, 0); asks {
+		in.Push(0, 1, 0)
+		if asks {
 			testkit.WantError(t, kit.Err(), `stage "divide": in, queue 0, offset 1`, "divide by zero")
 		}
-		if s.cleanup(); len(s.failures) != want {
+		s.cleanup()
+		if len(s.failures) != want {
 			t.Errorf("got the failures %q, want %d", s.failures, want)
 		}
 	}

@@ -110,7 +110,8 @@ type reader[T any] struct {
 
 func (r *reader[T]) Next(_ context.Context, batch *source.Batch[T]) error {
 	// Just after now, since it also holds for what other queues have read at this instant.
-	if batch.Drained = r.kit.now.Add(time.Nanosecond); r.next == nil {
+	batch.Drained = r.kit.now.Add(time.Nanosecond)
+	if r.next == nil {
 		return nil
 	}
 	stored := r.kit.now.UnixMilli()

@@ -47,7 +47,8 @@ func TestTheHandlerIsReadOnlyAndServesBeforeTheRun(t *testing.T) {
 		t.Errorf("got the policy %q", policy)
 	}
 	reply := httptest.NewRecorder()
-	if handler.ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/status", nil)); reply.Code != http.StatusMethodNotAllowed {
+	handler.ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/status", nil))
+	if reply.Code != http.StatusMethodNotAllowed {
 		t.Errorf("a POST gives %d", reply.Code)
 	}
 }

@@ -39,7 +39,8 @@ func TestAMessageArrivesAsItWasSent(t *testing.T) {
 	testkit.Must(t, err)
 	for _, want := range []*message.Message{empty, full} {
 		got := <-messages
-		if got.Ack(); got.UUID != want.UUID || string(got.Payload) != string(want.Payload) || !maps.Equal(got.Metadata, want.Metadata) {
+		got.Ack()
+		if got.UUID != want.UUID || string(got.Payload) != string(want.Payload) || !maps.Equal(got.Metadata, want.Metadata) {
 			t.Errorf("got %q %q %v, want %q %q %v", got.UUID, got.Payload, got.Metadata, want.UUID, want.Payload, want.Metadata)
 		}
 	}

@@ -51,7 +51,8 @@ func survivesRestarts(t *testing.T, broker *lab.Broker, publisher message.Publis
 		select {
 		case m := <-messages:
 			n, err := strconv.Atoi(m.UUID)
-			if m.Ack(); err != nil || n < 0 || n >= count {
+			m.Ack()
+			if err != nil || n < 0 || n >= count {
 				t.Fatalf("got %q, which was not sent", m.UUID)
 			}
 			seen[n] = true

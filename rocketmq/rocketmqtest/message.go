@@ -187,7 +187,8 @@ func (e *entry) message(decompressor *stored.Decompressor) Message {
 	}
 	if m.Compression != Uncompressed {
 		body, err := decompressor.Expand(r.Body, r.SysFlag)
-		if m.Raw = err != nil; !m.Raw {
+		m.Raw = err != nil
+		if !m.Raw {
 			m.Body = body
 		}
 	}

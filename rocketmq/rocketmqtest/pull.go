@@ -146,7 +146,8 @@ func (b *Broker) filterOf(c *call) (match func(*entry) bool, refusal *remoting.C
 	if s.Type == sqlType && b.cluster.config.NoSQL {
 		return nil, refuseSQL(c)
 	}
-	if match = s.compile(); match == nil {
+	match = s.compile()
+	if match == nil {
 		return nil, c.refuse(remoting.SubscriptionParseFailed, "parse the consumer's subscription failed")
 	}
 	return match, nil

@@ -54,7 +54,7 @@ type files[T any] struct {
 }
 
 func (f *files[T]) Describe() (sink.Info, error) {
-	err := f.Faults("file")
+	err := f.Validate("file")
 	if f.path == "" {
 		err = errors.Join(errors.New("the file sink has no path: name the folder for its output"), err)
 	}

@@ -114,7 +114,8 @@ func TestManyFoldersNeedFewOpenFilesAndLittleState(t *testing.T) {
 	many := format.ByField("n", func(r sinktest.Record) (string, error) { return strconv.Itoa(r.Number % 200), nil })
 	task := filetest.Start(t, file.New(file.Config{Path: folder}, format.JSONLines[sinktest.Record](), many))
 	task.Feed(20_000, strings.Repeat("x", 100)) // more than is sorted in memory
-	if task.Save(false); len(task.Saved) > 200 || len(glob(t, folder, "*")) != 2 {
+	task.Save(false)
+	if len(task.Saved) > 200 || len(glob(t, folder, "*")) != 2 {
 		t.Errorf("the state is %s, and the files are %v", task.Saved, glob(t, folder, "*"))
 	}
 	testkit.Must(t, task.Restart())

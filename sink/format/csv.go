@@ -21,7 +21,7 @@ type CSVConfig struct {
 func CSV[T any](config CSVConfig, columns ...Column[T]) Format[T] {
 	list := opaque.UnwrapAll(columns)
 	f := rolling.Format[T]{Container: rolling.Container{Extension: ".csv"}}
-	if f.Schema, f.Fault = rolling.Schema("CSV", list); f.Fault != nil {
+	if f.Schema, f.Err = rolling.Schema("CSV", list); f.Err != nil {
 		return opaque.Wrap[Format[T]](f)
 	}
 	for _, column := range list {
@@ -37,7 +37,8 @@ func CSV[T any](config CSVConfig, columns ...Column[T]) Format[T] {
 			}
 			row = append(config.appendCell(row, column.Kind, &cell), ',')
 		}
-		if row = row[:len(row)-1]; len(row) == len(dst) { // Readers pass over a blank line.
+		row = row[:len(row)-1]
+		if len(row) == len(dst) { // Readers pass over a blank line.
 			row = append(row, `""`...)
 		}
 		return append(row, '\n'), nil
@@ -82,7 +83,8 @@ func (c CSVConfig) appendText(dst []byte, text string) []byte {
 	}
 	// A spreadsheet that splits at semicolons ignores a quote that follows a comma, so each begins a cell.
 	for piece, rest, found := strings.Cut(text, ";"); found && !c.KeepFormulas; piece, rest, found = strings.Cut(text, ";") {
-		if dst, text = append(append(dst, piece...), ';'), rest; beginsWithSign(rest) {
+		dst, text = append(append(dst, piece...), ';'), rest
+		if beginsWithSign(rest) {
 			dst = append(dst, '\'')
 		}
 	}
@@ -99,7 +101,8 @@ var negativeNumber = regexp.MustCompile(`^-(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
 
 // isFormula looks past spaces, which a spreadsheet may trim.
 func isFormula(text string) bool {
-	if text = strings.TrimLeft(text, " "); text == "" {
+	text = strings.TrimLeft(text, " ")
+	if text == "" {
 		return false
 	}
 	switch text[0] {

@@ -27,18 +27,19 @@ var (
 // [time.Time.Format], with a slash between levels, such as "date=2006-01-02/hour=15".
 func ByTime[T any](layout string, zone *time.Location, get func(T) (time.Time, error)) Folder[T] {
 	zone = cmp.Or(zone, time.UTC)
-	folder := rolling.Folder[T]{Fault: checkLayout(layout, zone), Append: func(dst []byte, record T) ([]byte, error) {
+	folder := rolling.Folder[T]{Err: checkLayout(layout, zone), Append: func(dst []byte, record T) ([]byte, error) {
 		at, err := get(record)
 		if err != nil {
 			return dst, err
 		}
-		if at = at.In(zone); at.Year() < 0 || at.Year() > 9999 {
+		at = at.In(zone)
+		if at.Year() < 0 || at.Year() > 9999 {
 			return dst, fmt.Errorf("the year %d cannot name a folder: give a time in the years 0 to 9999", at.Year())
 		}
 		return at.AppendFormat(dst, layout), nil
 	}}
 	if get == nil {
-		folder.Fault = errors.New("a folder by time needs a function that gives the time")
+		folder.Err = errors.New("a folder by time needs a function that gives the time")
 	}
 	return opaque.Wrap[Folder[T]](folder)
 }
@@ -79,9 +80,9 @@ func ByField[T any](name string, get func(T) (string, error)) Folder[T] {
 		return path, nil
 	}}
 	if !fieldName.MatchString(name) {
-		folder.Fault = fmt.Errorf("%q cannot name a folder: begin with a letter or digit, and go on with those or _ . -", name)
+		folder.Err = fmt.Errorf("%q cannot name a folder: begin with a letter or digit, and go on with those or _ . -", name)
 	} else if get == nil {
-		folder.Fault = fmt.Errorf("the folder %s needs a function that gives its value", name)
+		folder.Err = fmt.Errorf("the folder %s needs a function that gives its value", name)
 	}
 	return opaque.Wrap[Folder[T]](folder)
 }

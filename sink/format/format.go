@@ -39,7 +39,7 @@ func JSONLines[T any]() Format[T] {
 // line end. One with a line break anywhere else is bad, since it would be read as two.
 func Lines[T any](bodies codec.Codec[T]) Format[T] {
 	if bodies == nil {
-		return opaque.Wrap[Format[T]](rolling.Format[T]{Fault: errors.New("the lines format has no codec: give one, such as codec.Bytes()")})
+		return opaque.Wrap[Format[T]](rolling.Format[T]{Err: errors.New("the lines format has no codec: give one, such as codec.Bytes()")})
 	}
 	return lines(".txt", func(dst []byte, value T) ([]byte, error) {
 		line, err := bodies.Encode(dst, value)

@@ -49,7 +49,8 @@ func parseAddress(text string, slots []slot) (address, error) {
 		if s.kind != paramPart {
 			continue
 		}
-		if unfilled = slices.DeleteFunc(unfilled, func(name string) bool { return name == "{"+s.name+"}" }); len(unfilled) == before {
+		unfilled = slices.DeleteFunc(unfilled, func(name string) bool { return name == "{"+s.name+"}" })
+		if len(unfilled) == before {
 			return a, fmt.Errorf("%v is given twice, or the URL lacks it", s)
 		}
 	}

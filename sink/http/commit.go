@@ -60,7 +60,8 @@ func (c *commit) run(ctx context.Context) error {
 		others.Go(work)
 	}
 	work()
-	if others.Wait(); len(c.refusals) > 0 {
+	others.Wait()
+	if len(c.refusals) > 0 {
 		return c.refusals // any other fault shows again when the commit is repeated
 	}
 	return c.err
@@ -95,7 +96,8 @@ func (c *commit) deliver(ctx context.Context, from, to int) {
 func (c *commit) fail(err error) {
 	c.outcome.Lock()
 	defer c.outcome.Unlock()
-	if c.stopped.Store(true); c.err == nil || errors.Is(err, sink.ErrPermanent) {
+	c.stopped.Store(true)
+	if c.err == nil || errors.Is(err, sink.ErrPermanent) {
 		c.err = err
 	}
 }
@@ -104,7 +106,8 @@ func (c *commit) refuse(index int, why error) {
 	_, body, _ := decode(c.records[index]) // which worked for the request
 	c.outcome.Lock()
 	defer c.outcome.Unlock()
-	if c.refusals = append(c.refusals, sink.Refusal{Index: index, Err: why, Record: string(body)}); len(c.refusals) >= c.wanted {
+	c.refusals = append(c.refusals, sink.Refusal{Index: index, Err: why, Record: string(body)})
+	if len(c.refusals) >= c.wanted {
 		c.stopped.Store(true)
 	}
 }

@@ -58,14 +58,16 @@ func TestRetryAfterHoldsBackEveryTask(t *testing.T) {
 		"date on a wrong clock": {"Retry-After": {"Mon, 01 Jan 2001 00:00:01 GMT"}, "Date": {"Mon, 01 Jan 2001 00:00:00 GMT"}},
 	}, func(t *testing.T, header http.Header) {
 		s := serve(t, func(r request, h http.Header) (int, string) {
-			if h["Retry-After"], h["Date"] = header["Retry-After"], header["Date"]; r.body == "[1]" {
+			h["Retry-After"], h["Date"] = header["Retry-After"], header["Date"]
+			if r.body == "[1]" {
 				return http.StatusTooManyRequests, ""
 			}
 			return http.StatusOK, ""
 		})
 		to, began := numbers(httpsink.Config{URL: s.URL}), time.Now()
 		testkit.WantError(t, commit(t, to, 1), "429", "pause of 1s")
-		if testkit.Must(t, commit(t, to, 2)); time.Since(began) < time.Second {
+		testkit.Must(t, commit(t, to, 2))
+		if time.Since(began) < time.Second {
 			t.Errorf("the next request came after %v", time.Since(began))
 		}
 	})
@@ -97,7 +99,8 @@ func TestARetrySendsOnlyWhatIsLeft(t *testing.T) {
 		w, out := open(t, to, taskNamed("a")), output(t, to, checkpoint, upTo(5)...)
 		testkit.WantError(t, w.Commit(t.Context(), out), "503")
 		testkit.Must(t, w.Commit(t.Context(), out))
-		if wantEqual(t, s.bodies(), "[0,1]", "[2,3]", "[2,3]", "[4]"); s.requests()[1].key != s.requests()[2].key {
+		wantEqual(t, s.bodies(), "[0,1]", "[2,3]", "[2,3]", "[4]")
+		if s.requests()[1].key != s.requests()[2].key {
 			t.Error("the retry has another key")
 		}
 	}
@@ -197,7 +200,8 @@ func TestConcurrencyIsBoundedAcrossTasks(t *testing.T) {
 			w, out := open(t, to, taskNamed(fmt.Sprint(task))), output(t, to, 1, upTo(50)...)
 			tasks.Go(func() { _ = w.Commit(t.Context(), out) })
 		}
-		if tasks.Wait(); len(taken[int](t, s)) != 50*c.tasks {
+		tasks.Wait()
+		if len(taken[int](t, s)) != 50*c.tasks {
 			t.Errorf("%d records arrived with %+v", len(taken[int](t, s)), c)
 		}
 	}

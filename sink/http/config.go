@@ -69,23 +69,23 @@ var neverRefusals = []int{
 }
 
 func (c Config) validate() error {
-	var faults []error
+	var errs []error
 	if !slices.Contains([]string{"", http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, c.Method) {
-		faults = append(faults, fmt.Errorf("the method is %q; use POST, PUT, PATCH or DELETE", c.Method))
+		errs = append(errs, fmt.Errorf("the method is %q; use POST, PUT, PATCH or DELETE", c.Method))
 	}
 	if !slices.Contains([]Format{"", Array, Lines, Single}, c.Format) {
-		faults = append(faults, fmt.Errorf("the format is %q; use %s, %s or %s", c.Format, Array, Lines, Single))
+		errs = append(errs, fmt.Errorf("the format is %q; use %s, %s or %s", c.Format, Array, Lines, Single))
 	}
 	if c.BatchSize < 0 || c.BatchBytes < 0 || c.Concurrency < 0 || c.Timeout < 0 {
-		faults = append(faults, errors.New("the batch limits, the concurrency and the timeout cannot be negative"))
+		errs = append(errs, errors.New("the batch limits, the concurrency and the timeout cannot be negative"))
 	}
 	if c.Format == Single && (c.BatchSize > 1 || c.BatchBytes > 0) {
-		faults = append(faults, fmt.Errorf("the format %s sends no batches; leave out their limits", Single))
+		errs = append(errs, fmt.Errorf("the format %s sends no batches; leave out their limits", Single))
 	}
 	for _, status := range c.RefusalStatuses {
 		if status/100 != 4 || slices.Contains(neverRefusals, status) {
-			faults = append(faults, fmt.Errorf("status %d is no fault of a record, and a job that skips bad records would lose good ones; take it off the refusal statuses", status))
+			errs = append(errs, fmt.Errorf("status %d is no fault of a record, and a job that skips bad records would lose good ones; take it off the refusal statuses", status))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }

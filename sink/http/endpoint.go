@@ -67,7 +67,8 @@ func (e *endpoint) join() (leave func()) {
 	return sync.OnceFunc(func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		if e.writers--; e.writers == 0 {
+		e.writers--
+		if e.writers == 0 {
 			e.transport.CloseIdleConnections()
 		}
 	})

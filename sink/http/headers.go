@@ -40,7 +40,8 @@ func fixedHeaders(c Config, user *url.Userinfo, slots []slot) (http.Header, erro
 		case !httpguts.ValidHeaderFieldValue(c.Headers[name]):
 			return nil, fmt.Errorf("the value of the header %s holds a line break or another control character; remove it", canonical)
 		}
-		if taken = append(taken, canonical); c.Headers[name] != "" {
+		taken = append(taken, canonical)
+		if c.Headers[name] != "" {
 			header.Set(name, c.Headers[name])
 		}
 	}

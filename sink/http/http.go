@@ -24,7 +24,8 @@ func New[T any](config Config, bodies codec.Codec[T], parts ...Part[T]) sink.Sin
 	}
 	var slots []slot
 	for _, part := range parts {
-		if slots = append(slots, part.slot); part.value == nil {
+		slots = append(slots, part.slot)
+		if part.value == nil {
 			s.err = errors.Join(s.err, fmt.Errorf("the function for %v is nil", part.slot))
 		}
 	}

@@ -142,7 +142,8 @@ func TestSecretsStayOutOfErrorsAndRecords(t *testing.T) {
 	wantHidden := func(err error, parts ...string) {
 		t.Helper()
 		// The last is the start of the user and password in base64.
-		if testkit.WantError(t, err, parts...); strings.Contains(err.Error(), "hush") || strings.Contains(err.Error(), "aHVzaD") {
+		testkit.WantError(t, err, parts...)
+		if strings.Contains(err.Error(), "hush") || strings.Contains(err.Error(), "aHVzaD") {
 			t.Errorf("a secret shows in: %v", err)
 		}
 	}
@@ -162,7 +163,8 @@ func TestSecretsStayOutOfErrorsAndRecords(t *testing.T) {
 		})
 		to := numbers(httpsink.Config{URL: strings.Replace(s.URL, "//", "//hush1:hush2@", 1) + "/hush3?k=a%2Bhush4", Headers: map[string]string{"X-Key": "hush5/hush7"}})
 		err := commit(t, to, 1)
-		if wantHidden(err, fmt.Sprint(status), s.URL); status == http.StatusBadRequest {
+		wantHidden(err, fmt.Sprint(status), s.URL)
+		if status == http.StatusBadRequest {
 			testkit.WantError(t, err, "cents is missing")
 		}
 		s.Close()

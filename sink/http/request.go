@@ -29,7 +29,8 @@ func (e *endpoint) newRequest(records [][]byte, k key) (*http.Request, error) {
 	body := make([]byte, 0, sizeOf(records))
 	for i, record := range records {
 		own, data, err := decode(record)
-		if parts = own; err != nil {
+		parts = own
+		if err != nil {
 			return nil, err
 		}
 		switch {
@@ -101,7 +102,8 @@ func (e *endpoint) judge(response *http.Response, body string) (*rejection, erro
 	switch {
 	// With Retry-After, 413 says that the server is full for now.
 	case slices.Contains(e.RefusalStatuses, status) && (!asked || status != http.StatusRequestEntityTooLarge):
-		if body = strings.TrimSpace(e.hide(body)); body != "" {
+		body = strings.TrimSpace(e.hide(body))
+		if body != "" {
 			err = fmt.Errorf("%w: %.300q", err, body)
 		}
 		return &rejection{err}, nil

@@ -139,10 +139,11 @@ func (c *cluster) advice(err error) string {
 	switch {
 	case is(kerr.TopicAuthorizationFailed):
 		topic := c.config.Topic
-		if fault, ok := errors.AsType[topicError](err); ok {
-			topic = fault.topic
+		if ofTopic, ok := errors.AsType[topicError](err); ok {
+			topic = ofTopic.topic
 		}
-		if grant += " --operation Write --operation DescribeConfigs"; topic == c.config.Topic && !c.config.AtLeastOnce {
+		grant += " --operation Write --operation DescribeConfigs"
+		if topic == c.config.Topic && !c.config.AtLeastOnce {
 			grant += " --operation Read"
 		}
 		return grant + " --topic " + topic

@@ -112,7 +112,8 @@ func TestTLSAndSASL(t *testing.T) {
 			return &kmsg.SASLAuthenticateResponse{Version: request.GetVersion(), ErrorCode: kerr.SaslAuthenticationFailed.Code, ErrorMessage: new("hunter2 is wrong")}, nil, true
 		})
 		err := check()
-		if wantPermanent(t, err, "*** is wrong", "the user and the password"); strings.Contains(err.Error(), "hunter2") {
+		wantPermanent(t, err, "*** is wrong", "the user and the password")
+		if strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("the password is in: %v", err)
 		}
 		config.TLS = new(tls.Config)

@@ -63,7 +63,8 @@ func TestCheckNamesEachRightThatIsMissing(t *testing.T) {
 	p.config.Brokers, p.config.IDPrefix = []string{server.LoginAddr}, p.job.ID
 	p.config.SASL = kafka.SASL{Mechanism: "plain", User: kafkalab.User, Password: "hunter2"}
 	err := messages(p.config).Check(t.Context(), p.job)
-	if wantPermanent(t, err, "the user and the password"); strings.Contains(err.Error(), "hunter2") {
+	wantPermanent(t, err, "the user and the password")
+	if strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("the password is in: %v", err)
 	}
 	p.config.SASL.Password = kafkalab.Password

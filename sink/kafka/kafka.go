@@ -58,7 +58,8 @@ func (s typed[T]) Encode(dst []byte, value T) ([]byte, error) {
 
 func withTrace(headers []Header, in tracing.Context) []Header {
 	headers = slices.DeleteFunc(slices.Clone(headers), func(h Header) bool { return h.Name == tracing.ParentProperty || h.Name == tracing.StateProperty })
-	if headers = append(headers, Header{tracing.ParentProperty, in.Parent}); in.State != "" {
+	headers = append(headers, Header{tracing.ParentProperty, in.Parent})
+	if in.State != "" {
 		headers = append(headers, Header{tracing.StateProperty, in.State})
 	}
 	return headers
@@ -88,7 +89,8 @@ func (s typed[T]) EncodeTraced(dst []byte, value T, in tracing.Context) (_ []byt
 		w.Text(header.Name)
 		w.Text(header.Value)
 	}
-	if w.Bool(e.Tombstone); e.Tombstone {
+	w.Bool(e.Tombstone)
+	if e.Tombstone {
 		return w.Data, nil
 	}
 	record, err := s.values.Encode(w.Data, value)

@@ -73,7 +73,8 @@ func (p *place) wantKeys(topic string, want ...string) {
 	for _, r := range p.read(topic) {
 		keys = append(keys, string(r.Key))
 	}
-	if slices.Sort(keys); !slices.Equal(keys, want) {
+	slices.Sort(keys)
+	if !slices.Equal(keys, want) {
 		p.t.Errorf("the topic has the keys %q, want %q", keys, want)
 	}
 }
@@ -129,14 +130,16 @@ func (p *place) write(writer sink.Writer, checkpoint int64, list ...message) {
 
 func wantPermanent(t *testing.T, err error, parts ...string) {
 	t.Helper()
-	if testkit.WantError(t, err, parts...); !errors.Is(err, sink.ErrPermanent) {
+	testkit.WantError(t, err, parts...)
+	if !errors.Is(err, sink.ErrPermanent) {
 		t.Errorf("this should be permanent: %v", err)
 	}
 }
 
 func numbered(config kafka.Config) sink.Sink[sinktest.Record] {
 	return kafka.New(config, codec.JSON[sinktest.Record](), func(r sinktest.Record) (e kafka.Envelope, _ error) {
-		if e.Key = r.Task; r.Bad {
+		e.Key = r.Task
+		if r.Bad {
 			e.Headers = []kafka.Header{{Name: "padding", Value: strings.Repeat("x", 4000)}}
 		}
 		return e, nil
@@ -284,7 +287,8 @@ func TestBadSettingsAndRecords(t *testing.T) {
 		config := kafka.Config{Brokers: []string{"127.0.0.1:9092"}, Topic: "out"}
 		change(&config)
 		_, err := messages(config).Describe()
-		if testkit.WantError(t, err, reason); strings.Contains(err.Error(), "hunter2") {
+		testkit.WantError(t, err, reason)
+		if strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("the password is in: %v", err)
 		}
 	}

@@ -19,17 +19,20 @@ const (
 	noMarker     = -1
 )
 
-// readMarker looks at all of a group's topics, so that the sink may be pointed at another. Settled
-// waits for the outcome of a transaction that has set the marker.
-func readMarker(ctx context.Context, control *kgo.Client, group string, settled bool) (checkpoint int64, _ error) {
+// A marker is read as it stands, or once a transaction that has set it has its outcome.
+const asItStands, onceStable = false, true
+
+// readMarker looks at all of a group's topics, so that the sink may be pointed at another.
+func readMarker(ctx context.Context, control *kgo.Client, group string, stable bool) (checkpoint int64, _ error) {
 	err := insist(ctx, "reading the marker "+group, func() error {
 		request := kmsg.NewPtrOffsetFetchRequest()
-		request.Group, request.RequireStable = group, settled
+		request.Group, request.RequireStable = group, stable
 		response, err := request.RequestWith(ctx, control)
 		if err != nil {
 			return err
 		}
-		if checkpoint = noMarker; response.ErrorCode == kerr.GroupIDNotFound.Code {
+		checkpoint = noMarker
+		if response.ErrorCode == kerr.GroupIDNotFound.Code {
 			return nil
 		}
 		for _, topic := range response.Topics {
@@ -81,9 +84,9 @@ func (p *producer) mark(ctx context.Context, checkpoint int64) error {
 
 // end ends a transaction behind the driver's back, so the producer is of no use afterwards. The driver
 // ends none that lacks records, and its abort may start a producer anew.
-func (p *producer) end(ctx context.Context, commit bool) error {
+func (p *producer) end(ctx context.Context, commit kgo.TransactionEndTry) error {
 	return insist(ctx, "ending the transaction "+p.id, func() error {
-		request := kmsg.EndTxnRequest{TransactionalID: p.id, ProducerID: p.identity.id, ProducerEpoch: p.identity.epoch, Commit: commit}
+		request := kmsg.EndTxnRequest{TransactionalID: p.id, ProducerID: p.identity.id, ProducerEpoch: p.identity.epoch, Commit: bool(commit)}
 		response, err := request.RequestWith(ctx, p.control)
 		if err != nil {
 			return err

@@ -65,7 +65,8 @@ func (p *producer) screen(ctx context.Context, b *batch) error {
 		}
 		if record.Topic != topic {
 			known, ok := p.topics.Load(record.Topic)
-			if topic = record.Topic; !ok {
+			topic = record.Topic
+			if !ok {
 				var err error
 				if known, err = describeTopic(ctx, p.control, topic); err != nil {
 					return err
@@ -75,8 +76,8 @@ func (p *producer) screen(ctx context.Context, b *batch) error {
 			}
 			r = known.(rules)
 		}
-		fault := r.check(record)
-		if fault == nil {
+		refusal := r.check(record)
+		if refusal == nil {
 			continue
 		}
 		if !fresh[topic] {
@@ -84,11 +85,12 @@ func (p *producer) screen(ctx context.Context, b *batch) error {
 			if err != nil {
 				return err
 			}
-			if fresh[topic] = true; now != r {
+			fresh[topic] = true
+			if now != r {
 				return topicError{topic, errRulesChanged}
 			}
 		}
-		refusals = append(refusals, sink.Refusal{Index: i, Err: fault, Record: show(record)})
+		refusals = append(refusals, sink.Refusal{Index: i, Err: refusal, Record: show(record)})
 	}
 	if len(refusals) > 0 {
 		return refusals
@@ -153,6 +155,6 @@ func (p *producer) abandon(ctx context.Context) {
 	if p.identity != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortPatience)
 		defer cancel()
-		_ = p.end(ctx, false)
+		_ = p.end(ctx, kgo.TryAbort)
 	}
 }

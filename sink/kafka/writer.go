@@ -41,7 +41,7 @@ func (c *cluster) Open(ctx context.Context, task sink.Task, _ []byte) (sink.Writ
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
-	if w.marker, err = readMarker(ctx, control, w.id, false); err == nil {
+	if w.marker, err = readMarker(ctx, control, w.id, asItStands); err == nil {
 		err = w.notPast(ctx, task.Checkpoint)
 	}
 	if err != nil {
@@ -86,7 +86,7 @@ func (w *writer) renewMarker(ctx context.Context, _ [][]byte) ([]byte, error) {
 		if err := p.mark(ctx, max(w.marker, 0)); err != nil {
 			return err
 		}
-		if err := p.end(ctx, true); err != nil {
+		if err := p.end(ctx, kgo.TryCommit); err != nil {
 			return err
 		}
 		p.identity, w.marker, w.marked = nil, max(w.marker, 0), time.Now().Round(0)
@@ -108,7 +108,7 @@ func (w *writer) startTransactional(ctx context.Context, checkpoint int64) (err 
 		if _, err := w.transactional.fence(ctx); err != nil {
 			return err
 		}
-		if w.marker, err = readMarker(ctx, w.control, w.id, true); err != nil {
+		if w.marker, err = readMarker(ctx, w.control, w.id, onceStable); err != nil {
 			return err
 		}
 	}
@@ -184,7 +184,8 @@ func (w *writer) attempt(ctx context.Context, p **producer, work func(context.Co
 		if _, refused := errors.AsType[sink.Refusals](err); refused || err == nil && ctx.Err() == nil {
 			return err
 		}
-		if drop(ctx, p); err == nil || !wasRunning || ctx.Err() != nil || errors.Is(err, sink.ErrPermanent) {
+		drop(ctx, p)
+		if err == nil || !wasRunning || ctx.Err() != nil || errors.Is(err, sink.ErrPermanent) {
 			return w.cluster.explain(err)
 		}
 	}

@@ -109,7 +109,8 @@ func unfitTables(t *testing.T, s sqltest.Server) {
 
 	b.Exec("SET GLOBAL innodb_flush_log_at_trx_commit = 2")
 	defer b.Exec("SET GLOBAL innodb_flush_log_at_trx_commit = 1")
-	if testkit.Must(t, b.Check()); !b.Log.Has("innodb_flush_log_at_trx_commit = 2") {
+	testkit.Must(t, b.Check())
+	if !b.Log.Has("innodb_flush_log_at_trx_commit = 2") {
 		t.Errorf("the log has no warning: %s", &b.Log)
 	}
 }

@@ -148,7 +148,8 @@ func (t *tx) End(ctx context.Context, commit bool) error {
 }
 
 func (t *tx) Close() {
-	if t.closeStatements(); !t.ended {
+	t.closeStatements()
+	if !t.ended {
 		_ = t.conn.Raw(func(any) error { return driver.ErrBadConn }) // which keeps it out of the pool
 	}
 	_ = t.conn.Close()

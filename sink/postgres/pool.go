@@ -45,7 +45,8 @@ func connect(s sqlsink.Settings) (sqlsink.Pool, error) {
 		config.ConnConfig.ConnectTimeout = s.Timeout
 	}
 	parameters := config.ConnConfig.RuntimeParams
-	if parameters["client_encoding"] = "UTF8"; parameters["application_name"] == "" {
+	parameters["client_encoding"] = "UTF8"
+	if parameters["application_name"] == "" {
 		parameters["application_name"] = "sluice"
 	}
 	connections, err := pgxpool.NewWithConfig(context.Background(), config)

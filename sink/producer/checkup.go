@@ -22,7 +22,8 @@ func (c *cluster) Examine(ctx context.Context, r *findings.Report, job sink.Job)
 	for _, topic := range c.topics {
 		use.Topics = append(use.Topics, findings.TopicUse{Name: topic, Sends: true, Reads: !c.Delayed && !job.AtLeastOnce})
 	}
-	if findings.ExamineCluster(ctx, r, client, use); !r.HasFault() {
+	findings.ExamineCluster(ctx, r, client, use)
+	if !r.HasFault() {
 		checkup.Verdict(r, c.Check(ctx, job))
 	}
 }

@@ -196,7 +196,8 @@ func TestAJobThatWasDownPastRetentionRepeatsNothing(t *testing.T) {
 	mend()
 	broker.Trim("out", 0, 11)
 	err := r.takeOver(next.saved, false).commit()
-	if testkit.WantError(t, err, "cannot tell which were sent", "at-least-once"); !errors.Is(err, sink.ErrPermanent) {
+	testkit.WantError(t, err, "cannot tell which were sent", "at-least-once")
+	if !errors.Is(err, sink.ErrPermanent) {
 		t.Errorf("want a permanent error, got %v", err)
 	}
 	testkit.Must(t, r.takeOver(next.saved, true).commit())

@@ -41,7 +41,8 @@ type lane struct {
 
 func (w *writer) newLanes(s state, output sink.Output) (lanes []*lane, err error) {
 	shares, recovering := w.planned, output.Checkpoint == w.task.Checkpoint
-	if w.planned = nil; recovering {
+	w.planned = nil
+	if recovering {
 		if shares, err = s.sharesOf(output.Records); err != nil {
 			return nil, err
 		}
@@ -64,16 +65,17 @@ func (w *writer) sendLanes(ctx context.Context, records [][]byte, plainID func(i
 	}
 	var sending sync.WaitGroup
 	var stranded []int
-	faults := make([]error, len(w.lanes))
+	errs := make([]error, len(w.lanes))
 	for i, l := range w.lanes {
-		if l.waiting = slices.DeleteFunc(l.waiting, func(index int) bool { return records[index] == nil }); slices.Contains(w.RetiredBrokers, l.queue.Broker) {
+		l.waiting = slices.DeleteFunc(l.waiting, func(index int) bool { return records[index] == nil })
+		if slices.Contains(w.RetiredBrokers, l.queue.Broker) {
 			stranded = append(stranded, l.waiting...)
 		} else {
-			sending.Go(func() { faults[i] = l.send(ctx, records) })
+			sending.Go(func() { errs[i] = l.send(ctx, records) })
 		}
 	}
 	sending.Wait()
-	if err := worst(faults); err != nil {
+	if err := worst(errs); err != nil {
 		w.replan = true
 		return err
 	}
@@ -90,18 +92,19 @@ func (w *writer) sendLanes(ctx context.Context, records [][]byte, plainID func(i
 }
 
 // worst joins the refusals among the errors. They come before outages, which a repeat will meet again.
-func worst(faults []error) error {
+func worst(errs []error) error {
 	var all sink.Refusals
-	for _, err := range faults {
+	for _, err := range errs {
 		refusals, _ := errors.AsType[sink.Refusals](err)
-		if all = append(all, refusals...); errors.Is(err, sink.ErrPermanent) {
+		all = append(all, refusals...)
+		if errors.Is(err, sink.ErrPermanent) {
 			return err
 		}
 	}
 	if len(all) > 0 {
 		return all
 	}
-	return cmp.Or(faults...)
+	return cmp.Or(errs...)
 }
 
 func (l *lane) send(ctx context.Context, records [][]byte) error {
@@ -146,7 +149,8 @@ func (l *lane) sendChunk(ctx context.Context, messages []rocketmq.Outgoing) erro
 			l.noteSuccess(singly, batchRefused)
 			return nil
 		case errors.Is(err, rocketmq.ErrBusy):
-			if busy++; busy == busyTries || backoff.Wait(ctx, busy-1) != nil {
+			busy++
+			if busy == busyTries || backoff.Wait(ctx, busy-1) != nil {
 				return err
 			}
 		case !singly && isRefusal(err):

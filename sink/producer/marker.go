@@ -89,13 +89,13 @@ func (w *writer) markBegun(ctx context.Context) error {
 		if err := w.checkMarker(ctx, l.queue); err != nil {
 			return err
 		}
-		if at := siteOf(l.queue); w.markers[at] == (marker{next: w.settled.Next, done: true}) {
+		if at := siteOf(l.queue); w.markers[at] == (marker{next: w.committed.Next, done: true}) {
 			l.waiting = nil
 		} else if !slices.Contains(sites, at) {
 			sites = append(sites, at)
 		}
 	}
-	if err := w.writeMarkers(ctx, sites, marker{next: w.settled.Next}); err != nil {
+	if err := w.writeMarkers(ctx, sites, marker{next: w.committed.Next}); err != nil {
 		return err
 	}
 	w.begun = sites
@@ -104,5 +104,5 @@ func (w *writer) markBegun(ctx context.Context) error {
 
 // markDone may fail, since without it the next owner merely reads the queues back.
 func (w *writer) markDone(ctx context.Context) {
-	_ = w.writeMarkers(ctx, w.begun, marker{next: w.settled.Next, done: true})
+	_ = w.writeMarkers(ctx, w.begun, marker{next: w.committed.Next, done: true})
 }

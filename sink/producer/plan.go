@@ -87,7 +87,8 @@ type share struct {
 // add returns the queue's share, which is most often this one again.
 func (s *share) add(shares map[rocketmq.Queue]*share, q rocketmq.Queue, index int) *share {
 	if q != s.queue {
-		if s = shares[q]; s == nil {
+		s = shares[q]
+		if s == nil {
 			q.Topic = strings.Clone(q.Topic) // which refers to a record
 			s = &share{queue: q}
 			shares[q] = s
@@ -119,12 +120,12 @@ func (s state) sharesOf(records [][]byte) (map[rocketmq.Queue]*share, error) {
 
 func (w *writer) plan(ctx context.Context, records [][]byte) ([]byte, error) {
 	if w.Delayed {
-		return w.settled.encode(), nil
+		return w.committed.encode(), nil
 	}
 	fresh := w.replan
 	w.replan = true
-	s := state{Next: w.settled.Next, Groups: map[string][]queue{}, Others: map[string][]queue{}, Run: min(max(len(records)/16, 1), longestRun)}
-	maps.Copy(s.Groups, w.settled.Groups)
+	s := state{Next: w.committed.Next, Groups: map[string][]queue{}, Others: map[string][]queue{}, Run: min(max(len(records)/16, 1), longestRun)}
+	maps.Copy(s.Groups, w.committed.Groups)
 	shares := map[rocketmq.Queue]*share{}
 	last := new(share)
 	for i, record := range records {

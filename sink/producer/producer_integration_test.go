@@ -167,7 +167,8 @@ func TestAProxyThatHasNoTypeForTheTopicBlamesNoRecord(t *testing.T) {
 	o := (&rig{t: t, config: config}).takeOver(sink.Output{}, false)
 	testkit.Must(t, o.save(numbered(3)))
 	err := o.commit()
-	if testkit.WantError(t, err, "cannot load the topic's settings", "UNSPECIFIED"); errors.As(err, new(sink.Refusals)) || errors.Is(err, sink.ErrPermanent) {
+	testkit.WantError(t, err, "cannot load the topic's settings", "UNSPECIFIED")
+	if errors.As(err, new(sink.Refusals)) || errors.Is(err, sink.ErrPermanent) {
 		t.Errorf("got %#v, want an outage", err)
 	}
 }

@@ -111,7 +111,8 @@ func TestConformance(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			sinktest.Run(t, func(t *testing.T) sinktest.Target {
 				r := newRig(t, rocketmqtest.Config{Brokers: 2}, 2)
-				if r.config.Delayed = delayed; strings.Contains(t.Name(), "CutOff") {
+				r.config.Delayed = delayed
+				if strings.Contains(t.Name(), "CutOff") {
 					producer.SetLanding(t, 300*time.Millisecond)
 				}
 				r.refuseBad()
@@ -140,7 +141,8 @@ func TestEachMessageIsStoredOnceWhateverBecomesOfASend(t *testing.T) {
 				return fault
 			})
 			testkit.Must(t, job(pipelines.Config{Logger: r.log.Logger()}, r.sink(), numbered(300)).Run(t.Context()))
-			if r.wantInOrder(r.visible()(), numbered(300)); faults.Load() < 2 {
+			r.wantInOrder(r.visible()(), numbered(300))
+			if faults.Load() < 2 {
 				t.Errorf("only %d sends met the fault", faults.Load())
 			}
 		})
@@ -205,14 +207,16 @@ func TestARequestThatLandsLateIsWaitedFor(t *testing.T) {
 	remove := r.Intercept(func(question rocketmqtest.Request) (fault rocketmqtest.Fault) {
 		if question.Code == remoting.GetBrokerRuntime && len(late) > 0 {
 			send := <-late
-			if r.Brokers()[0].Append("out", 0, send.Message); time.Since(send.at) < landing {
+			r.Brokers()[0].Append("out", 0, send.Message)
+			if time.Since(send.at) < landing {
 				t.Errorf("the sink waited only %v", time.Since(send.at))
 			}
 		}
 		return fault
 	})
 	testkit.Must(t, job(pipelines.Config{Logger: r.log.Logger()}, r.sink(), numbered(1)).Run(t.Context()))
-	if remove(); len(late) > 0 {
+	remove()
+	if len(late) > 0 {
 		t.Error("the sink did not wait for the index")
 	}
 	r.wantInOrder(r.visible()(), numbered(1))
@@ -342,7 +346,8 @@ func TestTheEnvelopeIsSentAndCannotAddToItself(t *testing.T) {
 	if len(got) != 1 || len(r.Brokers()[0].Messages("out", 0)) != 0 || p.Health().Failed != int64(len(bodies)-1) {
 		t.Fatalf("got %v and %d bad records, want only the good one", got, p.Health().Failed)
 	}
-	if good.Topic, good.Body, good.ID = "", []byte("good"), got[0].ID; !reflect.DeepEqual(got[0], good) {
+	good.Topic, good.Body, good.ID = "", []byte("good"), got[0].ID
+	if !reflect.DeepEqual(got[0], good) {
 		t.Errorf("got %+v, want %+v", got[0], good)
 	}
 }
@@ -359,7 +364,8 @@ func TestWhatIsMissingIsReportedBeforeAnythingIsRead(t *testing.T) {
 		testkit.Must(t, r.sink().Check(t.Context(), sink.Job{}))
 		change(&r.config)
 		err := job(pipelines.Config{Logger: r.log.Logger()}, r.sink(), numbered(1)).Run(t.Context())
-		if testkit.WantError(t, err, want); !errors.Is(err, sink.ErrPermanent) || strings.Contains(err.Error()+r.log.String(), "hunter2") {
+		testkit.WantError(t, err, want)
+		if !errors.Is(err, sink.ErrPermanent) || strings.Contains(err.Error()+r.log.String(), "hunter2") {
 			t.Errorf("want a permanent error with no secret, got %v", err)
 		}
 		if stored := r.Brokers()[0].Messages("out", 0); len(stored) > 0 {

@@ -20,8 +20,8 @@ type writer struct {
 	retrying producers
 	release  func()
 
-	// settled is the state between commits.
-	settled state
+	// committed is the state between commits.
+	committed state
 	// inherited counts the records that earlier owners saved, and markers holds what they left on the brokers.
 	inherited int64
 	markers   map[site]marker
@@ -64,7 +64,7 @@ func (c *cluster) Open(_ context.Context, task sink.Task, saved []byte) (sink.Wr
 	}
 	w := &writer{
 		cluster: c, task: task, sender: stamp.Sender(task.Job.ID, task.Job.Sink, task.Name), client: client,
-		release: release, settled: state{Next: s.Next, Groups: s.Groups}, inherited: s.Next, markers: map[site]marker{},
+		release: release, committed: state{Next: s.Next, Groups: s.Groups}, inherited: s.Next, markers: map[site]marker{},
 	}
 	if w.exact, err = c.producer(client, rocketmq.ProducerConfig{Attempts: 1, Permit: task.Held}); err == nil {
 		w.retrying, err = w.newProducers()
@@ -81,7 +81,7 @@ func (w *writer) Close() error {
 }
 
 func (w *writer) Prepare(context.Context, bool) (sink.Prepared, error) {
-	return sink.Prepared{State: w.settled.encode(), Settled: true, Plan: w.plan}, nil
+	return sink.Prepared{State: w.committed.encode(), Settled: true, Plan: w.plan}, nil
 }
 
 func (w *writer) Commit(ctx context.Context, output sink.Output) error {
@@ -95,9 +95,9 @@ func (w *writer) Commit(ctx context.Context, output sink.Output) error {
 	if err != nil {
 		return err
 	}
-	w.settled = state{Next: s.Next + int64(len(output.Records)), Groups: s.Groups}
+	w.committed = state{Next: s.Next + int64(len(output.Records)), Groups: s.Groups}
 	if output.Checkpoint == w.task.Checkpoint {
-		w.inherited = w.settled.Next
+		w.inherited = w.committed.Next
 	}
 	plainID := func(index int) string { return stamp.Plain(w.sender, s.Next+int64(index)) }
 	if len(s.Starts) == 0 {

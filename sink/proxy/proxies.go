@@ -17,7 +17,7 @@ import (
 type proxies struct {
 	Config
 	topics, addresses []string
-	fault             error
+	invalid           error
 	caller            proxywire.Caller
 	slots             chan struct{}
 
@@ -36,7 +36,8 @@ func (p *proxies) acquire() {
 func (p *proxies) release() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.users--; p.users == 0 && p.conn != nil {
+	p.users--
+	if p.users == 0 && p.conn != nil {
 		p.hangUp()
 	}
 }
@@ -49,7 +50,8 @@ func (p *proxies) hangUp() {
 func (p *proxies) connect() (conn *grpc.ClientConn, address string, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if address = p.addresses[p.turn%len(p.addresses)]; p.conn == nil {
+	address = p.addresses[p.turn%len(p.addresses)]
+	if p.conn == nil {
 		p.conn, err = p.caller.Dial(address)
 	}
 	return p.conn, address, err

@@ -50,7 +50,7 @@ func New[T any](config Config, bodies codec.Codec[T], envelope func(T) (rocketmq
 	config.Timeout, config.Concurrency = cmp.Or(config.Timeout, 5*time.Second), cmp.Or(config.Concurrency, 64)
 	p := &proxies{Config: config, topics: append([]string{config.Topic}, config.OtherTopics...), slots: make(chan struct{}, max(config.Concurrency, 0))}
 	p.caller = proxywire.Caller{ID: clientid.New("producer"), Credentials: config.Credentials, TLS: config.TLS}
-	p.addresses, p.fault = proxywire.Addresses(config.Endpoint)
+	p.addresses, p.invalid = proxywire.Addresses(config.Endpoint)
 	return topics[T]{p, &outgoing.Encoder[T]{Bodies: bodies, Envelope: envelope, Topics: p.topics, Delayed: true, MaxBodyBytes: cmp.Or(config.MaxBodyBytes, 4<<20)}}
 }
 
@@ -60,17 +60,17 @@ type topics[T any] struct {
 }
 
 func (t topics[T]) Describe() (sink.Info, error) {
-	faults := []error{t.fault, t.Validate()}
-	if t.fault == nil && len(t.addresses) == 0 {
-		faults = append(faults, errors.New("the sink needs the endpoint of a proxy, such as localhost:8081"))
+	errs := []error{t.invalid, t.Validate()}
+	if t.invalid == nil && len(t.addresses) == 0 {
+		errs = append(errs, errors.New("the sink needs the endpoint of a proxy, such as localhost:8081"))
 	}
 	if (t.Credentials.AccessKey == "") != (t.Credentials.SecretKey == "") {
-		faults = append(faults, errors.New("the sink needs both an access key and a secret key, or neither"))
+		errs = append(errs, errors.New("the sink needs both an access key and a secret key, or neither"))
 	}
 	if t.Timeout < 0 || t.Concurrency < 0 {
-		faults = append(faults, errors.New("the timeout and the concurrency cannot be negative"))
+		errs = append(errs, errors.New("the timeout and the concurrency cannot be negative"))
 	}
-	return sink.Info{Kind: "rocketmq proxy"}, errors.Join(faults...)
+	return sink.Info{Kind: "rocketmq proxy"}, errors.Join(errs...)
 }
 
 func (p *proxies) Check(ctx context.Context, _ sink.Job) error {

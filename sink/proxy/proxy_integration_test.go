@@ -75,7 +75,8 @@ func TestARepeatedMessageIsWholeAndKeepsItsID(t *testing.T) {
 		t.Errorf("they arrived %v early", early)
 	}
 	got := visible()
-	if want.Body, want.ID, want.DeliverAt = []byte("body"), got[0].ID, (time.Time{}); !reflect.DeepEqual(got, []rocketmq.Outgoing{want, want}) {
+	want.Body, want.ID, want.DeliverAt = []byte("body"), got[0].ID, (time.Time{})
+	if !reflect.DeepEqual(got, []rocketmq.Outgoing{want, want}) {
 		t.Errorf("got %+v, want twice %+v", got, want)
 	}
 }
@@ -104,7 +105,8 @@ func TestWhatIsMissingIsReported(t *testing.T) {
 			err = proxy.New(config, codec.String(), nil).Check(t.Context(), sink.Job{})
 			return err != nil
 		})
-		if testkit.WantError(t, err, want); !errors.Is(err, sink.ErrPermanent) || strings.Contains(err.Error(), config.Credentials.SecretKey) {
+		testkit.WantError(t, err, want)
+		if !errors.Is(err, sink.ErrPermanent) || strings.Contains(err.Error(), config.Credentials.SecretKey) {
 			t.Errorf("want a permanent error with no secret, got %v", err)
 		}
 	}
@@ -133,7 +135,8 @@ func TestARecordIsBlamedOnlyForItsOwnFault(t *testing.T) {
 		"cannot load the topic's settings": {untyped, false}, "the expected type is FIFO": {fifo, true}, "the topic is compacted": {compacted, true},
 	} {
 		err := commitOne(t, c.config)
-		if testkit.WantError(t, err, want); errors.As(err, new(sink.Refusals)) != c.isBad {
+		testkit.WantError(t, err, want)
+		if errors.As(err, new(sink.Refusals)) != c.isBad {
 			t.Errorf("got %v, want the record blamed: %v", err, c.isBad)
 		}
 	}

@@ -51,7 +51,8 @@ func (w *writer) Commit(ctx context.Context, output sink.Output) error {
 		return nil
 	}
 	if w.sent == nil {
-		if w.sent, w.numbered = make([]bool, len(output.Records)), output.Checkpoint<<indexBits; output.Checkpoint == 0 {
+		w.sent, w.numbered = make([]bool, len(output.Records)), output.Checkpoint<<indexBits
+		if output.Checkpoint == 0 {
 			w.numbered = rand.Int64()
 		}
 	}
@@ -133,7 +134,8 @@ func (w *writer) sendLane(ctx context.Context, records [][]byte, indexes []int) 
 			return refusals, w.caller.Explain(err, m.Topic, "")
 		default:
 			// If the job stops here, the rest of its group must not have overtaken it.
-			if refusals = append(refusals, outgoing.Refusal(index, m, err)); m.Group != "" {
+			refusals = append(refusals, outgoing.Refusal(index, m, err))
+			if m.Group != "" {
 				return refusals, nil
 			}
 		}

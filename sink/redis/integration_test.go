@@ -48,7 +48,8 @@ func TestCheck(t *testing.T) {
 		}
 		return err
 	}
-	if testkit.Must(t, check(redis.Config{URL: server.URL()})); !strings.Contains(log.String(), "appendfsync always") {
+	testkit.Must(t, check(redis.Config{URL: server.URL()}))
+	if !strings.Contains(log.String(), "appendfsync always") {
 		t.Errorf("no warning of a Redis that does not sync: %s", log)
 	}
 	want(t, client, "OK", "ACL", "SETUSER", "job", "on", ">hunter2")

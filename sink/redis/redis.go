@@ -63,8 +63,8 @@ func (s typed[T]) Encode(dst []byte, value T) ([]byte, error) {
 	defer idleWrites.Put(w)
 	w.begin(dst)
 	err := s.write(value, w)
-	record, fault := w.end(len(dst))
-	if err = errors.Join(err, fault); err != nil {
+	record, endErr := w.end(len(dst))
+	if err = errors.Join(err, endErr); err != nil {
 		return dst, err
 	}
 	return record, nil

@@ -120,7 +120,8 @@ func want(t *testing.T, client *goredis.Client, expected string, command ...any)
 
 func wantPermanent(t *testing.T, err error, parts ...string) {
 	t.Helper()
-	if testkit.WantError(t, err, parts...); !errors.Is(err, sink.ErrPermanent) {
+	testkit.WantError(t, err, parts...)
+	if !errors.Is(err, sink.ErrPermanent) {
 		t.Errorf("this should be permanent: %v", err)
 	}
 }
@@ -178,7 +179,8 @@ func TestANewOwnerGoesOnInsideACommit(t *testing.T) {
 	client, out := connect(t, url), output(t, 1, append(slices.Repeat([]script{count}, 1200), func(w *redis.Writes) { w.Increment("name", 1) })...)
 	client.Set(t.Context(), "name", "Ada", 0)
 	refusals, _ := errors.AsType[sink.Refusals](open(t, url, 0).Commit(t.Context(), out))
-	if testkit.WantError(t, refusals, `INCRBY on the Redis key "name"`, "not an integer"); refusals[0].Record != `[["INCRBY","name","1"]]` {
+	testkit.WantError(t, refusals, `INCRBY on the Redis key "name"`, "not an integer")
+	if refusals[0].Record != `[["INCRBY","name","1"]]` {
 		t.Errorf("the dead letter is %s", refusals[0].Record)
 	}
 	want(t, client, "1200", "GET", "count")
@@ -231,7 +233,8 @@ func TestBadURLsKeepTheirPasswords(t *testing.T) {
 		"redis+cluster://user:hunter2@127.0.0.1:6379/0": "does not support Redis Cluster",
 	} {
 		_, err := scripted(redis.Config{URL: url}).Describe()
-		if testkit.WantError(t, err, reason); strings.Contains(err.Error(), "hunter2") {
+		testkit.WantError(t, err, reason)
+		if strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("the password is in: %v", err)
 		}
 	}

@@ -198,7 +198,8 @@ func sweep(t *testing.T, r *rig) {
 		age  time.Duration
 		want string
 	}{{time.Hour, "5 hidden objects and 2 uploads"}, {-time.Hour, "3 hidden objects and 1 uploads"}} {
-		if testkit.Must(t, sweeper.Sweep(t.Context(), time.Now().Add(-c.age))); left() != c.want {
+		testkit.Must(t, sweeper.Sweep(t.Context(), time.Now().Add(-c.age)))
+		if left() != c.want {
 			t.Errorf("sweeping what is %v old left %s, want %s", c.age, left(), c.want)
 		}
 	}

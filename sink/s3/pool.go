@@ -35,7 +35,8 @@ func (p *pool) borrow() (_ *bucket, release func(), _ error) {
 	return p.bucket, sync.OnceFunc(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.users--; p.users == 0 {
+		p.users--
+		if p.users == 0 {
 			p.transport.CloseIdleConnections()
 		}
 	}), nil

@@ -65,7 +65,8 @@ const (
 // A job that sets no interval of its own checkpoints once a minute, since S3 bills each request.
 func New[T any](config Config, as format.Format[T], folders ...format.Folder[T]) sink.Sink[T] {
 	config.Endpoint, config.Timeout = cmp.Or(config.Endpoint, "https://s3.amazonaws.com"), cmp.Or(config.Timeout, time.Minute)
-	if config.Prefix = strings.Trim(config.Prefix, "/"); config.Prefix != "" {
+	config.Prefix = strings.Trim(config.Prefix, "/")
+	if config.Prefix != "" {
 		config.Prefix += "/"
 	}
 	rules := rolling.Rules{
@@ -80,14 +81,14 @@ type objects[T any] struct {
 }
 
 func (o *objects[T]) Describe() (sink.Info, error) {
-	return sink.Info{Kind: "s3", ExactlyOnce: true, Interval: time.Minute}, errors.Join(o.pool.config.faults(), o.Faults("S3"))
+	return sink.Info{Kind: "s3", ExactlyOnce: true, Interval: time.Minute}, errors.Join(o.pool.config.validate(), o.Validate("S3"))
 }
 
-func (c Config) faults() error {
-	var faults []error
-	add := func(format string, args ...any) { faults = append(faults, fmt.Errorf("the S3 sink "+format, args...)) }
+func (c Config) validate() error {
+	var errs []error
+	add := func(format string, args ...any) { errs = append(errs, fmt.Errorf("the S3 sink "+format, args...)) }
 	if _, err := c.endpoint(); err != nil {
-		faults = append(faults, err)
+		errs = append(errs, err)
 	}
 	// The name is left out, since it may be a whole URL with a secret.
 	if s3utils.CheckValidBucketName(c.Bucket) != nil || strings.Contains(c.Bucket, ":") {
@@ -110,7 +111,7 @@ func (c Config) faults() error {
 	if c.Timeout < 0 {
 		add("cannot time out after %v: give a time above zero", c.Timeout)
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // endpoint never shows the text in an error, since it may hold a secret.

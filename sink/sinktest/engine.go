@@ -179,7 +179,8 @@ func (o *owner) write(output sink.Output) error {
 		err := o.writer.Commit(ctx, output)
 		refusals, _ := errors.AsType[sink.Refusals](err)
 		if len(refusals) == 0 {
-			if failures++; err == nil || failures == patience || errors.Is(err, sink.ErrPermanent) || o.held(ctx) != nil || backoff.Wait(ctx, failures) != nil {
+			failures++
+			if err == nil || failures == patience || errors.Is(err, sink.ErrPermanent) || o.held(ctx) != nil || backoff.Wait(ctx, failures) != nil {
 				return err
 			}
 			o.task.job.t.Logf("task %s repeats a commit after: %v", o.task.name, err)

@@ -72,7 +72,8 @@ func cutOffCommit(t *testing.T, target Target) {
 		owner.run(owner.checkpoint(300, true)[:checkpointSteps-1]...)
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Microsecond<<round)
 		_ = owner.writer.Commit(ctx, owner.output) // which may or may not get through
-		if cancel(); round%2 == 0 {
+		cancel()
+		if round%2 == 0 {
 			owner.run(owner.commit)
 		} else {
 			owner = task.acquire()

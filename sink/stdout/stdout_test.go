@@ -98,7 +98,8 @@ func TestFailedWriteLeavesNoBrokenLine(t *testing.T) {
 	room := []int{6, 0, 1, 100}
 	s := stdout.NewWriter(writerFunc(func(p []byte) (int, error) {
 		n, _ := out.Write(p[:min(len(p), room[0])])
-		if room = room[1:]; n < len(p) {
+		room = room[1:]
+		if n < len(p) {
 			return n, syscall.ENOSPC
 		}
 		return n, nil

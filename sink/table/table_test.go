@@ -58,7 +58,8 @@ func TestTheStoredFormStaysAsItIs(t *testing.T) {
 			t.Errorf("the first %d bytes pass for a record", end)
 		}
 	}
-	if record[0]++; e.Layout.Sound(record) {
+	record[0]++
+	if e.Layout.Sound(record) {
 		t.Error("a newer record passes")
 	}
 	if _, err := row.ParseLayout([]byte(`{"version":2}`)); !errors.Is(err, row.ErrFormat) {

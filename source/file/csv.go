@@ -85,7 +85,8 @@ func (t *table) row() (entry, error) {
 		}
 		t.text, t.fed = append(append(t.text[:0], e.text...), '\n'), 0
 		e.cells, err = t.parser.Read()
-		switch e.text = t.text[:len(t.text)-1]; {
+		e.text = t.text[:len(t.text)-1]
+		switch {
 		case errors.Is(err, csv.ErrQuote), errors.Is(err, csv.ErrBareQuote):
 			e.bad = fmt.Errorf("a quote is out of place or not closed; check that the delimiter is %q, put quotes around the whole cell, and double those inside it", t.parser.Comma)
 		case errors.Is(err, errTooLong):
@@ -109,7 +110,8 @@ func filled(cell string) bool { return strings.TrimSpace(cell) != "" }
 func (t *table) scan() (entry, error) {
 	e, err := t.row()
 	if err == nil && e.bad == nil {
-		if e.bad = t.fits(e.cells); e.bad == nil && slices.Contains(t.header, "") {
+		e.bad = t.fits(e.cells)
+		if e.bad == nil && slices.Contains(t.header, "") {
 			e.cells = t.named(e.cells)
 		}
 	}

@@ -80,7 +80,8 @@ func fieldsOf(t reflect.Type) (fields []field, _ error) {
 func bindStruct[T any](all []field, columns []string) (func([]string, *T) error, error) {
 	var fields []field
 	for _, f := range all {
-		if f.column = slices.Index(columns, f.name); f.column < 0 {
+		f.column = slices.Index(columns, f.name)
+		if f.column < 0 {
 			f.column = slices.IndexFunc(columns, func(name string) bool { return strings.EqualFold(name, f.name) })
 		}
 		if f.column >= 0 {

@@ -67,19 +67,19 @@ func newSource[T any](config Config, f format[T]) *fileSource[T] {
 const stdinPath, stdinName = "-", "standard input"
 
 func (s *fileSource[T]) Describe() (source.Info, error) {
-	faults := []error{s.err}
+	errs := []error{s.err}
 	switch _, err := filepath.Match(s.Path, ""); {
 	case s.Path == "":
-		faults = append(faults, errors.New(`the path is empty; give a file, a pattern such as in/*.csv, or "-" for standard input`))
+		errs = append(errs, errors.New(`the path is empty; give a file, a pattern such as in/*.csv, or "-" for standard input`))
 	case err != nil:
-		faults = append(faults, fmt.Errorf("the path %s is a malformed pattern; write [[] for a plain [", s.Path))
+		errs = append(errs, fmt.Errorf("the path %s is a malformed pattern; write [[] for a plain [", s.Path))
 	case strings.Contains(s.Path, "**"):
-		faults = append(faults, fmt.Errorf("the path %s has **, which is not supported; write one */ for each level of folders", s.Path))
+		errs = append(errs, fmt.Errorf("the path %s has **, which is not supported; write one */ for each level of folders", s.Path))
 	}
 	if s.MaxLineBytes < 0 {
-		faults = append(faults, fmt.Errorf("the limit on a line is %d bytes; it cannot be negative", s.MaxLineBytes))
+		errs = append(errs, fmt.Errorf("the limit on a line is %d bytes; it cannot be negative", s.MaxLineBytes))
 	}
-	return source.Info{Input: s.input(), Bounded: true, Undated: s.Path != stdinPath, Transient: s.Path == stdinPath}, errors.Join(faults...)
+	return source.Info{Input: s.input(), Bounded: true, Undated: s.Path != stdinPath, Transient: s.Path == stdinPath}, errors.Join(errs...)
 }
 
 func (s *fileSource[T]) input() string {
@@ -92,7 +92,8 @@ func (s *fileSource[T]) input() string {
 func (s *fileSource[T]) Locate(split source.Split, offset int64) (file string, line int64) {
 	index, line := placeOf(offset)
 	for name := range namesIn(split) {
-		if index--; index < 0 {
+		index--
+		if index < 0 {
 			return unquote(name), line
 		}
 	}

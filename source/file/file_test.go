@@ -54,7 +54,8 @@ func (j *job[T]) build(from source.Source[T]) *pipelines.Pipeline {
 		}
 		return value, j.step(value)
 	})
-	if pipelines.To(stepped, "out", stdout.NewWriter(&j.out, codec.JSON[T]())); j.letters != nil {
+	pipelines.To(stepped, "out", stdout.NewWriter(&j.out, codec.JSON[T]()))
+	if j.letters != nil {
 		pipelines.DeadLetters(p, "dead", j.letters)
 	}
 	return p
@@ -129,7 +130,8 @@ func TestThousandsOfFilesAreOneTaskWithOneDescriptor(t *testing.T) {
 		return nil
 	}
 	testkit.Must(t, j.run(t, numbers("*")))
-	if j.want(t, counting(0, 2000)...); !j.log.Has("queues=1 ") {
+	j.want(t, counting(0, 2000)...)
+	if !j.log.Has("queues=1 ") {
 		t.Error(j.log.String())
 	}
 }
@@ -176,7 +178,8 @@ func TestOnlyWhatTheJobHasReadOfItsFileMustStay(t *testing.T) {
 
 	write(t, "b", "\uFEFF2\r\n3\r\n4\r\n5", "added", "9")
 	testkit.Must(t, j.run(t, numbers("*")))
-	if j.want(t, counting(1, 7)...); !j.log.Has("first=added") {
+	j.want(t, counting(1, 7)...)
+	if !j.log.Has("first=added") {
 		t.Error("the log does not name the file that was not read")
 	}
 }

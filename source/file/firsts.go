@@ -32,7 +32,8 @@ func (r *filesReader[T]) first(ctx context.Context, name string) *T {
 		return nil
 	}
 	var batch source.Batch[T]
-	ahead.decode.addTo(&batch, e, 0, 0, false)
+	const keepBody = false
+	ahead.decode.addTo(&batch, e, 0, 0, keepBody)
 	if len(batch.Values) == 0 {
 		return nil
 	}

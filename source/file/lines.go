@@ -56,7 +56,8 @@ func (decode decoder[T]) addTo(batch *source.Batch[T], e entry, offset, stored i
 		batch.Values, batch.Bad = batch.Values[:row], append(batch.Bad, source.BadMessage{Offset: offset, Body: body, Err: e.bad})
 		return
 	}
-	if batch.Offsets, batch.Stored = append(batch.Offsets, offset), append(batch.Stored, stored); keepBody {
+	batch.Offsets, batch.Stored = append(batch.Offsets, offset), append(batch.Stored, stored)
+	if keepBody {
 		batch.Bodies = append(batch.Bodies, body)
 	}
 }
@@ -88,7 +89,8 @@ func newLineReader(ctx context.Context, in io.Reader, limit int) *lineReader {
 func (r *lineReader) read() ([]byte, error) {
 	for r.midLine {
 		_, err := r.in.ReadSlice('\n')
-		if r.midLine = errors.Is(err, bufio.ErrBufferFull); r.midLine {
+		r.midLine = errors.Is(err, bufio.ErrBufferFull)
+		if r.midLine {
 			err = r.ctx.Err()
 		}
 		if err != nil {
@@ -106,7 +108,8 @@ func (r *lineReader) read() ([]byte, error) {
 		return nil, err
 	}
 	line := bytes.TrimSuffix(bytes.TrimSuffix(r.line, lineFeed), []byte{'\r'})
-	if r.at.line++; len(line) > r.limit {
+	r.at.line++
+	if len(line) > r.limit {
 		return nil, fmt.Errorf("%w of %d bytes; check the format and the line endings, or raise the limit", errTooLong, r.limit)
 	}
 	r.at.sum = crc32.Update(crc32.Update(r.at.sum, castagnoli, line), castagnoli, lineFeed)

@@ -50,7 +50,8 @@ func (r *filesReader[T]) Digest(offset int64) uint64 {
 }
 
 func (r *filesReader[T]) Verify(ctx context.Context, saved uint64) error {
-	if r.digests = []digest{{r.next, saved}}; saved == 0 {
+	r.digests = []digest{{r.next, saved}}
+	if saved == 0 {
 		return nil
 	}
 	index, line := placeOf(r.next)
@@ -140,7 +141,8 @@ func (r *filesReader[T]) finish(ctx context.Context) error {
 
 func (r *filesReader[T]) Close(context.Context) error {
 	file := r.file
-	if r.file = nil; file == nil {
+	r.file = nil
+	if file == nil {
 		return nil
 	}
 	return file.Close()

@@ -90,7 +90,8 @@ func TestStdinWaitsForACheckpointAtItsBound(t *testing.T) {
 		var batch source.Batch[[]byte]
 		testkit.Must(t, r.Next(t.Context(), &batch))
 		r.Commit(batch.Next)
-		if synctest.Wait(); held > 64<<20 || in.read.Load() == held || in.read.Load() > held+2<<20 {
+		synctest.Wait()
+		if held > 64<<20 || in.read.Load() == held || in.read.Load() > held+2<<20 {
 			t.Errorf("%d bytes were read before the checkpoint, and %d after it", held, in.read.Load()-held)
 		}
 	})

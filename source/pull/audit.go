@@ -89,7 +89,8 @@ func (c Config) auditRetries(ctx context.Context, audit extent.Audit) (err error
 	_, routeErr := client.Queues(ctx, c.Topic) // which tells the client whose retry topics to look for
 	// The old consumers may still be running, and the job has itself read what was sent after its start.
 	count, err := client.RetriesBornBefore(ctx, audit.Group, time.UnixMilli(audit.Planned))
-	switch err = cmp.Or(routeErr, err); {
+	err = cmp.Or(routeErr, err)
+	switch {
 	case count > 0:
 		return retriesError(audit.Group, count)
 	case err != nil && audit.Strict:

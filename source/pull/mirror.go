@@ -110,7 +110,8 @@ func (m *mirror) verify(ctx context.Context) {
 	if err != nil || found && offset == m.written {
 		return
 	}
-	if m.written = unknown; found && offset != m.wanted.Load() {
+	m.written = unknown
+	if found && offset != m.wanted.Load() {
 		m.warnOfChange(offset)
 	}
 }

@@ -102,25 +102,25 @@ type topic[T any] struct {
 
 func (t *topic[T]) Describe() (source.Info, error) {
 	c := t.config
-	var faults []error
+	var errs []error
 	for _, required := range []struct {
 		name    string
 		missing bool
 	}{{"name servers", len(c.NameServers) == 0}, {"a topic", c.Topic == ""}, {"a consumer group", c.Group == ""}, {"a codec", t.bodies == nil}} {
 		if required.missing {
-			faults = append(faults, fmt.Errorf("the pull source needs %s", required.name))
+			errs = append(errs, fmt.Errorf("the pull source needs %s", required.name))
 		}
 	}
 	switch c.OutOfRange {
 	case "", StopJob, ResetToEarliest, ResetToLatest:
 	default:
-		faults = append(faults, fmt.Errorf("the out-of-range policy is %q; use %s, %s or %s", c.OutOfRange, StopJob, ResetToEarliest, ResetToLatest))
+		errs = append(errs, fmt.Errorf("the out-of-range policy is %q; use %s, %s or %s", c.OutOfRange, StopJob, ResetToEarliest, ResetToLatest))
 	}
 	info := source.Info{Group: c.qualify(c.Group), Input: "topic " + c.Topic, Bounded: c.StopAtEnd}
 	if c.Namespace != "" {
 		info.Input += " in namespace " + c.Namespace
 	}
-	return info, errors.Join(append(faults, c.Start.err, c.Guard.Validate(), c.Filter.Validate(c.Topic))...)
+	return info, errors.Join(append(errs, c.Start.err, c.Guard.Validate(), c.Filter.Validate(c.Topic))...)
 }
 
 func (t *topic[T]) Open(ctx context.Context, job source.Job) (source.Conn[T], error) {

@@ -44,7 +44,8 @@ func setUp(t *testing.T, queues int, config rocketmqtest.Config) *fixture {
 	f.source = pull.Config{NameServers: cluster.NameServers(), Topic: "numbers", Group: "copy", StopAtEnd: true}
 	f.job = pipelines.Config{Name: "copy", Store: memory.New(), Interval: 20 * time.Millisecond, Logger: f.log.Logger()}
 	t.Cleanup(func() {
-		if cluster.Close(); t.Failed() {
+		cluster.Close()
+		if t.Failed() {
 			t.Log(f.log.String())
 		}
 	})
@@ -297,7 +298,8 @@ func TestWrongSettingsGiveOnePlainError(t *testing.T) {
 			spoil(&f.source)
 			err := f.run()
 			testkit.WantError(t, err, reason)
-			if fmt.Fprint(&f.log, err); f.log.Has("hunter2") {
+			fmt.Fprint(&f.log, err)
+			if f.log.Has("hunter2") {
 				t.Error("the secret is shown")
 			}
 		})

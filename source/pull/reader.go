@@ -144,7 +144,8 @@ func (r *reader[T]) decode(messages []rocketmq.Message, batch *source.Batch[T]) 
 		if err != nil {
 			return err
 		}
-		if batch.Offsets, batch.Stored = append(batch.Offsets, m.Offset), append(batch.Stored, m.Stored().UnixMilli()); r.conn.keepBodies {
+		batch.Offsets, batch.Stored = append(batch.Offsets, m.Offset), append(batch.Stored, m.Stored().UnixMilli())
+		if r.conn.keepBodies {
 			batch.Bodies = append(batch.Bodies, bytes.Clone(m.Body))
 		}
 		return nil

@@ -27,13 +27,13 @@ func (t *topic[T]) Survey(ctx context.Context, query extent.Query) (found []exte
 	if err != nil {
 		return nil, err
 	}
-	extents, faults := make([]extent.Extent, len(queues)), make([]error, len(queues))
+	extents, errs := make([]extent.Extent, len(queues)), make([]error, len(queues))
 	err = forEach(queues, func(i int, queue rocketmq.Queue) error {
-		extents[i], faults[i] = surveyQueue(ctx, client, c.Group, queue, query)
-		return faults[i]
+		extents[i], errs[i] = surveyQueue(ctx, client, c.Group, queue, query)
+		return errs[i]
 	})
 	for i, e := range extents {
-		if faults[i] == nil {
+		if errs[i] == nil {
 			found = append(found, e)
 		}
 	}

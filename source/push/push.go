@@ -55,6 +55,6 @@ func New[T any](c Config, bodies codec.Codec[T]) source.Source[T] {
 		// A worker that takes few messages at once fetches few, so that the others get them.
 		Concurrency: concurrency, Batch: min(2*concurrency, pop.MaxBatch), Receives: pop.DefaultReceives,
 		Invisible: pop.DefaultInvisible, Poll: pop.MaxPoll, Timeout: cmp.Or(c.Timeout, pop.DefaultTimeout),
-		Fault: pop.Within("the concurrency", concurrency, 1, maxConcurrency),
+		Invalid: pop.Within("the concurrency", concurrency, 1, maxConcurrency),
 	}, bodies)
 }

@@ -68,19 +68,19 @@ func New[T any](c Config, bodies codec.Codec[T]) source.Source[T] {
 		Invisible: cmp.Or(c.Invisible, pop.DefaultInvisible), Poll: cmp.Or(c.LongPoll, pop.MaxPoll),
 		Timeout: cmp.Or(c.Timeout, pop.DefaultTimeout), Rate: c.RateLimit, Backoff: slices.Clone(c.Backoff),
 	}
-	faults := []error{
+	errs := []error{
 		pop.Within("the batch size", config.Batch, 1, pop.MaxBatch),
 		pop.Within("the number of receives", config.Receives, 1, maxReceives),
 		pop.Within("the invisible time", config.Invisible, pop.MinInvisible, pop.MaxInvisible),
 		pop.Within("the long poll", config.Poll, pop.MinPoll, pop.MaxPoll),
 	}
 	for _, wait := range c.Backoff {
-		faults = append(faults, pop.Within("a backoff", wait, 0, pop.MaxInvisible))
+		errs = append(errs, pop.Within("a backoff", wait, 0, pop.MaxInvisible))
 	}
 	if c.RateLimit < 0 || math.IsNaN(c.RateLimit) {
-		faults = append(faults, fmt.Errorf("the rate limit is %v; give messages a second, or 0 for no limit", c.RateLimit))
+		errs = append(errs, fmt.Errorf("the rate limit is %v; give messages a second, or 0 for no limit", c.RateLimit))
 	}
-	config.Fault, config.Concurrency = errors.Join(faults...), config.Receives*config.Batch
+	config.Invalid, config.Concurrency = errors.Join(errs...), config.Receives*config.Batch
 	if 0 < c.RateLimit && c.RateLimit < pop.MaxBatch {
 		// More would only be kept from other workers.
 		config.Batch = min(config.Batch, int(math.Ceil(c.RateLimit)))

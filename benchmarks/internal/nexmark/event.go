@@ -35,7 +35,8 @@ var (
 // become makes a zero event the i-th. Of every 50, one is a person and three are auctions.
 func (e *event) become(i int64) {
 	newest, slot := i/50, i%50
-	switch e.Time = i / 10; {
+	e.Time = i / 10
+	switch {
 	case slot == 0:
 		e.Kind, e.Person = person, newest
 		e.Name, e.City, e.State = names[draw(i, 0, 8)], cities[draw(i, 1, 6)], states[draw(i, 2, 6)]

@@ -34,7 +34,8 @@ func unpaid(r *rig) {
 	for i := range 5000 {
 		order, placed, wait := fmt.Sprint("order-", i), noon.Add(r.upTo(2*time.Hour)), r.upTo(18*time.Minute)
 		pays := r.random.IntN(5) > 0
-		if add(order, "placed", placed); pays {
+		add(order, "placed", placed)
+		if pays {
 			add(order, "paid", placed.Add(wait))
 		}
 		if !pays || wait > timeToPay {
@@ -122,7 +123,8 @@ func sessions(r *rig) {
 			distinct := slices.Compact(slices.Sorted(slices.Values(pages)))
 			want = append(want, fmt.Sprintf(`{"key":%q,"window_start":%q,"window_end":%q,"value":{"clicks":%d,"pages":%d,"entry":%q,"exit":%q},"final":true}`,
 				user, stamp(start), stamp(at.Add(gap)), len(pages), len(distinct), pages[0], pages[len(pages)-1]))
-			if at = at.Add(gap + r.upTo(time.Minute)); at.After(end) {
+			at = at.Add(gap + r.upTo(time.Minute))
+			if at.After(end) {
 				end = at
 			}
 		}

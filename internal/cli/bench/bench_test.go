@@ -208,7 +208,8 @@ func TestARefusalNamesTheRightsAndClaimsNoLeftovers(t *testing.T) {
 	r := newRig(t, rocketmqtest.Config{Users: map[string]string{"alice": "secret"}, Restricted: []string{"alice"}})
 	r.plan.Cluster.Credentials = rocketmq.Credentials{AccessKey: "alice", SecretKey: "secret"}
 	_, err := Run(t.Context(), r.plan)
-	if testkit.WantError(t, err, "may create and delete"); strings.Contains(err.Error(), "not all was removed") {
+	testkit.WantError(t, err, "may create and delete")
+	if strings.Contains(err.Error(), "not all was removed") {
 		t.Error(err)
 	}
 }
@@ -223,7 +224,8 @@ func TestAFailedRemovalKeepsTheResultAndNamesWhatIsLeft(t *testing.T) {
 		return fault
 	})
 	result, err := Run(t.Context(), r.plan)
-	if testkit.WantError(t, err, "disk trouble", "topic scratch", "mqadmin deleteTopic"); result == nil {
+	testkit.WantError(t, err, "disk trouble", "topic scratch", "mqadmin deleteTopic")
+	if result == nil {
 		t.Error("got no result")
 	}
 }

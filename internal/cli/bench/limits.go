@@ -36,7 +36,8 @@ func (r *run) brokerLimits(ctx context.Context, from offsets) []Limit {
 		q := longest[broker]
 		survey := findings.SurveyBroker(ctx, r.client, findings.Place{Topic: q.Topic, Broker: broker, Queue: q.ID, Offset: from[q]})
 		for _, limit := range r.judge(survey) {
-			if limit.Broker = broker; r.embedded {
+			limit.Broker = broker
+			if r.embedded {
 				limit.Mend = "" // It has no settings to change.
 			}
 			limits = append(limits, limit)

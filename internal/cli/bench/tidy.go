@@ -48,7 +48,8 @@ func (r *run) makeTopic(ctx context.Context) (err error) {
 	}
 	// A name server that has just started may not have known of a topic with the user's name.
 	var doubt error
-	if r.made.topic, doubt = r.neverUsed(context.WithoutCancel(ctx)); doubt != nil {
+	r.made.topic, doubt = r.neverUsed(context.WithoutCancel(ctx))
+	if doubt != nil {
 		return fmt.Errorf("%w; topic %s may have been created, and is left alone because it may not be new", cmp.Or(err, doubt), r.Topic)
 	}
 	return err
@@ -101,7 +102,7 @@ func (r *run) makeGroup(ctx context.Context, step Step) (string, error) {
 // tidy has to outwit the brokers, which create a missing group again when they finish a held pull or
 // look over old pops. They skip the pops of a deleted topic, and a message ends a held pull.
 func (r *run) tidy(ctx context.Context) error {
-	var faults []error
+	var errs []error
 	var doubt error
 	if r.made.topic && r.Topic != r.name {
 		if err := r.checkStillOurs(ctx); err != nil {
@@ -113,15 +114,15 @@ func (r *run) tidy(ctx context.Context) error {
 		if !r.made.quiet.IsZero() {
 			r.endHeldPulls(ctx)
 		}
-		faults = append(faults, r.client.DeleteTopic(ctx, r.Topic))
+		errs = append(errs, r.client.DeleteTopic(ctx, r.Topic))
 	} else if wait := time.Until(r.made.quiet); wait > 0 && !r.embedded {
 		r.Note(fmt.Sprintf("Waiting %v to remove the groups %s-*, until the brokers are done with them. Ctrl-C twice leaves them behind.", wait.Round(time.Second), r.name))
 		_ = backoff.Sleep(ctx, wait) // This context never ends.
 	}
 	for _, g := range r.made.groups {
-		faults = append(faults, r.removeGroup(ctx, g))
+		errs = append(errs, r.removeGroup(ctx, g))
 	}
-	for _, err := range faults {
+	for _, err := range errs {
 		if err != nil {
 			return errors.Join(doubt, fmt.Errorf("not all was removed: %w; use `mqadmin deleteTopic` and `mqadmin deleteSubGroup` on what is left of: %s", err, r.belongings()))
 		}

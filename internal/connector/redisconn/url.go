@@ -116,7 +116,8 @@ func sentinel(u *url.URL, query url.Values) (func() goredis.UniversalClient, err
 	options, err := goredis.ParseFailoverURL(u.String())
 	if err == nil && query.Has(verifyEachHost) {
 		var each bool
-		if each, err = strconv.ParseBool(query.Get(verifyEachHost)); each && options.TLSConfig != nil {
+		each, err = strconv.ParseBool(query.Get(verifyEachHost))
+		if each && options.TLSConfig != nil {
 			options.TLSConfig.ServerName = ""
 		}
 	}

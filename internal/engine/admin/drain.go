@@ -158,7 +158,8 @@ func awaitDrained(ctx context.Context, spec job.Spec, in *store.Store, monitor *
 		if drained && work.Shuffles {
 			drained, err = shufflesAreEmpty(ctx, spec, saved)
 		}
-		switch err = errors.Join(health.Err, err); {
+		err = errors.Join(health.Err, err)
+		switch {
 		case drained:
 			return nil
 		case err == nil || ctx.Err() != nil:

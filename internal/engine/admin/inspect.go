@@ -87,7 +87,8 @@ func InspectStore(ctx context.Context, spec job.Spec) (*Contents, error) {
 		chains state.Chains
 	)
 	for try := 0; try == 0 || try < inspectTries && errors.Is(err, checkpoint.ErrDamaged); try++ {
-		if saved, err = in.Snapshot(ctx); saved == nil {
+		saved, err = in.Snapshot(ctx)
+		if saved == nil {
 			return nil, cmp.Or(err, errNoJob(spec))
 		}
 		chains, err = in.ReadState(ctx, saved)

@@ -46,7 +46,8 @@ func Redrive(ctx context.Context, spec job.Spec, letters []Letter) (Redriven, er
 	for split, offsets := range redrives {
 		unsent := slices.DeleteFunc(offsets, l.saved.Position(split).HasRedriven)
 		count.Sent, count.Repeated = count.Sent+int64(len(unsent)), count.Repeated+int64(len(offsets)-len(unsent))
-		if redrives[split] = unsent; len(unsent) == 0 {
+		redrives[split] = unsent
+		if len(unsent) == 0 {
 			delete(redrives, split)
 		}
 	}

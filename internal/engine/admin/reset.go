@@ -120,7 +120,8 @@ func move(ctx context.Context, spec job.Spec, declared *format.Job, point *forma
 func queueNames(moves []Move) string {
 	names := make([]string, len(moves))
 	for i, m := range moves {
-		if names[i] = m.QueueID; m.Source != moves[0].Source || m.Source != moves[len(moves)-1].Source {
+		names[i] = m.QueueID
+		if m.Source != moves[0].Source || m.Source != moves[len(moves)-1].Source {
 			names[i] = m.Source + ":" + m.QueueID
 		}
 	}

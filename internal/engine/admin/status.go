@@ -51,7 +51,8 @@ func StatusOf(ctx context.Context, spec job.Spec) (*Status, error) {
 	if saved == nil {
 		return status, addBrokersView(ctx, spec, status)
 	}
-	switch status.Workers = append(status.Workers, store.Workers(view)...); {
+	status.Workers = append(status.Workers, store.Workers(view)...)
+	switch {
 	case saved.Finished():
 		status.Phase = "finished"
 	case len(status.Workers) > 0:
@@ -90,7 +91,8 @@ func glance(ctx context.Context, spec job.Spec) (saved *store.Snapshot, view che
 		return nil, view, err
 	}
 	defer in.Close(spec.Log)
-	if saved, err = in.Snapshot(ctx); saved == nil {
+	saved, err = in.Snapshot(ctx)
+	if saved == nil {
 		return nil, view, err
 	}
 	member := newCommand(spec)

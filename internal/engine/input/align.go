@@ -114,7 +114,8 @@ func (p *Pacer) Note(lane flow.Lane, records int) {
 		return
 	}
 	watermark, behind := lane.SourceWatermark()
-	if p.fed += int64(records); len(p.marks) == 0 || p.fed-p.marks[len(p.marks)-1].fed >= markEvery {
+	p.fed += int64(records)
+	if len(p.marks) == 0 || p.fed-p.marks[len(p.marks)-1].fed >= markEvery {
 		p.marks = append(p.marks, mark{p.fed, watermark})
 		for len(p.marks) > 1 && p.fed-p.marks[1].fed >= remoteLead {
 			p.marks = p.marks[1:]

@@ -137,7 +137,8 @@ func (s *Sources) presentEnds(ctx context.Context, stage string) ([]extent.Exten
 	if able {
 		return extents, err
 	}
-	splits, err := s.Conns[stage].Plan(ctx, true)
+	const fresh = true
+	splits, err := s.Conns[stage].Plan(ctx, fresh)
 	for _, split := range splits {
 		extents = append(extents, extent.Extent{Split: split})
 	}

@@ -28,7 +28,8 @@ type Recipe[T, S, X, R any] struct {
 // Spec takes whether the user's function is there, which every recipe has to check.
 func (r Recipe[T, S, X, R]) Spec(hasFunction bool) Spec[T, R] {
 	var err error
-	if r.codec, err = state.NewCodec[S](); !hasFunction {
+	r.codec, err = state.NewCodec[S]()
+	if !hasFunction {
 		err = errors.Join(err, ErrNilFunction)
 	}
 	create := func() Total[T, R] { return &box[T, S, X, R]{recipe: &r} }

@@ -42,7 +42,8 @@ func Several[T, R any](fields []Field[T, R]) Spec[T, R] {
 		for _, field := range fields {
 			total.parts = append(total.parts, field.create())
 		}
-		if total.adding = total.parts; inPlace >= 0 {
+		total.adding = total.parts
+		if inPlace >= 0 {
 			total.adding = slices.Concat(total.parts[inPlace+1:], total.parts[:inPlace+1])
 		}
 		return total

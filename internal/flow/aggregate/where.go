@@ -55,13 +55,15 @@ func (w *where[T, V, R]) Result(last bool) (result R, _ error) {
 func (w *where[T, V, R]) Prefetch() int { return w.inner.Prefetch() }
 
 func (w *where[T, V, R]) Write(to *state.Writer) {
-	if to.Bool(w.filled); w.filled {
+	to.Bool(w.filled)
+	if w.filled {
 		w.inner.Write(to)
 	}
 }
 
 func (w *where[T, V, R]) Read(from *state.Reader) {
-	if w.filled = from.Bool(); w.filled {
+	w.filled = from.Bool()
+	if w.filled {
 		w.inner.Read(from)
 	}
 }

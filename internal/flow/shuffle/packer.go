@@ -71,7 +71,8 @@ func (p *Packer) Add(group state.Group, record []byte) error {
 	}
 	i := PartitionOf(group, len(p.partitions))
 	p.progress.IdleAt = 0
-	if p.partitions[i].records = append(p.partitions[i].records, record...); len(p.partitions[i].records) >= fullChunk {
+	p.partitions[i].records = append(p.partitions[i].records, record...)
+	if len(p.partitions[i].records) >= fullChunk {
 		p.seal(i)
 	}
 	return nil

@@ -167,6 +167,9 @@ func (s Scope) Name(e *Expression) Getter[string] {
 	})
 }
 
+// TrueIfUnset and FalseIfUnset say what a condition that is left out gives.
+const TrueIfUnset, FalseIfUnset = true, false
+
 // Condition takes null as false.
 func (s Scope) Condition(e *Expression, ifUnset bool) Getter[bool] {
 	if !e.IsSet() {
@@ -178,7 +181,10 @@ func (s Scope) Condition(e *Expression, ifUnset bool) Getter[bool] {
 	})
 }
 
-// Time reads a time. Null is the zero time if that is allowed.
+// A time that is Optional may be null, which reads as the zero time.
+const Optional, Required = true, false
+
+// Time reads a time.
 func (s Scope) Time(e *Expression, clock record.Clock, allowNull bool) Getter[time.Time] {
 	evaluate := s.Value(e, e)
 	return func(r record.Record) (time.Time, error) {

@@ -74,7 +74,7 @@ func (s Scope) timingOf(input Input) Timing {
 	if e == nil {
 		return timing
 	}
-	timing.of = s.Time(&e.Field, record.Clock{Unit: e.Unit, Zone: e.Zone.Location, UnitKey: "event_time.unit", ZoneKey: "event_time.zone"}, false)
+	timing.of = s.Time(&e.Field, record.Clock{Unit: e.Unit, Zone: e.Zone.Location, UnitKey: "event_time.unit", ZoneKey: "event_time.zone"}, Required)
 	timing.keepMoving = e.KeepMoving
 	switch {
 	case s.Given(&e.MaxDelay):

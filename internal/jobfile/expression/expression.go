@@ -146,7 +146,8 @@ func (e *Expression) runMachine(r record.Record) (any, error) {
 		m.env[e.inputs[i].slot] = e.inputs[i].read(r)
 	}
 	value, err := m.Run(e.program, m.env)
-	if e.machines.Put(m); err != nil {
+	e.machines.Put(m)
+	if err != nil {
 		return nil, err
 	}
 	return normalize(value)

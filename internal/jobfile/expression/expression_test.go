@@ -21,7 +21,8 @@ func evaluate(text string) (string, error) {
 	}
 	var used record.Usage
 	for _, in := range e.Inputs() {
-		if used.Whole = used.Whole || in.Name == ""; !in.Metadata {
+		used.Whole = used.Whole || in.Name == ""
+		if !in.Metadata {
 			used.Need(in.Name, true)
 		}
 	}
@@ -113,7 +114,8 @@ func TestFaults(t *testing.T) {
 func TestLeaf(t *testing.T) {
 	for text, want := range map[string]string{`a`: "a", `a?.b.c`: "c", `$meta.tag`: "tag", `$env["a b"]`: "a b", `a + b`: "", `a[0]`: "", `$env`: "", `(a ?? b).c`: ""} {
 		var e expression.Expression
-		if testkit.Must(t, e.UnmarshalText([]byte(text))); e.Leaf() != want {
+		testkit.Must(t, e.UnmarshalText([]byte(text)))
+		if e.Leaf() != want {
 			t.Errorf("%s has the leaf %q, want %q", text, e.Leaf(), want)
 		}
 	}

@@ -140,7 +140,8 @@ func scaled(arguments ...any) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if n.Mul(n, big.NewRat(int64(math.Pow10(places)), 1)); !n.IsInt() {
+	n.Mul(n, big.NewRat(int64(math.Pow10(places)), 1))
+	if !n.IsInt() {
 		return nil, fmt.Errorf("%s has more than %d decimal places", record.Describe(arguments[0]), places)
 	}
 	if _, isFloat := arguments[0].(float64); isFloat && n.Num().CmpAbs(big.NewInt(exactInFloat)) >= 0 {

@@ -26,7 +26,8 @@ func (v visitor) Visit(node *ast.Node) { v(node) }
 func checkSize(root *ast.Node) {
 	visits := 0
 	ast.Walk(root, visitor(func(*ast.Node) {
-		if visits++; visits > maxVisits {
+		visits++
+		if visits > maxVisits {
 			panic("it is too involved; split it with let")
 		}
 	}))

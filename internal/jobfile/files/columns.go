@@ -34,7 +34,7 @@ func (l *Layout) columns(s build.Scope) []format.Column[record.Record] {
 				return truth, ok
 			})
 		case "time":
-			get := s.Time(e, l.clock(), true)
+			get := s.Time(e, l.clock(), build.Optional)
 			columns[i] = format.Optional(name, func(r record.Record) (time.Time, bool, error) {
 				at, err := get(r)
 				return at.UTC(), !at.IsZero(), err

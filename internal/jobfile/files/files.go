@@ -60,7 +60,8 @@ func (l *Layout) format(s build.Scope) format.Format[record.Record] {
 	case "parquet":
 		return parquet.New(l.columns(s)...)
 	}
-	if s.NeedWhole(); s.Opaque() {
+	s.NeedWhole()
+	if s.Opaque() {
 		s.Add(&l.Format, "the source has format: bytes, so this sink needs format: lines")
 	}
 	return format.JSONLines[record.Record]()
@@ -71,7 +72,7 @@ func (f *folder) build(s build.Scope, clock record.Clock) format.Folder[record.R
 		if f.Name != "" {
 			s.Add(&f.Name, "a folder by time takes its name from layout, such as %s=2006-01-02", f.Name)
 		}
-		return format.ByTime(f.Layout, cmp.Or(f.Zone.Location, time.UTC), s.Time(&f.Time, clock, false))
+		return format.ByTime(f.Layout, cmp.Or(f.Zone.Location, time.UTC), s.Time(&f.Time, clock, build.Required))
 	}
 	s.OnlyWith("a folder by time", &f.Layout, &f.Zone)
 	name := cmp.Or(f.Name, f.Field.Leaf())

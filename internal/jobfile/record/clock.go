@@ -81,7 +81,8 @@ func (c Clock) check(n float64) (perSecond int, err error) {
 		case unit.name == own && seconds >= plausibleFrom && seconds < plausibleTo:
 			return unit.perSecond, nil
 		case unit.name == own:
-			if perSecond = unit.perSecond; err == nil && !(math.Abs(seconds) <= lastSecond) {
+			perSecond = unit.perSecond
+			if err == nil && !(math.Abs(seconds) <= lastSecond) {
 				err = fmt.Errorf(", which is no time in %s", own)
 			}
 		case seconds >= plausibleFrom && seconds < plausibleTo && c.UnitKey != "":

@@ -111,7 +111,8 @@ func (d decoder) Decode(data []byte, r *Record) error {
 	r.fields = make([]Field, 0, len(d.used.Fields))
 	err := eachMember(text, func(name, value string) {
 		if field := d.used.Find(name); field != nil {
-			if r.fields = append(r.fields, Field{field.Name, parseValid(value)}); watching {
+			r.fields = append(r.fields, Field{field.Name, parseValid(value)})
+			if watching {
 				field.seen.Store(true)
 			}
 		}
@@ -122,7 +123,8 @@ func (d decoder) Decode(data []byte, r *Record) error {
 	if d.used.Whole {
 		r.body, r.decoded = strings.Clone(text), len(r.fields)
 	}
-	if r.fields = slices.Clip(r.fields); watching && d.used.watched.Add(1) == watchedMessages {
+	r.fields = slices.Clip(r.fields)
+	if watching && d.used.watched.Add(1) == watchedMessages {
 		d.used.reportUnseen()
 	}
 	return nil

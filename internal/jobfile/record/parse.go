@@ -12,7 +12,8 @@ var textJSON = codec.JSON[string]()
 // Parse reads any JSON value.
 func Parse(text string) (any, error) {
 	s := scanner{text: text}
-	if s.finish(s.value(s.space(0), 0)); s.err != nil {
+	s.finish(s.value(s.space(0), 0))
+	if s.err != nil {
 		return nil, s.err
 	}
 	value, _ := s.build(s.space(0))

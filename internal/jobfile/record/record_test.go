@@ -35,7 +35,8 @@ func FuzzParseAgreesWithTheStandardLibrary(f *testing.F) {
 		}
 		written, err := record.AppendValue(nil, value)
 		testkit.Must(t, err)
-		if testkit.Must(t, json.Unmarshal(written, &got)); !reflect.DeepEqual(got, want) {
+		testkit.Must(t, json.Unmarshal(written, &got))
+		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %s", written)
 		}
 	})

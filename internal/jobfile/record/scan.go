@@ -122,7 +122,8 @@ func (s *scanner) value(i, depth int) int {
 }
 
 func (s *scanner) object(i, depth int, visit func(name, value string)) int {
-	if i = s.space(i + 1); s.at(i) == '}' {
+	i = s.space(i + 1)
+	if s.at(i) == '}' {
 		return i + 1
 	}
 	for {
@@ -147,7 +148,8 @@ func (s *scanner) object(i, depth int, visit func(name, value string)) int {
 		} else if visit != nil {
 			visit(s.text[i+1:nameEnd-1], s.text[start:end])
 		}
-		if i = s.space(end); s.at(i) == '}' {
+		i = s.space(end)
+		if s.at(i) == '}' {
 			return i + 1
 		} else if s.at(i) != ',' {
 			return s.fail(i)
@@ -157,14 +159,17 @@ func (s *scanner) object(i, depth int, visit func(name, value string)) int {
 }
 
 func (s *scanner) array(i, depth int) int {
-	if i = s.space(i + 1); s.at(i) == ']' {
+	i = s.space(i + 1)
+	if s.at(i) == ']' {
 		return i + 1
 	}
 	for {
-		if i = s.value(i, depth); i < 0 {
+		i = s.value(i, depth)
+		if i < 0 {
 			return -1
 		}
-		if i = s.space(i); s.at(i) == ']' {
+		i = s.space(i)
+		if s.at(i) == ']' {
 			return i + 1
 		} else if s.at(i) != ',' {
 			return s.fail(i)
@@ -175,7 +180,8 @@ func (s *scanner) array(i, depth int) int {
 
 func (s *scanner) quoted(i int) (end int, escaped bool) {
 	for ; ; escaped = true {
-		if i = endOfPlain(s.text, i+1); s.at(i) == '"' {
+		i = endOfPlain(s.text, i+1)
+		if s.at(i) == '"' {
 			return i + 1, escaped
 		}
 		switch c, next := s.at(i), s.at(i+1); {
@@ -218,7 +224,8 @@ func (s *scanner) number(i int) int {
 		i = s.digits(i + 1)
 	}
 	if s.at(i)|0x20 == 'e' {
-		if i++; s.at(i) == '+' || s.at(i) == '-' {
+		i++
+		if s.at(i) == '+' || s.at(i) == '-' {
 			i++
 		}
 		i = s.digits(i)

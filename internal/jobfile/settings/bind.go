@@ -35,7 +35,8 @@ type binder struct {
 func (b binder) bind(k key, p *place, node ast.Node, into reflect.Value) {
 	b.places[into.Addr().Interface()] = p
 	before := len(b.found)
-	if node = b.resolve(node); len(b.found) > before || b.visits > maxVisits || p.depth() > maxNesting {
+	node = b.resolve(node)
+	if len(b.found) > before || b.visits > maxVisits || p.depth() > maxNesting {
 		if len(b.found) == before {
 			b.add(p.at, "the file nests more than %d levels deep, or an anchor contains itself", maxNesting)
 		}
@@ -81,7 +82,8 @@ func (b binder) bindSingle(k key, p *place, node ast.Node, into reflect.Value) {
 	}
 	b.visits += len(text) / bytesPerVisit
 	expanded, err := expand(text, b.lookupEnv)
-	if p.given = expanded != ""; err != nil {
+	p.given = expanded != ""
+	if err != nil {
 		b.addAt(p, "%v", err)
 	} else if value := cmp.Or(expanded, k.fallback); value != "" {
 		if err := k.set(into, value); err != nil {
@@ -109,7 +111,8 @@ func (b binder) bindList(k key, p *place, node ast.Node, into reflect.Value) {
 		if mapping, ok := node.(*ast.MappingNode); ok && len(mapping.Values) > 0 {
 			item.at = positionOf(mapping.Values[0].Key.GetToken())
 		}
-		if b.bind(k, item, node, into.Index(filled)); item.given || item.broken {
+		b.bind(k, item, node, into.Index(filled))
+		if item.given || item.broken {
 			filled++
 		}
 	}
@@ -139,7 +142,8 @@ func (b binder) bindNamed(k key, p *place, node ast.Node, into reflect.Value) {
 		if word := e.value.GetToken(); word.Type == token.NullType && word.Value == "null" {
 			e.value = ast.String(word)
 		}
-		if b.bind(k, line, e.value, into.Index(i).Field(1)); !line.given && !line.broken {
+		b.bind(k, line, e.value, into.Index(i).Field(1))
+		if !line.given && !line.broken {
 			b.addAt(line, "%s needs a value, even if that is null", e.key)
 		}
 	}
@@ -181,7 +185,8 @@ func (b binder) bindGroup(p *place, node ast.Node, into reflect.Value) {
 		case k.is("alternative") && (field.given || field.broken):
 			chosen++
 		case k.is("required") && !field.given && !field.broken:
-			if field.markBroken(); !unreadable && !slices.Contains(meant, k.name) {
+			field.markBroken()
+			if !unreadable && !slices.Contains(meant, k.name) {
 				b.add(field.at, "%s needs a value for %s", p.key, k.name)
 			}
 		}
@@ -199,7 +204,8 @@ func (b binder) bindKey(k key, parent *place, entries []entry, into reflect.Valu
 	case i >= 0 && k.kind != nil:
 		settings, user := k.kind.New()
 		p.at = entries[i].at
-		if b.bind(k, p, entries[i].value, reflect.ValueOf(settings).Elem()); !p.given && !p.broken {
+		b.bind(k, p, entries[i].value, reflect.ValueOf(settings).Elem())
+		if !p.given && !p.broken {
 			b.addAt(p, "%s needs a value", k.name)
 		}
 		b.places[user] = p

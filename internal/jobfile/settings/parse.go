@@ -122,7 +122,8 @@ func firstTooLong(tokens token.Tokens) *token.Token {
 			open = slices.DeleteFunc(open, func(k openKey) bool {
 				return k.brackets > brackets || k.brackets == brackets && k.column >= next.column
 			})
-			if next.bytes = open[len(open)-1].bytes + len(t.Value); next.bytes > maxKeyBytes {
+			next.bytes = open[len(open)-1].bytes + len(t.Value)
+			if next.bytes > maxKeyBytes {
 				return t
 			}
 			open = append(open, next)

@@ -29,7 +29,8 @@ func newTree(root ast.Node, f *Faults) *tree {
 
 // resolve returns the node that a node stands for, or nil for null and after a fault.
 func (t *tree) resolve(node ast.Node) ast.Node {
-	if t.visits++; t.visits > maxVisits {
+	t.visits++
+	if t.visits > maxVisits {
 		t.add(top, "the file's aliases expand to more than %d values or %d KB", maxVisits, maxVisits*bytesPerVisit/1000)
 		return nil
 	}

@@ -54,7 +54,8 @@ func (k key) set(into reflect.Value, text string) error {
 	}
 	switch formOf(into.Type()) {
 	case "boolean":
-		if text = strings.ToLower(text); text != "true" && text != "false" {
+		text = strings.ToLower(text)
+		if text != "true" && text != "false" {
 			return errors.New("use true or false")
 		}
 		into.SetBool(text == "true")
@@ -153,7 +154,8 @@ func (*Path) Form() string { return "path" }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (p *Path) UnmarshalText(text []byte) error {
-	if *p = Path(text); *p == "~" || strings.HasPrefix(string(text), "~/") {
+	*p = Path(text)
+	if *p == "~" || strings.HasPrefix(string(text), "~/") {
 		return errors.New("only a shell knows ~, so write ${HOME} in its place")
 	}
 	return nil

@@ -44,7 +44,8 @@ func (m *Message) Envelope(s build.Scope) build.Getter[rocketmq.Outgoing] {
 	}
 	return func(r record.Record) (to rocketmq.Outgoing, err error) {
 		if from := r.Metadata; from != nil && keeps {
-			if to.Tag, to.Group, to.Properties = from.Tag, from.Group, from.Properties; len(m.Keys) == 0 {
+			to.Tag, to.Group, to.Properties = from.Tag, from.Group, from.Properties
+			if len(m.Keys) == 0 {
 				to.Keys = from.Keys
 			}
 		}
@@ -87,7 +88,7 @@ func (m *Message) parts(s build.Scope) (parts []part) {
 
 // dueTime refuses a small number, which is most likely meant as a delay.
 func (m *Message) dueTime(s build.Scope) build.Getter[time.Time] {
-	get := s.Time(&m.DeliverAt, record.Clock{}, true)
+	get := s.Time(&m.DeliverAt, record.Clock{}, build.Optional)
 	return func(r record.Record) (time.Time, error) {
 		at, err := get(r)
 		if err == nil && !at.IsZero() && at.Year() < 1973 {

@@ -61,7 +61,8 @@ func (c columns) bind(header []string) (func([]string, *record.Record) error, er
 			fields[i].Name = col.name
 			switch cell, trimmed := cells[col.index], strings.TrimSpace(cells[col.index]); {
 			case col.convert == nil:
-				if fields[i].Value = cell; !c.decided && numberForm.MatchString(trimmed) && !zeroPadded.MatchString(trimmed) {
+				fields[i].Value = cell
+				if !c.decided && numberForm.MatchString(trimmed) && !zeroPadded.MatchString(trimmed) {
 					unclear = append(unclear, strconv.Quote(col.name))
 				}
 			case trimmed != "":

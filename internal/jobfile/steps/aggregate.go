@@ -56,7 +56,8 @@ func (a *aggregation) BuildStep(in build.Stream, stage string) build.Stream {
 
 func (a *aggregation) names(s build.Scope) (names []string) {
 	for i := range a.Key {
-		if names = claim(s, &a.Key[i], names, a.Key[i].Leaf()); a.Key[i].Leaf() == "" {
+		names = claim(s, &a.Key[i], names, a.Key[i].Leaf())
+		if a.Key[i].Leaf() == "" {
 			s.Add(&a.Key[i], "key is %q; name one field, and to group by something computed, make it a field in a set step first", &a.Key[i])
 		}
 	}
@@ -83,7 +84,7 @@ func (a *aggregation) keyFields(names []string, key record.Key) []record.Field {
 }
 
 func (a *aggregation) contribute(s build.Scope) build.Getter[contribution] {
-	key, keepsRecord := keyOf(s, a.Key, false), s.Late.Keep && a.Window.canBeLate()
+	key, keepsRecord := keyOf(s, a.Key, keysByType), s.Late.Keep && a.Window.canBeLate()
 	terms := make([]build.Getter[any], len(a.Fields))
 	for i := range a.Fields {
 		terms[i] = a.Fields[i].Value.term(s)

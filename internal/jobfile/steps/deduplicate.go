@@ -17,7 +17,8 @@ type deduplicate struct {
 func (d *deduplicate) BuildStep(in build.Stream, stage string) build.Stream {
 	stage = stageOf(in.Scope, d, &d.Name, stage)
 	// No record is late here, but a job that waits for event time in no other step may still name a sink for them.
-	unique := operators.Deduplicate(keyRecords(in, stage, d.Key, false, true), stage, d.Within)
+	const canBeLate = true
+	unique := operators.Deduplicate(keyRecords(in, stage, d.Key, keysByType, canBeLate), stage, d.Within)
 	in.Records = operators.Map(unique, stage+" (output)", func(k keyedRecord) (record.Record, error) { return k.Record, nil })
 	return in
 }

@@ -36,13 +36,14 @@ func (j *join) BuildStep(in build.Stream, stage string) build.Stream {
 	other.NeedFields(j)
 	otherKey := j.Key
 	if j.OtherKey != nil {
-		if otherKey = j.OtherKey; len(otherKey) != len(j.Key) {
+		otherKey = j.OtherKey
+		if len(otherKey) != len(j.Key) {
 			in.Add(&j.OtherKey, "other_key must have as many parts as key")
 		}
 	}
 	canBeLate := j.Window == nil || j.Window.canBeLate()
-	left := keyRecords(in, stage+" (left)", j.Key, true, canBeLate)
-	right := keyRecords(other, stage+" (right)", otherKey, true, canBeLate)
+	left := keyRecords(in, stage+" (left)", j.Key, keysAsText, canBeLate)
+	right := keyRecords(other, stage+" (right)", otherKey, keysAsText, canBeLate)
 	kind, as := operators.Inner, cmp.Or(j.As, j.Name)
 	if j.KeepUnmatched {
 		kind = operators.Left

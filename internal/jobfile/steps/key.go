@@ -11,7 +11,10 @@ import (
 	"github.com/sluice/sluice/pipelines"
 )
 
-// keyOf gives one key for all records if there are no parts. AsText makes the number 7 equal to the text "7".
+// With keysAsText, the number 7 equals the text "7".
+const keysByType, keysAsText = false, true
+
+// keyOf gives one key for all records if there are no parts.
 func keyOf(s build.Scope, parts []build.Expression, asText bool) build.Getter[record.Key] {
 	for i := range parts {
 		s.Value(&parts[i], &parts[i])

@@ -48,7 +48,8 @@ func (m *measure) UnmarshalText(text []byte) error {
 	case function == "count" && (argument == "" || argument == "*"):
 		argument = "true"
 	case function == "quantile":
-		if parts = rankForm.FindStringSubmatch(argument); parts == nil {
+		parts = rankForm.FindStringSubmatch(argument)
+		if parts == nil {
 			return errors.New("write quantile(expression, rank), with a rank from 0 to 1 such as 0.99")
 		}
 		argument = parts[1]

@@ -100,7 +100,8 @@ func (f *flatMap) BuildStep(in build.Stream, stage string) build.Stream {
 		scope = in.With(f.As)
 	}
 	if f.Index != "" {
-		if scope = scope.With(f.Index); f.Index == f.As {
+		scope = scope.With(f.Index)
+		if f.Index == f.As {
 			in.Add(&f.Index, "index and as name the same field; give each its own")
 		}
 	}

@@ -30,7 +30,7 @@ func (t *top) BuildStep(in build.Stream, stage string) build.Stream {
 	stage = stageOf(in.Scope, t, &t.Name, stage)
 	in.NeedFinal(t)
 	in.NeedFields(t) // a later version of the job may use any field of a saved record
-	key, score := keyOf(in.Scope, t.Key, false), build.Typed(in.Scope, &t.By, "a number or a time", t.score)
+	key, score := keyOf(in.Scope, t.Key, keysByType), build.Typed(in.Scope, &t.By, "a number or a time", t.score)
 	candidates := operators.FlatMap(in.Records, stage+" (input)", func(r record.Record, emit func(candidate)) (err error) {
 		c := candidate{Record: r}
 		if c.Score, err = score(r); err != nil || c.Score == "" {

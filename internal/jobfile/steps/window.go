@@ -27,7 +27,8 @@ func (w *window) windows(s build.Scope) operators.Windows {
 	windows := operators.Tumbling(w.Tumbling)
 	switch {
 	case w.Sliding != 0:
-		if windows = operators.Sliding(w.Sliding, w.Every); w.Every == 0 {
+		windows = operators.Sliding(w.Sliding, w.Every)
+		if w.Every == 0 {
 			s.Add(&w.Every, "a sliding window needs every, which says how often one begins")
 		}
 	case w.Session != 0:

@@ -50,7 +50,8 @@ func (c *consumer) handle(d *delivery, fifo bool) bool {
 			c.report(d, attempt, fmt.Errorf("%w; it goes to the dead-letter queue", failure))
 			err = c.deadLetter(d, attempt)
 		case fifo:
-			if c.report(d, attempt, failure); !c.pause(c.backoffAfter(attempt)) {
+			c.report(d, attempt, failure)
+			if !c.pause(c.backoffAfter(attempt)) {
 				return false
 			}
 			continue
@@ -89,7 +90,8 @@ func (c *consumer) attempt(d *delivery, attempt int) (acked.Output, error) {
 	if c.Rate > 0 && !c.pause(c.limiter.Reserve().Delay()) || c.receiving.Err() != nil {
 		return nil, errStopping
 	}
-	if c.begin(d); d.lost() {
+	c.begin(d)
+	if d.lost() {
 		return nil, errLeaseLost
 	}
 	var output acked.Output

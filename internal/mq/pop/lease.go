@@ -64,7 +64,7 @@ func (c *consumer) renew(d *delivery) {
 	var sent time.Time
 	err := c.whileLeased(d, func(ctx context.Context) error {
 		sent = time.Now()
-		return c.changeLease(ctx, d, c.Invisible, false)
+		return c.changeLease(ctx, d, c.Invisible, afterAttempt)
 	})
 	if err != nil {
 		d.expires.Store(new(time.Time))
@@ -97,6 +97,8 @@ func (c *consumer) whileLeased(d *delivery, call func(context.Context) error) er
 	}
 }
 
+const afterAttempt, withoutAttempt = false, true
+
 // changeLease makes the message visible after a span. If it was not tried, that does not count as an attempt.
 func (c *consumer) changeLease(ctx context.Context, d *delivery, span time.Duration, untried bool) error {
 	return c.call(ctx, d.link, func(ctx context.Context, s *session) error {
@@ -121,7 +123,7 @@ func (c *consumer) conclude(d *delivery, what string, call func(context.Context)
 }
 
 func (c *consumer) retryLater(d *delivery, after time.Duration) error {
-	return c.conclude(d, "setting its backoff", func(ctx context.Context) error { return c.changeLease(ctx, d, after, false) })
+	return c.conclude(d, "setting its backoff", func(ctx context.Context) error { return c.changeLease(ctx, d, after, afterAttempt) })
 }
 
 func (c *consumer) deadLetter(d *delivery, attempt int) error {
@@ -143,7 +145,7 @@ func (c *consumer) giveBack(deliveries []*delivery) {
 			if d.settle() && !d.lost() {
 				ctx, cancel := context.WithTimeout(c.connected, partingTimeout)
 				defer cancel()
-				_ = c.changeLease(ctx, d, 0, true)
+				_ = c.changeLease(ctx, d, 0, withoutAttempt)
 			}
 		})
 	}

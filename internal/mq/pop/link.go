@@ -73,7 +73,8 @@ func (c *consumer) keep(l *link, subject string, s *session) {
 		if l.life.Err() != nil {
 			return
 		}
-		if c.job.Trouble(subject, err); backoff.Wait(l.life, failures) != nil {
+		c.job.Trouble(subject, err)
+		if backoff.Wait(l.life, failures) != nil {
 			return
 		}
 	}
@@ -82,7 +83,8 @@ func (c *consumer) keep(l *link, subject string, s *session) {
 func (l *link) set(s *session) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.current = s; s != nil {
+	l.current = s
+	if s != nil {
 		close(l.up)
 	} else {
 		l.up = make(chan struct{})

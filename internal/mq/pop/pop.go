@@ -56,8 +56,8 @@ type Config struct {
 	// RouteRefresh is left zero except in tests.
 	RouteRefresh time.Duration
 
-	// Fault is what the public package found wrong with its own settings.
-	Fault error
+	// Invalid is what the public package found wrong with its own settings.
+	Invalid error
 }
 
 // Within refuses a setting outside its range.
@@ -100,7 +100,7 @@ type receiver[T any] struct {
 func (r receiver[T]) Describe() (source.Info, error) {
 	c := r.config
 	_, err := c.addresses()
-	faults := []error{err, c.Fault, c.Guard.Validate(), c.Filter.Validate(c.Topic)}
+	errs := []error{err, c.Invalid, c.Guard.Validate(), c.Filter.Validate(c.Topic)}
 	for _, required := range []struct {
 		name    string
 		missing bool
@@ -109,13 +109,13 @@ func (r receiver[T]) Describe() (source.Info, error) {
 		{"both an access key and a secret key, or neither", (c.Credentials.AccessKey == "") != (c.Credentials.SecretKey == "")},
 	} {
 		if required.missing {
-			faults = append(faults, errors.New("the source needs "+required.name))
+			errs = append(errs, errors.New("the source needs "+required.name))
 		}
 	}
 	if c.Timeout < 0 {
-		faults = append(faults, errors.New("the timeout cannot be negative"))
+		errs = append(errs, errors.New("the timeout cannot be negative"))
 	}
-	return source.Info{Group: c.Group, Input: "topic " + c.Topic}, errors.Join(faults...)
+	return source.Info{Group: c.Group, Input: "topic " + c.Topic}, errors.Join(errs...)
 }
 
 func (r receiver[T]) Receive(ctx context.Context, job acked.Job[T]) error {

@@ -42,7 +42,8 @@ func places(t *testing.T, cluster *lab.Cluster, k kind) {
 		r := newRig(t, cluster, k, lab.Retries{FIFO: group != "", Times: 2, Backoff: time.Second})
 		seen := make(chan string, 2)
 		r.step = func(m message) error {
-			if seen <- place(m); m.Attempt == 1 {
+			seen <- place(m)
+			if m.Attempt == 1 {
 				return errOnPurpose
 			}
 			return nil
@@ -80,7 +81,8 @@ func success(t *testing.T, cluster *lab.Cluster, k kind) {
 	// Its receives are waiting at the proxy, which must not hold up the stop.
 	asked := time.Now()
 	testkit.Must(t, w.Stop())
-	if t.Log("the stop took", time.Since(asked)); time.Since(asked) >= 5*time.Second {
+	t.Log("the stop took", time.Since(asked))
+	if time.Since(asked) >= 5*time.Second {
 		t.Error("that is too long")
 	}
 	same(t, sorted(r.out.Rows()), want...)

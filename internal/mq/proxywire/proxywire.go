@@ -137,7 +137,8 @@ func Endpoints(addresses []string) *v2.Endpoints {
 // Addresses splits an endpoint at each ';'.
 func Addresses(endpoint string) (addresses []string, err error) {
 	for entry := range strings.SplitSeq(endpoint, ";") {
-		if entry = strings.TrimSpace(entry); entry == "" {
+		entry = strings.TrimSpace(entry)
+		if entry == "" {
 			continue
 		}
 		if _, err := parseAddress(entry); err != nil {

@@ -41,7 +41,8 @@ func quoteKeys(body []byte) ([]byte, error) {
 			i, atKey = end, false
 			continue
 		case b == '{' || b == '[':
-			if open = append(open, b); len(open) > maxBodyDepth {
+			open = append(open, b)
+			if len(open) > maxBodyDepth {
 				return nil, fmt.Errorf("nested more than %d deep", maxBodyDepth)
 			}
 		case (b == '}' || b == ']') && len(open) > 0:

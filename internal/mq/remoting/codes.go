@@ -7,7 +7,6 @@ const (
 	QueryConsumerOffset   = 14
 	UpdateConsumerOffset  = 15
 	CreateTopic           = 17
-	UpdateBrokerConfig    = 25
 	GetBrokerConfig       = 26
 	GetBrokerRuntime      = 28
 	SearchOffset          = 29
@@ -56,8 +55,6 @@ const (
 	SlaveNotAvailable       = 11
 	FlushSlaveTimeout       = 12
 	MessageIllegal          = 13
-	ServiceNotAvailable     = 14
-	VersionNotSupported     = 15
 	NoPermission            = 16
 	TopicNotExist           = 17
 	PullNotFound            = 19
@@ -70,8 +67,6 @@ const (
 	GroupNotExist           = 26
 	InvalidParameter        = 29
 	ConsumerNotOnline       = 206
-	FlowControl             = 215
-	GoAway                  = 1500
 )
 
 // Bits of a pull's sysFlag field.

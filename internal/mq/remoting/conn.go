@@ -111,7 +111,8 @@ func (c *Conn) Start(command *Command, deadline time.Time, receiver Receiver) er
 	}
 	// A proxy sends some errors under a positive opaque of its own, which must
 	// match no request.
-	if c.opaque--; c.opaque >= 0 {
+	c.opaque--
+	if c.opaque >= 0 {
 		c.opaque = -1
 	}
 	wire.Opaque = c.opaque
@@ -145,7 +146,8 @@ type waiter struct {
 }
 
 func (w *waiter) Receive(reply *Command, err error) {
-	if w.err = err; err == nil {
+	w.err = err
+	if err == nil {
 		kept := *reply
 		kept.Fields = slices.Clone(reply.Fields)
 		w.reply = &kept

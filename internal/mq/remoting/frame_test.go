@@ -45,7 +45,8 @@ func TestFramesSurviveAnyFragmentation(t *testing.T) {
 		var got Command
 		for i, want := range commands {
 			err := reader.Read(&got)
-			if got.Buffer = nil; err != nil || !reflect.DeepEqual(&got, want) {
+			got.Buffer = nil
+			if err != nil || !reflect.DeepEqual(&got, want) {
 				t.Fatalf("frame %d differs, with the error %v", i, err)
 			}
 		}
@@ -143,7 +144,8 @@ func FuzzPlainJSONHeader(f *testing.F) {
 			return
 		}
 		same := maps.Equal(fast.Fields.Map(), standard.Fields.Map())
-		if fast.Fields, standard.Fields = nil, nil; !same || !reflect.DeepEqual(fast, standard) {
+		fast.Fields, standard.Fields = nil, nil
+		if !same || !reflect.DeepEqual(fast, standard) {
 			t.Fatalf("got %+v, want %+v; the fields are equal: %v", fast, standard, same)
 		}
 	})

@@ -48,7 +48,8 @@ func convert(s string, to kind) value {
 			return value{kind: to, whole: n}
 		}
 	case double:
-		if s = strings.TrimFunc(s, func(r rune) bool { return r <= ' ' }); javaDouble.MatchString(s) {
+		s = strings.TrimFunc(s, func(r rune) bool { return r <= ' ' })
+		if javaDouble.MatchString(s) {
 			if strings.HasSuffix(s, "NaN") {
 				return value{kind: double, real: math.NaN()}
 			}

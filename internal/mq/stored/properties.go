@@ -111,7 +111,8 @@ func ParseTags(expression string) (tags []string, all bool) {
 		return nil, true
 	}
 	for tag := range strings.SplitSeq(expression, "||") {
-		if tag = strings.TrimSpace(tag); tag != "" {
+		tag = strings.TrimSpace(tag)
+		if tag != "" {
 			tags = append(tags, tag)
 		}
 	}

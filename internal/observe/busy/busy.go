@@ -30,7 +30,8 @@ func (c *Clock) Enter(now Instant) {
 		return
 	}
 	c.mu.Lock()
-	if c.inside++; c.inside == 1 {
+	c.inside++
+	if c.inside == 1 {
 		// Goroutines may arrive in another order than they read the time in, and no instant counts twice.
 		if c.total == 0 || now > c.since {
 			c.since = now
@@ -45,7 +46,8 @@ func (c *Clock) Leave(now Instant) {
 		return
 	}
 	c.mu.Lock()
-	if c.inside--; c.inside == 0 && now > c.since {
+	c.inside--
+	if c.inside == 0 && now > c.since {
 		c.total, c.since = c.total+time.Duration(now-c.since), now
 	}
 	c.mu.Unlock()

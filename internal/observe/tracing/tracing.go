@@ -28,7 +28,8 @@ func Of(properties map[string]string) Context {
 func (c Context) Into(properties map[string]string) map[string]string {
 	made := map[string]string{}
 	maps.Copy(made, properties)
-	if made[ParentProperty], made[StateProperty] = c.Parent, c.State; c.State == "" {
+	made[ParentProperty], made[StateProperty] = c.Parent, c.State
+	if c.State == "" {
 		delete(made, StateProperty)
 	}
 	return made

@@ -94,14 +94,14 @@ func TestChaos(t *testing.T) {
 	for began := time.Now(); !t.Failed(); {
 		seed := first + rounds
 		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			j, faults := plan(seed)
+			j, errs := plan(seed)
 			r := newRound(t, seed, j)
 			defer func() {
 				for k, n := range r.injected {
 					injected[k] += n
 				}
 			}()
-			o := r.play(seed, faults)
+			o := r.play(seed, errs)
 			for _, failure := range o.failures {
 				t.Error(failure)
 			}
@@ -115,7 +115,8 @@ func TestChaos(t *testing.T) {
 		if !passed {
 			t.Errorf("seed %d failed; try it again with: make chaos SEED=%[1]d DURATION=1s", seed)
 		}
-		if rounds++; *duration == 0 && rounds == 2 || *duration > 0 && time.Since(began) >= *duration {
+		rounds++
+		if *duration == 0 && rounds == 2 || *duration > 0 && time.Since(began) >= *duration {
 			break
 		}
 	}
@@ -159,7 +160,8 @@ func TestChaosFindsRepeatsWithoutFencing(t *testing.T) {
 	for _, failure := range o.failures {
 		t.Error(failure)
 	}
-	if t.Logf("found %+v", o.verdict); o.Copies != want {
+	t.Logf("found %+v", o.verdict)
+	if o.Copies != want {
 		t.Errorf("want %+v: all that the successor published, a second time", want)
 	}
 }

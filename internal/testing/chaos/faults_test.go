@@ -61,7 +61,8 @@ const faultsPerBrokerOutage = 4
 func (r *round) injectAll(faults []fault) {
 	sinceBroker := 0
 	for _, f := range faults {
-		if sinceBroker++; sinceBroker > faultsPerBrokerOutage {
+		sinceBroker++
+		if sinceBroker > faultsPerBrokerOutage {
 			r.awaitBroker()
 		}
 		if f.kind == restartBroker {

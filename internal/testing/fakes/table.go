@@ -65,7 +65,8 @@ func (s tableSink[T]) Commit(ctx context.Context, output sink.Output) error {
 			return err
 		}
 		// Only the first is found, so that a commit needs several rounds.
-		if rows = append(rows, row); s.table.Constraint != nil && refusals == nil {
+		rows = append(rows, row)
+		if s.table.Constraint != nil && refusals == nil {
 			if err := s.table.Constraint(row); err != nil {
 				refusals = sink.Refusals{{Index: i, Err: err}}
 			}

@@ -154,7 +154,8 @@ func (r *reader[T]) take(batch *source.Batch[T], evenIfEmpty bool) <-chan struct
 		batch.Values, batch.Stored = append(batch.Values, q.values[r.next]), append(batch.Stored, q.stored[r.next])
 		batch.Offsets = append(batch.Offsets, r.next)
 	}
-	if batch.Next = r.next; r.next == end {
+	batch.Next = r.next
+	if r.next == end {
 		batch.Drained = time.Now()
 	}
 	return nil

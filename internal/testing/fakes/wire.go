@@ -67,7 +67,8 @@ func (w *Wire) step() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.fuse--
-	if w.cut = w.cut || w.fuse == 0; w.cut {
+	w.cut = w.cut || w.fuse == 0
+	if w.cut {
 		return ErrCut
 	}
 	return nil

@@ -94,7 +94,8 @@ func relay(t *testing.T, server string, change func(reply []byte) []byte) (addre
 			if _, err := io.ReadFull(upstream, reply); err != nil {
 				return
 			}
-			if reply = change(reply); reply != nil {
+			reply = change(reply)
+			if reply != nil {
 				_, _ = client.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(reply))), reply...))
 			}
 		}

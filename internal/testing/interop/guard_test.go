@@ -65,7 +65,8 @@ func TestGuardRefuses(t *testing.T) {
 		for _, start := range p.newcomers {
 			r.wantRefused(start(r))
 		}
-		if r.awaitReading(first); first.Pipeline != nil {
+		r.awaitReading(first)
+		if first.Pipeline != nil {
 			r.must(first.Health().Err)
 		} else if len(p.newcomers) == 1 {
 			_, err := r.client.NewPullConsumer(r.ctx, rocketmq.PullConfig{Group: r.group, Topics: map[string]rocketmq.Filter{r.queue.Topic: {}}})
@@ -121,7 +122,8 @@ func changeType(r *rig) {
 			break
 		}
 		r.wantMix(err)
-		if testkit.WantError(r.T, err, "wait up to 60 s"); time.Since(stopped) > time.Minute {
+		testkit.WantError(r.T, err, "wait up to 60 s")
+		if time.Since(stopped) > time.Minute {
 			r.Fatal("the error promises too short a wait")
 		}
 	}

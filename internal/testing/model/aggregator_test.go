@@ -106,7 +106,8 @@ func (p *plan) randomAggregator(n needs) aggregator {
 	var parts [3]aggregator
 	faulty := p.IntN(len(parts))
 	for i := range parts {
-		if parts[i] = p.singleAggregator(n, fault{}); i == faulty {
+		parts[i] = p.singleAggregator(n, fault{})
+		if i == faulty {
 			parts[i] = p.singleAggregator(n, p.randomFault())
 		}
 	}

@@ -87,7 +87,8 @@ func surplus(label string, lines, others []string) string {
 	}
 	var found []string
 	for _, line := range lines {
-		if counts[line]--; counts[line] < 0 {
+		counts[line]--
+		if counts[line] < 0 {
 			found = append(found, fmt.Sprintf("\n%s: %.200s", label, line))
 		}
 	}

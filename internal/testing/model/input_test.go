@@ -29,7 +29,8 @@ func (p *plan) randomQueues(name string, maxDelay int64) [][]record {
 		length, step := pick(p.dice, 20, 100, 200)/len(queues)+p.IntN(20), pick(p.dice, int64(2), 5, 12)
 		at := -p.Int64N(int64(length) * step / 2)
 		for offset := range length {
-			if at += p.Int64N(step); p.oneIn(60) {
+			at += p.Int64N(step)
+			if p.oneIn(60) {
 				at += p.Int64N(300)
 			}
 			behind := pick(p.dice, 0, 0, 0, p.Int64N(maxDelay+1), p.Int64N(maxDelay+1), maxDelay, maxDelay+1, p.length())

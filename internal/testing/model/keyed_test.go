@@ -30,7 +30,8 @@ func (p *plan) randomKeying(stage, side string) *keying {
 
 // inFixedOrder is for stages that depend on the order of a key's records.
 func (k *keying) inFixedOrder(kind string) *keying {
-	if k.inTimeOrder = k.in.order == unordered || k.plan.oneIn(4); k.inTimeOrder {
+	k.inTimeOrder = k.in.order == unordered || k.plan.oneIn(4)
+	if k.inTimeOrder {
 		k.plan.covers(kind+" in time order", len(k.in.items))
 	} else {
 		k.plan.covers(kind+" in order of arrival", len(k.in.items))

@@ -210,7 +210,8 @@ func (r *liveRun) produce(crash func()) {
 		}
 		held[queue] = append(held[queue], e)
 		for q := range held {
-			if stalledFor[q]--; stalledFor[q] > 0 && id < steps {
+			stalledFor[q]--
+			if stalledFor[q] > 0 && id < steps {
 				continue
 			}
 			for _, e := range held[q] {
@@ -218,7 +219,8 @@ func (r *liveRun) produce(crash func()) {
 			}
 			held[q] = nil
 		}
-		if <-time.After(step); r.oneIn(100) {
+		<-time.After(step)
+		if r.oneIn(100) {
 			crash()
 		}
 	}

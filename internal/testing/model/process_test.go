@@ -42,7 +42,8 @@ func (p *plan) addDeduplicate(name string) {
 func (p *plan) addBatch(name string) {
 	k, size, wait := p.randomKeying(name, ""), 1+p.IntN(8), pick(p.dice, 50*time.Millisecond, time.Second, time.Hour)
 	order := min(k.in.order, orderedByKey)
-	if k.inTimeOrder = p.oneIn(4); k.inTimeOrder {
+	k.inTimeOrder = p.oneIn(4)
+	if k.inTimeOrder {
 		order = orderedByKey
 	}
 	p.addStage(name, "Batch", k.admit(neverLate), order, func(w wiring) pipelines.Stream[record] {

@@ -111,7 +111,8 @@ func (p *plan) randomGrid(sliding bool) windowing {
 	size, product, kinds := slide, operators.Tumbling(ms(slide)), []string{"Tumbling"}
 	if sliding {
 		size = slide*(1+p.Int64N(3)) + pick(p.dice, slide, 1+p.Int64N(slide))
-		if product, kinds = operators.Sliding(ms(size), ms(slide)), []string{"Sliding"}; size%slide != 0 {
+		product, kinds = operators.Sliding(ms(size), ms(slide)), []string{"Sliding"}
+		if size%slide != 0 {
 			kinds = append(kinds, "uneven Sliding")
 		}
 	}

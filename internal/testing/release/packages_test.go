@@ -51,8 +51,13 @@ func publicPackages(t *testing.T) []listed {
 	return slices.DeleteFunc(list(t, "./..."), func(p listed) bool { return !p.isPublic() })
 }
 
-func TestEveryPublicPackageHasAComment(t *testing.T) {
-	for _, p := range publicPackages(t) {
+func TestEveryPublicPackageAndInternalFolderHasAComment(t *testing.T) {
+	folders, err := filepath.Glob("../../*")
+	testkit.Must(t, err)
+	for i, folder := range folders {
+		folders[i] = "./internal/" + filepath.Base(folder)
+	}
+	for _, p := range append(publicPackages(t), list(t, folders...)...) {
 		if !strings.HasPrefix(p.Doc, "Package "+p.Name+" ") {
 			t.Errorf("%s has no package comment", p.ImportPath)
 		}

@@ -19,7 +19,7 @@ import (
 func New[T any](columns ...format.Column[T]) format.Format[T] {
 	list := opaque.UnwrapAll(columns)
 	f := rolling.Format[T]{Container: rolling.Container{Extension: ".parquet"}}
-	if f.Schema, f.Fault = rolling.Schema("Parquet", list); f.Fault == nil {
+	if f.Schema, f.Err = rolling.Schema("Parquet", list); f.Err == nil {
 		f.Convert = newTable(list).convert
 		f.Encode = func(dst []byte, value T) ([]byte, error) { return appendRow(dst, list, value) }
 	}
@@ -82,7 +82,8 @@ func (t table) convert(to io.Writer, staged io.Reader, compression string) error
 		if err == nil {
 			_, err = out.WriteRows(rows)
 		}
-		if grouped += size; err == nil && grouped >= rowGroupBytes {
+		grouped += size
+		if err == nil && grouped >= rowGroupBytes {
 			grouped, err = 0, out.Flush()
 		}
 		if err != nil {

@@ -121,7 +121,8 @@ func (r *rowReader) parse(row []byte) error {
 			return rolling.ErrDamaged
 		}
 		var value pq.Value
-		switch row = row[1+size:]; f.kind {
+		row = row[1+size:]
+		switch f.kind {
 		case rolling.Text:
 			value, row = pq.ByteArrayValue(row[:number]), row[number:]
 		case rolling.Float:

@@ -91,7 +91,8 @@ func Decode(t testing.TB, name string, data []byte) (records []sinktest.Record) 
 
 func decodeCSV(t testing.TB, data []byte) (records []sinktest.Record) {
 	rows, err := csv.NewReader(bytes.NewReader(data)).ReadAll()
-	if testkit.Must(t, err); len(rows) < 2 || !slices.Equal(rows[0], []string{"task", "number"}) {
+	testkit.Must(t, err)
+	if len(rows) < 2 || !slices.Equal(rows[0], []string{"task", "number"}) {
 		t.Fatalf("got %q, want a header and rows", rows)
 	}
 	for _, row := range rows[1:] {

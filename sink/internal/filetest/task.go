@@ -85,7 +85,8 @@ func (k *Task) Advance(last bool) {
 // WantPermanent fails the test unless the error stops a job and holds every part.
 func WantPermanent(t *testing.T, err error, parts ...string) {
 	t.Helper()
-	if testkit.WantError(t, err, parts...); !errors.Is(err, sink.ErrPermanent) {
+	testkit.WantError(t, err, parts...)
+	if !errors.Is(err, sink.ErrPermanent) {
 		t.Fatalf("the error is not permanent: %v", err)
 	}
 }

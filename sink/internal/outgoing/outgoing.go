@@ -77,7 +77,8 @@ func (e *Encoder[T]) EncodeTraced(dst []byte, value T, in tracing.Context) (_ []
 	if err != nil {
 		return dst, err
 	}
-	if m.Body = record[len(header):]; len(m.Body) > e.MaxBodyBytes {
+	m.Body = record[len(header):]
+	if len(m.Body) > e.MaxBodyBytes {
 		return dst, fmt.Errorf("the message's body has %d bytes, and the limit is %d: raise the sink's limit and the servers' maxMessageSize", len(m.Body), e.MaxBodyBytes)
 	}
 	if err := m.Validate(); err != nil {
@@ -91,7 +92,8 @@ func appendHeader(dst []byte, m *rocketmq.Outgoing) []byte {
 	w.Text(m.Topic)
 	w.Text(m.Group)
 	w.Text(m.Tag)
-	if w.Bool(!m.DeliverAt.IsZero()); !m.DeliverAt.IsZero() {
+	w.Bool(!m.DeliverAt.IsZero())
+	if !m.DeliverAt.IsZero() {
 		w.Int(m.DeliverAt.UnixMilli())
 	}
 	w.Uint(uint64(len(m.Keys)))
@@ -120,7 +122,8 @@ func Address(record []byte) (topic, group string, err error) {
 	if r.Uint() != version {
 		return "", "", errMalformed
 	}
-	if topic, group = text(&r), text(&r); r.Err != nil {
+	topic, group = text(&r), text(&r)
+	if r.Err != nil {
 		return "", "", errMalformed
 	}
 	return topic, group, nil
@@ -148,7 +151,8 @@ func Decode(record []byte, topics *Topics) (m rocketmq.Outgoing, err error) {
 			m.Properties[name] = value
 		}
 	}
-	if m.Body = r.Data; r.Err != nil {
+	m.Body = r.Data
+	if r.Err != nil {
 		return m, errMalformed
 	}
 	return m, nil

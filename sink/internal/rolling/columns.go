@@ -42,15 +42,15 @@ func Schema[T any](format string, columns []Column[T]) (schema string, _ error) 
 	if len(columns) == 0 {
 		return "", fmt.Errorf("%s needs at least one column", format)
 	}
-	var faults []error
+	var errs []error
 	for i, c := range columns {
 		switch {
 		case c.Name == "" || c.Get == nil:
-			faults = append(faults, fmt.Errorf("%s column %d needs a name and a function", format, i+1))
+			errs = append(errs, fmt.Errorf("%s column %d needs a name and a function", format, i+1))
 		case slices.ContainsFunc(columns[:i], func(other Column[T]) bool { return other.Name == c.Name }):
-			faults = append(faults, fmt.Errorf("%s has two columns called %q: rename one", format, c.Name))
+			errs = append(errs, fmt.Errorf("%s has two columns called %q: rename one", format, c.Name))
 		}
 		schema += fmt.Sprintf("%q %s %t;", c.Name, c.Kind, c.Optional)
 	}
-	return schema, errors.Join(faults...)
+	return schema, errors.Join(errs...)
 }

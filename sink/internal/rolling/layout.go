@@ -13,8 +13,8 @@ type Format[T any] struct {
 	Container
 	// Encode appends a record as it is kept in the log.
 	Encode func(dst []byte, value T) ([]byte, error)
-	// Fault is what is wrong with the format's settings.
-	Fault error
+	// Err is what is wrong with the format's settings.
+	Err error
 }
 
 // A Container is the part of a format that deals in bytes.
@@ -30,7 +30,7 @@ type Container struct {
 // A Folder is one or more levels of a record's path.
 type Folder[T any] struct {
 	Append func(dst []byte, value T) ([]byte, error)
-	Fault  error
+	Err    error
 }
 
 // Rules are the settings that do not depend on the format.
@@ -47,27 +47,28 @@ type Layout[T any] struct {
 	Folders []Folder[T]
 }
 
-// Faults checks the settings of a kind of sink.
-func (l *Layout[T]) Faults(kind string) error {
-	faults := []error{l.Format.Fault}
-	if l.Format.Encode == nil && l.Format.Fault == nil {
-		faults = append(faults, fmt.Errorf("the %s sink has no format: make one with the package format", kind))
+// Validate checks the settings of a kind of sink.
+func (l *Layout[T]) Validate(kind string) error {
+	errs := []error{l.Format.Err}
+	if l.Format.Encode == nil && l.Format.Err == nil {
+		errs = append(errs, fmt.Errorf("the %s sink has no format: make one with the package format", kind))
 	}
 	for _, folder := range l.Folders {
-		if faults = append(faults, folder.Fault); folder.Append == nil && folder.Fault == nil {
-			faults = append(faults, fmt.Errorf("the %s sink has an empty folder: make it with format.ByTime or format.ByField", kind))
+		errs = append(errs, folder.Err)
+		if folder.Append == nil && folder.Err == nil {
+			errs = append(errs, fmt.Errorf("the %s sink has an empty folder: make it with format.ByTime or format.ByField", kind))
 		}
 	}
 	if l.RollAfter < 0 {
-		faults = append(faults, fmt.Errorf("the %s sink cannot roll after %v: give a time above zero", kind, l.RollAfter))
+		errs = append(errs, fmt.Errorf("the %s sink cannot roll after %v: give a time above zero", kind, l.RollAfter))
 	}
 	if l.RollBytes < 0 {
-		faults = append(faults, fmt.Errorf("the %s sink cannot roll at %d bytes: give a size above zero", kind, l.RollBytes))
+		errs = append(errs, fmt.Errorf("the %s sink cannot roll at %d bytes: give a size above zero", kind, l.RollBytes))
 	}
 	if _, known := compressions[l.Compression]; !known && l.Compression != "" {
-		faults = append(faults, fmt.Errorf("the %s sink knows no compression %q: use gzip or zstd", kind, l.Compression))
+		errs = append(errs, fmt.Errorf("the %s sink knows no compression %q: use gzip or zstd", kind, l.Compression))
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // maxFolderPath leaves room for a prefix and a file's name in the 1,024 bytes of an S3 key.

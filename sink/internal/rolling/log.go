@@ -46,7 +46,8 @@ func (a *appender) gather(record []byte) error {
 		a.gatheredBytes += int64(len(*run))
 	}
 	*run = append(*run, content...)
-	if a.gatheredBytes += int64(len(content)); a.gatheredBytes < gatherBytes {
+	a.gatheredBytes += int64(len(content))
+	if a.gatheredBytes < gatherBytes {
 		return nil
 	}
 	return a.flush()
@@ -128,7 +129,8 @@ func (r *spanReader) Read(into []byte) (int, error) {
 	}
 	next := &r.spans[0]
 	n, err := r.log.ReadAt(into[:min(int64(len(into)), next.to-next.from)], next.from)
-	if next.from += int64(n); next.from == next.to {
+	next.from += int64(n)
+	if next.from == next.to {
 		r.spans = r.spans[1:]
 		return n, nil
 	}

@@ -78,7 +78,8 @@ func (w *writer) inherit(ctx context.Context, p Part) error {
 	for log := w.current; log.Length < p.Length; {
 		n, err := w.copyFrom(ctx, p)
 		missing := errors.Is(err, fs.ErrNotExist)
-		switch log.Length += n; {
+		log.Length += n
+		switch {
 		case missing && log.Length == 0:
 			return Lost(w.store.Locate(p.ID), "is missing")
 		case missing || err == nil && n == 0:

@@ -85,9 +85,9 @@ func Each(ctx context.Context, count int, do func(ctx context.Context, index int
 const StartOver = "run the job again from its start, with a new checkpoint store and --fresh"
 
 // Lost reports harm to staged output.
-func Lost(place, fault string) error {
+func Lost(place, cause string) error {
 	return fmt.Errorf("%w: the staged file %s %s. It holds output that the job will not make again: restore it, or "+StartOver,
-		sink.ErrPermanent, place, fault)
+		sink.ErrPermanent, place, cause)
 }
 
 // WrongLength reports a staged file that is not as it was saved.

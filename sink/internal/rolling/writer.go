@@ -77,7 +77,8 @@ func (w *writer) rollFull(ctx context.Context, log *appender) error {
 	if err := w.seal(ctx, log); err != nil {
 		return err
 	}
-	if w.roll(); log == w.lent {
+	w.roll()
+	if log == w.lent {
 		return nil
 	}
 	return log.close()
@@ -104,7 +105,8 @@ func (w *writer) seal(ctx context.Context, log *appender) error {
 // reclaim closes the lent log, unless it is still being written.
 func (w *writer) reclaim() error {
 	lent := w.lent
-	if w.lent = nil; lent == nil || lent == w.current {
+	w.lent = nil
+	if lent == nil || lent == w.current {
 		return nil
 	}
 	return lent.close()
@@ -121,7 +123,8 @@ func (w *writer) Prepare(_ context.Context, last bool) (sink.Prepared, error) {
 		if err := log.flush(); err != nil {
 			return sink.Prepared{}, err
 		}
-		if w.lent = log; last || log.due(w.plan.RollAfter) {
+		w.lent = log
+		if last || log.due(w.plan.RollAfter) {
 			w.roll()
 			rolled = log
 		} else {

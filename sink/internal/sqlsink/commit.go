@@ -51,7 +51,8 @@ func (w *writer) newCommit(output sink.Output) (_ *commit, err error) {
 
 // run says whether the transaction is to be committed.
 func (c *commit) run(ctx context.Context, tx Tx) (_ bool, err error) {
-	if c.refusals = nil; c.checkpoint > 0 {
+	c.refusals = nil
+	if c.checkpoint > 0 {
 		if c.found, err = c.raiseMarker(ctx, tx, c.marker(), c.checkpoint); err != nil {
 			return false, err
 		}

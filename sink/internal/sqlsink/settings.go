@@ -110,7 +110,8 @@ func (d *Dialect) parseName(text, defaultSchema string) (Name, error) {
 	if len(parts) == 2 {
 		name.Schema = parts[0]
 	}
-	if name.Quoted = d.Quote(name.Table); name.Schema != "" {
+	name.Quoted = d.Quote(name.Table)
+	if name.Schema != "" {
 		name.Quoted = d.Quote(name.Schema) + "." + name.Quoted
 	}
 	return name, nil

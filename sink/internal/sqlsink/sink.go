@@ -23,7 +23,8 @@ type tableSink[T any] struct {
 // New returns a sink. Its Describe reports what is wrong with the arguments.
 func New[T any](dialect Dialect, config Config, mapping table.Mapping[T]) sink.Sink[T] {
 	s := &tableSink[T]{database: database{Dialect: dialect}}
-	if s.Settings, s.invalid = dialect.settings(config); s.invalid == nil {
+	s.Settings, s.invalid = dialect.settings(config)
+	if s.invalid == nil {
 		s.turnstile = make(chan struct{}, s.Connections)
 		s.Encoder, s.invalid = NewEncoder(mapping)
 	}
@@ -75,7 +76,7 @@ type database struct {
 	// turnstile has a place for each connection. Tasks wait here, where no request's timeout runs.
 	turnstile    chan struct{}
 	lastDeadlock atomic.Pointer[time.Time]
-	pool refcount.Value[Pool]
+	pool         refcount.Value[Pool]
 }
 
 // A session keeps the pool open until it leaves.
@@ -111,7 +112,8 @@ func (s session) transact(ctx context.Context, work func(Tx) (commit bool, err e
 		return tx.End(ctx, commit)
 	}
 	if cause := s.causeOf(err); cause == BadRecord || cause == Deadlock {
-		_ = tx.End(ctx, false) // This only saves the connection, which Close would drop.
+		const rollBack = false
+		_ = tx.End(ctx, rollBack) // This only saves the connection, which Close would drop.
 	}
 	return err
 }

@@ -54,10 +54,10 @@ type Target struct {
 }
 
 // A columnMisfit keeps its way out apart, since that holds only for the sink's present columns.
-type columnMisfit struct{ fault, wayOut string }
+type columnMisfit struct{ cause, wayOut string }
 
-func (m columnMisfit) Error() string { return m.fault + "; " + m.wayOut }
-func (m columnMisfit) Unwrap() error { return misfit{errors.New(m.fault)} }
+func (m columnMisfit) Error() string { return m.cause + "; " + m.wayOut }
+func (m columnMisfit) Unwrap() error { return misfit{errors.New(m.cause)} }
 
 // target asks for the columns anew. Every transaction does, since stale types would refuse good
 // records once the table has been altered.
@@ -131,7 +131,8 @@ func Runs(records [][]byte, maxRecords, maxBytes int) iter.Seq2[row.Op, [][]byte
 		for rest := records; len(rest) > 0; {
 			op, count, size := row.OpOf(rest[0]), 1, len(rest[0])
 			for ; count < min(len(rest), maxRecords) && row.OpOf(rest[count]) == op; count++ {
-				if size += len(rest[count]); size > maxBytes {
+				size += len(rest[count])
+				if size > maxBytes {
 					break
 				}
 			}

@@ -23,7 +23,8 @@ func storeWentBack(t *testing.T, s Server) {
 	b.Task.Checkpoint = first.Checkpoint
 	_, atOpen := b.sink().Open(t.Context(), b.Task, nil)
 	for _, err := range []error{atOpen, b.writer.Commit(t.Context(), first)} {
-		if testkit.WantError(t, err, "has checkpoint 2", "the store has gone back"); !errors.Is(err, sink.ErrPermanent) {
+		testkit.WantError(t, err, "has checkpoint 2", "the store has gone back")
+		if !errors.Is(err, sink.ErrPermanent) {
 			t.Errorf("the error is not permanent: %v", err)
 		}
 	}
@@ -55,7 +56,8 @@ func (b *Table) resume(saved sink.Output) error {
 
 func wantStop(t *testing.T, err error, parts ...string) {
 	t.Helper()
-	if testkit.WantError(t, err, parts...); !errors.Is(err, sink.ErrPermanent) {
+	testkit.WantError(t, err, parts...)
+	if !errors.Is(err, sink.ErrPermanent) {
 		t.Errorf("the error is not permanent: %v", err)
 	}
 }

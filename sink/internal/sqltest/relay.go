@@ -28,7 +28,8 @@ func relay(t *testing.T, serverURL, freezeAt string) (_ string, isFrozen func() 
 			n, err = client.Read(buffer)
 			before, _, found := bytes.Cut(append(sent, buffer[:n]...), []byte(freezeAt))
 			_, _ = server.Write(before[min(len(sent), len(before)):])
-			if sent = before; found {
+			sent = before
+			if found {
 				frozen.Store(true)
 			}
 		}

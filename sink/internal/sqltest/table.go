@@ -82,7 +82,8 @@ func (b *Table) query(statement string) (cells []string) {
 func (b *Table) Want(expressions string, want ...string) {
 	b.t.Helper()
 	got := b.query("SELECT concat_ws('|', " + expressions + ") FROM {t}")
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		b.t.Errorf("the table has %d rows, want %d:\n%.2000s\n%.2000s", len(got), len(want), fmt.Sprintf("%q", got), fmt.Sprintf("%q", want))
 	}
 }
@@ -96,7 +97,8 @@ func (b *Table) Check() error { return b.sink().Check(b.t.Context(), b.Task.Job)
 func (b *Table) wantUnfit(parts ...string) string {
 	b.t.Helper()
 	err := b.Check()
-	if testkit.WantError(b.t, err, parts...); !errors.Is(err, sink.ErrPermanent) {
+	testkit.WantError(b.t, err, parts...)
+	if !errors.Is(err, sink.ErrPermanent) {
 		b.t.Errorf("the error is not permanent: %v", err)
 	}
 	return err.Error()

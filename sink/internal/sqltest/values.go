@@ -70,7 +70,8 @@ func hostileText(t *testing.T, s Server) {
 	for _, text := range []string{"'); DROP TABLE sluice_markers; --", `\' OR 1=1 #`, `{"a",NULL}`, "NULL", `\N`, "", "?$1%s", "a\r\n\tb", "😀"} {
 		changes, want = append(changes, Upsert(text, text), Delete(text+"' OR ''='")), append(want, text+"|"+text)
 	}
-	if changes = append(changes, Upsert("nul", "a\x00b")); s.HoldsNUL {
+	changes = append(changes, Upsert("nul", "a\x00b"))
+	if s.HoldsNUL {
 		b.Write(changes)
 		want = append(want, "nul|a\x00b")
 	} else {
@@ -117,7 +118,8 @@ func manyColumns(t *testing.T, s Server) {
 	var changes []Change
 	var want []string
 	for id := range 1200 {
-		if cells[0] = id; id == 600 {
+		cells[0] = id
+		if id == 600 {
 			cells[1] = ""
 		}
 		changes, want = append(changes, Upsert(slices.Clone(cells)...)), append(want, fmt.Sprint(id, "|", len(cells[1].(string)), "|199"))
@@ -153,7 +155,8 @@ func changedUnderWaitingRows(t *testing.T, s Server) {
 		testkit.Must(t, b.Check())
 		b.writer = b.open(b.sink(), b.Task.Name)
 		err := b.writer.Commit(t.Context(), saved)
-		if testkit.WantError(t, err, test.fault, `columns ["id" "a"] and the key ["id"]`, "clean stop"); strings.Contains(err.Error(), "or run:") {
+		testkit.WantError(t, err, test.fault, `columns ["id" "a"] and the key ["id"]`, "clean stop")
+		if strings.Contains(err.Error(), "or run:") {
 			t.Errorf("the error repeats the advice that was followed: %v", err)
 		}
 		b.Exec("ALTER TABLE {t} " + test.undo)

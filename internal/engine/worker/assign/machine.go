@@ -73,7 +73,8 @@ func (m *Machine) Step(view View) Moves {
 			}
 		case willing && (task.Owner == m.self || task.Owner == "" && (mine && !spared[task.Name] || overdue)):
 			// A task held but not run, after a lost reply, is started so that it can be handed over.
-			if moves.Start = append(moves.Start, task.Name); overdue && !mine {
+			moves.Start = append(moves.Start, task.Name)
+			if overdue && !mine {
 				m.coveringFor = members
 			}
 		}

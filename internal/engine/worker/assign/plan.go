@@ -48,7 +48,8 @@ func spread(members []string, tasks []Task, plan map[string]string, load map[str
 	})
 	room := map[string]int{}
 	for i, member := range ranked {
-		if room[member] = share; i < spare {
+		room[member] = share
+		if i < spare {
 			room[member]++
 		}
 		load[member] += room[member]

@@ -102,7 +102,8 @@ func (s doomedStager) Stage(ctx context.Context, records [][]byte) error {
 
 func (w *doomedWriter) Prepare(ctx context.Context, last bool) (sink.Prepared, error) {
 	prepared, err := w.Writer.Prepare(ctx, last)
-	if w.due = w.staged.Load(); w.killAt == afterPrepare && (w.due || w.committed) {
+	w.due = w.staged.Load()
+	if w.killAt == afterPrepare && (w.due || w.committed) {
 		die()
 	}
 	return prepared, err
@@ -119,7 +120,8 @@ func (w *doomedWriter) Commit(ctx context.Context, output sink.Output) error {
 		time.AfterFunc(rand.N(10*time.Millisecond), die)
 	}
 	err := w.Writer.Commit(ctx, output)
-	if w.committed = true; w.killAt == afterCommit && err == nil {
+	w.committed = true
+	if w.killAt == afterCommit && err == nil {
 		die()
 	}
 	return err

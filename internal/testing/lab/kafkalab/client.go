@@ -44,7 +44,8 @@ func ends(ctx context.Context, client *kgo.Client, topic string, partitions int3
 		offsets := map[int32]int64{}
 		for _, found := range response.Topics {
 			for _, partition := range found.Partitions {
-				if err = errors.Join(err, kerr.ErrorForCode(partition.ErrorCode)); partition.Offset > 0 {
+				err = errors.Join(err, kerr.ErrorForCode(partition.ErrorCode))
+				if partition.Offset > 0 {
 					offsets[partition.Partition] = partition.Offset
 				}
 			}

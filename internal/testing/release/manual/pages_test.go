@@ -23,7 +23,8 @@ func TestEveryGoSnippetStandsInCodeThatRuns(t *testing.T) {
 	found := 0
 	for _, page := range testkit.Pages(t) {
 		for _, snippet := range testkit.Snippets(t, page, "go") {
-			if found++; !strings.Contains(code.String(), "\n"+indentation.ReplaceAllString(snippet, "")) {
+			found++
+			if !strings.Contains(code.String(), "\n"+indentation.ReplaceAllString(snippet, "")) {
 				t.Errorf("no test of this package has these lines of %s:\n%s", page, snippet)
 			}
 		}

@@ -48,7 +48,7 @@ func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
 	if k.SASL != nil {
 		config.SASL = kafka.SASL{Mechanism: k.SASL.Mechanism, User: k.SASL.User, Password: k.SASL.Password}
 	}
-	topic, key, tombstone := s.Text(&k.TopicFrom), s.Text(&k.Key), s.Condition(&k.Tombstone, false)
+	topic, key, tombstone := s.Text(&k.TopicFrom), s.Text(&k.Key), s.Condition(&k.Tombstone, build.FalseIfUnset)
 	headers := build.Each(k.Headers, s.Text, func(name, value string) kafka.Header { return kafka.Header{Name: name, Value: value} })
 	return kafka.New(config, s.Bodies(), func(r record.Record) (e kafka.Envelope, err error) {
 		if e.Topic, err = topic(r); err != nil {

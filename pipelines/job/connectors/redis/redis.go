@@ -74,7 +74,7 @@ func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
 }
 
 func (t *target) step(s build.Scope, act action) step {
-	when, keyOf := s.Condition(&t.When, true), s.Name(&t.Key)
+	when, keyOf := s.Condition(&t.When, build.TrueIfUnset), s.Name(&t.Key)
 	return func(r record.Record, to *redis.Writes) error {
 		if wanted, err := when(r); !wanted {
 			return err
@@ -83,7 +83,8 @@ func (t *target) step(s build.Scope, act action) step {
 		if err != nil {
 			return err
 		}
-		if err = act(r, key, to); t.Expire > 0 {
+		err = act(r, key, to)
+		if t.Expire > 0 {
 			to.Expire(key, t.Expire)
 		}
 		return err

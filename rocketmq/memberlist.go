@@ -13,9 +13,9 @@ import (
 	"github.com/sluice/sluice/internal/mq/remoting"
 )
 
-// A roster is who is in a group. Each broker has its own list, and forgets it in
+// A memberList is who is in a group. Each broker has its own list, and forgets it in
 // a restart, so a member counts as long as any broker lists it.
-type roster struct {
+type memberList struct {
 	consumer *PullConsumer
 	members  []string // sorted; nil until a lookup has succeeded, and then always with this member
 	changed  time.Time
@@ -30,7 +30,7 @@ type listing struct {
 }
 
 // refresh asks the brokers. After an error the members are as they were.
-func (r *roster) refresh(ctx context.Context) error {
+func (r *memberList) refresh(ctx context.Context) error {
 	client := r.consumer.client
 	var mu sync.Mutex
 	var members []string
@@ -47,7 +47,7 @@ func (r *roster) refresh(ctx context.Context) error {
 			return fmt.Errorf("%s does not list this member: if that lasts, check that the group exists and that rejectPullConsumerEnable is off", address)
 		}
 		l := r.listings[address]
-		if conn := client.connected(linkKey{address: address}); conn != l.conn {
+		if conn := client.connected(linkKey{address: address}); conn == nil || conn != l.conn {
 			l = listing{conn: conn}
 			if r.members != nil {
 				l.since = time.Now()
@@ -62,8 +62,8 @@ func (r *roster) refresh(ctx context.Context) error {
 	if len(listings) == 0 {
 		return cmp.Or(cmp.Or(errs...), errors.New("no broker has a readable queue"))
 	}
-	settled := func(l listing) bool { return time.Since(l.since) > client.lease }
-	if !slices.ContainsFunc(slices.Collect(maps.Values(listings)), settled) {
+	established := func(l listing) bool { return time.Since(l.since) > client.lease }
+	if !slices.ContainsFunc(slices.Collect(maps.Values(listings)), established) {
 		// This member had to join again everywhere, so the others get time to do the same.
 		members = append(members, r.members...)
 	}
@@ -72,7 +72,7 @@ func (r *roster) refresh(ctx context.Context) error {
 	return nil
 }
 
-func (r *roster) update(members []string) {
+func (r *memberList) update(members []string) {
 	if slices.Equal(members, r.members) {
 		return
 	}
@@ -87,6 +87,6 @@ func (r *roster) update(members []string) {
 }
 
 // longAlone reports whether the lease of any other member, seen or not, has run out.
-func (r *roster) longAlone() bool {
+func (r *memberList) longAlone() bool {
 	return len(r.members) == 1 && time.Since(r.changed) > r.consumer.client.lease
 }
