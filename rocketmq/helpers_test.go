@@ -14,7 +14,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testkit.RunAtOnce(6)
+	testkit.RunAtOnce(10)
 	m.Run()
 }
 

@@ -22,7 +22,10 @@ import (
 	"github.com/sluice/sluice/source/pull"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testkit.RunAtOnce(8)
+	goleak.VerifyTestMain(m)
+}
 
 // A fixture is a job that copies numbers from the topic "numbers".
 type fixture struct {

@@ -172,7 +172,8 @@ func (r *rig) start(onPoint func(string) bool) *owner {
 func (r *rig) build(o *owner) *pipelines.Pipeline {
 	p := pipelines.New(pipelines.Config{Name: "words", Store: steppedStore{Store: r.store, owner: o}, Interval: interval, Logger: new(testkit.Log).Logger()})
 	count := operators.NewValue[int]("count")
-	keyed := operators.KeyBy(pipelines.From(p, "in", r.topic.Via(nil)), func(word string) string { return word })
+	timeless := pipelines.EventTime(func(string) (time.Time, error) { return time.Unix(0, 0), nil }, 0)
+	keyed := operators.KeyBy(pipelines.From(p, "in", r.topic.Via(nil), timeless), func(word string) string { return word })
 	counts := operators.Process(keyed, "count", operators.Handler[string, string, string]{
 		State: []operators.State{count},
 		OnRecord: func(c *operators.Context[string, string], word string) error {
