@@ -126,7 +126,11 @@ YAML`)
 	})
 	t.Run("bench", func(t *testing.T) {
 		addresses := strings.NewReplacer("localhost:9876", cluster.NameServer, "localhost:8081", cluster.ProxyGRPC)
-		out := withSluiceOnThePath(t).shell(addresses.Replace(testkit.Snippets(t, "docs/bench.md", "sh")[0]))
+		script := testkit.Snippets(t, "docs/bench.md", "sh")[0]
+		if testing.Short() {
+			script = strings.NewReplacer("9876\n", "9876 --count 20000\n", "--count 100000", "--count 2000").Replace(script)
+		}
+		out := withSluiceOnThePath(t).shell(addresses.Replace(script))
 		for _, part := range []string{"pull", "simple", "push", `"orders"`} {
 			if !strings.Contains(out, part) {
 				t.Errorf("the output lacks %s:\n%s", part, out)

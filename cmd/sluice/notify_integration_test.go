@@ -43,7 +43,7 @@ func TestNotifyLosesNothingToAKill(t *testing.T) {
 		"push":   strings.Replace(string(text), "  simple:", "  push:", 1),
 		"pull":   strings.NewReplacer("  simple:", "  pull:", "endpoint:", "# endpoint:").Replace(string(text)),
 	}
-	for _, mode := range []lab.Proxy{lab.LocalProxy, lab.ClusterProxy} {
+	for _, mode := range []lab.Proxy{lab.LocalProxy, lab.ClusterProxy}[:testkit.Size(1, 2)] {
 		t.Run(string(mode), func(t *testing.T) {
 			cluster := lab.StartFor(t, lab.Options{Proxy: mode})
 			fill(t, cluster, cluster.Client(t), "orders", n)

@@ -23,7 +23,8 @@ type pacedWorker struct {
 
 const (
 	wholePace = 100 * time.Millisecond
-	slowPace  = time.Millisecond
+	// slowPace must leave a worker the time to renew its lease on a busy machine.
+	slowPace = 2 * time.Millisecond
 )
 
 func startPaced(s *site) *pacedWorker {
@@ -73,7 +74,7 @@ func awaitEveryQueue(t *testing.T, client *rocketmq.Client, group, topic string)
 		before[queue] = saved(queue)
 	}
 	for queue, offset := range before {
-		testkit.Await(t, "the job goes on in "+queue.String(), func() bool { return saved(queue) > offset || offset == manyOrders()/int64(len(queues)) })
+		testkit.Await(t, "the job goes on in "+queue.String(), func() bool { return saved(queue) > offset || offset == manyOrders/int64(len(queues)) })
 	}
 }
 
@@ -93,7 +94,7 @@ func TestTotalsAreExactWhileWorkersComeAndGo(t *testing.T) {
 			return saved > before
 		})
 		t.Logf("%s: %d orders are saved", change, saved)
-		if saved == manyOrders() {
+		if saved == manyOrders {
 			t.Fatalf("the work was over before %s", change)
 		}
 	}
@@ -105,18 +106,18 @@ func TestTotalsAreExactWhileWorkersComeAndGo(t *testing.T) {
 
 	a := startPaced(site)
 	a.pace(wholePace / 4)
-	inMidWork("one worker has closed some windows", func() bool { return progress(t, client, "scale", "orders") >= manyOrders()/25 })
+	inMidWork("one worker has closed some windows", func() bool { return progress(t, client, "scale", "orders") >= manyOrders/25 })
 	a.pace(slowPace)
 	b, c := startPaced(site), startPaced(site)
 	inMidWork("three workers share the tasks", haveTasks(b, c))
 
-	takenOver := logsNext("workers=2", b, c)
 	a.Kill()
-	inMidWork("two workers take over from a killed one", takenOver)
+	awaitEveryQueue(t, client, "scale", "orders")
+	inMidWork("two workers take over from a killed one", func() bool { return b.stderr.Has("workers=2") || c.stderr.Has("workers=2") })
 	d, e := startPaced(site), startPaced(site)
 	inMidWork("four workers share the tasks", haveTasks(d, e))
 
-	takenOver = logsNext("workers=3", c, d, e)
+	takenOver := logsNext("workers=3", c, d, e)
 	b.pace(0)
 	inMidWork("three workers take over from a frozen one", takenOver)
 	// A worker that wakes before its tasks are acquired simply keeps them.

@@ -21,11 +21,11 @@ func TestTotalsWithACLAndTLS(t *testing.T) {
 	v5 := cmp.Or(os.Getenv("LAB_VERSION"), lab.V5)
 	cloud := lab.ManagedCloud()
 	cloud.Version, cloud.TLS = v5, true
-	for name, options := range map[string]lab.Options{
-		lab.V4:          {Version: lab.V4, ACL: true, ClientCertificates: true},
-		v5:              {Version: v5, ACL: true, ClientCertificates: true},
-		v5 + " proxied": cloud,
-	} {
+	clusters := map[string]lab.Options{v5: {Version: v5, ACL: true, ClientCertificates: true}, v5 + " proxied": cloud}
+	if !testing.Short() {
+		clusters[lab.V4] = lab.Options{Version: lab.V4, ACL: true, ClientCertificates: true}
+	}
+	for name, options := range clusters {
 		t.Run(name, func(t *testing.T) {
 			cluster := lab.StartFor(t, options)
 			address := cmp.Or(cluster.ProxyRemoting, cluster.NameServer)

@@ -27,9 +27,9 @@ import (
 // kills is how often a job is killed on its way through manyOrders.
 func kills() int64 { return testkit.Size[int64](8, 20) }
 
-func manyOrders() int64 { return kills() * 100_000 }
+const manyOrders = 2_000_000
 
-var expectedOfMany = sync.OnceValue(func() orders.Answer { return orders.Expected(int(manyOrders())) })
+var expectedOfMany = sync.OnceValue(func() orders.Answer { return orders.Expected(manyOrders) })
 
 var fillMany sync.Once
 
@@ -37,7 +37,7 @@ var fillMany sync.Once
 func withManyOrders(t *testing.T) (*lab.Cluster, *rocketmq.Client) {
 	cluster := lab.Shared(t, lab.Options{})
 	client := cluster.Client(t)
-	fillMany.Do(func() { fill(t, cluster, client, "orders", int(manyOrders())) })
+	fillMany.Do(func() { fill(t, cluster, client, "orders", manyOrders) })
 	return cluster, client
 }
 
@@ -88,7 +88,7 @@ func throttle(p *process, part time.Duration) {
 
 func TestTotalsAreExactThroughKills(t *testing.T) {
 	t.Parallel()
-	peers := orders.Expected(2_000_000)
+	peers := expectedOfMany()
 	if want := (orders.Answer{Rows: 199939, Cents: 80110905809, Orders: peers.Orders, Checksum: 429990398778199}); peers != want {
 		t.Fatalf("the orders add up to %v, but those of the benchmark peers to %v", peers, want)
 	}
@@ -120,7 +120,7 @@ func TestTotalsAreExactThroughKills(t *testing.T) {
 			}
 		}
 		t.Logf("seed %d: orders saved at each kill: %v", seed, saved)
-		if last := saved[kills()-1]; last <= saved[kills()/2-1] || last == manyOrders() {
+		if last := saved[kills()-1]; last <= saved[kills()/2-1] || last == manyOrders {
 			t.Errorf("the kills did not land in the middle of the work")
 		}
 		site.start("run", totalsFile(t)).wantExit(t, 0, "msg=finished")
@@ -141,7 +141,11 @@ func wantLag(t *testing.T, cluster *lab.Cluster, want int, selection ...string) 
 func TestTotalsOnEveryKindOfCluster(t *testing.T) {
 	t.Parallel()
 	n := testkit.Size(50_000, 200_000)
-	for name, options := range map[string]lab.Options{"5.5.0": {}, "4.9.7": {Version: lab.V4}, "managed cloud": lab.ManagedCloud()} {
+	clusters := map[string]lab.Options{"4.9.7": {Version: lab.V4}}
+	if !testing.Short() { // Other tests run the job on these two.
+		clusters["5.5.0"], clusters["managed cloud"] = lab.Options{}, lab.ManagedCloud()
+	}
+	for name, options := range clusters {
 		t.Run(name, func(t *testing.T) {
 			cluster := lab.StartFor(t, options)
 			config := rocketmq.Config{NameServers: []string{cluster.NameServer}}

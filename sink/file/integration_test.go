@@ -71,7 +71,7 @@ func TestCrashes(t *testing.T) {
 				point(link)
 				testkit.Await(t, "the sink has failed, or had nothing left to write", func() bool {
 					_, err := os.Stat(link + ".failed")
-					return err == nil || len(visible(t, folder)) == crashes.Messages
+					return err == nil || len(visible(t, folder)) == crashes.Messages()
 				})
 				point(folder)
 			}})

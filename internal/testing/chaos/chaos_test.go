@@ -23,7 +23,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 0, "the seed of the first round, which later ones count up from; 0 picks one")
-	duration  = flag.Duration("duration", 0, "how long to go on starting rounds; 0 means two rounds")
+	duration  = flag.Duration("duration", 0, "how long to go on starting rounds; 0 means two rounds, or one with -short")
 )
 
 // An outage may excuse exitFailure, but never exitHarm.
@@ -94,14 +94,14 @@ func TestChaos(t *testing.T) {
 	for began := time.Now(); !t.Failed(); {
 		seed := first + rounds
 		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			j, errs := plan(seed)
+			j, faults := plan(seed)
 			r := newRound(t, seed, j)
 			defer func() {
 				for k, n := range r.injected {
 					injected[k] += n
 				}
 			}()
-			o := r.play(seed, errs)
+			o := r.play(seed, faults)
 			for _, failure := range o.failures {
 				t.Error(failure)
 			}
@@ -116,7 +116,7 @@ func TestChaos(t *testing.T) {
 			t.Errorf("seed %d failed; try it again with: make chaos SEED=%[1]d DURATION=1s", seed)
 		}
 		rounds++
-		if *duration == 0 && rounds == 2 || *duration > 0 && time.Since(began) >= *duration {
+		if *duration == 0 && rounds == testkit.Size[uint64](1, 2) || *duration > 0 && time.Since(began) >= *duration {
 			break
 		}
 	}

@@ -73,7 +73,7 @@ func TestJavaAndTheSDKReadEachMessageOfTheSinkOnce(t *testing.T) {
 	r.must(err)
 	r.must(consumer.Start())
 	defer func() { r.must(consumer.GracefulStop()) }()
-	for len(records) < crashes.Messages {
+	for len(records) < crashes.Messages() {
 		views, err := consumer.Receive(r.ctx, 32, time.Hour)
 		r.must(err)
 		for _, view := range views {

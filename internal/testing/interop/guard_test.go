@@ -15,10 +15,10 @@ import (
 	"github.com/sluice/sluice/rocketmq"
 )
 
-// inBothModes runs each case with a proxy inside the broker, and with one of its own.
+// inBothModes runs each case with a proxy of its own, which hides the most, and at full size also with one inside the broker.
 func inBothModes[T any](t *testing.T, cases map[string]T, test func(*rig, T)) {
 	t.Parallel()
-	for _, mode := range []lab.Proxy{lab.LocalProxy, lab.ClusterProxy} {
+	for _, mode := range []lab.Proxy{lab.ClusterProxy, lab.LocalProxy}[:testkit.Size(1, 2)] {
 		options := v5Lab
 		options.Proxy = mode
 		t.Run(string(mode), func(t *testing.T) {

@@ -19,16 +19,17 @@ import (
 	"github.com/sluice/sluice/sink/sinktest"
 )
 
-// Messages is how many a run sends.
-const Messages = 100_000
+// Messages is how many a run sends. The last 40 rounds flow while the target restarts.
+func Messages() int { return (kills*roundsPerKill() + roundsPerKill()/2 + 40) * batch * queues }
+
+func roundsPerKill() int { return testkit.Size(4, 20) }
 
 const (
 	kills  = 10
 	queues = 4
 	topic  = "numbers"
 	// A round is one batch for each queue.
-	batch         = 100
-	roundsPerKill = 20
+	batch = 100
 )
 
 // A Target is where the job writes.
@@ -53,7 +54,7 @@ type run struct {
 func Run(t *testing.T, target Target) {
 	r := newRun(t, target.Address)
 	for kill := range kills {
-		testkit.Must(t, r.feed(roundsPerKill, 0))
+		testkit.Must(t, r.feed(roundsPerKill(), 0))
 		w := r.start(moments[kill%len(moments)])
 		testkit.Await(t, "the worker has been killed", w.Ended)
 		if status := w.State.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGKILL {
@@ -68,9 +69,9 @@ func Run(t *testing.T, target Target) {
 		return len(target.Visible()) >= r.sent*queues
 	}
 	testkit.Await(t, "the job has caught up", arrived)
-	testkit.Must(t, r.feed(roundsPerKill/2, 10*time.Millisecond))
+	testkit.Must(t, r.feed(roundsPerKill()/2, 10*time.Millisecond))
 	fed := make(chan error, 1)
-	go func() { fed <- r.feed((Messages/queues-r.sent)/batch, 20*time.Millisecond) }()
+	go func() { fed <- r.feed((Messages()/queues-r.sent)/batch, 20*time.Millisecond) }()
 	target.Restart()
 	testkit.Must(t, <-fed)
 	testkit.Await(t, "every message has arrived", arrived)
@@ -92,8 +93,8 @@ func Verify(records []sinktest.Record) error {
 		next[record.Task]++
 	}
 	for queue := range queues {
-		if count := next[taskOf(queue)]; count != Messages/queues || len(next) != queues {
-			return fmt.Errorf("the counts are %v, want %d for each of %d queues", next, Messages/queues, queues)
+		if count := next[taskOf(queue)]; count != Messages()/queues || len(next) != queues {
+			return fmt.Errorf("the counts are %v, want %d for each of %d queues", next, Messages()/queues, queues)
 		}
 	}
 	return nil
