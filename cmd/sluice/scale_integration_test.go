@@ -24,7 +24,7 @@ type pacedWorker struct {
 const (
 	wholePace = 100 * time.Millisecond
 	// slowPace must leave a worker the time to renew its lease on a busy machine.
-	slowPace = 2 * time.Millisecond
+	slowPace = 4 * time.Millisecond
 )
 
 func startPaced(s *site) *pacedWorker {
