@@ -62,8 +62,8 @@ func sending() []comparison {
 
 // proxied runs on a broker with a proxy inside it, which is its fastest form.
 var proxied = []comparison{
-	{name: "simple", ours: program{"workloads", "simple"}, peers: []peer{{settings: just(program{"peers", "drain-v5-simple"}), minRatio: 0.9}}},
-	{name: "push", ours: program{"workloads", "push"}, peers: []peer{{settings: just(program{"peers", "drain-v5-push"}), minRatio: 0.9}}},
+	{name: "simple", ours: program{"workloads", "simple"}, peers: []peer{{settings: just(program{"peers", "drain-v5-simple"}), minRatio: 2}}},
+	{name: "push", ours: program{"workloads", "push"}, peers: []peer{{settings: just(program{"peers", "drain-v5-push"}), minRatio: 2}}},
 }
 
 // growth sets a job beside itself with a tenth of something.

@@ -19,7 +19,7 @@ import (
 type Calls struct {
 	// Concurrency bounds the calls under way on one worker, 32 by default.
 	Concurrency int
-	// Timeout ends the context of each try, after 10 s by default.
+	// Timeout ends the context of each try, by default after 10 s, or after a longer Timeout of a push or simple source.
 	Timeout time.Duration
 	// Retries is how many more tries a call gets before its record is a bad one. It is at least the
 	// pipeline's. The pauses grow from 50 ms to 2 s.
@@ -52,7 +52,10 @@ func addCaller[T, U any](in pipelines.Stream[T], name string, calls Calls, open 
 	if calls.Concurrency < 0 || calls.Timeout < 0 || calls.Retries < 0 {
 		graph.Fail(name, errors.New("the concurrency, timeout and retries of its calls cannot be negative"))
 	}
-	calls.Timeout, calls.Retries = cmp.Or(calls.Timeout, 10*time.Second), max(calls.Retries, graph.Policy.Retries)
+	calls.Retries = max(calls.Retries, graph.Policy.Retries)
+	graph.CallTime += calls.Timeout * time.Duration(1+calls.Retries)
+	// A default that only equalled the source's timeout could end first, and be named as the cause.
+	calls.Timeout = cmp.Or(calls.Timeout, max(10*time.Second, graph.SourceTimeout+time.Second))
 	slots := make(chan struct{}, cmp.Or(max(calls.Concurrency, 0), 32))
 	return pipelines.Stream[U](flow.AddBuffer(flow.Stream[T](in), name, func(instance *flow.Instance, out flow.Output[U]) flow.Buffer[T] {
 		c := &caller[T, U]{Calls: calls, remote: open(instance), stage: name, slots: slots, in: instance, out: out, finished: make(chan struct{}, 1)}
@@ -120,13 +123,17 @@ func (c *caller[T, U]) answers(p *pending[T, U]) (known bool) {
 }
 
 func (c *caller[T, U]) run(p *pending[T, U]) {
-	try := func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	try := func(parent context.Context) error {
+		ctx, cancel := context.WithTimeout(parent, c.Timeout)
 		defer cancel()
-		return panics.Call(func() (err error) {
+		err := panics.Call(func() (err error) {
 			p.result, err = c.call(ctx, p.value)
 			return err
 		})
+		if deadline, _ := ctx.Deadline(); err != nil && parent.Err() == nil && !time.Now().Before(deadline) {
+			err = fmt.Errorf("%w (the call ran into this stage's timeout of %v, which is Calls.Timeout in Go)", err, c.Timeout)
+		}
+		return err
 	}
 	isRecordsFault := func(err error) bool { return !errors.Is(err, ErrUnavailable) }
 	for failures := 0; ; failures++ {

@@ -34,8 +34,10 @@ type Handler[K comparable, T, U any] struct {
 // The end of a bounded input fires all timers, those on the wall clock last. A timer that sets itself
 // again must stop at some point, such as when its key has no state left.
 func Process[K comparable, T, U any](in Keyed[K, T], name string, handler Handler[K, T, U]) pipelines.Stream[U] {
-	return addProcess(in, name, traits[T]{signature: "process"}, handler)
+	return addProcess(in, name, traits[T]{signature: usersHandler}, handler)
 }
+
+const usersHandler = "process"
 
 // traits are what sets Sluice's own operators apart from a user's handler.
 type traits[T any] struct {
@@ -57,6 +59,12 @@ func addProcess[K comparable, T, U any](in Keyed[K, T], name string, t traits[T]
 		graph.Fail(name, errors.New("the handler has no OnRecord"))
 	}
 	variables, err := declare(handler.State)
+	if err != nil && t.signature != usersHandler { // The names of an operator's own state would mean nothing to the user.
+		err = nil
+		for _, v := range variables {
+			err = errors.Join(err, v.Err)
+		}
+	}
 	graph.Fail(name, err)
 	var line *timeline[T]
 	if in.inTimeOrder {

@@ -37,7 +37,7 @@ func TestAReaderThatLeavesOutAColumnIsNamedAndLosesNothing(t *testing.T) {
 		f.topic.Append(0, numbered(0, 3)...)
 		p := pipelines.New(f.config)
 		f.copying(pipelines.From(p, "in", undatedSource{f.topic}), nil)
-		testkit.WantError(t, testkit.Start(t, p.Run).Wait(), `source "in" gave 3 values with 3 offsets, 0 store times`)
+		testkit.WantError(t, testkit.Start(t, p.Run).Wait(), `source "in" gave a malformed batch`, "3 values with 3 offsets, 0 store times")
 
 		p = pipelines.New(f.config)
 		f.copying(pipelines.From(p, "in", f.topic), nil)

@@ -156,7 +156,7 @@ func (c *Client) keep(key linkKey, l *link) {
 	cancel()
 	if errors.Is(l.err, context.DeadlineExceeded) {
 		// Callers must not take this for the end of their own context.
-		l.err = fmt.Errorf("no connection within %v", c.config.Timeout)
+		l.err = fmt.Errorf("no connection within %v, which is the timeout (Config.Timeout in Go)", c.config.Timeout)
 	}
 	close(l.dialled)
 	if l.err == nil {
@@ -187,6 +187,8 @@ func (c *Client) call(ctx context.Context, key linkKey, request *remoting.Comman
 		err = c.refusal(reply, request.Fields)
 	case c.lifetime.Err() != nil:
 		return nil, ErrClosed
+	case errors.Is(err, remoting.ErrTimeout):
+		err = fmt.Errorf("%w (%s)", err, backoff.TimeoutHint(c.config.Timeout))
 	}
 	return nil, fmt.Errorf("%s: %w", key.address, err)
 }

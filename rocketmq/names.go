@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+
+	"github.com/sluice/sluice/internal/mq/remoting"
 )
 
 const (
-	retryPrefix      = "%RETRY%"
-	deadLetterPrefix = "%DLQ%"
-	legalInName      = "letters, digits and the signs % | _ -"
-	maxTopicLength   = 127
-	maxGroupLength   = 120
+	retryPrefix    = remoting.RetryPrefix
+	legalInName    = "letters, digits and the signs % | _ -"
+	maxTopicLength = 127
+	maxGroupLength = 120
 )
 
 // A Queue is one ordered part of a topic. Its Topic is without the namespace.
@@ -29,19 +30,7 @@ func compareQueues(a, b Queue) int {
 }
 
 // qualify returns a topic's or a group's name as the servers know it.
-func (c *Client) qualify(name string) string {
-	if c.config.Namespace == "" {
-		return name
-	}
-	kind := ""
-	for _, prefix := range [...]string{retryPrefix, deadLetterPrefix} {
-		if strings.HasPrefix(name, prefix) {
-			kind = prefix
-		}
-	}
-	namespace := c.config.Namespace + "%"
-	return kind + namespace + strings.TrimPrefix(name[len(kind):], namespace)
-}
+func (c *Client) qualify(name string) string { return remoting.Qualify(c.config.Namespace, name) }
 
 func (c *Client) checkTopic(topic string) error {
 	if strings.HasPrefix(topic, retryPrefix) {

@@ -4,7 +4,7 @@
 // the sink. Recovery repeats the last commit, so a sink is exactly once if a repeated commit does no
 // harm. A sink that can stage its own output, as files can, is a [Stager] and needs no outbox.
 //
-// The implementations are in the packages below this one.
+// [Func] makes a sink of a function. The other implementations are in the packages below this one.
 package sink
 
 import (
@@ -37,6 +37,8 @@ type Info struct {
 	ExactlyOnce bool
 	// Interval, if longer than the usual default, is the time between checkpoints of a job that sets none.
 	Interval time.Duration
+	// Timeout, if set, is how long the sink allows one request. The job gives Check at least as long.
+	Timeout time.Duration
 }
 
 // A Job tells a sink whom it writes for.

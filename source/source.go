@@ -3,7 +3,8 @@
 // A source is a set of splits, such as the queues of a topic, each a sequence of records at rising
 // offsets. The source finds and reads splits. The job decides who reads which, and keeps the offsets.
 //
-// Package pull, below this one, reads RocketMQ, and package file reads files.
+// Package pull, below this one, reads RocketMQ, and package file reads files. [Poll] makes a source of a
+// function, and package sourcetest holds the suite that every source should pass.
 package source
 
 import (
@@ -128,12 +129,35 @@ type Batch[T any] struct {
 	Bad []BadMessage
 	// Stamps holds those of the messages, good or bad, that have one, in order.
 	Stamps []Stamp
-	// Next is the offset at which reading goes on.
+	// Next is the offset at which reading goes on, which is past every offset in the batch.
 	Next int64
 	// Drained, if not zero, is a local time at which the server held nothing at or after Next, not even
 	// what it could not serve yet. A reader with nothing to read says so every few seconds, or the split
 	// holds event time back.
 	Drained time.Time
+}
+
+// Check says what is wrong with a batch that was read from an offset on. A job calls it for every batch.
+func (b *Batch[T]) Check(from int64) error {
+	if n := len(b.Values); len(b.Offsets) != n || len(b.Stored) != n || len(b.Bodies) != n && len(b.Bodies) > 0 {
+		return fmt.Errorf("it has %d values with %d offsets, %d store times and %d bodies; its reader must add one of each for every value, or no bodies at all",
+			n, len(b.Offsets), len(b.Stored), len(b.Bodies))
+	}
+	next := from
+	for _, offset := range b.Offsets {
+		if offset < next {
+			return fmt.Errorf("it has offset %d where %d or later was due, which would count a record twice; "+
+				"its reader must begin at the offset that Read was given, and give each record a higher one", offset, next)
+		}
+		next = offset + 1
+	}
+	if n := len(b.Bad); n > 0 {
+		next = max(next, b.Bad[n-1].Offset+1)
+	}
+	if len(b.Offsets)+len(b.Bad) > 0 && b.Next < next {
+		return fmt.Errorf("it has offset %d but its Next is %d, so a restart would read that record again; its reader must set Batch.Next past the last offset", next-1, b.Next)
+	}
+	return nil
 }
 
 // A Stamp says that a sender numbers its messages to the split in rising order. The job saves the

@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"regexp"
 	"sync"
+	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -45,8 +46,10 @@ func FromClient(client goredis.UniversalClient) checkpoint.Store {
 	switch client := client.(type) {
 	case *goredis.Client:
 		s.Name, s.Secrets = "redis "+client.Options().Addr, []string{client.Options().Password}
+		s.ReadTimeout = client.Options().ReadTimeout
 	case *goredis.ClusterClient:
 		s.Name, s.Secrets = fmt.Sprint("redis cluster ", client.Options().Addrs), []string{client.Options().Password}
+		s.ReadTimeout = client.Options().ReadTimeout
 	default:
 		s.err = fmt.Errorf("a %T cannot hold checkpoints; pass a *redis.Client or a *redis.ClusterClient", client)
 	}
@@ -63,6 +66,9 @@ type store struct {
 }
 
 func (s *store) String() string { return s.Name }
+
+// CallTimeout keeps the engine's own bound on a call from undercutting the user's.
+func (s *store) CallTimeout() time.Duration { return s.ReadTimeout }
 
 func (s *store) Open(ctx context.Context, job checkpoint.Job) (checkpoint.Session, error) {
 	if s.err != nil {

@@ -1,4 +1,4 @@
-// Package backoff spaces out retries.
+// Package backoff spaces out retries, and explains timeouts.
 package backoff
 
 import (
@@ -39,7 +39,12 @@ const Patience = 8 * time.Second
 // Briefly repeats a call that fails for as long as [Patience] lasts, unless the error is final. A
 // call that is under way by then gets a few seconds more, so that its own error is the one returned.
 func Briefly(ctx context.Context, final func(error) bool, call func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, Patience+4*time.Second)
+	return BrieflyFor(ctx, 0, final, call)
+}
+
+// BrieflyFor is [Briefly] for a call with a timeout of its own, which is never cut short.
+func BrieflyFor(ctx context.Context, timeout time.Duration, final func(error) bool, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, Patience+max(4*time.Second, timeout))
 	defer cancel()
 	var last error
 	for failures, began := 0, time.Now(); ; failures++ {

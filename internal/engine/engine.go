@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/engine/job"
 	"github.com/sluice/sluice/internal/engine/store"
 	"github.com/sluice/sluice/internal/engine/worker"
+	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/observe"
 )
 
@@ -28,8 +29,10 @@ func Run(ctx context.Context, spec job.Spec, monitor *observe.Monitor) (err erro
 	}
 	monitor.Begin(spec.Log)
 	defer func() { monitor.End(phase, err) }()
+	ctx, withPanic := spec.Graph.TrapPanics(ctx)
 	finished, err := run(ctx, spec, monitor)
-	if finished {
+	err = withPanic(err)
+	if finished && !errors.Is(err, flow.ErrPanic) {
 		phase = observe.Finished
 	}
 	return err

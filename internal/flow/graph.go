@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sluice/sluice/internal/observe"
+	"github.com/sluice/sluice/internal/state"
 )
 
 // A Graph is the stages of a pipeline. Building it runs nothing.
@@ -20,6 +22,9 @@ type Graph struct {
 	Policy    Policy
 	// Tracer is nil unless records carry the traces of their messages.
 	Tracer trace.Tracer
+	// SourceTimeout is the longest that the user has allowed a source's messages, and CallTime is all that the
+	// user has allowed the calls for one record. The default of each gives way to the other.
+	SourceTimeout, CallTime time.Duration
 
 	Sources  []*Source
 	Shuffles []*Shuffle
@@ -29,6 +34,8 @@ type Graph struct {
 	names       []string
 	streams     []*vertex
 	errs        []error
+	unfitTypes  []string
+	trap        atomic.Pointer[panicTrap] // of the present run
 	deadLetters *deadLetters
 	gauges      map[string]*observe.Gauge // nil unless the graph is being measured
 }
@@ -55,6 +62,19 @@ func (g *Graph) KeepInMemory() { g.ViaTopics, g.Shuffles = false, nil }
 
 // Fail notes a mistake in a stage's settings, for [Graph.Validate] to report.
 func (g *Graph) Fail(stage string, err error) {
+	if unfit, ok := errors.AsType[state.TypeError](err); ok {
+		if joined, ok := err.(interface{ Unwrap() []error }); ok {
+			for _, part := range joined.Unwrap() {
+				g.Fail(stage, part)
+			}
+			return
+		}
+		// One operator may keep a type in several places, and the user mends it in one.
+		if slices.Contains(g.unfitTypes, string(unfit)) {
+			return
+		}
+		g.unfitTypes = append(g.unfitTypes, string(unfit))
+	}
 	if err != nil {
 		g.errs = append(g.errs, InStage(stage, err))
 	}

@@ -57,16 +57,16 @@ func (g *Graph) validateAcked() error {
 
 func receiveInto[T any](stage *Source, stream Stream[T], from acked.Receiver[T]) func(context.Context, AckedHost) error {
 	return func(ctx context.Context, host AckedHost) error {
-		lingering, cancel := acked.Linger(ctx)
-		defer cancel()
-		return from.Receive(ctx, &receiver[T]{AckedHost: host, ctx: lingering, stage: stage, stream: stream})
+		return stream.Graph().Guard(stage.Name, func() error {
+			return from.Receive(ctx, &receiver[T]{AckedHost: host, values: context.WithoutCancel(ctx), stage: stage, stream: stream})
+		})
 	}
 }
 
 // receiver gives each message a chain of operators to itself, so that its output and its failure are its own.
 type receiver[T any] struct {
 	AckedHost
-	ctx    context.Context
+	values context.Context // never ends
 	stage  *Source
 	stream Stream[T]
 	idle   sync.Pool
@@ -74,17 +74,23 @@ type receiver[T any] struct {
 
 type chain[T any] struct {
 	instance *Instance
+	cancel   context.CancelCauseFunc
 	first    Output[T]
 	batch    Batch[T]
 	made     []SinkRecords
 }
 
-func (r *receiver[T]) Process(value T, arrival tracing.Arrival) (_ acked.Output, err error) {
+func (r *receiver[T]) CallTime() time.Duration { return r.stream.Graph().CallTime }
+
+func (r *receiver[T]) Process(ctx context.Context, value T, arrival tracing.Arrival) (_ acked.Output, err error) {
 	c := fromPool[chain[T]](&r.idle)
 	if c.first == nil {
-		c.instance = r.stream.Graph().NewInstance(r.ctx, Host{Write: c.keep, Monitor: r.Monitor()})
+		var life context.Context
+		life, c.cancel = context.WithCancelCause(r.values)
+		c.instance = r.stream.Graph().NewInstance(life, Host{Write: c.keep, Monitor: r.Monitor()})
 		c.first = r.stream.open(c.instance)
 	}
+	detach := context.AfterFunc(ctx, func() { c.cancel(context.Cause(ctx)) })
 	meta := ComputedAt(time.Now().UnixMilli())
 	if tracer := r.stream.Graph().Tracer; tracer != nil && arrival.Parent != "" {
 		span := r.stage.startSpan(tracer, arrival, &meta)
@@ -94,7 +100,11 @@ func (r *receiver[T]) Process(value T, arrival tracing.Arrival) (_ acked.Output,
 	if err = c.batch.Send(c.first); err == nil {
 		err = c.instance.Flush()
 	}
+	if !detach() && err == nil {
+		err = context.Cause(ctx)
+	}
 	if err != nil {
+		c.cancel(err)
 		return nil, err // and the chain is dropped, since it may still hold records
 	}
 	made := c.made

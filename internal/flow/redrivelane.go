@@ -46,7 +46,7 @@ const readThrough = 1000
 
 // reread fetches the first few of the messages, and returns the offsets that are left.
 func (l *redriveLane[T]) reread(ctx context.Context, offsets []int64) (_ []int64, err error) {
-	reader, err := l.conn.Read(ctx, l.spec.Split, offsets[0])
+	reader, err := l.conn.read(ctx, l.spec.Split, offsets[0])
 	if err != nil {
 		return nil, err
 	}

@@ -39,8 +39,11 @@ func listSink[T any](g *Graph, name string, to sink.Sink[T]) {
 		g.Fail(name, errors.New("the sink is nil"))
 		return
 	}
-	info, err := to.Describe()
-	g.Fail(name, err)
+	var info sink.Info
+	g.Fail(name, g.Guard(name, func() (err error) {
+		info, err = to.Describe()
+		return err
+	}))
 	g.Sinks = append(g.Sinks, &Sink{Name: name, Info: info, Target: to})
 }
 

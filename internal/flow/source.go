@@ -51,9 +51,9 @@ func (g *Graph) source(name string) *Source {
 // Locate returns the file and line of a record, if its source has those.
 func (g *Graph) Locate(stage string, split source.Split, offset int64) (file string, line int64) {
 	if s := g.source(stage); s != nil && s.locator != nil {
-		return s.locator.Locate(split, offset)
+		g.guardSilent(stage, func() { file, line = s.locator.Locate(split, offset) })
 	}
-	return "", 0
+	return file, line
 }
 
 // A Conn is an open source without its record type.
@@ -88,13 +88,17 @@ func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timin
 		g.Fail(name, errors.New("the source is nil"))
 		return stream
 	}
-	var err error
-	stage.Info, err = from.Describe()
-	g.Fail(name, err)
+	g.Fail(name, g.Guard(name, func() (err error) {
+		stage.Info, err = from.Describe()
+		return err
+	}))
 	stage.Connector = from
 	stage.locator, _ = from.(source.Locator)
 	if receiver, ok := from.(acked.Source[T]); ok {
 		stage.Receive = receiveInto(stage, stream, receiver.Receiver)
+		if timed, ok := receiver.Receiver.(acked.Timed); ok {
+			g.SourceTimeout = max(g.SourceTimeout, timed.UserTimeout())
+		}
 		if timing.IdleAfter != 0 {
 			g.Fail(name, errors.New("the idle timeout does not apply to a source that acknowledges each message; remove it, or use the pull source"))
 		}
@@ -112,38 +116,43 @@ func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timin
 	carrier, stage.canCarry = from.(shuffle.Carrier[T])
 	stage.Open = func(ctx context.Context, job source.Job) (_ Conn, channels map[string]shuffle.Channel, err error) {
 		job.KeepBodies = g.deadLetters != nil
-		c := &conn[T]{stage: stage, stream: stream, timeOf: timing.Of}
-		if g.Carrier() != stage {
-			c.Conn, err = from.Open(ctx, job)
-			return c, nil, err
-		}
-		var stages []string
-		for _, s := range g.Shuffles {
-			stages = append(stages, s.Stage)
-		}
-		c.Conn, channels, err = carrier.OpenCarrying(ctx, job, stages)
-		return c, channels, err
+		var opened source.Conn[T]
+		err = g.Guard(name, func() (err error) {
+			if g.Carrier() != stage {
+				opened, err = from.Open(ctx, job)
+				return err
+			}
+			var stages []string
+			for _, s := range g.Shuffles {
+				stages = append(stages, s.Stage)
+			}
+			opened, channels, err = carrier.OpenCarrying(ctx, job, stages)
+			return err
+		})
+		return &conn[T]{guardedConn[T]{opened, g, name}, stage, stream, timing.Of}, channels, err
 	}
 	return stream
 }
 
 type conn[T any] struct {
-	source.Conn[T]
+	guardedConn[T]
 	stage  *Source
 	stream Stream[T]
 	timeOf func(T) (time.Time, error) // nil for store time
 }
 
 func (c *conn[T]) OpenLane(ctx context.Context, in *Instance, spec LaneSpec) (_ Lane, err error) {
-	var reader source.Reader[T] = retiredReader[T]{}
+	guarded := guardedReader[T]{retiredReader[T]{}, c.graph, c.stage.Name}
 	if !spec.Retired {
-		if reader, err = c.Read(ctx, spec.Split, spec.From.Offset); err != nil {
+		if guarded, err = c.read(ctx, spec.Split, spec.From.Offset); err != nil {
 			return nil, err
 		}
 	}
-	if verifier, ok := reader.(source.Verifier); ok {
-		if err := verifier.Verify(ctx, spec.From.Digest); err != nil {
-			return nil, errors.Join(err, reader.Close(ctx))
+	reader := guarded.inner
+	verifier, _ := reader.(source.Verifier)
+	if verifier != nil {
+		if err := c.graph.Guard(c.stage.Name, func() error { return verifier.Verify(ctx, spec.From.Digest) }); err != nil {
+			return nil, errors.Join(err, guarded.Close(ctx))
 		}
 	}
 	// A stage may fail on a record that it has held since before the checkpoint.
@@ -152,7 +161,7 @@ func (c *conn[T]) OpenLane(ctx context.Context, in *Instance, spec LaneSpec) (_ 
 	}
 	in.opening = spec.Split.Label
 	l := &sourceLane[T]{
-		Reader: reader, conn: c, in: in, spec: spec, out: c.stream.open(in), position: spec.From, slice: 1, repeats: newRepeats(spec.From.Senders),
+		Reader: guarded, verifier: verifier, conn: c, in: in, spec: spec, out: c.stream.open(in), position: spec.From, slice: 1, repeats: newRepeats(spec.From.Senders),
 		watermarks: newWatermarkGenerator(c.stage, spec.From, in.Now()),
 	}
 	if parted, ok := reader.(Parted[T]); ok && c.timeOf != nil && c.stage.maxDelay != AnyDelay && len(in.graph.Keyed) > 0 {

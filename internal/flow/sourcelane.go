@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"sort"
 	"time"
@@ -23,6 +24,8 @@ type sourceLane[T any] struct {
 	in   *Instance
 	spec LaneSpec
 	out  Output[T]
+	// verifier is the reader again, if it is one.
+	verifier source.Verifier
 	// traced is the reader again, if the job has a tracer.
 	traced tracing.Reader
 	// parted is the reader again, if its split has parts whose times matter.
@@ -82,9 +85,12 @@ func (l *sourceLane[T]) Fetch(ctx context.Context) error {
 		return nil
 	}
 	err := l.Next(ctx, b)
-	if n := len(b.Values); len(b.Offsets) != n || len(b.Stored) != n || len(b.Bodies) != n && len(b.Bodies) > 0 {
-		err = fmt.Errorf("the source %q gave %d values with %d offsets, %d store times and %d bodies; its reader must add one of each for every value, or no bodies at all",
-			l.conn.stage.Name, n, len(b.Offsets), len(b.Stored), len(b.Bodies))
+	from := l.position.Offset
+	if l.verifier != nil && l.position.Digest == 0 {
+		from = math.MinInt64 // Nothing that was read is on record, so the reader may start over, as at a file's mended header.
+	}
+	if malformed := b.Check(from); malformed != nil {
+		err = fmt.Errorf("the source %q gave a malformed batch for %s: %w", l.conn.stage.Name, l.spec.Split.Label, malformed)
 		resetBatch(b, l.position.Offset)
 	}
 	dropRepeats(&l.repeats, b)
@@ -212,8 +218,14 @@ func (l *sourceLane[T]) advanceTo(to Position) error {
 		}
 	}
 	l.repeats.passTo(to.Offset)
-	if verifier, ok := l.Reader.(source.Verifier); ok {
-		to.Digest = verifier.Digest(to.Offset)
+	if l.verifier != nil {
+		err := l.in.graph.Guard(l.conn.stage.Name, func() error {
+			to.Digest = l.verifier.Digest(to.Offset)
+			return nil
+		})
+		if err != nil {
+			return InStage(l.conn.stage.Name, err)
+		}
 	}
 	l.position = to
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sluice/sluice/internal/backoff"
@@ -197,4 +198,39 @@ func (m *Monitor) subjectsByAge() []string {
 	subjects := slices.Sorted(maps.Keys(m.errors))
 	slices.SortStableFunc(subjects, func(a, b string) int { return m.errors[b].at.Compare(m.errors[a].at) })
 	return subjects
+}
+
+// Trackers follow any number of subjects, for any number of goroutines.
+type Trackers struct {
+	Monitor *Monitor
+
+	mu      sync.Mutex
+	failing map[string]*Tracker
+}
+
+// Trouble shows an error under a subject, until it is called with nil.
+func (t *Trackers) Trouble(subject string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	tracker := t.failing[subject]
+	switch {
+	case err == nil && tracker != nil:
+		tracker.Recover()
+		delete(t.failing, subject)
+	case err != nil && tracker != nil:
+		tracker.Fail(err)
+	case err != nil:
+		if t.failing == nil {
+			t.failing = map[string]*Tracker{}
+		}
+		t.failing[subject] = new(t.Monitor.Track(subject))
+		t.failing[subject].Fail(err)
+	}
+}
+
+// Forget drops the failures of an earlier run.
+func (t *Trackers) Forget() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	clear(t.failing)
 }

@@ -27,6 +27,13 @@ func Call(do func() error) (err error) {
 	return do()
 }
 
+// Caught returns the panic of one call, or nil.
+func Caught(do func()) (err error) {
+	defer catch(&err)
+	do()
+	return nil
+}
+
 // A Misuse is the value of a panic that blames the program, and not the record at hand.
 type Misuse string
 

@@ -10,6 +10,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/sluice/sluice/internal/panics"
 )
 
 // maxDepth bounds how deeply a saved value nests, which also catches one that contains itself.
@@ -25,12 +27,18 @@ type Codec[T any] struct {
 	flat bool
 }
 
+// A TypeError says which part of a user's type cannot be kept in state, and the way out.
+type TypeError string
+
+func (e TypeError) Error() string { return string(e) }
+
 // NewCodec fails for a type that would not survive saving.
 func NewCodec[T any]() (Codec[T], error) {
 	t := reflect.TypeFor[T]()
-	p, err := planner{}.plan(t, t.String())
+	p, err := planner{}.plan(t, "")
 	if err != nil {
-		err = fmt.Errorf("%w; change the type, or give it MarshalBinary and UnmarshalBinary methods", err)
+		problems := slices.Compact(slices.Sorted(strings.SplitSeq(err.Error(), "\n")))
+		err = TypeError(strings.Join(problems, "\n") + "; change the type, or give it MarshalBinary and UnmarshalBinary methods")
 	}
 	return Codec[T]{p, isFlat(t)}, err
 }
@@ -64,7 +72,11 @@ type plan struct {
 // A planner holds the plans under construction, so that a type can refer to itself.
 type planner map[reflect.Type]*plan
 
+// plan takes the way to t from the outermost type of the user's, for errors. It is empty until one is reached.
 func (open planner) plan(t reflect.Type, path string) (*plan, error) {
+	if path == "" && !isWrapper(t) {
+		path = t.String()
+	}
 	if p := open[t]; p != nil {
 		return p, nil
 	}
@@ -79,6 +91,9 @@ func (open planner) plan(t reflect.Type, path string) (*plan, error) {
 func (open planner) build(t reflect.Type, path string) (plan, error) {
 	if bringsCodec(t) {
 		return ownCodecPlan(t), nil
+	}
+	if name, ok := protobufName(t); ok {
+		return protobufPlan(name), nil
 	}
 	zero := reflect.Zero(t)
 	switch kind := t.Kind(); {
@@ -116,12 +131,15 @@ type ownCodec interface {
 	encoding.BinaryUnmarshaler
 }
 
-// bringsCodec is false where the methods may come from an embedded field, and would then leave the others out.
-func bringsCodec(t reflect.Type) bool {
-	has := func(t reflect.Type) bool { return reflect.PointerTo(t).Implements(reflect.TypeFor[ownCodec]()) }
+func bringsCodec(t reflect.Type) bool { return hasOwnMethods[ownCodec](t) }
+
+// hasOwnMethods is false where the methods may come from an embedded field, and would then leave the others out.
+func hasOwnMethods[Methods any](t reflect.Type) bool {
+	methods := reflect.TypeFor[Methods]()
+	has := func(t reflect.Type) bool { return reflect.PointerTo(t).Implements(methods) }
 	if t.Kind() == reflect.Struct {
 		for field := range t.Fields() {
-			if field.Anonymous && (has(field.Type) || field.Type.Implements(reflect.TypeFor[ownCodec]())) {
+			if field.Anonymous && (has(field.Type) || field.Type.Implements(methods)) {
 				return false
 			}
 		}
@@ -133,16 +151,29 @@ func ownCodecPlan(t reflect.Type) plan {
 	return plan{"binary(" + t.Name() + ")",
 		func(w *Writer, v reflect.Value) {
 			own, _ := reflect.TypeAssert[ownCodec](v.Addr())
-			data, err := own.MarshalBinary()
-			w.fail(err)
+			var data []byte
+			w.fail(panics.Call(func() (err error) {
+				data, err = own.MarshalBinary()
+				return err
+			}))
 			w.Bytes(data)
 		},
 		func(r *Reader, v reflect.Value) {
 			own, _ := reflect.TypeAssert[ownCodec](v.Addr())
-			if err := own.UnmarshalBinary(slices.Clone(r.Bytes())); err != nil {
+			if err := panics.Call(func() error { return own.UnmarshalBinary(slices.Clone(r.Bytes())) }); err != nil {
 				r.fail(err)
 			}
 		}}
+}
+
+// isWrapper says that a type is one in which Sluice's operators may keep a user's values. Errors leave it out.
+func isWrapper(t reflect.Type) bool {
+	if kind := t.Kind(); t.Name() == "" && (kind == reflect.Pointer || kind == reflect.Slice) {
+		return true
+	}
+	root, _, _ := strings.Cut(reflect.TypeFor[plan]().PkgPath(), "internal/")
+	folder, ours := strings.CutPrefix(t.PkgPath(), root)
+	return ours && strings.Contains(t.Name(), "[") && !strings.HasSuffix(folder, "_test")
 }
 
 func (open planner) structPlan(t reflect.Type, path string) (plan, error) {
@@ -156,7 +187,11 @@ func (open planner) structPlan(t reflect.Type, path string) (plan, error) {
 		if !field.IsExported() && !promotes {
 			return plan{}, fmt.Errorf("%s.%s cannot be saved in a checkpoint, because it is unexported", path, field.Name)
 		}
-		p, err := open.plan(field.Type, path+"."+field.Name)
+		within := path + "." + field.Name
+		if path == "" {
+			within = ""
+		}
+		p, err := open.plan(field.Type, within)
 		fields, schema, errs = append(fields, p), append(schema, field.Name+" "+p.schema), append(errs, err)
 	}
 	whole := "{" + strings.Join(schema, "; ") + "}"

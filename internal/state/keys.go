@@ -18,7 +18,7 @@ type Group uint8
 func NewKeyCodec[K comparable]() (Codec[K], error) {
 	codec, err := NewCodec[K]()
 	if t := unfitForKey(reflect.TypeFor[K]()); t != nil {
-		err = fmt.Errorf("a key cannot hold a %s, which need not equal itself after a restart; use strings, integers or a struct of them", t)
+		err = TypeError(fmt.Sprintf("a key cannot hold a %s, which need not equal itself after a restart; use strings, integers or a struct of them", t))
 	}
 	return codec, err
 }

@@ -95,12 +95,12 @@ func (i inlet[T]) Receive(ctx context.Context, job acked.Job[T]) error {
 		}
 		answered <- err
 	}()
-	err := i.feed(ctx, job, pending)
+	err := i.feed(ctx, working, job, pending)
 	close(pending)
 	return cmp.Or(err, <-answered)
 }
 
-func (i inlet[T]) feed(ctx context.Context, job acked.Job[T], pending chan<- written[T]) error {
+func (i inlet[T]) feed(ctx, working context.Context, job acked.Job[T], pending chan<- written[T]) error {
 	for {
 		select {
 		case <-ctx.Done():
@@ -112,7 +112,7 @@ func (i inlet[T]) feed(ctx context.Context, job acked.Job[T], pending chan<- wri
 			var output acked.Output
 			e, err := elementOf[T](element)
 			if err == nil {
-				output, err = job.Process(e.Value, tracing.Arrival{})
+				output, err = job.Process(working, e.Value, tracing.Arrival{})
 			}
 			if err != nil {
 				refuse(element, err)

@@ -37,7 +37,7 @@ func (*Sink[T]) Describe() (sink.Info, error) { return sink.Info{Kind: "test", E
 
 // Encode implements [sink.Sink].
 func (s *Sink[T]) Encode(dst []byte, value T) ([]byte, error) {
-	s.records = append(s.records, value)
+	s.records = append(s.records, clone(value))
 	return dst, nil
 }
 

@@ -25,7 +25,8 @@ type Topic[T any] struct {
 // NewTopic returns an empty topic. Windows wait for each of its queues, as in a real job.
 func NewTopic[T any](kit *Kit, queues int) *Topic[T] { return &Topic[T]{kit: kit, queues: queues} }
 
-// Push runs records through the pipeline one by one, from a queue whose number counts from 0.
+// Push runs records through the pipeline one by one, from a queue whose number counts from 0. The
+// stages get copies, as if each record had been decoded from a message.
 func (t *Topic[T]) Push(queue int, values ...T) {
 	k := t.kit
 	k.t.Helper()
@@ -36,11 +37,11 @@ func (t *Topic[T]) Push(queue int, values ...T) {
 	if k.run.ended {
 		k.t.Fatal("the topic has ended")
 	}
-	for _, value := range values {
+	for _, value := range clone(values) {
 		k.step(func() error {
 			for _, r := range t.readers {
 				if r.number == queue && r.run == k.run {
-					r.next = &value
+					r.next = new(clone(value))
 					if err := r.feed(); err != nil {
 						return err
 					}

@@ -3,6 +3,7 @@ package rocketmqtest
 import (
 	"maps"
 	"regexp"
+	"strings"
 
 	"github.com/sluice/sluice/internal/mq/remoting"
 )
@@ -36,7 +37,8 @@ func (b *Broker) updateTopic(c *call) *remoting.Command {
 	if !validName(name, maxTopicLength) {
 		return refuseName(c, "topic", maxTopicLength)
 	}
-	b.setTopic(name, int(c.number("readQueueNums", 0)), int(c.number("writeQueueNums", 0)), int(c.number("perm", 0)))
+	t := b.setTopic(name, int(c.number("readQueueNums", 0)), int(c.number("writeQueueNums", 0)), int(c.number("perm", 0)))
+	t.fifo = t.fifo || strings.Contains(c.text("attributes"), "+message.type=FIFO")
 	return c.ok()
 }
 
@@ -71,6 +73,7 @@ func (b *Broker) deleteTopic(c *call) *remoting.Command {
 
 func (b *Broker) forgetOffsets(chosen func(groupQueue) bool) {
 	maps.DeleteFunc(b.offsets, func(key groupQueue, _ int64) bool { return chosen(key) })
+	maps.DeleteFunc(b.leases, func(key groupQueue, _ *leases) bool { return chosen(key) })
 	maps.DeleteFunc(b.resets, func(key groupQueue, _ bool) bool { return chosen(key) })
 }
 
@@ -84,11 +87,18 @@ func (b *Broker) useGroup(group string) bool {
 	return b.groups[group]
 }
 
-func (b *Broker) updateGroup(c *call, body struct{ GroupName string }) *remoting.Command {
+type groupSettings struct {
+	GroupName             string
+	ConsumeMessageOrderly bool
+	RetryMaxTimes         int
+}
+
+func (b *Broker) updateGroup(c *call, body groupSettings) *remoting.Command {
 	if !validName(body.GroupName, maxGroupLength) {
 		return refuseName(c, "group", maxGroupLength)
 	}
 	b.createGroup(body.GroupName)
+	b.policies[body.GroupName] = Policy{FIFO: body.ConsumeMessageOrderly, Retries: body.RetryMaxTimes}
 	return c.ok()
 }
 
@@ -96,14 +106,28 @@ func (b *Broker) groupConfig(c *call) *remoting.Command {
 	if !b.useGroup(c.group()) {
 		return refuseGroup(c, c.group())
 	}
-	return c.okJSON(object{
-		"groupName": c.group(), "consumeEnable": true, "consumeBroadcastEnable": true, "consumeMessageOrderly": false,
-		"notifyConsumerIdsChangedEnable": true, "retryQueueNums": 1, "retryMaxTimes": 16,
-	})
+	return c.okJSON(b.describeGroup(c.group()))
+}
+
+func (b *Broker) describeGroup(group string) object {
+	policy := b.policyOf(group)
+	return object{
+		"groupName": group, "consumeEnable": true, "consumeBroadcastEnable": true, "consumeMessageOrderly": policy.FIFO,
+		"notifyConsumerIdsChangedEnable": true, "retryQueueNums": 1, "retryMaxTimes": policy.Retries,
+	}
+}
+
+func (b *Broker) allGroupConfigs(c *call) *remoting.Command {
+	table := object{}
+	for group := range b.groups {
+		table[group] = b.describeGroup(group)
+	}
+	return c.okJSON(object{"subscriptionGroupTable": table})
 }
 
 func (b *Broker) deleteGroup(c *call) *remoting.Command {
 	delete(b.groups, c.group())
+	delete(b.policies, c.group())
 	if c.text("cleanOffset") == "true" {
 		b.forgetOffsets(func(key groupQueue) bool { return key.group == c.group() })
 	}

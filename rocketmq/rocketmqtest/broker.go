@@ -16,6 +16,8 @@ type Broker struct {
 	topics    map[string]*topic
 	groups    map[string]bool
 	offsets   map[groupQueue]int64
+	policies  map[string]Policy
+	leases    map[groupQueue]*leases
 	resets    map[groupQueue]bool // not yet told to a pull
 	logOffset int64
 	// indexOffset is how far in the log the index has come.
@@ -25,6 +27,7 @@ type Broker struct {
 	// A restart forgets these.
 	consumers map[string]*consumers
 	locks     map[lockKey]lock
+	pops      map[groupTopic]*popActivity
 }
 
 // A groupQueue is one group's view of one queue.
@@ -38,6 +41,7 @@ func newBroker(c *Cluster, name string) *Broker {
 		cluster: c, topics: map[string]*topic{}, groups: map[string]bool{},
 		offsets: map[groupQueue]int64{}, resets: map[groupQueue]bool{},
 		consumers: map[string]*consumers{}, locks: map[lockKey]lock{},
+		policies: map[string]Policy{}, leases: map[groupQueue]*leases{}, pops: map[groupTopic]*popActivity{},
 	}
 	b.server = &server{cluster: c, name: name, serve: b.serve, hungUp: b.hungUp}
 	if !c.config.ManualTopics {
@@ -74,6 +78,7 @@ func (b *Broker) stop() {
 	b.server.stop()
 	clear(b.consumers)
 	clear(b.locks)
+	clear(b.pops)
 	clear(b.resets)
 }
 

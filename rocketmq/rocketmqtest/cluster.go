@@ -5,7 +5,9 @@
 // runs against both to keep it so. They serve routes, pulls, sends, offsets, group membership, queue locks, and the
 // administration of topics and groups. A namespace is just the prefix that a client puts on a name: "ns%orders".
 //
-// Replicas, the proxy, pop consumers, transactions, delayed messages and the expiry of silent clients are left out. A
+// Package proxytest, below this one, adds the gRPC proxy that push and simple consumers need.
+//
+// Replicas, transactions, delayed messages and the expiry of silent clients are left out. A
 // sent message is readable at once, whereas a real broker takes a few milliseconds: see [Broker.HoldIndex].
 //
 // [Cluster.Intercept] spoils single requests, and [Broker.Stop] and [Broker.Failover] lose a whole broker. All methods
@@ -21,6 +23,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/sluice/sluice/internal/mq/embedded"
 )
 
 const (
@@ -64,6 +68,7 @@ type Config struct {
 
 // Cluster is a set of running name servers and brokers.
 type Cluster struct {
+	handle
 	config  Config
 	running sync.WaitGroup
 
@@ -75,6 +80,9 @@ type Cluster struct {
 	hooks       []*hook // replaced, never changed in place
 }
 
+// handle lets package proxytest reach the brokers.
+type handle = embedded.Handle
+
 // Start returns a cluster that is listening and has no topics.
 func Start(config Config) (*Cluster, error) {
 	if config.Brokers < 0 || config.NameServers < 0 || config.MaxHold < 0 {
@@ -83,6 +91,7 @@ func Start(config Config) (*Cluster, error) {
 	config.Host, config.BrokerPrefix = cmp.Or(config.Host, "127.0.0.1"), cmp.Or(config.BrokerPrefix, "broker")
 	config.Users, config.Restricted = maps.Clone(config.Users), slices.Clone(config.Restricted)
 	c := &Cluster{config: config}
+	*embedded.Of(c) = popBrokers{c}
 	if err := c.start(); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -180,6 +189,35 @@ func (c *Cluster) CreateGroup(group string) {
 	defer c.mu.Unlock()
 	for _, b := range c.brokers {
 		b.createGroup(group)
+	}
+}
+
+// CreateFIFOTopic is [Cluster.CreateTopic] for a topic whose messages have message groups.
+func (c *Cluster) CreateFIFOTopic(topic string, queuesPerBroker int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, b := range c.brokers {
+		b.setTopic(topic, queuesPerBroker, queuesPerBroker, permReadWrite).fifo = true
+	}
+}
+
+// A Policy is how a group's push and simple consumers get their messages. The zero value is a real broker's default.
+type Policy struct {
+	// FIFO keeps each queue's messages in order.
+	FIFO bool
+	// Retries is how often a message that fails is delivered again, 16 by default.
+	Retries int
+	// Backoff holds the waits before those, and the last one repeats. By default they grow from 1 s to 2 h.
+	Backoff []time.Duration
+}
+
+// CreateGroupWith is [Cluster.CreateGroup] with a policy.
+func (c *Cluster) CreateGroupWith(group string, policy Policy) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, b := range c.brokers {
+		b.createGroup(group)
+		b.policies[group] = Policy{policy.FIFO, policy.Retries, slices.Clone(policy.Backoff)}
 	}
 }
 

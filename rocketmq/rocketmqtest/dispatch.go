@@ -60,6 +60,7 @@ var handlers = map[int]handler{
 	remoting.DeleteTopicInBroker: {serve: (*Broker).deleteTopic, texts: topicOnly, admin: true},
 	remoting.CreateGroup:         {serve: withBody((*Broker).updateGroup), admin: true},
 	remoting.GetGroupConfig:      {serve: (*Broker).groupConfig, texts: []string{"group"}},
+	remoting.GetAllGroupConfigs:  {serve: (*Broker).allGroupConfigs},
 	remoting.DeleteGroup:         {serve: (*Broker).deleteGroup, texts: []string{"groupName"}, admin: true},
 }
 

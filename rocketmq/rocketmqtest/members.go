@@ -135,11 +135,23 @@ func (b *Broker) subscription(c *call) *remoting.Command {
 			found["subscriptionData"] = s
 		}
 	}
+	// A pop leaves its time as the version of a subscription to the group's retry topic.
+	for key, activity := range b.pops {
+		if key.group == c.text("group") && c.text("topic") == retryPrefix+key.group+"_"+key.topic {
+			found["subscriptionData"] = subscription{Topic: c.text("topic"), Expression: "*", Type: "TAG", Version: activity.latest.UnixMilli()}
+		}
+	}
 	return c.okJSON(found)
 }
 
-// pollingInfo counts held pop requests, which this broker does not serve.
-func (*Broker) pollingInfo(c *call) *remoting.Command { return c.ok("pollingNum", "0") }
+// pollingInfo counts held pop requests.
+func (b *Broker) pollingInfo(c *call) *remoting.Command {
+	var held int64
+	if activity := b.pops[groupTopic{c.group(), c.text("topic")}]; activity != nil {
+		held = activity.held
+	}
+	return c.ok("pollingNum", decimal(held))
+}
 
 const lockLifetime = time.Minute
 

@@ -15,6 +15,7 @@ const (
 type topic struct {
 	readQueues, writeQueues, perm int
 	mostQueues                    int // that it has ever had
+	fifo                          bool
 	queues                        map[int]*queue
 }
 

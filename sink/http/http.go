@@ -46,7 +46,9 @@ type poster[T any] struct {
 	err        error
 }
 
-func (s *poster[T]) Describe() (sink.Info, error) { return sink.Info{Kind: "http"}, s.err }
+func (s *poster[T]) Describe() (sink.Info, error) {
+	return sink.Info{Kind: "http", Timeout: s.Timeout}, s.err
+}
 
 func (s *poster[T]) Encode(dst []byte, value T) ([]byte, error) {
 	out := dst

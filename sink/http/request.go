@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/sluice/sluice/internal/backoff"
 )
 
 const (
@@ -78,6 +80,9 @@ func (e *endpoint) send(ctx context.Context, request *http.Request) (*rejection,
 	ctx, cancel := context.WithTimeoutCause(ctx, e.Timeout, errTimeout)
 	defer cancel()
 	response, err := e.transport.RoundTrip(request.WithContext(ctx))
+	if errors.Is(err, errTimeout) || backoff.TimedOut(err) {
+		err = fmt.Errorf("%w (%s)", err, backoff.TimeoutHint(e.Timeout))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s %v: %s", e.Method, e.address, e.hide(err.Error()))
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/refcount"
 )
@@ -36,7 +37,7 @@ func newCluster(config Config) *cluster {
 }
 
 func (c *cluster) Describe() (sink.Info, error) {
-	return sink.Info{Kind: "kafka", ExactlyOnce: !c.config.AtLeastOnce}, c.err
+	return sink.Info{Kind: "kafka", ExactlyOnce: !c.config.AtLeastOnce, Timeout: c.config.Timeout}, c.err
 }
 
 func (c *cluster) connect() (*kgo.Client, func(), error) {
@@ -111,7 +112,7 @@ func (c *cluster) explain(err error) error {
 	if _, refused := errors.AsType[sink.Refusals](err); refused || err == nil || errors.Is(err, sink.ErrPermanent) || errors.Is(err, context.Canceled) {
 		return err
 	}
-	text := fmt.Sprintf("Kafka at %s: %v", strings.Join(c.config.Brokers, ","), err)
+	text := fmt.Sprintf("Kafka at %s: %v", strings.Join(c.config.Brokers, ","), backoff.NameTimeout(err, c.config.Timeout))
 	if password := c.config.SASL.Password; password != "" {
 		text = strings.ReplaceAll(text, password, "***")
 	}

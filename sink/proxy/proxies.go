@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/mq/proxywire"
 )
 
@@ -73,6 +74,9 @@ func (p *proxies) call(ctx context.Context, do func(context.Context, v2.Messagin
 	defer cancel()
 	if err = do(request, v2.NewMessagingServiceClient(conn)); status.Code(err) == codes.Unknown || err == nil || ctx.Err() != nil {
 		return err
+	}
+	if status.Code(err) == codes.DeadlineExceeded {
+		err = fmt.Errorf("%w; %s", err, backoff.TimeoutHint(p.Timeout))
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -14,6 +14,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/sluice/sluice/internal/backoff"
 )
 
 // A bucket makes requests for the paths below a prefix.
@@ -31,7 +33,7 @@ func (b *bucket) request(ctx context.Context, verb, path string, call func(ctx c
 	ctx, cancel := context.WithTimeout(ctx, b.timeout)
 	defer cancel()
 	if err := call(ctx, b.prefix+path); err != nil {
-		return fmt.Errorf("%s %s: %w", verb, b.url(path), err)
+		return fmt.Errorf("%s %s: %w", verb, b.url(path), backoff.NameTimeout(err, b.timeout))
 	}
 	return nil
 }

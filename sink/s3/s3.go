@@ -81,7 +81,7 @@ type objects[T any] struct {
 }
 
 func (o *objects[T]) Describe() (sink.Info, error) {
-	return sink.Info{Kind: "s3", ExactlyOnce: true, Interval: time.Minute}, errors.Join(o.pool.config.validate(), o.Validate("S3"))
+	return sink.Info{Kind: "s3", ExactlyOnce: true, Interval: time.Minute, Timeout: o.pool.config.Timeout}, errors.Join(o.pool.config.validate(), o.Validate("S3"))
 }
 
 func (c Config) validate() error {

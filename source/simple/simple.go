@@ -1,9 +1,8 @@
-// Package simple reads a RocketMQ topic as a SimpleConsumer, through a 5.x proxy, at least once.
+// Package simple consumes RocketMQ topics as a SimpleConsumer, through a 5.x proxy, at least once.
 //
-// It is for pipelines that treat each message on its own, and gives control over how messages are
-// fetched and retried. A message is acknowledged once all its output is flushed. If a stage fails, the
-// message returns after a backoff, until the group's retries are used up and it becomes a dead letter.
-// In a FIFO group it is retried in place, and the rest of its message group waits.
+// A [Consumer] hands out batches of messages, and leaves it to the caller to acknowledge them. [New] makes
+// the source of a pipeline, with more control over fetching and retries than package push gives. A message
+// that fails returns, until the group's retries are used up and it becomes a dead letter.
 package simple
 
 import (
@@ -11,9 +10,14 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
+	"maps"
 	"math"
 	"slices"
 	"time"
+
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/mq/pop"
@@ -21,19 +25,23 @@ import (
 	"github.com/sluice/sluice/source"
 )
 
-// Config says what to read. Endpoint, Topic and Group are required.
+// Config says what to read. Endpoint, Group and a topic are required.
 type Config struct {
 	// Endpoint is the proxy's gRPC address as host:port, or several joined by ";".
 	Endpoint string
-	// NameServers let the guard ask the brokers, and let the source create its group.
+	// NameServers let the guard ask the brokers, and let the consumer create its group.
 	NameServers []string
+	// Namespace is put before every topic and the group, as "namespace%name".
+	Namespace   string
 	Credentials rocketmq.Credentials
 	// TLS is nil for plaintext. It applies to the name servers and brokers too.
 	TLS *tls.Config
 
 	Topic, Group string
 	Filter       rocketmq.Filter
-	// Guard says what the job does when a pull consumer joins the group. By default it goes on and fails its health.
+	// Topics holds several topics with their filters, in place of Topic or beside it.
+	Topics map[string]rocketmq.Filter
+	// Guard says what happens when a pull consumer joins the group. By default the consumer goes on and fails its health.
 	Guard rocketmq.GuardMode
 	// Unordered lets a group that keeps no order read a FIFO topic, which is otherwise refused.
 	Unordered bool
@@ -43,11 +51,14 @@ type Config struct {
 	// Receives is how many receives may be in flight at each broker. The default is 4.
 	// The stages work on up to Receives times BatchSize messages at once.
 	Receives int
-	// Invisible is how long the messages of a killed worker stay hidden, from 10 s to 12 h.
-	// It is extended while a message is held. The default is 30 s.
+	// Invisible is how long a message stays hidden from other consumers, from 10 s to 12 h. The default is 30 s.
+	// A source extends it while it holds the message. For a [Consumer] it counts from Receive.
 	Invisible time.Duration
 	// LongPoll is how long a receive waits for messages, from 5 s to the default of 20 s.
 	LongPoll time.Duration
+
+	// The next three are for a source.
+
 	// RateLimit is the most attempts that this worker starts in a second. Zero means no limit.
 	RateLimit float64
 	// Backoff holds the waits after the first, second and later failures of a message, each up to 12 h.
@@ -55,18 +66,33 @@ type Config struct {
 	Backoff []time.Duration
 	// Timeout is how long the stages may take over a message before it counts as failed. The default is 15 minutes.
 	Timeout time.Duration
+
+	// The rest is for a [Consumer]. A source has its pipeline's.
+
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+	// MeterProvider and TracerProvider get metrics and spans. Without them there are none, whatever the global providers are.
+	MeterProvider  metric.MeterProvider
+	TracerProvider trace.TracerProvider
 }
 
 const maxReceives = 256
 
-// New returns a source that decodes each message's body with a codec. To see the delivery attempt, use [codec.WithMetadata].
+// New returns a source that decodes each message's body with a codec. A message is acknowledged once all its output
+// is flushed. In a FIFO group one that fails is retried in place, and the rest of its message group waits. To see the
+// delivery attempt, use [codec.WithMetadata].
 func New[T any](c Config, bodies codec.Codec[T]) source.Source[T] {
+	return pop.New(c.complete(), bodies)
+}
+
+func (c Config) complete() pop.Config {
 	config := pop.Config{
-		Endpoint: c.Endpoint, NameServers: c.NameServers, Credentials: c.Credentials, TLS: c.TLS,
-		Topic: c.Topic, Group: c.Group, Filter: c.Filter, Guard: c.Guard, Unordered: c.Unordered,
+		Endpoint: c.Endpoint, NameServers: c.NameServers, Namespace: c.Namespace, Credentials: c.Credentials, TLS: c.TLS,
+		Topic: c.Topic, Group: c.Group, Filter: c.Filter, Topics: maps.Clone(c.Topics), Guard: c.Guard, Unordered: c.Unordered,
+		Logger: c.Logger, MeterProvider: c.MeterProvider, TracerProvider: c.TracerProvider,
 		Batch: cmp.Or(c.BatchSize, pop.MaxBatch), Receives: cmp.Or(c.Receives, pop.DefaultReceives),
 		Invisible: cmp.Or(c.Invisible, pop.DefaultInvisible), Poll: cmp.Or(c.LongPoll, pop.MaxPoll),
-		Timeout: cmp.Or(c.Timeout, pop.DefaultTimeout), Rate: c.RateLimit, Backoff: slices.Clone(c.Backoff),
+		Timeout: c.Timeout, Rate: c.RateLimit, Backoff: slices.Clone(c.Backoff),
 	}
 	errs := []error{
 		pop.Within("the batch size", config.Batch, 1, pop.MaxBatch),
@@ -85,5 +111,5 @@ func New[T any](c Config, bodies codec.Codec[T]) source.Source[T] {
 		// More would only be kept from other workers.
 		config.Batch = min(config.Batch, int(math.Ceil(c.RateLimit)))
 	}
-	return pop.New(config, bodies)
+	return config
 }

@@ -91,7 +91,7 @@ func (r receiver[T]) Receive(ctx context.Context, job acked.Job[T]) error {
 
 func (r receiver[T]) handle(ctx context.Context, job acked.Job[T], m *message.Message) {
 	defer m.Nack() // which does nothing after an ack
-	output, err := acked.Process(job, r.payloads, m.Payload, codec.Metadata{ID: m.UUID, Topic: r.Topic, Properties: maps.Clone(m.Metadata)})
+	output, err := acked.Process(ctx, job, r.payloads, m.Payload, codec.Metadata{ID: m.UUID, Topic: r.Topic, Properties: maps.Clone(m.Metadata)})
 	if err == nil {
 		select {
 		case <-output.Write():

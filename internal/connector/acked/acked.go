@@ -30,13 +30,30 @@ type Receiver[T any] interface {
 type Job[T any] interface {
 	Reporter
 	// Process runs one message's value through the stages, in the caller's goroutine, and writes
-	// nothing. An error or a panic of a stage is the failure of this message alone.
-	Process(value T, arrival tracing.Arrival) (Output, error)
+	// nothing. An error or a panic of a stage is the failure of this message alone. Calls that the
+	// stages make end with the context.
+	Process(ctx context.Context, value T, arrival tracing.Arrival) (Output, error)
+	// CallTime is how long a message may spend in calls for which the user has set a timeout.
+	CallTime() time.Duration
 }
 
-// Process decodes a message and gives it to the job. It too turns a panic into an error.
-func Process[T any](job Job[T], bodies codec.Codec[T], body []byte, metadata codec.Metadata) (Output, error) {
-	var value T
+// A Timed receiver fails a message that takes too long. No stage's default is shorter than a timeout that the user gave it.
+type Timed interface {
+	// UserTimeout is zero if the user has set none.
+	UserTimeout() time.Duration
+}
+
+// Process decodes a message and gives it to the job.
+func Process[T any](ctx context.Context, job Job[T], bodies codec.Codec[T], body []byte, metadata codec.Metadata) (Output, error) {
+	value, err := Decode(bodies, body, metadata)
+	if err != nil {
+		return nil, err
+	}
+	return job.Process(ctx, value, ArrivalOf(metadata))
+}
+
+// Decode turns a codec's panic into an error.
+func Decode[T any](bodies codec.Codec[T], body []byte, metadata codec.Metadata) (value T, _ error) {
 	err := panics.Call(func() error {
 		if bodies, ok := bodies.(codec.MetadataDecoder[T]); ok {
 			return bodies.DecodeWith(body, metadata, &value)
@@ -44,9 +61,14 @@ func Process[T any](job Job[T], bodies codec.Codec[T], body []byte, metadata cod
 		return bodies.Decode(body, &value)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("decoding: %w", err)
+		return value, fmt.Errorf("decoding: %w", err)
 	}
-	return job.Process(value, tracing.Arrival{Context: tracing.Of(metadata.Properties), Topic: metadata.Topic, ID: metadata.ID})
+	return value, nil
+}
+
+// ArrivalOf says where a message stands in a trace.
+func ArrivalOf(metadata codec.Metadata) tracing.Arrival {
+	return tracing.Arrival{Context: tracing.Of(metadata.Properties), Topic: metadata.Topic, ID: metadata.ID}
 }
 
 // A Reporter is how a source's condition reaches the job's health and log.
@@ -70,6 +92,21 @@ type Output interface {
 	// some of the output, which is the failure of this message alone.
 	Refused() error
 }
+
+// NoOutput is that of a message which can be acknowledged at once.
+type NoOutput struct{}
+
+var flushed = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+// Write implements [Output].
+func (NoOutput) Write() <-chan struct{} { return flushed }
+
+// Refused implements [Output].
+func (NoOutput) Refused() error { return nil }
 
 // ErrAbort says that no more output will be flushed.
 var ErrAbort = errors.New("the job has failed")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -24,11 +25,16 @@ type Target struct {
 	Connect func() goredis.UniversalClient
 	Cluster bool
 	Secrets []string
+	// ReadTimeout is zero unless the user has set it.
+	ReadTimeout time.Duration
 }
 
 // Redact gives an error's text without the passwords: a server that does not know a command repeats its arguments.
 func (t Target) Redact(err error) string {
 	text := err.Error()
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		text += " (the URL's parameters read_timeout and dial_timeout say how long to wait)"
+	}
 	for _, secret := range t.Secrets {
 		if secret != "" {
 			text = strings.ReplaceAll(text, secret, "***")
@@ -38,7 +44,15 @@ func (t Target) Redact(err error) string {
 }
 
 // Parse never repeats the URL in an error, as any part of a malformed one may be a password.
-func Parse(raw string) (Target, error) {
+func Parse(raw string) (Target, error) { return parse(raw, defaultTimeout) }
+
+// ParseForDeadlines is [Parse] for a caller whose contexts bound every call, and which no default must cut short.
+func ParseForDeadlines(raw string) (Target, error) {
+	const noTimeout = -1
+	return parse(raw, noTimeout)
+}
+
+func parse(raw string, fallback time.Duration) (Target, error) {
 	t := Target{Name: "redis"}
 	u, err := url.Parse(raw)
 	if err != nil || u.Hostname() == "" || u.Fragment != "" || strings.Contains(u.Path+u.RawQuery, "@") {
@@ -56,14 +70,19 @@ func Parse(raw string) (Target, error) {
 	password, _ := u.User.Password()
 	t.Secrets = []string{password, query.Get("sentinel_password")}
 
+	// go-redis takes a bare number as seconds, and reports a malformed value.
+	t.ReadTimeout, _ = time.ParseDuration(query.Get("read_timeout"))
+	if seconds, err := strconv.Atoi(query.Get("read_timeout")); err == nil {
+		t.ReadTimeout = time.Duration(seconds) * time.Second
+	}
 	u.Scheme = scheme
 	switch mode {
 	case "sentinel":
-		t.Connect, err = sentinel(u, query)
+		t.Connect, err = sentinel(u, query, fallback)
 	case "cluster":
-		t.Connect, err = cluster(u)
+		t.Connect, err = cluster(u, fallback)
 	default:
-		t.Connect, err = single(u)
+		t.Connect, err = single(u, fallback)
 	}
 	switch {
 	case err == nil:
@@ -80,23 +99,23 @@ func noNotifications() *maintnotifications.Config {
 	return &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 }
 
-func single(u *url.URL) (func() goredis.UniversalClient, error) {
+func single(u *url.URL, fallback time.Duration) (func() goredis.UniversalClient, error) {
 	options, err := goredis.ParseURL(u.String())
 	return func() goredis.UniversalClient {
 		o := *options
-		o.ReadTimeout, o.ContextTimeoutEnabled, o.MaintNotificationsConfig = cmp.Or(o.ReadTimeout, defaultTimeout), true, noNotifications()
+		o.ReadTimeout, o.ContextTimeoutEnabled, o.MaintNotificationsConfig = cmp.Or(o.ReadTimeout, fallback), true, noNotifications()
 		return goredis.NewClient(&o)
 	}, err
 }
 
-func cluster(u *url.URL) (func() goredis.UniversalClient, error) {
+func cluster(u *url.URL, fallback time.Duration) (func() goredis.UniversalClient, error) {
 	if path := strings.Trim(u.Path, "/"); path != "" && path != "0" {
 		return nil, errors.New("a cluster has only database 0")
 	}
 	options, err := goredis.ParseClusterURL(u.String())
 	return func() goredis.UniversalClient {
 		o := *options
-		o.ReadTimeout, o.ContextTimeoutEnabled, o.MaintNotificationsConfig = cmp.Or(o.ReadTimeout, defaultTimeout), true, noNotifications()
+		o.ReadTimeout, o.ContextTimeoutEnabled, o.MaintNotificationsConfig = cmp.Or(o.ReadTimeout, fallback), true, noNotifications()
 		return goredis.NewClusterClient(&o)
 	}, err
 }
@@ -104,7 +123,7 @@ func cluster(u *url.URL) (func() goredis.UniversalClient, error) {
 // verifyEachHost is a parameter that go-redis knows only for a cluster.
 const verifyEachHost = "tls_verify_node_host"
 
-func sentinel(u *url.URL, query url.Values) (func() goredis.UniversalClient, error) {
+func sentinel(u *url.URL, query url.Values, fallback time.Duration) (func() goredis.UniversalClient, error) {
 	if query.Get("master_name") == "" {
 		return nil, errors.New("it lacks the parameter master_name")
 	}
@@ -129,7 +148,7 @@ func sentinel(u *url.URL, query url.Values) (func() goredis.UniversalClient, err
 		// go-redis takes the credentials before the host as the sentinels'.
 		o.Username, o.Password = o.SentinelUsername, o.SentinelPassword
 		o.SentinelUsername, o.SentinelPassword = query.Get("sentinel_username"), query.Get("sentinel_password")
-		o.ReadTimeout, o.ContextTimeoutEnabled = cmp.Or(o.ReadTimeout, defaultTimeout), true
+		o.ReadTimeout, o.ContextTimeoutEnabled = cmp.Or(o.ReadTimeout, fallback), true
 		return goredis.NewFailoverClient(&o)
 	}, err
 }

@@ -30,7 +30,7 @@ func Run(ctx context.Context, spec job.Spec, monitor *observe.Monitor) (finished
 	for _, stage := range spec.Graph.Sinks {
 		target := spec.SinkJob(jobID(spec), stage)
 		target.New = true
-		if err := output.Check(ctx, stage, target); ctx.Err() != nil {
+		if err := output.Check(ctx, spec.Graph, stage, target); ctx.Err() != nil {
 			return false, nil
 		} else if err != nil {
 			return false, err
@@ -73,7 +73,7 @@ func receive(ctx context.Context, stop context.CancelCauseFunc, spec job.Spec, m
 		errs      = make([]error, len(spec.Graph.Sources))
 	)
 	for i, stage := range spec.Graph.Sources {
-		h := &host{spec: spec, monitor: monitor, out: out, stage: stage.Name, log: spec.Log.With("stage", stage.Name), trackers: map[string]*observe.Tracker{}}
+		h := &host{spec: spec, monitor: monitor, out: out, stage: stage.Name, log: spec.Log.With("stage", stage.Name), trackers: observe.Trackers{Monitor: monitor}}
 		h.started = sync.OnceFunc(func() {
 			if connected.Add(1) == int64(len(errs)) {
 				monitor.SetPhase(observe.Running, observe.Starting)
@@ -92,34 +92,20 @@ func receive(ctx context.Context, stop context.CancelCauseFunc, spec job.Spec, m
 
 // A host is the job as one source sees it.
 type host struct {
-	spec    job.Spec
-	monitor *observe.Monitor
-	out     *sinks
-	stage   string
-	log     *slog.Logger
-	started func()
-
-	mu       sync.Mutex
-	trackers map[string]*observe.Tracker
+	spec     job.Spec
+	monitor  *observe.Monitor
+	out      *sinks
+	stage    string
+	log      *slog.Logger
+	started  func()
+	trackers observe.Trackers
 }
 
 func (h *host) Log() *slog.Logger         { return h.log }
 func (h *host) Monitor() *observe.Monitor { return h.monitor }
 func (h *host) Started()                  { h.started() }
 
-func (h *host) Trouble(subject string, err error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.trackers[subject] == nil {
-		h.trackers[subject] = new(h.monitor.Track(subject))
-	}
-	if err != nil {
-		h.trackers[subject].Fail(err)
-		return
-	}
-	h.trackers[subject].Recover()
-	delete(h.trackers, subject)
-}
+func (h *host) Trouble(subject string, err error) { h.trackers.Trouble(subject, err) }
 
 func (h *host) Failed(err error, message ...slog.Attr) {
 	h.monitor.Failed.Add(1)
@@ -159,11 +145,10 @@ func (m *message) Write() <-chan struct{} {
 	if len(m.shares) == 1 {
 		return m.shares[0].done
 	}
-	all := make(chan struct{})
 	if len(m.shares) == 0 {
-		close(all)
-		return all
+		return acked.NoOutput{}.Write()
 	}
+	all := make(chan struct{})
 	go func() {
 		for _, s := range m.shares {
 			select {

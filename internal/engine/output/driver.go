@@ -26,6 +26,7 @@ type Driver struct {
 	// Outbox holds the records that wait for a checkpoint. If it is nil, they are written at once.
 	Outbox *Buffer
 
+	graph   *flow.Graph
 	subject string // names it in health
 	monitor *observe.Monitor
 	gauge   *observe.Gauge
@@ -42,7 +43,9 @@ type Driver struct {
 }
 
 // IsPermanent says whether an error stops the job.
-func IsPermanent(err error) bool { return errors.Is(err, sink.ErrPermanent) }
+func IsPermanent(err error) bool {
+	return errors.Is(err, sink.ErrPermanent) || errors.Is(err, flow.ErrPanic)
+}
 
 // A RestartError comes from a call that cannot be repeated on its own. A new writer must take all the
 // records since the last commit again.
@@ -62,8 +65,10 @@ func orRestart(stage string, err error) error {
 }
 
 // Check gives up on a target that stays away, since the likely cause is then a wrong setting.
-func Check(ctx context.Context, stage *flow.Sink, job sink.Job) error {
-	return flow.InStage(stage.Name, backoff.Briefly(ctx, IsPermanent, func(ctx context.Context) error { return stage.Target.Check(ctx, job) }))
+func Check(ctx context.Context, graph *flow.Graph, stage *flow.Sink, job sink.Job) error {
+	return flow.InStage(stage.Name, backoff.BrieflyFor(ctx, stage.Info.Timeout, IsPermanent, func(ctx context.Context) error {
+		return graph.Guard(stage.Name, func() error { return stage.Target.Check(ctx, job) })
+	}))
 }
 
 // Subject names a sink in health.
@@ -71,14 +76,30 @@ func Subject(stage *flow.Sink) string { return fmt.Sprintf("sink %q", stage.Name
 
 // Open starts a writer from what its last checkpoint saved.
 func Open(ctx context.Context, graph *flow.Graph, monitor *observe.Monitor, stage *flow.Sink, task sink.Task, saved []byte) (*Driver, error) {
-	writer, err := stage.Target.Open(ctx, task, saved)
+	var writer sink.Writer
+	err := graph.Guard(stage.Name, func() (err error) {
+		writer, err = stage.Target.Open(ctx, task, saved)
+		return err
+	})
 	if err != nil {
 		return nil, orRestart(stage.Name, err)
 	}
 	return &Driver{
-		Stage: stage.Name, Writer: writer, subject: Subject(stage), monitor: monitor, gauge: graph.Gauge(stage.Name),
+		Stage: stage.Name, Writer: writer, graph: graph, subject: Subject(stage), monitor: monitor, gauge: graph.Gauge(stage.Name),
 		held: task.Held, counted: stage.Name != graph.DeadLetterSink(),
 	}, nil
+}
+
+// guard makes a call into the writer, which for a shuffle is the engine's own.
+func (d *Driver) guard(call func() error) error {
+	if d.graph == nil {
+		return call()
+	}
+	return d.graph.Guard(d.Stage, call)
+}
+
+func (d *Driver) stage(ctx context.Context, stager sink.Stager, records [][]byte) error {
+	return orRestart(d.Stage, d.guard(func() error { return stager.Stage(ctx, records) }))
 }
 
 // Write takes a batch from any goroutine. A stager gets it now, and keeps it out of sight. For any other
@@ -93,7 +114,7 @@ func (d *Driver) Write(ctx context.Context, records [][]byte, meta []flow.Meta, 
 	defer d.writing.Unlock()
 	if stages {
 		d.staged.Add(int64(len(records)))
-		return orRestart(d.Stage, stager.Stage(ctx, records))
+		return d.stage(ctx, stager, records)
 	}
 	if d.failed == nil {
 		d.failed = d.Commit(ctx, sink.Output{Records: records}, onRefusal)
@@ -111,7 +132,11 @@ type Cut struct {
 // Prepare is called while no batch is being written. With last, the commit makes all output so far visible.
 func (d *Driver) Prepare(ctx context.Context, last bool) (*Cut, error) {
 	defer d.gauge.Work()()
-	prepared, err := d.Writer.Prepare(ctx, last)
+	var prepared sink.Prepared
+	err := d.guard(func() (err error) {
+		prepared, err = d.Writer.Prepare(ctx, last)
+		return err
+	})
 	if err != nil {
 		return nil, orRestart(d.Stage, err)
 	}
@@ -124,16 +149,18 @@ func (d *Driver) Prepare(ctx context.Context, last bool) (*Cut, error) {
 func (d *Driver) Sync(ctx context.Context, cut *Cut) error {
 	defer d.gauge.Work()()
 	if cut.Sync != nil {
-		if err := cut.Sync(ctx); err != nil {
+		if err := d.guard(func() error { return cut.Sync(ctx) }); err != nil {
 			return orRestart(d.Stage, err)
 		}
 	}
 	if cut.Plan == nil || cut.Outbox == nil {
 		return nil
 	}
-	return flow.InStage(d.Stage, d.monitor.Retry(ctx, d.subject, IsPermanent, func(ctx context.Context) (err error) {
-		cut.State, err = cut.Plan(ctx, cut.Outbox.Records())
-		return err
+	return flow.InStage(d.Stage, d.monitor.Retry(ctx, d.subject, IsPermanent, func(ctx context.Context) error {
+		return d.guard(func() (err error) {
+			cut.State, err = cut.Plan(ctx, cut.Outbox.Records())
+			return err
+		})
 	}))
 }
 
@@ -176,7 +203,7 @@ func (d *Driver) commitOnce(ctx context.Context, output sink.Output) error {
 		if err := d.held(ctx); err != nil {
 			return err
 		}
-		return d.Writer.Commit(ctx, output)
+		return d.guard(func() error { return d.Writer.Commit(ctx, output) })
 	})
 }
 
@@ -196,8 +223,8 @@ func (d *Driver) Flush(ctx context.Context, records [][]byte, onRefusal OnRefusa
 	if !stages {
 		return d.commit(ctx, sink.Output{Records: records}, onRefusal)
 	}
-	if err := stager.Stage(ctx, records); err != nil {
-		return orRestart(d.Stage, err)
+	if err := d.stage(ctx, stager, records); err != nil {
+		return err
 	}
 	const last = true
 	cut, err := d.Prepare(ctx, last)
@@ -213,7 +240,7 @@ func (d *Driver) Flush(ctx context.Context, records [][]byte, onRefusal OnRefusa
 
 // Close logs its error, since nothing is lost by one.
 func (d *Driver) Close(log *slog.Logger) {
-	if err := d.Writer.Close(); err != nil {
+	if err := d.guard(func() error { return d.Writer.Close() }); err != nil {
 		log.Warn("cannot close a sink", "stage", d.Stage, "error", err)
 	}
 }

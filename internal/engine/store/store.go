@@ -18,7 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/observe"
 )
 
-// Timeout bounds one call to the store, so that a dead connection shows as an outage.
+// Timeout bounds one call to the store, so that a dead connection shows as an outage. A store may ask for longer.
 const Timeout = 10 * time.Second
 
 // A Store is open for one job, and keeps a copy of its record.
@@ -28,6 +28,7 @@ type Store struct {
 	// Declared is the record that this process's pipeline would save, without splits.
 	Declared *format.Job
 	label    string
+	timeout  time.Duration
 
 	mu     sync.Mutex
 	record *format.Job // never changed in place
@@ -53,7 +54,10 @@ func Keys(spec job.Spec) (keys []string) {
 
 // Open gives up on a store that stays away, since the likely cause is then a wrong setting.
 func Open(ctx context.Context, spec job.Spec) (*Store, error) {
-	s := &Store{Declared: format.NewJob(spec.Name, spec.Graph), label: Label(spec)}
+	s := &Store{Declared: format.NewJob(spec.Name, spec.Graph), label: Label(spec), timeout: Timeout}
+	if patient, ok := spec.Store.(interface{ CallTimeout() time.Duration }); ok {
+		s.timeout = max(Timeout, patient.CallTimeout())
+	}
 	err := s.Try(ctx, func(ctx context.Context) (err error) {
 		s.Session, err = OpenSession(ctx, spec, spec.Log)
 		return err
@@ -90,7 +94,7 @@ func holdsJob(ctx context.Context, store checkpoint.Store, key string) (bool, er
 
 // Fork returns a store on the same session that has yet to read the job record.
 func (s *Store) Fork() *Store {
-	return &Store{Session: s.Session, Declared: s.Declared, label: s.label}
+	return &Store{Session: s.Session, Declared: s.Declared, label: s.label, timeout: s.timeout}
 }
 
 // Close logs its error, since nothing is lost by one.
@@ -111,7 +115,7 @@ func IsAnswer(err error) bool {
 
 // Try repeats a call for a few seconds, for a job that is starting or for a command. Its error names the store.
 func (s *Store) Try(ctx context.Context, call func(context.Context) error) error {
-	if err := backoff.Briefly(ctx, IsAnswer, call); err != nil {
+	if err := backoff.BrieflyFor(ctx, s.timeout-backoff.Patience, IsAnswer, call); err != nil {
 		return fmt.Errorf("%v: %w", s, err)
 	}
 	return nil
@@ -120,7 +124,7 @@ func (s *Store) Try(ctx context.Context, call func(context.Context) error) error
 // retry repeats a call until it is answered, for a job that is running.
 func (s *Store) retry(ctx context.Context, monitor *observe.Monitor, call func(context.Context) error) error {
 	return monitor.Retry(ctx, s.label, IsAnswer, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, Timeout)
+		ctx, cancel := context.WithTimeout(ctx, max(s.timeout, Timeout))
 		defer cancel()
 		return call(ctx)
 	})

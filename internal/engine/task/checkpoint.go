@@ -57,9 +57,9 @@ func (a *attempt) checkpoint(ctx context.Context, kind kind) (err error) {
 	}
 	timing.saved = time.Now()
 
-	// 4. Commit. Make the output visible, sink by sink. The checkpoint holds the output itself, so after a
-	// crash the next owner commits the same bytes under the same number, without running any stage. A sink
-	// that is exactly once knows what it already has, and adds only the rest.
+	// 4. Commit. Make the output visible, sink by sink. The checkpoint holds the output, or names what a
+	// sink has staged, so after a crash the next owner commits the same under the same number, and runs no
+	// stage. A sink that is exactly once knows what it already has, and adds only the rest.
 	if err := a.sinks.commit(ctx, outboxes, a.instance.Reject); err != nil {
 		return err
 	}

@@ -3,7 +3,8 @@
 // A task is some splits, the state that their records reach, and a writer for each sink. It saves all
 // three in one checkpoint, under a lease, and only then commits the checkpoint's output. Whoever holds
 // the lease next restores that checkpoint and repeats its commit. So output is never visible before it
-// is saved, and never lost after; and a sink is exactly once if a repeated commit does no harm.
+// is saved, unless the job asks for at least once, and never lost after. A sink is exactly once if a
+// repeated commit does no harm.
 //
 // Read the files in this order:
 //

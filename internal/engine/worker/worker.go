@@ -77,7 +77,7 @@ func Connect(ctx context.Context, spec job.Spec, in *store.Store, monitor *obser
 func CheckSink(ctx context.Context, spec job.Spec, record *format.Job, stage *flow.Sink) error {
 	target := spec.SinkJob(record.ID, stage)
 	target.New = !slices.Contains(record.Sinks, format.SinkKey(stage))
-	return output.Check(ctx, stage, target)
+	return output.Check(ctx, spec.Graph, stage, target)
 }
 
 // setUpSink lists a sink in the job record only once it is set up, so a crash in between is harmless.

@@ -34,7 +34,7 @@ type wanting struct {
 
 func (l *lookup) BuildStep(in build.Stream, stage string) build.Stream {
 	in.NeedJSON(l)
-	target, err := redisconn.Parse(l.Redis.URL)
+	target, err := redisconn.ParseForDeadlines(l.Redis.URL)
 	if err != nil {
 		in.Add(&l.Redis.URL, "%v", err)
 	}
@@ -43,7 +43,10 @@ func (l *lookup) BuildStep(in build.Stream, stage string) build.Stream {
 		k, err := key(r)
 		return wanting{k, r}, err
 	})
-	config := operators.LookupConfig{Calls: operators.Calls{Concurrency: l.Concurrency, Timeout: l.Timeout}, CacheSize: l.CacheSize, CacheFor: l.CacheFor}
+	config := operators.LookupConfig{Calls: operators.Calls{Concurrency: l.Concurrency}, CacheSize: l.CacheSize, CacheFor: l.CacheFor}
+	if in.Given(&l.Timeout) { // The default gives way to a source's own timeout.
+		config.Timeout = l.Timeout
+	}
 	found := operators.Lookup(wanted, stage, config, func(w wanting) string { return w.Key }, l.fetch(target))
 	return build.Stream{Scope: in.With(l.As), Records: operators.Map(found, stage+" (output)", func(j operators.Joined[wanting, record.Value]) (record.Record, error) {
 		return j.Left.Record.With(record.Field{Name: l.As, Value: j.Right.Of}), nil

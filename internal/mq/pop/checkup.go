@@ -23,8 +23,10 @@ const visitTimeout = 5 * time.Second
 
 // Examine opens no session, which would join the group.
 func (r receiver[T]) Examine(ctx context.Context, report *findings.Report, _ checkup.Job) {
-	c := newConsumer(r.config, nil, nil)
-	c.examineProxies(ctx, report)
+	c := newConsumer(r.config, nil)
+	for _, topic := range c.topics {
+		c.examineProxies(ctx, report, topic)
+	}
 	switch {
 	case c.Guard == rocketmq.GuardOff:
 		report.Add(findings.Skipped, findings.Guard, "the guard is off, so the brokers were not asked about group "+c.Group, "remove guard: off")
@@ -36,20 +38,23 @@ func (r receiver[T]) Examine(ctx context.Context, report *findings.Report, _ che
 }
 
 func (c *consumer) examineCluster(ctx context.Context, r *findings.Report) {
-	client, err := rocketmq.NewClient(rocketmq.Config{NameServers: c.NameServers, Credentials: c.Credentials, TLS: c.TLS})
+	client, err := c.newClient(nil)
 	if err != nil {
 		r.Add(findings.Fault, findings.Source, err.Error(), "mend the source's settings")
 		return
 	}
 	defer client.Close()
-	findings.ExamineCluster(ctx, r, client, findings.ClusterUse{
-		Topics: []findings.TopicUse{{Name: c.Topic, Reads: true, SQL: c.Filter.SQL}}, Group: c.Group, Member: &findings.Membership{Pop: true},
-	})
+	use := findings.ClusterUse{Group: c.Group, Member: &findings.Membership{Pop: true}}
+	for _, topic := range c.topics {
+		use.Topics = append(use.Topics, findings.TopicUse{Name: topic.name, Reads: true, SQL: topic.filter.SQL})
+	}
+	findings.ExamineCluster(ctx, r, client, use)
 }
 
 // A visit is what one proxy said.
 type visit struct {
 	address string
+	topic   *subscription
 	route   []*v2.MessageQueue
 	err     error
 }
@@ -59,20 +64,20 @@ func (v visit) answered() bool {
 	return refused || v.err == nil
 }
 
-func (c *consumer) visitAll(ctx context.Context, addresses []string) []visit {
+func (c *consumer) visitAll(ctx context.Context, addresses []string, topic *subscription) []visit {
 	visits := make([]visit, len(addresses))
 	var visiting sync.WaitGroup
 	for i, address := range addresses {
 		visiting.Go(func() {
-			route, err := c.visit(ctx, address)
-			visits[i] = visit{address, route, err}
+			route, err := c.visit(ctx, address, topic)
+			visits[i] = visit{address, topic, route, err}
 		})
 	}
 	visiting.Wait()
 	return visits
 }
 
-func (c *consumer) visit(ctx context.Context, address string) ([]*v2.MessageQueue, error) {
+func (c *consumer) visit(ctx context.Context, address string, topic *subscription) ([]*v2.MessageQueue, error) {
 	conn, err := c.dial(address)
 	if err != nil {
 		return nil, err
@@ -81,17 +86,17 @@ func (c *consumer) visit(ctx context.Context, address string) ([]*v2.MessageQueu
 	ctx, cancel := context.WithTimeout(c.caller.Signed(ctx), visitTimeout)
 	defer cancel()
 	proxy := v2.NewMessagingServiceClient(conn)
-	route, err := c.queryRoute(ctx, proxy)
+	route, err := c.queryRoute(ctx, proxy, topic)
 	if err != nil {
 		return nil, err
 	}
 	// This takes the rights that receiving does, and assigns nothing.
-	request := &v2.QueryAssignmentRequest{Topic: c.topic, Group: c.group, Endpoints: proxywire.Endpoints(c.endpoint)}
+	request := &v2.QueryAssignmentRequest{Topic: topic.resource, Group: c.group, Endpoints: proxywire.Endpoints(c.endpoint)}
 	return route, proxywire.Outcome(proxy.QueryAssignment(ctx, request))
 }
 
-func (c *consumer) examineProxies(ctx context.Context, r *findings.Report) {
-	visits := c.visitAll(ctx, c.endpoint)
+func (c *consumer) examineProxies(ctx context.Context, r *findings.Report, topic *subscription) {
+	visits := c.visitAll(ctx, c.endpoint, topic)
 	silence := findings.Fault
 	if slices.ContainsFunc(visits, visit.answered) {
 		silence = findings.Warning
@@ -107,7 +112,7 @@ func (c *consumer) examineProxies(ctx context.Context, r *findings.Report) {
 			}
 		}
 	}
-	for _, v := range c.visitAll(ctx, advertised) {
+	for _, v := range c.visitAll(ctx, advertised, topic) {
 		c.judge(r, v, findings.Fault, "the topic's route names this address; open the way to it, or set brokerIP1 on that broker to one that can be reached from here")
 	}
 }
@@ -118,17 +123,17 @@ func (c *consumer) judge(r *findings.Report, v visit, silence findings.Level, me
 		return
 	}
 	r.Pass(findings.Proxy, v.address+" answers")
-	code := proxywire.CodeOf(v.err)
+	code, topic, group := proxywire.CodeOf(v.err), v.topic.resource.GetName(), c.group.GetName()
 	switch denied := code == v2.Code_UNAUTHORIZED || code == v2.Code_FORBIDDEN; {
 	case v.err == nil:
-		r.Pass(findings.Rights, fmt.Sprintf("group %s may receive from topic %s", c.Group, c.Topic))
+		r.Pass(findings.Rights, fmt.Sprintf("group %s may receive from topic %s", group, topic))
 	case denied && c.Credentials.AccessKey == "", findings.IsLoginRefusal(v.err.Error()):
 		r.RefusedLogin(c.Credentials.AccessKey, v.err.Error())
 	case denied:
-		r.Add(findings.Fault, findings.Rights, v.err.Error(), findings.Grant(c.Credentials.AccessKey, "Sub,Get", "Topic:"+c.Topic, "Group:"+c.Group))
+		r.Add(findings.Fault, findings.Rights, v.err.Error(), findings.Grant(c.Credentials.AccessKey, "Sub,Get", "Topic:"+topic, "Group:"+group))
 	case code == v2.Code_TOPIC_NOT_FOUND:
-		r.Add(findings.Fault, findings.Topic, fmt.Sprintf("topic %s is unknown to the proxy", c.Topic),
-			fmt.Sprintf("check its name, or run `mqadmin updateTopic -n NAME_SERVER -c CLUSTER -t %s -a +message.type=NORMAL`", c.Topic))
+		r.Add(findings.Fault, findings.Topic, fmt.Sprintf("topic %s is unknown to the proxy", topic),
+			fmt.Sprintf("check its name, or run `mqadmin updateTopic -n NAME_SERVER -c CLUSTER -t %s -a +message.type=NORMAL`", topic))
 	default:
 		r.Explain(findings.Fault, findings.Proxy, v.err.Error(), "see the proxy's log")
 	}

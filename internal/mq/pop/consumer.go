@@ -1,8 +1,12 @@
 package pop
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/connector/acked"
 	"github.com/sluice/sluice/internal/mq/clientid"
 	"github.com/sluice/sluice/internal/mq/proxywire"
+	"github.com/sluice/sluice/internal/mq/remoting"
 	"github.com/sluice/sluice/internal/observe"
 	"github.com/sluice/sluice/rocketmq"
 )
@@ -22,20 +27,26 @@ const (
 	// partingTimeout bounds each of the calls that only tidy up at a stop.
 	partingTimeout = time.Second
 	routeInterval  = 30 * time.Second
-	guardInterval  = 500 * time.Millisecond
+	watchInterval  = 500 * time.Millisecond
+	// leastStuckAfter is how long messages may be held with no progress before that shows in health.
+	leastStuckAfter = time.Minute
 )
 
-// A consumer is one run of a source.
+// A consumer is one run as a member of a group.
 type consumer struct {
 	Config
-	job     acked.Reporter
-	process func(body []byte, metadata codec.Metadata) (acked.Output, error)
+	job acked.Reporter
+	// process makes one attempt at a message, within timeout.
+	process func(ctx context.Context, body []byte, metadata codec.Metadata) (acked.Output, error)
+	timeout time.Duration
+	// deliver takes what one receive has brought, as runs that must each keep their order. It does not wait.
+	deliver func(l *link, runs [][]*delivery)
 
-	caller       proxywire.Caller
-	endpoint     []string
-	topic, group *v2.Resource
-	filter       *v2.FilterExpression
-	policy       atomic.Pointer[policy]
+	caller   proxywire.Caller
+	endpoint []string
+	group    *v2.Resource
+	topics   []*subscription
+	policy   atomic.Pointer[policy]
 
 	// The three contexts end in this order at a stop: no new work, no work, no calls.
 	receiving, working, connected context.Context
@@ -45,7 +56,7 @@ type consumer struct {
 	home *link // to the endpoint
 	// One goroutine at a time follows the route, and only it uses these two.
 	links   map[string]*link
-	brokers map[string]*broker
+	brokers map[brokerKey]*broker
 
 	gate    *gate
 	slots   chan struct{}
@@ -54,21 +65,35 @@ type consumer struct {
 	singlyUntil atomic.Int64
 }
 
-func newConsumer(config Config, job acked.Reporter, process func([]byte, codec.Metadata) (acked.Output, error)) *consumer {
+// A subscription is one topic with its filter.
+type subscription struct {
+	// name lacks the namespace, which the resource has.
+	name     string
+	resource *v2.Resource
+	filter   rocketmq.Filter
+}
+
+func newConsumer(config Config, job acked.Reporter) *consumer {
+	// Proxies disagree on a resource's own field for the namespace, and all take it as part of the name.
+	resource := func(name string) *v2.Resource { return &v2.Resource{Name: remoting.Qualify(config.Namespace, name)} }
 	c := &consumer{
-		Config: config, job: job, process: process,
+		Config: config, job: job, timeout: cmp.Or(config.Timeout, DefaultTimeout), group: resource(config.Group),
 		caller: proxywire.Caller{ID: clientid.New(clientid.Pop), Credentials: config.Credentials, TLS: config.TLS},
-		topic:  &v2.Resource{Name: config.Topic}, group: &v2.Resource{Name: config.Group}, filter: expressionOf(config.Filter),
-		links: map[string]*link{}, brokers: map[string]*broker{},
+		links:  map[string]*link{}, brokers: map[brokerKey]*broker{},
 		gate: newGate(config), slots: make(chan struct{}, config.Concurrency), limiter: rate.NewLimiter(rate.Limit(config.Rate), 1),
 	}
-	c.endpoint, _ = config.addresses() // Describe has checked them.
+	c.deliver = c.handleRuns
+	filters := config.filters()
+	for _, name := range slices.Sorted(maps.Keys(filters)) {
+		c.topics = append(c.topics, &subscription{name, resource(name), filters[name]})
+	}
+	c.endpoint, _ = config.addresses() // They have been checked.
 	return c
 }
 
 func (c *consumer) run(ctx context.Context) error {
 	start, err := c.start(ctx)
-	defer start.closeGuard()
+	defer start.closeGuards()
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil
@@ -88,33 +113,51 @@ func (c *consumer) run(ctx context.Context) error {
 		c.linked.Wait()
 	}()
 	c.home = c.linkTo(c.endpoint, start.session)
-	c.follow(start.route)
+	c.follow(start.routes)
 	c.job.Started()
-	c.receivers.Go(c.followRoutes)
-	c.watch(start.guard)
+	c.receivers.Go(func() { c.followRoutes(start.routes) })
+	c.watch(start.guards)
 	if cause := context.Cause(c.receiving); !errors.Is(cause, context.Cause(ctx)) {
 		return cause
 	}
 	return nil
 }
 
-// watch shows an intruder, until receiving ends.
-func (c *consumer) watch(guard *rocketmq.Guard) {
-	ticker := time.NewTicker(guardInterval)
-	defer ticker.Stop()
+// watch shows an intruder, and a consumer that is stuck, until receiving ends.
+func (c *consumer) watch(guards []*rocketmq.Guard) {
+	ticks, wasStuck := time.Tick(watchInterval), false
 	for {
 		select {
 		case <-c.receiving.Done():
 			return
-		case <-ticker.C:
+		case <-ticks:
 		}
-		if guard == nil {
-			continue
+		var intrusion error
+		for _, guard := range guards {
+			intrusion = cmp.Or(intrusion, guard.Err())
 		}
-		if err := guard.Err(); err != nil && c.Guard == rocketmq.GuardStop {
-			c.fail(err)
-		} else {
-			c.job.Trouble("the guard's check", observe.Violation(err))
+		if intrusion != nil && c.Guard == rocketmq.GuardStop {
+			c.fail(intrusion)
+			return
+		}
+		c.job.Trouble("the guard's check", observe.Violation(intrusion))
+		if err := c.stuck(); (err != nil) != wasStuck {
+			c.job.Trouble("consumption", err)
+			wasStuck = !wasStuck
 		}
 	}
+}
+
+// stuck allows for what the user has called normal.
+func (c *consumer) stuck() error {
+	limit := max(leastStuckAfter, c.Timeout, c.Invisible)
+	if c.Rate > 0 {
+		limit += time.Duration(min(1/c.Rate, MaxInvisible.Seconds()) * float64(time.Second))
+	}
+	limit = cmp.Or(c.StuckAfter, limit)
+	if c.gate.stalledFor() < limit {
+		return nil
+	}
+	return fmt.Errorf("it holds messages and has finished none for over %v; look for code that hangs or a message that keeps failing, "+
+		"or set a longer timeout or invisible time if work takes that long", limit)
 }

@@ -3,12 +3,14 @@ package pop_test
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"testing"
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/testing/fakes"
+	"github.com/sluice/sluice/internal/testing/lab"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
@@ -21,6 +23,11 @@ var (
 	messages     = codec.WithMetadata(codec.String())
 	errOnPurpose = errors.New("on purpose")
 )
+
+func TestMain(m *testing.M) {
+	testkit.RunAtOnce(8)
+	os.Exit(lab.Run(m))
+}
 
 // A job copies texts to a table, and notes every attempt as "text#attempt".
 type job struct {
@@ -53,13 +60,17 @@ type worker struct {
 func (j *job) start(from source.Source[message]) worker {
 	p := pipelines.New(pipelines.Config{Name: "copy", Logger: j.log.Logger()})
 	texts := operators.Map(pipelines.From(p, "in", from), "step", func(m message) (string, error) {
-		j.mu.Lock()
-		j.attempts = append(j.attempts, fmt.Sprint(m.Value, "#", m.Attempt))
-		j.mu.Unlock()
+		j.note(m)
 		return m.Value, j.step(m)
 	})
 	pipelines.To(texts, "out", j.out.Via(&j.wire))
 	return worker{p, testkit.Start(j.t, p.Run)}
+}
+
+func (j *job) note(m message) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.attempts = append(j.attempts, fmt.Sprint(m.Value, "#", m.Attempt))
 }
 
 func (j *job) tried() []string {

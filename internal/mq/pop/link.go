@@ -102,6 +102,8 @@ func (l *link) session(ctx context.Context) (*session, error) {
 		}
 		select {
 		case <-up:
+		case <-l.life.Done():
+			return nil, errRetired
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

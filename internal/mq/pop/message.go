@@ -45,14 +45,14 @@ func bodyOf(m *v2.Message) ([]byte, error) {
 	return decompressor.Expand(body, flag)
 }
 
-func metadataOf(m *v2.Message, attempt int) codec.Metadata {
+func metadataOf(m *v2.Message, topic string, attempt int) codec.Metadata {
 	p := m.GetSystemProperties()
 	broker, queue, offset := placeOf(p)
 	// The proxy leaves some of RocketMQ's own properties among the user's, which no sink could send on.
 	properties := maps.Clone(m.GetUserProperties())
 	maps.DeleteFunc(properties, func(name, _ string) bool { return stored.IsSystemProperty(name) })
 	return codec.Metadata{
-		ID: p.GetMessageId(), Topic: m.GetTopic().GetName(), Tag: p.GetTag(), Keys: slices.Clone(p.GetKeys()), Group: p.GetMessageGroup(),
+		ID: p.GetMessageId(), Topic: topic, Tag: p.GetTag(), Keys: slices.Clone(p.GetKeys()), Group: p.GetMessageGroup(),
 		Broker: broker, Queue: queue, Offset: offset,
 		Properties: properties, Born: p.GetBornTimestamp().AsTime(), Stored: p.GetStoreTimestamp().AsTime(), Attempt: attempt,
 	}

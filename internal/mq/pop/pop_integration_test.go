@@ -7,13 +7,16 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/mq/pop"
 	"github.com/sluice/sluice/internal/testing/lab"
+	"github.com/sluice/sluice/internal/testing/proxies"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/rocketmq"
@@ -28,6 +31,37 @@ func TestDelivery(t *testing.T) {
 			"filters": filters, "stop": stopGivesBack,
 		}, func(t *testing.T, test func(*testing.T, *lab.Cluster, kind)) { test(t, cluster, k) })
 	})
+}
+
+func TestServicesOnRocketMQ(t *testing.T) {
+	t.Parallel()
+	cases := maps.Clone(services)
+	cases["work that outlasts the invisible time"] = longWork
+	checkServices(t, proxies.Apache(t, lab.Shared(t, proxiedLab)), cases)
+}
+
+// The clock is a message whose backoff outlasts the invisible time, as in slowWork.
+func longWork(s *service) {
+	s.create(lab.Retries{Times: 2, Backoff: pop.DefaultInvisible + 5*time.Second})
+	rung := make(chan struct{})
+	s.send("", "slow", "clock")
+	_, run := s.listen(func(_ context.Context, m message) error {
+		switch {
+		case m.Value == "slow":
+			<-rung
+		case m.Attempt == 1:
+			return errOnPurpose
+		default:
+			close(rung)
+		}
+		return nil
+	})
+	s.awaitAttempt("clock#2")
+	testkit.Must(s.t, run.Stop())
+	same(s.t, sorted(s.tried()), "clock#1", "clock#2", "slow#1")
+	if s.log.Has("delivered again") {
+		s.t.Error("an acknowledgement was refused")
+	}
 }
 
 func place(m message) string { return fmt.Sprintf("%s/%d/%d", m.Broker, m.Queue, m.Offset) }

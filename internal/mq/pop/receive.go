@@ -19,16 +19,16 @@ func (c *consumer) receiveFrom(ctx context.Context, b *broker) {
 	defer c.job.Trouble(b.subject, nil)
 	for failures, served := 0, !b.original; c.gate.await(ctx); {
 		messages, err := c.receive(ctx, b)
-		c.dispatch(b.link, messages)
+		c.deliver(b.link, c.holdInRuns(b, messages))
 		switch {
 		case ctx.Err() != nil:
 		case err == nil:
 			c.job.Trouble(b.subject, nil)
 			failures, served = 0, true
 		case proxywire.IsFinal(err) && !served:
-			c.fail(c.explain(err)) // It is the settings that are wrong.
+			c.fail(c.explain(err, b.topic)) // It is the settings that are wrong.
 		default:
-			c.job.Trouble(b.subject, c.explain(err))
+			c.job.Trouble(b.subject, c.explain(err, b.topic))
 			_ = backoff.Wait(ctx, failures)
 			failures++
 		}
@@ -44,7 +44,7 @@ func (c *consumer) receive(ctx context.Context, b *broker) (messages []*v2.Messa
 	ctx, cancel := context.WithTimeout(c.caller.Signed(ctx), c.Poll+requestTimeout)
 	defer cancel()
 	request := &v2.ReceiveMessageRequest{
-		Group: c.group, MessageQueue: b.queue, FilterExpression: c.filter, BatchSize: int32(min(c.Batch, MaxBatch)),
+		Group: c.group, MessageQueue: b.queue, FilterExpression: expressionOf(b.topic.filter), BatchSize: int32(min(c.Batch, MaxBatch)),
 		InvisibleDuration: durationpb.New(c.Invisible), LongPollingTimeout: durationpb.New(c.Poll),
 	}
 	if time.Now().UnixNano() < c.singlyUntil.Load() {
@@ -81,24 +81,24 @@ func (c *consumer) brokenBatch(err error) {
 	}
 }
 
-// dispatch starts a goroutine for each run of messages that must keep its order.
-func (c *consumer) dispatch(l *link, messages []*v2.Message) {
-	fifo := c.policy.Load().fifo
-	runs := map[string][]*delivery{}
-	for i, m := range messages {
-		key := strconv.Itoa(i)
-		if p := m.GetSystemProperties(); fifo && p.GetMessageGroup() != "" {
-			key = "group " + p.GetMessageGroup()
-		} else if fifo {
-			key = "queue " + strconv.Itoa(int(p.GetQueueId()))
+// holdInRuns sorts messages into runs that must keep their order. Unless the group is FIFO, each is one of its own.
+func (c *consumer) holdInRuns(b *broker, messages []*v2.Message) (runs [][]*delivery) {
+	fifo, places := c.policy.Load().fifo, map[string]int{}
+	for _, m := range messages {
+		d := c.hold(b, m)
+		d.fifo = fifo
+		if fifo {
+			key := "group " + d.properties().GetMessageGroup()
+			if d.properties().GetMessageGroup() == "" {
+				key = "queue " + strconv.Itoa(int(d.properties().GetQueueId()))
+			}
+			if earlier, found := places[key]; found {
+				runs[earlier] = append(runs[earlier], d)
+				continue
+			}
+			places[key] = len(runs)
 		}
-		runs[key] = append(runs[key], c.hold(l, m))
+		runs = append(runs, []*delivery{d})
 	}
-	for _, run := range runs {
-		// No other worker could have the rest of a run, and a retry at its head must not hold back other queues.
-		for _, d := range run[1:] {
-			c.begin(d)
-		}
-		l.use(&c.handlers, func() { c.handleRun(run, fifo) })
-	}
+	return runs
 }

@@ -5,7 +5,6 @@ package pop_test
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"regexp"
 	"testing"
 	"time"
@@ -22,8 +21,6 @@ var (
 	proxiedLab = lab.Options{Proxy: lab.ClusterProxy}
 	quickRetry = lab.Retries{Times: 2, Backoff: time.Second}
 )
-
-func TestMain(m *testing.M) { os.Exit(lab.Run(m)) }
 
 // A kind makes a source of the settings that both have.
 type kind struct {

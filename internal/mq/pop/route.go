@@ -13,8 +13,17 @@ import (
 	"github.com/sluice/sluice/internal/mq/proxywire"
 )
 
-// A broker is where some of the topic's messages are received from.
+// routes hold the readable queues of each topic.
+type routes map[*subscription][]*v2.MessageQueue
+
+type brokerKey struct {
+	topic *subscription
+	name  string
+}
+
+// A broker is where some of one topic's messages are received from.
 type broker struct {
+	topic *subscription
 	// queue stands for all of the broker's queues.
 	queue   *v2.MessageQueue
 	link    *link
@@ -25,8 +34,8 @@ type broker struct {
 }
 
 // queryRoute returns the readable queues of masters, and at least one.
-func (c *consumer) queryRoute(ctx context.Context, proxy v2.MessagingServiceClient) ([]*v2.MessageQueue, error) {
-	reply, err := proxy.QueryRoute(ctx, &v2.QueryRouteRequest{Topic: c.topic, Endpoints: proxywire.Endpoints(c.endpoint)})
+func (c *consumer) queryRoute(ctx context.Context, proxy v2.MessagingServiceClient, topic *subscription) ([]*v2.MessageQueue, error) {
+	reply, err := proxy.QueryRoute(ctx, &v2.QueryRouteRequest{Topic: topic.resource, Endpoints: proxywire.Endpoints(c.endpoint)})
 	if err := proxywire.Outcome(reply, err); err != nil {
 		return nil, err
 	}
@@ -34,12 +43,12 @@ func (c *consumer) queryRoute(ctx context.Context, proxy v2.MessagingServiceClie
 		return q.GetBroker().GetId() != 0 || q.GetPermission() != v2.Permission_READ && q.GetPermission() != v2.Permission_READ_WRITE
 	})
 	if len(queues) == 0 {
-		return nil, &proxywire.Refusal{Code: v2.Code_NOT_FOUND, Message: "topic " + c.Topic + " has no readable queue on a master; check it with `mqadmin topicRoute`"}
+		return nil, &proxywire.Refusal{Code: v2.Code_NOT_FOUND, Message: "topic " + topic.name + " has no readable queue on a master; check it with `mqadmin topicRoute`"}
 	}
 	return queues, nil
 }
 
-func (c *consumer) followRoutes() {
+func (c *consumer) followRoutes(known routes) {
 	ticker := time.NewTicker(cmp.Or(c.RouteRefresh, routeInterval))
 	defer ticker.Stop()
 	for {
@@ -48,42 +57,50 @@ func (c *consumer) followRoutes() {
 			return
 		case <-ticker.C:
 		}
-		// The last route stays in use after an error, and its receives show the trouble.
-		_ = c.call(c.receiving, c.home, func(ctx context.Context, s *session) error {
-			route, err := c.queryRoute(ctx, s)
-			if err == nil {
-				c.follow(route)
-			}
-			return err
-		})
+		for _, topic := range c.topics {
+			// The last route stays in use after an error, and its receives show the trouble.
+			_ = c.call(c.receiving, c.home, func(ctx context.Context, s *session) error {
+				route, err := c.queryRoute(ctx, s, topic)
+				if err == nil {
+					known[topic] = route
+				}
+				return err
+			})
+		}
+		c.follow(known)
 	}
 }
 
-// follow receives from the brokers of a route, and from no other.
-func (c *consumer) follow(route []*v2.MessageQueue) {
-	present, used, original := map[string]bool{}, map[*link]bool{c.home: true}, len(c.brokers) == 0
-	for _, q := range route {
-		name, l := q.GetBroker().GetName(), c.linkTo(c.proxiesOf(q.GetBroker()), nil)
-		present[name], used[l] = true, true
-		if old := c.brokers[name]; old != nil && old.link == l {
-			continue
-		} else if old != nil {
-			old.stop()
-		}
-		ctx, stop := context.WithCancel(c.receiving)
-		b := &broker{
-			queue: &v2.MessageQueue{Topic: c.topic, Id: -1, Broker: q.GetBroker()},
-			link:  l, subject: "broker " + name, stop: stop, original: original,
-		}
-		c.brokers[name] = b
-		for range c.Receives {
-			l.use(&c.receivers, func() { c.receiveFrom(ctx, b) })
+// follow receives from the brokers of the routes, and from no other.
+func (c *consumer) follow(all routes) {
+	present, used, original := map[brokerKey]bool{}, map[*link]bool{c.home: true}, len(c.brokers) == 0
+	for topic, route := range all {
+		for _, q := range route {
+			key, l := brokerKey{topic, q.GetBroker().GetName()}, c.linkTo(c.proxiesOf(q.GetBroker()), nil)
+			present[key], used[l] = true, true
+			if old := c.brokers[key]; old != nil && old.link == l {
+				continue
+			} else if old != nil {
+				old.stop()
+			}
+			ctx, stop := context.WithCancel(c.receiving)
+			b := &broker{
+				topic: topic, queue: &v2.MessageQueue{Topic: topic.resource, Id: -1, Broker: q.GetBroker()},
+				link: l, subject: "broker " + key.name, stop: stop, original: original,
+			}
+			if len(all) > 1 {
+				b.subject += ", topic " + topic.name
+			}
+			c.brokers[key] = b
+			for range c.Receives {
+				l.use(&c.receivers, func() { c.receiveFrom(ctx, b) })
+			}
 		}
 	}
-	for name, b := range c.brokers {
-		if !present[name] {
+	for key, b := range c.brokers {
+		if !present[key] {
 			b.stop()
-			delete(c.brokers, name)
+			delete(c.brokers, key)
 		}
 	}
 	for name, l := range c.links {

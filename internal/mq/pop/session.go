@@ -52,7 +52,7 @@ func (c *consumer) openSession(ctx context.Context, address string) (*session, e
 		if ctx.Err() != nil {
 			err = fmt.Errorf("no answer within %v", requestTimeout)
 		}
-		return nil, c.explain(err)
+		return nil, c.explain(err, c.topics[0])
 	}
 	return s, nil
 }
@@ -65,12 +65,15 @@ func (s *session) close() {
 // sendSettings leaves errors to the stream's reader, which gets their cause.
 func (c *consumer) sendSettings(s *session) {
 	host, _ := os.Hostname()
+	var entries []*v2.SubscriptionEntry
+	for _, topic := range c.topics {
+		entries = append(entries, &v2.SubscriptionEntry{Topic: topic.resource, Expression: expressionOf(topic.filter)})
+	}
 	_ = s.telemetry.Send(&v2.TelemetryCommand{Command: &v2.TelemetryCommand_Settings{Settings: &v2.Settings{
 		ClientType: new(c.clientType()), AccessPoint: proxywire.Endpoints(c.endpoint), RequestTimeout: durationpb.New(requestTimeout),
 		UserAgent: &v2.UA{Language: v2.Language_GOLANG, Version: proxywire.SDKVersion, Platform: runtime.GOOS, Hostname: host},
 		PubSub: &v2.Settings_Subscription{Subscription: &v2.Subscription{
-			Group: c.group, LongPollingTimeout: durationpb.New(c.Poll),
-			Subscriptions: []*v2.SubscriptionEntry{{Topic: c.topic, Expression: c.filter}},
+			Group: c.group, LongPollingTimeout: durationpb.New(c.Poll), Subscriptions: entries,
 		}},
 	}}})
 }
@@ -112,7 +115,7 @@ func (c *consumer) tend(ctx context.Context, s *session) (err error) {
 	for err == nil {
 		select {
 		case <-broken:
-			return c.explain(cause)
+			return c.explain(cause, c.topics[0])
 		case <-ctx.Done():
 		case <-ticker.C:
 			c.sendSettings(s)
@@ -124,7 +127,7 @@ func (c *consumer) tend(ctx context.Context, s *session) (err error) {
 			return errors.Join(ctx.Err(), c.leave(s))
 		}
 	}
-	return c.explain(err)
+	return c.explain(err, c.topics[0])
 }
 
 // leave takes the consumer off the group's list, where it would otherwise stay for two minutes.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	v2 "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
@@ -15,48 +16,57 @@ import (
 
 // A beginning is what a consumer has once it has joined its group.
 type beginning struct {
-	route   []*v2.MessageQueue
+	routes  routes
 	session *session
-	client  *rocketmq.Client // nil without name servers
-	guard   *rocketmq.Guard  // nil if it is off or cannot see
+	client  *rocketmq.Client  // nil without name servers
+	guards  []*rocketmq.Guard // one for each topic, unless the guard is off or cannot see
 }
 
-func (b beginning) closeGuard() {
-	// Neither fails.
-	if b.guard != nil {
-		_ = b.guard.Close()
+func (b *beginning) closeGuards() {
+	// None of these fails.
+	for _, guard := range b.guards {
+		_ = guard.Close()
 	}
 	if b.client != nil {
 		_ = b.client.Close()
 	}
 }
 
-// start joins the group only after the guard has agreed. Call closeGuard even after an error.
+func (c *consumer) newClient(log *slog.Logger) (*rocketmq.Client, error) {
+	return rocketmq.NewClient(rocketmq.Config{NameServers: c.NameServers, Namespace: c.Namespace, Credentials: c.Credentials, TLS: c.TLS, Logger: log})
+}
+
+// start joins the group only after the guard has agreed. Call closeGuards even after an error.
 func (c *consumer) start(ctx context.Context) (b beginning, err error) {
-	var address string
-	if b.route, address, err = c.findProxy(ctx); err != nil {
-		return b, err
+	var address, fifoTopic string
+	b.routes = routes{}
+	for _, topic := range c.topics {
+		if b.routes[topic], address, err = c.findProxy(ctx, topic); err != nil {
+			return b, err
+		}
+		// A topic of mixed types takes FIFO messages among others, and its group may well be unordered.
+		if slices.Equal(b.routes[topic][0].GetAcceptMessageTypes(), []v2.MessageType{v2.MessageType_FIFO}) {
+			fifoTopic = topic.name
+		}
 	}
-	// A topic of mixed types takes FIFO messages among others, and its group may well be unordered.
-	ordered := !c.Unordered && slices.Equal(b.route[0].GetAcceptMessageTypes(), []v2.MessageType{v2.MessageType_FIFO})
+	ordered := fifoTopic != "" && !c.Unordered
 	var creation error
 	if len(c.NameServers) > 0 {
-		b.client, err = rocketmq.NewClient(rocketmq.Config{NameServers: c.NameServers, Credentials: c.Credentials, TLS: c.TLS, Logger: c.job.Log()})
-		if err == nil && ordered {
+		if b.client, err = c.newClient(c.job.Log()); err != nil {
+			return b, err
+		}
+		if ordered {
 			// This comes first, since the guard's questions can make a broker create the group without order.
 			creation = b.client.CreateFIFOGroup(ctx, c.Group)
 		}
-		if err == nil && c.Guard != rocketmq.GuardOff {
-			b.guard, err = c.startGuard(ctx, b.client)
-		}
-		if err != nil {
+		if b.guards, err = c.startGuards(ctx, b.client); err != nil {
 			return b, err
 		}
 		if !ordered {
 			creation = b.client.CreateGroup(ctx, c.Group)
 		}
 	} else if c.Guard != rocketmq.GuardOff {
-		c.job.Log().Warn("the guard cannot check whether a pull consumer uses the group", "group", c.Group, "reason", "the source has no name servers")
+		c.job.Log().Warn("the guard cannot check whether a pull consumer uses the group", "group", c.Group, "reason", "the consumer has no name servers")
 	}
 	err = backoff.Briefly(ctx, proxywire.IsFinal, func(ctx context.Context) (err error) {
 		b.session, err = c.openSession(ctx, address)
@@ -70,13 +80,13 @@ func (c *consumer) start(ctx context.Context) (b beginning, err error) {
 		b.session.close()
 		return b, fmt.Errorf("topic %s is FIFO but group %s is not, so its messages would be handled out of order; "+
 			"run `mqadmin updateSubGroup -n NAME_SERVER -c CLUSTER -o true -g %[2]s`, which a proxy can take half a minute to see, "+
-			"or set unordered: true (in Go, Unordered)", c.Topic, c.Group)
+			"or set unordered: true (in Go, Unordered)", fifoTopic, c.group.GetName())
 	}
 	return b, err
 }
 
 // findProxy tries the endpoint's addresses in turn.
-func (c *consumer) findProxy(ctx context.Context) (route []*v2.MessageQueue, address string, err error) {
+func (c *consumer) findProxy(ctx context.Context, topic *subscription) (route []*v2.MessageQueue, address string, err error) {
 	tries := 0
 	err = backoff.Briefly(ctx, proxywire.IsFinal, func(ctx context.Context) error {
 		address = c.endpoint[tries%len(c.endpoint)]
@@ -88,16 +98,31 @@ func (c *consumer) findProxy(ctx context.Context) (route []*v2.MessageQueue, add
 		defer func() { _ = conn.Close() }()
 		ctx, cancel := c.request(ctx)
 		defer cancel()
-		route, err = c.queryRoute(ctx, v2.NewMessagingServiceClient(conn))
+		route, err = c.queryRoute(ctx, v2.NewMessagingServiceClient(conn), topic)
 		return err
 	})
 	if _, answered := errors.AsType[*proxywire.Refusal](err); err != nil && !answered {
 		err = fmt.Errorf("no proxy answers at %s (%w): check that this is its gRPC port, and the TLS settings; %s", c.Endpoint, err, withoutProxy)
 	}
-	return route, address, c.explain(err)
+	return route, address, c.explain(err, topic)
 }
 
-func (c *consumer) startGuard(ctx context.Context, client *rocketmq.Client) (guard *rocketmq.Guard, err error) {
+// startGuards returns those that it has started even after an error.
+func (c *consumer) startGuards(ctx context.Context, client *rocketmq.Client) (guards []*rocketmq.Guard, _ error) {
+	if c.Guard == rocketmq.GuardOff {
+		return nil, nil
+	}
+	for _, topic := range c.topics {
+		guard, err := c.startGuard(ctx, client, topic.name)
+		if err != nil {
+			return guards, err
+		}
+		guards = append(guards, guard)
+	}
+	return guards, nil
+}
+
+func (c *consumer) startGuard(ctx context.Context, client *rocketmq.Client, topic string) (guard *rocketmq.Guard, err error) {
 	isMix := func(err error) bool {
 		_, mixed := errors.AsType[*rocketmq.MixError](err)
 		return mixed
@@ -106,7 +131,7 @@ func (c *consumer) startGuard(ctx context.Context, client *rocketmq.Client) (gua
 		return isMix(err) || errors.Is(err, rocketmq.ErrInvalid) || errors.Is(err, rocketmq.ErrTopicNotFound) || errors.Is(err, rocketmq.ErrDenied)
 	}
 	err = backoff.Briefly(ctx, final, func(ctx context.Context) (err error) {
-		guard, err = client.GuardPop(ctx, c.Topic, c.Group)
+		guard, err = client.GuardPop(ctx, topic, c.Group)
 		return err
 	})
 	if err != nil && !isMix(err) {

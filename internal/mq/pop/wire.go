@@ -16,7 +16,9 @@ func (c *consumer) request(ctx context.Context) (context.Context, context.Cancel
 	return context.WithTimeout(c.caller.Signed(ctx), requestTimeout)
 }
 
-func (c *consumer) explain(err error) error { return c.caller.Explain(err, c.Topic, c.Group) }
+func (c *consumer) explain(err error, topic *subscription) error {
+	return c.caller.Explain(err, topic.resource.GetName(), c.group.GetName())
+}
 
 func expressionOf(filter rocketmq.Filter) *v2.FilterExpression {
 	switch {

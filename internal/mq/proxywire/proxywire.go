@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/sha1"
 	"crypto/tls"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net"
@@ -50,15 +51,20 @@ func (c Caller) Signed(ctx context.Context) context.Context {
 		"x-mq-client-id", c.ID, "x-mq-request-id", rand.Text(), "x-mq-date-time", now,
 	}
 	if keys := c.Credentials; keys.AccessKey != "" {
-		mac := hmac.New(sha1.New, []byte(keys.SecretKey))
-		mac.Write([]byte(now))
 		headers = append(headers, "authorization",
-			fmt.Sprintf("MQv2-HMAC-SHA1 Credential=%s//Rocketmq, SignedHeaders=x-mq-date-time, Signature=%x", keys.AccessKey, mac.Sum(nil)))
+			fmt.Sprintf("MQv2-HMAC-SHA1 Credential=%s//Rocketmq, SignedHeaders=x-mq-date-time, Signature=%s", keys.AccessKey, Signature(keys.SecretKey, now)))
 		if keys.SecurityToken != "" {
 			headers = append(headers, "x-mq-session-token", keys.SecurityToken)
 		}
 	}
 	return metadata.NewOutgoingContext(ctx, metadata.Pairs(headers...))
+}
+
+// Signature signs the time of a call.
+func Signature(secretKey, now string) string {
+	mac := hmac.New(sha1.New, []byte(secretKey))
+	mac.Write([]byte(now))
+	return hex.EncodeToString(mac.Sum(nil))
 }
 
 // A Refusal is a proxy's answer other than success.

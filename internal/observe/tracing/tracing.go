@@ -55,23 +55,37 @@ type Sink[T any] interface {
 	EncodeTraced(dst []byte, value T, in Context) ([]byte, error)
 }
 
+// Continue returns ctx with this place as its remote span, if it is well formed.
+func (c Context) Continue(ctx context.Context) context.Context {
+	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{ParentProperty: c.Parent, StateProperty: c.State})
+}
+
 // Process starts the span in which a stage works on a message, and returns the context for its
 // output. A malformed context gives none, and no span.
 func (a Arrival) Process(tracer trace.Tracer, stage, group string) (Context, trace.Span) {
-	var format propagation.TraceContext
-	ctx := format.Extract(context.Background(), propagation.MapCarrier{ParentProperty: a.Parent, StateProperty: a.State})
+	ctx := a.Continue(context.Background())
 	if !trace.SpanContextFromContext(ctx).IsValid() {
 		return Context{}, trace.SpanFromContext(ctx)
 	}
+	ctx, span := a.Start(ctx, tracer, group, attribute.String("sluice.stage", stage))
+	onward := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, onward)
+	return Of(onward), span
+}
+
+// Start starts the span in which a message is processed, as a child of the one in ctx.
+func (a Arrival) Start(ctx context.Context, tracer trace.Tracer, group string, more ...attribute.KeyValue) (context.Context, trace.Span) {
+	attributes := append(Operation("process", "process", a.Topic, group), attribute.String("messaging.message.id", a.ID))
+	return tracer.Start(ctx, "process "+a.Topic, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(append(attributes, more...)...))
+}
+
+// Operation gives the attributes of OpenTelemetry's conventions for messaging. Only RocketMQ has a group.
+func Operation(name, kind, topic, group string) []attribute.KeyValue {
 	attributes := []attribute.KeyValue{
-		attribute.String("messaging.operation.name", "process"), attribute.String("messaging.operation.type", "process"),
-		attribute.String("messaging.destination.name", a.Topic), attribute.String("messaging.message.id", a.ID), attribute.String("sluice.stage", stage),
+		attribute.String("messaging.operation.name", name), attribute.String("messaging.operation.type", kind), attribute.String("messaging.destination.name", topic),
 	}
 	if group != "" {
 		attributes = append(attributes, attribute.String("messaging.system", "rocketmq"), attribute.String("messaging.consumer.group.name", group))
 	}
-	ctx, span := tracer.Start(ctx, "process "+a.Topic, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(attributes...))
-	onward := propagation.MapCarrier{}
-	format.Inject(ctx, onward)
-	return Of(onward), span
+	return attributes
 }

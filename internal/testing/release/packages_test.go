@@ -109,3 +109,11 @@ func TestTheEngineKnowsNoConnector(t *testing.T) {
 		}
 	}
 }
+
+func TestAPullJobAndItsTestsLinkNoGRPC(t *testing.T) {
+	for _, p := range list(t, "-deps", "./examples/totals", "./rocketmq/rocketmqtest", "./pipelines/pipelinetest", "./pipelines/job/cli") {
+		if p.ImportPath == "google.golang.org/grpc" {
+			t.Error("it does")
+		}
+	}
+}

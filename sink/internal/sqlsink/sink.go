@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/refcount"
 	"github.com/sluice/sluice/sink/internal/row"
@@ -32,7 +33,7 @@ func New[T any](dialect Dialect, config Config, mapping table.Mapping[T]) sink.S
 }
 
 func (s *tableSink[T]) Describe() (sink.Info, error) {
-	return sink.Info{Kind: s.Kind, ExactlyOnce: true}, s.invalid
+	return sink.Info{Kind: s.Kind, ExactlyOnce: true, Timeout: s.Timeout}, s.invalid
 }
 
 func (s *tableSink[T]) Check(ctx context.Context, job sink.Job) error {
@@ -44,7 +45,7 @@ func (s *tableSink[T]) Check(ctx context.Context, job sink.Job) error {
 		return err
 	}
 	defer session.leave()
-	return session.check(ctx, job, s.Layout, s.Ops)
+	return backoff.NameTimeout(session.check(ctx, job, s.Layout, s.Ops), s.Timeout)
 }
 
 func (s *tableSink[T]) Open(ctx context.Context, task sink.Task, data []byte) (sink.Writer, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/row"
 )
@@ -59,7 +60,7 @@ func (w *writer) Commit(ctx context.Context, output sink.Output) error {
 			deadlocks++
 			w.lastDeadlock.Store(new(time.Now()))
 		default:
-			return fmt.Errorf("write to %s: %w", w.Table.Quoted, c.explain(err))
+			return fmt.Errorf("write to %s: %w", w.Table.Quoted, backoff.NameTimeout(c.explain(err), w.Timeout))
 		}
 	}
 	if len(c.refusals) > 0 {

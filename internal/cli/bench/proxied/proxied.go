@@ -70,18 +70,9 @@ func (j *job) Trouble(_ string, err error) {
 
 func (j *job) Failed(err error, _ ...slog.Attr) { j.trouble.Store(&err) }
 
-func (j *job) Process(m message, _ tracing.Arrival) (acked.Output, error) {
+func (*job) CallTime() time.Duration { return 0 }
+
+func (j *job) Process(_ context.Context, m message, _ tracing.Arrival) (acked.Output, error) {
 	j.reading.See(bench.Message{Queue: rocketmq.Queue{Broker: m.Broker, ID: m.Queue}, Offset: m.Offset, Body: m.Value})
-	return noOutput{}, nil
+	return acked.NoOutput{}, nil
 }
-
-type noOutput struct{}
-
-var flushed = func() chan struct{} {
-	c := make(chan struct{})
-	close(c)
-	return c
-}()
-
-func (noOutput) Write() <-chan struct{} { return flushed }
-func (noOutput) Refused() error         { return nil }

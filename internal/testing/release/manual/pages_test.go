@@ -15,7 +15,10 @@ var indentation = regexp.MustCompile(`(?m)^\t+`)
 func TestEveryGoSnippetStandsInCodeThatRuns(t *testing.T) {
 	var code strings.Builder
 	programs, _ := filepath.Glob("*_integration_test.go")
-	for _, path := range append(programs, "ownbinary/main.go", "../../../../examples/custom/main.go") {
+	for _, example := range []string{"custom", "pull", "push", "simple"} {
+		programs = append(programs, "../../../../examples/"+example+"/main.go")
+	}
+	for _, path := range append(programs, "ownbinary/main.go") {
 		text, err := os.ReadFile(path)
 		testkit.Must(t, err)
 		code.Write(indentation.ReplaceAll(text, nil))

@@ -39,9 +39,18 @@ type endpoint struct {
 type receiver struct {
 	endpoint
 	NameServers []string `key:"nameservers" example:"${NAMESRV:-127.0.0.1:9876}" doc:"Let the guard ask the brokers, and the source create its group"`
+	Namespace   string   `key:"namespace" doc:"The prefix of topic and group on a shared instance"`
 	sources.Consumer
 	Timeout   time.Duration `key:"timeout" default:"15m" doc:"How long the steps may take over a message"`
 	Unordered bool          `key:"unordered" doc:"Lets a group that keeps no order read a FIFO topic"`
+}
+
+// timeout is zero unless the file sets it, since a default gives way to a step's own timeout.
+func (r *receiver) timeout(s build.Scope) time.Duration {
+	if s.Given(&r.Timeout) {
+		return r.Timeout
+	}
+	return 0
 }
 
 type pushSource struct {
@@ -51,8 +60,8 @@ type pushSource struct {
 
 func (p *pushSource) BuildSource(s build.Scope, usage *record.Usage) build.Input {
 	return s.InputOf(push.New(push.Config{
-		Endpoint: p.Endpoint, NameServers: p.NameServers, Credentials: p.Credentials(s), TLS: p.TLS.Config(s),
-		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard, Unordered: p.Unordered, Concurrency: p.Concurrency, Timeout: p.Timeout,
+		Endpoint: p.Endpoint, NameServers: p.NameServers, Namespace: p.Namespace, Credentials: p.Credentials(s), TLS: p.TLS.Config(s),
+		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard, Unordered: p.Unordered, Concurrency: p.Concurrency, Timeout: p.timeout(s),
 	}, usage.MetadataCodec()), nil)
 }
 
@@ -68,8 +77,8 @@ type simpleSource struct {
 
 func (p *simpleSource) BuildSource(s build.Scope, usage *record.Usage) build.Input {
 	return s.InputOf(simple.New(simple.Config{
-		Endpoint: p.Endpoint, NameServers: p.NameServers, Credentials: p.Credentials(s), TLS: p.TLS.Config(s),
-		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard, Unordered: p.Unordered, Timeout: p.Timeout,
+		Endpoint: p.Endpoint, NameServers: p.NameServers, Namespace: p.Namespace, Credentials: p.Credentials(s), TLS: p.TLS.Config(s),
+		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard, Unordered: p.Unordered, Timeout: p.timeout(s),
 		BatchSize: p.BatchSize, Receives: p.Receives, RateLimit: float64(p.RateLimit), Invisible: p.Invisible, LongPoll: p.LongPoll, Backoff: p.Backoff,
 	}, usage.MetadataCodec()), nil)
 }

@@ -1,0 +1,2 @@
+// Package consumers runs the shortest consumer of each type as a process.
+package consumers
