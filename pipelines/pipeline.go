@@ -26,7 +26,7 @@ import (
 
 // A Pipeline is a graph of stages and the settings to run it with. Build it from one goroutine.
 type Pipeline struct {
-	handle
+	handle  //nolint:unused // engine.CoreOf reaches it through its method
 	config  Config
 	graph   *flow.Graph
 	metrics *observe.Publication // of the latest run
@@ -34,7 +34,7 @@ type Pipeline struct {
 }
 
 // handle lets Sluice's other packages reach the pipeline's core.
-type handle = engine.Handle
+type handle = engine.Handle //nolint:unused // as above
 
 // New returns a pipeline with no stages.
 func New(config Config) *Pipeline {

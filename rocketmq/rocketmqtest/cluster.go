@@ -68,7 +68,7 @@ type Config struct {
 
 // Cluster is a set of running name servers and brokers.
 type Cluster struct {
-	handle
+	handle  //nolint:unused // embedded.Of reaches it through its method
 	config  Config
 	running sync.WaitGroup
 
@@ -81,7 +81,7 @@ type Cluster struct {
 }
 
 // handle lets package proxytest reach the brokers.
-type handle = embedded.Handle
+type handle = embedded.Handle //nolint:unused // as above
 
 // Start returns a cluster that is listening and has no topics.
 func Start(config Config) (*Cluster, error) {

@@ -168,7 +168,10 @@ func (s Scope) Name(e *Expression) Getter[string] {
 }
 
 // TrueIfUnset and FalseIfUnset say what a condition that is left out gives.
-const TrueIfUnset, FalseIfUnset = true, false
+const (
+	TrueIfUnset  = true
+	FalseIfUnset = false
+)
 
 // Condition takes null as false.
 func (s Scope) Condition(e *Expression, ifUnset bool) Getter[bool] {
@@ -182,7 +185,10 @@ func (s Scope) Condition(e *Expression, ifUnset bool) Getter[bool] {
 }
 
 // A time that is Optional may be null, which reads as the zero time.
-const Optional, Required = true, false
+const (
+	Optional = true
+	Required = false
+)
 
 // Time reads a time.
 func (s Scope) Time(e *Expression, clock record.Clock, allowNull bool) Getter[time.Time] {
