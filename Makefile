@@ -11,10 +11,16 @@ MODULES = $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testda
 # $(call need,PROGRAM,WHAT TO INSTALL)
 need = command -v $(1) >/dev/null || { echo "$(1) is missing: install $(2)" >&2; exit 1; }
 
-.PHONY: test lint record integration nightly chaos fuzz bench dist
+.PHONY: test race lint record integration nightly chaos fuzz bench dist
 
 test:
 	go test -run '$(value RUN)' $(value FLAGS) $(PACKAGES)
+
+# These are the packages that share memory between goroutines. The detector makes the others slow and finds little there.
+race: PACKAGES = ./internal/engine/... ./internal/mq/pop ./internal/mq/remoting ./internal/testing/model ./pipelines ./pipelines/gostreams \
+  ./pipelines/status ./operators ./checkpoint/... ./rocketmq/... ./source/... $(addprefix ./sink/,file http kafka producer redis s3 stdout)
+race:
+	go test -race -run '$(value RUN)' $(value FLAGS) $(PACKAGES)
 
 lint:
 	@$(call need,$(GOLANGCI_LINT),golangci-lint v2)
@@ -53,9 +59,11 @@ integration:
 	@GOPROXY=off go test -tags integration -exec $(CURDIR)/internal/testing/lab/isolate -p $(AT_ONCE) -parallel 2 -toolexec nice -count 1 -timeout $(TIMEOUT) \
 	  $(SHORT) -run '$(or $(value RUN),$(INTEGRATION_TESTS))' $(value FLAGS) $(PACKAGES) $(TEST_ARGS)
 
-# What takes too long for every commit: the integration tests at full size, then chaos, the model test and fuzzing.
+# What takes too long for every commit: every test under the race detector, the integration tests at full size, chaos, the model test and fuzzing.
 nightly:
-	@$(MAKE) --no-print-directory integration SHORT= chaos
+	go test -race ./...
+	@$(MAKE) --no-print-directory integration SHORT=
+	@$(MAKE) --no-print-directory chaos
 	go test ./internal/testing/model -seeds 3000 -timeout 0
 	@$(MAKE) --no-print-directory fuzz
 
