@@ -120,3 +120,23 @@ func TestTLSAndSASL(t *testing.T) {
 		wantPermanent(t, check(), "certificate")
 	}
 }
+
+// Such an abort keeps the epoch, and a real broker then commits a late batch with the next transaction.
+func TestASendThatIsCutOffIsLeftForTheNextProducerToAbort(t *testing.T) {
+	cluster := startFake(t)
+	p := newPlace(t, cluster.ListenAddrs()[0])
+	writer := p.open(p.task(0))
+	out := p.save(writer, 1, keyed("a"))
+	ctx, cancel := context.WithCancel(t.Context())
+	cluster.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		cancel()
+		return nil, nil, true
+	})
+	ends := cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, Observe: true, Count: -1})
+	testkit.WantError(t, writer.Commit(ctx, out))
+	if ends.Hits() != 0 {
+		t.Error("the writer ended the transaction itself")
+	}
+	testkit.Must(t, writer.Commit(t.Context(), out))
+	p.wantKeys(p.config.Topic, "a")
+}

@@ -134,6 +134,11 @@ func (p *producer) commit(ctx context.Context, records []*kgo.Record, checkpoint
 		return err
 	}
 	if err := p.send(ctx, records); err != nil {
+		// A send that was cut off may leave a batch on its way. Our own abort keeps the epoch, so the batch could land behind
+		// it and be committed with the next transaction. The next producer's start aborts under a higher epoch instead.
+		if ctx.Err() != nil {
+			p.identity = nil
+		}
 		return err
 	}
 	if err := p.mark(ctx, checkpoint); err != nil {
