@@ -50,6 +50,19 @@ func EventTime[T any](of func(T) (time.Time, error), maxDelay time.Duration) Sou
 	}}
 }
 
+// Unbatch is for messages that may hold several records, or none. Records gives those of such a message, and false for
+// one that is a record itself. Each gets its own event time, and none makes another of the same message late. If one
+// has no event time, the whole message is a bad record. The function may be called more than once for a message.
+func Unbatch[T any](records func(message T) (_ []T, isBatch bool)) SourceOption[T] {
+	return SourceOption[T]{func(timing *flow.Timing[T]) error {
+		timing.Unbatch = records
+		if records == nil {
+			return errors.New("the function that unbatches is nil")
+		}
+		return nil
+	}}
+}
+
 // IdleAfter is how long a queue of this source must have nothing to read before windows stop waiting for
 // it. It replaces [Config.IdleAfter]. Make it longer than any pause of the source's senders.
 func IdleAfter[T any](timeout time.Duration) SourceOption[T] {

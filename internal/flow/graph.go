@@ -38,6 +38,7 @@ type Graph struct {
 	trap        atomic.Pointer[panicTrap] // of the present run
 	deadLetters *deadLetters
 	gauges      map[string]*observe.Gauge // nil unless the graph is being measured
+	keyWatchers map[string]any            // by stage, each a function of its key
 }
 
 // A Signature says what a keyed stage's saved state means, in texts that hold the schemas of its types.

@@ -61,12 +61,23 @@ type KeyedSpec[K comparable, T, U any] struct {
 	Open func(in *Instance, keys state.Codec[K], out *Outlet[T, U]) Partition[K, T]
 }
 
+// WatchKeys has a stage that is yet to be added show each key that it reads from a checkpoint or a shuffle.
+func WatchKeys[K comparable](g *Graph, stage string, watch func(K)) {
+	if g.keyWatchers == nil {
+		g.keyWatchers = map[string]any{}
+	}
+	g.keyWatchers[stage] = watch
+}
+
 // AddKeyed adds a stage with state.
 func AddKeyed[K comparable, T, U any](from Keyed[K, T], spec KeyedSpec[K, T, U]) Stream[U] {
 	graph, name := from.Graph(), spec.Name
 	stream := follow[U](from.Stream, name, map[bool]kind{false: keyedKind, true: eventTimeKind}[spec.AwaitsTime])
 	keys, err := state.NewKeyCodec[K]()
 	graph.Fail(name, err)
+	if watch, ok := graph.keyWatchers[name].(func(K)); ok && err == nil {
+		keys = keys.Watched(watch)
+	}
 	if from.Key == nil {
 		graph.Fail(name, errors.New("the key function is nil"))
 	}

@@ -55,10 +55,10 @@ func (g *Graph) validateAcked() error {
 	return errors.Join(errs...)
 }
 
-func receiveInto[T any](stage *Source, stream Stream[T], from acked.Receiver[T]) func(context.Context, AckedHost) error {
+func receiveInto[T any](stage *Source, stream Stream[T], timing Timing[T], from acked.Receiver[T]) func(context.Context, AckedHost) error {
 	return func(ctx context.Context, host AckedHost) error {
 		return stream.Graph().Guard(stage.Name, func() error {
-			return from.Receive(ctx, &receiver[T]{AckedHost: host, values: context.WithoutCancel(ctx), stage: stage, stream: stream})
+			return from.Receive(ctx, &receiver[T]{AckedHost: host, values: context.WithoutCancel(ctx), stage: stage, stream: stream, timing: timing})
 		})
 	}
 }
@@ -69,6 +69,7 @@ type receiver[T any] struct {
 	values context.Context // never ends
 	stage  *Source
 	stream Stream[T]
+	timing Timing[T]
 	idle   sync.Pool
 }
 
@@ -88,7 +89,7 @@ func (r *receiver[T]) Process(ctx context.Context, value T, arrival tracing.Arri
 		var life context.Context
 		life, c.cancel = context.WithCancelCause(r.values)
 		c.instance = r.stream.Graph().NewInstance(life, Host{Write: c.keep, Monitor: r.Monitor()})
-		c.first = r.stream.open(c.instance)
+		c.first = r.timing.open(r.stream, c.instance)
 	}
 	detach := context.AfterFunc(ctx, func() { c.cancel(context.Cause(ctx)) })
 	meta := ComputedAt(time.Now().UnixMilli())

@@ -74,6 +74,8 @@ type Timing[T any] struct {
 	KeepMoving bool
 	// IdleAfter, if not zero, replaces the graph's.
 	IdleAfter time.Duration
+	// Unbatch, if set, gives the records of a message that holds several, or none.
+	Unbatch func(T) (records []T, isBatch bool)
 }
 
 // AddSource adds a source stage.
@@ -95,7 +97,7 @@ func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timin
 	stage.Connector = from
 	stage.locator, _ = from.(source.Locator)
 	if receiver, ok := from.(acked.Source[T]); ok {
-		stage.Receive = receiveInto(stage, stream, receiver.Receiver)
+		stage.Receive = receiveInto(stage, stream, timing, receiver.Receiver)
 		if timed, ok := receiver.Receiver.(acked.Timed); ok {
 			g.SourceTimeout = max(g.SourceTimeout, timed.UserTimeout())
 		}
@@ -129,7 +131,7 @@ func AddSource[T any](g *Graph, name string, from source.Source[T], timing Timin
 			opened, channels, err = carrier.OpenCarrying(ctx, job, stages)
 			return err
 		})
-		return &conn[T]{guardedConn[T]{opened, g, name}, stage, stream, timing.Of}, channels, err
+		return &conn[T]{guardedConn[T]{opened, g, name}, stage, stream, timing, timing.timeOfMessage()}, channels, err
 	}
 	return stream
 }
@@ -138,6 +140,7 @@ type conn[T any] struct {
 	guardedConn[T]
 	stage  *Source
 	stream Stream[T]
+	timing Timing[T]
 	timeOf func(T) (time.Time, error) // nil for store time
 }
 
@@ -161,7 +164,7 @@ func (c *conn[T]) OpenLane(ctx context.Context, in *Instance, spec LaneSpec) (_ 
 	}
 	in.opening = spec.Split.Label
 	l := &sourceLane[T]{
-		Reader: guarded, verifier: verifier, conn: c, in: in, spec: spec, out: c.stream.open(in), position: spec.From, slice: 1, repeats: newRepeats(spec.From.Senders),
+		Reader: guarded, verifier: verifier, conn: c, in: in, spec: spec, out: c.timing.open(c.stream, in), position: spec.From, slice: 1, repeats: newRepeats(spec.From.Senders),
 		watermarks: newWatermarkGenerator(c.stage, spec.From, in.Now()),
 	}
 	if parted, ok := reader.(Parted[T]); ok && c.timeOf != nil && c.stage.maxDelay != AnyDelay && len(in.graph.Keyed) > 0 {

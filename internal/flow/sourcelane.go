@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -177,7 +178,9 @@ func (l *sourceLane[T]) findTimes() error {
 			if err == nil {
 				err = checkEventTime(at)
 			}
-			if err != nil {
+			if errors.Is(err, errNoRecords) {
+				continue
+			} else if err != nil {
 				return err
 			}
 			if kept := len(l.times); kept < row {

@@ -54,6 +54,18 @@ func CodecOf[T any](schema string, write func(*Writer, *T), read func(*Reader, *
 		func(r *Reader, v reflect.Value) { read(r, pointer(v)) }}}
 }
 
+// Watched returns a codec that shows each value which it has read.
+func (c Codec[T]) Watched(watch func(T)) Codec[T] {
+	inner := c.plan
+	c.plan = &plan{inner.schema, inner.write, func(r *Reader, v reflect.Value) {
+		inner.read(r, v)
+		if value, _ := reflect.TypeAssert[T](v); r.Err == nil {
+			watch(value)
+		}
+	}}
+	return c
+}
+
 // Schema describes the saved form. Types with equal schemas can read each other's bytes.
 func (c Codec[T]) Schema() string { return c.plan.schema }
 

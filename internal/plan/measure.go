@@ -1,0 +1,135 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/sluice/sluice/internal/flow/aggregate"
+	"github.com/sluice/sluice/internal/rows"
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/operators/sketch"
+)
+
+// A Measure is one field of an aggregate, such as sum(cents). Null is left out of each.
+type Measure struct {
+	Name, Function string
+	Argument       Expr
+	// Rank is that of a quantile.
+	Rank float64
+}
+
+// MeasureFunctions names those that a [Measure] may have.
+var MeasureFunctions = []string{"count", "sum", "avg", "min", "max", "first", "last", "count_distinct", "approx_count_distinct", "quantile"}
+
+func (m Measure) takes() (Kinds, string) {
+	switch m.Function {
+	case "sum", "avg", "quantile":
+		return Numbers, "a number"
+	case "min", "max":
+		return Numbers | Times | KindsOf(rows.Text, rows.Bytes), "a number, text or a time"
+	}
+	return Anything, ""
+}
+
+// Check fails if the argument's type does not fit.
+func (m Measure) Check() error {
+	if kinds, wanted := m.takes(); !kinds.admits(m.Argument.Type) {
+		return fmt.Errorf("%s() needs %s, but %s is %s", m.Function, wanted, m.Argument.Text, m.Argument.describe())
+	}
+	return nil
+}
+
+func (m Measure) counts() bool { return strings.Contains(m.Function, "count") }
+
+func (m Measure) ofNothing() rows.Value {
+	if m.counts() {
+		return rows.OfInt(0)
+	}
+	return rows.Nil()
+}
+
+func (m Measure) resultType() rows.Type {
+	switch t := m.Argument.Type; {
+	case m.counts():
+		return rows.TypeOf(rows.Int)
+	case m.Function == "quantile", m.Function == "avg" && t.Kind == rows.Int:
+		return rows.TypeOf(rows.Float)
+	case m.Function == "sum", m.Function == "avg":
+		return rows.TypeOf(t.Kind)
+	default:
+		return t
+	}
+}
+
+// term gives what a row adds, or null if it adds nothing.
+func (m Measure) term() Getter[rows.Value] {
+	eval, guard := m.Argument.Eval, new(spellingGuard)
+	switch m.Function {
+	case "count":
+		return func(r rows.Row) (rows.Value, error) {
+			v, err := eval(r)
+			if v.IsNull() || v.Kind() == rows.Bool && !v.Bool() {
+				return rows.Nil(), err
+			}
+			return rows.OfBool(true), err
+		}
+	case "approx_count_distinct":
+		return func(r rows.Row) (rows.Value, error) {
+			v, err := eval(r)
+			if err == nil {
+				err = guard.check(&m.Argument, v)
+			}
+			return v, err
+		}
+	}
+	kinds, wanted := m.takes()
+	return func(r rows.Row) (rows.Value, error) {
+		v, err := eval(r)
+		if err == nil && !kinds.has(v.Kind()) && !v.IsNull() {
+			err = fmt.Errorf("%s() needs %s, but %s is %s", m.Function, wanted, m.Argument.Text, v.Describe())
+			if _, isNumber := rows.ParseNumber(v.Text()); isNumber {
+				err = fmt.Errorf("%w; declare it as decimal in the source's columns", err)
+			}
+		}
+		return v, err
+	}
+}
+
+type measured = aggregate.Spec[contribution, rows.Value]
+
+// total takes the measure's place among the terms.
+func (m Measure) total(index int) measured {
+	term := func(c contribution) rows.Value { return c.Terms[index] }
+	number := func(c contribution) float64 {
+		f, _ := c.Terms[index].AsFloat()
+		return f
+	}
+	distinct := func(c contribution) rows.Key { return rows.KeyOf(c.Terms[index]) }
+	itself := func(v rows.Value) rows.Value { return v }
+	var spec measured
+	switch m.Function {
+	case "sum":
+		spec = skippingNull(index, summing(m.Name, index), itself)
+	case "avg":
+		spec = skippingNull(index, averaging(index), itself)
+	case "min", "max":
+		spec = skippingNull(index, extreme(m.Function, index, m.Argument.Type), itself)
+	case "first":
+		spec = skippingNull(index, operators.First(term), itself)
+	case "last":
+		spec = skippingNull(index, operators.Last(term), itself)
+	case "count_distinct":
+		spec = skippingNull(index, countingDistinct(index), rows.OfInt)
+	case "approx_count_distinct":
+		spec = skippingNull(index, sketch.CountDistinct(distinct), rows.OfInt)
+	case "quantile":
+		spec = skippingNull(index, sketch.Quantiles(number, m.Rank), func(values []float64) rows.Value { return rows.OfFloat(values[0]) })
+	default:
+		spec = skippingNull(index, operators.Count[contribution](), rows.OfInt)
+	}
+	return spec.Labelled(fmt.Sprintf("%s(%s)", m.Function, m.Argument.Meaning))
+}
+
+func skippingNull[V any](index int, a operators.Aggregator[contribution, V], convert func(V) rows.Value) measured {
+	return aggregate.Where(aggregate.Spec[contribution, V](a), func(c contribution) bool { return !c.Terms[index].IsNull() }, convert)
+}

@@ -1,0 +1,113 @@
+package plan
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"github.com/sluice/sluice/internal/flow/aggregate"
+	"github.com/sluice/sluice/internal/rows"
+	"github.com/sluice/sluice/operators"
+)
+
+// A Top keeps the rows of each key and window that rank first. One whose value is null is left out.
+type Top struct {
+	Size   int
+	By     Expr
+	Lowest bool
+	Key    []Expr
+	Window *Window
+}
+
+// A candidate is part of the stored format.
+type candidate struct {
+	Key    rows.Key
+	Score  string
+	Record rows.Record
+}
+
+// Top adds the field rank, and those of the window.
+func (in Relation) Top(stage string, t Top) Relation {
+	in.Schema.KeepBody() // A later version of the job may use any field of a saved row.
+	k, order := keyBy(t.Key), map[bool]string{false: "highest", true: "lowest"}[t.Lowest]
+	schema, slots := in.Schema.With(append([]rows.Column{{Name: "rank", Type: rows.TypeOf(rows.Int)}}, t.Window.Columns()...)...)
+	withLate := maybeLate(in, stage, t.Window.canBeLate(), func(c candidate) rows.Record { return c.Record })
+	return in.Then(schema, func(s Stream) Stream {
+		k.watch(s, stage)
+		candidates := operators.FlatMap(s, stage+" (input)", func(r rows.Row, emit func(candidate)) (err error) {
+			c := candidate{Record: r.Passing()}
+			if c.Score, err = t.score(r); err != nil || c.Score == "" {
+				return err
+			}
+			c.Key, err = k.of(r)
+			emit(c)
+			return err
+		})
+		keyed := withLate(operators.KeyBy(candidates, func(c candidate) rows.Key { return c.Key }))
+		best := operators.TopN(t.Size, func(c candidate) string { return c.Score }).WithVersion(order + " " + t.By.Meaning + " " + k.meaning())
+		lists := operators.Aggregate(keyed, stage, t.Window.Windows, apart(in.plan, aggregate.Spec[candidate, []candidate](best)))
+		return operators.FlatMap(lists, stage+" (output)", func(result operators.Windowed[rows.Key, []candidate], emit func(rows.Row)) error {
+			for i, c := range result.Value {
+				r, err := in.Schema.FromRecord(c.Record)
+				if err != nil {
+					return err
+				}
+				r = schema.Copy(r)
+				r.Values[slots[0]] = rows.OfInt(i + 1)
+				setWindow(r, slots[1:], t.Window, result)
+				emit(r)
+			}
+			return nil
+		})
+	})
+}
+
+// score gives bytes that sort as the values do: the nearest float, then the whole part where that float is
+// whole, and then what both leave over. Format 1 has the first two.
+func (t Top) score(r rows.Row) (string, error) {
+	v, err := t.By.Eval(r)
+	if err != nil || v.IsNull() {
+		return "", err
+	} else if Times.has(v.Kind()) {
+		v = rows.OfInt(v.Time().UnixMicro())
+	}
+	nearest, ok := v.AsFloat()
+	if !ok {
+		return "", fmt.Errorf("%s is %s, but by must be a number or a time", t.By.Text, v.Describe())
+	}
+	words := [3]uint64{sortable(nearest), 0, sortable(0)}
+	whole, isWhole := v.AsInt()
+	if !isWhole {
+		base := rows.OfFloat(nearest).AsDecimal()
+		if floor, _ := v.Round(0, rows.Floor); nearest == math.Trunc(nearest) {
+			if whole, isWhole = floor.AsInt(); isWhole {
+				base = floor
+			} else if nearest > 0 {
+				words[1] = math.MaxUint64
+			}
+		}
+		rest, _ := rows.Subtract(v.AsDecimal(), base)
+		f, _ := rest.AsFloat()
+		words[2] = sortable(f)
+	}
+	if isWhole {
+		words[1] = uint64(whole) ^ signBit
+	}
+	score := make([]byte, 0, 8*len(words))
+	for _, word := range words {
+		if t.Lowest {
+			word = ^word
+		}
+		score = binary.BigEndian.AppendUint64(score, word)
+	}
+	return string(score), nil
+}
+
+const signBit = 1 << 63
+
+func sortable(f float64) uint64 {
+	if f < 0 {
+		return ^math.Float64bits(f)
+	}
+	return math.Float64bits(f) | signBit
+}

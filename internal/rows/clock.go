@@ -1,0 +1,116 @@
+package rows
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/rows/times"
+)
+
+// A Clock says how to read a value as a time.
+type Clock struct {
+	// Unit is that of a number since 1970. With none it is ms, but a number that looks like another is refused.
+	Unit string
+	// Zone is that of text which has none. Without it such text is refused.
+	Zone *time.Location
+	// Pattern, if set, is the form of the text.
+	Pattern *times.Pattern
+	// SetUnit tells the user how to state a unit, which stands for its %s.
+	SetUnit string
+}
+
+type unit struct {
+	name   string
+	length time.Duration
+}
+
+var units = []unit{{"ms", time.Millisecond}, {"s", time.Second}, {"us", time.Microsecond}, {"ns", time.Nanosecond}, {"days", 24 * time.Hour}}
+
+// IsUnit says whether a [Clock] knows it.
+func IsUnit(name string) bool {
+	return slices.ContainsFunc(units, func(u unit) bool { return u.name == name })
+}
+
+// The years 0 to 9999 are those that RFC 3339 can write. A number in the years 2001 to 2286 is likely to be in that unit.
+const (
+	firstSecond, lastSecond    = -62167219200, 253402300799
+	plausibleFrom, plausibleTo = 1e9, 1e10
+)
+
+// Time returns an error that can follow the description of the value.
+func (c *Clock) Time(v Value) (time.Time, error) {
+	switch {
+	case v.kind == Time || v.kind == Date:
+		return v.Time(), nil
+	case c.Pattern != nil && (v.kind == Text || v.kind == Int):
+		return c.explained(c.Pattern.Parse(v.String(), c.Zone))
+	case v.IsNumber():
+		return c.sinceEpoch(v)
+	case v.kind != Text:
+		return c.explained(time.Time{}, times.ErrNoTime)
+	}
+	// Digits of other lengths may be a date, as in 20260102150405.
+	whole, _, _ := strings.Cut(v.chars(), ".")
+	if c.Unit != "" && c.Unit != "ms" || len(whole) >= 10 && len(whole) != 14 {
+		if n, ok := ParseNumber(v.chars()); ok {
+			return c.sinceEpoch(n)
+		}
+	}
+	return c.explained(times.Parse(v.chars(), c.Zone))
+}
+
+func (c *Clock) explained(at time.Time, err error) (time.Time, error) {
+	switch {
+	case err == nil:
+		return at, nil
+	case errors.Is(err, times.ErrNoZone):
+		return at, errors.New(", which has no time zone; give one, such as Asia/Shanghai or UTC, as the job's zone")
+	case err == times.ErrNoTime: //nolint:errorlint // One that is wrapped has more to say.
+		return at, fmt.Errorf("; it must be a number of %s since 1970, or a time such as 2026-01-02T15:04:05+08:00", cmp.Or(c.Unit, "ms"))
+	}
+	return at, fmt.Errorf(": %w", err)
+}
+
+func (c *Clock) sinceEpoch(v Value) (time.Time, error) {
+	own := units[0]
+	for i := 1; c.Unit != "" && c.Unit != own.name; i++ {
+		own = units[i]
+	}
+	n, _ := v.AsFloat()
+	seconds := n * own.length.Seconds()
+	if plausible := func(seconds float64) bool { return seconds >= plausibleFrom && seconds < plausibleTo }; !plausible(seconds) {
+		inRange := seconds >= firstSecond && seconds <= lastSecond
+		for _, u := range units {
+			if plausible(n*u.length.Seconds()) && (c.Unit == "" || !inRange) {
+				return time.Time{}, fmt.Errorf(", which looks like a time in %s, not %s; state its unit, as in %s", u.name, own.name, fmt.Sprintf(c.SetUnit, u.name))
+			}
+		}
+		if !inRange {
+			return time.Time{}, fmt.Errorf(", which is no time in %s", own.name)
+		}
+	}
+	if v.kind == Int && own.length == time.Millisecond {
+		return time.UnixMilli(v.n).UTC(), nil
+	}
+	return exactTime(v, own.length)
+}
+
+func exactTime(count Value, unit time.Duration) (time.Time, error) {
+	if count.kind == Int && unit <= time.Second {
+		perSecond := int64(time.Second / unit)
+		return time.Unix(count.n/perSecond, count.n%perSecond*int64(unit)).UTC(), nil
+	}
+	seconds, err := Multiply(count.AsDecimal(), OfDecimal(int64(unit), 9))
+	if err != nil {
+		return time.Time{}, fmt.Errorf(": %w", err)
+	}
+	whole, _ := seconds.Round(0, Floor)
+	rest, _ := Subtract(seconds, whole)
+	fraction, _ := rest.AsFloat()
+	return time.Unix(whole.n, int64(math.Round(fraction*1e9))).UTC(), nil
+}

@@ -1,0 +1,249 @@
+package rows
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/bits"
+	"strings"
+)
+
+// maxDepth bounds how deeply a message nests.
+const maxDepth = 300
+
+// A scanner checks JSON in one pass and builds only what is asked for, so a field that the job does not
+// use costs no memory. The libraries either build a tree of the whole message, or skip without checking.
+type scanner struct {
+	text string
+	// err is set along with an offset of -1.
+	err error
+	// bareKeys holds the start and the end of each key that has no quotes, and hasRef says that there
+	// is a key "$ref". Both are what fastjson writes by default.
+	bareKeys []int
+	hasRef   bool
+}
+
+func (s *scanner) finish(end int) {
+	if end >= 0 && s.space(end) < len(s.text) {
+		s.fail(s.space(end))
+	}
+}
+
+func (s *scanner) fail(i int) int {
+	if i >= len(s.text) {
+		s.err = errors.New("not valid JSON: it ends too early")
+	} else {
+		s.err = fmt.Errorf("not valid JSON: %.20q at byte %d is out of place", s.text[i:], i+1)
+	}
+	return -1
+}
+
+func (s *scanner) at(i int) byte {
+	if uint(i) < uint(len(s.text)) {
+		return s.text[i]
+	}
+	return 0
+}
+
+func (s *scanner) space(i int) int {
+	for i < len(s.text) && classes[s.text[i]]&isSpace != 0 {
+		i++
+	}
+	return i
+}
+
+const (
+	isSpace = 1 << iota
+	isDigit
+	isHex
+	endsPlainText
+)
+
+var classes = func() (classes [256]byte) {
+	for class, members := range map[byte]string{isSpace: " \t\r\n", isDigit: "0123456789", isHex: "0123456789abcdefABCDEF", endsPlainText: `"\`} {
+		for _, c := range []byte(members) {
+			classes[c] |= class
+		}
+	}
+	for c := range ' ' {
+		classes[c] |= endsPlainText
+	}
+	return classes
+}()
+
+// value takes the offset at which a value begins and returns the one after it, as do those that it calls.
+func (s *scanner) value(i, depth int) int {
+	switch c := s.at(i); {
+	case c == '"':
+		end, _ := s.quoted(i)
+		return end
+	case c == '-' || classes[c]&isDigit != 0:
+		return s.number(i)
+	case (c == '{' || c == '[') && depth >= maxDepth:
+		s.err = fmt.Errorf("the message nests more than %d levels deep", maxDepth)
+		return -1
+	case c == '{':
+		return s.object(i, depth+1, nil, nil)
+	case c == '[':
+		return s.array(i, depth+1)
+	}
+	for _, word := range [...]string{"true", "false", "null"} {
+		if strings.HasPrefix(s.text[i:], word) {
+			return i + len(word)
+		}
+	}
+	return s.fail(i)
+}
+
+// object also fills the slots of the fields that are wanted.
+func (s *scanner) object(i, depth int, wanted []*path, slots []Value) int {
+	i = s.space(i + 1)
+	if s.at(i) == '}' {
+		return i + 1
+	}
+	for {
+		name, start := s.key(i)
+		if start < 0 {
+			return -1
+		}
+		var end int
+		if p := find(wanted, name); p == nil {
+			end = s.value(start, depth)
+		} else {
+			end = s.fill(p, start, depth, slots)
+		}
+		if end < 0 {
+			return -1
+		}
+		i = s.space(end)
+		if s.at(i) == '}' {
+			return i + 1
+		} else if s.at(i) != ',' {
+			return s.fail(i)
+		}
+		i = s.space(i + 1)
+	}
+}
+
+// key returns a field's name, and the offset of its value.
+func (s *scanner) key(i int) (name string, start int) {
+	var end int
+	if c := s.at(i); c == '"' {
+		var escaped bool
+		if end, escaped = s.quoted(i); end < 0 {
+			return "", -1
+		}
+		name = s.text[i+1 : end-1]
+		if escaped {
+			name = unquote(s.text[i:end])
+		}
+		s.hasRef = s.hasRef || name == refKey
+	} else if end = s.value(i, maxDepth); end < 0 {
+		return "", s.fail(i)
+	} else {
+		name, s.bareKeys = s.text[i:end], append(s.bareKeys, i, end)
+	}
+	if end = s.space(end); s.at(end) != ':' {
+		return "", s.fail(end)
+	}
+	return name, s.space(end + 1)
+}
+
+func (s *scanner) fill(p *path, start, depth int, slots []Value) int {
+	p.clearInner(slots) // The field may have come before, and the later one counts.
+	if !p.whole && s.at(start) == '{' && depth < maxDepth {
+		slots[p.slot] = Nil()
+		return s.object(start, depth+1, p.inner, slots)
+	}
+	end := s.value(start, depth)
+	if end >= 0 {
+		slots[p.slot] = parseValid(s.text[start:end])
+	}
+	return end
+}
+
+func (s *scanner) array(i, depth int) int {
+	i = s.space(i + 1)
+	if s.at(i) == ']' {
+		return i + 1
+	}
+	for {
+		i = s.value(i, depth)
+		if i < 0 {
+			return -1
+		}
+		i = s.space(i)
+		if s.at(i) == ']' {
+			return i + 1
+		} else if s.at(i) != ',' {
+			return s.fail(i)
+		}
+		i = s.space(i + 1)
+	}
+}
+
+func (s *scanner) quoted(i int) (end int, escaped bool) {
+	for ; ; escaped = true {
+		i = endOfPlain(s.text, i+1)
+		if s.at(i) == '"' {
+			return i + 1, escaped
+		}
+		switch c, next := s.at(i), s.at(i+1); {
+		case c == '\\' && strings.IndexByte(`"\/bfnrt`, next) >= 0:
+			i++
+		case c == '\\' && next == 'u' && classes[s.at(i+2)]&classes[s.at(i+3)]&classes[s.at(i+4)]&classes[s.at(i+5)]&isHex != 0:
+			i += 5
+		default:
+			return s.fail(i), escaped
+		}
+	}
+}
+
+// endOfPlain finds the next quote, backslash or control character, eight bytes at a time.
+func endOfPlain(text string, i int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(text); i += 8 {
+		word := binary.LittleEndian.Uint64([]byte(text[i : i+8]))
+		// A byte's high bit is set by a borrow. Only the lowest is sure, and only that is used.
+		if found := (((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones) | (word - ' '*ones)) &^ word & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	for i < len(text) && classes[text[i]]&endsPlainText == 0 {
+		i++
+	}
+	return i
+}
+
+func (s *scanner) number(i int) int {
+	if s.at(i) == '-' {
+		i++
+	}
+	if s.at(i) == '0' {
+		i++
+	} else {
+		i = s.digits(i)
+	}
+	if s.at(i) == '.' {
+		i = s.digits(i + 1)
+	}
+	if s.at(i)|0x20 == 'e' {
+		i++
+		if s.at(i) == '+' || s.at(i) == '-' {
+			i++
+		}
+		i = s.digits(i)
+	}
+	return i
+}
+
+func (s *scanner) digits(start int) int {
+	i := start
+	for i < len(s.text) && classes[s.text[i]]&isDigit != 0 {
+		i++
+	}
+	if i == start {
+		return s.fail(i)
+	}
+	return i
+}
