@@ -1,11 +1,10 @@
 package file
 
 import (
-	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -13,107 +12,107 @@ import (
 	"github.com/sluice/sluice/source"
 )
 
-// Rows is [CSV] with a conversion of one's own. Bind is called with each file's column names, and its
-// error stops the job. The function that it returns gets one cell for each name, and may keep them.
+// Rows is [CSV] with a conversion of one's own. Bind is called with each file's column names. If it refuses
+// the first row, it is asked about those that could be the header below a title, and its error stops the job if
+// none is. The function that it returns gets one cell for each name, and may keep them. That is called for one
+// row after another, unless [Config.Concurrent] is set.
 func Rows[T any](config Config, bind func(columns []string) (func(cells []string, value *T) error, error)) source.Source[T] {
 	return rows(config, bind)
 }
 
 func rows[T any](config Config, bind func([]string) (func([]string, *T) error, error)) *fileSource[T] {
-	s := newSource(config, func(lines *lineReader) (scanner, decoder[T], error) {
-		t := &table{lines: lines}
-		t.parser = csv.NewReader(t)
-		t.parser.Comma, t.parser.FieldsPerRecord = cmp.Or(config.Delimiter, ','), -1
-		e, err := t.row()
-		if errors.Is(err, io.EOF) {
-			return func() (entry, error) { return entry{}, io.EOF }, nil, nil
-		}
-		var convert func([]string, *T) error
-		if err == nil {
-			err = t.setHeader(e)
-		}
-		if err == nil {
-			convert, err = bind(t.named(t.header))
-		}
-		if err != nil {
-			return nil, nil, fmt.Errorf("line %d, the header: %w", max(e.start.line, 1), err)
-		}
-		return t.scan, func(e entry, value *T) error { return convert(e.cells, value) }, nil
-	})
-	if d := config.Delimiter; bind == nil {
+	s := newSource[T](config)
+	chars, err := charsetOf(config.Charset)
+	s.format, s.serial = table[T]{s.Config, chars, bind}.open, !config.Concurrent
+	switch d := config.Delimiter; {
+	case bind == nil:
 		s.err = errors.New("the function that binds the columns is nil")
-	} else if strings.ContainsRune("\"\r\n\uFFFD", d) || !utf8.ValidRune(d) {
+	case strings.ContainsRune("\"\r\n\uFFFD", d) || !utf8.ValidRune(d):
 		s.err = fmt.Errorf("the delimiter is %q; use a character such as ';' or a tab", d)
+	case !strings.ContainsRune("\x00.,", config.Decimal):
+		s.err = fmt.Errorf(`the decimal mark is %q; use "." or ","`, config.Decimal)
+	default:
+		s.err = err
 	}
 	return s
 }
 
-// A table feeds the parser a line at a time, so that it never reads past the row at hand.
-type table struct {
-	lines  *lineReader
-	parser *csv.Reader
-	// text is the row so far, of which the parser has had fed bytes.
-	text []byte
-	fed  int
-
-	header     []string
-	headerLine int64
+// A table is the format of CSV.
+type table[T any] struct {
+	Config
+	charset charset
+	bind    func([]string) (func([]string, *T) error, error)
 }
 
-func (t *table) Read(p []byte) (int, error) {
-	if t.fed == len(t.text) {
-		line, err := t.lines.read()
-		if err == nil && len(t.text)+len(line) > t.lines.limit {
-			err = fmt.Errorf("%w of %d bytes; close the quote, or raise the limit", errTooLong, t.lines.limit)
+func (t table[T]) open(file io.Reader) (scanner, decoder[T], error) {
+	text, check := t.charset.text(file)
+	// There is room for a header and a row at their longest, and for titles.
+	top := &preview{in: withLineFeeds(text), limit: 2*min(t.MaxLineBytes, math.MaxInt/4) + 4<<20}
+	h, convert, err := t.findHeader(top, check)
+	in := &rowReader{lineReader: newLineReader(top.from(0), t.MaxLineBytes, bufferBytes), dialect: h.dialect}
+	for err == nil && in.at.line <= h.lastLine {
+		_, err = in.read()
+	}
+	if errors.Is(err, io.EOF) {
+		return noRows{in.lineReader}, nil, nil
+	}
+	return in, t.decoder(h, check, convert), err
+}
+
+// noRows scans a file that has only blank rows.
+type noRows struct{ *lineReader }
+
+func (noRows) scan() (entry, error) { return entry{}, io.EOF }
+
+func (t table[T]) findHeader(top *preview, check func([]byte) error) (h header, convert func([]string, *T) error, err error) {
+	var bound []string
+	s := search{Config: t.Config, check: check, bind: func(names []string) (err error) {
+		bound = names
+		convert, err = t.bind(slices.Clone(names))
+		return err
+	}}
+	s.Columns = slices.Concat(t.Columns, t.Numbers)
+	h, err = s.find(top)
+	// The last call is for the true header, since the function may remember what it was given.
+	if err == nil && !slices.Equal(bound, h.names) {
+		err = s.bind(h.names)
+		if err != nil {
+			err = h.fault(err)
+		}
+	}
+	return h, convert, err
+}
+
+func (t table[T]) decoder(h header, check func([]byte) error, convert func([]string, *T) error) decoder[T] {
+	var numbers []int
+	for _, name := range t.Numbers {
+		if i := columnOf(name, h.names); i >= 0 && !slices.Contains(numbers, i) {
+			numbers = append(numbers, i)
+		}
+	}
+	written := notation{t.Decimal, h.delimiter == ';'}
+	return func(row entry, value *T) error {
+		cells, err := h.cellsOf(row, check)
+		if err == nil {
+			err = h.fits(cells)
 		}
 		if err != nil {
-			return 0, err
+			return err
 		}
-		t.text = append(append(t.text, line...), '\n')
-	}
-	n := copy(p, t.text[t.fed:])
-	t.fed += n
-	return n, nil
-}
-
-// row returns the next row that has something in a cell.
-func (t *table) row() (entry, error) {
-	for {
-		e, err := t.lines.scan()
-		if err != nil || e.bad != nil {
-			return e, err
+		if len(h.names) < len(cells) {
+			cells = h.named(cells)
 		}
-		t.text, t.fed = append(append(t.text[:0], e.text...), '\n'), 0
-		e.cells, err = t.parser.Read()
-		e.text = t.text[:len(t.text)-1]
-		switch {
-		case errors.Is(err, csv.ErrQuote), errors.Is(err, csv.ErrBareQuote):
-			e.bad = fmt.Errorf("a quote is out of place or not closed; check that the delimiter is %q, put quotes around the whole cell, and double those inside it", t.parser.Comma)
-		case errors.Is(err, errTooLong):
-			e.bad = err
-		case err != nil:
-			return e, err
-		case !utf8.Valid(e.text):
-			e.bad = errors.New("it is not UTF-8 text; save the file as UTF-8")
-		case !slices.ContainsFunc(e.cells, filled):
-			continue
+		for _, i := range numbers {
+			plain, err := written.plain(cells[i])
+			if err != nil {
+				return cellFault(h.names[i], cells[i], err)
+			}
+			cells[i] = plain
 		}
-		if last := t.lines.at.line - 1; e.bad != nil && last > e.start.line {
-			e.bad = fmt.Errorf("in the row that runs to line %d, %w", last, e.bad)
-		}
-		return e, nil
+		return convert(cells, value)
 	}
 }
 
-func filled(cell string) bool { return strings.TrimSpace(cell) != "" }
-
-func (t *table) scan() (entry, error) {
-	e, err := t.row()
-	if err == nil && e.bad == nil {
-		e.bad = t.fits(e.cells)
-		if e.bad == nil && slices.Contains(t.header, "") {
-			e.cells = t.named(e.cells)
-		}
-	}
-	return e, err
+func cellFault(column, cell string, err error) error {
+	return fmt.Errorf("column %q holds %.40q: %w", column, cell, err)
 }

@@ -1,7 +1,7 @@
-// Package file reads lines or CSV rows from files or from standard input, up to their end.
+// Package file reads lines, CSV rows or binary records from files or from standard input, up to their end.
 //
 // The files that match when a job first runs are read one after another, in order of name, by one
-// task. A checkpoint holds the file, the line and a checksum of the lines before it.
+// task, and decoded on every core. A checkpoint holds the file, the line and a checksum of the lines before it.
 package file
 
 import (
@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/source"
@@ -28,40 +29,92 @@ type Config struct {
 	Stdin io.Reader
 	// MaxLineBytes is the length above which a line or a CSV row is a bad record, 4 MiB by default.
 	MaxLineBytes int
-	// Delimiter separates the cells of CSV, a comma by default.
+	// Charset is the encoding of a text file with no byte-order mark, by a name that browsers know, such as "gbk".
+	// A line that is not valid in it is a bad record. With "binary", lines are passed on unchecked. That is the
+	// default for [Lines] of []byte, and otherwise it is UTF-8.
+	Charset string
+
+	// Delimiter separates the cells of CSV. By default each file's header shows it: a comma, a semicolon, a tab or a pipe.
 	Delimiter rune
+	// Columns are the names that are expected in a CSV header. They tell it from a title, and a column that
+	// differs from one only in letter case is given under this spelling. A file need not have them all.
+	Columns []string
+	// Numbers are more such names, of columns that hold numbers. Their cells are given with a decimal
+	// point and no separator of thousands. One that could be read in two ways is a bad record.
+	Numbers []string
+	// Decimal is the decimal mark of those numbers, '.' or ','. By default it is a point, or either in a file with semicolons.
+	Decimal rune
+	// Zone is that of the times which [CSV] reads, where they name none. By default such a time is a bad record.
+	Zone *time.Location
+	// Concurrent says that the conversion of [Rows] is safe for concurrent use, so that it can run on every core.
+	Concurrent bool
 }
+
+func (c Config) refuseCSV() error {
+	switch {
+	case c.Delimiter != 0:
+		return errors.New("a delimiter applies only to CSV")
+	case len(c.Columns) > 0, len(c.Numbers) > 0, c.Decimal != 0, c.Zone != nil:
+		return errors.New("the settings Columns, Numbers, Decimal and Zone apply only to CSV")
+	}
+	return nil
+}
+
+var errNilCodec = errors.New("the codec is nil")
 
 // Lines returns a source that decodes each line that is not blank. With [codec.JSON] it reads JSON Lines.
 func Lines[T any](config Config, lines codec.Codec[T]) source.Source[T] {
-	s := newSource(config, func(in *lineReader) (scanner, decoder[T], error) {
-		return in.scan, func(e entry, value *T) error { return lines.Decode(e.text, value) }, nil
-	})
+	if _, raw := any(lines).(codec.Codec[[]byte]); raw {
+		config.Charset = cmp.Or(config.Charset, binaryCharset)
+	}
+	s := newSource[T](config)
+	chars, err := charsetOf(config.Charset)
+	s.err = errors.Join(err, config.refuseCSV())
 	if lines == nil {
-		s.err = errors.New("the codec is nil")
-	} else if config.Delimiter != 0 {
-		s.err = errors.New("a delimiter applies only to CSV")
+		s.err = errNilCodec
+	}
+	s.format = func(file io.Reader) (scanner, decoder[T], error) {
+		text, check := chars.text(file)
+		return newLineReader(text, s.MaxLineBytes, bufferBytes), func(e entry, value *T) error {
+			if err := check(e.text); err != nil {
+				return err
+			}
+			return lines.Decode(e.text, value)
+		}, nil
 	}
 	return s
 }
 
-// A format reads a file's header, if it has one, and says how to go on.
-type format[T any] func(*lineReader) (scanner, decoder[T], error)
-
 type fileSource[T any] struct {
 	Config
-	format format[T]
+	// format reads a file's header, if it has one, and says how to go on.
+	format func(io.Reader) (scanner, decoder[T], error)
+	// serial says that the decoders are not safe for concurrent use.
+	serial bool
 	err    error
 	// taken says that a run has read from standard input.
 	taken atomic.Bool
 }
 
-func newSource[T any](config Config, f format[T]) *fileSource[T] {
+func newSource[T any](config Config) *fileSource[T] {
 	config.MaxLineBytes = cmp.Or(config.MaxLineBytes, 4<<20)
 	if config.Stdin == nil {
 		config.Stdin = os.Stdin
 	}
-	return &fileSource[T]{Config: config, format: f}
+	return &fileSource[T]{Config: config}
+}
+
+// A stoppable reader ends with its context, so that the skipping of endless lines does too.
+type stoppable struct {
+	ctx context.Context
+	in  io.Reader
+}
+
+func (s *stoppable) Read(into []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return s.in.Read(into)
 }
 
 const stdinPath, stdinName = "-", "standard input"

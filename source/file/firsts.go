@@ -27,7 +27,7 @@ func (r *filesReader[T]) first(ctx context.Context, name string) *T {
 	if ahead.open(ctx, name) != nil {
 		return nil
 	}
-	e, err := ahead.scan()
+	e, err := ahead.scanner.scan()
 	if err != nil {
 		return nil
 	}

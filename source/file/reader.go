@@ -10,7 +10,6 @@ import (
 	"os"
 	"sort"
 	"sync/atomic"
-	"time"
 
 	"github.com/sluice/sluice/source"
 )
@@ -25,11 +24,13 @@ type filesReader[T any] struct {
 	// digests has the start of the last batch, each of its records, and its end.
 	digests []digest
 
-	file   *os.File
-	opened fs.FileInfo
-	lines  *lineReader
-	scan   scanner
-	decode decoder[T]
+	file    *os.File
+	opened  fs.FileInfo
+	in      *stoppable
+	scanner scanner
+	decode  decoder[T]
+	// ahead owns the scanner from the file's first batch on.
+	ahead *readAhead[T]
 
 	// The lag is estimated from the bytes that are left and the length of the records so far.
 	total, bytes, records int64
@@ -58,18 +59,21 @@ func (r *filesReader[T]) Verify(ctx context.Context, saved uint64) error {
 	if err := r.open(ctx, r.names[index]); err != nil {
 		return err
 	}
-	err := r.expect(r.lines, mark{line, uint32(saved)})
+	err := r.expect(r.scanner, mark{line, uint32(saved)})
 	skipped, _ := r.file.Seek(0, io.SeekCurrent)
 	r.total -= skipped
 	return err
 }
 
-func (r *filesReader[T]) expect(lines *lineReader, at mark) error {
-	same, err := lines.reaches(at)
-	if err == nil && !same {
-		err = fmt.Errorf("%s has changed before line %d, which the job has reached; put back the lines before that one, or start again with a new checkpoint store", r.file.Name(), at.line)
+func (r *filesReader[T]) expect(in scanner, at mark) error {
+	same, err := reaches(in, at)
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s, %w", r.file.Name(), err)
+	case !same:
+		return fmt.Errorf("%s has changed before line %d, which the job has reached; put back the lines before that one, or start again with a new checkpoint store", r.file.Name(), at.line)
 	}
-	return err
+	return nil
 }
 
 func (r *filesReader[T]) open(ctx context.Context, name string) (err error) {
@@ -82,70 +86,83 @@ func (r *filesReader[T]) open(ctx context.Context, name string) (err error) {
 	if err != nil {
 		return err
 	}
-	r.lines = newLineReader(ctx, r.file, r.MaxLineBytes)
-	if r.scan, r.decode, err = r.format(r.lines); err != nil {
+	r.in = &stoppable{ctx, r.file}
+	r.scanner, r.decode, err = r.format(r.in)
+	if err != nil {
 		return fmt.Errorf("%s, %w", name, err)
 	}
 	return nil
 }
 
 func (r *filesReader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
-	index, _ := placeOf(r.next)
-	r.part = index
+	r.part, _ = placeOf(r.next)
 	last := r.digests[len(r.digests)-1]
 	r.digests = append(r.digests[:0], last)
 	defer func() { batch.Next, r.digests = r.next, append(r.digests, digest{r.next, last.value}) }()
 	if r.file == nil {
-		if err := r.open(ctx, r.names[index]); err != nil {
+		if err := r.open(ctx, r.names[r.part]); err != nil {
 			return err
 		}
 	}
-	r.lines.ctx = ctx
-	defer r.estimate(index)
-	now := time.Now().UnixMilli()
-	for size, full := 0, false; !full; {
-		e, err := r.scan()
-		if errors.Is(err, io.EOF) {
-			if err = r.finish(ctx); err == nil {
-				r.next, last.value = offsetOf(index+1, 0), 0
+	if r.ahead == nil {
+		r.in.ctx = context.WithoutCancel(ctx) // Reading ahead outlasts this call, and ends when the file is closed.
+		r.ahead = &readAhead[T]{scanner: r.scanner, decode: r.decode, serial: r.serial, keepBodies: r.job.KeepBodies, index: r.part}
+	}
+	err := r.ahead.take(ctx, batch, func(entries []entry, end mark) {
+		for _, e := range entries {
+			at := digest{offset: offsetOf(r.part, e.start.line)}
+			if last.value != 0 {
+				at.value = e.start.digest()
+			} else {
+				r.digests = r.digests[:0] // the saved line may be another one now
 			}
-			return err
+			r.digests, last.value = append(r.digests, at), end.digest()
+			r.next, r.bytes, r.records = offsetOf(r.part, end.line), r.bytes+int64(len(e.text))+1, r.records+1
 		}
-		if err != nil {
-			return err
-		}
-		at := digest{offset: offsetOf(index, e.start.line)}
-		if last.value != 0 {
-			at.value = e.start.digest()
-		} else {
-			r.digests = r.digests[:0] // the saved line may be another one now
-		}
-		r.digests = append(r.digests, at)
-		r.decode.addTo(batch, e, at.offset, now, r.job.KeepBodies)
-		r.next, last.value = offsetOf(index, r.lines.at.line), r.lines.at.digest()
-		size, r.bytes, r.records = size+len(e.text)+1, r.bytes+int64(len(e.text))+1, r.records+1
-		// The job hears of a line that is too long before the rest of it is skipped.
-		full = len(r.digests) >= batchRecords || size >= batchBytes || r.lines.midLine
+		r.estimate()
+	})
+	switch {
+	case err == nil, ctx.Err() != nil && errors.Is(err, ctx.Err()):
+		return err
+	case !errors.Is(err, io.EOF):
+		return fmt.Errorf("%s, %w", r.file.Name(), err)
 	}
-	return nil
+	err = r.finish(ctx)
+	if err == nil {
+		r.next, last.value = offsetOf(r.part+1, 0), 0
+	}
+	return err
 }
 
 // finish closes a file, and reads it again first if it was written to meanwhile.
 func (r *filesReader[T]) finish(ctx context.Context) error {
 	now, err := r.file.Stat()
 	if err == nil && (now.Size() != r.opened.Size() || !now.ModTime().Equal(r.opened.ModTime())) {
-		err = r.expect(newLineReader(ctx, io.NewSectionReader(r.file, 0, math.MaxInt64), r.MaxLineBytes), r.lines.at)
+		err = r.readAgain(ctx)
 	}
 	return errors.Join(err, r.Close(ctx))
 }
 
+func (r *filesReader[T]) readAgain(ctx context.Context) error {
+	again, _, err := r.format(&stoppable{ctx, io.NewSectionReader(r.file, 0, math.MaxInt64)})
+	if err != nil {
+		return fmt.Errorf("%s has changed while it was read: %w", r.file.Name(), err)
+	}
+	return r.expect(again, r.scanner.place())
+}
+
+// Close waits for the decoders, so that no codec is called once the job has ended.
 func (r *filesReader[T]) Close(context.Context) error {
-	file := r.file
-	r.file = nil
+	file, ahead := r.file, r.ahead
+	r.file, r.ahead = nil, nil
 	if file == nil {
 		return nil
 	}
-	return file.Close()
+	err := file.Close()
+	if ahead != nil {
+		ahead.running.Wait()
+	}
+	return err
 }
 
 func (*filesReader[T]) Commit(int64) {}
@@ -162,7 +179,7 @@ func (r *filesReader[T]) measure() {
 }
 
 // estimate counts from a line of the file that the job is in, since offsets leap between files.
-func (r *filesReader[T]) estimate(index int) {
+func (r *filesReader[T]) estimate() {
 	left := float64(max(r.total-r.bytes, 0)) * float64(r.records) / float64(max(r.bytes, 1))
-	r.end.Store(offsetOf(index, r.lines.at.line) + int64(left))
+	r.end.Store(r.next + int64(left))
 }

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sort"
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/panics"
 	"github.com/sluice/sluice/source"
 )
 
@@ -18,6 +20,8 @@ const (
 	maxHeld, heldOverhead = 64 << 20, 128
 	// idleEvery is how often a silent pipe is reported as drained, so that time can go on.
 	idleEvery = time.Second
+	// shareRecords is how many records are worth a goroutine.
+	shareRecords = 128
 )
 
 // A stdinConn scans in a goroutine, since a read cannot be cancelled. It holds each record until a
@@ -60,8 +64,8 @@ func (c *stdinConn[T]) Read(ctx context.Context, split source.Split, offset int6
 		ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 		c.arrived, c.room = make(chan struct{}, 1), make(chan struct{}, 1)
 		go func() {
-			err := c.scanAll(ctx)
-			c.change(c.arrived, func() { c.err = err })
+			err := panics.Call(func() error { return c.scanAll(ctx) })
+			c.change(c.arrived, func() { c.err = fmt.Errorf("%s, %w", stdinName, err) })
 		}()
 	}
 	return &stdinReader[T]{stdinConn: c, next: offset, end: split.Stop}, nil
@@ -78,13 +82,12 @@ func (c *stdinConn[T]) change(wake chan<- struct{}, do func()) {
 }
 
 func (c *stdinConn[T]) scanAll(ctx context.Context) error {
-	lines := newLineReader(ctx, c.Stdin, c.MaxLineBytes)
-	scan, decode, err := c.format(lines)
+	in, decode, err := c.format(&stoppable{ctx, c.Stdin})
 	if err != nil {
-		return fmt.Errorf("%s, %w", stdinName, err)
+		return err
 	}
-	for {
-		e, err := scan()
+	for ctx.Err() == nil {
+		e, err := in.scan()
 		if err != nil {
 			return err
 		}
@@ -92,7 +95,7 @@ func (c *stdinConn[T]) scanAll(ctx context.Context) error {
 		var full bool
 		c.change(c.arrived, func() {
 			c.decode, c.size = decode, c.size+e.size()
-			c.held, full = append(c.held, heldEntry{e, lines.at.line, time.Now().UnixMilli()}), c.size >= maxHeld
+			c.held, full = append(c.held, heldEntry{e, in.place().line, time.Now().UnixMilli()}), c.size >= maxHeld
 		})
 		for full {
 			select {
@@ -103,6 +106,7 @@ func (c *stdinConn[T]) scanAll(ctx context.Context) error {
 			}
 		}
 	}
+	return ctx.Err()
 }
 
 // from returns the held records at or after a line.
@@ -127,6 +131,29 @@ func (c *stdinConn[T]) Close() error {
 type stdinReader[T any] struct {
 	*stdinConn[T]
 	next, end int64
+	// shares holds what each core has decoded of a batch.
+	shares [batchRecords / shareRecords]source.Batch[T]
+}
+
+// decodeAll shares a batch among the cores.
+func (r *stdinReader[T]) decodeAll(batch *source.Batch[T], decode decoder[T], entries []heldEntry) {
+	add := func(to *source.Batch[T], share []heldEntry) {
+		for _, e := range share {
+			decode.addTo(to, e.entry, e.start.line, e.stored, r.job.KeepBodies)
+		}
+	}
+	if r.serial || len(entries) <= shareRecords {
+		add(batch, entries)
+		return
+	}
+	var decoding sync.WaitGroup
+	for i, share := range slices.Collect(slices.Chunk(entries, shareRecords)) {
+		decoding.Go(func() { add(&r.shares[i], share) })
+	}
+	decoding.Wait()
+	for i := range r.shares {
+		move(batch, &r.shares[i])
+	}
 }
 
 func (r *stdinReader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
@@ -136,11 +163,12 @@ func (r *stdinReader[T]) Next(ctx context.Context, batch *source.Batch[T]) error
 		r.mu.Unlock()
 		switch {
 		case len(waiting) > 0:
-			for i, size := 0, 0; i < min(len(waiting), batchRecords) && size < batchBytes; i++ {
-				e := waiting[i]
-				decode.addTo(batch, e.entry, e.start.line, e.stored, r.job.KeepBodies)
-				r.next, size = e.next, size+len(e.text)
+			n := 0
+			for size := 0; n < min(len(waiting), batchRecords) && size < batchBytes; n++ {
+				size += len(waiting[n].text)
 			}
+			r.decodeAll(batch, decode, waiting[:n])
+			r.next = waiting[n-1].next
 			batch.Next = r.next
 			return nil
 		case errors.Is(err, io.EOF):
