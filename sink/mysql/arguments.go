@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"time"
 	"unicode/utf8"
 
 	"github.com/sluice/sluice/sink/internal/row"
@@ -15,13 +16,13 @@ var (
 	timeForm   = regexp.MustCompile(`^\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d+)?)?$`)
 )
 
-func appendArguments(args []any, target sqlsink.Target, records [][]byte) ([]any, error) {
-	op := row.OpOf(records[0])
-	columns := target.For(op)
-	for _, record := range records {
+func appendArguments(args []any, run sqlsink.Run) ([]any, error) {
+	columns := run.For(run.Op)
+	for _, record := range run.Records {
 		values := row.ValuesOf(record)
 		for i := range columns {
-			arg, err := argument(target, op, &columns[i], values.Next())
+			compared := run.Op == row.Delete || run.UpdatesFirst() && i < run.Layout.Keys
+			arg, err := argument(&columns[i], values.NextGiven(), run.Zone, compared)
 			if err != nil {
 				return args, err
 			}
@@ -33,11 +34,15 @@ func appendArguments(args []any, target sqlsink.Target, records [][]byte) ([]any
 
 // argument refuses what the server would quietly make into another value, even in strict mode: it
 // rounds 1.5 for an integer column, and a delete of the key "1x" or "x" may remove row 1 or row 0.
-func argument(target sqlsink.Target, op row.Op, column *sqlsink.Column, value row.Value) (any, error) {
+// A value is compared if the statement finds a row by it.
+func argument(column *sqlsink.Column, value row.Value, zone *time.Location, compared bool) (any, error) {
+	if value.Kind == row.Null && column.FillsNull {
+		return nil, sqlsink.Refuse(fmt.Errorf("column %s is NOT NULL, and the record has no time for it", column.Name))
+	}
 	if value.Kind == row.Null {
 		return nil, nil
 	}
-	text, err := target.Text(column, value)
+	text, err := column.Text(value, zone)
 	switch class := column.Class; {
 	case err != nil:
 		return nil, err
@@ -51,10 +56,10 @@ func argument(target sqlsink.Target, op row.Op, column *sqlsink.Column, value ro
 		return nil, column.Refuse(value, "a whole number of up to 64 bits")
 	case column.MaxBytes > 0 && len(text) > column.MaxBytes:
 		return nil, column.Refuse(value, fmt.Sprint("up to ", column.MaxBytes, " bytes"))
-	case op != row.Delete || class == sqlsink.Binary:
+	case !compared || class == sqlsink.Binary:
 	case class == sqlsink.Decimal && !numberForm.Match(text):
 		return nil, column.Refuse(value, "a number")
-	case class == sqlsink.WallClock && !timeForm.Match(text):
+	case (class == sqlsink.WallClock || class == sqlsink.Instant) && !timeForm.Match(text):
 		return nil, column.Refuse(value, "a time")
 	case !utf8.Valid(text):
 		return nil, column.Refuse(value, "UTF-8 text")

@@ -33,7 +33,9 @@ func classOf(columnType string) (_ sqlsink.Class, cast string) {
 		return sqlsink.Decimal, "DECIMAL(65," + cmp.Or(scale, "0") + ")"
 	case "float", "double":
 		return sqlsink.Decimal, strings.ToUpper(name)
-	case "datetime", "timestamp":
+	case "timestamp":
+		return sqlsink.Instant, "DATETIME(" + cmp.Or(size, "0") + ")"
+	case "datetime":
 		return sqlsink.WallClock, "DATETIME(" + cmp.Or(size, "0") + ")"
 	case "date":
 		return sqlsink.WallClock, "DATE"
@@ -65,6 +67,10 @@ func (t *tx) Columns(ctx context.Context, table sqlsink.Name) ([]sqlsink.Column,
 		c.Class, c.Cast = classOf(columnType)
 		if kind, size := splitType(columnType); kind == "binary" {
 			c.MaxBytes, _ = strconv.Atoi(size)
+		}
+		if c.Class == sqlsink.Instant {
+			// MariaDB stores the current time for a null, and so does MySQL without explicit_defaults_for_timestamp.
+			c.ReadsIn, c.FillsNull = t.offset, nullable == "NO"
 		}
 		counts := strings.Contains(extra, "auto_increment")
 		if counts && key == "PRI" {

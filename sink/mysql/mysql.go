@@ -29,7 +29,7 @@ type Config struct {
 	Table string
 	// Markers is the marker table, which is made if it is missing. The default is sluice_markers, in Table's database.
 	Markers string
-	// Zone is that of columns and text that have none: a [time.FixedZone], or by default UTC.
+	// Zone is that of columns and text that have none: a named zone, a [time.FixedZone], or by default UTC.
 	Zone *time.Location
 	// Connections is the most that a worker opens, 8 by default.
 	Connections int

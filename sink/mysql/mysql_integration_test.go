@@ -70,6 +70,10 @@ func types(t *testing.T, s sqltest.Server) {
 	}, 3, 4, 5)
 	b.Want("id, bits + 0, mood", "0|1|a b", "18446744073709551613|5|calm")
 
+	b = s.Table(t, "(id int PRIMARY KEY, clock datetime, instant timestamp NULL)", "id", "clock", "instant")
+	b.Write([]sqltest.Change{sqltest.Upsert(1, "2026-03-00", "0000-00-00 00:00:00")})
+	b.Want("clock, instant", "2026-03-00 00:00:00|0000-00-00 00:00:00")
+
 	for _, columnType := range []string{"binary(4)", "varbinary(4)"} {
 		b = s.Table(t, "(id "+columnType+" PRIMARY KEY)", "id")
 		b.Write([]sqltest.Change{sqltest.Upsert("\xff\x00a"), sqltest.Upsert("abcd"), sqltest.Delete("\xff\x00a")})

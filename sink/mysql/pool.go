@@ -6,10 +6,10 @@ import (
 	"crypto/tls"
 	"database/sql"
 	"database/sql/driver"
-	"fmt"
 	"net"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -30,12 +30,13 @@ func connect(s sqlsink.Settings, secure *tls.Config) (sqlsink.Pool, error) {
 	config.Passwd, _ = s.URL.User.Password()
 	config.Addr = net.JoinHostPort(cmp.Or(s.URL.Hostname(), "localhost"), cmp.Or(s.URL.Port(), "3306"))
 	config.TLS, config.Logger = secure, new(mysql.NopLogger)
-	config.MaxAllowedPacket = 0 // which asks the server
+	config.MaxAllowedPacket = 0   // which asks the server
+	config.ClientFoundRows = true // An update then counts a row that it leaves the same.
 	// These bound the requests that take no context, such as closing a statement.
 	config.ReadTimeout, config.WriteTimeout = s.Timeout, s.Timeout
 	idle, timeout := strconv.Itoa(int(s.IdleLimit().Seconds())), strconv.Itoa(int(s.Timeout.Seconds()))
 	config.Params = map[string]string{
-		"sql_mode": sqlMode, "time_zone": fmt.Sprintf("'%s'", s.Zone), "completion_type": "'NO_CHAIN'",
+		"sql_mode": sqlMode, "completion_type": "'NO_CHAIN'",
 		"wait_timeout": idle, "net_read_timeout": idle, "innodb_lock_wait_timeout": timeout, "lock_wait_timeout": timeout,
 	}
 	if err := config.Apply(mysql.Charset("utf8mb4", "")); err != nil {
@@ -78,14 +79,26 @@ func (p *pool) Begin(ctx context.Context) (sqlsink.Tx, error) {
 		return nil, err
 	}
 	t := &tx{conn: conn, settings: p.settings, prepared: map[shape]*sql.Stmt{}}
-	if err = conn.QueryRowContext(ctx, "SELECT @@max_allowed_packet").Scan(&t.maxPacket); err == nil {
-		err = t.Exec(ctx, "START TRANSACTION")
-	}
-	if err != nil {
+	if err := t.begin(ctx); err != nil {
 		t.Close()
 		return nil, err
 	}
 	return t, nil
+}
+
+// begin gives the session the zone's present offset, since most servers know no zone by name.
+func (t *tx) begin(ctx context.Context) error {
+	var offset string
+	if err := t.conn.QueryRowContext(ctx, "SELECT @@max_allowed_packet, @@time_zone").Scan(&t.maxPacket, &offset); err != nil {
+		return err
+	}
+	t.offset = sqlsink.OffsetAt(time.Now().In(t.settings.Zone))
+	if offset != t.offset.String() {
+		if err := t.Exec(ctx, "SET time_zone = '"+t.offset.String()+"'"); err != nil {
+			return err
+		}
+	}
+	return t.Exec(ctx, "START TRANSACTION")
 }
 
 type tx struct {
@@ -93,6 +106,8 @@ type tx struct {
 	settings  sqlsink.Settings
 	maxPacket int
 	ended     bool
+	// offset is the zone of the session.
+	offset *time.Location
 	// counter is the AUTO_INCREMENT column of the primary key, if there is one.
 	counter string
 	// prepared are statements for the transaction's one target.

@@ -33,16 +33,24 @@ const (
 type shape struct {
 	op   row.Op
 	rows int
+	kept string
+	// update is for the plain UPDATE that an upsert may try first.
+	update bool
 }
 
 func repeat(part, separator string, count int) string {
-	return part + strings.Repeat(separator+part, count-1)
+	return strings.TrimPrefix(strings.Repeat(separator+part, count), separator)
 }
 
 // statement takes the name of the primary key's column if the server fills that with numbers.
 func (s shape) statement(target sqlsink.Target, counter string) string {
 	if s.op == row.Delete {
 		return fmt.Sprintf("DELETE FROM %s WHERE %s", target.Table.Quoted, matchKeys(target.Key(), s.rows))
+	}
+	if s.update {
+		// Setting a part of the key to itself makes a statement even if there is nothing else to set.
+		return fmt.Sprintf("UPDATE %s SET %s = %[2]s%s WHERE %s", target.Table.Quoted, target.Key()[0].Quoted,
+			sqlsink.Join(target.Others(), "", func(_ int, c sqlsink.Column) string { return ", " + c.Quoted + " = ?" }), matchKeys(target.Key(), 1))
 	}
 	insert := fmt.Sprintf("INSERT INTO %s (%s) VALUES %s", target.Table.Quoted, sqlsink.Names(target.Columns), repeat("("+repeat("?", ",", len(target.Columns))+")", ",", s.rows))
 	if s.op == row.Insert {
@@ -74,7 +82,7 @@ func matchKeys(key []sqlsink.Column, count int) string {
 
 // Rehearse prepares the statement, which checks the rights to it.
 func (t *tx) Rehearse(ctx context.Context, target sqlsink.Target, op row.Op) error {
-	_, err := t.prepare(ctx, target, shape{op, 1})
+	_, err := t.prepare(ctx, target, shape{op: op, rows: 1})
 	return err
 }
 
@@ -83,29 +91,52 @@ func (t *tx) Write(ctx context.Context, target sqlsink.Target, records [][]byte)
 	// Half of a packet is for the values. The other half is for their overhead, or the statement's text.
 	room, width := t.maxPacket/2, len(target.Columns)
 	rowText := max(valueOverhead*width, len(matchKeys(target.Key(), 1))+len(" OR "))
-	for op, run := range sqlsink.Runs(records, min(maxRows, maxParameters/width, room/rowText), min(maxBytes, room)) {
-		if size := len(run[0]) + valueOverhead*(width+1); size > t.maxPacket {
+	for run := range target.Runs(records, min(maxRows, maxParameters/width, room/rowText), min(maxBytes, room)) {
+		if size := len(run.Records[0]) + valueOverhead*(width+1); size > t.maxPacket {
 			return sqlsink.Refuse(fmt.Errorf("the row has about %d bytes, but the server's max_allowed_packet is %d", size, t.maxPacket))
 		}
-		var err error
-		if t.args, err = appendArguments(t.args[:0], target, run); err != nil {
-			return err
-		}
-		if err := t.execute(ctx, target, shape{op, len(run)}); err != nil {
+		if err := t.writeRun(ctx, run); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *tx) execute(ctx context.Context, target sqlsink.Target, s shape) error {
-	statement, err := t.prepare(ctx, target, s)
+func (t *tx) writeRun(ctx context.Context, run sqlsink.Run) (err error) {
+	t.args, err = appendArguments(t.args[:0], run)
 	if err != nil {
 		return err
 	}
+	if run.UpdatesFirst() {
+		keys := len(run.Key())
+		found, err := t.execute(ctx, run.Target, shape{op: run.Op, kept: run.Kept, update: true}, slices.Concat(t.args[keys:], t.args[:keys]))
+		if err != nil || found > 0 {
+			return err
+		}
+	}
+	if run.Lacks != nil {
+		return run.RefuseNewRow()
+	}
+	_, err = t.execute(ctx, run.Target, shape{op: run.Op, rows: len(run.Records), kept: run.Kept}, t.args)
+	return err
+}
+
+// execute returns the number of rows that the statement has found.
+func (t *tx) execute(ctx context.Context, target sqlsink.Target, s shape, args []any) (int64, error) {
+	statement, err := t.prepare(ctx, target, s)
+	if err != nil {
+		return 0, err
+	}
 	ctx, cancel := t.settings.Bound(ctx)
 	defer cancel()
-	_, err = statement.ExecContext(ctx, t.args...)
+	result, err := statement.ExecContext(ctx, args...)
+	if err != nil {
+		return 0, t.explain(target, err)
+	}
+	return result.RowsAffected()
+}
+
+func (t *tx) explain(target sqlsink.Target, err error) error {
 	switch failure, ok := errors.AsType[*mysql.MySQLError](err); {
 	case !ok:
 	case failure.Number == outOfRange && strings.Contains(failure.Message, tripwire):

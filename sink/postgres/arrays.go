@@ -30,14 +30,13 @@ func fillArrays(arrays [][]byte, target sqlsink.Target, records [][]byte) ([][]b
 	for _, record := range records {
 		values := row.ValuesOf(record)
 		for i := range columns {
-			value := values.Next()
-			if value.Kind == row.Null {
-				arrays[i] = binary.BigEndian.AppendUint32(arrays[i], nullLength)
-				continue
-			}
-			text, err := target.Text(&columns[i], value)
+			text, err := textOf(&columns[i], values.NextGiven(), target.Zone)
 			if err != nil {
 				return arrays, err
+			}
+			if text == nil {
+				arrays[i] = binary.BigEndian.AppendUint32(arrays[i], nullLength)
+				continue
 			}
 			if columns[i].Class == sqlsink.Binary {
 				arrays[i] = hex.AppendEncode(append(binary.BigEndian.AppendUint32(arrays[i], uint32(2+2*len(text))), `\x`...), text)

@@ -50,14 +50,14 @@ func appendLines(lines []byte, target sqlsink.Target, records [][]byte) ([]byte,
 	for _, record := range records {
 		values := row.ValuesOf(record)
 		for i := range target.Columns {
-			column, value := &target.Columns[i], values.Next()
-			if value.Kind == row.Null {
-				lines = append(lines, "\\N\t"...)
-				continue
-			}
-			text, err := target.Text(column, value)
+			column := &target.Columns[i]
+			text, err := textOf(column, values.NextGiven(), target.Zone)
 			if err != nil {
 				return lines, err
+			}
+			if text == nil {
+				lines = append(lines, "\\N\t"...)
+				continue
 			}
 			if column.Class == sqlsink.Binary {
 				lines = hex.AppendEncode(append(lines, `\\x`...), text)

@@ -12,7 +12,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sluice/sluice/sink/internal/row"
 	"github.com/sluice/sluice/sink/internal/sqlsink"
 )
 
@@ -22,7 +21,7 @@ const beginning = `BEGIN ISOLATION LEVEL READ COMMITTED;
 SET CONSTRAINTS ALL IMMEDIATE;
 SET LOCAL statement_timeout = %d;
 SET LOCAL idle_in_transaction_session_timeout = %d;
-SET LOCAL TIME ZONE INTERVAL '%s' HOUR TO MINUTE;
+SET LOCAL TIME ZONE %s;
 SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
 
 type pool struct {
@@ -51,7 +50,16 @@ func connect(s sqlsink.Settings) (sqlsink.Pool, error) {
 	}
 	connections, err := pgxpool.NewWithConfig(context.Background(), config)
 	milliseconds := func(d time.Duration) int64 { return min(d.Milliseconds(), math.MaxInt32) }
-	return &pool{Pool: connections, settings: s, begin: fmt.Sprintf(beginning, milliseconds(s.Timeout), milliseconds(s.IdleLimit()), s.Zone)}, err
+	return &pool{Pool: connections, settings: s, begin: fmt.Sprintf(beginning, milliseconds(s.Timeout), milliseconds(s.IdleLimit()), zoneSetting(s.Zone))}, err
+}
+
+// zoneSetting gives an offset as an interval, since the server would read the text +08:00 as west of Greenwich.
+func zoneSetting(zone *time.Location) string {
+	name := zone.String()
+	if name[0] == '+' || name[0] == '-' {
+		return "INTERVAL '" + name + "' HOUR TO MINUTE"
+	}
+	return "'" + name + "'"
 }
 
 func (p *pool) Begin(ctx context.Context) (sqlsink.Tx, error) {
@@ -61,7 +69,7 @@ func (p *pool) Begin(ctx context.Context) (sqlsink.Tx, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &tx{conn: conn, settings: p.settings}
+	t := &tx{conn: conn, settings: p.settings, prepared: map[shape]prepared{}}
 	if err = p.enforceCopyTimeout(ctx, conn); err == nil {
 		err = t.Exec(ctx, p.begin)
 	}
@@ -78,8 +86,8 @@ type tx struct {
 	// arrays and lines are the data of the last statement and the last COPY, kept for their memory.
 	arrays [][]byte
 	lines  []byte
-	// prepared has the name of the statement for each operation. A transaction has one target.
-	prepared [row.Delete + 1]string
+	// prepared has the statement for each shape of run. A transaction has one target.
+	prepared map[shape]prepared
 	copyable *bool
 }
 

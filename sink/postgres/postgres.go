@@ -23,11 +23,11 @@ type Config struct {
 	URL string
 	// Password replaces the URL's, and needs no percent-encoding.
 	Password string
-	// Table is a name or schema.name. Its case matters, as does that of the columns.
+	// Table is a name or schema.name. Its case matters.
 	Table string
 	// Markers is the marker table, which is made if it is missing. The default is sluice_markers, in Table's schema.
 	Markers string
-	// Zone is that of columns and text that have none: a [time.FixedZone], or by default UTC.
+	// Zone is that of columns and text that have none: a named zone, a [time.FixedZone], or by default UTC.
 	Zone *time.Location
 	// Connections is the most that a worker opens, 8 by default.
 	Connections int

@@ -4,8 +4,10 @@ package postgres_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -52,7 +54,7 @@ func TestPostgres(t *testing.T) {
 			"{blob}", "bytea", "{instant}", "timestamptz", "{clock}", "timestamp", "{utc}", "Z", "{anycase}", "anycase", "{deferred}", "DEFERRABLE INITIALLY DEFERRED"),
 	}
 	sqltest.Run(t, s)
-	for name, test := range map[string]func(*testing.T, sqltest.Server){"Types": types, "UnfitTables": unfitTables, "NoFaultOfTheRecord": noFaultOfTheRecord, "Triggers": triggers, "RowSecurity": rowSecurity, "Copy": copying, "AbsentStandby": absentStandby} {
+	for name, test := range map[string]func(*testing.T, sqltest.Server){"Types": types, "Arrays": arrays, "NameCase": nameCase, "EndlessTimes": endlessTimes, "UnfitTables": unfitTables, "NoFaultOfTheRecord": noFaultOfTheRecord, "Triggers": triggers, "RowSecurity": rowSecurity, "Copy": copying, "AbsentStandby": absentStandby} {
 		t.Run(name, func(t *testing.T) { test(t, s) })
 	}
 	s.RunNumbered(t, numbered, &server.Daemon)
@@ -72,6 +74,66 @@ func types(t *testing.T, s sqltest.Server) {
 		only(1, "abcd"), only(1, "no"), only(2, "wild"), only(3, "1010"), only(4, "{abc}"), only(5, "'"), only(6, []any{"\x00"}), only(6, strings.Repeat("[", 1<<20)),
 	}, 1, 2, 3, 4, 5, 6, 7, 8)
 	b.Want("id, c, m, bits, tags, words, doc", `7|abc|calm|101|{ab,c}|'word'|{"a": [null]}`)
+}
+
+func arrays(t *testing.T, s sqltest.Server) {
+	_, err := s.DB.Exec("CREATE DOMAIN moment AS timestamp; CREATE DOMAIN moments AS moment[]")
+	testkit.Must(t, err)
+	for _, c := range []struct {
+		columnType string
+		value      any
+		want       string // which is empty for a refusal
+	}{
+		{"text[]", json.RawMessage(`["tea", "green tea"]`), `{tea,"green tea"}`},
+		{"text[]", []any{"", nil, "NULL", `a"b\c`, "{,}\t", 1.5, map[string]int{"a": 1}}, `{"",NULL,"NULL","a\"b\\c","{,}` + "\t" + `",1.5,"{\"a\":1}"}`},
+		{"text[]", []string{}, "{}"},
+		{"text[]", []string(nil), "null"},
+		{"text[]", "[0:1]={a,b}", "[0:1]={a,b}"},
+		{"int[]", json.RawMessage(`[[1, 5.00], [null, true]]`), "{{1,5},{NULL,1}}"},
+		{"numeric[]", json.RawMessage(`[19.90, 0.123456789012345678901]`), "{19.90,0.123456789012345678901}"},
+		{"boolean[]", []bool{true, false}, "{t,f}"},
+		{"moments", []string{"2025-03-01T10:00:00+0800"}, `{"2025-03-01 02:00:00"}`},
+		{"jsonb[]", json.RawMessage(`["a", [1], null]`), `{"\"a\"",[1],NULL}`},
+		{"bytea[]", [][]byte{{0, 0xff}}, `{"\\x00ff"}`},
+		{"box[]", []string{"(1,1),(0,0)", "(2,2),(0,0)"}, "{(1,1),(0,0);(2,2),(0,0)}"},
+		{"int[]", json.RawMessage(`[[1], [2, 3]]`), ""},
+		{"int[]", json.RawMessage(`[[[[[[[1]]]]]]]`), ""},
+		{"int[]", []float64{1.5}, ""},
+		{"varchar(2)[]", []string{"abc"}, ""},
+		{"text[]", []string{"\x00"}, ""},
+		{"text[]", "[\"\xff\"]", ""},
+	} {
+		b := s.Table(t, "(id int PRIMARY KEY, items "+c.columnType+")", "id", "items")
+		changes := []sqltest.Change{sqltest.Upsert(0, c.value)}
+		if c.want == "" {
+			testkit.WantError(t, b.Write(changes, 0)[0].Err, "column items")
+			continue
+		}
+		for id := range 300 { // These go through COPY.
+			changes = append(changes, sqltest.Insert(id+1, c.value))
+		}
+		b.Write(changes)
+		b.Want("coalesce(items::text, 'null')", slices.Repeat([]string{c.want}, len(changes))...)
+	}
+}
+
+func nameCase(t *testing.T, s sqltest.Server) {
+	b := s.Table(t, `(userId int PRIMARY KEY, createdAt text, "Note" text, note text, paid_at text)`, "userId", "createdAt", "NOTE", "Note")
+	b.Write([]sqltest.Change{sqltest.Upsert(1, "x", "lower", "upper")})
+	b.Want(`userid, createdat, note, "Note"`, "1|x|lower|upper")
+	b.Map("userId", "paidAt")
+	testkit.WantError(t, b.Check(), `but there is "paid_at"`)
+	b.Map("userId", "NOTE")
+	testkit.WantError(t, b.Check(), "no column", "but there is")
+	lower := b.Config.Table
+	b.Config.Table = strings.ToUpper(lower)
+	testkit.WantError(t, b.Check(), lower)
+}
+
+func endlessTimes(t *testing.T, s sqltest.Server) {
+	b := s.Table(t, "(id timestamp PRIMARY KEY)", "id")
+	b.Write([]sqltest.Change{sqltest.Insert("infinity"), sqltest.Insert("-infinity"), sqltest.Insert("0044-03-15 BC"), sqltest.Insert("2026-03-04 24:00:00")})
+	b.Want("id", "infinity", "-infinity", "0044-03-15 00:00:00 BC", "2026-03-05 00:00:00")
 }
 
 func unfitTables(t *testing.T, s sqltest.Server) {

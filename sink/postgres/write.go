@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -18,33 +17,14 @@ const (
 	maxPipeline = 16 << 10
 	// The protocol adds at most about this much to a statement's parameters.
 	statementOverhead = 128
+	// Each choice of kept columns has its own statement. Beyond this many, the server plans them at each use.
+	maxPartial = 128
 )
 
 var binaryFormat = []int16{pgx.BinaryFormatCode}
 
-// statement has an array of text for each column, so it is the same for any number of rows.
-func statement(target sqlsink.Target, op row.Op) string {
-	columns := target.For(op)
-	rows := fmt.Sprintf("SELECT %s FROM unnest(%s) AS u(%s)",
-		sqlsink.Join(columns, ", ", func(i int, c sqlsink.Column) string { return fmt.Sprintf("u.c%d::%s", i, c.Cast) }),
-		sqlsink.Join(columns, ", ", func(i int, _ sqlsink.Column) string { return fmt.Sprintf("$%d::text[]", i+1) }),
-		sqlsink.Join(columns, ", ", func(i int, _ sqlsink.Column) string { return fmt.Sprint("c", i) }))
-	if op == row.Delete {
-		return fmt.Sprintf("DELETE FROM %s WHERE (%s) IN (%s)", target.Table.Quoted, sqlsink.Names(columns), rows)
-	}
-	insert := fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE %s", target.Table.Quoted, sqlsink.Names(columns), rows)
-	if op == row.Insert {
-		return insert
-	}
-	action := "NOTHING"
-	if others := target.Others(); len(others) > 0 {
-		action = "UPDATE SET " + sqlsink.Join(others, ", ", func(_ int, c sqlsink.Column) string { return c.Quoted + " = EXCLUDED." + c.Quoted })
-	}
-	return fmt.Sprintf("%s ON CONFLICT (%s) DO %s", insert, sqlsink.Names(target.Key()), action)
-}
-
 func (t *tx) Rehearse(ctx context.Context, target sqlsink.Target, op row.Op) error {
-	if err := t.Exec(ctx, "EXPLAIN "+statement(target, op), make([]any, len(target.For(op)))...); err != nil || op == row.Delete {
+	if err := t.Exec(ctx, "EXPLAIN "+statement(sqlsink.Run{Target: target, Op: op}), make([]any, len(target.For(op)))...); err != nil || op == row.Delete {
 		return err
 	}
 	if op == row.Upsert {
@@ -57,8 +37,8 @@ func (t *tx) Rehearse(ctx context.Context, target sqlsink.Target, op row.Op) err
 
 func (t *tx) Write(ctx context.Context, target sqlsink.Target, records [][]byte) error {
 	var waiting pipeline
-	for op, run := range sqlsink.Runs(records, maxRows, maxBytes) {
-		if err := t.writeRun(ctx, &waiting, target, op, run); err != nil {
+	for run := range target.Runs(records, maxRows, maxBytes) {
+		if err := t.writeRun(ctx, &waiting, run); err != nil {
 			return err
 		}
 	}
@@ -71,9 +51,9 @@ type pipeline struct {
 	size  int
 }
 
-func (t *tx) writeRun(ctx context.Context, waiting *pipeline, target sqlsink.Target, op row.Op, run [][]byte) error {
-	if op == row.Insert && len(run) >= minCopy {
-		may, err := t.mayCopy(ctx, target)
+func (t *tx) writeRun(ctx context.Context, waiting *pipeline, run sqlsink.Run) error {
+	if run.Op == row.Insert && len(run.Records) >= minCopy {
+		may, err := t.mayCopy(ctx, run.Target)
 		if err != nil {
 			return err
 		}
@@ -81,20 +61,24 @@ func (t *tx) writeRun(ctx context.Context, waiting *pipeline, target sqlsink.Tar
 			if err := t.send(ctx, waiting); err != nil {
 				return err
 			}
-			return t.copy(ctx, target, run)
+			return t.copy(ctx, run.Target, run.Records)
 		}
 	}
-	name, err := t.prepare(ctx, target, op)
+	statement, err := t.prepare(ctx, run)
 	if err != nil {
 		return err
 	}
-	if op == row.Upsert {
-		run = lastOfEachKey(target.Layout, run)
+	if run.Op == row.Upsert {
+		run.Records = lastOfEachKey(run.Layout, run.Records)
 	}
-	if t.arrays, err = fillArrays(t.arrays, target, run); err != nil {
+	t.arrays, err = fillArrays(t.arrays, run.Target, run.Records)
+	if err != nil {
 		return err
 	}
 	size := statementOverhead
+	if statement.name == "" {
+		size += len(statement.text)
+	}
 	for _, array := range t.arrays {
 		size += len(array)
 	}
@@ -103,24 +87,52 @@ func (t *tx) writeRun(ctx context.Context, waiting *pipeline, target sqlsink.Tar
 			return err
 		}
 	}
-	waiting.batch.ExecPrepared(name, t.arrays, binaryFormat, nil)
+	if statement.name == "" {
+		waiting.batch.ExecParams(statement.text, t.arrays, nil, binaryFormat, nil)
+	} else {
+		waiting.batch.ExecPrepared(statement.name, t.arrays, binaryFormat, nil)
+	}
 	waiting.size += size
 	return nil
 }
 
-// prepare returns the name of an operation's statement. A connection keeps those that it has seen.
-func (t *tx) prepare(ctx context.Context, target sqlsink.Target, op row.Op) (string, error) {
-	if t.prepared[op] == "" {
+// A shape is all that two statements on one target differ in.
+type shape struct {
+	op           row.Op
+	kept         string
+	updatesFirst bool
+}
+
+// A prepared is a statement, which has a name if the connection keeps it.
+type prepared struct{ name, text string }
+
+func (t *tx) prepare(ctx context.Context, run sqlsink.Run) (prepared, error) {
+	key := shape{run.Op, run.Kept, run.UpdatesFirst()}
+	p, known := t.prepared[key]
+	if known {
+		return p, nil
+	}
+	p.text = statement(run)
+	if run.Kept == "" || t.hasRoomFor(p.text) {
 		ctx, cancel := t.settings.Bound(ctx)
 		defer cancel()
-		text := statement(target, op)
-		description, err := t.conn.Conn().Prepare(ctx, text, text)
+		description, err := t.conn.Conn().Prepare(ctx, p.text, p.text)
 		if err != nil {
-			return "", err
+			return p, err
 		}
-		t.prepared[op] = description.Name
+		p.name = description.Name
 	}
-	return t.prepared[op], nil
+	t.prepared[key] = p
+	return p, nil
+}
+
+// hasRoomFor counts the statements with kept columns that the connection holds.
+func (t *tx) hasRoomFor(statement string) bool {
+	held := t.conn.Conn().PgConn().CustomData()
+	if len(held) < maxPartial {
+		held[statement] = true
+	}
+	return held[statement] != nil
 }
 
 func (t *tx) send(ctx context.Context, waiting *pipeline) error {

@@ -1,10 +1,14 @@
 package table
 
 import (
+	"bytes"
+	"encoding/json"
+	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/sink/internal/decimal"
 	"github.com/sluice/sluice/sink/internal/row"
 )
 
@@ -50,7 +54,8 @@ func JSON[T, V any](name string, value func(T) V) Column[T] {
 
 // Dynamic is a column whose type is known only when the job runs. Nil is null. A string, []byte, int,
 // int64, uint64, float64, bool or [time.Time] is written as its own kind of column would, and any
-// other value as JSON. An error marks the record as bad.
+// other value as JSON. A [json.Number] is a number with just its digits, a [json.RawMessage] is JSON
+// text, and [Keep] leaves the column alone. An error marks the record as bad.
 func Dynamic[T any](name string, value func(T) (any, error)) Column[T] {
 	format := codec.JSON[any]()
 	return newColumn(name, func(dst []byte, r T) ([]byte, error) {
@@ -61,6 +66,15 @@ func Dynamic[T any](name string, value func(T) (any, error)) Column[T] {
 		switch v := v.(type) {
 		case nil:
 			return row.Append(dst, row.Null, ""), nil
+		case keep:
+			return row.Append(dst, row.Keep, ""), nil
+		case json.Number:
+			if _, ok := decimal.Parse(string(v)); !ok {
+				return nil, fmt.Errorf("%.40q is not a number that a column can hold", v)
+			}
+			return row.Append(dst, row.Number, v), nil
+		case json.RawMessage:
+			return appendRawJSON(dst, v)
 		case string:
 			return row.Append(dst, row.Text, v), nil
 		case []byte:
@@ -107,6 +121,17 @@ func appendTime(dst []byte, t time.Time) ([]byte, error) {
 	var scratch [len(time.RFC3339Nano)]byte
 	text, err := t.UTC().AppendText(scratch[:0])
 	return row.Append(dst, row.Text, text), err
+}
+
+func appendRawJSON(dst []byte, text json.RawMessage) ([]byte, error) {
+	if text == nil {
+		return row.Append(dst, row.Text, "null"), nil
+	}
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, text); err != nil {
+		return nil, fmt.Errorf("%.40q is not JSON: %w", text, err)
+	}
+	return row.Append(dst, row.Text, compact.Bytes()), nil
 }
 
 func appendJSON[V any](dst []byte, format codec.Codec[V], value V) ([]byte, error) {

@@ -30,6 +30,12 @@ const (
 
 func (o Op) String() string { return row.Op(o).String() }
 
+// Keep is a value for a [Dynamic] column. An upsert leaves that column of an existing row as it is, and a new
+// row gets the column's default. In the key of an upsert or a delete it makes the record bad.
+var Keep keep
+
+type keep struct{}
+
 // A Column takes one value from each record. The functions of this package make them.
 type Column[T any] row.Column[T]
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -67,12 +68,28 @@ func TestTheStoredFormStaysAsItIs(t *testing.T) {
 	}
 }
 
+func TestNumbersAndJSONKeepTheirDigits(t *testing.T) {
+	dynamic := func(name string, value any) table.Column[item] {
+		return table.Dynamic(name, func(item) (any, error) { return value, nil })
+	}
+	e := newEncoder(t, dynamic("a", json.RawMessage(`{"n": 1.10, "<": 1e999}`)), dynamic("b", table.Keep))
+	record, err := e.Encode(nil, item{op: table.Upsert, id: json.Number("19.90")})
+	testkit.Must(t, err)
+	const want = "\x01\x02" + "\x02\x0519.90" + "\x01\x14" + `{"n":1.10,"<":1e999}` + "\x04\x00"
+	if string(record) != want || !e.Layout.Sound(record) || strings.Contains(e.Layout.Show(record), `"b"`) {
+		t.Errorf("got %q, shown as %s; want %q", record, e.Layout.Show(record), want)
+	}
+}
+
 func TestBadRecordsFailToEncode(t *testing.T) {
 	e, far := newEncoder(t, made), time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)
 	for want, bad := range map[string]item{
 		"none of insert, upsert and delete": {id: 1},
 		"finds the row to upsert":           {op: table.Upsert},
 		"finds the row to delete":           {op: table.Delete},
+		"id has no value":                   {op: table.Upsert, id: table.Keep},
+		"not a number":                      {op: table.Insert, id: json.Number("1x")},
+		"not JSON":                          {op: table.Insert, id: json.RawMessage("{")},
 		"column made: ":                     {table.Insert, 1, far},
 		"column id: ":                       {op: table.Insert, id: []any{math.Inf(1)}},
 	} {

@@ -89,8 +89,14 @@ func (e *Encoder[T]) Encode(dst []byte, value T) (_ []byte, err error) {
 		if dst, err = column.encode(dst, value); err != nil {
 			return nil, fmt.Errorf("column %s: %w", column.name, err)
 		}
-		if i < e.Layout.Keys && op != Insert && Kind(dst[start]) == Null {
+		if i >= e.Layout.Keys || op == Insert {
+			continue
+		}
+		switch Kind(dst[start]) {
+		case Null:
 			return nil, fmt.Errorf("column %s is null, but it is part of the key that finds the row to %v", column.name, op)
+		case Keep:
+			return nil, fmt.Errorf("column %s has no value, but it is part of the key that finds the row to %v", column.name, op)
 		}
 	}
 	return dst, nil

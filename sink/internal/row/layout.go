@@ -42,7 +42,7 @@ func (l Layout) Sound(record []byte) bool {
 	}
 	rest := record[headerSize:]
 	for range l.Width(OpOf(record)) {
-		if len(rest) == 0 || Kind(rest[0]) > Bool {
+		if len(rest) == 0 || Kind(rest[0]) > Keep {
 			return false
 		}
 		size, width := binary.Uvarint(rest[1:])
@@ -63,11 +63,13 @@ func (l Layout) Key(record []byte) []byte {
 	return record[headerSize : len(record)-len(rest)]
 }
 
-// Show returns a record as JSON, for a dead letter. Bytes that are not UTF-8 are in Base64.
+// Show returns a record as JSON, for a dead letter. Bytes that are not UTF-8 are in Base64, and kept
+// columns are left out.
 func (l Layout) Show(record []byte) string {
 	cells, values := map[string]any{}, ValuesOf(record)
 	for _, name := range l.Columns[:l.Width(OpOf(record))] {
 		switch value := values.Next(); {
+		case value.Kind == Keep:
 		case value.Kind == Null:
 			cells[name] = nil
 		case value.Kind != Text && json.Valid(value.Text):

@@ -43,6 +43,8 @@ const (
 	Text
 	Number
 	Bool
+	// Keep stands where a record gives no value, so that the column stays as it is or takes its default.
+	Keep
 )
 
 // A Value is one cell of a record.
@@ -64,6 +66,27 @@ type Values []byte
 
 // ValuesOf starts at a record's first value.
 func ValuesOf(record []byte) Values { return record[headerSize:] }
+
+// AppendKept appends a byte for each value of a sound record: 1 if it is Keep, or else 0.
+func AppendKept(dst, record []byte) []byte {
+	for values := ValuesOf(record); len(values) > 0; {
+		var kept byte
+		if values.Next().Kind == Keep {
+			kept = 1
+		}
+		dst = append(dst, kept)
+	}
+	return dst
+}
+
+// NextGiven takes the next value that is not Keep.
+func (v *Values) NextGiven() Value {
+	for {
+		if value := v.Next(); value.Kind != Keep {
+			return value
+		}
+	}
+}
 
 // Next takes one value.
 func (v *Values) Next() Value {

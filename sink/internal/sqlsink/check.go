@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/row"
@@ -100,6 +101,9 @@ func (c *checker) checkTable(ctx context.Context, layout row.Layout, ops []row.O
 	switch c.causeOf(err) {
 	case NoTable:
 		wayOut = "mend the name, or run: " + c.sketch(layout)
+		if lower := strings.ToLower(c.Table.Table); lower != c.Table.Table {
+			wayOut = "its case matters, so it may be called " + lower + "; " + wayOut
+		}
 	case NoRight:
 		rights := rightsFor[ops[0]]
 		if len(ops) > 1 {

@@ -114,14 +114,30 @@ func (c *commit) sift(ctx context.Context, tx Tx, target Target) error {
 		if c.causeOf(err) != BadRecord {
 			return err
 		}
+		if err := tx.Exec(ctx, UndoPiece); err != nil {
+			return err
+		}
 		if size == 1 {
-			c.refusals = append(c.refusals, sink.Refusal{Index: c.places[next], Err: err, Record: c.layout.Show(c.records[next])})
+			if err := c.refuse(ctx, tx, target, next, err); err != nil {
+				return err
+			}
 			next++
 		}
 		size = max(size/2, 1)
-		if err := tx.Exec(ctx, "ROLLBACK TO SAVEPOINT sluice"); err != nil {
+	}
+	return nil
+}
+
+func (c *commit) refuse(ctx context.Context, tx Tx, target Target, i int, refusal error) error {
+	if blamer, ok := tx.(Blamer); ok {
+		column, err := blamer.Blame(ctx, target, c.records[i], refusal)
+		if err != nil {
 			return err
 		}
+		if column != "" {
+			refusal = fmt.Errorf("column %s: %w", column, refusal)
+		}
 	}
+	c.refusals = append(c.refusals, sink.Refusal{Index: c.places[i], Err: refusal, Record: c.layout.Show(c.records[i])})
 	return nil
 }

@@ -80,6 +80,15 @@ type Tx interface {
 	Close()
 }
 
+// UndoPiece takes a transaction back to where it was before the records that have just failed.
+const UndoPiece = "ROLLBACK TO SAVEPOINT sluice"
+
+// A Blamer is a Tx whose server does not name the column that refuses a value.
+type Blamer interface {
+	// Blame returns the column that caused a record's refusal, or "". It comes after an [UndoPiece], and changes nothing.
+	Blame(ctx context.Context, target Target, record []byte, refusal error) (column string, _ error)
+}
+
 // Facts are what a check needs to know of a table.
 type Facts struct {
 	// UniqueKeys are the columns of each index by which an upsert can find a row.

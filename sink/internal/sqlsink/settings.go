@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sluice/sluice/internal/rows/times"
 )
 
 const (
@@ -31,7 +33,7 @@ type Config struct {
 type Settings struct {
 	URL            *url.URL
 	Table, Markers Name
-	// Zone is a fixed offset, and is named like +08:00.
+	// Zone is named like +08:00 or Asia/Shanghai.
 	Zone        *time.Location
 	Connections int
 	Timeout     time.Duration
@@ -59,7 +61,7 @@ func (d *Dialect) settings(c Config) (s Settings, err error) {
 	if s.Connections < 1 || s.Timeout < minTimeout {
 		return s, fmt.Errorf("give at least one connection, and a timeout of at least %v", minTimeout)
 	}
-	if s.Zone, err = offsetOf(cmp.Or(c.Zone, time.UTC)); err != nil {
+	if s.Zone, err = checkZone(cmp.Or(c.Zone, time.UTC)); err != nil {
 		return s, err
 	}
 	if s.URL, err = d.parseURL(c.URL, c.Password); err != nil {
@@ -72,17 +74,28 @@ func (d *Dialect) settings(c Config) (s Settings, err error) {
 	return s, err
 }
 
-// offsetOf refuses a zone whose offset has ever changed, since the server may have other rules for it, or none.
-func offsetOf(zone *time.Location) (*time.Location, error) {
+// checkZone gives a zone the name by which a server knows it.
+func checkZone(zone *time.Location) (*time.Location, error) {
 	if zone == time.Local {
-		return nil, errors.New("the local zone may differ between workers; give time.UTC or a time.FixedZone")
+		return nil, errors.New("the local zone may differ between workers; give time.UTC, a time.FixedZone or a named zone")
 	}
 	now := time.Now().In(zone)
-	_, offset := now.Zone()
-	if since, until := now.ZoneBounds(); !since.IsZero() || !until.IsZero() || offset%60 != 0 || offset < -12*3600 || offset > 14*3600 {
-		return nil, fmt.Errorf("the zone is %q; give a fixed offset from -12:00 to +14:00, such as +08:00 (in Go, a time.FixedZone)", zone)
+	if since, until := now.ZoneBounds(); !since.IsZero() || !until.IsZero() {
+		if _, err := times.Zone(zone.String()); err != nil {
+			return nil, err
+		}
+		return zone, nil
 	}
-	return time.FixedZone(now.Format("-07:00"), offset), nil
+	if _, offset := now.Zone(); offset%60 != 0 || offset < -12*3600 || offset > 14*3600 {
+		return nil, fmt.Errorf("the zone is %q; give a name such as Asia/Shanghai, or an offset in whole minutes from -12:00 to +14:00", zone)
+	}
+	return OffsetAt(now), nil
+}
+
+// OffsetAt returns the offset of a time as a zone, which is named like +08:00.
+func OffsetAt(t time.Time) *time.Location {
+	_, offset := t.Zone()
+	return time.FixedZone(t.Format("-07:00"), offset)
 }
 
 // parseURL quotes nothing in its errors, since any part of a malformed URL may be the password.

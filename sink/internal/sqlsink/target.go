@@ -1,11 +1,9 @@
 package sqlsink
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -22,7 +20,8 @@ const (
 	Integer
 	Decimal
 	Binary
-	// Instant is a time type that reads an offset from UTC, and WallClock one that does not.
+	JSON
+	// Instant is a time type that holds an instant, and WallClock one that holds the reading of a clock.
 	Instant
 	WallClock
 )
@@ -35,6 +34,15 @@ type Column struct {
 	Class   Class
 	// Cast, if set, is the type to which the dialect's statements cast its values.
 	Cast string
+	// Type, if set, is its type as it was declared.
+	Type string
+	// Item describes the items of an array, and Delimiter is what stands between them.
+	Item      *Column
+	Delimiter string
+	// ReadsIn is set for an Instant that takes no offset, to the zone in which it reads a time.
+	ReadsIn *time.Location
+	// FillsNull says that the server would store a value of its own for a null, though the column is NOT NULL.
+	FillsNull bool
 	// MaxBytes, if set, is the length to which that cast would cut a value.
 	MaxBytes int
 	// Required says that an insert must give it a value, and Generated that none may.
@@ -50,7 +58,7 @@ type Target struct {
 	Table   Name
 	Layout  row.Layout
 	Columns []Column
-	zone    *time.Location
+	Zone    *time.Location
 }
 
 // A columnMisfit keeps its way out apart, since that holds only for the sink's present columns.
@@ -62,15 +70,15 @@ func (m columnMisfit) Unwrap() error { return misfit{errors.New(m.cause)} }
 // target asks for the columns anew. Every transaction does, since stale types would refuse good
 // records once the table has been altered.
 func (d *database) target(ctx context.Context, tx Tx, layout row.Layout) (Target, error) {
-	t := Target{Table: d.Table, Layout: layout, zone: d.Zone}
+	t := Target{Table: d.Table, Layout: layout, Zone: d.Zone}
 	rest, err := tx.Columns(ctx, d.Table)
 	if err != nil {
 		return t, err
 	}
 	for _, name := range layout.Columns {
-		i := slices.IndexFunc(rest, func(c Column) bool { return c.is(name) })
+		i := find(rest, name, layout.Columns)
 		if i < 0 {
-			return t, columnMisfit{"there is no column " + d.Quote(name),
+			return t, columnMisfit{"there is no column " + d.Quote(name) + similar(rest, name),
 				fmt.Sprintf("mend the name, or run: ALTER TABLE %s ADD COLUMN %s <type>", d.Table.Quoted, d.Quote(name))}
 		}
 		if rest[i].Generated {
@@ -86,6 +94,30 @@ func (d *database) target(ctx context.Context, tx Tx, layout row.Layout) (Target
 	return t, nil
 }
 
+// find returns the place of the column with a name, or else of the only one that differs in case and has no
+// mapping of its own. PostgreSQL calls a column createdat if it was made as createdAt with no quotes.
+func find(columns []Column, name string, mapped []string) int {
+	if i := slices.IndexFunc(columns, func(c Column) bool { return c.is(name) }); i >= 0 {
+		return i
+	}
+	like := func(c Column) bool { return strings.EqualFold(c.Name, name) && !slices.Contains(mapped, c.Name) }
+	i := slices.IndexFunc(columns, like)
+	if slices.ContainsFunc(columns[i+1:], like) {
+		return -1
+	}
+	return i
+}
+
+// similar points to a column that differs from a name only in case and underscores.
+func similar(columns []Column, name string) string {
+	for _, c := range columns {
+		if strings.EqualFold(strings.ReplaceAll(c.Name, "_", ""), strings.ReplaceAll(name, "_", "")) {
+			return ", but there is " + c.Quoted
+		}
+	}
+	return ""
+}
+
 // Key returns the columns of the key.
 func (t Target) Key() []Column { return t.Columns[:t.Layout.Keys] }
 
@@ -93,55 +125,11 @@ func (t Target) Key() []Column { return t.Columns[:t.Layout.Keys] }
 func (t Target) Others() []Column { return t.Columns[t.Layout.Keys:] }
 
 // For returns the columns for which a record has values.
-func (t Target) For(op row.Op) []Column { return t.Columns[:t.Layout.Width(op)] }
-
-var one, zero = []byte("1"), []byte("0")
-
-// Text returns a value that is not null as its column reads it.
-func (t Target) Text(column *Column, value row.Value) ([]byte, error) {
-	switch column.Class {
-	case Integer, Decimal:
-		if value.Kind == row.Bool && value.Text[0] == 't' {
-			return one, nil
-		} else if value.Kind == row.Bool {
-			return zero, nil
-		}
-	case Instant, WallClock:
-		if value.Kind != row.Text {
-			// The database might read a count of seconds as the digits of a date.
-			return nil, column.Refuse(value, "a time")
-		}
-		var instant time.Time
-		if column.Class == WallClock && bytes.IndexByte(value.Text, 'T') > 0 && instant.UnmarshalText(value.Text) == nil {
-			return instant.In(t.zone).AppendFormat(nil, "2006-01-02 15:04:05.999999"), nil
-		}
+func (t Target) For(op row.Op) []Column {
+	if op == row.Delete {
+		return t.Key()
 	}
-	return value.Text, nil
-}
-
-// Refuse says that a value is not what the column takes.
-func (c *Column) Refuse(value row.Value, takes string) error {
-	return Refuse(fmt.Errorf("column %s takes %s, not %.40q", c.Name, takes, value.Text))
-}
-
-// Runs cuts records into stretches of one operation, each for one statement. Only a stretch of one
-// record may have more than maxBytes.
-func Runs(records [][]byte, maxRecords, maxBytes int) iter.Seq2[row.Op, [][]byte] {
-	return func(yield func(row.Op, [][]byte) bool) {
-		for rest := records; len(rest) > 0; {
-			op, count, size := row.OpOf(rest[0]), 1, len(rest[0])
-			for ; count < min(len(rest), maxRecords) && row.OpOf(rest[count]) == op; count++ {
-				size += len(rest[count])
-				if size > maxBytes {
-					break
-				}
-			}
-			if !yield(op, rest[:count]) {
-				return
-			}
-			rest = rest[count:]
-		}
-	}
+	return t.Columns
 }
 
 // Join writes a part of a statement for each column.

@@ -47,6 +47,8 @@ type Server struct {
 func Run(t *testing.T, s Server) {
 	for name, test := range map[string]func(*testing.T, Server){
 		"Values": values, "Times": times, "HostileText": hostileText, "KeysOfEveryType": keysOfEveryType, "ManyColumns": manyColumns,
+		"TimeSpellings": timeSpellings, "NamedZone": namedZone, "ExactNumbers": exactNumbers, "MissingTime": missingTime,
+		"RefusalsNameTheColumn": refusalsNameTheColumn, "KeptColumns": keptColumns, "KeptInOrder": keptInOrder,
 		"RandomChanges": randomChanges, "EqualKeys": equalKeys, "ChangedMapping": changedMapping, "ChangedUnderWaitingRows": changedUnderWaitingRows,
 		"RefusedAfterAGoodChange": refusedAfterAGoodChange, "Constraints": constraints, "ManyRefusals": manyRefusals, "AlteredTable": alteredTable,
 		"Preflight": preflight, "Rights": rights, "Secrets": secrets, "FirstWorkersTogether": firstWorkersTogether,

@@ -102,6 +102,9 @@ func keysOfEveryType(t *testing.T, s Server) {
 				b.Mapping.Key = key
 				b.Write([]Change{Insert(test.kept, 1), Insert(test.gone, 1), Upsert(test.gone, 1), Delete(test.gone, 1), Delete(test.gone, 2)})
 				b.Write([]Change{Delete(test.malformed, 1)}, 0)
+				if len(key) == 1 {
+					b.Write([]Change{Upsert(test.malformed, keep), Upsert(test.kept, keep)}, 0)
+				}
 				b.Want("id", fmt.Sprint(test.kept))
 			})
 		}
