@@ -16,12 +16,13 @@ import (
 	hamba "github.com/hamba/avro/v2"
 
 	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/avrocheck"
 )
 
 // New returns the codec for a schema, given as JSON text. A struct may leave out the fields that it
 // does not need to decode, except those of a recursive type.
 func New[T any](schema string) (codec.Codec[T], error) {
-	parsed, err := parse("schema", schema)
+	parsed, err := avrocheck.Parse("schema", schema)
 	if err != nil {
 		return nil, err
 	}
@@ -37,8 +38,8 @@ func New[T any](schema string) (codec.Codec[T], error) {
 // field of the reader's. A field that only the reader's schema makes nullable cannot be decoded into
 // a pointer. The codec only decodes, since it could not read what it wrote.
 func NewResolving[T any](reader, writer string) (codec.Codec[T], error) {
-	wanted, readerErr := parse("reader's schema", reader)
-	written, writerErr := parse("writer's schema", writer)
+	wanted, readerErr := avrocheck.Parse("reader's schema", reader)
+	written, writerErr := avrocheck.Parse("writer's schema", writer)
 	if err := errors.Join(readerErr, writerErr); err != nil {
 		return nil, err
 	}
@@ -69,13 +70,13 @@ type datums[T any] struct {
 }
 
 func (c datums[T]) Decode(data []byte, value *T) error {
-	s := scanner{rest: data}
-	if err := s.body(c.written); err != nil {
+	hasBytes, err := avrocheck.Body(c.written, data)
+	if err != nil {
 		return fmt.Errorf("not valid Avro: %w", err)
 	}
 	// The library's Unmarshal takes an early end for success, so this uses its Reader.
 	var r *hamba.Reader
-	if s.sawBytes {
+	if hasBytes {
 		// It carves byte slices and strings that lie whole in its buffer from one array, where an
 		// append to one would overwrite the next. None lies whole in a buffer of one byte.
 		r = hamba.NewReader(bytes.NewReader(data), 1, hamba.WithReaderConfig(c.api))

@@ -2,7 +2,6 @@ package avro
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -10,19 +9,6 @@ import (
 
 	hamba "github.com/hamba/avro/v2"
 )
-
-func parse(role, text string) (hamba.Schema, error) {
-	// The library would report broken JSON as the name of an unknown type.
-	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
-		return nil, fmt.Errorf("the Avro %s is not valid JSON: %w", role, err)
-	}
-	// The default cache would lend this schema the named types of every other in the process.
-	schema, err := hamba.ParseWithCache(text, "", new(hamba.SchemaCache))
-	if err != nil {
-		return nil, fmt.Errorf("the Avro %s is not valid: %w", role, err)
-	}
-	return schema, nil
-}
 
 // isRecursive reports whether a schema holds a record that holds itself.
 func isRecursive(schema hamba.Schema) bool {

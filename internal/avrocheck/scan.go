@@ -1,4 +1,4 @@
-package avro
+package avrocheck
 
 import (
 	"encoding/binary"
@@ -9,15 +9,15 @@ import (
 	hamba "github.com/hamba/avro/v2"
 )
 
-const (
-	maxDepth      = 1000
-	maxEmptyItems = 10_000
-)
+// MaxDepth bounds how deeply records, arrays and maps nest.
+const MaxDepth = 1000
+
+const maxEmptyItems = 10_000
 
 var (
 	errShort = errors.New("the body ends before its value does")
 	errRange = errors.New("a number, length or index is out of range")
-	errDeep  = fmt.Errorf("it is nested more than %d deep", maxDepth)
+	errDeep  = fmt.Errorf("it is nested more than %d deep", MaxDepth)
 	errEmpty = fmt.Errorf("it has more than %d items that take no bytes", maxEmptyItems)
 )
 
@@ -29,12 +29,21 @@ type scanner struct {
 	sawBytes   bool
 }
 
-func (s *scanner) body(schema hamba.Schema) error {
-	err := s.value(schema, 0)
+// Body checks that data is one whole datum, and says whether it holds a value of the type bytes.
+func Body(schema hamba.Schema, data []byte) (hasBytes bool, err error) {
+	s := scanner{rest: data}
+	err = s.value(schema, 0)
 	if err == nil && len(s.rest) > 0 {
-		return fmt.Errorf("the value ends %d bytes before the body does", len(s.rest))
+		err = fmt.Errorf("the value ends %d bytes before the body does", len(s.rest))
 	}
-	return err
+	return s.sawBytes, err
+}
+
+// Skip gives what follows the first value in part of a body that has been checked.
+func Skip(schema hamba.Schema, data []byte) []byte {
+	s := scanner{rest: data}
+	_ = s.value(schema, 0)
+	return s.rest
 }
 
 func (s *scanner) value(schema hamba.Schema, depth int) (err error) {
@@ -72,7 +81,7 @@ func (s *scanner) value(schema hamba.Schema, depth int) (err error) {
 }
 
 func (s *scanner) container(schema hamba.Schema, depth int) error {
-	if depth > maxDepth {
+	if depth > MaxDepth {
 		return errDeep
 	}
 	switch schema := schema.(type) {
