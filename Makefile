@@ -86,6 +86,7 @@ fuzz:
 # FLAGS goes to the runner: make bench FLAGS='-n 2000000 -run totals'
 bench:
 	go build -o bin/ ./benchmarks ./benchmarks/workloads ./benchmarks/sinks
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/sluice
 	go build -C benchmarks/peers -o $(CURDIR)/bin/ .
 	mvn -B -q -f benchmarks/peers/jvm/pom.xml -Dout=$(CURDIR)/bin/jvm compile
 	echo "127.0.0.1 localhost $$(hostname)" >bin/jvm/hosts

@@ -31,7 +31,7 @@ const (
 )
 
 var (
-	programs = flag.String("bin", "", "folder with the programs peers and workloads")
+	programs = flag.String("bin", "", "folder with the programs peers, workloads and sluice")
 	count    = flag.Int("n", 5_000_000, "messages")
 	rounds   = flag.Int("rounds", 5, "measured rounds, after one that warms the broker and picks each peer's settings")
 	only     = flag.String("run", "", "run only the benchmarks whose names match this")
@@ -97,6 +97,7 @@ func suites() []suite {
 		{orders: *count, measurements: stresses()},
 		{comparisons: sending()},
 		{orders: noBroker, comparisons: queries()},
+		{orders: noBroker, comparisons: besideSQL()},
 		{orders: min(*count, proxiedOrders), proxy: lab.LocalProxy, comparisons: proxied},
 	}
 }

@@ -43,7 +43,7 @@ func onTopic() []comparison {
 			{label: tunedFlink, settings: program{flink, "totals", "events=" + n}.each("p=1", "p=2"), minRatio: 2, maxMemory: 0.2},
 		}},
 		{name: "yaml", ours: program{"workloads", "totals.yaml"}, peers: []peer{
-			{label: "bare loop", settings: just(totalsBare), minRatio: 0.7},
+			{label: "bare loop", settings: just(totalsBare), minRatio: 0.95},
 			{settings: just(totals), minRatio: 0.6},
 		}},
 		{name: "metrics", ours: totals.with("-metrics"), peers: []peer{{settings: just(totals), minRatio: 0.97}}},

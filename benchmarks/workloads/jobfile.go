@@ -2,32 +2,68 @@ package main
 
 import (
 	"context"
-	"log/slog"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
 	"path/filepath"
+	"syscall"
+	"time"
 
-	"github.com/sluice/sluice/pipelines/job"
-	"github.com/sluice/sluice/pipelines/job/connectors/file"
+	"github.com/sluice/sluice/benchmarks/internal/nexmark"
 )
 
-// totalsFile runs the example job file as it stands. Its time includes reading the file and connecting.
-func totalsFile(ctx context.Context, folder string) error {
-	env := map[string]string{
-		"NAMESRV": *nameServer, "TOPIC": *topic, "GROUP": filepath.Base(folder), "OUT": filepath.Join(folder, "out"), "STORE": filepath.Join(folder, "state.db"),
+// runJobFile times the sluice binary beside this program from its start to its exit. It returns the job's output folder.
+func runJobFile(ctx context.Context, path, folder string, env ...string) (out string, _ error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
 	}
-	var m meter
-	m.begin()
-	p, err := job.Load("examples/totals/totals.yaml", job.Options{
-		Components: []job.Component{file.Sink()}, Logger: slog.New(slog.DiscardHandler),
-		LookupEnv: func(name string) (string, bool) { return env[name], true },
-	})
+	out = filepath.Join(folder, "out")
+	job := exec.CommandContext(ctx, filepath.Join(filepath.Dir(self), "sluice"), "run", path)
+	job.Env = append(append(os.Environ(), env...), "OUT="+out, "STORE="+filepath.Join(folder, "state.db"))
+	began := time.Now()
+	log, err := job.CombinedOutput()
+	took := time.Since(began)
+	if err != nil {
+		return "", fmt.Errorf("%v: %w\n%s", job, err, log)
+	}
+	ended := job.ProcessState
+	printFigures(took, ended.UserTime()+ended.SystemTime(), int(ended.SysUsage().(*syscall.Rusage).Maxrss))
+	return out, nil
+}
+
+// totalsFile runs the example job file as it stands.
+func totalsFile(ctx context.Context, folder string) error {
+	out, err := runJobFile(ctx, "examples/totals/totals.yaml", folder, "NAMESRV="+*nameServer, "TOPIC="+*topic, "GROUP="+filepath.Base(folder))
 	if err != nil {
 		return err
 	}
-	if err := p.Run(ctx); err != nil {
+	return verify(out)
+}
+
+// writeEvents makes the file that bidsFile and Flink SQL read.
+func writeEvents(context.Context) error {
+	file, err := os.Create(*eventsFile)
+	if err != nil {
 		return err
 	}
-	if err := m.report(); err != nil {
+	err = nexmark.WriteEvents(file, int64(*count))
+	// Otherwise the first rounds would share the disk with the writing of this file.
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// bidsFile prints its answer, which the runner compares with Flink's.
+func bidsFile(ctx context.Context, folder string) error {
+	events, err := filepath.Abs(*eventsFile)
+	if err != nil {
 		return err
 	}
-	return verify(env["OUT"])
+	out, err := runJobFile(ctx, "benchmarks/workloads/q0.yaml", folder, "EVENTS="+events)
+	if err != nil {
+		return err
+	}
+	answer, err := nexmark.ReadBids(out)
+	fmt.Println(answer)
+	return err
 }

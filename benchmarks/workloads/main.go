@@ -32,6 +32,7 @@ var (
 	keys       = flag.Int64("keys", 1000, "keys: how many there are")
 	target     = flag.String("to", "", "forward and copy-large: the topic to write")
 	delivery   = flag.String("delivery", "", "forward: at_least_once or exactly_once")
+	eventsFile = flag.String("file", "", "events and q0.yaml: the file of events")
 	limitMiB   = flag.Int64("limit", 0, "MiB, as GOMEMLIMIT")
 	profile    = flag.String("cpuprofile", "", "file for a CPU profile")
 	heap       = flag.String("memprofile", "", "file for a profile of the heap at the last collection")
@@ -41,6 +42,7 @@ var workloads = map[string]func(context.Context) error{
 	"drain": drain, "totals": inFolder(totals), "totals.yaml": inFolder(totalsFile), "worker": worker, "simple": drainSimple, "push": drainPush, "state": largeState, "replay": replay,
 	"send": send, "forward": inFolder(forward), "idle": inFolder(idle), "keys": inFolder(manyKeys),
 	"hot-key": inFolder(hotKey), "stall": inFolder(stall), "soak": soak, "fill-large": fillLarge, "copy-large": inFolder(copyLarge),
+	"events": writeEvents, "q0.yaml": inFolder(bidsFile),
 }
 
 func main() {

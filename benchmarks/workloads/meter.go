@@ -26,7 +26,7 @@ func cpuTime() time.Duration {
 func (m *meter) begin() { m.once.Do(func() { m.began, m.cpu = time.Now(), cpuTime() }) }
 
 func (m *meter) report() error {
-	took, cpu, n := time.Since(m.began), cpuTime()-m.cpu, float64(*count)
+	took, cpu := time.Since(m.began), cpuTime()-m.cpu
 	pprof.StopCPUProfile()
 	status, err := os.ReadFile("/proc/self/status")
 	if err != nil {
@@ -37,6 +37,11 @@ func (m *meter) report() error {
 	if _, err := fmt.Sscan(peak, &peakKiB); err != nil {
 		return err
 	}
-	fmt.Printf("msgs_per_s=%.0f client_us=%.3f rss_mb=%d\n", n/took.Seconds(), cpu.Seconds()*1e6/n, peakKiB>>10)
+	printFigures(took, cpu, peakKiB)
 	return saveHeap()
+}
+
+func printFigures(took, cpu time.Duration, peakKiB int) {
+	n := float64(*count)
+	fmt.Printf("msgs_per_s=%.0f client_us=%.3f rss_mb=%d\n", n/took.Seconds(), cpu.Seconds()*1e6/n, peakKiB>>10)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/cli/bench"
 	"github.com/sluice/sluice/internal/engine/admin"
 	"github.com/sluice/sluice/internal/jobfile/expression"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/internal/jobfile/settings"
 	"github.com/sluice/sluice/internal/jobfile/steps"
 	"github.com/sluice/sluice/internal/observe"
@@ -49,7 +49,7 @@ func flagsOf(command *cobra.Command) []string {
 func TestTheNamesInExpressionsAreAsPromised(t *testing.T) {
 	var lines []string
 	for form, names := range map[string][]string{
-		"%s()": expression.Functions(), "aggregate %s()": steps.Functions, "$meta.%s": slices.Collect(maps.Keys(record.MetadataFields)),
+		"%s()": plan.Functions(), "aggregate %s()": plan.MeasureFunctions, "$meta.%s": slices.Collect(maps.Keys(rows.MetadataFields)),
 	} {
 		for _, name := range names {
 			lines = append(lines, fmt.Sprintf(form, name))

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/connector/redisconn"
 	"github.com/sluice/sluice/internal/jobfile/build"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/pipelines"
 )
 
@@ -21,6 +22,7 @@ type jobKeys struct {
 	Sinks       []route            `key:"sink,required" doc:"Where they go: one sink, or several"`
 	BadRecords  *badRecords        `key:"bad_records" unset:"action: stop" doc:"For a message that cannot be read, on which a step fails, or that a sink refuses for good"`
 	LateRecords *lateRecords       `key:"late_records" unset:"it is a bad record" doc:"For a record that comes after a result that needed it"`
+	Zone        settings.Zone      `key:"zone" example:"Asia/Shanghai" unset:"text with no zone is bad, and times are shown in UTC" doc:"Where times are read and shown, and windows and folders are cut, unless a setting has its own"`
 	Retries     int                `key:"retries,zero" default:"0" doc:"How many more tries a failing step gets before its record is bad"`
 	IdleAfter   time.Duration      `key:"idle_after" unset:"10s" doc:"How long a queue must have nothing to read before windows stop waiting for it, unless its source says"`
 	Delivery    pipelines.Delivery `key:"delivery" oneof:"exactly_once at_least_once" unset:"the strongest that each sink allows" doc:"at_least_once writes at once, without waiting for a checkpoint"`
@@ -34,6 +36,13 @@ type jobKeys struct {
 
 func (jobKeys) SectionTitle() string { return "Job" }
 
+func (jobKeys) Advice(key string) string {
+	return map[string]string{
+		"sources": build.SeveralSources, "sinks": "write sink, with a list of them",
+		"columns": "columns belongs inside the source", "timezone": "write zone", "time_zone": "write zone",
+	}[key]
+}
+
 func (j *jobKeys) build(b *build.Builder, fresh bool) {
 	config := pipelines.Config{
 		Name: j.Name, Store: j.store(b), Interval: j.Checkpoint.Interval, Lease: j.Checkpoint.Lease, Delivery: j.Delivery, Shuffle: j.Shuffle,
@@ -44,9 +53,10 @@ func (j *jobKeys) build(b *build.Builder, fresh bool) {
 		config = forTrial(config, b.Trial)
 	}
 	b.Pipeline = pipelines.New(config)
-	b.GoesOn, b.Late = j.BadRecords.goesOn(), j.LateRecords.policy()
+	b.GoesOn, b.Plan = j.BadRecords.goesOn(), &plan.Plan{Zone: j.Zone.Location, KeepLate: j.LateRecords.keeps(), FailLate: j.LateRecords.fails()}
 	sendTo(j.Sinks, b.From(&j.Source, "source", "").Through(j.Steps, ""))
 	j.LateRecords.build(b)
+	b.Plan.Lower(b.Pipeline)
 	j.BadRecords.build(b)
 }
 

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/internal/jobfile/settings"
 	"github.com/sluice/sluice/internal/jobfile/sinks"
 	"github.com/sluice/sluice/internal/jobfile/sources"
@@ -45,13 +44,11 @@ func (f Format) Load(path string, around build.Surroundings, fresh bool) (*File,
 	if !readable {
 		return nil, faults.Err()
 	}
-	first := &build.Builder{Faults: faults, Surroundings: around, Usages: map[string]*record.Usage{}}
-	keys.build(first, fresh)
-	first.Validate(&keys.Checkpoint.Store, &keys.Checkpoint.Interval, &keys.Checkpoint.Lease, &keys.Shuffle, &keys.Delivery, &keys.Name)
+	b := &build.Builder{Faults: faults, Surroundings: around}
+	keys.build(b, fresh)
+	b.Validate(&keys.Checkpoint.Store, &keys.Checkpoint.Interval, &keys.Checkpoint.Lease, &keys.Shuffle, &keys.Delivery, &keys.Name)
 	if err := faults.Err(); err != nil {
 		return nil, err
 	}
-	second := first.Again()
-	keys.build(second, fresh)
-	return &File{second.Pipeline, keys, second}, faults.Err()
+	return &File{b.Pipeline, keys, b}, nil
 }

@@ -5,7 +5,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/sink"
 )
@@ -19,19 +19,15 @@ type lateRecords struct {
 
 func (l *lateRecords) drops() bool { return l != nil && l.Action == "drop" }
 
-func (l *lateRecords) policy() build.LatePolicy {
-	if l == nil {
-		return build.LatePolicy{}
-	}
-	return build.LatePolicy{Fail: l.Action == "fail", Keep: l.Sink != nil}
-}
+func (l *lateRecords) fails() bool { return l != nil && l.Action == "fail" }
+func (l *lateRecords) keeps() bool { return l != nil && l.Sink != nil }
 
 func (l *lateRecords) build(b *build.Builder) {
-	if !b.Late.Keep {
+	if !l.keeps() {
 		return
 	}
-	if late, found := b.Late.Gathered(lateStage); found {
-		pipelines.To(late.Records, lateStage, late.Sink(l.Sink, lateStage))
+	if late, found := b.Plan.Late(lateStage); found {
+		late.To(lateStage, build.Scope{Builder: b, Rows: late}.Sink(l.Sink, lateStage))
 	} else if b.Err() == nil {
 		b.Add(l, "no step of this job waits for event time, so no record is late; remove late_records")
 	}
@@ -46,37 +42,41 @@ func (r *badRecords) goesOn() bool { return r != nil && r.Action != "stop" }
 
 func (r *badRecords) build(b *build.Builder) {
 	if r != nil && r.DeadLetters != nil {
-		scope := build.Scope{Builder: b}.Computed(letterFields)
-		pipelines.DeadLetters(b.Pipeline, lettersStage, letters{scope.Sink(r.DeadLetters, lettersStage), b.Trial != nil})
+		schema, _ := b.Plan.Closed(letterColumns)
+		scope := build.Scope{Builder: b, Rows: b.Plan.Detached(schema)}
+		pipelines.DeadLetters(b.Pipeline, lettersStage, letters{scope.Sink(r.DeadLetters, lettersStage), schema, b.Trial != nil})
 	}
 }
 
 type letters struct {
-	sink.Sink[record.Record]
+	sink.Sink[rows.Row]
+	schema   *rows.Schema
 	ofSample bool
 }
 
-var letterFields = []string{"stage", "error", "source", "queue", "queue_id", "offset", "body", "body_base64", "record"}
+var letterColumns = []rows.Column{
+	{Name: "stage"}, {Name: "error"}, {Name: "source"}, {Name: "queue"}, {Name: "queue_id"}, {Name: "offset"}, {Name: "body"}, {Name: "body_base64"}, {Name: "record"},
+}
 
 func (s letters) Encode(dst []byte, l pipelines.DeadLetter) ([]byte, error) {
 	if s.ofSample {
 		l.Body, _, _ = build.Unwrap(l.Body)
 	}
-	values := map[string]any{"stage": l.Stage, "error": l.Error}
+	values := map[string]rows.Value{"stage": rows.OfText(l.Stage), "error": rows.OfText(l.Error)}
 	if l.Queue != "" {
-		values["source"], values["queue"], values["queue_id"], values["offset"] = l.Source, l.Queue, l.QueueID, int(l.Offset)
+		values["source"], values["queue"], values["queue_id"], values["offset"] = rows.OfText(l.Source), rows.OfText(l.Queue), rows.OfText(l.QueueID), rows.OfInt(l.Offset)
 	}
 	if !utf8.Valid(l.Body) {
-		values["body_base64"] = base64.StdEncoding.EncodeToString(l.Body)
+		values["body_base64"] = rows.OfText(base64.StdEncoding.EncodeToString(l.Body))
 	} else if l.Body != nil {
-		values["body"] = string(l.Body)
+		values["body"] = rows.OfText(string(l.Body))
 	}
 	if l.Record != "" {
-		values["record"] = l.Record
+		values["record"] = rows.OfText(l.Record)
 	}
-	fields := make([]record.Field, len(letterFields))
-	for i, name := range letterFields {
-		fields[i] = record.Field{Name: name, Value: values[name]}
+	r := s.schema.NewRow()
+	for i, column := range letterColumns {
+		r.Values[i] = values[column.Name]
 	}
-	return s.Sink.Encode(dst, record.New(fields, nil))
+	return s.Sink.Encode(dst, r)
 }

@@ -5,9 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
-	"github.com/sluice/sluice/operators"
-	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/internal/rows"
 )
 
 // A route is one of a job's sinks, and the records that it gets.
@@ -21,9 +19,9 @@ type route struct {
 
 func (route) SectionTitle() string { return "Route" }
 
-func sendTo(routes []route, in build.Stream) {
+func sendTo(routes []route, in build.Scope) {
 	if len(routes) == 0 {
-		pipelines.To(in.Records, "sink", in.Sink(new(build.SinkKeys), "sink")) // so that the rest can be checked
+		in.Rows.To("sink", in.Sink(new(build.SinkKeys), "sink")) // so that the rest can be checked
 	}
 	var conditions []build.Getter[bool]
 	for i := range routes {
@@ -40,18 +38,18 @@ func sendTo(routes []route, in build.Stream) {
 		case r.Otherwise && !slices.ContainsFunc(routes, func(other route) bool { return other.When.IsSet() }):
 			in.Add(&r.Otherwise, "otherwise needs another sink that has a when")
 		case r.Otherwise:
-			out.Records = operators.Filter(in.Records, stage+" (otherwise)", noneOf(conditions))
+			out.Rows = in.Rows.Filter(stage+" (otherwise)", noneOf(conditions))
 		case r.When.IsSet():
-			out.Records = operators.Filter(in.Records, stage+" (when)", in.Condition(&r.When, build.TrueIfUnset))
+			out.Rows = in.Rows.Filter(stage+" (when)", in.Condition(&r.When, build.TrueIfUnset))
 		}
 		out = out.Through(r.Steps, stage+" ")
-		pipelines.To(out.Records, stage, out.Sink(&r.SinkKeys, stage))
+		out.Rows.To(stage, out.Sink(&r.SinkKeys, stage))
 	}
 }
 
 // noneOf leaves a record on which a condition fails to that condition's own stage, so that it is bad only once.
 func noneOf(conditions []build.Getter[bool]) build.Getter[bool] {
-	return func(r record.Record) (bool, error) {
+	return func(r rows.Row) (bool, error) {
 		return !slices.ContainsFunc(conditions, func(holds build.Getter[bool]) bool {
 			matches, err := holds(r)
 			return matches || err != nil

@@ -15,13 +15,13 @@ func (f *File) Samples() []string { return f.builder.Samples }
 // Try runs the steps on sample files, given by name, and prints the rows.
 func (f *File) Try(ctx context.Context, samples map[string]string) (pipelines.Health, error) {
 	hasLetters := f.keys.BadRecords != nil && f.keys.BadRecords.DeadLetters != nil
-	b := f.builder.Again()
-	b.Trial = &build.Trial{Paths: samples, Began: time.Now(), Labelled: len(f.keys.Sinks) > 1 || f.builder.Late.Keep || hasLetters}
+	b := &build.Builder{Faults: f.builder.Faults, Surroundings: f.builder.Surroundings}
+	b.Trial = &build.Trial{Paths: samples, Began: time.Now(), Labelled: len(f.keys.Sinks) > 1 || f.keys.LateRecords.keeps() || hasLetters}
 	const fresh = false
 	f.keys.build(b, fresh)
 	err := b.Pipeline.Run(ctx)
-	for _, usage := range b.Usages {
-		usage.StopWatching()
+	for _, layout := range b.Layouts {
+		layout.StopWatching()
 	}
 	return b.Pipeline.Health(), err
 }

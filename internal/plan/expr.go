@@ -28,7 +28,7 @@ func (e Expr) isNull() bool { return e.constant != nil && e.constant.IsNull() }
 
 // Expect fails if the values are known to be of none of the kinds. Its error continues a sentence about the expression.
 func (e Expr) Expect(kinds Kinds, wanted string) error {
-	if !kinds.admits(e.Type) {
+	if !kinds.Admits(e.Type) {
 		return fmt.Errorf("is %s, but must be %s", e.describe(), wanted)
 	}
 	return nil
@@ -60,8 +60,11 @@ const (
 	Scalars  Kinds = Anything &^ (1<<rows.List | 1<<rows.Object)
 )
 
-func (k Kinds) has(kind rows.Kind) bool { return k&(1<<kind) != 0 }
-func (k Kinds) admits(t rows.Type) bool { return t.IsJSON() || k.has(t.Kind) }
+// Has says whether a kind is in the set.
+func (k Kinds) Has(kind rows.Kind) bool { return k&(1<<kind) != 0 }
+
+// Admits says whether a value of a type may be of one of the kinds.
+func (k Kinds) Admits(t rows.Type) bool { return t.IsJSON() || k.Has(t.Kind) }
 
 // commonType is that of a value which comes from any of several expressions.
 func commonType(of ...Expr) (common rows.Type) {

@@ -70,7 +70,7 @@ func misspelt(name string, declared []rows.Column) error {
 }
 
 func memberType(owner rows.Type, name string) (rows.Type, error) {
-	if !KindsOf(rows.Object).admits(owner) {
+	if !KindsOf(rows.Object).Admits(owner) {
 		return owner, fmt.Errorf("a value of type %s has no member %s", owner, name)
 	} else if slices.Contains(rows.Names(owner.Columns), name) {
 		return owner.Member(name), nil
@@ -83,7 +83,7 @@ func Member(owner, key Expr) (_ Expr, err error) {
 	t := owner.Type.ItemType()
 	if key.constant != nil && key.Type.Kind == rows.Text {
 		t, err = memberType(owner.Type, key.constant.Text())
-	} else if !KindsOf(rows.List, rows.Object).admits(owner.Type) {
+	} else if !KindsOf(rows.List, rows.Object).Admits(owner.Type) {
 		err = fmt.Errorf("a value of type %s has no members or items", owner.Type)
 	}
 	return applied(t, owner, key, member), err

@@ -146,7 +146,7 @@ type operand struct {
 func (c *call) add(word string, e Expr) error {
 	p := parameters[word]
 	c.operands = append(c.operands, operand{p, word == "integer" || word == "places", e.Eval})
-	if !p.kinds.admits(e.Type) {
+	if !p.kinds.Admits(e.Type) {
 		return fmt.Errorf("%s() is given %s, but needs %s", c.name, strings.Replace(e.describe(), "of type", "a value of type", 1), p.what)
 	} else if p.check != nil && e.constant != nil && !e.isNull() {
 		return p.check(e.constant.Text())
@@ -160,7 +160,7 @@ func (c *call) eval(r rows.Row) (rows.Value, error) {
 	for i := range c.operands {
 		o := &c.operands[i]
 		v, err := o.eval(r)
-		fits := o.kinds.has(v.Kind())
+		fits := o.kinds.Has(v.Kind())
 		if o.whole {
 			_, fits = v.AsInt()
 		}

@@ -26,7 +26,7 @@ func (k *key) part(i int, r rows.Row) (rows.Value, error) {
 	switch {
 	case err != nil:
 		return v, err
-	case v.IsNull() || !Scalars.has(v.Kind()):
+	case v.IsNull() || !Scalars.Has(v.Kind()):
 		return v, fmt.Errorf("the key %s is %s; it must be text, a number, a time, true or false", e.Text, v.Describe())
 	case k.asText:
 		return rows.OfText(v.Canonical().String()), nil

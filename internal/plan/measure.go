@@ -33,7 +33,7 @@ func (m Measure) takes() (Kinds, string) {
 
 // Check fails if the argument's type does not fit.
 func (m Measure) Check() error {
-	if kinds, wanted := m.takes(); !kinds.admits(m.Argument.Type) {
+	if kinds, wanted := m.takes(); !kinds.Admits(m.Argument.Type) {
 		return fmt.Errorf("%s() needs %s, but %s is %s", m.Function, wanted, m.Argument.Text, m.Argument.describe())
 	}
 	return nil
@@ -85,7 +85,7 @@ func (m Measure) term() Getter[rows.Value] {
 	kinds, wanted := m.takes()
 	return func(r rows.Row) (rows.Value, error) {
 		v, err := eval(r)
-		if err == nil && !kinds.has(v.Kind()) && !v.IsNull() {
+		if err == nil && !kinds.Has(v.Kind()) && !v.IsNull() {
 			err = fmt.Errorf("%s() needs %s, but %s is %s", m.Function, wanted, m.Argument.Text, v.Describe())
 			if _, isNumber := rows.ParseNumber(v.Text()); isNumber {
 				err = fmt.Errorf("%w; declare it as decimal in the source's columns", err)

@@ -151,9 +151,9 @@ func addOthers(a, b rows.Value) (rows.Value, error) {
 		return a, errTooLarge
 	case x == rows.Text && y == rows.Text:
 		return rows.OfText(a.Text() + b.Text()), nil
-	case Times.has(x) && y == rows.Duration:
+	case Times.Has(x) && y == rows.Duration:
 		return rows.OfTime(a.Time().Add(b.Duration())), nil
-	case x == rows.Duration && Times.has(y):
+	case x == rows.Duration && Times.Has(y):
 		return addOthers(b, a)
 	case x == rows.Duration && y == rows.Duration:
 		return asDuration(rows.Add(nanoseconds(a), nanoseconds(b)))
@@ -163,9 +163,9 @@ func addOthers(a, b rows.Value) (rows.Value, error) {
 
 func subtractOthers(a, b rows.Value) (rows.Value, error) {
 	switch x, y := a.Kind(), b.Kind(); {
-	case Times.has(x) && Times.has(y):
+	case Times.Has(x) && Times.Has(y):
 		return rows.OfDuration(a.Time().Sub(b.Time())), nil
-	case y == rows.Duration && (Times.has(x) || x == rows.Duration):
+	case y == rows.Duration && (Times.Has(x) || x == rows.Duration):
 		return addOthers(a, rows.OfDuration(-b.Duration()))
 	}
 	return a, errOperands

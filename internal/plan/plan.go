@@ -19,7 +19,7 @@ type Stream = pipelines.Stream[rows.Row]
 type Plan struct {
 	// Zone is where times are read and shown. It may be nil.
 	Zone *time.Location
-	// Typed says that a source has declared columns.
+	// Typed says that a source has columns of known types.
 	Typed bool
 	// KeepLate gathers late rows for [Plan.Late]. FailLate says that the job has asked for each to be a bad record.
 	KeepLate, FailLate bool
@@ -42,7 +42,7 @@ type origin struct{ metadata bool }
 
 // Source adds one. Open is called when all is known of what the job needs.
 func (p *Plan) Source(schema *rows.Schema, open func(into *pipelines.Pipeline, withMetadata bool) Stream) Relation {
-	p.Typed = p.Typed || len(schema.Declared()) > 0
+	p.Typed = p.Typed || len(schema.Columns) > 0
 	from := new(origin)
 	out := Relation{schema, p, new(Stream), []*origin{from}}
 	p.lowerings = append(p.lowerings, func(into *pipelines.Pipeline) { *out.stream = open(into, from.metadata) })

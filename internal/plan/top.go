@@ -68,7 +68,7 @@ func (t Top) score(r rows.Row) (string, error) {
 	v, err := t.By.Eval(r)
 	if err != nil || v.IsNull() {
 		return "", err
-	} else if Times.has(v.Kind()) {
+	} else if Times.Has(v.Kind()) {
 		v = rows.OfInt(v.Time().UnixMicro())
 	}
 	nearest, ok := v.AsFloat()

@@ -76,9 +76,16 @@ func NewLayout(form Form, zone *time.Location) (*Layout, *Schema) {
 }
 
 // Declare gives fields types, to which their values are converted.
-func (l *Layout) Declare(columns []Column) {
-	l.declared = columns
-	l.Columns = slices.Concat(columns, slices.DeleteFunc(slices.Clone(l.Columns), func(c Column) bool { return slices.Contains(Names(columns), c.Name) }))
+func (l *Layout) Declare(columns []Column) { l.declared, l.Columns = columns, columns }
+
+// Close says what all the fields are. Those that are declared keep their types.
+func (l *Layout) Close(columns []Column) {
+	l.Columns, l.Closed = slices.Clone(columns), true
+	for i, column := range columns {
+		if j := slices.Index(Names(l.declared), column.Name); j >= 0 {
+			l.Columns[i] = l.declared[j]
+		}
+	}
 }
 
 // Declared lists the columns that were given to Declare.

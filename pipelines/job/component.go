@@ -2,10 +2,14 @@ package job
 
 import (
 	"reflect"
+	"time"
 
+	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/jobfile/formats"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/sink"
@@ -26,7 +30,7 @@ import (
 // [encoding.TextUnmarshaler], or a struct, slice, pointer or map with string keys of those. A number
 // or duration must be above zero, unless its key is followed by ",zero" or ",signed".
 //
-// Records become its Go values, and those become records, as JSON. A value that is a
+// Records become its Go values, and those become records, by the rules and tags of [encoding/json]. A value that is a
 // [github.com/sluice/sluice/codec.Message] also carries the metadata; any other drops it.
 //
 // The function that builds it may be called several times for one file, also by lint, so it should
@@ -44,7 +48,7 @@ func Sink[S, T any](name, doc string, create func(settings S) (sink.Sink[T], err
 	return declare(name, doc, func(s *S) build.Sink { return &customSink[S, T]{s, create} })
 }
 
-// Source declares a source, which also gets the keys event_time and idle_after.
+// Source declares a source, which also gets the keys event_time, idle_after and, unless it has its own, columns.
 func Source[S, T any](name, doc string, create func(settings S) (source.Source[T], error)) Component {
 	return declare(name, doc, func(s *timed[S]) build.Source { return &customSource[S, T]{s, create} })
 }
@@ -54,7 +58,7 @@ func declare[Role, S any](name, doc string, adapt func(*S) Role) Component {
 }
 
 // create calls a user's function, unless the settings have a fault.
-func create[T any](s build.Scope, component any, call func() (T, error)) (made T, ok bool) {
+func create[T any](s *build.Builder, component any, call func() (T, error)) (made T, ok bool) {
 	if s.Broken(component) {
 		return made, false
 	}
@@ -70,17 +74,20 @@ type customStep[S, In, Out any] struct {
 	add      func(S, pipelines.Stream[In], string) (pipelines.Stream[Out], error)
 }
 
-func (c *customStep[S, In, Out]) BuildStep(in build.Stream, stage string) build.Stream {
-	values := operators.Map(in.Records, stage+" (input)", toValue[In](in.Scope, c))
-	results, ok := create(in.Scope, c, func() (pipelines.Stream[Out], error) { return c.add(*c.settings, values, stage) })
-	in.Scope = in.Replaced(nil)
+func (c *customStep[S, In, Out]) BuildStep(in build.Scope, stage string) build.Scope {
+	convert, schema := toValue[In](in, c), in.Plan.Open()
+	out := in.Rows.Then(schema, func(s plan.Stream) plan.Stream {
+		values := operators.Map(s, stage+" (input)", convert)
+		results, ok := create(in.Builder, c, func() (pipelines.Stream[Out], error) { return c.add(*c.settings, values, stage) })
+		if !ok {
+			return s
+		}
+		return operators.Map(results, stage+" (output)", toRow[Out](schema))
+	})
 	if !isMessage[Out]() {
-		in.Scope = in.Computed(nil)
+		out = out.WithoutMetadata()
 	}
-	if ok {
-		in.Records = operators.Map(results, stage+" (output)", toRecord[Out]())
-	}
-	return in
+	return in.Next(out)
 }
 
 type customSink[S, T any] struct {
@@ -88,8 +95,8 @@ type customSink[S, T any] struct {
 	create   func(S) (sink.Sink[T], error)
 }
 
-func (c *customSink[S, T]) BuildSink(s build.Scope) sink.Sink[record.Record] {
-	to, _ := create(s, c, func() (sink.Sink[T], error) { return c.create(*c.settings) })
+func (c *customSink[S, T]) BuildSink(s build.Scope) sink.Sink[rows.Row] {
+	to, _ := create(s.Builder, c, func() (sink.Sink[T], error) { return c.create(*c.settings) })
 	if to == nil {
 		return nil
 	}
@@ -101,7 +108,7 @@ type convertingSink[T any] struct {
 	convert build.Getter[T]
 }
 
-func (s convertingSink[T]) Encode(dst []byte, r record.Record) ([]byte, error) {
+func (s convertingSink[T]) Encode(dst []byte, r rows.Row) ([]byte, error) {
 	value, err := s.convert(r)
 	if err != nil {
 		return dst, err
@@ -112,6 +119,7 @@ func (s convertingSink[T]) Encode(dst []byte, r record.Record) ([]byte, error) {
 type timed[S any] struct {
 	Own       S                `key:",inline"`
 	EventTime *build.EventTime `key:"event_time" unset:"the source's own" doc:"The time by which windows count a record"`
+	Columns   formats.Columns  `key:"columns" unset:"each field has the type of its value" doc:"The types of fields, to which their values are converted"`
 	build.Idleness
 }
 
@@ -120,11 +128,22 @@ type customSource[S, T any] struct {
 	create   func(S) (source.Source[T], error)
 }
 
-func (c *customSource[S, T]) BuildSource(s build.Scope, _ *record.Usage) build.Input {
-	from, _ := create(s, c, func() (source.Source[T], error) { return c.create(c.settings.Own) })
-	add := func(stage string, timing build.Timing) pipelines.Stream[record.Record] {
-		convert := toRecord[T]()
-		return operators.Map(pipelines.From(s.Pipeline, stage, from, build.OptionsOf(timing, convert)...), stage+" (output)", convert)
+func (c *customSource[S, T]) BuildSource(b *build.Builder) build.Input {
+	from, _ := create(b, c, func() (source.Source[T], error) { return c.create(c.settings.Own) })
+	schema := formats.Schema(b, c.settings.Columns)
+	convert := toRow[T](schema)
+	part := build.Part{Ends: build.Ends(from), Add: func(into *pipelines.Pipeline, stage string, timing build.Timing) plan.Stream {
+		options := build.OptionsOf(timing, func(value T) (time.Time, error) {
+			r, err := convert(value)
+			if err != nil {
+				return time.Time{}, err
+			}
+			return timing.Of(r)
+		})
+		return operators.Map(pipelines.From(into, stage, from, options...), stage+" (output)", convert)
+	}}
+	return build.Input{
+		Decoder: formats.JSON(schema), EventTime: c.settings.EventTime, Idleness: c.settings.Idleness,
+		Open: func(codec.Codec[rows.Row]) []build.Part { return []build.Part{part} },
 	}
-	return build.Input{Add: add, EventTime: c.settings.EventTime, Idleness: c.settings.Idleness, Ends: build.Ends(from)}
 }

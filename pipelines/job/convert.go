@@ -5,7 +5,8 @@ import (
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/rows"
+	"github.com/sluice/sluice/internal/rows/govalue"
 )
 
 // isMessage says whether T is a [codec.Message], whose fields are the value and the metadata.
@@ -14,45 +15,50 @@ func isMessage[T any]() bool {
 	return t.Kind() == reflect.Struct && t.PkgPath() == message.PkgPath() && t.NumField() == 2 && t.Field(1).Type == message.Field(1).Type
 }
 
-// split returns a pointer to the part of a value that is JSON, and one to its metadata if it has any.
-func split[T any](value *T, isMessage bool) (body any, _ *codec.Metadata) {
-	if !isMessage {
-		return value, nil
+// bodyType is that of the part of a T which has the fields.
+func bodyType[T any]() reflect.Type {
+	if isMessage[T]() {
+		return reflect.TypeFor[T]().Field(0).Type
 	}
-	v := reflect.ValueOf(value).Elem()
-	return v.Field(0).Addr().Interface(), v.Field(1).Addr().Interface().(*codec.Metadata)
+	return reflect.TypeFor[T]()
 }
 
-var anyJSON = codec.JSON[any]()
+// split returns that part of a value, and its metadata if it has any.
+func split[T any](value *T, isMessage bool) (body reflect.Value, _ *codec.Metadata) {
+	v := reflect.ValueOf(value).Elem()
+	if !isMessage {
+		return v, nil
+	}
+	metadata, _ := reflect.TypeAssert[*codec.Metadata](v.Field(1).Addr())
+	return v.Field(0), metadata
+}
 
 func toValue[T any](s build.Scope, component any) build.Getter[T] {
-	isMessage := isMessage[T]()
+	isMessage, fill := isMessage[T](), govalue.To(bodyType[T]())
 	s.NeedFields(component)
 	if isMessage {
-		s.NeedMetadata()
+		s.Rows.KeepMetadata()
 	}
-	return func(r record.Record) (value T, _ error) {
-		data, err := r.MarshalJSON()
-		if err != nil {
-			return value, err
-		}
+	return func(r rows.Row) (value T, _ error) {
 		body, metadata := split(&value, isMessage)
 		if metadata != nil && r.Metadata != nil {
 			*metadata = *r.Metadata
 		}
-		err = anyJSON.Decode(data, &body)
+		err := fill(r.Fields(), body)
 		return value, err
 	}
 }
 
-func toRecord[T any]() func(T) (record.Record, error) {
-	isMessage := isMessage[T]()
-	return func(value T) (record.Record, error) {
+func toRow[T any](schema *rows.Schema) func(T) (rows.Row, error) {
+	isMessage, fieldsOf := isMessage[T](), govalue.From(bodyType[T]())
+	return func(value T) (rows.Row, error) {
 		body, metadata := split(&value, isMessage)
-		data, err := anyJSON.Encode(nil, body)
+		fields, err := fieldsOf(body)
 		if err != nil {
-			return record.Record{}, err
+			return rows.Row{}, err
 		}
-		return record.FromJSON(string(data), metadata)
+		r, err := schema.FromFields(fields)
+		r.Metadata = metadata
+		return r, err
 	}
 }

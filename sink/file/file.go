@@ -42,7 +42,7 @@ func New[T any](config Config, as format.Format[T], folders ...format.Folder[T])
 	rules := rolling.Rules{
 		RollAfter: cmp.Or(config.RollAfter, time.Minute), RollBytes: cmp.Or(config.RollBytes, 128<<20), Compression: string(config.Compression),
 	}
-	return &files[T]{rolling.Layout[T]{Rules: rules, Format: opaque.Unwrap(as), Folders: opaque.UnwrapAll(folders)}, config.Path}
+	return &files[T]{rolling.NewLayout(rules, opaque.Unwrap(as), opaque.UnwrapAll(folders)), config.Path}
 }
 
 // JSONLines is short for [New] with [format.JSONLines].

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"encoding/base64"
 	"math"
 	"regexp"
 	"strconv"
@@ -18,6 +19,7 @@ type CSVConfig struct {
 }
 
 // CSV writes a header and then a row for each record, to files that end in ".csv". Times are in RFC 3339.
+// Null is an empty cell, and empty text is "".
 func CSV[T any](config CSVConfig, columns ...Column[T]) Format[T] {
 	list := opaque.UnwrapAll(columns)
 	f := rolling.Format[T]{Container: rolling.Container{Extension: ".csv"}}
@@ -30,12 +32,20 @@ func CSV[T any](config CSVConfig, columns ...Column[T]) Format[T] {
 	f.Header[len(f.Header)-1] = '\n'
 	f.Encode = func(dst []byte, value T) ([]byte, error) {
 		row := dst
-		for _, column := range list {
+		for i := range list {
+			column := &list[i]
 			cell, err := column.Get(value)
+			switch {
+			case err != nil, cell.Null:
+			case column.Kind == rolling.Decimal:
+				row, err = appendDecimal(row, column, cell.Text)
+			default:
+				row = config.appendCell(row, column.Kind, &cell)
+			}
 			if err != nil {
 				return dst, err
 			}
-			row = append(config.appendCell(row, column.Kind, &cell), ',')
+			row = append(row, ',')
 		}
 		row = row[:len(row)-1]
 		if len(row) == len(dst) { // Readers pass over a blank line.
@@ -46,10 +56,21 @@ func CSV[T any](config CSVConfig, columns ...Column[T]) Format[T] {
 	return opaque.Wrap[Format[T]](f)
 }
 
+func appendDecimal[T any](dst []byte, column *rolling.Column[T], digits string) ([]byte, error) {
+	n, err := column.Number(digits)
+	if column.Precision == 0 {
+		return n.Append(dst, len(n.Fraction)), err
+	}
+	return n.Append(dst, column.Scale), err
+}
+
 func (c CSVConfig) appendCell(dst []byte, kind rolling.Kind, cell *rolling.Cell) []byte {
 	switch {
-	case cell.Null:
-		return dst
+	case kind == rolling.Date:
+		return cell.Time.AppendFormat(dst, time.DateOnly)
+	case kind == rolling.Bytes && len(cell.Bytes) > 0:
+		// Base64 may begin with a plus, but has none of the signs with which a formula calls anything.
+		return base64.StdEncoding.AppendEncode(dst, cell.Bytes)
 	case kind == rolling.Int:
 		return strconv.AppendInt(dst, cell.Int, 10)
 	case kind == rolling.Float && math.IsInf(cell.Float, 0):
@@ -68,7 +89,8 @@ func (c CSVConfig) appendCell(dst []byte, kind rolling.Kind, cell *rolling.Cell)
 var needsQuotes = [256]bool{',': true, '"': true, '\n': true, '\r': true, ';': true, '\t': true}
 
 func (c CSVConfig) appendText(dst []byte, text string) []byte {
-	quoted := false
+	// PostgreSQL's COPY reads the first of these as null, and the second as the end of the data.
+	quoted := text == "" || text == `\.`
 	for i := 0; i < len(text) && !quoted; i++ {
 		quoted = needsQuotes[text[i]]
 	}

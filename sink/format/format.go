@@ -23,11 +23,12 @@ const (
 	Zstd Compression = "zstd"
 )
 
-// JSONLines writes each record as one line of JSON, to files that end in ".jsonl".
+// JSONLines writes each record as one line of JSON, to files that end in ".jsonl". If T has a method
+// AppendJSON(dst []byte) ([]byte, error), that writes the record, and must append valid JSON with no line break.
 func JSONLines[T any]() Format[T] {
-	json := codec.JSON[T]()
+	encode := jsonEncoder[T]()
 	return lines(".jsonl", func(dst []byte, value T) ([]byte, error) {
-		line, err := json.Encode(dst, value)
+		line, err := encode(dst, value)
 		if err != nil {
 			return dst, err
 		}

@@ -78,6 +78,51 @@ func TestCSVWritesEveryTypeWithoutAllocating(t *testing.T) {
 	}
 }
 
+func unlessNull(text string) (string, bool, error) { return text, text != "null", nil }
+
+func TestCSVTellsEmptyFromNull(t *testing.T) {
+	encode := opaque.Unwrap(format.CSV(format.CSVConfig{}, format.Optional("text", unlessNull),
+		format.Optional("bytes", func(text string) ([]byte, bool, error) { return []byte(text), text != "null", nil }))).Encode
+	expect(t, encode, map[string]string{"": `"",""` + "\n", "null": ",\n", "\xfb": "\xfb,+w==\n", `\.`: `"\.",XC4=` + "\n"})
+}
+
+func TestCSVDecimalsAreExact(t *testing.T) {
+	encode := opaque.Unwrap(format.CSV(format.CSVConfig{}, format.Decimal("free", 0, 0, unlessNull), format.Decimal("fixed", 4, 2, unlessNull))).Encode
+	expect(t, encode, map[string]string{
+		"-19.9": "-19.9,-19.90\n", "0.1000": "0.1000,0.10\n", "1e1": "10,10.00\n", "null": ",\n",
+		"0.001": "!fixed is decimal(4,2), which cannot hold 0.001", "100": "!cannot hold 100", "=1": "!takes a decimal number",
+	})
+	testkit.WantError(t, opaque.Unwrap(format.CSV(format.CSVConfig{}, format.Decimal("a", 2, 3, unlessNull))).Err, "decimal(2,3)")
+}
+
+func TestADateIsThatOfItsOwnZone(t *testing.T) {
+	encode := opaque.Unwrap(format.CSV(format.CSVConfig{}, format.Date("day", func(at time.Time) (time.Time, bool, error) { return at, true, nil }))).Encode
+	early := time.Date(2026, 3, 4, 1, 0, 0, 0, time.FixedZone("", 8*3600))
+	expect(t, encode, map[time.Time]string{early: "2026-03-04\n", early.AddDate(9000, 0, 0): "!the year 11026"})
+}
+
+type ownJSON struct{ text string }
+
+func (o ownJSON) AppendJSON(dst []byte) ([]byte, error) {
+	if o.text == "" {
+		return nil, errors.New("nothing to write")
+	}
+	return append(dst, o.text...), nil
+}
+
+func TestJSONLinesLetsARecordWriteItself(t *testing.T) {
+	encode := opaque.Unwrap(format.JSONLines[ownJSON]()).Encode
+	expect(t, encode, map[ownJSON]string{{text: "[1.10]"}: "[1.10]\n", {text: "[\n]"}: "!line break", {}: "!nothing to write"})
+	expect(t, opaque.Unwrap(format.JSONLines[*ownJSON]()).Encode, map[*ownJSON]string{{text: "1"}: "1\n", nil: "null\n"})
+	type appender interface{ AppendJSON([]byte) ([]byte, error) }
+	expect(t, opaque.Unwrap(format.JSONLines[appender]()).Encode, map[appender]string{ownJSON{text: "1"}: "1\n", nil: "null\n"})
+
+	buffer, record := make([]byte, 0, 100), ownJSON{strings.Repeat("1", 9)}
+	if n := testing.AllocsPerRun(10, func() { _, _ = encode(buffer, record) }); n > 0 {
+		t.Errorf("a record takes %v allocations", n)
+	}
+}
+
 func FuzzCSVReadsBack(f *testing.F) {
 	f.Add("a\",\n\"b", " ")
 	f.Add("", `"`)
@@ -110,6 +155,7 @@ func TestByTime(t *testing.T) {
 		late: "date=2026-01-03/hour=00", late.AddDate(-3000, 0, 0): "!cannot name a folder",
 	})
 	expect(t, opaque.Unwrap(format.ByTime("2006/01/02/15", time.FixedZone("", 8*3600), surely[time.Time])).Append, map[time.Time]string{late: "2026/01/03/08"})
+	expect(t, opaque.Unwrap(format.ByTime("dt=yyyy-MM-dd/hour=HH", nil, surely[time.Time])).Append, map[time.Time]string{late: "dt=2026-01-03/hour=00"})
 }
 
 func TestFaultySettings(t *testing.T) {
@@ -118,7 +164,7 @@ func TestFaultySettings(t *testing.T) {
 		return err
 	}
 	lines, column := format.JSONLines[time.Time](), format.Field("a", same[time.Time])
-	for _, layout := range []string{"", "yyyy-MM-dd", "%Y", "../2006", "/2006", "2006/", "2006//01", ".2006", "_x2006", `2006\01`, "15:04", "2006/_2", "2006/.999"} {
+	for _, layout := range []string{"", "YYYY-MM-DD", "yyyy-mm-dd", "HH:mm", "%Y", "../2006", "/2006", "2006/", "2006//01", ".2006", "_x2006", `2006\01`, "15:04", "2006/_2", "2006/.999"} {
 		testkit.WantError(t, describe(lines, format.ByTime(layout, nil, surely[time.Time])), "folder layout")
 	}
 	for _, name := range []string{"", "..", ".a", "_a", "a/b", "a=b"} {

@@ -10,8 +10,14 @@ import (
 	"github.com/sluice/sluice/sink"
 )
 
-//go:embed write.lua
-var script string
+var (
+	//go:embed decimal.lua
+	decimalScript string
+	//go:embed write.lua
+	writeScript string
+
+	script = decimalScript + writeScript
+)
 
 // A script holds up every other client, so a chunk ends with the record that reaches any of these.
 const (

@@ -12,9 +12,10 @@ local KEYS, ARGV, call, try, byte, unpack, type, tonumber = KEYS, ARGV, redis.ca
 local commands = #shape / 5
 local markerKey = KEYS[commands + 1]
 
-local SET, DEL, PEXPIRE, HSET, HDEL, ZREM, INCRBY, INCRBYFLOAT = 1, 2, 3, 4, 5, 8, 10, 12
-local names = {'SET', 'DEL', 'PEXPIRE', 'HSET', 'HDEL', 'ZADD', 'ZINCRBY', 'ZREM', 'XADD', 'INCRBY', 'HINCRBY', 'INCRBYFLOAT', 'HINCRBYFLOAT'}
-local needs = {false, false, false, 'hash', 'hash', 'zset', 'zset', 'zset', 'stream', 'string', 'hash', 'string', 'hash'}
+local SET, DEL, PEXPIRE, HSET, HDEL, ZREM, INCRBY, INCRBYFLOAT, INCRBYDECIMAL = 1, 2, 3, 4, 5, 8, 10, 12, 14
+local names = {'SET', 'DEL', 'PEXPIRE', 'HSET', 'HDEL', 'ZADD', 'ZINCRBY', 'ZREM', 'XADD', 'INCRBY', 'HINCRBY', 'INCRBYFLOAT', 'HINCRBYFLOAT',
+  'INCRBYDECIMAL', 'HINCRBYDECIMAL'}
+local needs = {false, false, false, 'hash', 'hash', 'zset', 'zset', 'zset', 'stream', 'string', 'hash', 'string', 'hash', 'string', 'hash'}
 
 if markerKey then
   local marker = call('GET', markerKey) or ''
@@ -60,6 +61,14 @@ local function addFloat(value)
   local mantissa = #value <= 1000 and (string.match(value, '^(.*)[eE][-+]?%d%d?%d?$') or value)
   if mantissa and string.find(mantissa, '^[-+]?%d*%.?%d*$') and string.find(mantissa, '%d') then return SUM end
   return nil, 'the value is not a number'
+end
+
+-- Redis writes a floating-point sum with no exponent, so a decimal can always be added to one.
+local function playDecimal(value, by)
+  if value == SUM then return SUM end
+  if type(value) == 'number' then value = string.format('%.0f', value) end
+  if type(value) == 'table' then value = addDecimal(string.format('%.0f000000000', value[1]), string.format('%.0f', value[2])) end
+  return addDecimal(value, by)
 end
 
 -- For each key: its type; its values by field, or under WHOLE for a string; and whether it may have
@@ -109,7 +118,7 @@ local function play(code, key, at, last)
   else
     local field = need == 'hash' and ARGV[at] or WHOLE
     local value = known[field] or not known[EMPTIED] and (field == WHOLE and call('GET', key) or field ~= WHOLE and call('HGET', key, field)) or 0
-    local sum, reason = (code < INCRBYFLOAT and addInteger or addFloat)(value, ARGV[last])
+    local sum, reason = (code < INCRBYFLOAT and addInteger or code < INCRBYDECIMAL and addFloat or playDecimal)(value, ARGV[last])
     if reason then return reason, value == SUM end
     put(known, field, sum)
   end
@@ -148,7 +157,12 @@ for i = 1, commands do
   local code, countHigh, countLow, recordHigh, recordLow = byte(shape, i * 5 - 4, i * 5)
   local after, record = at + countHigh * 256 + countLow, recordHigh * 256 + recordLow
   if record ~= current then current, done = record, 0 end
-  local reply = try(names[code], KEYS[i], unpack(ARGV, at, after - 1))
+  local reply
+  if code < INCRBYDECIMAL then
+    reply = try(names[code], KEYS[i], unpack(ARGV, at, after - 1))
+  else
+    reply = incrementDecimal(KEYS[i], code > INCRBYDECIMAL and ARGV[at], ARGV[after - 1])
+  end
   if type(reply) == 'table' and reply.err then
     marker = prefix .. (first + record) .. ' ' .. done
     if markerKey then call('SET', markerKey, marker) end

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/sink/internal/decimal"
 )
 
 // A record is recordFormat and then its commands. Each is a code, a count of arguments, the key and the arguments.
@@ -32,9 +33,15 @@ const (
 	hincrby
 	incrbyfloat
 	hincrbyfloat
+	// Redis has no commands for these, so the script adds the digits itself.
+	incrbydecimal
+	hincrbydecimal
 )
 
-var commandNames = [...]string{"", "SET", "DEL", "PEXPIRE", "HSET", "HDEL", "ZADD", "ZINCRBY", "ZREM", "XADD", "INCRBY", "HINCRBY", "INCRBYFLOAT", "HINCRBYFLOAT"}
+var commandNames = [...]string{
+	"", "SET", "DEL", "PEXPIRE", "HSET", "HDEL", "ZADD", "ZINCRBY", "ZREM", "XADD", "INCRBY", "HINCRBY", "INCRBYFLOAT", "HINCRBYFLOAT",
+	"INCRBYDECIMAL", "HINCRBYDECIMAL",
+}
 
 const (
 	// maxFields keeps a command within the 8,000 values that Lua can pass in a call.
@@ -75,10 +82,17 @@ func (w *Writes) Increment(key string, by int64) {
 	w.integer(by)
 }
 
-// IncrementFloat adds to the decimal number at a key.
+// IncrementFloat adds to the number at a key, in floating point.
 func (w *Writes) IncrementFloat(key string, by float64) {
 	w.command(incrbyfloat, key, 1)
 	w.float(by)
+}
+
+// IncrementDecimal adds a number such as -19.90 to the one at a key, exactly. The sum has as many digits
+// after the point as the longer of the two. The key keeps its expiry.
+func (w *Writes) IncrementDecimal(key, digits string) {
+	w.command(incrbydecimal, key, 1)
+	w.decimal(digits)
 }
 
 // IncrementField adds to the 64-bit integer in a field of a hash.
@@ -88,11 +102,18 @@ func (w *Writes) IncrementField(key, field string, by int64) {
 	w.integer(by)
 }
 
-// IncrementFieldFloat adds to the decimal number in a field of a hash.
+// IncrementFieldFloat adds to the number in a field of a hash, in floating point.
 func (w *Writes) IncrementFieldFloat(key, field string, by float64) {
 	w.command(hincrbyfloat, key, 2)
 	w.out.Text(field)
 	w.float(by)
+}
+
+// IncrementFieldDecimal is [Writes.IncrementDecimal] for a field of a hash.
+func (w *Writes) IncrementFieldDecimal(key, field, digits string) {
+	w.command(hincrbydecimal, key, 2)
+	w.out.Text(field)
+	w.decimal(digits)
 }
 
 // IncrementScore adds to the score of a member of a sorted set.
@@ -182,6 +203,15 @@ func (w *Writes) fields(fields []Field) {
 func (w *Writes) integer(n int64) {
 	var text [20]byte
 	w.out.Bytes(strconv.AppendInt(text[:0], n, 10))
+}
+
+func (w *Writes) decimal(digits string) {
+	n, ok := decimal.Parse(digits)
+	if !ok {
+		w.fail(fmt.Errorf("an exact increment must be a number such as -19.90, not %.60q", digits))
+	}
+	var text [48]byte
+	w.out.Bytes(n.Append(text[:0], len(n.Fraction)))
 }
 
 // Without infinite terms, no sum can be NaN, which Redis refuses.

@@ -72,7 +72,7 @@ func New[T any](config Config, as format.Format[T], folders ...format.Folder[T])
 	rules := rolling.Rules{
 		RollAfter: cmp.Or(config.RollAfter, 10*time.Minute), RollBytes: cmp.Or(config.RollBytes, 128<<20), Compression: string(config.Compression),
 	}
-	return &objects[T]{rolling.Layout[T]{Rules: rules, Format: opaque.Unwrap(as), Folders: opaque.UnwrapAll(folders)}, pool{config: config}}
+	return &objects[T]{rolling.NewLayout(rules, opaque.Unwrap(as), opaque.UnwrapAll(folders)), pool{config: config}}
 }
 
 type objects[T any] struct {

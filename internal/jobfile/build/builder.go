@@ -1,17 +1,20 @@
 package build
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/pipelines"
 )
 
@@ -31,15 +34,15 @@ type Surroundings struct {
 type Builder struct {
 	*settings.Faults
 	Surroundings
+	// Plan is lowered into Pipeline once it is whole.
+	Plan     *plan.Plan
 	Pipeline *pipelines.Pipeline
 	// GoesOn says that a bad record does not stop the job.
 	GoesOn bool
-	Late   LatePolicy
 	// Trial is nil unless the job is only being tried.
 	Trial *Trial
-	// Usages are those of the sources, by stage. A source must know whether to decode metadata before
-	// any step has asked for it, so a job is built twice, and the second builder has those of the first in Known.
-	Usages, Known map[string]*record.Usage
+	// Layouts are those of the sources.
+	Layouts []*rows.Layout
 	// Samples names each source as a trial does.
 	Samples []string
 
@@ -47,10 +50,8 @@ type Builder struct {
 	owners []owner
 }
 
-// Again returns a builder for the same file.
-func (b *Builder) Again() *Builder {
-	return &Builder{Faults: b.Faults, Surroundings: b.Surroundings, Usages: map[string]*record.Usage{}, Known: b.Usages}
-}
+// Zone gives a setting's own zone, or else the job's, or else nil.
+func (b *Builder) Zone(own *time.Location) *time.Location { return cmp.Or(own, b.Plan.Zone) }
 
 type owner struct {
 	stage    string

@@ -7,25 +7,25 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/sink"
 )
 
 // A Source is the settings of one, as the file has filled them. It is built even after a fault, so
 // that one run reports them all, and building touches no server.
 type Source interface {
-	BuildSource(s Scope, usage *record.Usage) Input
+	BuildSource(b *Builder) Input
 }
 
 // A Step is built as a [Source] is.
 type Step interface {
-	BuildStep(in Stream, stage string) Stream
+	BuildStep(in Scope, stage string) Scope
 }
 
 // A Sink is built as a [Source] is.
 type Sink interface {
-	BuildSink(s Scope) sink.Sink[record.Record]
+	BuildSink(s Scope) sink.Sink[rows.Row]
 }
 
 // A Component is one kind of source, step or sink. Its fields are hidden because a public type has the same ones.

@@ -8,14 +8,14 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/source"
 )
 
 // A topicSample reads a file in the place of a topic. The lines of sluice tail --json keep their queues and
 // store times, so that a trial judges time as a run does.
 type topicSample struct {
-	source.Source[record.Record]
+	source.Source[rows.Row]
 	// now is the store time of a line that gives none, in Unix milliseconds.
 	now int64
 }
@@ -30,17 +30,17 @@ func (s topicSample) Locate(split source.Split, offset int64) (file string, line
 	return s.Source.(source.Locator).Locate(split, offset)
 }
 
-func (s topicSample) Open(ctx context.Context, job source.Job) (source.Conn[record.Record], error) {
+func (s topicSample) Open(ctx context.Context, job source.Job) (source.Conn[rows.Row], error) {
 	conn, err := s.Source.Open(ctx, job)
 	return sampleConn{conn, s.now}, err
 }
 
 type sampleConn struct {
-	source.Conn[record.Record]
+	source.Conn[rows.Row]
 	now int64
 }
 
-func (c sampleConn) Read(ctx context.Context, split source.Split, offset int64) (source.Reader[record.Record], error) {
+func (c sampleConn) Read(ctx context.Context, split source.Split, offset int64) (source.Reader[rows.Row], error) {
 	lines, err := c.Conn.Read(ctx, split, offset)
 	r := &sampleReader{Reader: lines, now: c.now}
 	if verifier, ok := lines.(source.Verifier); ok {
@@ -54,10 +54,10 @@ func (c sampleConn) Read(ctx context.Context, split source.Split, offset int64) 
 
 // A sampleReader passes its lines on in runs that share a queue. Each queue is a part of the split.
 type sampleReader struct {
-	source.Reader[record.Record]
+	source.Reader[rows.Row]
 	now int64
 	// rest is what has been read and not passed on, and err what follows it.
-	rest source.Batch[record.Record]
+	rest source.Batch[rows.Row]
 	err  error
 
 	queues []queue
@@ -66,32 +66,32 @@ type sampleReader struct {
 
 // A queue is zero for a line with no metadata.
 type queue struct {
-	broker string
-	id     int
+	topic, broker string
+	id            int
 }
 
-func queueOf(r record.Record) queue {
+func queueOf(r rows.Row) queue {
 	if r.Metadata == nil {
 		return queue{}
 	}
-	return queue{r.Metadata.Broker, r.Metadata.Queue}
+	return queue{r.Metadata.Topic, r.Metadata.Broker, r.Metadata.Queue}
 }
 
 func (r *sampleReader) Part() int { return r.part }
 
 // Firsts holds time back until the sample's end, if any line may yet bring another queue.
-func (r *sampleReader) Firsts(context.Context) iter.Seq2[int, *record.Record] {
-	return func(yield func(int, *record.Record) bool) {
+func (r *sampleReader) Firsts(context.Context) iter.Seq2[int, *rows.Row] {
+	return func(yield func(int, *rows.Row) bool) {
 		if len(r.queues) == 0 || r.queues[0] != (queue{}) {
 			yield(math.MaxInt, nil)
 		}
 	}
 }
 
-func (r *sampleReader) Next(ctx context.Context, batch *source.Batch[record.Record]) error {
+func (r *sampleReader) Next(ctx context.Context, batch *source.Batch[rows.Row]) error {
 	rest := &r.rest
 	if len(rest.Values) == 0 {
-		*rest = source.Batch[record.Record]{Next: batch.Next}
+		*rest = source.Batch[rows.Row]{Next: batch.Next}
 		r.err = r.Reader.Next(ctx, rest)
 		rest.Bad = slices.DeleteFunc(rest.Bad, func(bad source.BadMessage) bool { return errors.Is(bad.Err, errFilteredOut) })
 	}
@@ -115,7 +115,7 @@ func (r *sampleReader) Next(ctx context.Context, batch *source.Batch[record.Reco
 	return nil
 }
 
-func (r *sampleReader) storeTime(line record.Record) int64 {
+func (r *sampleReader) storeTime(line rows.Row) int64 {
 	if line.Metadata == nil || line.Metadata.Stored.IsZero() {
 		return r.now
 	}

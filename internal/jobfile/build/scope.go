@@ -2,44 +2,33 @@ package build
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/jobfile/expression"
-	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/rows"
 )
 
-// An Expression is a setting that is worked out for each record.
+// An Expression is a setting that is worked out for each row.
 type Expression = expression.Expression
 
-// A Getter gives a value for each record.
-type Getter[T any] = func(record.Record) (T, error)
+// A Getter gives a value for each row.
+type Getter[T any] = plan.Getter[T]
 
-// A Scope is what is known of the records at one place in a job. It notes what expressions need of the messages.
+// A Scope is the rows at one place in a job. It compiles the settings that are worked out for them.
 type Scope struct {
 	*Builder
-	// bodies are the messages that other fields come from, and metadata those that the metadata does.
-	bodies, metadata []*record.Usage
-	// made lists the fields that steps have made. If closed, there are no others.
-	made   []string
-	closed bool
-	// mixed says that the records come from several places, and so may well lack a field.
-	mixed bool
+	Rows plan.Relation
 	// early says that each row may come several times, and that nothing has looked at its field final.
 	early *bool
 }
 
-// Replaced is the scope of records that have just these fields, or unknown ones if that is nil.
-func (s Scope) Replaced(fields []string) Scope {
-	return Scope{Builder: s.Builder, metadata: s.metadata, made: fields, closed: fields != nil, early: s.early}
-}
-
-// Computed is [Scope.Replaced] for records that come from many messages.
-func (s Scope) Computed(fields []string) Scope {
-	s.metadata = nil
-	return s.Replaced(fields)
+// Next is the scope after a step.
+func (s Scope) Next(rows plan.Relation) Scope {
+	s.Rows = rows
+	return s
 }
 
 // Early is the scope of a window's rows, with early results or without.
@@ -55,100 +44,96 @@ func (s Scope) NeedFinal(setting any) {
 	}
 }
 
-// With is the scope of records that have more fields.
-func (s Scope) With(fields ...string) Scope {
-	s.made = slices.Concat(s.made, fields)
-	return s
-}
-
-// Without is the scope of records that have lost fields.
-func (s Scope) Without(fields []string) Scope {
-	s.made = slices.DeleteFunc(slices.Clone(s.made), func(name string) bool { return slices.Contains(fields, name) })
-	return s
-}
-
-// NeedWhole keeps all the fields of each record.
-func (s Scope) NeedWhole() {
-	for _, usage := range s.bodies {
-		usage.Whole = true
-	}
-}
-
-// NeedMetadata keeps the metadata of each record's message.
-func (s Scope) NeedMetadata() {
-	for _, usage := range s.metadata {
-		usage.Metadata = true
-	}
-}
-
-// Opaque says that records may be messages that are not JSON.
+// Opaque says that the rows are only the bodies of messages, with no fields.
 func (s Scope) Opaque() bool {
-	return slices.ContainsFunc(s.bodies, func(usage *record.Usage) bool { return usage.Opaque })
+	schema := s.Rows.Schema
+	return schema.Form == rows.Opaque || schema.Form == rows.Textual && !schema.IsEdited()
 }
 
-// NeedJSON is for a setting that cannot work on bytes.
-func (s Scope) NeedJSON(setting any) {
-	if s.Opaque() {
+// RefuseBytes is for a setting that adds fields to a row, or saves it.
+func (s Scope) RefuseBytes(setting any) {
+	if s.Rows.Schema.Form == rows.Opaque {
 		s.Add(setting, "%s needs JSON, so its source cannot have format: bytes", s.Key(setting))
 	}
 }
 
-// NeedFields is [Scope.NeedWhole] and [Scope.NeedJSON].
+// NeedFields keeps all the fields of each row, for a setting that cannot do without any.
 func (s Scope) NeedFields(setting any) {
-	s.NeedWhole()
-	s.NeedJSON(setting)
+	s.Rows.Schema.KeepBody()
+	s.RefuseBytes(setting)
+	if s.Opaque() {
+		s.Add(setting, "%s needs fields, but a source with format: text has only $body; make fields of it in a map step", s.Key(setting))
+	}
 }
 
-// Bodies is for a sink that writes whole records: a message as it came, or a made record as JSON.
-func (s Scope) Bodies() codec.Codec[record.Record] {
-	s.NeedWhole()
-	return record.Bodies()
+// An Encoder is a codec for sinks.
+type Encoder func(dst []byte, r rows.Row) ([]byte, error)
+
+// Encode implements [codec.Codec].
+func (e Encoder) Encode(dst []byte, r rows.Row) ([]byte, error) { return e(dst, r) }
+
+// Decode implements [codec.Codec].
+func (Encoder) Decode([]byte, *rows.Row) error { return errOneWay }
+
+// Bodies is for a sink that writes whole rows: a message as it came, or a row that steps have made as JSON.
+func (s Scope) Bodies() codec.Codec[rows.Row] {
+	s.Rows.Schema.KeepBody()
+	return Encoder(func(dst []byte, r rows.Row) ([]byte, error) {
+		if body, unchanged := r.Unchanged(); unchanged {
+			return append(dst, body...), nil
+		}
+		return r.AppendJSON(dst)
+	})
 }
 
 // JSONBodies is [Scope.Bodies] for a sink that needs JSON, which it gives without line breaks.
-func (s Scope) JSONBodies(setting any) codec.Codec[record.Record] {
+func (s Scope) JSONBodies(setting any) codec.Codec[rows.Row] {
 	s.NeedFields(setting)
-	return codec.JSON[record.Record]()
+	return Encoder(func(dst []byte, r rows.Row) ([]byte, error) { return r.AppendJSON(dst) })
 }
 
-// Value notes what an expression needs. It may be one that is not in the file, and faults go to the setting.
-func (s Scope) Value(e *Expression, setting any) Getter[any] {
-	for _, in := range e.Inputs() {
-		if s.early != nil && in.Name == "final" {
-			*s.early = false
-		}
-		switch {
-		case in.Metadata && s.metadata == nil:
-			s.Add(setting, "these records come from no single message, so they have no $meta; make it a field in an earlier step")
-		case in.Metadata:
-			s.NeedMetadata()
-		case s.Opaque() && !s.mixed:
-			s.Add(setting, "%s names a field, but a source with format: bytes has none; use format: json, or put quotes around fixed text", s.Key(setting))
-		case in.Name == "":
-			s.NeedWhole()
-		case slices.Contains(s.made, in.Name):
-		case s.closed:
-			s.Add(setting, "the records have no field %q here; %s", in.Name, settings.Suggest(in.Name, "their fields", s.made))
-		default:
-			for _, usage := range s.bodies {
-				usage.Need(in.Name, !s.mixed)
-			}
-		}
+// noticing sees whether an expression looks at the field final.
+type noticing struct {
+	plan.Relation
+	early *bool
+}
+
+func (n noticing) Field(path ...string) (plan.Expr, error) {
+	if n.early != nil && path[0] == "final" {
+		*n.early = false
 	}
-	return e.Evaluate
+	return n.Relation.Field(path...)
+}
+
+// Compile puts its faults at a setting, which is the expression or holds it.
+func (s Scope) Compile(e *Expression, setting any) plan.Expr {
+	compiled, err := e.Compile(noticing{s.Rows, s.early})
+	if err != nil {
+		s.Add(setting, "%s", settings.Discreetly(err.Error(), e.String(), e.Source()))
+	}
+	return compiled
+}
+
+// Expect notes a fault if an expression's type rules out what is wanted of it.
+func (s Scope) Expect(e *Expression, setting any, kinds plan.Kinds, wanted string) plan.Expr {
+	compiled := s.Compile(e, setting)
+	if !kinds.Admits(compiled.Type) {
+		s.Add(setting, "%s is of type %s, but %s must be %s", e, compiled.Type, s.Key(setting), wanted)
+	}
+	return compiled
 }
 
 // Typed gives an expression's values as T, and says what is wanted of one that does not convert.
-func Typed[T any](s Scope, e *Expression, wanted string, convert func(any) (T, bool)) Getter[T] {
-	evaluate, key := s.Value(e, e), s.Key(e)
-	return func(r record.Record) (typed T, _ error) {
-		value, err := evaluate(r)
+func Typed[T any](s Scope, e *Expression, kinds plan.Kinds, wanted string, convert func(rows.Value) (T, bool)) Getter[T] {
+	eval, key := s.Expect(e, e, kinds, wanted).Eval, s.Key(e)
+	return func(r rows.Row) (typed T, _ error) {
+		v, err := eval(r)
 		if err != nil {
 			return typed, err
 		}
-		typed, ok := convert(value)
+		typed, ok := convert(v)
 		if !ok {
-			err = fmt.Errorf("%s is %s, but %s must be %s", e, record.Describe(value), key, wanted)
+			err = fmt.Errorf("%s is %s, but %s must be %s", e, v.Describe(), key, wanted)
 		}
 		return typed, err
 	}
@@ -156,13 +141,18 @@ func Typed[T any](s Scope, e *Expression, wanted string, convert func(any) (T, b
 
 // Text writes out a number, a truth value or a time. Null, or a setting that is left out, is "".
 func (s Scope) Text(e *Expression) Getter[string] {
-	return Typed(s, e, "text or a number", record.AsText)
+	return Typed(s, e, plan.Scalars, "text or a number", rows.Value.AsText)
 }
 
-// Name is text that may not be empty, so that records which lack a field do not share one name.
+// TextOrJSON is [Scope.Text] that writes a list or an object as JSON.
+func (s Scope) TextOrJSON(e *Expression) Getter[string] {
+	return Typed(s, e, plan.Anything, "", func(v rows.Value) (string, bool) { return v.String(), true })
+}
+
+// Name is text that may not be empty, so that rows which lack a field do not share one name.
 func (s Scope) Name(e *Expression) Getter[string] {
-	return Typed(s, e, "text or a number, and not empty", func(value any) (string, bool) {
-		name, ok := record.AsText(value)
+	return Typed(s, e, plan.Scalars, "text or a number, and not empty", func(v rows.Value) (string, bool) {
+		name, ok := v.AsText()
 		return name, ok && (name != "" || !e.IsSet())
 	})
 }
@@ -176,12 +166,9 @@ const (
 // Condition takes null as false.
 func (s Scope) Condition(e *Expression, ifUnset bool) Getter[bool] {
 	if !e.IsSet() {
-		return func(record.Record) (bool, error) { return ifUnset, nil }
+		return func(rows.Row) (bool, error) { return ifUnset, nil }
 	}
-	return Typed(s, e, "true or false", func(value any) (holds, ok bool) {
-		holds, ok = value.(bool)
-		return holds, ok || value == nil
-	})
+	return Typed(s, e, plan.KindsOf(rows.Bool), "true or false", func(v rows.Value) (holds, ok bool) { return v.Bool(), v.Kind() <= rows.Bool })
 }
 
 // A time that is Optional may be null, which reads as the zero time.
@@ -190,17 +177,18 @@ const (
 	Required = false
 )
 
-// Time reads a time.
-func (s Scope) Time(e *Expression, clock record.Clock, allowNull bool) Getter[time.Time] {
-	evaluate := s.Value(e, e)
-	return func(r record.Record) (time.Time, error) {
-		value, err := evaluate(r)
-		if err != nil || value == nil && allowNull {
+// Time reads a time. A clock with no zone gets the job's.
+func (s Scope) Time(e *Expression, clock rows.Clock, allowNull bool) Getter[time.Time] {
+	eval := s.Expect(e, e, plan.Times|plan.Numbers|plan.KindsOf(rows.Text), "a time").Eval
+	clock.Zone = s.Zone(clock.Zone)
+	return func(r rows.Row) (time.Time, error) {
+		v, err := eval(r)
+		if err != nil || v.IsNull() && allowNull {
 			return time.Time{}, err
 		}
-		at, err := clock.Time(value)
+		at, err := clock.Time(v)
 		if err != nil {
-			err = fmt.Errorf("the time field %s is %s%w", e, record.Describe(value), err)
+			err = fmt.Errorf("the time field %s is %s%w", e, v.Describe(), err)
 		}
 		return at, err
 	}
@@ -212,7 +200,7 @@ func Each[V, P any](lines settings.Named[Expression], compile func(*Expression) 
 	for i := range lines {
 		getters[i] = compile(&lines[i].Value)
 	}
-	return func(r record.Record) ([]P, error) {
+	return func(r rows.Row) ([]P, error) {
 		pairs := make([]P, len(getters))
 		for i, get := range getters {
 			value, err := get(r)

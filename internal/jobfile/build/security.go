@@ -17,7 +17,7 @@ type Account struct {
 }
 
 // Credentials come from the environment unless the file has them, so that one file serves every cluster.
-func (a *Account) Credentials(s Scope) rocketmq.Credentials {
+func (a *Account) Credentials(s *Builder) rocketmq.Credentials {
 	c := rocketmq.Credentials{AccessKey: a.AccessKey, SecretKey: a.SecretKey}
 	if c.AccessKey == "" {
 		c.AccessKey, _ = s.LookupEnv("ROCKETMQ_ACCESS_KEY")
@@ -40,7 +40,7 @@ type TLS struct {
 func (TLS) SectionTitle() string { return "TLS" }
 
 // Config is nil if the keys are.
-func (t *TLS) Config(s Scope) *tls.Config {
+func (t *TLS) Config(s *Builder) *tls.Config {
 	if t == nil {
 		return nil
 	}

@@ -1,8 +1,8 @@
 package build
 
 import (
-	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/stdout"
 )
@@ -14,7 +14,7 @@ type SinkKeys struct{ Kind settings.OneOf[Sink] }
 func (SinkKeys) SectionTitle() string { return "Sink" }
 
 // Sink builds the sink of a stage.
-func (s Scope) Sink(keys *SinkKeys, stage string) sink.Sink[record.Record] {
+func (s Scope) Sink(keys *SinkKeys, stage string) sink.Sink[rows.Row] {
 	kind := keys.Kind.Settings
 	if kind == nil {
 		s.Owns(keys, stage)

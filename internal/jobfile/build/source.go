@@ -1,10 +1,14 @@
 package build
 
 import (
+	"errors"
 	"time"
 
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/rows"
+	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/source"
 )
@@ -15,21 +19,74 @@ type SourceKeys struct{ Kind settings.OneOf[Source] }
 // SectionTitle implements [settings.Section].
 func (SourceKeys) SectionTitle() string { return "Source" }
 
-// An Input is a source that is not yet in the pipeline, so that a trial can leave it out.
-type Input struct {
-	Add       func(stage string, timing Timing) pipelines.Stream[record.Record]
-	EventTime *EventTime
-	Idleness
-	// Ends says that the source is known to come to an end.
-	Ends bool
-	// Sample is set if the source reads files, and reads another in their format.
-	Sample func(path string) source.Source[record.Record]
+// Advice implements [settings.Adviser].
+func (SourceKeys) Advice(key string) string {
+	if key == settings.Several {
+		return SeveralSources
+	}
+	return ""
 }
 
-// InputOf is the input of a source of records.
-func (s Scope) InputOf(from source.Source[record.Record], eventTime *EventTime) Input {
-	return Input{EventTime: eventTime, Ends: Ends(from), Add: func(stage string, timing Timing) pipelines.Stream[record.Record] {
-		return pipelines.From(s.Pipeline, stage, from, OptionsOf(timing, func(r record.Record) (record.Record, error) { return r, nil })...)
+// SeveralSources is the advice for a job that names more than one.
+const SeveralSources = "a job has one source; to read several topics as one, list them as topic: [a, b], and to pair the records of two, use a join step"
+
+// A Decoder makes rows of messages.
+type Decoder struct {
+	Schema *rows.Schema
+	// FromBody keeps no reference to the body.
+	FromBody func(body []byte) (rows.Row, error)
+}
+
+var errOneWay = errors.New("the codec works only the other way")
+
+// Decode implements [codec.Codec].
+func (d Decoder) Decode(body []byte, r *rows.Row) (err error) {
+	*r, err = d.FromBody(body)
+	return err
+}
+
+// Encode implements [codec.Codec].
+func (Decoder) Encode(dst []byte, _ rows.Row) ([]byte, error) { return dst, errOneWay }
+
+// metadataDecoder is for a job that uses metadata, which takes a source time to make.
+type metadataDecoder struct{ Decoder }
+
+func (d metadataDecoder) DecodeWith(body []byte, metadata codec.Metadata, r *rows.Row) error {
+	err := d.Decode(body, r)
+	r.Metadata = &metadata
+	group, _ := rows.Ungroup(*r)
+	for i := range group {
+		group[i].Metadata = r.Metadata
+	}
+	return err
+}
+
+// An Input is a source that is not yet in the pipeline, since the job's steps decide what it decodes, and a trial leaves it out.
+type Input struct {
+	Decoder
+	// Open gives the sources whose rows are read as one.
+	Open      func(bodies codec.Codec[rows.Row]) []Part
+	EventTime *EventTime
+	Idleness
+	// Selects, if set, is the filter that the source leaves to its server.
+	Selects func(*codec.Metadata) bool
+	// Sample is set if the source reads files, and reads another in their format.
+	Sample func(path string) source.Source[rows.Row]
+}
+
+// A Part is one source of an [Input], such as a topic.
+type Part struct {
+	// Name tells it from the first.
+	Name string
+	Add  func(into *pipelines.Pipeline, stage string, timing Timing) plan.Stream
+	// Ends says that it is known to come to an end.
+	Ends bool
+}
+
+// PartOf is for a source of rows.
+func PartOf(name string, from source.Source[rows.Row]) Part {
+	return Part{Name: name, Ends: Ends(from), Add: func(into *pipelines.Pipeline, stage string, timing Timing) plan.Stream {
+		return pipelines.From(into, stage, from, append(OptionsOf(timing, timing.Of), pipelines.Unbatch(rows.Ungroup))...)
 	}}
 }
 
@@ -52,9 +109,9 @@ const defaultDelay = 5 * time.Second
 
 // EventTime says when each record happened.
 type EventTime struct {
-	Field      Expression    `key:"field,required" example:"ts" doc:"A number since 1970, RFC 3339 text, or text such as 2026-01-02 15:04:05"`
-	Unit       string        `key:"unit" oneof:"s ms us ns" default:"ms" doc:"The unit of a number"`
-	Zone       settings.Zone `key:"zone" unset:"such text is bad" doc:"The time zone of text that has none"`
+	Field      Expression    `key:"field,required" example:"ts" doc:"A time, a number since 1970, or text such as 2026-01-02T15:04:05+08:00"`
+	Unit       string        `key:"unit" oneof:"s ms us ns days" unset:"ms, but a number that looks like another is bad" doc:"The unit of a number"`
+	Zone       settings.Zone `key:"zone" unset:"the job's" doc:"The time zone of text that has none"`
 	MaxDelay   time.Duration `key:"max_delay,zero" unset:"5s, or any for files and with stop" doc:"How far out of order a queue or a file may be"`
 	KeepMoving bool          `key:"keep_moving" default:"false" doc:"Lets time go on by the clock on an idle queue, so that windows close on a silent topic"`
 }
@@ -62,46 +119,45 @@ type EventTime struct {
 // SectionTitle implements [settings.Section].
 func (EventTime) SectionTitle() string { return "Event time" }
 
-// Timing is event time that is ready to use. The zero value is none.
+// Timing is event time that is ready to use.
 type Timing struct {
-	of                  Getter[time.Time]
+	// Of is nil if the rows have the source's own time.
+	Of                  Getter[time.Time]
 	maxDelay, idleAfter time.Duration
 	keepMoving          bool
 }
 
-func (s Scope) timingOf(input Input) Timing {
+// timingOf gives the timing of a source that ends, or of one that does not.
+func (s Scope) timingOf(input Input) func(ends bool) Timing {
 	timing, e := Timing{idleAfter: input.IdleAfter}, input.EventTime
-	if e == nil {
+	if e != nil {
+		timing.Of = s.Time(&e.Field, rows.Clock{Unit: e.Unit, Zone: e.Zone.Location, SetUnit: "event_time: {unit: %s}"}, Required)
+		timing.keepMoving, timing.maxDelay = e.KeepMoving, max(e.MaxDelay, 0)
+		if plan.Times.Has(s.Compile(&e.Field, &e.Field).Type.Kind) && s.Plan.Typed {
+			s.OnlyWith("a field that is not yet a time; declare the column as in timestamp(s), and give the job a zone", &e.Unit, &e.Zone)
+		}
+	}
+	return func(ends bool) Timing {
+		switch {
+		case e == nil || s.Given(&e.MaxDelay):
+		case ends:
+			timing.maxDelay = pipelines.AnyDelay
+		default:
+			timing.maxDelay = defaultDelay
+		}
 		return timing
 	}
-	timing.of = s.Time(&e.Field, record.Clock{Unit: e.Unit, Zone: e.Zone.Location, UnitKey: "event_time.unit", ZoneKey: "event_time.zone"}, Required)
-	timing.keepMoving = e.KeepMoving
-	switch {
-	case s.Given(&e.MaxDelay):
-		timing.maxDelay = max(e.MaxDelay, 0)
-	case input.Ends:
-		timing.maxDelay = pipelines.AnyDelay
-	default:
-		timing.maxDelay = defaultDelay
-	}
-	return timing
 }
 
-// OptionsOf gives a timing to a source whose values become records.
-func OptionsOf[T any](timing Timing, convert func(T) (record.Record, error)) (options []pipelines.SourceOption[T]) {
+// OptionsOf gives a timing to a source of any values.
+func OptionsOf[T any](timing Timing, timeOf func(T) (time.Time, error)) (options []pipelines.SourceOption[T]) {
 	if timing.idleAfter > 0 {
 		options = append(options, pipelines.IdleAfter[T](timing.idleAfter))
 	}
-	if timing.of == nil {
+	if timing.Of == nil {
 		return options
 	}
-	eventTime := pipelines.EventTime(func(value T) (time.Time, error) {
-		r, err := convert(value)
-		if err != nil {
-			return time.Time{}, err
-		}
-		return timing.of(r)
-	}, timing.maxDelay)
+	eventTime := pipelines.EventTime(timeOf, timing.maxDelay)
 	if timing.keepMoving {
 		eventTime = eventTime.KeepMoving()
 	}
@@ -109,22 +165,43 @@ func OptionsOf[T any](timing Timing, convert func(T) (record.Record, error)) (op
 }
 
 // From adds a source. Sample is its name in a trial.
-func (b *Builder) From(keys *SourceKeys, stage, sample string) Stream {
-	usage := &record.Usage{Metadata: b.Known[stage] != nil && b.Known[stage].Metadata, OnUnseen: func(names []string) {
-		b.Logger.Warn("no message so far has had these fields, so they are null; check their spelling, and put quotes around fixed text", "stage", stage, "fields", names)
-	}}
-	b.Usages[stage], b.Samples = usage, append(b.Samples, sample)
-	s := Scope{Builder: b, bodies: []*record.Usage{usage}, metadata: []*record.Usage{usage}}
-	var input Input
+func (b *Builder) From(keys *SourceKeys, stage, sample string) Scope {
+	input := Input{Decoder: Decoder{Schema: b.Plan.Open()}, Open: func(codec.Codec[rows.Row]) []Part { return []Part{PartOf("", nil)} }}
 	if kind := keys.Kind.Settings; kind != nil {
 		b.Owns(kind, stage)
-		input = kind.BuildSource(s, usage)
+		input = kind.BuildSource(b)
 	} else {
 		b.Owns(keys, stage)
-		input = s.InputOf(nil, nil)
 	}
-	if b.Trial != nil {
-		input.Add = s.InputOf(b.Trial.source(s, sample, input, usage), nil).Add
+	input.Schema.OnUnseen = func(names []string) {
+		b.Logger.Warn("no message so far has had these fields, so they are null; check their spelling, and put quotes around fixed text", "stage", stage, "fields", names)
 	}
-	return Stream{input.Add(stage, s.timingOf(input)), s}
+	b.Layouts, b.Samples = append(b.Layouts, input.Schema.Layout), append(b.Samples, sample)
+	var timing func(ends bool) Timing
+	s := Scope{Builder: b, Rows: b.Plan.Source(input.Schema, func(into *pipelines.Pipeline, withMetadata bool) plan.Stream {
+		var bodies codec.Codec[rows.Row] = input.Decoder
+		if withMetadata {
+			bodies = metadataDecoder{input.Decoder}
+		}
+		parts := input.Open(bodies)
+		if b.Trial != nil {
+			return PartOf("", b.Trial.source(b, sample, input)).Add(into, stage, timing(parts[0].Ends))
+		}
+		return union(into, stage, parts, timing(parts[0].Ends))
+	})}
+	timing = s.timingOf(input)
+	return s
+}
+
+// union gives the first part the stage's own name, so that a job which gains a topic keeps its offsets.
+func union(into *pipelines.Pipeline, stage string, parts []Part, timing Timing) plan.Stream {
+	first := parts[0].Add(into, stage, timing)
+	if len(parts) == 1 {
+		return first
+	}
+	var others []plan.Stream
+	for _, part := range parts[1:] {
+		others = append(others, part.Add(into, stage+" ("+part.Name+")", timing))
+	}
+	return operators.Union(stage+" (all topics)", first, others...)
 }

@@ -4,13 +4,14 @@ import (
 	"bytes"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/stdout"
 	"github.com/sluice/sluice/source"
@@ -26,39 +27,37 @@ type Trial struct {
 	Began    time.Time
 }
 
-func (t *Trial) source(s Scope, name string, input Input, usage *record.Usage) source.Source[record.Record] {
+func (t *Trial) source(b *Builder, name string, input Input) source.Source[rows.Row] {
 	path := t.Paths[name]
 	if input.Sample != nil {
 		return input.Sample(path)
 	}
-	return topicSample{file.Lines(file.Config{Path: path, Stdin: s.Stdin}, SampleLines(usage)), t.Began.UnixMilli()}
+	lines := sampleLines{input.Decoder, input.Selects}
+	return topicSample{file.Lines(file.Config{Path: path, Stdin: b.Stdin, Charset: "binary"}, lines), t.Began.UnixMilli()}
 }
 
 // SampleLines is the codec for the lines of a sample.
-func SampleLines(usage *record.Usage) codec.Codec[record.Record] {
-	return sampleLines{Lines(usage), usage}
-}
+func SampleLines(bodies Decoder) codec.Codec[rows.Row] { return sampleLines{Decoder: bodies} }
 
 // sampleLines also reads the lines of sluice tail --json, which hold a message's metadata beside its body.
 type sampleLines struct {
-	codec.Codec[record.Record]
-	usage *record.Usage
+	Decoder
+	selects func(*codec.Metadata) bool
 }
 
 var errFilteredOut = errors.New("the source's filter leaves it out")
 
-func (c sampleLines) Decode(line []byte, r *record.Record) error {
+func (c sampleLines) Decode(line []byte, r *rows.Row) error {
 	body, metadata, err := Unwrap(line)
 	switch {
 	case err != nil:
 		return err
 	case metadata == nil:
-		return c.Codec.Decode(line, r)
-	case c.usage.Selects != nil && !c.usage.Selects(metadata):
+		return c.Decoder.Decode(line, r)
+	case c.selects != nil && !c.selects(metadata):
 		return errFilteredOut
 	}
-	r.Metadata = metadata
-	return c.usage.Codec().Decode(body, r)
+	return metadataDecoder{c.Decoder}.DecodeWith(body, *metadata, r)
 }
 
 // Unwrap takes apart a line of sluice tail --json. Any other line is its own body, and has no metadata.
@@ -66,58 +65,46 @@ func Unwrap(line []byte) (body []byte, _ *codec.Metadata, err error) {
 	if !bytes.Contains(line, []byte(`"$meta"`)) {
 		return line, nil, nil
 	}
-	value, _ := record.Parse(string(line))
-	message, _ := value.(map[string]any)
-	metadata, ok := message["$meta"].(map[string]any)
-	if !ok {
+	message, _ := rows.Parse(string(line))
+	metadata := message.Get("$meta")
+	if metadata.Kind() != rows.Object {
 		return line, nil, nil
 	}
-	if encoded, ok := message["$body_base64"].(string); ok {
-		body, err = base64.StdEncoding.DecodeString(encoded)
-		return body, record.MetadataOf(metadata), err
+	if encoded := message.Get("$body_base64"); encoded.Kind() == rows.Text {
+		body, err = base64.StdEncoding.DecodeString(encoded.Text())
+		return body, rows.MetadataOf(metadata), err
 	}
-	text, _ := record.AsTextOrJSON(message["$body"])
-	return []byte(text), record.MetadataOf(metadata), nil
+	return []byte(message.Get("$body").String()), rows.MetadataOf(metadata), nil
 }
 
 // standIn prints the records that the job's own sink can encode, so that a trial meets that sink's faults too.
 type standIn struct {
-	sink.Sink[record.Record]
-	own sink.Sink[record.Record]
+	sink.Sink[rows.Row]
+	own sink.Sink[rows.Row]
 }
 
-func (s standIn) Encode(dst []byte, r record.Record) ([]byte, error) {
+func (s standIn) Encode(dst []byte, r rows.Row) ([]byte, error) {
 	if _, err := s.own.Encode(nil, r); err != nil {
 		return nil, err
 	}
 	return s.Sink.Encode(dst, r)
 }
 
-func (t *Trial) sink(s Scope, stage string, own sink.Sink[record.Record]) sink.Sink[record.Record] {
-	s.NeedWhole()
-	rows := codec.JSON[record.Record]()
-	if s.Opaque() {
-		rows = record.Bodies()
+func (t *Trial) sink(s Scope, stage string, own sink.Sink[rows.Row]) sink.Sink[rows.Row] {
+	bodies, opaque := s.Bodies(), s.Opaque()
+	if !opaque {
+		bodies = s.JSONBodies(t)
 	}
-	if t.Labelled {
-		rows = labelled{rows, stage, s.Opaque()}
+	if !t.Labelled {
+		return standIn{stdout.NewWriter(s.Stdout, bodies), own}
 	}
-	return standIn{stdout.NewWriter(s.Stdout, rows), own}
-}
-
-type labelled struct {
-	codec.Codec[record.Record]
-	stage  string
-	opaque bool
-}
-
-func (c labelled) Encode(dst []byte, r record.Record) ([]byte, error) {
-	dst, _ = record.AppendValue(append(dst, `{"sink":`...), c.stage)
-	row, err := c.Codec.Encode(nil, r)
-	if c.opaque && err == nil {
-		row, err = record.AppendValue(nil, strings.ToValidUTF8(string(row), "\uFFFD"))
-	}
-	return append(append(append(dst, `,"row":`...), row...), '}'), err
+	return standIn{stdout.NewWriter(s.Stdout, Encoder(func(dst []byte, r rows.Row) ([]byte, error) {
+		row, err := bodies.Encode(nil, r)
+		if opaque {
+			row = rows.OfText(strings.ToValidUTF8(string(row), "\uFFFD")).AppendJSON(nil)
+		}
+		return fmt.Appendf(dst, `{"sink":%s,"row":%s}`, rows.OfText(stage).AppendJSON(nil), row), err
+	})), own}
 }
 
 // Shared returns a writer that several sinks may use at once.

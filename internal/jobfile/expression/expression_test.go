@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/jobfile/expression"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
@@ -26,7 +26,7 @@ func evaluate(text string) (string, error) {
 			used.Need(in.Name, true)
 		}
 	}
-	var r record.Record
+	var r rows.Row
 	if err := used.Codec().Decode([]byte(message), &r); err != nil {
 		return "", err
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/token"
+
+	"github.com/sluice/sluice/internal/plan/spelling"
 )
 
 // Read fills a struct from a file as far as it can, and goes on after a fault so that one run reports
@@ -87,7 +89,7 @@ func (b binder) bindSingle(k key, p *place, node ast.Node, into reflect.Value) {
 		b.addAt(p, "%v", err)
 	} else if value := cmp.Or(expanded, k.fallback); value != "" {
 		if err := k.set(into, value); err != nil {
-			b.addAt(p, "%s is %s; %s", p.key, shorten(text), discreetly(err.Error(), text, expanded))
+			b.addAt(p, "%s is %s; %s", p.key, shorten(text), Discreetly(err.Error(), text, expanded))
 		} else if shown, ok := into.Addr().Interface().(Shown); ok && p.given {
 			shown.ShowAs(text)
 		}
@@ -166,6 +168,10 @@ func (b binder) mapping(p *place, node ast.Node) []entry {
 }
 
 func (b binder) bindGroup(p *place, node ast.Node, into reflect.Value) {
+	if _, isList := node.(*ast.SequenceNode); isList && adviceOf(into, Several) != "" {
+		b.addAt(p, "%s is a list; %s", p.key, adviceOf(into, Several))
+		node = nil
+	}
 	keys, entries := b.catalog.keysOf(into.Type()), b.mapping(p, node)
 	p.given = true
 	unreadable := p.broken
@@ -174,8 +180,10 @@ func (b binder) bindGroup(p *place, node ast.Node, into reflect.Value) {
 	unknown := false
 	for _, e := range entries {
 		if names := namesOf(keys, ""); !slices.Contains(names, e.key) {
-			b.addAt(&place{at: e.at, parent: p}, "%s has no key %s; %s", p.key, shorten(e.key), Suggest(e.key, "its keys", names))
-			meant, unknown = append(meant, Nearest(e.key, names)), true
+			advice := adviceOf(into, e.key)
+			b.addAt(&place{at: e.at, parent: p}, "%s has no key %s; %s", p.key, shorten(e.key), cmp.Or(advice, spelling.Suggest(e.key, "its keys", names)))
+			unreadable = unreadable || advice != ""
+			meant, unknown = append(meant, spelling.Nearest(e.key, names)), true
 		}
 	}
 	chosen := 0
@@ -192,7 +200,11 @@ func (b binder) bindGroup(p *place, node ast.Node, into reflect.Value) {
 		}
 	}
 	if alternatives := namesOf(keys, "alternative"); len(alternatives) > 0 && !unreadable && (chosen > 1 || chosen == 0 && !unknown) {
-		b.addAt(p, "%s takes exactly one of %s", p.key, strings.Join(alternatives, ", "))
+		message := fmt.Sprintf("%s takes exactly one of %s", p.key, strings.Join(alternatives, ", "))
+		if advice := adviceOf(into, Several); chosen > 1 && advice != "" {
+			message += "; " + advice
+		}
+		b.addAt(p, "%s", message)
 	}
 }
 

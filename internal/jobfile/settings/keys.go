@@ -54,6 +54,19 @@ type Catalog map[reflect.Type][]Kind
 // A Section is a struct that several others share. It is described once, under its title.
 type Section interface{ SectionTitle() string }
 
+// An Adviser is a struct that knows what users mean by some keys which it does not have. It gives "" for others.
+type Adviser interface{ Advice(key string) string }
+
+// Several is the key that an [Adviser] is asked about if it is given as a list, or with two of its alternatives.
+const Several = "[]"
+
+func adviceOf(into reflect.Value, key string) string {
+	if adviser, ok := into.Addr().Interface().(Adviser); ok {
+		return adviser.Advice(key)
+	}
+	return ""
+}
+
 type key struct {
 	name, doc, fallback, unset, example, max string
 	oneOf, rules                             []string

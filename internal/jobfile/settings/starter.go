@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+
+	"github.com/sluice/sluice/internal/plan/spelling"
 )
 
 // Starter writes a kind of T as commented YAML. Keys that have an example are written, and are put
@@ -18,7 +20,7 @@ func Starter[T any](catalog Catalog, name, lead string) (string, error) {
 			return text.String(), nil
 		}
 	}
-	return "", fmt.Errorf("there is no %s; %s", shorten(name), Suggest(name, "the choices", namesOf(keys, "")))
+	return "", fmt.Errorf("there is no %s; %s", shorten(name), spelling.Suggest(name, "the choices", namesOf(keys, "")))
 }
 
 func (c Catalog) writeKey(to *strings.Builder, k key, lead string) {

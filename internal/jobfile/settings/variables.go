@@ -36,8 +36,8 @@ func expand(text string, lookup func(string) (string, bool)) (string, error) {
 
 var quoted = regexp.MustCompile(`"[^"]+"`)
 
-// discreetly leaves out what advice quotes of a variable's value, which may be a secret.
-func discreetly(advice, typed, expanded string) string {
+// Discreetly leaves out what advice quotes of a variable's value, which may be a secret.
+func Discreetly(advice, typed, expanded string) string {
 	return quoted.ReplaceAllStringFunc(advice, func(match string) string {
 		if part := match[1 : len(match)-1]; strings.Contains(expanded, part) && !strings.Contains(typed, part) {
 			return `"…"`

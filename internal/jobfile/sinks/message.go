@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/jobfile/formats"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/rocketmq"
 )
 
@@ -23,13 +24,14 @@ type Message struct {
 	DeliverAt    build.Expression                 `key:"deliver_at" doc:"Milliseconds since 1970, or a time. Needs RocketMQ 5, and makes the sink at least once"`
 	Metadata     string                           `key:"metadata" oneof:"keep drop" default:"keep" doc:"Whether to pass on the tag, keys, group and properties of the source's message"`
 	MaxBodyBytes settings.Size                    `key:"max_body_bytes" default:"4MiB" doc:"Should equal the brokers' maxMessageSize"`
+	formats.Writing
 	build.Account
 }
 
-type part = func(record.Record, *rocketmq.Outgoing) error
+type part = func(rows.Row, *rocketmq.Outgoing) error
 
 func partOf[V any](get build.Getter[V], set func(*rocketmq.Outgoing, V)) part {
-	return func(r record.Record, to *rocketmq.Outgoing) error {
+	return func(r rows.Row, to *rocketmq.Outgoing) error {
 		value, err := get(r)
 		set(to, value)
 		return err
@@ -40,9 +42,9 @@ func partOf[V any](get build.Getter[V], set func(*rocketmq.Outgoing, V)) part {
 func (m *Message) Envelope(s build.Scope) build.Getter[rocketmq.Outgoing] {
 	parts, keeps := m.parts(s), m.Metadata == "keep"
 	if keeps {
-		s.NeedMetadata()
+		s.Rows.KeepMetadata()
 	}
-	return func(r record.Record) (to rocketmq.Outgoing, err error) {
+	return func(r rows.Row) (to rocketmq.Outgoing, err error) {
 		if from := r.Metadata; from != nil && keeps {
 			to.Tag, to.Group, to.Properties = from.Tag, from.Group, from.Properties
 			if len(m.Keys) == 0 {
@@ -88,8 +90,8 @@ func (m *Message) parts(s build.Scope) (parts []part) {
 
 // dueTime refuses a small number, which is most likely meant as a delay.
 func (m *Message) dueTime(s build.Scope) build.Getter[time.Time] {
-	get := s.Time(&m.DeliverAt, record.Clock{}, build.Optional)
-	return func(r record.Record) (time.Time, error) {
+	get := s.Time(&m.DeliverAt, rows.Clock{SetUnit: `time(value, "%s")`}, build.Optional)
+	return func(r rows.Row) (time.Time, error) {
 		at, err := get(r)
 		if err == nil && !at.IsZero() && at.Year() < 1973 {
 			err = fmt.Errorf("deliver_at is %d, which is too small for milliseconds since 1970", at.UnixMilli())

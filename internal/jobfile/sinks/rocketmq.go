@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/producer"
 )
@@ -19,10 +19,10 @@ type rocketmqSink struct {
 	RetiredBrokers []string      `key:"retired_brokers" doc:"Brokers that are gone for good"`
 }
 
-func (r *rocketmqSink) BuildSink(s build.Scope) sink.Sink[record.Record] {
+func (r *rocketmqSink) BuildSink(s build.Scope) sink.Sink[rows.Row] {
 	return producer.New(producer.Config{
-		NameServers: r.NameServers, Namespace: r.Namespace, Credentials: r.Credentials(s), TLS: r.TLS.Config(s), Timeout: r.Timeout,
+		NameServers: r.NameServers, Namespace: r.Namespace, Credentials: r.Credentials(s.Builder), TLS: r.TLS.Config(s.Builder), Timeout: r.Timeout,
 		Topic: r.Topic, OtherTopics: r.OtherTopics, Delayed: r.DeliverAt.IsSet(), ReadBackGroup: r.ReadBackGroup,
 		RetiredBrokers: r.RetiredBrokers, MaxBodyBytes: int(r.MaxBodyBytes), BatchSize: r.BatchSize,
-	}, s.Bodies(), r.Envelope(s))
+	}, r.Encoder(s), r.Envelope(s))
 }

@@ -2,16 +2,16 @@ package sinks
 
 import (
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/stdout"
 )
 
 type stdoutSink struct {
-	Format string `key:"format,starter" oneof:"jsonl" example:"jsonl" unset:"jsonl, or each body as it is if the source has format: bytes" doc:"One JSON object a line"`
+	Format string `key:"format,starter" oneof:"jsonl" example:"jsonl" unset:"jsonl, or each body as it is if the source has text or bytes" doc:"One JSON object a line"`
 }
 
-func (o *stdoutSink) BuildSink(s build.Scope) sink.Sink[record.Record] {
+func (o *stdoutSink) BuildSink(s build.Scope) sink.Sink[rows.Row] {
 	if o.Format == "" && s.Opaque() {
 		return stdout.NewWriter(s.Stdout, s.Bodies())
 	}

@@ -1,60 +1,114 @@
 package sources
 
 import (
+	"bytes"
+	"cmp"
+	"fmt"
 	"path/filepath"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/jobfile/formats"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/rows"
+	"github.com/sluice/sluice/internal/rows/avro"
 	"github.com/sluice/sluice/source"
 	"github.com/sluice/sluice/source/file"
+	"github.com/sluice/sluice/source/file/avrofile"
 )
 
 type fileSource struct {
-	Path         settings.Path    `key:"path,required" example:"orders.jsonl" doc:"A file, a pattern with *, ? and [...], or \"-\" with the quotes for standard input"`
-	Format       string           `key:"format" oneof:"jsonl csv bytes" unset:"csv if the path ends in .csv, else jsonl" doc:"bytes passes each line on as it is"`
-	Delimiter    string           `key:"delimiter" default:"," doc:"For CSV: one character, or tab"`
-	Numbers      []string         `key:"numbers" doc:"The CSV columns that are numbers"`
+	Path   settings.Path `key:"path,required" example:"orders.jsonl" doc:"A file, a pattern with *, ? and [...], or \"-\" with the quotes for standard input"`
+	Format string        `key:"format" oneof:"jsonl json csv text bytes protobuf avro" unset:"csv if the path ends in .csv or .tsv, avro for .avro, else jsonl" doc:"json is jsonl. Protobuf messages each follow their length, and Avro is a container file"`
+	formats.Reading
+	Header       bool             `key:"header" default:"true" doc:"For CSV. Without one, columns names the cells in their order"`
+	Numbers      []string         `key:"numbers" doc:"The CSV columns that are numbers, if columns does not say"`
 	Booleans     []string         `key:"booleans" doc:"Those that are true or false"`
+	DecimalMark  string           `key:"decimal_mark" oneof:"point comma" unset:"point, or either in a file with semicolons" doc:"Of the numbers in CSV"`
 	MaxLineBytes settings.Size    `key:"max_line_bytes" default:"4MiB" doc:"A longer line or row is a bad record"`
 	EventTime    *build.EventTime `key:"event_time" example:"{field: ts}" unset:"when the job first ran; on standard input, when the line is read" doc:"The time by which windows count a record"`
 }
 
-func (f *fileSource) BuildSource(s build.Scope, usage *record.Usage) build.Input {
-	config := file.Config{Path: string(f.Path), Stdin: s.Stdin, MaxLineBytes: int(f.MaxLineBytes)}
-	if f.Format != "csv" && (f.Format != "" || !strings.EqualFold(filepath.Ext(config.Path), ".csv")) {
-		s.OnlyWith("format: csv", &f.Delimiter, &f.Numbers, &f.Booleans)
-		usage.Opaque = f.Format == "bytes"
-		input := s.InputOf(file.Lines(config, build.Lines(usage)), f.EventTime)
-		input.Sample = func(path string) source.Source[record.Record] {
-			config.Path = path
-			return file.Lines(config, build.SampleLines(usage))
-		}
-		return input
+// An opener reads the files of a config. A sample's lines may be those of sluice tail --json.
+type opener func(config file.Config, isSample bool) source.Source[rows.Row]
+
+func (f *fileSource) BuildSource(b *build.Builder) build.Input {
+	schema, open := f.opener(b)
+	at := func(path string, isSample bool) source.Source[rows.Row] {
+		return open(file.Config{Path: path, Stdin: b.Stdin, MaxLineBytes: int(f.MaxLineBytes), Charset: f.Charset}, isSample)
 	}
-	// Otherwise the question would be asked of each row, and every row skipped.
-	if s.GoesOn && !s.Given(&f.Numbers) {
-		s.Add(&f.Path, "a job that goes on after bad records must say which CSV columns are numbers; add numbers: [...], or numbers: [] if none is")
+	return build.Input{
+		Decoder: build.Decoder{Schema: schema}, EventTime: f.EventTime,
+		Open: func(codec.Codec[rows.Row]) []build.Part {
+			return []build.Part{build.PartOf("", at(string(f.Path), false))}
+		},
+		Sample: func(path string) source.Source[rows.Row] { return at(path, true) },
 	}
-	config.Delimiter = f.delimiter(s)
-	bind := f.columns(s, usage).bind
-	input := s.InputOf(file.Rows(config, bind), f.EventTime)
-	input.Sample = func(path string) source.Source[record.Record] {
-		config.Path = path
-		return file.Rows(config, bind)
-	}
-	return input
 }
 
-func (f *fileSource) delimiter(s build.Scope) rune {
-	if f.Delimiter == "tab" || f.Delimiter == `\t` {
-		return '\t'
+func (f *fileSource) format() string {
+	byName := map[string]string{".csv": "csv", ".tsv": "csv", ".avro": "avro"}[strings.ToLower(filepath.Ext(string(f.Path)))]
+	return strings.TrimSuffix(cmp.Or(f.Format, byName, "json"), "l")
+}
+
+func (f *fileSource) opener(b *build.Builder) (*rows.Schema, opener) {
+	format := f.format()
+	if format == "csv" && f.Header {
+		return f.table(b)
+	} else if format != "csv" {
+		b.OnlyWith("format: csv", &f.Header, &f.Numbers, &f.Booleans, &f.DecimalMark)
 	}
-	d, size := utf8.DecodeRuneInString(f.Delimiter)
-	if size < len(f.Delimiter) {
-		s.Add(&f.Delimiter, `delimiter is %q; give one character in quotes, such as ";", or the word tab`, f.Delimiter)
+	b.OnlyWith("a header", &f.Numbers, &f.Booleans, &f.DecimalMark)
+	if format == "avro" {
+		return f.container(b)
 	}
-	return d
+	decoder := f.TextDecoder(b, format)
+	if format == "json" {
+		decoder = explained(decoder)
+	}
+	return decoder.Schema, func(config file.Config, isSample bool) source.Source[rows.Row] {
+		if format == "bytes" {
+			config.Charset = "binary"
+		}
+		switch {
+		case format == "protobuf":
+			return file.Prefixed(config, decoder)
+		case isSample:
+			return file.Lines(config, build.SampleLines(decoder))
+		}
+		return file.Lines(config, decoder)
+	}
+}
+
+func (f *fileSource) container(b *build.Builder) (*rows.Schema, opener) {
+	b.OnlyWith("messages, since an Avro file holds its own", &f.Schema)
+	f.Check(b, "avro")
+	schema := formats.Schema(b, f.Columns)
+	return schema, func(config file.Config, _ bool) source.Source[rows.Row] {
+		return avrofile.New(config, func(text string) (codec.Codec[rows.Row], error) {
+			format, err := avro.Parse(text)
+			if err != nil {
+				return nil, err
+			}
+			return formats.Binary(schema, format.Decode), nil
+		})
+	}
+}
+
+// explained names the faults that come from the form of the whole file.
+func explained(json build.Decoder) build.Decoder {
+	return build.Decoder{Schema: json.Schema, FromBody: func(line []byte) (rows.Row, error) {
+		r, err := json.FromBody(bytes.TrimPrefix(line, []byte("\uFEFF")))
+		if err == nil || !strings.HasPrefix(err.Error(), "not valid JSON") {
+			return r, err
+		}
+		switch trimmed := bytes.TrimSpace(line); {
+		case bytes.ContainsRune(trimmed, '\r'):
+			return r, fmt.Errorf("%w; lines end in a carriage return alone, so save the file with LF or CRLF line endings", err)
+		case !bytes.HasPrefix(trimmed, []byte("{")) || !bytes.HasSuffix(trimmed, []byte("}")):
+			return r, fmt.Errorf("%w; each line must be one whole object or array, or else set format to csv or text", err)
+		}
+		return r, err
+	}}
 }

@@ -1,12 +1,11 @@
 package sources
 
 import (
-	"strings"
-	"time"
-
+	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/rows"
+	"github.com/sluice/sluice/internal/rows/times"
 	"github.com/sluice/sluice/source/pull"
 )
 
@@ -25,18 +24,24 @@ type pullSource struct {
 	build.Idleness
 }
 
-func (p *pullSource) BuildSource(s build.Scope, usage *record.Usage) build.Input {
+func (p *pullSource) BuildSource(s *build.Builder) build.Input {
+	filter, input := p.Subscribe(s)
 	config := pull.Config{
 		NameServers: p.NameServers, Namespace: p.Namespace, Credentials: p.Credentials(s), TLS: p.TLS.Config(s),
-		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard,
+		Group: p.Group, Filter: filter, Guard: p.Guard,
 		Start: p.start(s), LeaveRetries: p.LeaveRetries, StopAtEnd: p.Stop != "", OutOfRange: p.OutOfRange, MaxBodyBytes: int(p.MaxBodyBytes),
 	}
-	input := s.InputOf(pull.New(config, usage.MetadataCodec()), p.EventTime)
-	input.Idleness = p.Idleness
+	input.EventTime, input.Idleness = p.EventTime, p.Idleness
+	input.Open = func(bodies codec.Codec[rows.Row]) (parts []build.Part) {
+		for _, config.Topic = range p.Topics {
+			parts = append(parts, build.PartOf(config.Topic, pull.New(config, bodies)))
+		}
+		return parts
+	}
 	return input
 }
 
-func (p *pullSource) start(s build.Scope) pull.Start {
+func (p *pullSource) start(s *build.Builder) pull.Start {
 	if p.Start == "group" {
 		var fallback pull.Start
 		if s.Given(&p.StartFallback) {
@@ -48,14 +53,14 @@ func (p *pullSource) start(s build.Scope) pull.Start {
 	return position(s, &p.Start, "earliest, latest, group")
 }
 
-func position(s build.Scope, setting *string, words string) pull.Start {
+func position(s *build.Builder, setting *string, words string) pull.Start {
 	switch *setting {
 	case "earliest":
 		return pull.Earliest()
 	case "latest":
 		return pull.Latest()
 	}
-	at, err := time.Parse(time.RFC3339, strings.Replace(*setting, " ", "T", 1))
+	at, err := times.Parse(*setting, s.Plan.Zone)
 	if err != nil {
 		s.Add(setting, "%s is %q; use %s, or a time with its zone such as 2026-01-02T15:04:05+08:00", s.Key(setting), *setting, words)
 	}

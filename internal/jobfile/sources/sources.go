@@ -2,11 +2,12 @@
 package sources
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/jobfile/formats"
 	"github.com/sluice/sluice/rocketmq"
 )
 
@@ -14,29 +15,55 @@ import (
 func All() []build.Component {
 	return []build.Component{
 		build.Kind[build.Source, pullSource]("pull", "Reads a topic queue by queue, with checkpoints"),
-		build.Kind[build.Source, fileSource]("file", "Reads JSON Lines or CSV from files or standard input"),
+		build.Kind[build.Source, fileSource]("file", "Reads files or standard input"),
 	}
 }
 
 // Consumer is the keys of every RocketMQ source.
 type Consumer struct {
-	Topic  string `key:"topic,required" example:"orders" doc:"The topic to read"`
-	Group  string `key:"group,required" example:"my-job" doc:"The consumer group, which must be the job's own"`
-	Tags   string `key:"tags" example:"paid || refunded" unset:"all messages" doc:"Reads only these tags, joined by ||"`
-	SQL    string `key:"sql" unset:"all messages" doc:"In place of tags, an SQL92 filter such as region = 'east'"`
-	Format string `key:"format" oneof:"json bytes" default:"json" doc:"Each message is one JSON object, or is passed on as it is, with no fields"`
+	Topics []string `key:"topic,required" example:"orders" doc:"The topic to read, or a list of them"`
+	Group  string   `key:"group,required" example:"my-job" doc:"The consumer group, which must be the job's own"`
+	Tags   string   `key:"tags" example:"paid || refunded" unset:"all messages" doc:"Reads only these tags, joined by ||"`
+	SQL    string   `key:"sql" unset:"all messages" doc:"In place of tags, an SQL92 filter such as region = 'east'"`
+	Format string   `key:"format" oneof:"json text csv protobuf avro bytes" default:"json" doc:"Of the bodies. Text and bytes have no fields, only $body"`
+	formats.Reading
 	build.Account
 	Guard rocketmq.GuardMode `key:"guard" oneof:"report stop off" default:"report" doc:"What to do about another kind of consumer in the group"`
 }
 
-// Subscribe notes the format, and returns the filter.
-func (c *Consumer) Subscribe(s build.Scope, usage *record.Usage) rocketmq.Filter {
-	usage.Opaque = c.Format == "bytes"
+// Advice implements [settings.Adviser].
+func (Consumer) Advice(key string) string {
+	if key == "topics" {
+		return "write topic: [a, b]"
+	}
+	return ""
+}
+
+// Subscribe returns the filter, and an input that has yet to be told how to open.
+func (c *Consumer) Subscribe(b *build.Builder) (rocketmq.Filter, build.Input) {
 	if strings.ContainsAny(c.Tags, ",，") {
-		s.Add(&c.Tags, "tags is %q; separate tags with ||, or for a tag that holds a comma use sql: TAGS = '...'", c.Tags)
+		b.Add(&c.Tags, "tags is %q; separate tags with ||, or for a tag that holds a comma use sql: TAGS = '...'", c.Tags)
+	}
+	for i, topic := range c.Topics {
+		if strings.ContainsAny(topic, ",，; ") || strings.Contains(topic, "||") {
+			b.Add(&c.Topics[i], "topic is %q; write several topics as a list, as in topic: [a, b]", topic)
+		} else if slices.Index(c.Topics, topic) < i {
+			b.Add(&c.Topics[i], "topic names %s twice; it is read once", topic)
+		}
+	}
+	if len(c.Topics) == 0 {
+		c.Topics = []string{""} // so that the rest can be checked
 	}
 	filter := rocketmq.Filter{Tags: c.Tags, SQL: c.SQL}
 	matches := Matcher(filter)
-	usage.Selects = func(m *codec.Metadata) bool { return matches(propertiesOf(m)) }
-	return filter
+	return filter, build.Input{Decoder: c.Decoder(b, c.Format), Selects: func(m *codec.Metadata) bool { return matches(propertiesOf(m)) }}
+}
+
+// OtherTopics gives those after the first, each with the filter.
+func (c *Consumer) OtherTopics(filter rocketmq.Filter) map[string]rocketmq.Filter {
+	others := map[string]rocketmq.Filter{}
+	for _, topic := range c.Topics[1:] {
+		others[topic] = filter
+	}
+	return others
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/operators"
 )
 
@@ -27,12 +27,10 @@ type interval struct {
 	After  time.Duration `key:"after,zero" default:"0s" doc:"How much later"`
 }
 
-type pair = operators.Joined[keyedRecord, keyedRecord]
-
-func (j *join) BuildStep(in build.Stream, stage string) build.Stream {
-	stage = stageOf(in.Scope, j, &j.Name, stage)
+func (j *join) BuildStep(in build.Scope, stage string) build.Scope {
+	stage = stageOf(in, j, &j.Name, stage)
 	other := in.From(&j.Source, stage+" source", j.Name).Through(j.Steps, stage+" ")
-	in.NeedFields(j) // a later version of the job may use any field of a saved record
+	in.RefuseBytes(j)
 	other.NeedFields(j)
 	otherKey := j.Key
 	if j.OtherKey != nil {
@@ -41,32 +39,16 @@ func (j *join) BuildStep(in build.Stream, stage string) build.Stream {
 			in.Add(&j.OtherKey, "other_key must have as many parts as key")
 		}
 	}
-	canBeLate := j.Window == nil || j.Window.canBeLate()
-	left := keyRecords(in, stage+" (left)", j.Key, keysAsText, canBeLate)
-	right := keyRecords(other, stage+" (right)", otherKey, keysAsText, canBeLate)
-	kind, as := operators.Inner, cmp.Or(j.As, j.Name)
+	planned := plan.Join{
+		Other: other.Rows, Key: keyOf(in, j.Key), OtherKey: keyOf(other, otherKey), As: cmp.Or(j.As, j.Name),
+		Within: (*plan.Interval)(j.Within), Window: j.Window.plan(in),
+	}
 	if j.KeepUnmatched {
-		kind = operators.Left
+		planned.Kind = operators.Left
 	}
-	merge := func(p pair) (record.Record, error) {
-		if !p.Matched {
-			return p.Left.Record.With(record.Field{Name: as}), nil
-		}
-		return p.Left.Record.With(record.Field{Name: as, Value: p.Right.Record.Object()}), nil
-	}
-	out := build.Stream{Scope: in.With(as)}
-	switch {
-	case j.Within != nil:
-		out.Records = operators.Map(operators.IntervalJoin(left, right, stage, kind, -j.Within.Before, j.Within.After), stage+" (output)", merge)
-	case j.Window != nil:
-		out.Scope = out.With(j.Window.names()...).Early(j.Window.isEarly())
-		out.Records = operators.Map(operators.WindowJoin(left, right, stage, kind, j.Window.windows(in.Scope)), stage+" (output)",
-			func(result operators.Windowed[record.Key, pair]) (record.Record, error) {
-				r, err := merge(result.Value)
-				return r.With(appendWindow(nil, j.Window, result)...), err
-			})
-	default:
-		out.Records = operators.Map(operators.LatestJoin(left, right, stage, kind), stage+" (output)", merge)
+	out := in.Next(in.Rows.Join(stage, planned))
+	if j.Window != nil {
+		return out.Early(j.Window.isEarly())
 	}
 	return out
 }

@@ -3,13 +3,15 @@ package steps
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/connector/redisconn"
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/operators/redis"
 )
@@ -29,59 +31,71 @@ type lookup struct {
 
 type wanting struct {
 	Key    string
-	Record record.Record
+	Record rows.Row
 }
 
-func (l *lookup) BuildStep(in build.Stream, stage string) build.Stream {
-	in.NeedJSON(l)
+func (*lookup) Advice(key string) string {
+	if slices.Contains([]string{"mysql", "postgres", "http", "file", "pull"}, key) {
+		return "a lookup reads only Redis; load the values into it, or pair the records with those of a topic or a file in a join step with latest: {}"
+	}
+	return ""
+}
+
+func (l *lookup) BuildStep(in build.Scope, stage string) build.Scope {
+	in.RefuseBytes(l)
 	target, err := redisconn.ParseForDeadlines(l.Redis.URL)
 	if err != nil {
 		in.Add(&l.Redis.URL, "%v", err)
 	}
 	key := in.Text(&l.Key)
-	wanted := operators.Map(in.Records, stage+" (input)", func(r record.Record) (wanting, error) {
-		k, err := key(r)
-		return wanting{k, r}, err
-	})
 	config := operators.LookupConfig{Calls: operators.Calls{Concurrency: l.Concurrency}, CacheSize: l.CacheSize, CacheFor: l.CacheFor}
 	if in.Given(&l.Timeout) { // The default gives way to a source's own timeout.
 		config.Timeout = l.Timeout
 	}
-	found := operators.Lookup(wanted, stage, config, func(w wanting) string { return w.Key }, l.fetch(target))
-	return build.Stream{Scope: in.With(l.As), Records: operators.Map(found, stage+" (output)", func(j operators.Joined[wanting, record.Value]) (record.Record, error) {
-		return j.Left.Record.With(record.Field{Name: l.As, Value: j.Right.Of}), nil
-	})}
+	schema, slots := in.Rows.Schema.With(rows.Column{Name: l.As})
+	return in.Next(in.Rows.Then(schema, func(s plan.Stream) plan.Stream {
+		wanted := operators.Map(s, stage+" (input)", func(r rows.Row) (wanting, error) {
+			k, err := key(r)
+			return wanting{k, r}, err
+		})
+		found := operators.Lookup(wanted, stage, config, func(w wanting) string { return w.Key }, l.fetch(target))
+		return operators.Map(found, stage+" (output)", func(j operators.Joined[wanting, rows.Value]) (rows.Row, error) {
+			r := schema.Copy(j.Left.Record)
+			r.Values[slots[0]] = j.Right
+			return r, nil
+		})
+	}))
 }
 
-func (l *lookup) fetch(target redisconn.Target) operators.Fetch[string, record.Value] {
+func (l *lookup) fetch(target redisconn.Target) operators.Fetch[string, rows.Value] {
 	// Connecting waits for the first record, since a job that is only checked must touch no server.
 	client := sync.OnceValue(target.Connect)
-	read := func(ctx context.Context, key string) (any, bool, error) {
+	read := func(ctx context.Context, key string) (rows.Value, bool, error) {
 		if l.Redis.Type == "hash" {
 			fields, found, err := redis.Hash(client(), "")(ctx, key)
-			return record.ObjectOf(fields), found, err
+			return rows.OfTextMap(fields), found, err
 		}
 		text, found, err := redis.Get(client(), "", codec.String())(ctx, key)
 		if !found || l.Redis.Type == "text" {
-			return text, found, err
+			return rows.OfText(text), found, err
 		}
-		value, err := record.Parse(text)
+		value, err := rows.Parse(text)
 		if err != nil {
 			err = fmt.Errorf("the Redis key %q is %w; set type: text to take it as it is", key, err)
 		}
 		return value, true, err
 	}
-	return func(ctx context.Context, key string) (record.Value, bool, error) {
+	return func(ctx context.Context, key string) (rows.Value, bool, error) {
 		if key == "" {
-			return record.Value{}, false, nil
+			return rows.Nil(), false, nil
 		}
 		value, found, err := read(ctx, key)
 		if err != nil {
-			return record.Value{}, false, redacted{err, target.Redact(err)}
+			return rows.Nil(), false, redacted{err, target.Redact(err)}
 		} else if !found {
-			value = nil
+			value = rows.Nil()
 		}
-		return record.Value{Of: value}, found, nil
+		return value, found, nil
 	}
 }
 

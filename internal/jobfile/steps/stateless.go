@@ -2,26 +2,27 @@ package steps
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/operators"
 )
 
 type filter struct{ build.Expression }
 
-func (f *filter) BuildStep(in build.Stream, stage string) build.Stream {
-	evaluate := in.Value(&f.Expression, f)
-	in.Records = operators.Filter(in.Records, stage, func(r record.Record) (bool, error) {
-		value, err := evaluate(r)
-		keep, ok := value.(bool)
-		if !ok && value != nil {
-			err = fmt.Errorf("%s is %s, but a filter must be true or false", f, record.Describe(value))
+func (f *filter) BuildStep(in build.Scope, stage string) build.Scope {
+	eval := in.Expect(&f.Expression, f, plan.KindsOf(rows.Bool), "true or false").Eval
+	return in.Next(in.Rows.Filter(stage, func(r rows.Row) (bool, error) {
+		v, err := eval(r)
+		if v.Kind() > rows.Bool {
+			err = fmt.Errorf("%s is %s, but a filter must be true or false", f, v.Describe())
 		}
-		return keep, err
-	})
-	return in
+		return v.Bool(), err
+	}))
 }
 
 type (
@@ -29,58 +30,78 @@ type (
 	set     settings.Named[build.Expression]
 )
 
-func fieldsOf(s build.Scope, lines settings.Named[build.Expression]) (names []string, _ build.Getter[[]record.Field]) {
-	for _, line := range lines {
-		names = append(names, line.Name)
+func (p *project) BuildStep(in build.Scope, stage string) build.Scope {
+	fields := make([]plan.Named, len(*p))
+	for i := range *p {
+		line := &(*p)[i]
+		fields[i] = plan.Named{Name: line.Name, Expr: in.Compile(&line.Value, &line.Value)}
 	}
-	value := func(e *build.Expression) build.Getter[any] { return s.Value(e, e) }
-	return names, build.Each(lines, value, func(name string, value any) record.Field { return record.Field{Name: name, Value: value} })
+	return in.Next(in.Rows.Project(stage, fields))
 }
 
-func (p *project) BuildStep(in build.Stream, stage string) build.Stream {
-	names, evaluate := fieldsOf(in.Scope, settings.Named[build.Expression](*p))
-	return build.Stream{Scope: in.Replaced(names), Records: operators.Map(in.Records, stage, func(r record.Record) (record.Record, error) {
-		fields, err := evaluate(r)
-		return record.New(fields, r.Metadata), err
-	})}
+// edits are the new values of a row's fields. A name such as user.phone changes the inside of one, after any earlier edit to it.
+type edits struct {
+	build.Scope
+	fields []plan.Named
 }
 
-func (s *set) BuildStep(in build.Stream, stage string) build.Stream {
-	in.NeedJSON(s)
-	names, evaluate := fieldsOf(in.Scope, settings.Named[build.Expression](*s))
-	paths, nested := make([]path, len(names)), false
-	for i, name := range names {
-		paths[i] = pathOf(in.Scope, &(*s)[i].Value, name)
-		names[i], nested = paths[i].field, nested || paths[i].read != nil
+func (e *edits) pathOf(setting any, name string) []string {
+	path := strings.Split(name, ".")
+	if slices.Contains(path, "") || strings.ContainsAny(name, ",[]") {
+		e.Add(setting, "%q names no field; write one such as phone or user.phone, and several as [a, b]", name)
 	}
-	return build.Stream{Scope: in.With(names...), Records: operators.Map(in.Records, stage, func(r record.Record) (record.Record, error) {
-		fields, err := evaluate(r)
-		if !nested {
-			return r.With(fields...), err
+	return path
+}
+
+func (e *edits) index(name string) int {
+	return slices.IndexFunc(e.fields, func(f plan.Named) bool { return f.Name == name })
+}
+
+func (e *edits) get(setting any, name string) plan.Expr {
+	if i := e.index(name); i >= 0 {
+		return e.fields[i].Expr
+	}
+	field, err := e.Rows.Field(name)
+	if err != nil {
+		e.Add(setting, "%v", err)
+		return plan.Constant(rows.Nil())
+	}
+	return field
+}
+
+func (e *edits) put(name string, value plan.Expr) {
+	if i := e.index(name); i >= 0 {
+		e.fields[i].Expr = value
+	} else {
+		e.fields = append(e.fields, plan.Named{Name: name, Expr: value})
+	}
+}
+
+func (s *set) BuildStep(in build.Scope, stage string) build.Scope {
+	in.RefuseBytes(s)
+	e := edits{Scope: in}
+	for i := range *s {
+		line := &(*s)[i].Value
+		path, value := e.pathOf(line, (*s)[i].Name), in.Compile(line, line)
+		if len(path) > 1 {
+			value = plan.WithInner(e.get(line, path[0]), path, value)
 		}
-		for i := 0; i < len(fields) && err == nil; i++ {
-			r, err = paths[i].set(r, fields[i].Value)
-		}
-		return r, err
-	})}
+		e.put(path[0], value)
+	}
+	return in.Next(in.Rows.Edit(stage, e.fields, nil))
 }
 
 type remove []string
 
-func (names *remove) BuildStep(in build.Stream, stage string) build.Stream {
-	in.NeedJSON(names)
-	var nested []path
+func (names *remove) BuildStep(in build.Scope, stage string) build.Scope {
+	in.RefuseBytes(names)
+	e := edits{Scope: in}
 	for i, name := range *names {
-		if p := pathOf(in.Scope, &(*names)[i], name); p.read != nil {
-			nested = append(nested, p)
+		if path := e.pathOf(&(*names)[i], name); len(path) > 1 {
+			e.put(path[0], plan.WithoutInner(e.get(&(*names)[i], path[0]), path[1:]))
 		}
 	}
-	return build.Stream{Scope: in.Without(*names), Records: operators.Map(in.Records, stage, func(r record.Record) (record.Record, error) {
-		for _, p := range nested {
-			r = p.removeInner(r)
-		}
-		return r.Without(*names), nil
-	})}
+	return in.Next(in.Rows.Edit(stage, e.fields, *names))
 }
 
 type flatMap struct {
@@ -89,53 +110,27 @@ type flatMap struct {
 	Index string           `key:"index" doc:"A field for the item's place in the list, from 0"`
 }
 
-func (f *flatMap) BuildStep(in build.Stream, stage string) build.Stream {
-	itemsOf := build.Typed(in.Scope, &f.Items, "a list", func(value any) ([]any, bool) {
-		items, ok := value.([]any)
-		return items, ok || value == nil
-	})
-	scope := in.Replaced(nil)
-	if f.As != "" {
-		in.NeedJSON(f)
-		scope = in.With(f.As)
-	}
-	if f.Index != "" {
-		scope = scope.With(f.Index)
-		if f.Index == f.As {
-			in.Add(&f.Index, "index and as name the same field; give each its own")
-		}
-	}
-	return build.Stream{Scope: scope, Records: operators.FlatMap(in.Records, stage, func(r record.Record, emit func(record.Record)) error {
-		items, err := itemsOf(r)
-		for i := 0; i < len(items) && err == nil; i++ {
-			var made record.Record
-			if made, err = f.recordOf(r, items[i], i); err == nil {
-				emit(made)
-			}
-		}
-		return err
-	})}
-}
-
-func (f *flatMap) recordOf(r record.Record, item any, index int) (record.Record, error) {
-	if f.As != "" {
-		r = r.With(record.Field{Name: f.As, Value: item})
-	} else if object, ok := item.(map[string]any); ok {
-		r = record.FromObject(object, r.Metadata)
+func (f *flatMap) BuildStep(in build.Scope, stage string) build.Scope {
+	var items plan.Expr
+	if f.Items.String() == "$env" { // The source has already taken an array apart, so each record is an item.
+		items = plan.List([]plan.Expr{in.Compile(&f.Items, &f.Items)})
 	} else {
-		return r, fmt.Errorf("an item of %s is %s, not an object; add as: NAME to make it a field", &f.Items, record.Describe(item))
+		items = in.Expect(&f.Items, &f.Items, plan.KindsOf(rows.List), "a list")
 	}
-	if f.Index != "" {
-		r = r.With(record.Field{Name: f.Index, Value: index})
+	if f.As != "" {
+		in.RefuseBytes(f)
 	}
-	return r, nil
+	if f.Index != "" && f.Index == f.As {
+		in.Add(&f.Index, "index and as name the same field; give each its own")
+	}
+	return in.Next(in.Rows.Unnest(stage, items, f.As, f.Index))
 }
 
 type rateLimit struct{ settings.Rate }
 
-func (l *rateLimit) BuildStep(in build.Stream, stage string) build.Stream {
-	if in.Trial == nil {
-		in.Records = operators.RateLimit(in.Records, stage, float64(l.Rate))
+func (l *rateLimit) BuildStep(in build.Scope, stage string) build.Scope {
+	if in.Trial != nil {
+		return in
 	}
-	return in
+	return in.Next(in.Rows.Then(in.Rows.Schema, func(s plan.Stream) plan.Stream { return operators.RateLimit(s, stage, float64(l.Rate)) }))
 }

@@ -1,7 +1,10 @@
 // Package steps holds the steps of a job file that need no Go.
 package steps
 
-import "github.com/sluice/sluice/internal/jobfile/build"
+import (
+	"github.com/sluice/sluice/internal/jobfile/build"
+	"github.com/sluice/sluice/internal/plan"
+)
 
 // All declares them. The examples fit the orders of sluice produce --sample.
 func All() []build.Component {
@@ -18,4 +21,19 @@ func All() []build.Component {
 		build.Kind[build.Step, lookup]("lookup", "Adds a value from Redis"),
 		build.Kind[build.Step, rateLimit]("rate_limit", "Lets so many records a second pass on each worker").WithExample("500"),
 	}
+}
+
+// stageOf returns the name of a step that has state.
+func stageOf(s build.Scope, step build.Step, name *string, fallback string) string {
+	stage := s.Claim(name, fallback)
+	s.Owns(step, stage)
+	return stage
+}
+
+func keyOf(s build.Scope, parts []build.Expression) []plan.Expr {
+	compiled := make([]plan.Expr, len(parts))
+	for i := range parts {
+		compiled[i] = s.Expect(&parts[i], &parts[i], plan.Scalars, "text, a number, a time, true or false")
+	}
+	return compiled
 }

@@ -1,12 +1,11 @@
 package steps
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/operators"
 )
 
@@ -16,14 +15,18 @@ type window struct {
 	Session  time.Duration `key:"session,alternative" doc:"A window ends when its key has had no record for so long"`
 	Count    int           `key:"count,alternative" doc:"Windows of so many records"`
 	Every    time.Duration `key:"every" unset:"required with sliding" doc:"How often a sliding window begins"`
-	Zone     settings.Zone `key:"zone" unset:"UTC" doc:"Counts tumbling or sliding windows by the clock there, so that a day begins at its midnight"`
+	Zone     settings.Zone `key:"zone" unset:"the job's, or UTC" doc:"Counts tumbling or sliding windows by the clock there, so that a day begins at its midnight"`
 	Offset   time.Duration `key:"offset,signed" doc:"Makes them begin later. Weeks that begin on Monday have 4d"`
 	Early    time.Duration `key:"early" doc:"Also gives results of open windows this often, and adds the field final"`
 }
 
 func (window) SectionTitle() string { return "Window" }
 
-func (w *window) windows(s build.Scope) operators.Windows {
+// plan gives nil for no window.
+func (w *window) plan(s build.Scope) *plan.Window {
+	if w == nil {
+		return nil
+	}
 	windows := operators.Tumbling(w.Tumbling)
 	switch {
 	case w.Sliding != 0:
@@ -39,8 +42,9 @@ func (w *window) windows(s build.Scope) operators.Windows {
 	if !s.Given(&w.Sliding) {
 		s.OnlyWith("sliding", &w.Every)
 	}
-	if w.Zone.Location != nil {
-		windows = windows.In(w.Zone.Location)
+	zone := s.Zone(w.Zone.Location)
+	if w.Zone.Location != nil || zone != nil && w.Session == 0 && w.Count == 0 {
+		windows = windows.In(zone)
 	}
 	if w.Offset != 0 {
 		windows = windows.Offset(w.Offset)
@@ -48,26 +52,7 @@ func (w *window) windows(s build.Scope) operators.Windows {
 	if w.Early != 0 {
 		windows = windows.Early(w.Early)
 	}
-	return windows
+	return &plan.Window{Windows: windows, Zone: zone, IsEarly: w.isEarly(), IsCounted: w.Count != 0}
 }
-
-// canBeLate is false if there is no window, or one that does not wait for event time.
-func (w *window) canBeLate() bool { return w != nil && w.Count == 0 }
 
 func (w *window) isEarly() bool { return w != nil && w.Early != 0 }
-
-func (w *window) names() []string {
-	if w.Early != 0 {
-		return []string{"window_start", "window_end", "final"}
-	}
-	return []string{"window_start", "window_end"}
-}
-
-func appendWindow[V any](fields []record.Field, w *window, result operators.Windowed[record.Key, V]) []record.Field {
-	zone := cmp.Or(w.Zone.Location, time.UTC)
-	fields = append(fields, record.Field{Name: "window_start", Value: result.Start.In(zone)}, record.Field{Name: "window_end", Value: result.End.In(zone)})
-	if w.Early != 0 {
-		fields = append(fields, record.Field{Name: "final", Value: result.Final})
-	}
-	return fields
-}

@@ -23,9 +23,9 @@ var errDeep = fmt.Errorf("it nests more than %d levels deep; check that it does 
 // From returns a function that gives the fields of the object that [json.Marshal] would write, in their order. So
 // a float is a decimal, a time is RFC 3339 text, and bytes are Base64 text. The function is safe for concurrent use,
 // and its result does not change with the value.
-func From[T any]() func(value *T) ([]rows.Field, error) {
-	p := planOf(reflect.TypeFor[T]())
-	return func(value *T) ([]rows.Field, error) { return p.topFields(reflect.ValueOf(value).Elem(), 0) }
+func From(t reflect.Type) func(value reflect.Value) ([]rows.Field, error) {
+	p := planOf(t)
+	return func(value reflect.Value) ([]rows.Field, error) { return p.topFields(value, 0) }
 }
 
 func (p *plan) topFields(v reflect.Value, depth int) ([]rows.Field, error) {

@@ -14,9 +14,8 @@ import (
 // To returns a function that fills a value as [json.Unmarshal] would from an object with those fields, except that
 // it stops at the first error. It also takes a date for a [time.Time], and a duration for a [time.Duration].
 // The function is safe for concurrent use.
-func To[T any]() func(fields []rows.Field, into *T) error {
-	p := planOf(reflect.TypeFor[T]())
-	return func(fields []rows.Field, into *T) error { return p.setFields(fields, reflect.ValueOf(into).Elem()) }
+func To(t reflect.Type) func(fields []rows.Field, into reflect.Value) error {
+	return planOf(t).setFields
 }
 
 func (p *plan) set(v rows.Value, into reflect.Value) error {

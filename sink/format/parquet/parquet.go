@@ -16,25 +16,34 @@ import (
 
 // New returns a format that writes the columns to files that end in ".parquet". Pages are compressed with
 // Snappy unless the sink names a compression. Times are kept in microseconds, and text must be UTF-8.
+// A column that has the name of a folder, as in shop=north, is left to that folder, where readers find it.
 func New[T any](columns ...format.Column[T]) format.Format[T] {
 	list := opaque.UnwrapAll(columns)
 	f := rolling.Format[T]{Container: rolling.Container{Extension: ".parquet"}}
-	if f.Schema, f.Err = rolling.Schema("Parquet", list); f.Err == nil {
+	f.Schema, f.Err = rolling.Schema("Parquet", list)
+	if f.Err == nil {
+		f.Err = sizeDecimals(list)
+	}
+	if f.Err == nil {
 		f.Convert = newTable(list).convert
 		f.Encode = func(dst []byte, value T) ([]byte, error) { return appendRow(dst, list, value) }
+		f.InFolders = func(names []string) (func(string, T) error, error) { return inFolders(list, names) }
 	}
 	return opaque.Wrap[format.Format[T]](f)
 }
 
-type table struct {
-	schema *pq.Schema
-	fields []field
-}
+// A table has a field for each staged cell.
+type table []field
 
 type field struct {
+	name string
 	kind rolling.Kind
 	// present is the definition level of a value that is not null.
 	present int
+	// These are for a decimal.
+	precision, scale, bytes int
+	// inFolder says that the file leaves the field out.
+	inFolder bool
 }
 
 // inOrder keeps the columns as they were given, where a group would sort them by name.
@@ -47,22 +56,37 @@ func (g inOrder) Fields() []pq.Field { return g.fields }
 
 var nodes = map[rolling.Kind]pq.Node{
 	rolling.Text: pq.String(), rolling.Int: pq.Int(64), rolling.Float: pq.Leaf(pq.DoubleType),
-	rolling.Bool: pq.Leaf(pq.BooleanType), rolling.Time: pq.Timestamp(pq.Microsecond),
+	rolling.Bool: pq.Leaf(pq.BooleanType), rolling.Time: pq.Timestamp(pq.Microsecond), rolling.Date: pq.Date(), rolling.Bytes: pq.Leaf(pq.ByteArrayType),
 }
 
 func newTable[T any](columns []rolling.Column[T]) (t table) {
-	root := inOrder{Group: pq.Group{}}
-	for _, column := range columns {
-		node, present := nodes[column.Kind], 0
-		if column.Optional {
-			node, present = pq.Optional(node), 1
+	for _, c := range columns {
+		f := field{name: c.Name, kind: c.Kind, precision: c.Precision, scale: c.Scale, bytes: decimalBytes(c.Precision)}
+		if c.Optional {
+			f.present = 1
 		}
-		root.Group[column.Name] = node
-		root.fields = append(root.fields, pq.Group{column.Name: node}.Fields()...)
-		t.fields = append(t.fields, field{column.Kind, present})
+		t = append(t, f)
 	}
-	t.schema = pq.NewSchema("record", root)
 	return t
+}
+
+func schemaOf(fields []field) *pq.Schema {
+	root := inOrder{Group: pq.Group{}}
+	for _, f := range fields {
+		if f.inFolder {
+			continue
+		}
+		node := nodes[f.kind]
+		if f.kind == rolling.Decimal {
+			node = decimalNode(f)
+		}
+		if f.present > 0 {
+			node = pq.Optional(node)
+		}
+		root.Group[f.name] = node
+		root.fields = append(root.fields, pq.Group{f.name: node}.Fields()...)
+	}
+	return pq.NewSchema("record", root)
 }
 
 var codecs = map[format.Compression]compress.Codec{"": &pq.Snappy, format.Gzip: &pq.Gzip, format.Zstd: &pq.Zstd}
@@ -70,10 +94,11 @@ var codecs = map[format.Compression]compress.Codec{"": &pq.Snappy, format.Gzip: 
 // rowGroupBytes bounds the staged rows that go into one row group, which is built in memory.
 const rowGroupBytes = 32 << 20
 
-func (t table) convert(to io.Writer, staged io.Reader, compression string) error {
+func (t table) convert(to io.Writer, staged io.Reader, compression, folder string) error {
+	fields := fieldsIn(folder, t)
 	// Plain values in version 1 pages are what every reader knows.
-	out := pq.NewWriter(to, t.schema, pq.Compression(codecs[format.Compression(compression)]), pq.DataPageVersion(1), pq.DefaultEncoding(&pq.Plain))
-	in := rowReader{from: bufio.NewReaderSize(staged, batchBytes), fields: t.fields}
+	out := pq.NewWriter(to, schemaOf(fields), pq.Compression(codecs[format.Compression(compression)]), pq.DataPageVersion(1), pq.DefaultEncoding(&pq.Plain))
+	in := rowReader{from: bufio.NewReaderSize(staged, batchBytes), fields: fields}
 	for grouped := 0; ; {
 		rows, size, err := in.next()
 		if errors.Is(err, io.EOF) {

@@ -52,7 +52,7 @@ func stage(t *testing.T, rows ...row) (staged []byte) {
 
 func convert(t *testing.T, compression string, staged []byte) *pq.File {
 	var out bytes.Buffer
-	testkit.Must(t, table.Convert(&out, bytes.NewReader(staged), compression))
+	testkit.Must(t, table.Convert(&out, bytes.NewReader(staged), compression, ""))
 	file, err := pq.OpenFile(bytes.NewReader(out.Bytes()), int64(out.Len()))
 	testkit.Must(t, err)
 	return file
@@ -95,7 +95,7 @@ func TestBadRows(t *testing.T) {
 func TestARowCutShortIsDamage(t *testing.T) {
 	staged := stage(t, row{Text: "abc"})
 	for length := 1; length < len(staged); length++ {
-		if err := table.Convert(new(bytes.Buffer), bytes.NewReader(staged[:length]), ""); !errors.Is(err, rolling.ErrDamaged) {
+		if err := table.Convert(new(bytes.Buffer), bytes.NewReader(staged[:length]), "", ""); !errors.Is(err, rolling.ErrDamaged) {
 			t.Errorf("%d bytes give %v", length, err)
 		}
 	}

@@ -19,10 +19,11 @@ import (
 const maxRow = 16 << 20
 
 // appendRow stages a row as its length in four bytes and its cells. Each is a byte that is 0 for null,
-// and otherwise a varint follows: the value's bits, or the length of the text that comes next.
+// and otherwise a varint follows: the value's bits, or the length of the text, bytes or digits that come next.
 func appendRow[T any](dst []byte, columns []rolling.Column[T], value T) ([]byte, error) {
 	row := binary.LittleEndian.AppendUint32(dst, 0)
-	for _, column := range columns {
+	for i := range columns {
+		column := &columns[i]
 		cell, err := column.Get(value)
 		if err != nil {
 			return dst, err
@@ -31,10 +32,21 @@ func appendRow[T any](dst []byte, columns []rolling.Column[T], value T) ([]byte,
 			row = append(row, 0)
 			continue
 		}
+		if column.Kind == rolling.Decimal {
+			n, err := column.Number(cell.Text)
+			if err != nil {
+				return dst, err
+			}
+			var room [maxPrecision + len("-0.")]byte
+			digits := appendUnscaled(room[:0], n, column.Scale)
+			row = append(binary.AppendVarint(append(row, 1), int64(len(digits))), digits...)
+			continue
+		}
 		if !utf8.ValidString(cell.Text) { // for which readers refuse the whole file
 			return dst, fmt.Errorf("column %s is not UTF-8, which Parquet text must be: convert or encode it", column.Name)
 		}
 		row = append(binary.AppendVarint(append(row, 1), numberOf(column.Kind, &cell)), cell.Text...)
+		row = append(row, cell.Bytes...)
 	}
 	size := len(row) - len(dst) - 4
 	if size > maxRow {
@@ -48,6 +60,10 @@ func numberOf(kind rolling.Kind, cell *rolling.Cell) int64 {
 	switch {
 	case kind == rolling.Text:
 		return int64(len(cell.Text))
+	case kind == rolling.Bytes:
+		return int64(len(cell.Bytes))
+	case kind == rolling.Date:
+		return cell.Time.Unix() / (24 * 60 * 60)
 	case kind == rolling.Float:
 		return int64(math.Float64bits(cell.Float))
 	case kind == rolling.Time:
@@ -108,32 +124,51 @@ func (r *rowReader) read(size uint32) ([]byte, error) {
 
 func (r *rowReader) parse(row []byte) error {
 	start := len(r.values)
-	for column, f := range r.fields {
+	for i := range r.fields {
+		f := &r.fields[i]
 		if len(row) == 0 {
 			return rolling.ErrDamaged
 		}
-		if row[0] == 0 {
-			r.values, row = append(r.values, pq.NullValue().Level(0, 0, column)), row[1:]
-			continue
+		value, level, rest, ok := pq.NullValue(), 0, row[1:], true
+		if row[0] != 0 {
+			level = f.present
+			value, rest, ok = f.parse(rest)
 		}
-		number, size := binary.Varint(row[1:])
-		if size <= 0 || f.kind == rolling.Text && uint64(number) > uint64(len(row)-1-size) {
+		if !ok {
 			return rolling.ErrDamaged
 		}
-		var value pq.Value
-		row = row[1+size:]
-		switch f.kind {
-		case rolling.Text:
-			value, row = pq.ByteArrayValue(row[:number]), row[number:]
-		case rolling.Float:
-			value = pq.DoubleValue(math.Float64frombits(uint64(number)))
-		case rolling.Bool:
-			value = pq.BooleanValue(number != 0)
-		default:
-			value = pq.Int64Value(number)
+		row = rest
+		if !f.inFolder {
+			r.values = append(r.values, value.Level(0, level, len(r.values)-start))
 		}
-		r.values = append(r.values, value.Level(0, f.present, column))
 	}
 	r.rows = append(r.rows, r.values[start:])
 	return nil
+}
+
+// parse takes a value that is not null from the front of a row.
+func (f *field) parse(row []byte) (value pq.Value, rest []byte, ok bool) {
+	number, size := binary.Varint(row)
+	if size <= 0 {
+		return value, nil, false
+	}
+	rest = row[size:]
+	switch f.kind {
+	case rolling.Int, rolling.Time:
+		return pq.Int64Value(number), rest, true
+	case rolling.Date:
+		return pq.Int32Value(int32(number)), rest, true
+	case rolling.Float:
+		return pq.DoubleValue(math.Float64frombits(uint64(number))), rest, true
+	case rolling.Bool:
+		return pq.BooleanValue(number != 0), rest, true
+	}
+	if uint64(number) > uint64(len(rest)) {
+		return value, nil, false
+	}
+	if f.kind == rolling.Decimal {
+		value, ok = f.decimalValue(rest[:number])
+		return value, rest[number:], ok
+	}
+	return pq.ByteArrayValue(rest[:number]), rest[number:], true
 }

@@ -13,6 +13,8 @@ type Format[T any] struct {
 	Container
 	// Encode appends a record as it is kept in the log.
 	Encode func(dst []byte, value T) ([]byte, error)
+	// InFolders, if set, takes the names of the folders. It may return a check of each record against its path.
+	InFolders func(names []string) (check func(path string, value T) error, _ error)
 	// Err is what is wrong with the format's settings.
 	Err error
 }
@@ -23,14 +25,8 @@ type Container struct {
 	// Schema changes whenever old and new records could not share a file.
 	Schema string
 	Header []byte
-	// Convert, if set, makes the file from its records, and does its own compressing.
-	Convert func(to io.Writer, records io.Reader, compression string) error
-}
-
-// A Folder is one or more levels of a record's path.
-type Folder[T any] struct {
-	Append func(dst []byte, value T) ([]byte, error)
-	Err    error
+	// Convert, if set, makes the file for a folder from its records, and does its own compressing.
+	Convert func(to io.Writer, records io.Reader, compression, folder string) error
 }
 
 // Rules are the settings that do not depend on the format.
@@ -45,6 +41,21 @@ type Layout[T any] struct {
 	Rules
 	Format  Format[T]
 	Folders []Folder[T]
+
+	checkPath func(path string, value T) error
+}
+
+// NewLayout fits a format to its folders.
+func NewLayout[T any](rules Rules, format Format[T], folders []Folder[T]) Layout[T] {
+	l := Layout[T]{Rules: rules, Format: format, Folders: folders}
+	if format.InFolders != nil {
+		var names []string
+		for _, folder := range folders {
+			names = append(names, folder.Names...)
+		}
+		l.checkPath, l.Format.Err = format.InFolders(names)
+	}
+	return l
 }
 
 // Validate checks the settings of a kind of sink.
@@ -90,6 +101,11 @@ func (l *Layout[T]) Encode(dst []byte, value T) ([]byte, error) {
 	length := len(record) - len(dst) - 2
 	if length > maxFolderPath {
 		return dst, fmt.Errorf("the record's folders make a path of %d bytes, and the most is %d: shorten their values", length, maxFolderPath)
+	}
+	if l.checkPath != nil {
+		if err := l.checkPath(string(record[len(dst)+2:]), value); err != nil {
+			return dst, err
+		}
 	}
 	binary.LittleEndian.PutUint16(record[len(dst):], uint16(length))
 	if record, err = l.Format.Encode(record, value); err != nil {

@@ -107,7 +107,7 @@ func (p Plan) files(ctx context.Context, series Series, log *appender) (files []
 			suffix = fmt.Sprint("-", i, suffix)
 		}
 		files = append(files, File{folder + series.Visible(log.ID, suffix), func(to io.Writer) error {
-			return p.finish(to, &spanReader{ctx, log.file, runs[folder]})
+			return p.finish(to, &spanReader{ctx, log.file, runs[folder]}, folder)
 		}})
 	}
 	return files, nil

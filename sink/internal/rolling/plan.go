@@ -37,9 +37,9 @@ func (p Plan) signature() string {
 }
 
 // finish makes a file from its records.
-func (p Plan) finish(to io.Writer, records io.Reader) error {
+func (p Plan) finish(to io.Writer, records io.Reader, folder string) error {
 	if p.Convert != nil {
-		return p.Convert(to, records, p.Compression)
+		return p.Convert(to, records, p.Compression, folder)
 	}
 	if p.Compression == "" {
 		return p.copy(to, records)

@@ -6,8 +6,8 @@ import (
 
 	"github.com/sluice/sluice/internal/jobfile/build"
 	"github.com/sluice/sluice/internal/jobfile/files"
-	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/pipelines/job"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/file"
@@ -24,7 +24,7 @@ type keys struct {
 	RollAfter time.Duration `key:"roll_after,starter" default:"60s" doc:"A task finishes its files at the first checkpoint this long after their first record"`
 }
 
-func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
+func (k *keys) BuildSink(s build.Scope) sink.Sink[rows.Row] {
 	format, folders := k.Build(s)
 	return file.New(file.Config{Path: string(k.Path), RollAfter: k.RollAfter, RollBytes: int64(k.RollBytes), Compression: k.Compression}, format, folders...)
 }

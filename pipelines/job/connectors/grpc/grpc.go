@@ -4,12 +4,13 @@ package grpc
 import (
 	"time"
 
+	"github.com/sluice/sluice/codec"
 	_ "github.com/sluice/sluice/internal/cli/bench/proxied" // so that `sluice bench` has them too
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/internal/jobfile/settings"
 	"github.com/sluice/sluice/internal/jobfile/sinks"
 	"github.com/sluice/sluice/internal/jobfile/sources"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/pipelines/job"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/proxy"
@@ -46,8 +47,8 @@ type receiver struct {
 }
 
 // timeout is zero unless the file sets it, since a default gives way to a step's own timeout.
-func (r *receiver) timeout(s build.Scope) time.Duration {
-	if s.Given(&r.Timeout) {
+func (r *receiver) timeout(b *build.Builder) time.Duration {
+	if b.Given(&r.Timeout) {
 		return r.Timeout
 	}
 	return 0
@@ -58,11 +59,17 @@ type pushSource struct {
 	Concurrency int `key:"concurrency" max:"10000" default:"20" doc:"Messages in the steps at once"`
 }
 
-func (p *pushSource) BuildSource(s build.Scope, usage *record.Usage) build.Input {
-	return s.InputOf(push.New(push.Config{
-		Endpoint: p.Endpoint, NameServers: p.NameServers, Namespace: p.Namespace, Credentials: p.Credentials(s), TLS: p.TLS.Config(s),
-		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard, Unordered: p.Unordered, Concurrency: p.Concurrency, Timeout: p.timeout(s),
-	}, usage.MetadataCodec()), nil)
+func (p *pushSource) BuildSource(b *build.Builder) build.Input {
+	filter, input := p.Subscribe(b)
+	config := push.Config{
+		Endpoint: p.Endpoint, NameServers: p.NameServers, Namespace: p.Namespace, Credentials: p.Credentials(b), TLS: p.TLS.Config(b),
+		Topic: p.Topics[0], Topics: p.OtherTopics(filter), Group: p.Group, Filter: filter, Guard: p.Guard, Unordered: p.Unordered,
+		Concurrency: p.Concurrency, Timeout: p.timeout(b),
+	}
+	input.Open = func(bodies codec.Codec[rows.Row]) []build.Part {
+		return []build.Part{build.PartOf("", push.New(config, bodies))}
+	}
+	return input
 }
 
 type simpleSource struct {
@@ -75,12 +82,17 @@ type simpleSource struct {
 	Backoff   []time.Duration `key:"backoff,zero" example:"[1s, 30s, 5m]" unset:"the group's policy" doc:"The waits after each failure; the last repeats"`
 }
 
-func (p *simpleSource) BuildSource(s build.Scope, usage *record.Usage) build.Input {
-	return s.InputOf(simple.New(simple.Config{
-		Endpoint: p.Endpoint, NameServers: p.NameServers, Namespace: p.Namespace, Credentials: p.Credentials(s), TLS: p.TLS.Config(s),
-		Topic: p.Topic, Group: p.Group, Filter: p.Subscribe(s, usage), Guard: p.Guard, Unordered: p.Unordered, Timeout: p.timeout(s),
+func (p *simpleSource) BuildSource(b *build.Builder) build.Input {
+	filter, input := p.Subscribe(b)
+	config := simple.Config{
+		Endpoint: p.Endpoint, NameServers: p.NameServers, Namespace: p.Namespace, Credentials: p.Credentials(b), TLS: p.TLS.Config(b),
+		Topic: p.Topics[0], Topics: p.OtherTopics(filter), Group: p.Group, Filter: filter, Guard: p.Guard, Unordered: p.Unordered, Timeout: p.timeout(b),
 		BatchSize: p.BatchSize, Receives: p.Receives, RateLimit: float64(p.RateLimit), Invisible: p.Invisible, LongPoll: p.LongPoll, Backoff: p.Backoff,
-	}, usage.MetadataCodec()), nil)
+	}
+	input.Open = func(bodies codec.Codec[rows.Row]) []build.Part {
+		return []build.Part{build.PartOf("", simple.New(config, bodies))}
+	}
+	return input
 }
 
 type proxySink struct {
@@ -90,9 +102,9 @@ type proxySink struct {
 	Concurrency int           `key:"concurrency" default:"64" doc:"Requests in flight for each worker. A message group has one"`
 }
 
-func (p *proxySink) BuildSink(s build.Scope) sink.Sink[record.Record] {
+func (p *proxySink) BuildSink(s build.Scope) sink.Sink[rows.Row] {
 	return proxy.New(proxy.Config{
-		Endpoint: p.Endpoint, Credentials: p.Credentials(s), TLS: p.TLS.Config(s), Timeout: p.Timeout,
+		Endpoint: p.Endpoint, Credentials: p.Credentials(s.Builder), TLS: p.TLS.Config(s.Builder), Timeout: p.Timeout,
 		Topic: p.Topic, OtherTopics: p.OtherTopics, Concurrency: p.Concurrency, MaxBodyBytes: int(p.MaxBodyBytes),
-	}, s.Bodies(), p.Envelope(s))
+	}, p.Encoder(s), p.Envelope(s))
 }

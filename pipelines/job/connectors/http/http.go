@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/pipelines/job"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/http"
@@ -35,8 +35,8 @@ type keys struct {
 	TLS               *build.TLS                       `key:"tls" unset:"the system's roots" doc:"For an https URL"`
 }
 
-func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
-	var parts []http.Part[record.Record]
+func (k *keys) BuildSink(s build.Scope) sink.Sink[rows.Row] {
+	var parts []http.Part[rows.Row]
 	for i, header := range k.RecordHeaders {
 		parts = append(parts, http.Header(header.Name, s.Text(&k.RecordHeaders[i].Value)))
 	}
@@ -51,6 +51,6 @@ func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
 	return http.New(http.Config{
 		URL: k.URL, Method: strings.ToUpper(k.Method), Headers: k.Headers, Format: k.Format, BatchSize: k.BatchSize, BatchBytes: int64(k.BatchBytes),
 		Concurrency: k.Concurrency, Unordered: k.Unordered, Timeout: k.Timeout, IdempotencyHeader: k.IdempotencyHeader,
-		RefusalStatuses: k.RefusalStatuses, TLS: k.TLS.Config(s),
+		RefusalStatuses: k.RefusalStatuses, TLS: k.TLS.Config(s.Builder),
 	}, bodies, parts...)
 }

@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/jobfile/formats"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/pipelines/job"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/kafka"
@@ -32,6 +33,7 @@ type keys struct {
 	Timeout     time.Duration                    `key:"timeout" default:"30s" doc:"For one try at a commit, and the transaction timeout"`
 	IDPrefix    string                           `key:"id_prefix" default:"sluice-" doc:"Begins transactional ids and group names. Change it only after a clean stop"`
 	AtLeastOnce bool                             `key:"at_least_once" default:"false" doc:"Does without transactions and markers, and the rights for them"`
+	formats.Writing
 }
 
 type sasl struct {
@@ -40,17 +42,17 @@ type sasl struct {
 	Password  string `key:"password,required" doc:"Its password"`
 }
 
-func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
+func (k *keys) BuildSink(s build.Scope) sink.Sink[rows.Row] {
 	config := kafka.Config{
 		Brokers: strings.Fields(strings.ReplaceAll(strings.Join(k.Brokers, ","), ",", " ")), Topic: k.Topic, OtherTopics: k.OtherTopics,
-		TLS: k.TLS.Config(s), Compression: k.Compression, Timeout: k.Timeout, IDPrefix: k.IDPrefix, AtLeastOnce: k.AtLeastOnce,
+		TLS: k.TLS.Config(s.Builder), Compression: k.Compression, Timeout: k.Timeout, IDPrefix: k.IDPrefix, AtLeastOnce: k.AtLeastOnce,
 	}
 	if k.SASL != nil {
 		config.SASL = kafka.SASL{Mechanism: k.SASL.Mechanism, User: k.SASL.User, Password: k.SASL.Password}
 	}
 	topic, key, tombstone := s.Text(&k.TopicFrom), s.Text(&k.Key), s.Condition(&k.Tombstone, build.FalseIfUnset)
 	headers := build.Each(k.Headers, s.Text, func(name, value string) kafka.Header { return kafka.Header{Name: name, Value: value} })
-	return kafka.New(config, s.Bodies(), func(r record.Record) (e kafka.Envelope, err error) {
+	return kafka.New(config, k.Encoder(s), func(r rows.Row) (e kafka.Envelope, err error) {
 		if e.Topic, err = topic(r); err != nil {
 			return e, err
 		}

@@ -3,8 +3,8 @@ package mysql
 
 import (
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/internal/jobfile/tables"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/pipelines/job"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/mysql"
@@ -21,8 +21,8 @@ type keys struct {
 	TLS *build.TLS `key:"tls" unset:"plaintext" doc:"{} verifies the server against the system's roots"`
 }
 
-func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
+func (k *keys) BuildSink(s build.Scope) sink.Sink[rows.Row] {
 	return mysql.New(mysql.Config{
-		URL: k.URL, Password: k.Password, TLS: k.TLS.Config(s), Table: k.Table, Markers: k.Markers, Zone: k.Zone.Location, Connections: k.Connections, Timeout: k.Timeout,
+		URL: k.URL, Password: k.Password, TLS: k.TLS.Config(s.Builder), Table: k.Table, Markers: k.Markers, Zone: s.Zone(k.Zone.Location), Connections: k.Connections, Timeout: k.Timeout,
 	}, k.Mapping(s))
 }

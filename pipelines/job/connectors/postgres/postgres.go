@@ -3,8 +3,8 @@ package postgres
 
 import (
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/internal/jobfile/tables"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/pipelines/job"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/postgres"
@@ -20,8 +20,8 @@ type keys struct {
 	tables.Keys
 }
 
-func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
+func (k *keys) BuildSink(s build.Scope) sink.Sink[rows.Row] {
 	return postgres.New(postgres.Config{
-		URL: k.URL, Password: k.Password, Table: k.Table, Markers: k.Markers, Zone: k.Zone.Location, Connections: k.Connections, Timeout: k.Timeout,
+		URL: k.URL, Password: k.Password, Table: k.Table, Markers: k.Markers, Zone: s.Zone(k.Zone.Location), Connections: k.Connections, Timeout: k.Timeout,
 	}, k.Mapping(s))
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/pipelines/job"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/redis"
@@ -41,11 +41,11 @@ type target struct {
 }
 
 // An action adds to what a record does to a key.
-type action func(r record.Record, key string, to *redis.Writes) error
+type action func(r rows.Row, key string, to *redis.Writes) error
 
-type step = func(record.Record, *redis.Writes) error
+type step = func(rows.Row, *redis.Writes) error
 
-func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
+func (k *keys) BuildSink(s build.Scope) sink.Sink[rows.Row] {
 	var steps []step
 	for _, w := range k.Writes {
 		switch {
@@ -65,7 +65,7 @@ func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
 			steps = append(steps, w.Delete.step(s, w.Delete.action(s)))
 		}
 	}
-	return redis.New(redis.Config{URL: k.URL, AtLeastOnce: k.AtLeastOnce}, func(r record.Record, to *redis.Writes) (err error) {
+	return redis.New(redis.Config{URL: k.URL, AtLeastOnce: k.AtLeastOnce}, func(r rows.Row, to *redis.Writes) (err error) {
 		for i := 0; i < len(steps) && err == nil; i++ {
 			err = steps[i](r, to)
 		}
@@ -75,7 +75,7 @@ func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
 
 func (t *target) step(s build.Scope, act action) step {
 	when, keyOf := s.Condition(&t.When, build.TrueIfUnset), s.Name(&t.Key)
-	return func(r record.Record, to *redis.Writes) error {
+	return func(r rows.Row, to *redis.Writes) error {
 		if wanted, err := when(r); !wanted {
 			return err
 		}

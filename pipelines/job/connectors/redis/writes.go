@@ -4,8 +4,9 @@ import (
 	"cmp"
 
 	"github.com/sluice/sluice/internal/jobfile/build"
-	"github.com/sluice/sluice/internal/jobfile/record"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/sink/redis"
 )
 
@@ -15,25 +16,19 @@ type set struct {
 }
 
 func (w *set) action(s build.Scope) action {
-	valueOf := textOrJSON(s)(&w.Value)
+	valueOf := s.TextOrJSON(&w.Value)
 	if !w.Value.IsSet() {
 		bodies := s.Bodies()
-		return func(r record.Record, key string, to *redis.Writes) error {
+		return func(r rows.Row, key string, to *redis.Writes) error {
 			body, err := bodies.Encode(nil, r)
 			to.Set(key, body)
 			return err
 		}
 	}
-	return func(r record.Record, key string, to *redis.Writes) error {
+	return func(r rows.Row, key string, to *redis.Writes) error {
 		value, err := valueOf(r)
 		to.Set(key, []byte(value))
 		return err
-	}
-}
-
-func textOrJSON(s build.Scope) func(*build.Expression) build.Getter[string] {
-	return func(e *build.Expression) build.Getter[string] {
-		return build.Typed(s, e, "text or JSON", record.AsTextOrJSON)
 	}
 }
 
@@ -48,14 +43,18 @@ type stream struct {
 }
 
 func (w *hash) withFields(s build.Scope, write func(*redis.Writes, string, ...redis.Field)) action {
-	fieldsOf := build.Each(w.Fields, textOrJSON(s), func(name, value string) redis.Field { return redis.Field{Name: name, Value: value} })
-	return func(r record.Record, key string, to *redis.Writes) error {
+	fieldsOf := build.Each(w.Fields, s.TextOrJSON, func(name, value string) redis.Field { return redis.Field{Name: name, Value: value} })
+	return func(r rows.Row, key string, to *redis.Writes) error {
 		fields, err := fieldsOf(r)
 		if err == nil {
 			write(to, key, fields...)
 		}
 		return err
 	}
+}
+
+func floatOf(s build.Scope, e *build.Expression) build.Getter[float64] {
+	return build.Typed(s, e, plan.Numbers, "a number", rows.Value.AsFloat)
 }
 
 type sortedSet struct {
@@ -65,8 +64,8 @@ type sortedSet struct {
 }
 
 func (w *sortedSet) action(s build.Scope) action {
-	memberOf, scoreOf := s.Name(&w.Member), build.Typed(s, &w.Score, "a number", record.AsFloat)
-	return func(r record.Record, key string, to *redis.Writes) error {
+	memberOf, scoreOf := s.Name(&w.Member), floatOf(s, &w.Score)
+	return func(r rows.Row, key string, to *redis.Writes) error {
 		member, err := memberOf(r)
 		score, scoreErr := scoreOf(r)
 		to.SetScore(key, member, score)
@@ -93,7 +92,7 @@ func (w *deletion) part(s build.Scope) build.Getter[string] {
 
 func (w *deletion) action(s build.Scope) action {
 	partOf := w.part(s)
-	return func(r record.Record, key string, to *redis.Writes) error {
+	return func(r rows.Row, key string, to *redis.Writes) error {
 		part, err := partOf(r)
 		switch {
 		case w.Field.IsSet():
@@ -115,30 +114,29 @@ type increment struct {
 
 func (w *increment) action(s build.Scope) action {
 	partOf := w.part(s)
-	if w.Numbers == "integer" && !w.Member.IsSet() {
-		return incrementing(partOf, build.Typed(s, &w.By, "a number with no fraction; or set numbers: decimal", record.AsInt),
-			func(to *redis.Writes, key, field string, by int) {
-				if field != "" {
-					to.IncrementField(key, field, int64(by))
-				} else {
-					to.Increment(key, int64(by))
-				}
-			})
+	switch {
+	case w.Member.IsSet():
+		return incrementing(partOf, floatOf(s, &w.By), (*redis.Writes).IncrementScore)
+	case w.Numbers == "integer":
+		whole := build.Typed(s, &w.By, plan.Numbers, "a number with no fraction; or set numbers: decimal", rows.Value.AsInt)
+		return incrementing(partOf, whole, toKeyOrField((*redis.Writes).Increment, (*redis.Writes).IncrementField))
 	}
-	return incrementing(partOf, build.Typed(s, &w.By, "a number", record.AsFloat), func(to *redis.Writes, key, part string, by float64) {
-		switch {
-		case w.Member.IsSet():
-			to.IncrementScore(key, part, by)
-		case part != "":
-			to.IncrementFieldFloat(key, part, by)
-		default:
-			to.IncrementFloat(key, by)
-		}
-	})
+	digits := build.Typed(s, &w.By, plan.Numbers, "a number", func(v rows.Value) (string, bool) { return v.String(), v.IsNumber() })
+	return incrementing(partOf, digits, toKeyOrField((*redis.Writes).IncrementDecimal, (*redis.Writes).IncrementFieldDecimal))
 }
 
-func incrementing[N int | float64](partOf build.Getter[string], amountOf build.Getter[N], add func(to *redis.Writes, key, part string, by N)) action {
-	return func(r record.Record, key string, to *redis.Writes) error {
+func toKeyOrField[N any](toKey func(*redis.Writes, string, N), toField func(*redis.Writes, string, string, N)) func(*redis.Writes, string, string, N) {
+	return func(to *redis.Writes, key, field string, by N) {
+		if field == "" {
+			toKey(to, key, by)
+		} else {
+			toField(to, key, field, by)
+		}
+	}
+}
+
+func incrementing[N int64 | float64 | string](partOf build.Getter[string], amountOf build.Getter[N], add func(to *redis.Writes, key, part string, by N)) action {
+	return func(r rows.Row, key string, to *redis.Writes) error {
 		part, err := partOf(r)
 		by, amountErr := amountOf(r)
 		add(to, key, part, by)

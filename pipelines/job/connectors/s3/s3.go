@@ -6,7 +6,7 @@ import (
 
 	"github.com/sluice/sluice/internal/jobfile/build"
 	"github.com/sluice/sluice/internal/jobfile/files"
-	"github.com/sluice/sluice/internal/jobfile/record"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/pipelines/job"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/s3"
@@ -32,10 +32,10 @@ type keys struct {
 	Timeout   time.Duration `key:"timeout" default:"1m" doc:"For one request, which carries at most 8 MiB"`
 }
 
-func (k *keys) BuildSink(s build.Scope) sink.Sink[record.Record] {
+func (k *keys) BuildSink(s build.Scope) sink.Sink[rows.Row] {
 	format, folders := k.Build(s)
 	return s3.New(s3.Config{
-		Bucket: k.Bucket, Prefix: k.Prefix, Endpoint: k.Endpoint, Region: k.Region, TLS: k.TLS.Config(s),
+		Bucket: k.Bucket, Prefix: k.Prefix, Endpoint: k.Endpoint, Region: k.Region, TLS: k.TLS.Config(s.Builder),
 		AccessKey: k.AccessKey, SecretKey: k.SecretKey, SessionToken: k.SessionToken, InstanceRole: k.InstanceRole,
 		Timeout: k.Timeout, RollAfter: k.RollAfter, RollBytes: int64(k.RollBytes), Compression: k.Compression,
 	}, format, folders...)

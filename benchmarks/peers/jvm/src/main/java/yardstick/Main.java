@@ -17,7 +17,7 @@ public final class Main {
 
   public static void main(String[] args) throws Exception {
     var options = new HashMap<>(Map.of("p", "2", "tuned", "true", "events", "1000000", "drift", "0",
-        "topic", "orders", "batch", "1024"));
+        "topic", "orders", "batch", "1024", "file", "events.jsonl"));
     Path checkpoints = Files.createTempDirectory("checkpoints");
     Configuration flink = configuration(checkpoints);
     for (int i = 1; i < args.length; i++) {
@@ -28,11 +28,20 @@ public final class Main {
         throw new IllegalArgumentException("unknown option " + args[i] + "; known: " + options.keySet());
       }
     }
+    try {
+      System.out.println(args[0].equals("sql-q0")
+          ? Sql.run(flink, Integer.parseInt(options.get("p")), Path.of(options.get("file")), Long.parseLong(options.get("events")))
+          : run(args[0], options, flink));
+    } finally {
+      FileUtils.deleteDirectoryQuietly(checkpoints.toFile());
+    }
+  }
 
+  private static String run(String job, Map<String, String> options, Configuration flink) throws Exception {
     var env = StreamExecutionEnvironment.createLocalEnvironment(Integer.parseInt(options.get("p")), flink);
     boolean tuned = Boolean.parseBoolean(options.get("tuned"));
     Meter.warmUp(Long.parseLong(options.get("events")) / 2);
-    if (args[0].equals("totals")) {
+    if (job.equals("totals")) {
       Totals.build(env, options.get("topic"), Integer.parseInt(options.get("batch")), tuned);
     } else {
       var source = new EventSource(Long.parseLong(options.get("events")));
@@ -41,14 +50,10 @@ public final class Main {
       if (drift > 0) {
         marks = marks.withWatermarkAlignment("events", Duration.ofSeconds(drift), Duration.ofMillis(20));
       }
-      Queries.build(args[0], env.fromSource(source, marks, "events", Types.POJO(Event.class)), tuned);
+      Queries.build(job, env.fromSource(source, marks, "events", Types.POJO(Event.class)), tuned);
     }
-    try {
-      env.execute(args[0]);
-      System.out.println(Meter.report() + " " + Meter.answer());
-    } finally {
-      FileUtils.deleteDirectoryQuietly(checkpoints.toFile());
-    }
+    env.execute(job);
+    return Meter.report() + " " + Meter.answer();
   }
 
   private static Configuration configuration(Path checkpoints) {
@@ -63,7 +68,7 @@ public final class Main {
     c.setString("rest.bind-port", "0");
     for (String key : new String[] {"rest.address", "rest.bind-address", "jobmanager.rpc.address",
         "jobmanager.bind-host", "taskmanager.host", "taskmanager.bind-host"}) {
-      c.setString(key, "localhost");
+      c.setString(key, "127.0.0.1");
     }
     return c;
   }

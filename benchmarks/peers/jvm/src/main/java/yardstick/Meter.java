@@ -27,6 +27,12 @@ final class Meter {
     untimed = untimedEvents;
   }
 
+  /** Starts the clock anew, for a job whose source counts nothing. */
+  static synchronized void begin(long eventsToCome) {
+    warm = mark();
+    events += eventsToCome;
+  }
+
   /** Counts a batch that a source is about to emit. */
   static synchronized void read(int batch) {
     if (warm == null && events >= untimed) {
