@@ -3,7 +3,16 @@
 -- Returns whether a number is negative, and its digits on each side of the point. It returns nothing for other text.
 local function readDecimal(text)
   local sign, whole, fraction, rest = string.match(text, '^([-+]?)(%d*)%.?(%d*)(.*)$')
-  if rest == '' and #whole + #fraction > 0 then return sign == '-', whole, fraction end
+  if #whole + #fraction == 0 then return end
+  if rest == '' then return sign == '-', whole, fraction end
+  -- INCRBYFLOAT takes an exponent, and Java writes one from ten million up.
+  local exponent = string.match(rest, '^[eE]([-+]?%d%d?%d?)$')
+  if not exponent then return end
+  exponent = tonumber(exponent)
+  local point = #whole + exponent
+  local digits = string.rep('0', math.max(-point, 0)) .. whole .. fraction .. string.rep('0', math.max(exponent - #fraction, 0))
+  point = math.max(point, 0)
+  return sign == '-', string.sub(digits, 1, point), string.sub(digits, point + 1)
 end
 
 -- Lua's numbers are exact to 2^53 only, so digits are added 14 at a time.
@@ -16,7 +25,11 @@ local function addDecimal(value, by)
   local a = string.rep('0', width - scale - #whole) .. whole .. fraction .. string.rep('0', scale - #fraction)
   local b = string.rep('0', width - scale - #byWhole) .. byWhole .. byFraction .. string.rep('0', scale - #byFraction)
   local direction = negative == byNegative and 1 or -1
-  if direction < 0 and a < b then a, b, negative = b, a, byNegative end
+  if direction < 0 and a < b then
+    local smaller = a -- The Lua of miniredis gets a, b = b, a wrong.
+    a = b
+    b, negative = smaller, byNegative
+  end
 
   local groups, carry = {}, 0
   for i = 1, width / 14 do groups[i] = '' end

@@ -68,6 +68,8 @@ func TestDecimalsMixWithOtherWrites(t *testing.T) {
 		{[]script{count(2), add("3"), count(1), add("0.5"), count(1)}, "6.5", []int{4}},
 		{[]script{count(math.MinInt64 + 1), add("-1"), count(-1), count(1), add("-2")}, "-9223372036854775809", []int{2}},
 		{[]script{func(w *redis.Writes) { w.IncrementFloat("k", 0.5) }, add("0.25")}, "0.75", nil},
+		{[]script{set("1.25E+7"), add("0.5")}, "12500000.5", nil},
+		{[]script{set("1e"), add("1"), set("-12.5e-3"), add("1")}, "0.9875", []int{1}},
 		{[]script{set("1x"), add("1"), set(""), add("1"), set("1.2.3"), add("1"), set("+07."), add("1")}, "8", []int{1, 3, 5}},
 		{[]script{set("1"), func(w *redis.Writes) { w.IncrementFieldDecimal("k", "f", "1") }}, "1", []int{1}},
 	} {
@@ -90,4 +92,15 @@ func TestDecimalsMixWithOtherWrites(t *testing.T) {
 	}
 	_, err := scripted(redis.Config{URL: url}).Encode(nil, add("1,5"))
 	testkit.WantError(t, err, `not "1,5"`)
+}
+
+func TestDecimalsFollowTheFloatsThatAnEarlierReleaseSaved(t *testing.T) {
+	url := startRedis(t)
+	out := output(t, 1, func(w *redis.Writes) { w.IncrementDecimal("k", "0.10"); w.IncrementFieldDecimal("h", "f", "0.10") })
+	out.Records = slices.Insert(out.Records, 0, []byte("\x01\f\x01\x01k\x030.5\r\x02\x01h\x01f\x040.25"))
+	commit(t, open(t, url, 1), out)
+	client := connect(t, url)
+	if got := client.Get(t.Context(), "k").Val() + " " + client.HGet(t.Context(), "h", "f").Val(); got != "0.60 0.35" {
+		t.Errorf("got %s", got)
+	}
 }

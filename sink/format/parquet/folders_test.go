@@ -1,8 +1,10 @@
 package parquet_test
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/sluice/sluice/sink/format"
 	"github.com/sluice/sluice/sink/format/parquet"
 	"github.com/sluice/sluice/sink/internal/filetest"
+	"github.com/sluice/sluice/sink/internal/opaque"
 	"github.com/sluice/sluice/sink/sinktest"
 )
 
@@ -85,4 +88,21 @@ func TestAFolderMayNotHideAnotherValue(t *testing.T) {
 	testkit.WantError(t, err, "lose its time")
 	_, err = file.New(config, parquet.New(shop), byTask("shop")).Describe()
 	testkit.WantError(t, err, "nothing for the files")
+}
+
+func TestRowsThatAnEarlierReleaseStagedAreFinished(t *testing.T) {
+	const (
+		schema = `"shop" text false;"id" int false;"kg" float false;"paid" bool false;"at" time false;`
+		staged = "\x19\x00\x00\x00\x01\nnorth\x01\x0e\x01\x80\x80\x80\x80\x80\x80\x80\xe0\x7f\x01\x02\x01\x80\x89z"
+	)
+	f := opaque.Unwrap(parquet.New(shop, id, format.Field("kg", func(record) float64 { return 0 }),
+		format.Field("paid", func(record) bool { return false }), format.Field("at", func(record) time.Time { return morning })))
+	if f.Schema != schema {
+		t.Errorf("the schema is now %s, so a job with unfinished files would stop", f.Schema)
+	}
+	var out bytes.Buffer
+	testkit.Must(t, f.Convert(&out, strings.NewReader(staged), "", "shop=north/"))
+	folder := t.TempDir()
+	testkit.Must(t, os.WriteFile(filepath.Join(folder, "part-1"), out.Bytes(), 0o600))
+	wantColumns(t, folder, "id=7 kg=0.5 paid=true at=1000000")
 }
