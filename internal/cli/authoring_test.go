@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/internal/jobfile/settings"
 	"github.com/sluice/sluice/internal/testing/testkit"
+	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
 
 func TestLintReportsEveryFile(t *testing.T) {
@@ -88,6 +89,28 @@ func TestTheSchemaTakesTheExamplesAndRefusesFaults(t *testing.T) {
 			t.Errorf("the schema takes %q for %q", change[1], change[0])
 		}
 	}
+}
+
+func TestInitWritesColumnsThatFitTheSample(t *testing.T) {
+	broker := embedded(t, rocketmqtest.Config{}, 1)
+	t.Setenv("ZONE", "Asia/Shanghai")
+	messages := []string{
+		`{"id":7,"amount":19.90,"paid_at":1700000001000,"buyer":{"city":"杭州","a: ${b}":[1]},"# no":true}`, "a log line",
+		`[{"id":"8","amount":5,"paid_at":1700000002000,"day":"2026-01-02 10:00:00"}]`,
+	}
+	start(t, "init", "--topic", "orders").want(exitFailure, "has no messages", "cannot guess")
+	for _, body := range messages {
+		broker.Brokers()[0].Append("orders", 0, rocketmqtest.Message{Body: []byte(body)})
+	}
+	sample := writeFile(t, "sample.jsonl", messages[0]+"\n"+messages[2])
+	for name, flags := range map[string][]string{"topic.yaml": {"--topic", "orders"}, "file.yaml": {"--input", sample, "--source", "file"}} {
+		text := start(t, append([]string{"init"}, flags...)...).want(0, "id: bigint", "amount: decimal", "paid_at: timestamp", "field: paid_at", "zone: ${ZONE}").stdout.String()
+		start(t, "try", writeFile(t, name, text), "--input", sample).wantLines(
+			`{"id":7,"amount":19.90,"paid_at":"2023-11-15T06:13:21+08:00","buyer":{"a: ${b}":[1],"city":"杭州"},"# no":true}`,
+			`{"id":8,"amount":5,"paid_at":"2023-11-15T06:13:22+08:00","day":"2026-01-02T10:00:00+08:00"}`)
+	}
+	start(t, "init", "csv.yaml", "--input", writeFile(t, "in.csv", "code;n;ok\n007;1;true\n8;;false\n")).want(0)
+	start(t, "run", "csv.yaml").wantLines(`{"code":"007","n":1,"ok":true}`, `{"code":"8","n":null,"ok":false}`)
 }
 
 func TestEveryStarterIsASoundJob(t *testing.T) {

@@ -23,6 +23,9 @@ func storedJob(t *testing.T, folder string) (addSecondHalf func()) {
 	testkit.Must(t, os.CopyFS(".", os.DirFS(folder)))
 	add := func(topic string, id, second int) {
 		body := fmt.Appendf(nil, `{"id":"o%d","shop":"店%d","cents":%d,"ts":%d}`, id, id%2, id*id*37%101, 1700000040000+second*1000)
+		if strings.HasSuffix(folder, "fractions") {
+			body = fmt.Appendf(nil, `%s,"price":%s,"deep":{"p":19.90}}`, body[:len(body)-1], []string{"19.91", "0.11", "5.57", "1234567.89", "0.07"}[id%5])
+		}
 		broker.Brokers()[0].Append(topic, 0, rocketmqtest.Message{Body: body})
 	}
 	for id := range 6 {

@@ -17,11 +17,10 @@ import (
 
 	"github.com/sluice/sluice/internal/cli/bench"
 	"github.com/sluice/sluice/internal/engine/admin"
-	"github.com/sluice/sluice/internal/jobfile/expression"
-	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/internal/jobfile/settings"
-	"github.com/sluice/sluice/internal/jobfile/steps"
 	"github.com/sluice/sluice/internal/observe"
+	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/internal/testing/testkit"
 )
 

@@ -14,10 +14,14 @@ import (
 
 	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/jobfile/sources"
+	"github.com/sluice/sluice/internal/rows/times"
 	"github.com/sluice/sluice/rocketmq"
 )
 
-const followEvery = 250 * time.Millisecond
+const (
+	followEvery = 250 * time.Millisecond
+	toolsGroup  = "TOOLS_CONSUMER"
+)
 
 // A tailing is one run of the tail command.
 type tailing struct {
@@ -66,7 +70,7 @@ characters are spelt out.
 	flags.StringVar(&t.filter.SQL, "sql", "", "only messages whose properties meet this SQL92 condition")
 	flags.BoolVarP(&t.verbose, "verbose", "v", false, "put a line of metadata before each body")
 	flags.BoolVar(&t.asJSON, "json", false, "print each message with its metadata as one line of JSON")
-	flags.StringVar(&t.group, "group", "TOOLS_CONSUMER", "the group in whose name to read, for an account that may use only some")
+	flags.StringVar(&t.group, "group", toolsGroup, "the group in whose name to read, for an account that may use only some")
 	_ = command.RegisterFlagCompletionFunc("from", cobra.FixedCompletions([]cobra.Completion{"earliest"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	return command
 }
@@ -94,10 +98,8 @@ func parseStart(text string, now time.Time) (time.Time, error) {
 	if ago, err := time.ParseDuration(text); err == nil && ago > 0 {
 		return now.Add(-ago), nil
 	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", time.DateOnly} {
-		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
-			return at, nil
-		}
+	if at, err := times.Parse(text, now.Location()); err == nil {
+		return at, nil
 	}
 	return time.Time{}, fmt.Errorf("--from %q is not a start; give earliest, a time such as 2026-01-02T15:04:05+08:00 or '2026-01-02 15:04:05', or a while ago such as 15m", text)
 }

@@ -37,8 +37,10 @@ type jobKeys struct {
 func (jobKeys) SectionTitle() string { return "Job" }
 
 func (jobKeys) Advice(key string) string {
+	const twice = settings.Twice
 	return map[string]string{
-		"sources": build.SeveralSources, "sinks": "write sink, with a list of them",
+		twice + "source": build.SeveralSources, twice + "pull": build.SeveralSources, twice + "topic": "to read both, write topic: [a, b]",
+		"sources": build.SeveralSources, "sinks": "write sink, with a list of them", twice + "sink": "write it once, with a list of sinks",
 		"columns": "columns belongs inside the source", "timezone": "write zone", "time_zone": "write zone",
 	}[key]
 }

@@ -47,12 +47,21 @@ func (in Relation) Project(stage string, fields []Named) Relation {
 	})
 }
 
-// Edit sets some fields and removes others. Each expression sees the row as it was.
-func (in Relation) Edit(stage string, set []Named, remove []string) Relation {
-	schema, slots := in.Schema.With(columnsOf(set)...)
-	schema = schema.Without(remove)
+// Set adds or replaces fields. Each expression sees the row as it was.
+func (in Relation) Set(stage string, fields []Named) Relation {
+	schema, slots := in.Schema.With(columnsOf(fields)...)
+	return in.edit(stage, schema, slots, fields)
+}
+
+// Remove takes fields out. Trimmed has the new values of those that only lose something inside.
+func (in Relation) Remove(stage string, names []string, trimmed []Named) Relation {
+	schema, slots := in.Schema.WithEdited(columnsOf(trimmed)...)
+	return in.edit(stage, schema.Without(names), slots, trimmed)
+}
+
+func (in Relation) edit(stage string, schema *rows.Schema, slots []int, fields []Named) Relation {
 	return in.Then(schema, func(s Stream) Stream {
-		return operators.Map(s, stage, func(r rows.Row) (rows.Row, error) { return fill(schema.Copy(r), r, slots, set) })
+		return operators.Map(s, stage, func(r rows.Row) (rows.Row, error) { return fill(schema.Copy(r), r, slots, fields) })
 	})
 }
 

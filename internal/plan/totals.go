@@ -31,12 +31,12 @@ func folding[S any](name string, index int, add func(total *S, term rows.Value) 
 	}.Spec(true))
 }
 
-// plus takes null as nothing to add.
+// plus takes null as nothing to add. A first term is added to zero, so that one which is too long is refused at once.
 func plus(a, b rows.Value) (rows.Value, error) {
-	if a.IsNull() {
-		return b, nil
-	} else if b.IsNull() {
+	if b.IsNull() {
 		return a, nil
+	} else if a.IsNull() {
+		a = rows.OfInt(0)
 	}
 	return rows.Add(a, b)
 }

@@ -51,7 +51,7 @@ func (r Row) entries() (all []entry) {
 	}
 	r.eachOriginal(put)
 	for _, m := range r.Schema.made {
-		if m.slot != removed {
+		if m.isIn(r) {
 			put(entry{Field: Field{m.Name, r.Values[m.slot]}})
 		} else {
 			put(entry{Field: Field{m.Name, Value{kind: gone}}})
@@ -119,7 +119,7 @@ func (r Row) AppendJSON(dst []byte) ([]byte, error) {
 	dst = append(dst, '{')
 	if r.Schema != nil && r.Schema.Form != Structured {
 		for i := range r.Schema.made {
-			if m := &r.Schema.made[i]; m.slot != removed {
+			if m := &r.Schema.made[i]; m.isIn(r) {
 				dst = append(r.Values[m.slot].AppendJSON(append(dst, m.label...)), ',')
 			}
 		}

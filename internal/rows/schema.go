@@ -27,9 +27,15 @@ type made struct {
 	slot int
 	// label is the name as JSON, with its colon.
 	label string
+	// mayLack says that a missing value is left out, and not written as null.
+	mayLack bool
 }
 
 const removed = -1
+
+func (m *made) isIn(r Row) bool {
+	return m.slot != removed && (!m.mayLack || !r.Values[m.slot].IsMissing())
+}
 
 func (s *Schema) find(name string) int {
 	return slices.IndexFunc(s.made, func(m made) bool { return m.Name == name })
@@ -37,7 +43,7 @@ func (s *Schema) find(name string) int {
 
 func (s *Schema) with(column Column, slot int) *Schema {
 	next := &Schema{s.Layout, slices.Clone(s.made)}
-	m := made{column, slot, string(appendQuoted(nil, column.Name)) + ":"}
+	m := made{column, slot, string(appendQuoted(nil, column.Name)) + ":", false}
 	if i := s.find(column.Name); i >= 0 {
 		next.made[i] = m
 	} else {
@@ -53,6 +59,16 @@ func (s *Schema) With(columns ...Column) (_ *Schema, slots []int) {
 		s = s.with(column, slots[len(slots)-1])
 	}
 	return s, slots
+}
+
+// WithEdited is [Schema.With] for fields that a row has only if it had them before.
+func (s *Schema) WithEdited(columns ...Column) (*Schema, []int) {
+	next, slots := s.With(columns...)
+	for _, column := range columns {
+		before := s.find(column.Name)
+		next.made[next.find(column.Name)].mayLack = before < 0 || s.made[before].mayLack || s.made[before].slot == removed
+	}
+	return next, slots
 }
 
 // Without returns the schema that lacks fields.

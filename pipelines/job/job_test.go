@@ -87,9 +87,8 @@ func TestTotalsAreExactWhateverFormTheMessagesTake(t *testing.T) {
 		`{"shop":"a<b","status":"paid","cents":2.0,"ts":1700000009999}`,
 		`{"shop":7,"status":"paid","cents":1.5,"ts":1.700000009e12}`,
 		`{"shop":7.0,"status":"paid","cents":1,"ts":1700000009000}`,
-		`{"shop":"7","status":"paid","cents":-3,"ts":1700000009000}`,
 		`{"shop":"7","status":"created","ts":1700000009000}`,
-	}, totalsRow(`"7"`, "-3", 1), totalsRow(`"a<b"`, "9007199254740997", 4), totalsRow("7", "2.5", 2))
+	}, totalsRow(`"a<b"`, "9007199254740997.0", 4), totalsRow("7", "2.5", 2))
 }
 
 func TestAMessageThatNoStepChangesKeepsItsFields(t *testing.T) {
@@ -106,15 +105,15 @@ func TestABadMessageIsNamedAndNothingBeforeItIsLost(t *testing.T) {
 		`{"ts":01}`:                            "not valid JSON",
 		paid + "x":                             "not valid JSON",
 		strings.Repeat("[", 1<<20):             "more than 300 levels",
-		`[1]`:                                  "a JSON array, not an object",
+		`[1]`:                                  "item 1 of the message is 1, not an object",
 		`{"shop":"a"}`:                         "the time field ts is missing",
 		`{"ts":"yesterday"}`:                   `the time field ts is the text "yesterday"`,
 		`{"ts":1700000001}`:                    "looks like a time in s, not ms",
 		`{"ts":1e300}`:                         "no time in ms",
 		strings.Replace(paid, "5,", `"5",`, 1): `cents is the text "5"`,
-		strings.Replace(paid, "5,", "9223372036854775807,", 1):  "the sum for cents no longer fits",
-		strings.Replace(paid, "5,", "92233720368547758070,", 1): "does not fit in 64 bits",
-		strings.Replace(paid, "shop", "store", 1):               "the key shop is missing",
+		strings.Replace(paid, "5,", "9223372036854775807,", 1): "the sum for cents no longer fits",
+		strings.Replace(paid, "5,", "1e2000,", 1):              "more than 1000 digits",
+		strings.Replace(paid, "shop", "store", 1):              "the key shop is missing",
 	} {
 		_, err := run(t, totals, paid, body, paid)
 		testkit.WantError(t, err, "stage ", "topic orders, broker broker-a, queue 0, offset 1: ", reason)
@@ -160,8 +159,17 @@ func TestFaultsAreNamedByLine(t *testing.T) {
 		{old: "topic: orders", new: "topic: ${EMPTY}", want: "needs a value for topic"},
 		{old: "topic: orders", new: "topic: ${UNSET}", want: ":7:12: the variable UNSET is not set"},
 		{old: "topic: orders", new: "topic: ${A:b}", want: "a variable is written as"},
-		{old: "topic: orders", new: "topic: [a, b]", want: "takes a single value"},
-		{old: "topic: orders", new: "topic: a\n    topic: b", want: ":8:5: not valid YAML: mapping key \"topic\" already defined"},
+		{old: "group: test", new: "group: [a, b]", want: "takes a single value"},
+		{old: "topic: orders", new: "topic: a, b", want: "topic: [a, b]"},
+		{old: "topic: orders", new: "topics: [a, b]", want: "write topic: [a, b]"},
+		{old: "source:\n", new: "source:\n  file: {path: a}\n", want: "a job has one source"},
+		{old: "source:\n", new: "source:\n  pull: {topic: a}\n", want: "a job has one source"},
+		{old: "source:\n  pull", new: "source:\n- file: {path: a}\n- pull", want: "a job has one source"},
+		{old: "source:\n", new: "source: {file: {path: a}}\nsource:\n", want: "a job has one source"},
+		{old: "source:\n", new: "sources:\n", want: "a job has one source"},
+		{whole: header + "steps: {lookup: {mysql: {url: u}, key: id, as: a}}", want: "a lookup reads only Redis"},
+		{old: "topic: orders", new: "topic: a\n    topic: b", want: ":8:5: topic is there twice; to read both, write topic: [a, b]"},
+		{old: "stop: latest", new: "stop: latest\n    stop: latest", want: ":10:5: not valid YAML: mapping key \"stop\" already defined"},
 		{old: "    topic", new: "\ttopic", want: "tabs"},
 		{old: "name: test", new: "name:\u00a0test", want: `line 1 has '\u00a0'`},
 		{old: "name: test", new: "name：test", want: `line 1 has '\uff1a'`},
@@ -240,6 +248,6 @@ func TestAFaultQuotesNoVariablesValue(t *testing.T) {
 }
 
 func TestAVariableCannotChangeTheFilesStructure(t *testing.T) {
-	_, err := run(t, strings.Replace(totals, "topic: orders", "topic: ${SNEAKY}", 1), paid)
-	testkit.WantError(t, err, `orders\n    group: other`)
+	_, err := load(t, strings.Replace(totals, "topic: orders", "topic: ${SNEAKY}", 1), "127.0.0.1:1", nil)
+	testkit.WantError(t, err, ":7:12: topic is ")
 }

@@ -38,7 +38,7 @@ checkpoint: {lease: 1ms}
 		`4:5: pull has no key "name_servers"; did you mean nameservers?`,
 		`6:40: max_delay is "5"; give a duration with its unit`,
 		`8:5: steps has no key "filtre"; did you mean filter?`,
-		`9:13: filter is "uper(a) == $meta.tag"; cannot read the expression: there is no function uper; did you mean upper?`,
+		`9:13: there is no function uper; did you mean upper?`,
 		`10:5: a time zone or an offset applies only to`,
 		`11:14: the records have no field "shp" here; did you mean shop?`,
 		`11:22: these records come from no single message`,
@@ -84,7 +84,7 @@ func TestNoSpoiltLineOfAStarterCausesAPanic(t *testing.T) {
 	testkit.Must(t, err)
 	sources, steps, sinks := format.Kinds()
 	for i, step := range steps {
-		text, err := format.Starter("job", sources[i%len(sources)], []string{step}, sinks[i%len(sinks)])
+		text, err := format.Starter(jobfile.Starter{Name: "job", Source: sources[i%len(sources)], Steps: []string{step}, Sink: sinks[i%len(sinks)]})
 		testkit.Must(t, err)
 		text = strings.ReplaceAll(text, "   # ", "   ") + "late_records: {sink: {stdout: {}}}\n"
 		for line := range strings.Lines(text) {

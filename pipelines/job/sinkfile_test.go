@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,6 +56,42 @@ func TestFileSinkWritesCSVIntoFolders(t *testing.T) {
 	}
 }
 
+func TestCSVFilesHoldExactValues(t *testing.T) {
+	out := t.TempDir()
+	wantLines(t, withFileSink(`
+  file:
+    path: `+out+`
+    format: csv
+    columns: {note: note, sent: price, total: price * 3, day: ts, raw: raw}
+    types: {total: "decimal(22,3)", day: date(ms), raw: bytes}
+    folders: {time: ts, layout: dt=yyyyMMdd/hour=HH}`), []string{
+		`{"note":"","price":12345678901234567.10,"ts":1700000001000,"raw":"/wA="}`,
+		`{"note":null,"ts":1700000001000}`,
+	})
+	const want = "note,sent,total,day,raw\n" + `"",12345678901234567.10,37037036703703701.300,2023-11-14,/wA=` + "\n,,,2023-11-14,\n"
+	if got := readOnlyMatch(t, out+"/dt=20231114/hour=22/part-*.csv"); string(got) != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestParquetColumnsTakeTheTypesOfTheSource(t *testing.T) {
+	out := t.TempDir()
+	wantLines(t, withFileSink("{file: {path: "+out+", format: parquet, columns: {shop: shop, price: price, day: day, raw: raw}, folders: {field: shop}}}")+
+		`    columns: {shop: string, price: "decimal(18,2)", day: date, raw: bytes}`,
+		[]string{`{"shop":"north","price":1234567890123456.7,"day":"1970-01-03","raw":"AQI="}`})
+	reader, rows := pq.NewReader(bytes.NewReader(readOnlyMatch(t, out+"/shop=north/part-*.parquet"))), make([]pq.Row, 1)
+	if n, err := reader.ReadRows(rows); n != 1 {
+		t.Fatal(err)
+	}
+	var got []string
+	for i, field := range reader.Schema().Fields() {
+		got = append(got, field.Name()+" "+field.Type().String()+" "+rows[0][i].String())
+	}
+	if want := []string{"price DECIMAL(18,2) 123456789012345670", "day DATE 2", "raw BYTE_ARRAY \x01\x02"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestFileSinkWritesRawLines(t *testing.T) {
 	out := t.TempDir()
 	wantLines(t, withFileSink("{file: {path: "+out+", format: lines}}")+"    format: bytes\n", []string{"not JSON", "\xff\n"})
@@ -100,7 +137,7 @@ func TestS3SinkWritesParquet(t *testing.T) {
 
 func TestFileSinkStopsAtAValueOfTheWrongType(t *testing.T) {
 	for keys, words := range map[string]string{
-		"format: parquet, columns: {a: cents / 2}, types: {a: int}": "column a: cents / 2 is 2.5, but a must be a whole number",
+		"format: parquet, columns: {a: cents / 2}, types: {a: int}": "column a: the value is 2.5, which is no bigint",
 		"folders: {time: absent}":                                   "the time field absent is missing or null",
 		"folders: {time: ts}, time_unit: s":                         "time_unit",
 	} {
@@ -115,7 +152,7 @@ func TestFaultsInFileSinks(t *testing.T) {
 		"file: {path: o, columns: {a: a}}":                                 "only with format: csv or parquet",
 		"file: {path: o, keep_formulas: true}":                             "only with format: csv",
 		"file: {path: o, format: csv, columns: {a: a}, types: {b: int}}":   "not one of the columns",
-		"file: {path: o, format: csv, columns: {a: a}, types: {a: money}}": "text or int",
+		"file: {path: o, format: csv, columns: {a: a}, types: {a: money}}": "use boolean, int, ",
 		"file: {path: o, compression: lz4}":                                "gzip or zstd",
 		"file: {path: o, folders: {field: a + b}}":                         "a name beside it",
 		"file: {path: o, folders: {field: a, zone: UTC}}":                  "only with a folder by time",

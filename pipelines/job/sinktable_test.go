@@ -10,7 +10,7 @@ import (
 func TestFaultsOfATableSinkAreFoundWithoutConnecting(t *testing.T) {
 	for _, kind := range []string{"postgres", "mysql"} {
 		sound := strings.Replace(header, "{stdout: {}}", "{"+kind+": {url: '"+kind+"://u:hunter2@127.0.0.1:1/db', table: t, key: id, op: type, columns: {id: id}}}", 1)
-		for _, zone := range []string{"", "UTC", "+08:00", "-03:30", "Etc/GMT-8"} {
+		for _, zone := range []string{"", "UTC", "+08:00", "-03:30", "Etc/GMT-8", "Europe/London"} {
 			_, err := load(t, strings.Replace(sound, "table: t", "table: t, zone: "+zone+" ", 1), "127.0.0.1:1", nil)
 			testkit.Must(t, err)
 		}
@@ -20,9 +20,7 @@ func TestFaultsOfATableSinkAreFoundWithoutConnecting(t *testing.T) {
 			{"op: type", "op: upsert", `write '"upsert"' for fixed text`},
 			{", columns: {id: id}", "", "needs a value for columns"},
 			{"{id: id}", "{id: id +}", "cannot read the expression"},
-			{"table: t", "table: t, zone: Asia/Shanghai", "such as +08:00"},
-			{"table: t", "table: t, zone: Europe/London", "such as +08:00"},
-			{"table: t", "table: t, zone: +8", "give UTC, or an offset"},
+			{"table: t", "table: t, zone: +8", "or an offset such as +08:00"},
 			{"table: t", "table: t, timeout: 1s", "at least 2s"},
 			{"hunter2", "hunter2/", "percent-encoded"},
 		} {

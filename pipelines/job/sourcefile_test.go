@@ -36,7 +36,7 @@ func TestFileSources(t *testing.T) {
 		{"path: '-'" + timed, steps, paid + "\n" + paid, total},
 		{"path: in.csv, numbers: [cents, ts]" + timed, steps, "id,shop,status,cents,ts\n1,店,paid,4,1700000001000\n2,店,paid,6,1700000001000", total},
 		{"path: '-', format: bytes", "", "a \"b\"\r\n\nc", "a \"b\"\nc"},
-		{"path: in.csv, delimiter: tab, numbers: n, booleans: ok", "", "id\tn\tok\n007\t1.50\tTRUE\n123\t\t\n", `{"id":"007","n":1.5,"ok":true}` + "\n" + `{"id":"123","n":null,"ok":null}`},
+		{"path: in.csv, delimiter: tab, numbers: n, booleans: ok", "", "id\tn\tok\n007\t1.50\tTRUE\n123\t\t\n", `{"id":"007","n":1.50,"ok":true}` + "\n" + `{"id":"123","n":null,"ok":null}`},
 		{"path: in.csv, numbers: []", "", "id\n123", `{"id":"123"}`},
 		{"path: in.csv", "steps: {map: {id: let x = id; x}}", "id,n\n007,5", `{"id":"007"}`},
 	} {
@@ -48,13 +48,13 @@ func TestFileSources(t *testing.T) {
 
 func TestFileSourceFaults(t *testing.T) {
 	for _, c := range []struct{ source, rest, text, want string }{
-		{"path: in.csv", "", "id,shop,cents\n123,a,5", `in.csv, line 2: digits in CSV may be a number or text, such as an id; add numbers: ["id", "cents"]`},
+		{"path: in.csv", "", "id,shop,cents\n123,a,5", `in.csv, line 2: digits in CSV may be a number or text, such as an id; add columns: {id: decimal, cents: decimal}`},
 		{"path: in.csv, numbers: n", "", "n,a\n\"1,250\",x", `line 2: column "n" holds "1,250"`},
-		{"path: in.csv, numbers: n", "", "n\n99999999999999999999", "does not fit"},
+		{"path: in.csv, columns: {n: bigint}", "", "n\n99999999999999999999", "which is no bigint; declare it as decimal"},
 		{"path: in.csv, booleans: n", "", "n\nyes", "must be true, false"},
-		{"path: in.csv", "steps: {filter: status == 'paid'}", "Status\npaid", `uses the column "status", but there are only ["Status"]`},
+		{"path: in.csv", "steps: {filter: status == 'paid'}", "State\npaid", `uses the column "status", but there are only ["State"]`},
 		{"path: in.jsonl", "steps: {filter: n > 1}", "{\"n\":2}\n\n{\"n\":\"2\"}", `stage "step 1 (filter)": in.jsonl, line 3`},
-		{"path: in.jsonl", "", "[\n{}\n]", "no array around them"},
+		{"path: in.jsonl", "", "[\n{}\n]", "each line must be one whole object"},
 		{"path: in.jsonl", "", "{}\r{}\r", "carriage return"},
 		{"path: in.jsonl", "", "{\"a\":\"caf\xe9\"}", "not UTF-8"},
 		{"path: in.jsonl, max_line_bytes: 1B", "", "{}", "limit of 1 bytes"},

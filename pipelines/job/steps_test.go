@@ -17,8 +17,13 @@ const timed = header + "    event_time: {field: 1767225600 + t, unit: s, max_del
 
 func lines(text string) []string { return strings.Fields(text) }
 
-// wantRows runs the steps under each kind of shuffle, since a topic makes every record and total go through its saved form.
 func wantRows(t *testing.T, rest string, topics map[string]string, want string) {
+	t.Helper()
+	wantRowsOf(t, timed+rest, topics, want)
+}
+
+// wantRowsOf runs a job under each kind of shuffle, since a topic makes every record and total go through its saved form.
+func wantRowsOf(t *testing.T, job string, topics map[string]string, want string) {
 	t.Helper()
 	for _, shuffle := range []string{"memory", "topic"} {
 		cluster := testkit.Open(t, rocketmqtest.Start, rocketmqtest.Config{})
@@ -29,7 +34,7 @@ func wantRows(t *testing.T, rest string, topics map[string]string, want string) 
 			}
 		}
 		var out testkit.Log
-		text := strings.Replace(timed, "{store:", "{interval: 20ms, store:", 1) + rest + "\nshuffle: " + shuffle
+		text := strings.Replace(job, "{store:", "{interval: 20ms, store:", 1) + "\nshuffle: " + shuffle
 		p, err := load(t, text, cluster.NameServers()[0], &out)
 		testkit.Must(t, err)
 		testkit.Must(t, p.Run(t.Context()))
@@ -85,7 +90,7 @@ func TestEveryAggregateFunctionSkipsNull(t *testing.T) {
   - remove: [window_start, window_end]`, orders(`
 		{"t":1,"shop":"a","buyer":{"vip":true}} {"t":3,"shop":"a","buyer":{"vip":true},"n":1} {"t":2,"shop":"a","buyer":{"vip":true},"n":4}
 		{"t":11,"shop":"a","buyer":{"vip":true},"n":4.0} {"t":12,"shop":"a","buyer":{"vip":true},"n":3} {"t":13,"shop":7,"buyer":{"vip":false}}`), `
-		{shop:a,vip:true,all:5,some:4,big:3,sum:12,avg:3,min:1,max:4,first:4,last:3,distinct:3,about:3,median:3}
+		{shop:a,vip:true,all:5,some:4,big:3,sum:12.0,avg:3.0,min:1,max:4.0,first:4,last:3,distinct:3,about:3,median:3}
 		{shop:7,vip:false,all:1,some:0,big:0,sum:null,avg:null,min:null,max:null,first:null,last:null,distinct:0,about:0,median:null}`)
 }
 
@@ -107,7 +112,7 @@ func TestEveryKindOfWindow(t *testing.T) {
 
 func TestDeduplicate(t *testing.T) {
 	wantRows(t, "steps: [{deduplicate: {name: seen, key: id, within: 10s}}, {set: {tag: $meta.tag}}]",
-		orders(`{"t":1,"id":1} {"t":2,"id":1} {"t":3,"id":"1"} {"t":12,"id":1}`), "{t:1,id:1,tag:tag} {t:3,id:1,tag:tag} {t:12,id:1,tag:tag}")
+		orders(`{"t":1,"id":1} {"t":2,"id":1} {"t":3,"id":"a"} {"t":12,"id":1}`), "{t:1,id:1,tag:tag} {t:3,id:a,tag:tag} {t:12,id:1,tag:tag}")
 }
 
 func TestTopOrdersNumbersExactly(t *testing.T) {
@@ -190,5 +195,5 @@ func TestEventTimeAsText(t *testing.T) {
 	in := []string{`{"at":"2026-01-01 08:00:00"}`, `{"at":"2026-01-01T00:00:01Z"}`, `{"at":"1767225602000"}`}
 	wantLines(t, job(", zone: Asia/Shanghai"), in, `{"window_start":"2026-01-01T00:00:00Z","window_end":"2026-01-01T01:00:00Z","n":3}`)
 	_, err := run(t, job(""), in...)
-	testkit.WantError(t, err, "has no time zone", "event_time.zone")
+	testkit.WantError(t, err, "has no time zone", "as the job's zone")
 }

@@ -1,13 +1,12 @@
 package expression_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/jobfile/expression"
-	"github.com/sluice/sluice/internal/rows"
+	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
@@ -19,24 +18,19 @@ func evaluate(text string) (string, error) {
 	if err := e.UnmarshalText([]byte(text)); err != nil {
 		return "", err
 	}
-	var used record.Usage
-	for _, in := range e.Inputs() {
-		used.Whole = used.Whole || in.Name == ""
-		if !in.Metadata {
-			used.Need(in.Name, true)
-		}
-	}
-	var r rows.Row
-	if err := used.Codec().Decode([]byte(message), &r); err != nil {
-		return "", err
-	}
-	r.Metadata = &codec.Metadata{Tag: "paid", Keys: []string{"k"}, Properties: map[string]string{"region": "east"}}
-	value, err := e.Evaluate(r)
+	p := new(plan.Plan)
+	schema := p.Open()
+	compiled, err := e.Compile(p.Source(schema, nil))
 	if err != nil {
 		return "", err
 	}
-	data, err := record.AppendValue(nil, value)
-	return string(data), err
+	r, err := schema.FromJSON(message)
+	if err != nil {
+		return "", err
+	}
+	r.Metadata = &codec.Metadata{Tag: "paid", Keys: []string{"k"}, Properties: map[string]string{"region": "east"}}
+	value, err := compiled.Eval(r)
+	return string(value.AppendJSON(nil)), err
 }
 
 func TestValues(t *testing.T) {
@@ -63,6 +57,14 @@ func TestValues(t *testing.T) {
 		`[time(at, "Asia/Shanghai"), time(ts).UnixMilli() + 1, time(ts).Month() == 11]`:         `["2026-01-02T23:30:00+08:00",1700000000124,true]`,
 		`[time(ts, "+08:00").Format("2006-01-02"), time(ts) - time(ts) < duration("1s")]`:       `["2023-11-15",true]`,
 		`[$meta.tag, $meta.keys, $meta.properties.region, $meta.id, $meta.born]`:                `["paid",["k"],"east",null,null]`,
+		`[19.90 + 0.10 + 5.55, 0.1 * 3, 1.10 * 1.10, 1 / 3, 10.00 / 4, 5.5 % 2, huge + 1]`:      `[25.55,0.3,1.2100,0.3333333333333333,2.50,1.5,18446744073709551616]`,
+		`[decimal(price) * count, round(2.345, 2), floor(-2.345, 1), float(0.1) * 3]`:           `[37.50,2.35,-2.4,0.30000000000000004]`,
+		`[scaled(1234567890.12345678, 8), 0.1 + 0.2 == 0.3, 1.0 == 1, 1.05 ** 2]`:               `[123456789012345678,true,true,1.1025]`,
+		`[time(20000, "days"), time(1700000000, "s", "+08:00"), time(86400000)]`:                `["2024-10-04T00:00:00Z","2023-11-15T06:13:20+08:00","1970-01-02T00:00:00Z"]`,
+		`[date("02/01/2026", "dd/MM/yyyy", "+08:00"), time(ts).Format("yyyyMMdd'T'HH")]`:        `["2026-01-02T00:00:00+08:00","20231114T22"]`,
+		`[regexExtract(at, "-(..)-"), regexExtractAll(price, "[0-9]+"), regexExtract(at, "x")]`: `["01",["12","50"],null]`,
+		`[regexGroups(price, "(?P<yuan>.*)[.](.*)"), regexSplit("a, b", ", *")]`:                `[{"2":"50","yuan":"12"},["a","b"]]`,
+		`regexReplace(price, "([0-9]+)[.]", "${1},")`:                                           `"12,50"`,
 		`let len = count; let type = type; type + string(len)`:                                  `"a3"`,
 		`1 < len(type) + count < 9 ? upper(type) : "no"`:                                        `"A"`,
 		`if count > 1 { {n: count} } else { nil }`:                                              `{"n":3}`,
@@ -75,35 +77,38 @@ func TestValues(t *testing.T) {
 
 func TestFaults(t *testing.T) {
 	for text, want := range map[string]string{
-		`max + 1`:                        "does not fit in 64 bits",
-		`-max - 2`:                       "does not fit in 64 bits",
-		`id * id`:                        "does not fit in 64 bits",
-		`-1 * (-max - 1)`:                "does not fit in 64 bits",
-		`div(-max - 1, -1)`:              "does not fit in 64 bits",
-		`sum([max, 1])`:                  "does not fit in 64 bits",
-		`huge + 1`:                       "does not fit in 64 bits",
-		`int(1e19)`:                      "does not fit in 64 bits",
-		`count / 0`:                      "division by zero",
-		`count % 0`:                      "division by zero",
-		`1e300 * 1e300`:                  "no finite number",
-		`"n:" + count`:                   "convert one with string()",
-		`price > 10`:                     `cannot compare the text "12.50" and 10`,
-		`int(price)`:                     "scaled() to keep it exact",
-		`scaled(price, 0)`:               "more than 0 decimal places",
-		`scaled(1234567890.12345678, 8)`: "send it as text",
-		`any(items,`:                     "YAML takes # for a comment",
-		`float("0x10")`:                  "is not a number",
-		`count and true`:                 "must be true or false",
-		`type.x`:                         "fromJSON()",
-		`time(at)`:                       "has no time zone",
-		`time(1700000000)`:               "looks like a time in s",
-		`uper(type)`:                     "did you mean upper?",
-		`scaled(price)`:                  "write it as scaled(decimal, places)",
-		`$meta.tags`:                     "did you mean tag?",
-		`$HOME`:                          "${NAME}",
-		`type == “a”`:                    "type plain ones",
-		`repeat("a", 1e9)`:               "repeat",
-		`len(1..1000000000)`:             "memory budget",
+		`max + 1`:                       "does not fit in 64 bits",
+		`-max - 2`:                      "does not fit in 64 bits",
+		`id * id`:                       "does not fit in 64 bits",
+		`-1 * (-max - 1)`:               "does not fit in 64 bits",
+		`div(-max - 1, -1)`:             "does not fit in 64 bits",
+		`sum([max, 1])`:                 "does not fit in 64 bits",
+		`int(1e19)`:                     "does not fit in 64 bits",
+		`count / 0`:                     "division by zero",
+		`count % 0`:                     "division by zero",
+		`float(1e300) * 1e300`:          "no finite number",
+		`1e300 * 1e300 * 1e300 * 1e300`: "more than 1000 digits",
+		`"n:" + count`:                  "convert one with string()",
+		`price > 10`:                    `cannot compare the text "12.50" and 10`,
+		`int(price)`:                    "scaled() to keep it exact",
+		`scaled(price, 0)`:              "more than 0 decimal places",
+		`regexExtract(type, "(")`:       "missing closing )",
+		`regexExtract(type, "a", 2)`:    "has no group 2",
+		`time(ts).Format("YYYY-MM-dd")`: "yyyy",
+		`$body`:                         "format: text",
+		`any(items,`:                    "YAML takes # for a comment",
+		`float("0x10")`:                 "is not a number",
+		`count and true`:                "must be true or false",
+		`type.x`:                        "fromJSON()",
+		`time(at)`:                      "has no time zone",
+		`time(1700000000)`:              "looks like a time in s",
+		`uper(type)`:                    "did you mean upper?",
+		`scaled(price)`:                 "write it as scaled(decimal, places)",
+		`$meta.tags`:                    "did you mean tag?",
+		`$HOME`:                         "${NAME}",
+		`type == “a”`:                   "type plain ones",
+		`repeat("a", 1e9)`:              "repeat",
+		`len(1..1000000000)`:            "memory budget",
 		strings.Repeat("(", 300) + "a" + strings.Repeat(" ?: b)", 300): "too involved",
 	} {
 		_, err := evaluate(text)
@@ -117,27 +122,6 @@ func TestLeaf(t *testing.T) {
 		testkit.Must(t, e.UnmarshalText([]byte(text)))
 		if e.Leaf() != want {
 			t.Errorf("%s has the leaf %q, want %q", text, e.Leaf(), want)
-		}
-	}
-}
-
-// An index makes any expression need expr's machine.
-func TestConditionsMeanTheSameWithoutTheMachine(t *testing.T) {
-	reason := func(err error) string {
-		_, after, _ := strings.Cut(fmt.Sprint(err), ": ")
-		return after
-	}
-	operands := []string{`count`, `type`, `no`, `huge`, `id`, `buyer`, `$meta.keys`, `3`, `3.0`, `9007199254740992.0`, `"a"`, `true`, `null`, `(count > 2)`, `(not no)`, `(not type)`}
-	for _, sign := range []string{"==", "!=", "<", "<=", ">", ">=", "and", "||"} {
-		for _, a := range operands {
-			for _, b := range operands {
-				text := a + " " + sign + " " + b
-				got, gotErr := evaluate(text)
-				want, wantErr := evaluate("[" + text + "][0]")
-				if got != want || reason(gotErr) != reason(wantErr) {
-					t.Errorf("%s gives %s, %v, and in the machine %s, %v", text, got, gotErr, want, wantErr)
-				}
-			}
 		}
 	}
 }

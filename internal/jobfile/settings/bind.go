@@ -17,7 +17,7 @@ import (
 // them all. It says whether the file was YAML at all.
 func Read[T any](path string, into *T, catalog Catalog, lookupEnv func(string) (string, bool)) (*Faults, bool) {
 	f := &Faults{path: path, places: map[any]*place{}}
-	root := parse(f)
+	root := parse(f, func(key string) string { return adviceOf(reflect.ValueOf(into).Elem(), Twice+key) })
 	if root == nil {
 		return f, false
 	}

@@ -60,6 +60,9 @@ type Adviser interface{ Advice(key string) string }
 // Several is the key that an [Adviser] is asked about if it is given as a list, or with two of its alternatives.
 const Several = "[]"
 
+// Twice begins what the whole file's [Adviser] is asked about a key that one mapping has twice, at any depth.
+const Twice = "twice "
+
 func adviceOf(into reflect.Value, key string) string {
 	if adviser, ok := into.Addr().Interface().(Adviser); ok {
 		return adviser.Advice(key)
@@ -95,6 +98,9 @@ func (c Catalog) keysOf(t reflect.Type) (keys []key) {
 			}
 		} else if tag := field.Tag; tag.Get("key") != "" {
 			words := strings.Split(tag.Get("key"), ",")
+			if slices.Contains(namesOf(keys, ""), words[0]) {
+				continue // A custom source may have a key of its own with the name of a common one.
+			}
 			keys = append(keys, key{
 				name: words[0], rules: words[1:], doc: tag.Get("doc"), fallback: tag.Get("default"), unset: tag.Get("unset"),
 				example: tag.Get("example"), max: tag.Get("max"), oneOf: strings.Fields(tag.Get("oneof")), typ: field.Type, index: field.Index,

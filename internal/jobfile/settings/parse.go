@@ -27,7 +27,7 @@ const (
 )
 
 // parse returns the one YAML document in a file, or nil after a fault.
-func parse(f *Faults) ast.Node {
+func parse(f *Faults, ifTwice func(key string) string) ast.Node {
 	text, err := readText(f.path)
 	if err != nil {
 		f.add(top, "%v", err)
@@ -44,6 +44,10 @@ func parse(f *Faults) ast.Node {
 	}
 	file, err := parser.Parse(tokens, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
+		if at := syntax.GetToken(); strings.Contains(syntax.GetMessage(), "already defined") && ifTwice(at.Value) != "" {
+			f.add(positionOf(at), "%s is there twice; %s", at.Value, ifTwice(at.Value))
+			return nil
+		}
 		f.add(positionOf(syntax.GetToken()), "not valid YAML: %s%s", syntax.GetMessage(), lookalikeHint(text))
 		return nil
 	} else if err != nil {

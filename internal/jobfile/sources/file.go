@@ -47,13 +47,13 @@ func (f *fileSource) BuildSource(b *build.Builder) build.Input {
 	}
 }
 
-func (f *fileSource) format() string {
-	byName := map[string]string{".csv": "csv", ".tsv": "csv", ".avro": "avro"}[strings.ToLower(filepath.Ext(string(f.Path)))]
-	return strings.TrimSuffix(cmp.Or(f.Format, byName, "json"), "l")
+// FormatOf gives the format that a file's name suggests.
+func FormatOf(path string) string {
+	return cmp.Or(map[string]string{".csv": "csv", ".tsv": "csv", ".avro": "avro"}[strings.ToLower(filepath.Ext(path))], "json")
 }
 
 func (f *fileSource) opener(b *build.Builder) (*rows.Schema, opener) {
-	format := f.format()
+	format := strings.TrimSuffix(cmp.Or(f.Format, FormatOf(string(f.Path))), "l")
 	if format == "csv" && f.Header {
 		return f.table(b)
 	} else if format != "csv" {

@@ -12,7 +12,7 @@ import (
 type pullSource struct {
 	NameServers []string `key:"nameservers,required" example:"${NAMESRV:-127.0.0.1:9876}" doc:"host:port of name servers, or of a proxy's remoting port"`
 	Consumer
-	Namespace     string           `key:"namespace" doc:"The prefix of topic and group on a shared instance"`
+	Namespace     string           `key:"namespace" example:"my-instance" doc:"The prefix of topic and group on a shared instance"`
 	Start         string           `key:"start,starter" default:"earliest" doc:"Where a new job begins: earliest, latest, group, or a time such as 2026-01-02T15:04:05+08:00"`
 	StartGroup    string           `key:"start_group" unset:"the job's own" doc:"With start: group, the group whose offsets to take over"`
 	StartFallback string           `key:"start_fallback" default:"earliest" doc:"With start: group, where a queue with no offset begins. Unless it is stated, a start_group with no offset in any queue is refused"`

@@ -88,7 +88,7 @@ func (s *set) BuildStep(in build.Scope, stage string) build.Scope {
 		}
 		e.put(path[0], value)
 	}
-	return in.Next(in.Rows.Edit(stage, e.fields, nil))
+	return in.Next(in.Rows.Set(stage, e.fields))
 }
 
 type remove []string
@@ -101,7 +101,7 @@ func (names *remove) BuildStep(in build.Scope, stage string) build.Scope {
 			e.put(path[0], plan.WithoutInner(e.get(&(*names)[i], path[0]), path[1:]))
 		}
 	}
-	return in.Next(in.Rows.Edit(stage, e.fields, *names))
+	return in.Next(in.Rows.Remove(stage, *names, e.fields))
 }
 
 type flatMap struct {
