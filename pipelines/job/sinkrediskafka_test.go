@@ -2,6 +2,8 @@ package job_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -109,5 +111,33 @@ delivery: `+delivery+"\n"), orderChanges...)
 		if want := []string{"orders 1 [{shop 店}] " + orderChanges[0], "orders 2 [{shop 店}] " + orderChanges[1], "cancelled 1 [{shop 店}] "}; !slices.Equal(got, want) {
 			t.Errorf("got %q\nwant %q", got, want)
 		}
+	}
+}
+
+func TestKafkaSinkWritesEachFormat(t *testing.T) {
+	folder := t.TempDir()
+	testkit.Must(t, os.WriteFile(filepath.Join(folder, "o.proto"), []byte(`syntax = "proto3"; message O { string shop = 1; int64 cents = 2; }`), 0o600))
+	testkit.Must(t, os.WriteFile(filepath.Join(folder, "o.avsc"),
+		[]byte(`{"type":"record","name":"O","fields":[{"name":"shop","type":"string"},{"name":"cents","type":"long"}]}`), 0o600))
+	for keys, want := range map[string]string{
+		"charset: gbk":                                     "{\"shop\":\"\xb5\xea\",\"cents\":5}",
+		`format: text, body: shop + "!"`:                   "店!",
+		"format: csv, delimiter: tab, charset: gbk":        "\xb5\xea\t5",
+		"format: protobuf, schema: " + folder + "/o.proto": "\x0a\x03店\x10\x05",
+		"format: avro, schema: " + folder + "/o.avsc":      "\x06店\x0a",
+	} {
+		t.Run(strings.Split(keys, ",")[0], func(t *testing.T) {
+			t.Parallel()
+			cluster, err := kfake.NewCluster(kfake.SeedTopics(1, "out"))
+			testkit.Must(t, err)
+			t.Cleanup(cluster.Close)
+			_, err = run(t, jobWritingTo("kafka", `    {brokers: "`+cluster.ListenAddrs()[0]+`", topic: out, `+keys+"}\nsteps: {map: {shop: shop, cents: cents}}\n"), paid)
+			testkit.Must(t, err)
+			var got []string
+			testkit.Must(t, kafkalab.Read(t.Context(), "out", 1, func(r *kgo.Record) { got = append(got, string(r.Value)) }, kgo.SeedBrokers(cluster.ListenAddrs()...)))
+			if !slices.Equal(got, []string{want}) {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
 	}
 }
