@@ -13,7 +13,7 @@ import (
 
 const runningSum = `name: sum
 source:
-  pull: {nameservers: "${NAMESRV}", topic: orders, group: sum}
+  pull: {nameservers: "${NAMESRV}", topic: orders, group: sum, columns: {n: "${TYPE:-json}"}}
 steps:
   - filter: ${FILTER:-n > 0 and $meta.topic == "orders"}
   - deduplicate: {name: seen, key: "${KEY:-n}", within: 1h}
@@ -146,7 +146,8 @@ func checkRedrive(t *testing.T, file string) {
 	written, err := orders.Published("letters")
 	testkit.Must(t, err)
 
-	t.Setenv("FILTER", `int(n) > 0 and $meta.topic == "orders"`)
+	t.Setenv("TYPE", "bigint")
+	t.Setenv("FILTER", `n > 0 and $meta.topic == "orders"`)
 	letters := "\uFEFF" + string(written[0]) + "\r\n"
 	feed(t, letters, "redrive", file, "-").want(0, "1 message sent again: 0 bad, 0 late").wantLines(`{"n":31}`)
 	feed(t, letters, "redrive", file, "-").want(0, "1 message had already been sent").wantLines()

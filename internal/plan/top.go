@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 
 	"github.com/sluice/sluice/internal/flow/aggregate"
 	"github.com/sluice/sluice/internal/rows"
@@ -62,8 +63,8 @@ func (in Relation) Top(stage string, t Top) Relation {
 	})
 }
 
-// score gives bytes that sort as the values do: the nearest float, then the whole part where that float is
-// whole, and then what both leave over. Format 1 has the first two.
+// score gives bytes that sort as the values do: the nearest float, the whole part where that float is whole, and
+// what both leave over, if anything. Format 1 has only the first two, and its candidates must tie with equal new ones.
 func (t Top) score(r rows.Row) (string, error) {
 	v, err := t.By.Eval(r)
 	if err != nil || v.IsNull() {
@@ -75,32 +76,41 @@ func (t Top) score(r rows.Row) (string, error) {
 	if !ok {
 		return "", fmt.Errorf("%s is %s, but by must be a number or a time", t.By.Text, v.Describe())
 	}
-	words := [3]uint64{sortable(nearest), 0, sortable(0)}
-	whole, isWhole := v.AsInt()
-	if !isWhole {
-		base := rows.OfFloat(nearest).AsDecimal()
-		if floor, _ := v.Round(0, rows.Floor); nearest == math.Trunc(nearest) {
-			if whole, isWhole = floor.AsInt(); isWhole {
-				base = floor
-			} else if nearest > 0 {
-				words[1] = math.MaxUint64
-			}
+	high := sortable(nearest)
+	low, rest := refined(v, nearest)
+	if t.Lowest {
+		high, low, rest = ^high, ^low, -rest
+	}
+	var tail []byte
+	if rest > 0 {
+		tail = binary.BigEndian.AppendUint64([]byte{0}, sortable(rest))
+	} else if rest < 0 { // Longer bytes sort later, so this goes last behind the score before.
+		var borrow uint64
+		low, borrow = bits.Sub64(low, 1, 0)
+		high, tail = high-borrow, binary.BigEndian.AppendUint64([]byte{1}, sortable(rest))
+	}
+	return string(append(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 32), high), low), tail...)), nil
+}
+
+// refined tells apart the numbers that have one nearest float.
+func refined(v rows.Value, nearest float64) (word uint64, rest float64) {
+	if whole, ok := v.AsInt(); ok {
+		return uint64(whole) ^ signBit, 0
+	}
+	base := rows.OfFloat(nearest).AsDecimal()
+	if floor, _ := v.Round(0, rows.Floor); nearest == math.Trunc(nearest) {
+		if whole, ok := floor.AsInt(); ok {
+			base, word = floor, uint64(whole)^signBit
+		} else if nearest > 0 {
+			word = math.MaxUint64
 		}
-		rest, _ := rows.Subtract(v.AsDecimal(), base)
-		f, _ := rest.AsFloat()
-		words[2] = sortable(f)
-	}
-	if isWhole {
-		words[1] = uint64(whole) ^ signBit
-	}
-	score := make([]byte, 0, 8*len(words))
-	for _, word := range words {
-		if t.Lowest {
-			word = ^word
+		if math.Abs(nearest) == signBit && (word == 0 || word == math.MaxUint64) { // The first or the last int64 has this float and word too.
+			base = rows.OfInt(int64(word ^ signBit)).AsDecimal()
 		}
-		score = binary.BigEndian.AppendUint64(score, word)
 	}
-	return string(score), nil
+	difference, _ := rows.Subtract(v.AsDecimal(), base)
+	rest, _ = difference.AsFloat()
+	return word, rest
 }
 
 const signBit = 1 << 63
