@@ -32,9 +32,12 @@ func (s *Schema) FromJSON(text string) (Row, error) {
 	return r, s.finish(r.Values)
 }
 
-// inOrderOf gives the fields of an object as they stand in its text.
+// inOrderOf gives the fields of an object as they stand in its text, unless that is a reference to it.
 func inOrderOf(text string, object Value) (fields []Field) {
 	for name := range members(text) {
+		if object.index(name) < 0 {
+			return object.Fields()
+		}
 		fields = append(fields, Field{strings.Clone(name), object.Get(name)})
 	}
 	return fields
@@ -58,13 +61,19 @@ func (s *Schema) fromArray(text string) (Row, error) {
 	var rows []Row
 	for _, item := range members(text) {
 		var r Row
-		switch i := len(rows); {
-		case item[0] != '{':
-			return Row{}, fmt.Errorf("item %d of the message is %s, not an object; to read it as it is, set format: text", i+1, parseValid(item).Describe())
-		case in.hasRef:
-			r, in.err = s.FromFields(whole.Items()[i].Fields())
-		default:
+		var v Value
+		if in.hasRef {
+			v = whole.Items()[len(rows)]
+		} else if item[0] != '{' {
+			v = parseValid(item)
+		}
+		switch {
+		case v.IsMissing():
 			r, in.err = s.FromJSON(item)
+		case v.kind != Object:
+			return Row{}, fmt.Errorf("item %d of the message is %s, not an object; to read it as it is, set format: text", len(rows)+1, v.Describe())
+		default:
+			r, in.err = s.FromFields(inOrderOf(item, v))
 		}
 		if in.err != nil {
 			return Row{}, fmt.Errorf("item %d of the message: %w", len(rows)+1, in.err)

@@ -10,8 +10,8 @@ import (
 // a second time as {"$ref": PATH}. This file reads both as it does.
 const refKey = "$ref"
 
-// maxExpanded bounds the values of a message once each reference counts as what it stands for.
-const maxExpanded = 1 << 22
+// maxExpanded bounds the bytes of a message once each reference counts as what it stands for.
+const maxExpanded = 64 << 20
 
 // strict returns the text with quotes around every key.
 func (s *scanner) strict() string {
@@ -37,39 +37,66 @@ func (v Value) Ref() (string, bool) {
 // A resolver changes a value in place, so it is only for one that has just been parsed.
 type resolver struct {
 	root Value
-	// sizes holds the number of values in each list or object that is done, and 0 for one under way.
-	sizes   map[*Value]int
+	done map[*Value]extent
+	// open counts the lists and objects that hold the value at hand. A reference to one stays, or the value would hold itself.
+	open    map[*Value]int
 	changed bool
 }
 
+// An extent is roughly the bytes of a value, and the levels that it nests.
+type extent struct{ bytes, levels int }
+
 func resolveRefs(root Value) (_ Value, changed bool, err error) {
-	r := resolver{root: root, sizes: map[*Value]int{}}
+	r := resolver{root: root, done: map[*Value]extent{}, open: map[*Value]int{}}
 	_, err = r.walk(&r.root, 0)
 	return r.root, r.changed, err
 }
 
-func (r *resolver) walk(v *Value, depth int) (size int, err error) {
-	if size, known := r.sizes[v]; known || v.kind < List {
-		return max(size, 1), nil
+var errDeepRefs = fmt.Errorf("with its references, the message nests more than %d levels deep", maxDepth)
+
+func (r *resolver) walk(v *Value, depth int) (e extent, err error) {
+	switch e, known := r.done[v]; {
+	case known:
+		return e, nil
+	case v.kind < List && v.ptr != nil: // It is text, or a wide decimal.
+		return extent{bytes: valueBytes + len(v.chars())}, nil
+	case v.kind < List:
+		return extent{bytes: valueBytes}, nil
+	case depth > maxDepth:
+		return e, errDeepRefs
 	}
-	if depth > maxDepth {
-		return 0, fmt.Errorf("with its references, the message nests more than %d levels deep", maxDepth)
-	}
-	r.sizes[v], size = 0, 1
+	r.open[v]++
 	if target, ok := v.Ref(); ok {
-		size, err = r.replace(v, target, depth)
+		e, err = r.replace(v, target, depth)
 	} else {
-		for i := 0; i < int(v.n) && err == nil; i++ {
-			var inner int
-			inner, err = r.walk(v.place(i), depth+1)
-			size += inner
+		e, err = r.walkInside(*v, depth)
+	}
+	r.open[v]--
+	r.done[v] = e
+	return e, err
+}
+
+// valueBytes is what each value counts as, apart from its text.
+const valueBytes = 8
+
+func (r *resolver) walkInside(v Value, depth int) (extent, error) {
+	e := extent{valueBytes, 1}
+	for _, field := range v.Fields() {
+		e.bytes += len(field.Name)
+	}
+	for i := range int(v.n) {
+		inner, err := r.walk(v.place(i), depth+1)
+		e = extent{e.bytes + inner.bytes, max(e.levels, inner.levels+1)}
+		switch {
+		case err != nil:
+			return e, err
+		case e.levels > maxDepth:
+			return e, errDeepRefs
+		case e.bytes > maxExpanded:
+			return e, fmt.Errorf("with its references, the message has more than %d MiB", maxExpanded>>20)
 		}
 	}
-	if err == nil && size > maxExpanded {
-		err = fmt.Errorf("with its references, the message has more than %d values", maxExpanded)
-	}
-	r.sizes[v] = size
-	return size, err
+	return e, nil
 }
 
 func (v Value) place(i int) *Value {
@@ -81,13 +108,14 @@ func (v Value) place(i int) *Value {
 
 var (
 	refStep = regexp.MustCompile(`^(?:\.((?:\\.|[^.\[\\])+)|\[(\d+)\]|\['((?:\\.|[^'\\])*)'\])`)
-	escaped = regexp.MustCompile(`\\+(.)`)
+	escaped = regexp.MustCompile(`\\(.)`)
 )
 
-func (r *resolver) replace(v *Value, target string, depth int) (int, error) {
+func (r *resolver) replace(v *Value, target string, depth int) (extent, error) {
+	stays := extent{valueBytes + len(target), 1}
 	rest, absolute := strings.CutPrefix(target, "$")
 	if !absolute {
-		return 1, nil
+		return stays, nil
 	}
 	at := &r.root
 	for rest != "" {
@@ -97,14 +125,17 @@ func (r *resolver) replace(v *Value, target string, depth int) (int, error) {
 			i, rest = at.index(escaped.ReplaceAllString(step[1]+step[2]+step[3], "$1")), rest[len(step[0]):]
 		}
 		if i < 0 {
-			return 0, fmt.Errorf("the reference %.80q leads to nothing in the message", target)
+			return stays, fmt.Errorf("the reference %.80q leads to nothing in the message", target)
 		}
+		outer := at
+		r.open[outer]++
+		defer func() { r.open[outer]-- }()
 		at = at.place(i)
 	}
-	if size, known := r.sizes[at]; known && size == 0 {
-		return 1, nil
+	if r.open[at] > 0 {
+		return stays, nil
 	}
-	size, err := r.walk(at, depth+1)
+	e, err := r.walk(at, depth+1)
 	*v, r.changed = *at, true
-	return size, err
+	return e, err
 }
