@@ -26,7 +26,7 @@ func (v Value) big() (bigDecimal, error) {
 	mantissa, exponentText, _ := strings.Cut(strings.ToLower(v.chars()), "e")
 	whole, fraction, _ := strings.Cut(mantissa, ".")
 	exponent, err := strconv.ParseInt(cmp.Or(exponentText, "0"), 10, 16)
-	scale, digits := len(fraction)-int(exponent), len(strings.TrimPrefix(whole, "-"))+len(fraction)
+	scale, digits := len(fraction)-int(exponent), len(strings.TrimLeft(whole, "-0"))+len(fraction)
 	if err != nil || max(digits, digits-scale, scale) > MaxDigits {
 		return bigDecimal{}, errTooLong
 	}
@@ -39,7 +39,7 @@ func (d bigDecimal) value() (Value, error) {
 		return OfDecimal(d.units.Int64(), d.scale), nil
 	}
 	text := string(appendScaled(nil, d.units.Append(nil, 10), d.scale))
-	if len(strings.TrimPrefix(text, "-"))-min(d.scale, 1) > MaxDigits {
+	if len(strings.TrimLeft(text, "-0"))-min(d.scale, 1) > MaxDigits {
 		return Value{}, errTooLong
 	}
 	return ofString(Decimal, text), nil

@@ -54,14 +54,23 @@ func (c *Clock) Time(v Value) (time.Time, error) {
 	case v.kind != Text:
 		return c.explained(time.Time{}, times.ErrNoTime)
 	}
-	// Digits of other lengths may be a date, as in 20260102150405.
-	whole, _, _ := strings.Cut(v.chars(), ".")
-	if c.Unit != "" && c.Unit != "ms" || len(whole) >= 10 && len(whole) != 14 {
-		if n, ok := ParseNumber(v.chars()); ok {
-			return c.sinceEpoch(n)
-		}
+	if n, ok := ParseNumber(v.chars()); ok && c.isCount(v.chars(), n) {
+		return c.sinceEpoch(n)
 	}
 	return c.explained(times.Parse(v.chars(), c.Zone))
+}
+
+// isCount tells the text of a number of units from digits that may be a date, as 202601, 20260102 and 20260102150405 are.
+func (c *Clock) isCount(text string, n Value) bool {
+	whole, _, _ := strings.Cut(strings.TrimSpace(text), ".")
+	switch size, _ := n.AsFloat(); {
+	case c.Unit != "" && c.Unit != "ms":
+		return true
+	case size > 0 && (len(whole) == 8 || len(whole) == 14):
+		return false
+	default:
+		return c.Unit != "" || math.Abs(size) >= plausibleFrom
+	}
 }
 
 func (c *Clock) explained(at time.Time, err error) (time.Time, error) {
@@ -84,9 +93,12 @@ func (c *Clock) sinceEpoch(v Value) (time.Time, error) {
 	n, _ := v.AsFloat()
 	seconds := n * own.length.Seconds()
 	if plausible := func(seconds float64) bool { return seconds >= plausibleFrom && seconds < plausibleTo }; !plausible(seconds) {
-		inRange := seconds >= firstSecond && seconds <= lastSecond
+		// A float cannot tell the last instant of the year 9999 from the next.
+		at, err := exactTime(v, own.length)
+		inRange := err == nil && math.Abs(seconds) < 2*lastSecond && at.Unix() >= firstSecond && at.Unix() <= lastSecond
 		for _, u := range units {
-			if plausible(n*u.length.Seconds()) && (c.Unit == "" || !inRange) {
+			// A count of days looks just like the small times of a job that counts from its own start.
+			if u.name != "days" && plausible(n*u.length.Seconds()) && (c.Unit == "" || !inRange) {
 				return time.Time{}, fmt.Errorf(", which looks like a time in %s, not %s; state its unit, as in %s", u.name, own.name, fmt.Sprintf(c.SetUnit, u.name))
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Compare orders two numbers, two texts, two times or two durations, exactly. A date counts as a time.
+// Compare orders two numbers, two texts, two times or two durations, exactly. Next to a time, a date counts as one.
 func Compare(a, b Value) (order int, ok bool) {
 	switch a.kind {
 	case Int, Decimal, Float:
@@ -18,6 +18,9 @@ func Compare(a, b Value) (order int, ok bool) {
 			return strings.Compare(a.chars(), b.chars()), true
 		}
 	case Date, Time:
+		if a.kind == Date && b.kind == Date && a.ptr != b.ptr {
+			return strings.Compare(a.String(), b.String()), true // A format gives its dates in UTC, whatever the job's zone is.
+		}
 		return cmp.Or(cmp.Compare(a.n, b.n), cmp.Compare(a.aux, b.aux)), b.kind == Date || b.kind == Time
 	case Duration:
 		return cmp.Compare(a.n, b.n), b.kind == Duration

@@ -152,8 +152,14 @@ func (t Type) toTime(zone *time.Location) Converter {
 	if t.Pattern != "" {
 		clock.Pattern, _ = times.Compile(t.Pattern) // it was checked with the type
 	}
+	dateOf := func(year int, month time.Month, day int) Value {
+		return OfDate(time.Date(year, month, day, 12, 0, 0, 0, shown))
+	}
 	if t.Kind == Time {
 		return func(v Value) (Value, error) {
+			if v.kind == Date && zone != nil {
+				v = dateOf(v.Time().Date())
+			}
 			at, err := clock.Time(v)
 			return OfTime(at.In(shown)), err
 		}
@@ -161,18 +167,21 @@ func (t Type) toTime(zone *time.Location) Converter {
 	clock.Zone = shown
 	days := &Clock{Unit: "days", SetUnit: clock.SetUnit}
 	return func(v Value) (Value, error) {
+		if n, ok := ParseNumber(v.Text()); ok && t.Unit != "" {
+			v = n
+		}
 		year, month, day, isDate := times.ParseDate(v.String())
-		if v.IsNumber() && t.Pattern == "" && (t.Unit == "days" || t.Unit == "" && !isDate) {
+		switch {
+		case v.kind == Date:
+			return dateOf(v.Time().Date()), nil
+		case v.IsNumber() && t.Pattern == "" && (t.Unit == "days" || t.Unit == "" && !isDate):
 			at, err := days.Time(v)
-			if err != nil {
-				return v, err
-			}
-			year, month, day = at.Date()
-		} else if !isDate || t.Pattern != "" || v.IsNumber() && t.Unit != "" {
+			return dateOf(at.Date()), err
+		case !isDate || t.Pattern != "" || v.IsNumber() && t.Unit != "":
 			at, err := clock.Time(v)
 			return OfDate(at.In(shown)), err
 		}
-		return OfDate(time.Date(year, month, day, 12, 0, 0, 0, shown)), nil
+		return dateOf(year, month, day), nil
 	}
 }
 
@@ -218,10 +227,14 @@ func (t Type) toObject(zone *time.Location) Converter {
 				key, err := convertKey(OfText(field.Name))
 				if err != nil {
 					return v, Within("'s key", err)
+				} else if t.Key.Pattern == "" { // A saved row is converted again, so such a key must keep its form.
+					fields[i].Name = key.String()
 				}
-				fields[i].Name = key.String()
 			}
 		}
-		return OfObject(fields), nil
+		if object := OfObject(fields); object.n == v.n {
+			return object, nil
+		}
+		return v, fmt.Errorf(" in which two keys are the same %s; declare them as string", t.Key)
 	}
 }

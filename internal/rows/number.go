@@ -46,7 +46,7 @@ var looseNumber = regexp.MustCompile(`^(?:\+|(-))?0*(\d*)(?:\.(\d*))?([eE][+-]?\
 // ParseNumber reads a number as people write one, such as " +.50". It gives an Int or a Decimal.
 func ParseNumber(text string) (Value, bool) {
 	text = strings.TrimSpace(text)
-	if text == "" || !strings.ContainsAny(text[:1], "+-.0123456789") {
+	if text == "" || strings.TrimLeft(text, "+-.0123456789eE") != "" { // This spares most other text the regular expression.
 		return Value{}, false
 	}
 	if s := (scanner{text: text}); s.number(0) == len(text) {

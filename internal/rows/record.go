@@ -3,6 +3,7 @@ package rows
 import (
 	"cmp"
 	"slices"
+	"unicode/utf8"
 	"unsafe"
 
 	"github.com/sluice/sluice/codec"
@@ -85,6 +86,9 @@ func (r *Record) UnmarshalBinary(data []byte) error {
 
 // MarshalJSON is for dead letters.
 func (r Record) MarshalJSON() ([]byte, error) {
+	if p, err := r.parts(); err == nil && p.opaque && p.fields == nil && utf8.Valid(p.body) {
+		return appendQuoted(nil, string(p.body)), nil
+	}
 	layout, schema := NewLayout(Structured, nil)
 	layout.KeepBody()
 	row, err := schema.FromRecord(r)

@@ -147,8 +147,8 @@ func (p *typeParser) parameters(t *Type, depth int) {
 
 func (p *typeParser) timeForm(t *Type) {
 	switch word, quoted := p.word(); {
-	case IsUnit(word):
-		t.Unit = word
+	case IsUnit(strings.ToLower(word)):
+		t.Unit = strings.ToLower(word)
 	case quoted:
 		t.Pattern = word
 		if _, err := times.Compile(word); err != nil {
