@@ -53,7 +53,7 @@ func fieldOf(m protoreflect.Message, field protoreflect.FieldDescriptor) (rows.V
 		return mapOf(field.MapValue(), m.Get(field).Map())
 	case field.IsList():
 		return listOf(field, m.Get(field).List())
-	case field.HasPresence() && !m.Has(field):
+	case field.HasPresence() && !m.Has(field) && (!field.HasDefault() || field.ContainingOneof() != nil):
 		return rows.Nil(), nil
 	}
 	return valueOf(field, m.Get(field))

@@ -45,7 +45,7 @@ func Load(path, message string) (*Format, error) {
 func (f *Format) Columns() []rows.Column { return slices.Clone(f.columns) }
 
 // Decode gives the fields that are wanted, or all if wants is nil, in the order of the schema. One that is not set
-// is null if the format can tell, and else its default. The result does not refer to the data.
+// has the default that the schema states, or is null if the format can tell, or else is zero. The result does not refer to the data.
 func (f *Format) Decode(data []byte, wants func(name string) bool) ([]rows.Field, error) {
 	m := dynamicpb.NewMessage(f.message)
 	err := proto.UnmarshalOptions{RecursionLimit: maxDepth}.Unmarshal(data, m)
