@@ -16,7 +16,7 @@ import (
 	hamba "github.com/hamba/avro/v2"
 
 	"github.com/sluice/sluice/codec"
-	"github.com/sluice/sluice/internal/avrocheck"
+	"github.com/sluice/sluice/internal/rows/avrocheck"
 )
 
 // New returns the codec for a schema, given as JSON text. A struct may leave out the fields that it

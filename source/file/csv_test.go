@@ -144,11 +144,11 @@ func TestANumberIsReadOnlyIfItsMarksAreClear(t *testing.T) {
 	}{
 		{";", 0, "12,5", "12.5"}, {";", 0, "12.5", "12.5"}, {";", 0, "0,125", "0.125"}, {";", 0, "1234.567", "1234.567"},
 		{";", 0, "-1.234,5", "-1234.5"}, {";", 0, "1.234.567", "1234567"}, {";", 0, "\u22121\u00a0234,5", "-1234.5"},
-		{";", 0, "1.234", "it could be 1.234 or 1234; set decimal"}, {";", 0, "1,234", "it could be 1234 or 1.234"}, {";", 0, "1,2,3", "it must be a number"},
+		{";", 0, "1.234", "it could be 1.234 or 1234; set the decimal mark"}, {";", 0, "1,234", "it could be 1234 or 1.234"}, {";", 0, "1,2,3", "it must be a number"},
 		{";", '.', "1.234", "1.234"}, {";", ',', "1.234", "1234"}, {";", ',', "1,234", "1.234"},
 		{";", ',', "12.5", "it must be a number such as 1234,5"}, {";", '.', "12,5", "it must be a number such as 1234.5"},
 		{",", 0, "1.234", "1.234"}, {",", 0, "1,234.5", "1234.5"}, {",", 0, "1,234", "it could be"}, {",", '.', "1,234", "1234"},
-		{"\t", 0, "12,5", `it must be a number such as 1234.5; if the file has decimal commas, set decimal to ","`}, {"\t", ',', "12,5", "12.5"},
+		{"\t", 0, "12,5", `it must be a number such as 1234.5; if the file has decimal commas, set the decimal mark to a comma`}, {"\t", ',', "12,5", "12.5"},
 	} {
 		inFolder(t, "a.csv", "price"+c.delimiter+"exact\n\""+c.cell+`"`+c.delimiter+`"`+c.cell+`"`)
 		j := newJob[priced]()

@@ -14,8 +14,8 @@ import (
 
 	hamba "github.com/hamba/avro/v2"
 
-	"github.com/sluice/sluice/internal/avrocheck"
 	"github.com/sluice/sluice/internal/rows"
+	"github.com/sluice/sluice/internal/rows/avrocheck"
 )
 
 // A Format is one schema. It is safe for concurrent use.

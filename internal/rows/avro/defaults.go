@@ -6,8 +6,8 @@ import (
 
 	hamba "github.com/hamba/avro/v2"
 
-	"github.com/sluice/sluice/internal/avrocheck"
 	"github.com/sluice/sluice/internal/rows"
+	"github.com/sluice/sluice/internal/rows/avrocheck"
 )
 
 // exactDefault is a property that holds the JSON text of a field's default. The library reads the default itself

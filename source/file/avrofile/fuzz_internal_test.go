@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/avrocheck"
+	"github.com/sluice/sluice/internal/rows/avrocheck"
 	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
