@@ -3,7 +3,6 @@ package plan
 import (
 	"slices"
 
-	"github.com/sluice/sluice/internal/flow/aggregate"
 	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/operators"
 )
@@ -100,20 +99,4 @@ func contributions(k *key, measures []Measure, keepsRecord bool) Getter[contribu
 		}
 		return c, err
 	}
-}
-
-func together(measures []Measure) aggregate.Spec[contribution, []rows.Value] {
-	fields := make([]aggregate.Field[contribution, []rows.Value], len(measures))
-	for i, m := range measures {
-		fields[i] = aggregate.Into(m.total(i), func(results *[]rows.Value, v rows.Value) {
-			if i == 0 {
-				*results = make([]rows.Value, len(measures))
-			}
-			if v.IsNull() {
-				v = m.ofNothing()
-			}
-			(*results)[i] = v
-		})
-	}
-	return aggregate.Several(fields)
 }

@@ -83,7 +83,9 @@ const asNumber, asDigits = 1, 2
 func spellingOf(v rows.Value) uint32 {
 	if v.IsNumber() {
 		return asNumber
-	} else if n, ok := rows.ParseNumber(v.Text()); ok && rows.KeyOf(n).Text == v.Text() {
+	} else if text := v.Text(); text == "" || text[0] > '9' {
+		return 0 // as most keys are
+	} else if n, ok := rows.ParseNumber(text); ok && rows.KeyOf(n).Text == text {
 		return asDigits
 	}
 	return 0

@@ -54,8 +54,8 @@ func integersBetween(a args) (rows.Value, error) {
 	return rows.OfList(items), nil
 }
 
-// part counts a negative place from the end.
-func part[T any](items []T, from, to int) []T {
+// cut counts a negative place from the end.
+func cut[T any](items []T, from, to int) []T {
 	within := func(i int) int {
 		if i < 0 {
 			i += len(items)
@@ -69,11 +69,11 @@ func part[T any](items []T, from, to int) []T {
 func slice(a args) (rows.Value, error) {
 	switch from, to := a.integer(1, 0), a.integer(2, 0); a[0].Kind() {
 	case rows.Text:
-		return rows.OfText(string(part([]rune(a[0].Text()), from, to))), nil
+		return rows.OfText(string(cut([]rune(a[0].Text()), from, to))), nil
 	case rows.Bytes:
-		return rows.OfBytes(string(part([]byte(a[0].Text()), from, to))), nil
+		return rows.OfBytes(string(cut([]byte(a[0].Text()), from, to))), nil
 	default:
-		return rows.OfList(part(a[0].Items(), from, to)), nil
+		return rows.OfList(cut(a[0].Items(), from, to)), nil
 	}
 }
 
@@ -91,7 +91,7 @@ func take(a args) (rows.Value, error) {
 	if a[1].Sign() < 0 {
 		return a[1], errors.New("take() cannot take a negative number of items")
 	}
-	return rows.OfList(part(a[0].Items(), 0, a.integer(1, 0))), nil
+	return rows.OfList(cut(a[0].Items(), 0, a.integer(1, 0))), nil
 }
 
 func reverse(a args) (rows.Value, error) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/flow/aggregate"
 	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/operators"
@@ -97,7 +98,7 @@ func (m Measure) term() Getter[rows.Value] {
 
 type measured = aggregate.Spec[contribution, rows.Value]
 
-// total takes the measure's place among the terms.
+// total is for a measure that is not tallied. It takes the measure's place among the terms.
 func (m Measure) total(index int) measured {
 	term := func(c contribution) rows.Value { return c.Terms[index] }
 	number := func(c contribution) float64 {
@@ -108,12 +109,6 @@ func (m Measure) total(index int) measured {
 	itself := func(v rows.Value) rows.Value { return v }
 	var spec measured
 	switch m.Function {
-	case "sum":
-		spec = skippingNull(index, summing(m.Name, index), itself)
-	case "avg":
-		spec = skippingNull(index, averaging(index), itself)
-	case "min", "max":
-		spec = skippingNull(index, extreme(m.Function, index, m.Argument.Type), itself)
 	case "first":
 		spec = skippingNull(index, operators.First(term), itself)
 	case "last":
@@ -122,14 +117,39 @@ func (m Measure) total(index int) measured {
 		spec = skippingNull(index, countingDistinct(index), rows.OfInt)
 	case "approx_count_distinct":
 		spec = skippingNull(index, sketch.CountDistinct(distinct), rows.OfInt)
-	case "quantile":
-		spec = skippingNull(index, sketch.Quantiles(number, m.Rank), func(values []float64) rows.Value { return rows.OfFloat(values[0]) })
 	default:
-		spec = skippingNull(index, operators.Count[contribution](), rows.OfInt)
+		spec = skippingNull(index, sketch.Quantiles(number, m.Rank), func(values []float64) rows.Value { return rows.OfFloat(values[0]) })
 	}
-	return spec.Labelled(fmt.Sprintf("%s(%s)", m.Function, m.Argument.Meaning))
+	return spec
 }
 
 func skippingNull[V any](index int, a operators.Aggregator[contribution, V], convert func(V) rows.Value) measured {
 	return aggregate.Where(aggregate.Spec[contribution, V](a), func(c contribution) bool { return !c.Terms[index].IsNull() }, convert)
+}
+
+// countingDistinct counts 7 and "7" as one, under whichever key came first.
+func countingDistinct(index int) operators.Aggregator[contribution, int64] {
+	type set = map[rows.Key]struct{}
+	insert := func(seen *set, key rows.Key) {
+		if _, found := (*seen)[key]; found {
+			return
+		} else if _, found := (*seen)[rows.Key{Text: key.Text, IsJSON: !key.IsJSON}]; found {
+			return
+		} else if *seen == nil {
+			*seen = set{}
+		}
+		(*seen)[key] = struct{}{}
+	}
+	return operators.Aggregator[contribution, int64](aggregate.Recipe[contribution, set, rows.Key, int64]{
+		Name:    "distinct",
+		Prepare: func(_ *set, c *contribution, _ *flow.Meta) (rows.Key, error) { return rows.KeyOf(c.Terms[index]), nil },
+		Apply:   insert,
+		Merge: func(seen, other *set) error {
+			for key := range *other {
+				insert(seen, key)
+			}
+			return nil
+		},
+		Result: func(seen *set, _ bool) (int64, error) { return int64(len(*seen)), nil },
+	}.Spec(true))
 }

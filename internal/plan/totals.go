@@ -1,191 +1,145 @@
 package plan
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
+	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/flow/aggregate"
 	"github.com/sluice/sluice/internal/rows"
-	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/internal/state"
 )
 
-// The totals in this file, with their names, are part of the stored format.
+type part = aggregate.Part[contribution]
 
-// folding makes a total to which a term is added as a total of its own would be.
-func folding[S any](name string, index int, add func(total *S, term rows.Value) (S, error), merge func(a, b *S) (S, error), result func(*S) (rows.Value, error)) operators.Aggregator[contribution, rows.Value] {
-	return operators.Aggregator[contribution, rows.Value](aggregate.Recipe[contribution, S, S, rows.Value]{
-		Name:    name,
-		Prepare: func(total *S, c *contribution, _ *flow.Meta) (S, error) { return add(total, c.Terms[index]) },
-		Apply:   aggregate.Assign[S],
-		Merge: func(total, other *S) error {
-			next, err := merge(total, other)
-			if err == nil {
-				*total = next
-			}
-			return err
-		},
-		Result: func(total *S, _ bool) (rows.Value, error) { return result(total) },
-	}.Spec(true))
+// A measuring is the measures of one step, and where a key's totals have each.
+type measuring struct {
+	measures []Measure
+	// places has each measure's index among the tallied ones, or its complement among the others.
+	places  []int
+	tallied []tallied
+	others  []measured
 }
 
-// plus takes null as nothing to add. A first term is added to zero, so that one which is too long is refused at once.
-func plus(a, b rows.Value) (rows.Value, error) {
-	if b.IsNull() {
-		return a, nil
-	} else if a.IsNull() {
-		a = rows.OfInt(0)
-	}
-	return rows.Add(a, b)
+// totals are those of one key and window. The usual measures are tallies, which lie side by side, because
+// a cache miss for each would cost more than all the adding.
+type totals struct {
+	*measuring
+	tallies []tally
+	parts   []part
+	room    [2]tally
 }
 
-// fromFloatSum migrates a sum of format 1, which added decimals as floats. Its last digits are noise, so 15 are kept.
-func fromFloatSum(sum float64) rows.Value {
-	if sum == 0 {
-		return rows.Value{}
-	} else if whole, ok := rows.OfFloat(sum).AsInt(); ok {
-		return rows.OfInt(whole)
-	}
-	v, _ := rows.ParseNumber(strconv.FormatFloat(sum, 'g', 15, 64))
-	return v.AsDecimal()
-}
-
-// A sum adds integers apart from the Rest, so that they stay exact beside floats. Only format 1 has a Fraction.
-type sum struct {
-	Whole    int64
-	Fraction float64
-	Rest     rows.Value
-}
-
-func summing(name string, index int) operators.Aggregator[contribution, rows.Value] {
-	add := func(total *sum, term rows.Value) (next sum, err error) {
-		next = *total
-		if term.Kind() != rows.Int {
-			next.Rest, err = plus(total.Rest, term)
-			return next, err
+func together(measures []Measure) aggregate.Spec[contribution, []rows.Value] {
+	m, schemas, merges := &measuring{measures: measures}, make([]string, len(measures)), true
+	var err error
+	for i, measure := range measures {
+		if t, ok := measure.tallied(i); ok {
+			m.places, m.tallied, schemas[i] = append(m.places, len(m.tallied)), append(m.tallied, t), t.schema()
+		} else {
+			spec := measure.total(i)
+			m.places, m.others, schemas[i] = append(m.places, ^len(m.others)), append(m.others, spec), spec.Schema()
+			merges, err = merges && spec.Merges(), errors.Join(err, spec.Err())
 		}
-		whole, err := rows.Add(rows.OfInt(total.Whole), term)
-		if err != nil {
-			return next, fmt.Errorf("the sum for %s no longer fits in 64 bits; add up decimal(x), or declare the column as decimal", name)
-		}
-		next.Whole, _ = whole.AsInt()
-		return next, nil
+		schemas[i] += fmt.Sprintf(", %q", measure.Function+"("+measure.Argument.Meaning+")")
 	}
-	merge := func(a, b *sum) (sum, error) {
-		next, err := add(a, rows.OfInt(b.Whole))
-		rest, restErr := plus(a.Rest, b.Rest)
-		return sum{next.Whole, a.Fraction + b.Fraction, rest}, cmp.Or(err, restErr)
+	if len(measures) == 0 {
+		err = errors.New("it needs one or more fields")
 	}
-	return folding("fold", index, add, merge, func(total *sum) (rows.Value, error) {
-		rest, err := plus(fromFloatSum(total.Fraction).AsDecimal(), total.Rest)
-		if err != nil {
-			return rest, err
-		}
-		return plus(rows.OfInt(total.Whole), rest)
-	})
+	return aggregate.NewSpec(m.newTotals, "several ("+strings.Join(schemas, "; ")+")", merges).Failed(err)
 }
 
-// A mean's Total is exact. Only format 1 has a Sum.
-type mean struct {
-	Sum   float64
-	Count int64
-	Total rows.Value
+func (m *measuring) newTotals() aggregate.Total[contribution, []rows.Value] {
+	t := &totals{measuring: m}
+	t.tallies = slices.Grow(t.room[:0], len(m.tallied))[:len(m.tallied)]
+	for _, spec := range m.others {
+		t.parts = append(t.parts, spec.New())
+	}
+	return t
 }
 
-// widePlus goes on in a decimal where integers overflow.
-func widePlus(a, b rows.Value) (rows.Value, error) {
-	total, err := plus(a, b)
-	if errors.Is(err, rows.ErrOverflow) {
-		return plus(a.AsDecimal(), b)
+func (t *totals) Add(c *contribution, meta *flow.Meta, rest []part) error {
+	if len(rest) > 0 {
+		return t.add(0, c, meta, slices.Concat(t.parts, rest))
 	}
-	return total, err
+	return t.add(0, c, meta, t.parts)
 }
 
-// averaging gives a float for integers, and a decimal for decimals.
-func averaging(index int) operators.Aggregator[contribution, rows.Value] {
-	merge := func(a, b *mean) (mean, error) {
-		total, err := widePlus(a.Total, b.Total)
-		return mean{a.Sum + b.Sum, a.Count + b.Count, total}, err
-	}
-	add := func(total *mean, term rows.Value) (mean, error) { return merge(total, &mean{Count: 1, Total: term}) }
-	return folding("mean", index, add, merge, func(m *mean) (rows.Value, error) {
-		total, err := widePlus(fromFloatSum(m.Sum), m.Total)
-		if err != nil {
-			return total, err
-		} else if total.Kind() <= rows.Int {
-			f, _ := total.AsFloat()
-			total = rows.OfFloat(f)
-		}
-		return rows.Divide(total, rows.OfInt(m.Count))
-	})
-}
-
-func extreme(function string, index int, of rows.Type) operators.Aggregator[contribution, rows.Value] {
-	compare := rows.Compare
-	if of.IsJSON() {
-		compare = compareUntyped
-	}
-	pick := func(a *rows.Value, b rows.Value) (rows.Value, error) {
-		order, ok := compare(*a, b)
-		if order == 0 && a.Kind() != rows.Int && a.IsNumber() || order == 0 && b.Kind() == rows.Decimal {
-			order = cmp.Compare(a.String(), b.String()) // Of 5 and 5.00, the same one wins in any order.
-		}
-		switch {
-		case !ok && !a.IsNull():
-			return *a, mismatch(function+"() cannot compare", *a, b)
-		case ok && (order < 0) == (function == "min"):
-			return *a, nil
-		}
-		return b, nil
-	}
-	return folding(function, index, pick, func(a, b *rows.Value) (rows.Value, error) { return pick(a, *b) }, func(best *rows.Value) (rows.Value, error) { return *best, nil })
-}
-
-// compareUntyped orders texts that are numbers by their value, and before other texts, so that "100.00" is above "9.90".
-func compareUntyped(a, b rows.Value) (int, bool) {
-	order, ok := rows.Compare(a, b)
-	if !ok || a.Kind() != rows.Text {
-		return order, ok
-	}
-	x, xIsNumber := rows.ParseNumber(a.Text())
-	y, yIsNumber := rows.ParseNumber(b.Text())
-	switch {
-	case xIsNumber && yIsNumber:
-		byValue, _ := rows.Compare(x, y)
-		return cmp.Or(byValue, order), true
-	case xIsNumber:
-		return -1, true
-	case yIsNumber:
-		return 1, true
-	}
-	return order, true
-}
-
-// countingDistinct counts 7 and "7" as one, under whichever key came first.
-func countingDistinct(index int) operators.Aggregator[contribution, int64] {
-	type set = map[rows.Key]struct{}
-	insert := func(seen *set, key rows.Key) {
-		if _, found := (*seen)[key]; found {
-			return
-		} else if _, found := (*seen)[rows.Key{Text: key.Text, IsJSON: !key.IsJSON}]; found {
-			return
-		} else if *seen == nil {
-			*seen = set{}
-		}
-		(*seen)[key] = struct{}{}
-	}
-	return operators.Aggregator[contribution, int64](aggregate.Recipe[contribution, set, rows.Key, int64]{
-		Name:    "distinct",
-		Prepare: func(_ *set, c *contribution, _ *flow.Meta) (rows.Key, error) { return rows.KeyOf(c.Terms[index]), nil },
-		Apply:   insert,
-		Merge: func(seen, other *set) error {
-			for key := range *other {
-				insert(seen, key)
-			}
+// add changes the tallies from i on only once all have taken their terms.
+func (t *totals) add(i int, c *contribution, meta *flow.Meta, parts []part) error {
+	if i == len(t.tallies) {
+		if len(parts) == 0 {
 			return nil
-		},
-		Result: func(seen *set, _ bool) (int64, error) { return int64(len(*seen)), nil },
-	}.Spec(true))
+		}
+		return parts[0].Add(c, meta, parts[1:])
+	}
+	next, err := t.tallied[i].add(t.tallies[i], c.Terms[t.tallied[i].index])
+	if err == nil {
+		err = t.add(i+1, c, meta, parts)
+	}
+	if err == nil {
+		t.tallies[i] = next
+	}
+	return err
+}
+
+func (t *totals) Merge(other part) error {
+	from := other.(*totals)
+	for i := range t.tallies {
+		next, err := t.tallied[i].merge(t.tallies[i], from.tallies[i])
+		if err != nil {
+			return err
+		}
+		t.tallies[i] = next
+	}
+	for i, p := range t.parts {
+		if err := p.Merge(from.parts[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *totals) Result(last bool) (_ []rows.Value, err error) {
+	results := make([]rows.Value, len(t.places))
+	for i := 0; i < len(results) && err == nil; i++ {
+		if place := t.places[i]; place >= 0 {
+			results[i], err = t.tallied[place].result(t.tallies[place])
+		} else {
+			results[i], err = t.parts[^place].(aggregate.Total[contribution, rows.Value]).Result(last)
+		}
+		if results[i].IsNull() {
+			results[i] = t.measures[i].ofNothing()
+		}
+	}
+	return results, err
+}
+
+func (t *totals) Prefetch() (sum int) {
+	for _, p := range t.parts {
+		sum += p.Prefetch()
+	}
+	return sum + int(t.room[1].whole)
+}
+
+func (t *totals) Write(w *state.Writer) {
+	for _, place := range t.places {
+		if place >= 0 {
+			t.tallied[place].write(w, t.tallies[place])
+		} else {
+			t.parts[^place].Write(w)
+		}
+	}
+}
+
+func (t *totals) Read(r *state.Reader) {
+	for _, place := range t.places {
+		if place >= 0 {
+			t.tallies[place] = t.tallied[place].read(r)
+		} else {
+			t.parts[^place].Read(r)
+		}
+	}
 }

@@ -45,6 +45,8 @@ const (
 // Time returns an error that can follow the description of the value.
 func (c *Clock) Time(v Value) (time.Time, error) {
 	switch {
+	case v.kind == Int && v.n >= plausibleFrom*1e3 && v.n < plausibleTo*1e3 && c.Unit == "" && c.Pattern == nil: // the usual time
+		return time.UnixMilli(v.n).UTC(), nil
 	case v.kind == Time || v.kind == Date:
 		return v.Time(), nil
 	case c.Pattern != nil && (v.kind == Text || v.kind == Int):

@@ -95,28 +95,44 @@ func (s *scanner) value(i, depth int) int {
 	return s.fail(i)
 }
 
-// object also fills the slots of the fields that are wanted.
+// object also fills the slots of the fields that are wanted. Most of a job's time is spent here, so compact
+// keys, text and numbers are read in place, and only the rest is left to other functions.
 func (s *scanner) object(i, depth int, wanted []*path, slots []Value) int {
-	i = s.space(i + 1)
-	if s.at(i) == '}' {
+	text := s.text
+	if i = s.space(i + 1); s.at(i) == '}' {
 		return i + 1
 	}
 	for {
-		name, start := s.key(i)
-		if start < 0 {
+		var name string
+		start := endOfPlain(text, i+1) + 2
+		if start < len(text) && text[i] == '"' && text[start-2] == '"' && text[start-1] == ':' && text[start] > ' ' && text[i+1] != refKey[0] {
+			name = text[i+1 : start-2]
+		} else if name, start = s.key(i); start < 0 {
 			return -1
 		}
-		var end int
-		if p := find(wanted, name); p == nil {
-			end = s.value(start, depth)
-		} else {
-			end = s.fill(p, start, depth, slots)
+		p := find(wanted, name)
+		if i = start; s.at(start) == '"' {
+			i = endOfPlain(text, start+1)
 		}
-		if end < 0 {
+		switch {
+		case i > start && s.at(i) == '"' && p == nil:
+			i++
+		case i > start && s.at(i) == '"' && p.inner == nil:
+			slots[p.slot] = OfText(strings.Clone(text[start+1 : i]))
+			i++
+		case p == nil:
+			i = s.value(start, depth)
+		default:
+			i = s.fill(p, start, depth, slots)
+		}
+		switch {
+		case i < 0:
 			return -1
+		case s.at(i) == ',' && s.at(i+1) == '"':
+			i++
+			continue
 		}
-		i = s.space(end)
-		if s.at(i) == '}' {
+		if i = s.space(i); s.at(i) == '}' {
 			return i + 1
 		} else if s.at(i) != ',' {
 			return s.fail(i)
@@ -150,7 +166,12 @@ func (s *scanner) key(i int) (name string, start int) {
 }
 
 func (s *scanner) fill(p *path, start, depth int, slots []Value) int {
-	p.clearInner(slots) // The field may have come before, and the later one counts.
+	if p.inner != nil {
+		p.clearInner(slots) // The field may have come before, and the later one counts.
+	} else if n, end := shortInteger(s.text, start); end > start {
+		slots[p.slot] = OfInt(n)
+		return end
+	}
 	if !p.whole && s.at(start) == '{' && depth < maxDepth {
 		slots[p.slot] = Nil()
 		return s.object(start, depth+1, p.inner, slots)
@@ -160,6 +181,21 @@ func (s *scanner) fill(p *path, start, depth int, slots []Value) int {
 		slots[p.slot] = parseValid(s.text[start:end])
 	}
 	return end
+}
+
+// shortInteger reads the usual number in one pass. For any other value it returns the start.
+func shortInteger(text string, start int) (n int64, end int) {
+	for end = start; end < len(text); end++ {
+		digit := text[end] - '0'
+		if digit > 9 {
+			if (text[end] == ',' || text[end] == '}') && end-start <= narrowDigits && text[start] != '0' {
+				return n, end
+			}
+			break
+		}
+		n = n*10 + int64(digit)
+	}
+	return 0, start
 }
 
 func (s *scanner) array(i, depth int) int {

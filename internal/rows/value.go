@@ -36,8 +36,10 @@ const (
 
 // A Value is three words, and needs no allocation of its own. The zero value is a null that stands
 // for a missing field. Its name is part of the stored format.
+//
+// Compare values with [Equal], since == would compare pointers. A field to forbid that would be a fifth, and
+// the compiler keeps a struct in registers only if it has up to four.
 type Value struct {
-	_ [0]func() // == would compare the pointers
 	// ptr and n are the start and length of text, bytes, items or fields. A number, a duration and
 	// the seconds of a time are in n, and ptr is then nil or the time's zone.
 	ptr unsafe.Pointer

@@ -40,6 +40,11 @@ type Spec[T, R any] struct {
 	err        error
 }
 
+// NewSpec is for a total that saves itself, in the form that the schema describes.
+func NewSpec[T, R any](create func() Total[T, R], schema string, merges bool) Spec[T, R] {
+	return Spec[T, R]{create: create, schema: schema, merges: merges}
+}
+
 // New returns an empty total.
 func (s Spec[T, R]) New() Total[T, R] { return s.create() }
 

@@ -25,7 +25,7 @@ sink:
     steps: {aggregate: {name: running, fields: {so_far: sum(price)}}}
     stdout: {}
   - name: largest
-    steps: [{set: {double: price * 2}}, {top: {name: top, size: 5, by: price, window: {tumbling: 1m}}}]
+    steps: [{set: {double: price * 2}}, {top: {name: top, size: 5, by: price - ts % 100000 / 1e6, window: {tumbling: 1m}}}]
     stdout: {}
   - name: paid
     steps:
