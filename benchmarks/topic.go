@@ -42,7 +42,7 @@ func onTopic() []comparison {
 			{label: "bare loop", settings: just(totalsBare), minRatio: 0.85},
 			{label: tunedFlink, settings: program{flink, "totals", "events=" + n}.each("p=1", "p=2"), minRatio: 2, maxMemory: 0.2},
 		}},
-		{name: "yaml", ours: program{"workloads", "totals.yaml"}, peers: []peer{
+		{name: "yaml", ours: program{"workloads", "totals.yaml"}, brief: true, peers: []peer{
 			{label: "bare loop", settings: just(totalsBare), minRatio: 0.95},
 			{settings: just(totals), minRatio: 0.6},
 		}},

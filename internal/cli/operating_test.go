@@ -138,6 +138,16 @@ func TestAChangedKeyIsRefusedUnlessItsStateIsDropped(t *testing.T) {
 	start(t, "run", file).await("resuming").interrupt().want(0)
 }
 
+func TestAKeysNewTypeIsRefusedUnlessTheSavedKeysHaveIt(t *testing.T) {
+	file := stoppedSum(t)
+	t.Setenv("FILTER", "true")
+	t.Setenv("TYPE", "string")
+	start(t, "run", file).want(exitFailure, "as a value of the key", "now of type string", `--drop-state "seen"`)
+	t.Setenv("TYPE", "decimal")
+	feed(t, `{"n":"2.0"}`+"\n"+`{"n":"8"}`, "produce", "-t", "orders").want(0)
+	start(t, "run", file).await(`{"n":15}`).interrupt().wantLines(`{"n":7}`, `{"n":15}`)
+}
+
 func TestRedriveTakesTheLettersThatTheJobWrote(t *testing.T) { checkRedrive(t, stoppedSum(t)) }
 
 func checkRedrive(t *testing.T, file string) {

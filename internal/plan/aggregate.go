@@ -53,9 +53,9 @@ func (in Relation) Aggregate(stage string, by []Named, window *Window, measures 
 	withLate := maybeLate(in, stage, window.canBeLate(), contribution.record)
 	contribute := contributions(k, measures, in.plan.KeepLate && window.canBeLate())
 	return in.Then(schema, func(s Stream) Stream {
-		k.watch(s, stage)
+		k.watch(s, stage, in.plan)
 		keyed := withLate(operators.KeyBy(operators.Map(s, stage+" (input)", contribute), func(c contribution) rows.Key { return c.Key }))
-		total := together(measures).Labelled(k.meaning())
+		total := together(measures, in.plan.Zone).Labelled(k.meaning())
 		if window == nil {
 			return operators.Map(operators.Running(keyed, stage, operators.Aggregator[contribution, []rows.Value](total)), stage+" (output)",
 				func(update operators.Update[rows.Key, []rows.Value]) (rows.Row, error) {
@@ -74,10 +74,7 @@ func (in Relation) Aggregate(stage string, by []Named, window *Window, measures 
 // keyColumns also gives what makes the parts of a key, which is JSON, values of their types again.
 func (p *Plan) keyColumns(by []Named) (columns []rows.Column, restore []rows.Converter) {
 	for _, part := range by {
-		var t rows.Type
-		if p.Typed && part.Type.Kind != rows.Duration {
-			t = rows.Type{Kind: part.Type.Kind, Precision: part.Type.Precision, Scale: part.Type.Scale}
-		}
+		t := p.keyType(part.Type)
 		columns, restore = append(columns, rows.Column{Name: part.Name, Type: t}), append(restore, t.Converter(p.Zone))
 	}
 	return columns, restore

@@ -17,6 +17,8 @@ type Expr struct {
 	// Only a whole expression has them.
 	Text, Meaning string
 	constant      *rows.Value
+	// slot is set if the value is just what is in one, so that the busiest callers can spare a call.
+	slot *int
 }
 
 // Constant makes a literal.

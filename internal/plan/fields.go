@@ -26,7 +26,7 @@ func (in Relation) Field(path ...string) (Expr, error) {
 	}
 	last := slots[len(slots)-1]
 	if len(path) == 1 {
-		return Expr{Type: t, Eval: func(r rows.Row) (rows.Value, error) { return r.Values[last], nil }}, nil
+		return Expr{Type: t, slot: &last, Eval: func(r rows.Row) (rows.Value, error) { return r.Values[last], nil }}, nil
 	}
 	isDecoded := len(slots) == len(path)
 	return Expr{Type: t, Eval: func(r rows.Row) (v rows.Value, err error) {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/rows"
@@ -23,14 +24,41 @@ type Interval struct{ Before, After time.Duration }
 
 type pair = operators.Joined[keyedRecord, keyedRecord]
 
+// likeOthers gives a part of a key the type of the other side's, if values of that type can be written in many ways.
+func (p *Plan) likeOthers(parts, others []Expr) []Expr {
+	parts = slices.Clone(parts)
+	for i, part := range parts[:min(len(parts), len(others))] {
+		t := p.keyType(rows.TypeOf(others[i].Type.Kind))
+		if (Times | KindsOf(rows.Decimal, rows.Float)).Has(t.Kind) && KindsOf(rows.Text).Admits(part.Type) {
+			convert := t.Converter(p.Zone)
+			parts[i] = Expr{Type: t, Text: part.Text, Meaning: part.Meaning, Eval: func(r rows.Row) (rows.Value, error) {
+				v, err := part.Eval(r)
+				if err == nil {
+					if v, err = convert(v); err != nil {
+						err = rows.Within("the key "+part.Text, err)
+					}
+				}
+				return v, err
+			}}
+		}
+	}
+	return parts
+}
+
 // Join gives a row for each match.
 func (in Relation) Join(stage string, j Join) Relation {
 	// A later version of the job may use any field of a saved row.
 	in.Schema.KeepBody()
 	j.Other.Schema.KeepBody()
 	canBeLate := j.Window == nil || j.Window.canBeLate()
-	left := in.keyed(stage+" (left)", &key{parts: j.Key, asText: true}, rows.Row.Record, canBeLate)
-	right := j.Other.keyed(stage+" (right)", &key{parts: j.OtherKey, asText: true}, rows.Row.Record, canBeLate)
+	k := keyBy(in.plan.likeOthers(j.Key, j.OtherKey))
+	otherKey := keyBy(in.plan.likeOthers(j.OtherKey, j.Key))
+	k.asText, otherKey.asText = true, true
+	if len(k.guards) == len(otherKey.guards) {
+		otherKey.guards = k.guards
+	}
+	left := in.keyed(stage+" (left)", k, rows.Row.Record, canBeLate)
+	right := j.Other.keyed(stage+" (right)", otherKey, rows.Row.Record, canBeLate)
 	schema, slots := in.Schema.With(append([]rows.Column{{Name: j.As, Type: j.Other.objectType()}}, j.Window.Columns()...)...)
 	merge := func(p pair) (r rows.Row, err error) {
 		if r, err = in.Schema.FromRecord(p.Left.Record); err != nil {
@@ -44,7 +72,8 @@ func (in Relation) Join(stage string, j Join) Relation {
 		}
 		return r, err
 	}
-	return in.Then(schema, func(Stream) Stream {
+	return in.Then(schema, func(s Stream) Stream {
+		k.watch(s, stage, in.plan)
 		switch {
 		case j.Within != nil:
 			return operators.Map(operators.IntervalJoin(left(), right(), stage, j.Kind, -j.Within.Before, j.Within.After), stage+" (output)", merge)

@@ -13,9 +13,11 @@ import (
 // A key is the expressions by which rows are grouped. With none, all rows have one key.
 type key struct {
 	parts []Expr
-	// asText makes the number 7 equal the text "7". Otherwise guards has one for each part.
+	// asText makes the number 7 equal the text "7".
 	asText bool
 	guards []spellingGuard
+	stage  string
+	stale  atomic.Pointer[staleKey]
 }
 
 func keyBy(parts []Expr) *key { return &key{parts: parts, guards: make([]spellingGuard, len(parts))} }
@@ -29,13 +31,28 @@ func (k *key) part(i int, r rows.Row) (rows.Value, error) {
 	case v.IsNull() || !Scalars.Has(v.Kind()):
 		return v, fmt.Errorf("the key %s is %s; it must be text, a number, a time, true or false", e.Text, v.Describe())
 	case k.asText:
-		return rows.OfText(v.Canonical().String()), nil
+		return k.form(v), k.guards[i].checkPadded(e, v)
 	}
 	return v, k.guards[i].check(e, v)
 }
 
+func (k *key) form(v rows.Value) rows.Value {
+	if k.asText {
+		return rows.OfText(v.Canonical().String())
+	}
+	return v
+}
+
 func (k *key) of(r rows.Row) (_ rows.Key, err error) {
+	if stale := k.stale.Load(); stale != nil {
+		if err := k.refuse(stale); err != nil {
+			return rows.Key{}, err
+		}
+	}
 	if len(k.parts) == 1 {
+		if slot := k.parts[0].slot; slot != nil && isWord(r.Values[*slot]) {
+			return rows.Key{Text: r.Values[*slot].Text()}, nil
+		}
 		v, err := k.part(0, r)
 		return rows.KeyOf(v), err
 	}
@@ -46,6 +63,9 @@ func (k *key) of(r rows.Row) (_ rows.Key, err error) {
 	return rows.KeyOf(rows.OfList(values)), err
 }
 
+// isWord is true of the usual key, which is text that cannot be a number.
+func isWord(v rows.Value) bool { return v.Kind() == rows.Text && v.Text() != "" && v.Text()[0] > '9' }
+
 // values undoes of.
 func (k *key) values(of rows.Key) []rows.Value {
 	if len(k.parts) == 1 {
@@ -54,15 +74,50 @@ func (k *key) values(of rows.Key) []rows.Value {
 	return of.Value().Items()
 }
 
-// watch shows the guards the keys that a stage restores, so that a restart does not make them forget.
-func (k *key) watch(s Stream, stage string) {
+// watch shows the guards the keys that a stage restores, so that a restart does not make them forget. It also
+// notes a key that was saved before its field had its present type, and that no row would now find.
+func (k *key) watch(s Stream, stage string, p *Plan) {
+	types := make([]rows.Converter, len(k.parts))
+	for i, part := range k.parts {
+		types[i] = p.keyType(part.Type).Converter(p.Zone)
+	}
+	k.stage = stage
 	flow.WatchKeys(flow.Stream[rows.Row](s).Graph(), stage, func(saved rows.Key) {
-		for i, v := range k.values(saved) {
-			if i < len(k.guards) {
+		values := k.values(saved)
+		for i, v := range values[:min(len(values), len(k.parts))] {
+			if !k.asText {
 				k.guards[i].seen.Or(spellingOf(v))
+			}
+			if now, err := types[i](v); err == nil && rows.KeyOf(k.form(now)) != rows.KeyOf(v) {
+				k.stale.Store(&staleKey{i, v})
 			}
 		}
 	})
+}
+
+type staleKey struct {
+	part  int
+	saved rows.Value
+}
+
+// refuse stops the job whatever its policy, unless the state has both spellings, and so is split under any type.
+func (k *key) refuse(stale *staleKey) error {
+	if k.guards[stale.part].seen.Load() == asNumber|asDigits {
+		return nil
+	}
+	return flow.Fatal(k.stage, func() error {
+		e := k.parts[stale.part]
+		return fmt.Errorf("the saved state has %s as a value of the key %s, which is now of type %s, so one value would count as two; declare the type that was saved, or run with --drop-state %q",
+			stale.saved.Describe(), e.Text, e.Type, k.stage)
+	})
+}
+
+// keyType is that of a part of a key once it has been JSON.
+func (p *Plan) keyType(t rows.Type) rows.Type {
+	if !p.Typed || t.Kind == rows.Duration {
+		return rows.Type{}
+	}
+	return rows.Type{Kind: t.Kind, Precision: t.Precision, Scale: t.Scale}
 }
 
 // meaning is saved with state, so that a job refuses state which was kept under another key.
@@ -72,36 +127,6 @@ func (k *key) meaning() string {
 		texts[i] = part.Meaning
 	}
 	return "by " + strings.Join(texts, " and ")
-}
-
-// A spellingGuard refuses a field with no type that has numbers in some messages and their digits as text in
-// others, which would split each group in two. Saved keys keep the two apart, so they cannot simply be made one.
-type spellingGuard struct{ seen atomic.Uint32 }
-
-const asNumber, asDigits = 1, 2
-
-func spellingOf(v rows.Value) uint32 {
-	if v.IsNumber() {
-		return asNumber
-	} else if text := v.Text(); text == "" || text[0] > '9' {
-		return 0 // as most keys are
-	} else if n, ok := rows.ParseNumber(text); ok && rows.KeyOf(n).Text == text {
-		return asDigits
-	}
-	return 0
-}
-
-func (g *spellingGuard) check(e *Expr, v rows.Value) error {
-	if !e.Type.IsJSON() || v.Kind() == rows.Text && g.seen.Load() == asDigits {
-		return nil
-	}
-	own := spellingOf(v)
-	if own == 0 || g.seen.Load() == own || g.seen.CompareAndSwap(0, own) || g.seen.Load() == own {
-		return nil
-	}
-	other := map[uint32]string{asNumber: "text", asDigits: "a number"}[own]
-	return fmt.Errorf("%s is %s, and %s in other records, so one value would count as two; declare its type in the source's columns, such as bigint or string",
-		e.Text, v.Describe(), other)
 }
 
 // A keyedRecord has its key worked out before the shuffle, where that may fail. It is part of the stored format.

@@ -67,6 +67,9 @@ func (m Measure) term() Getter[rows.Value] {
 	eval, guard := m.Argument.Eval, new(spellingGuard)
 	switch m.Function {
 	case "count":
+		if all := m.Argument.constant; all != nil && all.Bool() {
+			return m.Argument.Eval
+		}
 		return func(r rows.Row) (rows.Value, error) {
 			v, err := eval(r)
 			if v.IsNull() || v.Kind() == rows.Bool && !v.Bool() {
@@ -74,11 +77,15 @@ func (m Measure) term() Getter[rows.Value] {
 			}
 			return rows.OfBool(true), err
 		}
-	case "approx_count_distinct":
+	case "count_distinct", "approx_count_distinct":
+		check := guard.check
+		if m.Function == "count_distinct" {
+			check = guard.checkPadded
+		}
 		return func(r rows.Row) (rows.Value, error) {
 			v, err := eval(r)
 			if err == nil {
-				err = guard.check(&m.Argument, v)
+				err = check(&m.Argument, v)
 			}
 			return v, err
 		}

@@ -18,6 +18,10 @@ func applied(t rows.Type, a, b Expr, apply operation) Expr {
 	left, right := a.Eval, b.Eval
 	if b.constant != nil {
 		y := *b.constant
+		if a.slot != nil {
+			slot := *a.slot
+			return Expr{Type: t, Eval: func(r rows.Row) (rows.Value, error) { return apply(r.Values[slot], y) }}
+		}
 		return Expr{Type: t, Eval: func(r rows.Row) (rows.Value, error) {
 			x, err := left(r)
 			if err != nil {

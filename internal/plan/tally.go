@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sluice/sluice/internal/rows"
 )
@@ -30,13 +31,14 @@ const (
 type tallied struct {
 	kind tallyKind
 	// index is the measure's place among the terms.
-	index int
+	index   int
+	convert rows.Converter
 	*Measure
 }
 
-func (m Measure) tallied(index int) (tallied, bool) {
+func (m Measure) tallied(index int, zone *time.Location) (tallied, bool) {
 	kind, ok := map[string]tallyKind{"count": counting, "sum": summing, "avg": averaging, "min": least, "max": greatest}[m.Function]
-	return tallied{kind, index, &m}, ok
+	return tallied{kind, index, m.Argument.Type.Converter(zone), &m}, ok
 }
 
 func (m *tallied) add(t tally, term rows.Value) (tally, error) {
@@ -100,6 +102,12 @@ func plus(a, b rows.Value) (rows.Value, error) {
 
 func (m *tallied) better(a, b rows.Value) (rows.Value, error) {
 	order, ok := rows.Compare(a, b)
+	if !ok && !a.IsNull() && !m.Argument.Type.IsJSON() { // It was saved before the column had its type.
+		if typed, err := m.convert(a); err == nil {
+			a = typed
+			order, ok = rows.Compare(a, b)
+		}
+	}
 	if ok && a.Kind() == rows.Text && m.Argument.Type.IsJSON() {
 		order = cmp.Or(compareAsNumbers(a.Text(), b.Text()), order)
 	}

@@ -47,8 +47,18 @@ var textFunctions = []function{
 		return rows.OfTexts(re.Split(text, -1)), nil
 	})},
 	{"regexReplace(text, regex, text)", givesText, withRegex(func(text string, re *regexp.Regexp, a args) (rows.Value, error) {
-		return rows.OfText(re.ReplaceAllString(text, a[2].Text())), nil
+		return rows.OfText(re.ReplaceAllString(text, numberedGroup.ReplaceAllStringFunc(a[2].Text(), inBraces))), nil
 	})},
+}
+
+// In Go, $1_x would name a group called 1_x, and so give nothing.
+var numberedGroup = regexp.MustCompile(`\$(\$|\d+)`)
+
+func inBraces(group string) string {
+	if group == "$$" {
+		return group
+	}
+	return "${" + group[1:] + "}"
 }
 
 // typeNames are those of expr, which calls every number with a fraction a float.

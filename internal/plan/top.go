@@ -34,7 +34,7 @@ func (in Relation) Top(stage string, t Top) Relation {
 	schema, slots := in.Schema.With(append([]rows.Column{{Name: "rank", Type: rows.TypeOf(rows.Int)}}, t.Window.Columns()...)...)
 	withLate := maybeLate(in, stage, t.Window.canBeLate(), func(c candidate) rows.Record { return c.Record })
 	return in.Then(schema, func(s Stream) Stream {
-		k.watch(s, stage)
+		k.watch(s, stage, in.plan)
 		candidates := operators.FlatMap(s, stage+" (input)", func(r rows.Row, emit func(candidate)) (err error) {
 			c := candidate{Record: r.Passing()}
 			if c.Score, err = t.score(r); err != nil || c.Score == "" {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/flow/aggregate"
@@ -32,11 +33,11 @@ type totals struct {
 	room    [2]tally
 }
 
-func together(measures []Measure) aggregate.Spec[contribution, []rows.Value] {
+func together(measures []Measure, zone *time.Location) aggregate.Spec[contribution, []rows.Value] {
 	m, schemas, merges := &measuring{measures: measures}, make([]string, len(measures)), true
 	var err error
 	for i, measure := range measures {
-		if t, ok := measure.tallied(i); ok {
+		if t, ok := measure.tallied(i, zone); ok {
 			m.places, m.tallied, schemas[i] = append(m.places, len(m.tallied)), append(m.tallied, t), t.schema()
 		} else {
 			spec := measure.total(i)

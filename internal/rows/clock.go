@@ -51,6 +51,10 @@ func (c *Clock) Time(v Value) (time.Time, error) {
 		return v.Time(), nil
 	case c.Pattern != nil && (v.kind == Text || v.kind == Int):
 		return c.explained(c.Pattern.Parse(v.String(), c.Zone))
+	case c.Unit == "" && (v.kind == Int || v.kind == Text) && isCompact(v, "20060102150405"): // In ms it would be five centuries away.
+		return c.explained(times.Parse(v.String(), c.Zone))
+	case c.Unit == "" && v.kind == Text && isCompact(v, "200601021504"):
+		return time.Time{}, fmt.Errorf(", which may be a date or a number of ms; give the pattern yyyyMMddHHmm, or state its unit, as in %s", fmt.Sprintf(c.SetUnit, "ms"))
 	case v.IsNumber():
 		return c.sinceEpoch(v)
 	case v.kind != Text:
@@ -60,6 +64,16 @@ func (c *Clock) Time(v Value) (time.Time, error) {
 		return c.sinceEpoch(n)
 	}
 	return c.explained(times.Parse(v.chars(), c.Zone))
+}
+
+// isCompact says whether the digits of a value are a time in a layout, in the years 1900 to 2199.
+func isCompact(v Value, layout string) bool {
+	text := v.String()
+	if len(text) != len(layout) || text < "19" || text >= "22" {
+		return false
+	}
+	_, err := time.Parse(layout, text)
+	return err == nil
 }
 
 // isCount tells the text of a number of units from digits that may be a date, as 202601, 20260102 and 20260102150405 are.

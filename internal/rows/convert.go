@@ -174,6 +174,8 @@ func (t Type) toTime(zone *time.Location) Converter {
 		switch {
 		case v.kind == Date:
 			return dateOf(v.Time().Date()), nil
+		case v.kind == Int && t.Pattern == "" && t.Unit == "" && isCompact(v, "200601"):
+			return v, errors.New(", which may be a month or a number of days; declare it as date('yyyyMM') or date(days)")
 		case v.IsNumber() && t.Pattern == "" && (t.Unit == "days" || t.Unit == "" && !isDate):
 			at, err := days.Time(v)
 			return dateOf(at.Date()), err

@@ -13,7 +13,7 @@ func (s *Schema) FromJSON(text string) (Row, error) {
 		return s.fromArray(text)
 	}
 	r := s.NewRow()
-	in.finish(in.object(start, 1, s.paths, r.Values))
+	in.finish(in.object(start, 1, s.paths, s.sieve, r.Values))
 	switch {
 	case in.err != nil:
 		return Row{}, in.err

@@ -37,6 +37,7 @@ type Layout struct {
 	body int
 	// paths are the fields that are used, and converted those, at any depth, that have declared types.
 	paths, converted []*path
+	sieve            sieve
 	declared         []Column
 	watched          atomic.Int32
 }
@@ -48,6 +49,7 @@ type path struct {
 	slot       int
 	whole      bool
 	inner      []*path
+	sieve      sieve
 	convert    Converter
 	seen       atomic.Bool
 }
@@ -98,18 +100,18 @@ func (l *Layout) newSlot() int {
 
 // use returns a slot for each name along a path.
 func (l *Layout) use(names []string) (slots []int) {
-	level, declared, full := &l.paths, Type{Kind: Object, Columns: l.declared}, "column "
+	level, sieve, declared, full := &l.paths, &l.sieve, Type{Kind: Object, Columns: l.declared}, "column "
 	var p *path
 	for _, name := range names {
 		declared, full = declared.Member(name), full+name
 		if p = find(*level, name); p == nil {
 			p = &path{name: name, full: full, slot: l.newSlot()}
-			*level = append(*level, p)
+			*level, *sieve = append(*level, p), *sieve|sieveOf(name)
 			if !declared.IsJSON() {
 				p.convert, l.converted = declared.Converter(l.Zone), append(l.converted, p)
 			}
 		}
-		slots, level, full = append(slots, p.slot), &p.inner, full+"."
+		slots, level, sieve, full = append(slots, p.slot), &p.inner, &p.sieve, full+"."
 		// A row's fields can be converted one by one, but anything else only as a whole.
 		p.whole = p.whole || !declared.IsJSON() && len(declared.Columns) == 0
 	}

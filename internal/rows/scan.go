@@ -1,10 +1,8 @@
 package rows
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/bits"
 	"strings"
 )
 
@@ -83,7 +81,7 @@ func (s *scanner) value(i, depth int) int {
 		s.err = fmt.Errorf("the message nests more than %d levels deep", maxDepth)
 		return -1
 	case c == '{':
-		return s.object(i, depth+1, nil, nil)
+		return s.object(i, depth+1, nil, 0, nil)
 	case c == '[':
 		return s.array(i, depth+1)
 	}
@@ -95,44 +93,33 @@ func (s *scanner) value(i, depth int) int {
 	return s.fail(i)
 }
 
-// object also fills the slots of the fields that are wanted. Most of a job's time is spent here, so compact
-// keys, text and numbers are read in place, and only the rest is left to other functions.
-func (s *scanner) object(i, depth int, wanted []*path, slots []Value) int {
-	text := s.text
+// object also fills the slots of the fields that are wanted.
+func (s *scanner) object(i, depth int, wanted []*path, mayWant sieve, slots []Value) int {
 	if i = s.space(i + 1); s.at(i) == '}' {
 		return i + 1
 	}
 	for {
 		var name string
-		start := endOfPlain(text, i+1) + 2
-		if start < len(text) && text[i] == '"' && text[start-2] == '"' && text[start-1] == ':' && text[start] > ' ' && text[i+1] != refKey[0] {
-			name = text[i+1 : start-2]
-		} else if name, start = s.key(i); start < 0 {
+		key, start, end := nextField(s.text, i, mayWant)
+		if start > 0 {
+			name = s.text[key+1 : start-2]
+		} else if name, start = s.key(s.space(key)); start < 0 {
 			return -1
 		}
-		p := find(wanted, name)
-		if i = start; s.at(start) == '"' {
-			i = endOfPlain(text, start+1)
-		}
-		switch {
-		case i > start && s.at(i) == '"' && p == nil:
-			i++
-		case i > start && s.at(i) == '"' && p.inner == nil:
-			slots[p.slot] = OfText(strings.Clone(text[start+1 : i]))
-			i++
+		switch p := find(wanted, name); {
+		case p == nil && end > 0:
 		case p == nil:
-			i = s.value(start, depth)
+			end = s.value(s.space(start), depth)
+		case end == 0 || p.inner != nil:
+			end = s.fill(p, s.space(start), depth, slots)
+		case s.text[start] == '"':
+			slots[p.slot] = OfText(strings.Clone(s.text[start+1 : end-1]))
 		default:
-			i = s.fill(p, start, depth, slots)
+			slots[p.slot] = OfInt(shortInteger(s.text[start:end]))
 		}
-		switch {
-		case i < 0:
+		if end < 0 {
 			return -1
-		case s.at(i) == ',' && s.at(i+1) == '"':
-			i++
-			continue
-		}
-		if i = s.space(i); s.at(i) == '}' {
+		} else if i = s.space(end); s.at(i) == '}' {
 			return i + 1
 		} else if s.at(i) != ',' {
 			return s.fail(i)
@@ -166,36 +153,16 @@ func (s *scanner) key(i int) (name string, start int) {
 }
 
 func (s *scanner) fill(p *path, start, depth int, slots []Value) int {
-	if p.inner != nil {
-		p.clearInner(slots) // The field may have come before, and the later one counts.
-	} else if n, end := shortInteger(s.text, start); end > start {
-		slots[p.slot] = OfInt(n)
-		return end
-	}
+	p.clearInner(slots) // The field may have come before, and the later one counts.
 	if !p.whole && s.at(start) == '{' && depth < maxDepth {
 		slots[p.slot] = Nil()
-		return s.object(start, depth+1, p.inner, slots)
+		return s.object(start, depth+1, p.inner, p.sieve, slots)
 	}
 	end := s.value(start, depth)
 	if end >= 0 {
 		slots[p.slot] = parseValid(s.text[start:end])
 	}
 	return end
-}
-
-// shortInteger reads the usual number in one pass. For any other value it returns the start.
-func shortInteger(text string, start int) (n int64, end int) {
-	for end = start; end < len(text); end++ {
-		digit := text[end] - '0'
-		if digit > 9 {
-			if (text[end] == ',' || text[end] == '}') && end-start <= narrowDigits && text[start] != '0' {
-				return n, end
-			}
-			break
-		}
-		n = n*10 + int64(digit)
-	}
-	return 0, start
 }
 
 func (s *scanner) array(i, depth int) int {
@@ -233,22 +200,6 @@ func (s *scanner) quoted(i int) (end int, escaped bool) {
 			return s.fail(i), escaped
 		}
 	}
-}
-
-// endOfPlain finds the next quote, backslash or control character, eight bytes at a time.
-func endOfPlain(text string, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for ; i+8 <= len(text); i += 8 {
-		word := binary.LittleEndian.Uint64([]byte(text[i : i+8]))
-		// A byte's high bit is set by a borrow. Only the lowest is sure, and only that is used.
-		if found := (((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones) | (word - ' '*ones)) &^ word & highs; found != 0 {
-			return i + bits.TrailingZeros64(found)/8
-		}
-	}
-	for i < len(text) && classes[text[i]]&endsPlainText == 0 {
-		i++
-	}
-	return i
 }
 
 func (s *scanner) number(i int) int {

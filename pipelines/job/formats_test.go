@@ -1,6 +1,7 @@
 package job_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -58,24 +59,28 @@ func TestASourceReadsWhatASinkWrites(t *testing.T) {
 	} {
 		testkit.Must(t, os.WriteFile(name, []byte(text), 0o600))
 	}
-	const order = `{"id":9007199254740993,"city":"杭州, \"西湖\"","amount":19.90,"at":"2026-01-02T03:04:05.678Z"}`
-	const columns = "columns: {id: bigint, city: string, amount: decimal, at: timestamp}"
-	for _, keys := range [][]string{{"format: json", "charset: gbk"}, {"format: csv"}, {"format: avro", "schema: o.avsc"}, {"format: protobuf", "schema: o.proto"}} {
+	const order = `{"id":9007199254740993,"city":"杭州, \"西湖\"","amount":19.90,"at":"2026-01-02T03:04:05.678%s"}`
+	for columns, keys := range map[string][]string{
+		"columns: {at: timestamp}": {"format: json", "charset: gbk"},
+		"columns: {id: bigint, city: string, amount: decimal, at: timestamp}": {"format: csv"},
+		"":                           {"format: avro", "schema: o.avsc"},
+		"columns: {amount: decimal}": {"format: protobuf", "schema: o.proto"},
+	} {
 		cluster := testkit.Open(t, rocketmqtest.Start, rocketmqtest.Config{})
 		cluster.CreateTopic("orders", 1)
 		cluster.CreateTopic("copies", 1)
-		cluster.Brokers()[0].Append("orders", 0, rocketmqtest.Message{Body: []byte(order)})
+		cluster.Brokers()[0].Append("orders", 0, rocketmqtest.Message{Body: fmt.Appendf(nil, order, "")})
 		sink := "{rocketmq: {nameservers: '${NAMESRV}', topic: copies, " + strings.Join(keys, ", ") + "}}"
 		var out testkit.Log
 		for _, text := range []string{
-			strings.Replace(withKeys("{map: {id: id, city: city, amount: amount, at: at}}", columns), "{stdout: {}}", sink, 1),
+			strings.Replace(withKeys("{map: {id: id, city: city, amount: amount, at: at}}"), "{stdout: {}}", sink, 1),
 			strings.NewReplacer("topic: orders", "topic: copies", "group: test", "group: copies").Replace(withKeys("[]", append(keys, columns)...)),
 		} {
-			p, err := load(t, text, cluster.NameServers()[0], &out)
+			p, err := load(t, text+"zone: Asia/Shanghai", cluster.NameServers()[0], &out)
 			testkit.Must(t, err)
 			testkit.Must(t, p.Run(t.Context()))
 		}
-		if out.String() != order+"\n" {
+		if out.String() != fmt.Sprintf(order+"\n", "+08:00") {
 			t.Errorf("%s gave %s", keys, &out)
 		}
 	}

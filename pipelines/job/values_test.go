@@ -1,6 +1,7 @@
 package job_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -53,6 +54,19 @@ func TestNumbersAndTheirTextAreNeverSplitSilently(t *testing.T) {
 	for _, steps := range []string{steps, "{deduplicate: {name: d, key: shop, within: 1h}}", "{top: {name: t, key: shop, by: 1, size: 1, window: {count: 9}}}"} {
 		_, err := run(t, withKeys(steps), in...)
 		testkit.WantError(t, err, "offset 2", `shop is the text "1", and a number in other records`, "columns")
+	}
+	money := lines(`{"p":19.90} {"p":"19.90"}`)
+	for _, fields := range []string{"key: p, fields: {n: count()}", "fields: {n: count_distinct(p)}"} {
+		_, err := run(t, withKeys("{aggregate: {name: a, "+fields+"}}"), money...)
+		testkit.WantError(t, err, "offset 1", "declare it as bigint or decimal")
+	}
+}
+
+func TestAJoinTakesTheTypeOfAKeyFromEitherSide(t *testing.T) {
+	job := strings.Replace(timed, "stop: latest", "stop: latest\n    columns: {id: TYPE}", 1) + fmt.Sprintf(joinPayments, "within: {after: 1s}")
+	for typeName, key := range map[string]string{"timestamp": `"2026-01-01T08:00:00+08:00"`, "decimal": `"19.90"`} {
+		wantRowsOf(t, strings.NewReplacer("TYPE", typeName, "id: id, ", "").Replace(job),
+			map[string]string{"orders": `{"t":5,"id":` + key + `}`, "payments": `{"at":6,"order":` + key + `}`}, "{at:6}")
 	}
 }
 

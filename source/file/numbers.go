@@ -32,13 +32,13 @@ func (n notation) plain(cell string) (string, error) {
 	byComma, hasComma := readWith(cell, ",", ".")
 	switch {
 	case hasPoint && hasComma && n.decimal == 0:
-		return "", fmt.Errorf(`it could be %.40s or %.40s; set the decimal mark to a point or a comma`, byPoint, byComma)
+		return "", fmt.Errorf(`it could be %.40s or %.40s; set the decimal mark to a point or a comma, with decimal_mark in a job file`, byPoint, byComma)
 	case hasPoint && n.decimal != ',':
 		return byPoint, nil
 	case hasComma && commas:
 		return byComma, nil
 	case hasComma:
-		return "", errors.New(`it must be a number such as 1234.5; if the file has decimal commas, set the decimal mark to a comma`)
+		return "", errors.New(`it must be a number such as 1234.5; if the file has decimal commas, set the decimal mark to a comma, with decimal_mark in a job file`)
 	case n.decimal == ',':
 		return "", errors.New(`it must be a number such as 1234,5, since decimal is ","`)
 	}

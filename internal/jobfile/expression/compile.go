@@ -34,7 +34,7 @@ func (e *Expression) Compile(in Rows) (plan.Expr, error) {
 	compiled := c.locals.Around(c.compile(e.root, nil))
 	if c.err != nil {
 		compiled = null
-	} else if path := pathOf(e.root); len(path) != 1 {
+	} else if _, isLiteral := c.literal(e.root); !isLiteral && len(pathOf(e.root)) != 1 {
 		compiled = e.finished(compiled)
 	}
 	compiled.Text, compiled.Meaning = e.typed, e.root.String()
@@ -249,6 +249,8 @@ func (c *compiler) called(node *ast.CallNode, vars variables) plan.Expr {
 	// In Go a month and a weekday are numbers that know their names.
 	if part, of := methodOf(owner); name == "String" && (part == "Month" || part == "Weekday") {
 		return c.call(".Format", c.compile(of, vars), plan.Constant(rows.OfText(map[string]string{"Month": "January", "Weekday": "Monday"}[part])))
+	} else if name == "String" && part == "Location" { // A zone is its name.
+		return c.compile(owner, vars)
 	}
 	return c.call("."+name, c.each(append([]ast.Node{owner}, node.Arguments...), vars)...)
 }

@@ -18,9 +18,10 @@ import (
 
 // Comma gives the delimiter, or 0 if none is set.
 func (d *Details) Comma(b *build.Builder) rune {
-	if d.Delimiter == "" {
+	switch d.Delimiter {
+	case "":
 		return 0
-	} else if d.Delimiter == "tab" || d.Delimiter == `\t` {
+	case "tab", `\t`:
 		return '\t'
 	}
 	comma, size := utf8.DecodeRuneInString(d.Delimiter)

@@ -165,11 +165,14 @@ func (r *Reading) binary(b *build.Builder, format string) build.Decoder {
 
 // Binary reads bodies through a function that gives their fields.
 func Binary(schema *rows.Schema, decode func(body []byte, wants func(string) bool) ([]rows.Field, error)) build.Decoder {
-	wants := schema.Wants
+	wants, shown := schema.Wants, shownIn(schema.Zone)
 	return build.Decoder{Schema: schema, FromBody: func(body []byte) (rows.Row, error) {
 		fields, err := decode(body, wants)
 		if err != nil {
 			return rows.Row{}, err
+		}
+		if schema.Zone != nil {
+			fields = eachScalar(rows.Type{}, fields, shown)
 		}
 		return schema.FromFields(fields)
 	}}

@@ -92,15 +92,24 @@ func (w *Writing) delimited(s build.Scope) build.Encoder {
 func (w *Writing) binary(s build.Scope) build.Encoder {
 	s.NeedFields(&w.Format)
 	loaded := w.load(s.Builder, w.Format)
-	if loaded != nil {
-		known, _ := s.Rows.Schema.Known()
-		names := rows.Names(loaded.Columns())
-		plain := func(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) } // Protobuf takes JSON's spelling too.
-		for _, column := range known {
-			if !slices.ContainsFunc(names, func(name string) bool { return plain(name) == plain(column.Name) }) {
-				s.Add(&w.Schema, "the schema has no field %q, so it would be lost; %s", column.Name, spelling.Suggest(column.Name, "its fields", names))
-			}
+	if loaded == nil {
+		return nil
+	}
+	known, _ := s.Rows.Schema.Known()
+	names := rows.Names(loaded.Columns())
+	plain := func(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) } // Protobuf takes JSON's spelling too.
+	for _, column := range known {
+		if !slices.ContainsFunc(names, func(name string) bool { return plain(name) == plain(column.Name) }) {
+			s.Add(&w.Schema, "the schema has no field %q, so it would be lost; %s", column.Name, spelling.Suggest(column.Name, "its fields", names))
 		}
 	}
-	return func(dst []byte, r rows.Row) ([]byte, error) { return loaded.Encode(dst, r.Fields()) }
+	zone, whole := s.Plan.Zone, rows.Type{Kind: rows.Object, Columns: loaded.Columns()}
+	read := readIn(zone)
+	return func(dst []byte, r rows.Row) ([]byte, error) {
+		fields := r.Fields()
+		if zone != nil {
+			fields = eachScalar(whole, fields, read)
+		}
+		return loaded.Encode(dst, fields)
+	}
 }
