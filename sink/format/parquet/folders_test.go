@@ -101,8 +101,8 @@ func TestRowsThatAnEarlierReleaseStagedAreFinished(t *testing.T) {
 		t.Errorf("the schema is now %s, so a job with unfinished files would stop", f.Schema)
 	}
 	var out bytes.Buffer
-	testkit.Must(t, f.Convert(&out, strings.NewReader(staged), "", "shop=north/"))
+	testkit.Must(t, f.Convert(&out, strings.NewReader(staged), "", "shop=south/"))
 	folder := t.TempDir()
 	testkit.Must(t, os.WriteFile(filepath.Join(folder, "part-1"), out.Bytes(), 0o600))
-	wantColumns(t, folder, "id=7 kg=0.5 paid=true at=1000000")
+	wantColumns(t, folder, "shop=north id=7 kg=0.5 paid=true at=1000000")
 }

@@ -95,10 +95,15 @@ var codecs = map[format.Compression]compress.Codec{"": &pq.Snappy, format.Gzip: 
 const rowGroupBytes = 32 << 20
 
 func (t table) convert(to io.Writer, staged io.Reader, compression, folder string) error {
-	fields := fieldsIn(folder, t)
+	from, fields := bufio.NewReaderSize(staged, batchBytes), t
+	if first, err := from.Peek(5); err == nil && first[4]&folderChecked != 0 {
+		fields = fieldsIn(folder, t)
+	} else if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
 	// Plain values in version 1 pages are what every reader knows.
 	out := pq.NewWriter(to, schemaOf(fields), pq.Compression(codecs[format.Compression(compression)]), pq.DataPageVersion(1), pq.DefaultEncoding(&pq.Plain))
-	in := rowReader{from: bufio.NewReaderSize(staged, batchBytes), fields: fields}
+	in := rowReader{from: from, fields: fields}
 	for grouped := 0; ; {
 		rows, size, err := in.next()
 		if errors.Is(err, io.EOF) {

@@ -18,8 +18,14 @@ import (
 // maxRow keeps a page far below the 2 GiB that its header can describe.
 const maxRow = 16 << 20
 
-// appendRow stages a row as its length in four bytes and its cells. Each is a byte that is 0 for null,
-// and otherwise a varint follows: the value's bits, or the length of the text, bytes or digits that come next.
+// The flags of a cell. Format 1 lacks folderChecked, and its columns may differ from the folders that have their names.
+const (
+	hasValue = 1 << iota
+	folderChecked
+)
+
+// appendRow stages a row as its length in four bytes and its cells. Each is a byte of flags, and unless it is
+// null a varint follows: the value's bits, or the length of the text, bytes or digits that come next.
 func appendRow[T any](dst []byte, columns []rolling.Column[T], value T) ([]byte, error) {
 	row := binary.LittleEndian.AppendUint32(dst, 0)
 	for i := range columns {
@@ -29,7 +35,7 @@ func appendRow[T any](dst []byte, columns []rolling.Column[T], value T) ([]byte,
 			return dst, err
 		}
 		if cell.Null {
-			row = append(row, 0)
+			row = append(row, folderChecked)
 			continue
 		}
 		if column.Kind == rolling.Decimal {
@@ -39,13 +45,13 @@ func appendRow[T any](dst []byte, columns []rolling.Column[T], value T) ([]byte,
 			}
 			var room [maxPrecision + len("-0.")]byte
 			digits := appendUnscaled(room[:0], n, column.Scale)
-			row = append(binary.AppendVarint(append(row, 1), int64(len(digits))), digits...)
+			row = append(binary.AppendVarint(append(row, folderChecked|hasValue), int64(len(digits))), digits...)
 			continue
 		}
 		if !utf8.ValidString(cell.Text) { // for which readers refuse the whole file
 			return dst, fmt.Errorf("column %s is not UTF-8, which Parquet text must be: convert or encode it", column.Name)
 		}
-		row = append(binary.AppendVarint(append(row, 1), numberOf(column.Kind, &cell)), cell.Text...)
+		row = append(binary.AppendVarint(append(row, folderChecked|hasValue), numberOf(column.Kind, &cell)), cell.Text...)
 		row = append(row, cell.Bytes...)
 	}
 	size := len(row) - len(dst) - 4
@@ -130,7 +136,7 @@ func (r *rowReader) parse(row []byte) error {
 			return rolling.ErrDamaged
 		}
 		value, level, rest, ok := pq.NullValue(), 0, row[1:], true
-		if row[0] != 0 {
+		if row[0]&hasValue != 0 {
 			level = f.present
 			value, rest, ok = f.parse(rest)
 		}

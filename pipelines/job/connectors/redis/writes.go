@@ -139,7 +139,9 @@ func incrementing[N int64 | float64 | string](partOf build.Getter[string], amoun
 	return func(r rows.Row, key string, to *redis.Writes) error {
 		part, err := partOf(r)
 		by, amountErr := amountOf(r)
-		add(to, key, part, by)
-		return cmp.Or(err, amountErr)
+		if err = cmp.Or(err, amountErr); err == nil {
+			add(to, key, part, by)
+		}
+		return err
 	}
 }
