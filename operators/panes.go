@@ -40,6 +40,7 @@ type panes[K comparable, I, T, R any] struct {
 
 	table     *state.Table[K, paneEntry[T, R]]
 	byKey     grouping[K, *paneEntry[T, R]]
+	blocks    blocks[K, T, R]
 	watermark int64
 	open      int64 // the first window that has not closed
 	place     int   // in the rows of the batch at hand
@@ -52,7 +53,7 @@ func addPanes[K comparable, I, T, R any](from flow.Keyed[K, I], name string, win
 	return pipelines.Stream[Windowed[K, R]](flow.AddKeyed(from, flow.KeyedSpec[K, I, Windowed[K, R]]{
 		Name: name, Signature: windows.signature() + ", " + spec.Schema(), AwaitsTime: true,
 		Open: func(in *flow.Instance, keys state.Codec[K], out *flow.Outlet[I, Windowed[K, R]]) flow.Partition[K, I] {
-			p := &panes[K, I, T, R]{intake: take, locator: locator{grid: windows.grid()}, stage: name, spec: spec, in: in, out: out, table: state.NewTable(keys, entries)}
+			p := &panes[K, I, T, R]{intake: take, locator: locator{grid: windows.grid()}, stage: name, spec: spec, in: in, out: out, table: state.NewTable(keys, entries), blocks: blocks[K, T, R]{}}
 			p.table.Prefetch, p.table.FromFormat1 = func(e *paneEntry[T, R]) int { return e.total.Prefetch() }, p.fromFormat1
 			p.Resume(flow.MinWatermark)
 			if windows.early > 0 {
@@ -133,19 +134,20 @@ func (p *panes[K, I, T, R]) Advance(progress flow.Progress) error {
 	closed := p.open
 	p.Resume(progress.Watermark)
 	for window, ids := range p.windows(closed, p.open) {
-		if err := p.fire(window, ids, finalResult); err != nil {
+		if err := p.fire(window, p.runs(p.blocks, window, ids), finalResult); err != nil {
 			return err
 		}
-		for _, id := range ids {
-			if id.Last == window {
-				p.table.Drop(id)
-			}
+		for _, id := range slices.Clone(ids[:sort.Search(len(ids), func(i int) bool { return ids[i].Last > window })]) {
+			p.table.Drop(id)
 		}
+	}
+	if floorDivide(closed, blockFanOut) != floorDivide(p.open, blockFanOut) {
+		p.blocks.dropBefore(p.open)
 	}
 	return p.out.Advance(progress, len(p.table.IDs()) > 0)
 }
 
-// windows yields those from one up to another that have panes, in order, each with its panes.
+// windows yields those from one up to another that have panes, in order, each with the panes that may be in it.
 func (p *panes[K, I, T, R]) windows(from, to int64) iter.Seq2[int64, []state.PaneID] {
 	return func(yield func(int64, []state.PaneID) bool) {
 		for window := from; window < to; window++ {
@@ -155,35 +157,32 @@ func (p *panes[K, I, T, R]) windows(from, to int64) iter.Seq2[int64, []state.Pan
 				return
 			}
 			ids = ids[:sort.Search(len(ids), func(i int) bool { return ids[i].Last >= ids[0].Last+p.overlap() })]
-			window = max(window, slices.MinFunc(ids, func(a, b state.PaneID) int { return cmp.Compare(a.First, b.First) }).First)
-			if window >= to || !yield(window, slices.DeleteFunc(slices.Clone(ids), func(id state.PaneID) bool { return id.First > window })) {
+			if ids[0].First > window {
+				window = max(window, slices.MinFunc(ids, func(a, b state.PaneID) int { return cmp.Compare(a.First, b.First) }).First)
+			}
+			if window >= to || !yield(window, ids[:sort.Search(len(ids), func(i int) bool { return ids[i].Last >= window+p.overlap() })]) {
 				return
 			}
 		}
 	}
 }
 
-// totals yields each key that the panes hold with its totals, or only the keys that have changed.
-func (p *panes[K, I, T, R]) totals(ids []state.PaneID, all bool) iter.Seq2[K, []aggregate.Total[T, R]] {
+// totals yields each key that the runs hold with its totals, or only the keys that have changed.
+func (p *panes[K, I, T, R]) totals(runs []run[K, T, R], all bool) iter.Seq2[K, []aggregate.Total[T, R]] {
 	return func(yield func(K, []aggregate.Total[T, R]) bool) {
-		parts := make([]aggregate.Total[T, R], 1, len(ids))
-		if len(ids) == 1 {
-			pane := p.table.Pane(ids[0])
-			for i, key := range pane.Keys {
-				parts[0] = pane.Values[i].total
-				if (all || !pane.Values[i].emitted) && !yield(key, parts) {
+		parts := make([]aggregate.Total[T, R], 1, len(runs))
+		if len(runs) == 1 {
+			entries := runs[0].entries
+			for i, key := range runs[0].keys {
+				parts[0] = entries[i].total
+				if (all || !entries[i].emitted) && !yield(key, parts) {
 					return
 				}
 			}
 			return
 		}
 		defer p.byKey.reset()
-		for _, id := range ids {
-			pane := p.table.Pane(id)
-			for i, key := range pane.Keys {
-				p.byKey.add(key, &pane.Values[i])
-			}
-		}
+		p.gather(runs)
 		for key, entries := range p.byKey.all() {
 			wanted := all
 			parts = parts[:0]
@@ -197,7 +196,7 @@ func (p *panes[K, I, T, R]) totals(ids []state.PaneID, all bool) iter.Seq2[K, []
 	}
 }
 
-func (p *panes[K, I, T, R]) fire(window int64, ids []state.PaneID, final bool) error {
+func (p *panes[K, I, T, R]) fire(window int64, runs []run[K, T, R], final bool) error {
 	blank := Windowed[K, R]{Start: p.show(p.start(window)), End: p.show(p.end(window)), Final: final}
 	meta := flow.ComputedAt(p.end(window) - 1)
 	var (
@@ -217,7 +216,7 @@ func (p *panes[K, I, T, R]) fire(window int64, ids []state.PaneID, final bool) e
 		}
 		return err
 	}
-	for key, totals := range p.totals(ids, final) {
+	for key, totals := range p.totals(runs, final) {
 		result, parts = blank, totals
 		result.Key = key
 		if err := flow.Try(p.in, p.stage, &result, meta, emit); err != nil {
@@ -231,8 +230,9 @@ func (p *panes[K, I, T, R]) fire(window int64, ids []state.PaneID, final bool) e
 }
 
 func (p *panes[K, I, T, R]) fireEarly() error {
+	once := blocks[K, T, R]{} // The panes of open windows still change.
 	for window, ids := range p.windows(p.open, flow.MaxWatermark) {
-		if err := p.fire(window, ids, earlyResult); err != nil {
+		if err := p.fire(window, p.runs(once, window, ids), earlyResult); err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,7 @@ func Tumbling(size time.Duration) Windows {
 }
 
 // Sliding returns windows of one size, of which one begins at every slide. A record costs one update,
-// and a result merges one total for each slide in its window, which may have up to 100,000.
+// and a result a few dozen merges at most if its key is in most slides. A window may have up to 100,000 slides.
 //
 //	windows  [-----------)
 //	               [-----------)

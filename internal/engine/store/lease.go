@@ -154,8 +154,11 @@ func (l *Lease) save(ctx context.Context, c *format.Checkpoint, next checkpoint.
 
 // DeleteUnused deletes those of the blobs that the saved checkpoint does not name.
 func (l *Lease) DeleteUnused(ctx context.Context, blobs []string) error {
-	used := l.Last.Blobs()
-	blobs = slices.DeleteFunc(blobs, func(name string) bool { return slices.Contains(used, name) })
+	used := map[string]bool{}
+	for _, name := range l.Last.Blobs() {
+		used[name] = true
+	}
+	blobs = slices.DeleteFunc(blobs, func(name string) bool { return used[name] })
 	if len(blobs) == 0 {
 		return nil
 	}
