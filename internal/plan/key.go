@@ -88,6 +88,9 @@ func (k *key) watch(s Stream, stage string, p *Plan) {
 			if !k.asText {
 				k.guards[i].seen.Or(spellingOf(v))
 			}
+			if k.parts[i].Type.IsJSON() { // Every key of a shuffle comes by here, and this one has no type to differ from.
+				continue
+			}
 			if now, err := types[i](v); err == nil && rows.KeyOf(k.form(now)) != rows.KeyOf(v) {
 				k.stale.Store(&staleKey{i, v})
 			}

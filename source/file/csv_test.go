@@ -147,6 +147,7 @@ func TestANumberIsReadOnlyIfItsMarksAreClear(t *testing.T) {
 		{";", 0, "1.234", "it could be 1.234 or 1234; set the decimal mark"}, {";", 0, "1,234", "it could be 1234 or 1.234"}, {";", 0, "1,2,3", "it must be a number"},
 		{";", '.', "1.234", "1.234"}, {";", ',', "1.234", "1234"}, {";", ',', "1,234", "1.234"},
 		{";", ',', "12.5", "it must be a number such as 1234,5"}, {";", '.', "12,5", "it must be a number such as 1234.5"},
+		{",", 0, "(1,234.5)", "-1234.5"}, {";", 0, "12,5-", "-12.5"}, {",", 0, "－１２．５", "-12.5"},
 		{",", 0, "1.234", "1.234"}, {",", 0, "1,234.5", "1234.5"}, {",", 0, "1,234", "it could be"}, {",", '.', "1,234", "1234"},
 		{"\t", 0, "12,5", `it must be a number such as 1234.5; if the file has decimal commas, set the decimal mark to a comma`}, {"\t", ',', "12,5", "12.5"},
 	} {
@@ -165,4 +166,16 @@ func TestANumberIsReadOnlyIfItsMarksAreClear(t *testing.T) {
 	testkit.Must(t, j.run(t, file.CSV[row](file.Config{Path: "a.csv", Numbers: []string{"price"}})))
 	j.want(t, `{"ID":"1.234","price":"12.5"}`)
 	testkit.WantError(t, j.run(t, file.CSV[row](file.Config{Path: "a.csv", Decimal: ';'})), "the decimal mark")
+}
+
+func TestATotalRowIsNoRecord(t *testing.T) {
+	const records = "id,note,n\nTotal,oil,1\nTotal,2,3\nb,,4\n"
+	inFolder(t, "a.csv", records)
+	j := newJob[row]()
+	testkit.Must(t, j.run(t, file.CSV[row](file.Config{Path: "a.csv"})))
+	j.want(t, `{"id":"Total","n":"1","note":"oil"}`, `{"id":"Total","n":"3","note":"2"}`, `{"id":"b","n":"4","note":""}`)
+	for _, total := range []string{"TOTAL,,8", "合计：,,8"} {
+		write(t, "a.csv", records+total)
+		testkit.WantError(t, newJob[row]().run(t, file.CSV[row](file.Config{Path: "a.csv"})), "line 5", "the total of the others")
+	}
 }

@@ -100,7 +100,23 @@ func (h *header) fits(cells []string) error {
 	if repeats {
 		return errors.New("the row repeats the header; read several files through a pattern, and not joined into one")
 	}
+	if h.isTotal(cells) {
+		return errors.New("the row looks like the total of the others, which would count them twice; delete it, or if it is a record, fill its empty cells")
+	}
 	return nil
+}
+
+var totalLabels = []string{"total", "totals", "grand total", "subtotal", "合计", "总计", "小计"}
+
+// isTotal knows the row that spreadsheets add by its label, beside which it has only numbers and at least one gap.
+func (h *header) isTotal(cells []string) bool {
+	label := strings.TrimRight(strings.TrimSpace(cells[0]), ":：")
+	if !slices.ContainsFunc(totalLabels, func(total string) bool { return strings.EqualFold(total, label) }) {
+		return false
+	}
+	named := h.named(cells)
+	return len(named) > 1 && slices.ContainsFunc(named[1:], func(cell string) bool { return !filled(cell) }) &&
+		!slices.ContainsFunc(named[1:], func(cell string) bool { return strings.ContainsFunc(cell, unicode.IsLetter) })
 }
 
 // named returns the cells of the columns that have names.

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/width"
 )
 
 // A notation says how a file writes its numbers.
@@ -19,10 +21,16 @@ type notation struct {
 // spacedGroup is three digits behind a no-break space, with which some locales separate thousands.
 var spacedGroup = regexp.MustCompile(`[\x{A0}\x{202F}](\d{3})\b`)
 
+// accountingMinus is a negative number as ledgers write it: (12.50), or 12.50-.
+var accountingMinus = regexp.MustCompile(`^\s*(?:\(([\d.,]+)\)|([\d.,]+)-)\s*$`)
+
 // plain rewrites a number with a decimal point and no separator of thousands. It leaves what is no number for the caller to refuse.
 func (n notation) plain(cell string) (string, error) {
 	if strings.ContainsFunc(cell, func(c rune) bool { return c >= utf8.RuneSelf }) {
-		cell = spacedGroup.ReplaceAllString(strings.Replace(cell, "\u2212", "-", 1), "$1")
+		cell = spacedGroup.ReplaceAllString(strings.Replace(width.Fold.String(cell), "\u2212", "-", 1), "$1")
+	}
+	if strings.ContainsAny(cell, "(-") {
+		cell = accountingMinus.ReplaceAllString(cell, "-$1$2")
 	}
 	commas := n.decimal == ',' || n.decimal == 0 && n.semicolons
 	if !strings.Contains(cell, ",") && (!commas || !strings.Contains(cell, ".")) {
@@ -40,7 +48,7 @@ func (n notation) plain(cell string) (string, error) {
 	case hasComma:
 		return "", errors.New(`it must be a number such as 1234.5; if the file has decimal commas, set the decimal mark to a comma, with decimal_mark in a job file`)
 	case n.decimal == ',':
-		return "", errors.New(`it must be a number such as 1234,5, since decimal is ","`)
+		return "", errors.New(`it must be a number such as 1234,5, since the decimal mark is a comma`)
 	}
 	return cell, nil
 }
