@@ -18,10 +18,11 @@ import (
 	"github.com/sluice/sluice/checkpoint/memory"
 	"github.com/sluice/sluice/internal/engine/job"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/flow/shuffle"
 )
 
 // Config is a job's settings. Only the name is required. A job on push or simple sources has no
-// checkpoints, and refuses Store, Interval, Lease, Shuffle, Fresh, DropState, IdleAfter, Retries, SkipBadRecords and [ExactlyOnce].
+// checkpoints, and refuses Store, Interval, Lease, Shuffle, ShufflePartitions, Fresh, DropState, IdleAfter, Retries, SkipBadRecords and [ExactlyOnce].
 type Config struct {
 	// Name is made of letters, digits, '-', '_' and '.'.
 	Name string
@@ -35,6 +36,9 @@ type Config struct {
 	Delivery Delivery
 	// Shuffle is how records with equal keys meet. The default is [InMemory].
 	Shuffle Shuffle
+	// ShufflePartitions is how many tasks, and so workers, each keyed stage is spread over with [ViaTopic]: from 1 to 128,
+	// and 16 by default. It has no effect on [InMemory]. Changing it takes a [Pipeline.Savepoint] and a [Pipeline.Restore].
+	ShufflePartitions int
 	// Fresh lets a job with no checkpoints start although its group has offsets on the broker, which
 	// otherwise suggests that the store was lost. It discards nothing.
 	Fresh bool
@@ -111,6 +115,9 @@ func (c Config) validate(graph *flow.Graph) error {
 	if c.Shuffle != "" && c.Shuffle != InMemory && c.Shuffle != ViaTopic {
 		errs = append(errs, fmt.Errorf("shuffle is %q; use %s or %s", c.Shuffle, InMemory, ViaTopic))
 	}
+	if c.ShufflePartitions < 0 || c.ShufflePartitions > shuffle.MaxPartitions {
+		errs = append(errs, fmt.Errorf("the number of shuffle partitions is %d; give one from 1 to %d", c.ShufflePartitions, shuffle.MaxPartitions))
+	}
 	if graph.Acked() {
 		return errors.Join(append(errs, c.validateAcked())...)
 	}
@@ -149,7 +156,8 @@ func (c Config) validateAcked() error {
 		given bool
 	}{
 		{"the checkpoint store", c.Store != nil}, {"the checkpoint interval", c.Interval != 0}, {"the lease", c.Lease != 0},
-		{"shuffle", c.Shuffle != ""}, {"a fresh start", c.Fresh}, {"dropping state", len(c.DropState) > 0}, {"the idle timeout", c.IdleAfter != 0},
+		{"shuffle", c.Shuffle != ""}, {"the number of shuffle partitions", c.ShufflePartitions != 0},
+		{"a fresh start", c.Fresh}, {"dropping state", len(c.DropState) > 0}, {"the idle timeout", c.IdleAfter != 0},
 		{"delivery " + string(ExactlyOnce), c.Delivery == ExactlyOnce},
 	} {
 		if setting.given {
@@ -171,6 +179,6 @@ func (c Config) spec(graph *flow.Graph) job.Spec {
 	}
 	return job.Spec{
 		Name: c.Name, Graph: graph, Store: c.Store, Interval: cmp.Or(c.Interval, interval), Lease: cmp.Or(c.Lease, 5*time.Second),
-		AtLeastOnce: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
+		Partitions: c.ShufflePartitions, AtLeastOnce: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
 	}
 }

@@ -25,28 +25,41 @@ func (c *Client) CreateTopic(ctx context.Context, topic string, queuesPerBroker 
 
 // CreateTopicIn is [Client.CreateTopic] for the masters of one cluster, or of all if its name is empty.
 func (c *Client) CreateTopicIn(ctx context.Context, cluster, topic string, queuesPerBroker int) error {
+	if err := c.checkTopicSize(topic, queuesPerBroker); err != nil {
+		return err
+	}
+	if err := c.createTopic(ctx, cluster, topic, queuesPerBroker); err != nil {
+		return fmt.Errorf("creating topic %s: %w", topic, err)
+	}
+	return nil
+}
+
+func (c *Client) checkTopicSize(topic string, queuesPerBroker int) error {
 	if err := c.checkTopic(topic); err != nil {
 		return err
 	}
 	if queuesPerBroker < 1 || queuesPerBroker > maxQueuesPerBroker {
 		return errorOf(ErrInvalid, "topic %s: a broker can have 1 to %d queues, not %d", topic, maxQueuesPerBroker, queuesPerBroker)
 	}
-	if err := c.createTopic(ctx, cluster, topic, strconv.Itoa(queuesPerBroker)); err != nil {
-		return fmt.Errorf("creating topic %s: %w", topic, err)
-	}
 	return nil
 }
 
-func (c *Client) createTopic(ctx context.Context, cluster, topic, queues string) error {
+// topicRequest creates a topic on a broker, or replaces its settings there.
+func (c *Client) topicRequest(topic string, queues int) *remoting.Command {
+	return newRequest(remoting.CreateTopic, "topic", c.qualify(topic), "defaultTopic", defaultTopic,
+		"readQueueNums", strconv.Itoa(queues), "writeQueueNums", strconv.Itoa(queues), "perm", strconv.Itoa(remoting.PermRead|remoting.PermWrite),
+		"topicFilterType", "SINGLE_TAG", "topicSysFlag", "0", "order", "false")
+}
+
+// reportEvery is how soon a broker whose first report to the name servers is lost sends the next.
+const reportEvery = 30 * time.Second
+
+func (c *Client) createTopic(ctx context.Context, cluster, topic string, queues int) error {
 	missing, err := c.mastersIn(ctx, cluster)
 	if err != nil {
 		return err
 	}
-	request := newRequest(remoting.CreateTopic, "topic", c.qualify(topic), "defaultTopic", defaultTopic,
-		"readQueueNums", queues, "writeQueueNums", queues, "perm", strconv.Itoa(remoting.PermRead|remoting.PermWrite),
-		"topicFilterType", "SINGLE_TAG", "topicSysFlag", "0", "order", "false")
-	// A broker whose first report to the name servers is lost sends the next within 30 s.
-	giveUp := time.Now().Add(30*time.Second + c.config.Timeout)
+	request, giveUp := c.topicRequest(topic, queues), time.Now().Add(reportEvery+c.config.Timeout)
 	for round := 0; ; round++ {
 		r, err := c.lookUp(ctx, topic, nil)
 		if err == nil {

@@ -35,6 +35,8 @@ type Job struct {
 	KeepBodies bool
 	// Stateless says that no stage waits for event time, so [Batch.Drained] is only shown and need not be exact.
 	Stateless bool
+	// ShufflePartitions is how many queues each of the job's shuffle topics must have, or 0 if it takes what they have.
+	ShufflePartitions int
 }
 
 // Info is what a job knows of a source without connecting to it.

@@ -263,7 +263,7 @@ func (j killedJob) runAndKill(cluster *rocketmqtest.Cluster) map[string][][][]by
 	}
 	run.Kill()
 	for topic := range strings.FieldsSeq(shuffles.String()) {
-		topics[topic] = make([][][]byte, shuffle.Partitions)
+		topics[topic] = make([][][]byte, shuffle.DefaultPartitions)
 	}
 	for topic, queues := range topics {
 		for queue := range queues {

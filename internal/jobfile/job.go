@@ -27,6 +27,7 @@ type jobKeys struct {
 	IdleAfter   time.Duration      `key:"idle_after" unset:"10s" doc:"How long a queue must have nothing to read before windows stop waiting for it, unless its source says"`
 	Delivery    pipelines.Delivery `key:"delivery" oneof:"exactly_once at_least_once" unset:"the strongest that each sink allows" doc:"at_least_once writes at once, without waiting for a checkpoint"`
 	Shuffle     pipelines.Shuffle  `key:"shuffle" oneof:"memory topic" unset:"memory" doc:"topic lets several workers share the steps that have state"`
+	Partitions  int                `key:"shuffle_partitions" max:"128" unset:"16" doc:"With shuffle: topic, the most workers that share each step with state. A change takes a savepoint"`
 	Checkpoint  struct {
 		Store    settings.Path `key:"store" unset:"state/NAME.db" doc:"A file, or a Redis URL"`
 		Interval time.Duration `key:"interval" unset:"1s, or 1m with S3" doc:"The time between checkpoints"`
@@ -48,7 +49,7 @@ func (jobKeys) Advice(key string) string {
 func (j *jobKeys) build(b *build.Builder, fresh bool) {
 	config := pipelines.Config{
 		Name: j.Name, Store: j.store(b), Interval: j.Checkpoint.Interval, Lease: j.Checkpoint.Lease, Delivery: j.Delivery, Shuffle: j.Shuffle,
-		Retries: j.Retries, IdleAfter: j.IdleAfter, SkipBadRecords: j.BadRecords != nil && j.BadRecords.Action == "skip", DropLateRecords: j.LateRecords.drops(),
+		ShufflePartitions: j.Partitions, Retries: j.Retries, IdleAfter: j.IdleAfter, SkipBadRecords: j.BadRecords != nil && j.BadRecords.Action == "skip", DropLateRecords: j.LateRecords.drops(),
 		Fresh: fresh, DropState: b.DropState, Logger: b.Logger, MeterProvider: b.MeterProvider, TracerProvider: b.TracerProvider,
 	}
 	if b.Trial != nil {

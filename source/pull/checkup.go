@@ -15,10 +15,17 @@ import (
 	"github.com/sluice/sluice/rocketmq"
 )
 
-var _ checkup.Source = (*topic[string])(nil)
+var (
+	_ checkup.Source   = (*topic[string])(nil)
+	_ shuffle.Examiner = (*topic[string])(nil)
+)
 
-// Examine takes the id of one of the job's workers, so that the guard judges as it would for them.
 func (t *topic[T]) Examine(ctx context.Context, r *findings.Report, job checkup.Job) {
+	t.ExamineCarrying(ctx, r, job, 0)
+}
+
+// ExamineCarrying takes the id of one of the job's workers, so that the guard judges as it would for them.
+func (t *topic[T]) ExamineCarrying(ctx context.Context, r *findings.Report, job checkup.Job, partitions int) {
 	config := t.config
 	settings := config.clientConfig(nil)
 	settings.ClientID = clientid.New(clientid.Worker(job.ID))
@@ -35,19 +42,33 @@ func (t *topic[T]) Examine(ctx context.Context, r *findings.Report, job checkup.
 	}
 	for _, stage := range job.Shuffles {
 		use.Topics = append(use.Topics, findings.TopicUse{
-			Name: shuffleTopic(config.Group, stage), Reads: true, Sends: true, Queues: shuffle.Partitions, Brokers: job.Brokers[stage],
+			Name: shuffleTopic(config.Group, stage), Reads: true, Sends: true, Queues: shuffle.QueuesFor(partitions), Brokers: job.Brokers[stage],
 		})
 	}
 	findings.ExamineCluster(ctx, r, client, use)
+	c := &conn{Config: config, client: client}
+	for _, stage := range job.Shuffles {
+		if partitions > 0 && !r.HasFault() {
+			c.examineWidth(ctx, r, shuffleTopic(config.Group, stage), partitions)
+		}
+	}
 	if !job.IsNew() {
 		return
 	}
-	c := &conn{Config: config, client: client}
 	if !job.Fresh && c.startGroup() != c.Group {
 		c.examineUnused(ctx, r)
 	}
 	if c.Start.fromGroup {
 		c.examineTakeover(ctx, r)
+	}
+}
+
+// examineWidth only warns, since the right to change a topic cannot be tried on one that exists. It leaves
+// a topic that cannot be looked up to the checks of the cluster.
+func (c *conn) examineWidth(ctx context.Context, r *findings.Report, topic string, partitions int) {
+	if queues, err := c.usableQueues(ctx, topic, noneInUse); err == nil && len(queues) < partitions {
+		r.Add(findings.Warning, findings.Topic, fmt.Sprintf("topic %s has %d queues, so the job must add some for its %d partitions", topic, len(queues), partitions),
+			"unless its account may do that, run `"+c.updateCommand("", topic, partitions)+"`")
 	}
 }
 

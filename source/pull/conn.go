@@ -48,7 +48,7 @@ func connect(ctx context.Context, config Config, job source.Job, shuffleTopics [
 	}
 	err = backoff.Briefly(ctx, isFinal, func(ctx context.Context) (err error) {
 		if job.ID == "" && len(shuffleTopics) > 0 {
-			if err := c.createShuffleTopics(ctx, shuffleTopics); err != nil {
+			if err := c.prepareShuffleTopics(ctx, shuffleTopics, job.ShufflePartitions); err != nil {
 				return err
 			}
 		}

@@ -3,11 +3,8 @@ package pull
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -20,14 +17,6 @@ import (
 )
 
 var _ shuffle.Carrier[string] = (*topic[string])(nil)
-
-var notInTopicNames = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
-
-// shuffleTopic depends on the group and the stage alone, so that an administrator can create it beforehand.
-func shuffleTopic(group, stage string) string {
-	hash := sha256.Sum256([]byte(group + "\x00" + stage))
-	return fmt.Sprintf("sluice-%.40s-%x", notInTopicNames.ReplaceAllString(group+"-"+stage, "_"), hash[:4])
-}
 
 func (t *topic[T]) OpenCarrying(ctx context.Context, job source.Job, stages []string) (source.Conn[T], map[string]shuffle.Channel, error) {
 	topics := make([]string, len(stages))
@@ -47,77 +36,20 @@ func (t *topic[T]) OpenCarrying(ctx context.Context, job source.Job, stages []st
 	for i, stage := range stages {
 		view := *c
 		view.Topic, view.StopAtEnd, view.OutOfRange = topics[i], false, neverReset
-		channels[stage] = &channel{typedConn[[]byte]{conn: &view, bodies: codec.Bytes()}, producer, c.Topic}
+		channels[stage] = &channel{typedConn[[]byte]{conn: &view, bodies: codec.Bytes()}, producer, c}
 	}
 	return &typedConn[T]{c, t.bodies, job.KeepBodies}, channels, nil
 }
 
-// clustersOf returns the clusters that hold a topic. Others that share their name servers may belong to someone else.
-func (c *conn) clustersOf(ctx context.Context, topic string) ([]string, error) {
-	byBroker, err := c.client.Clusters(ctx, topic)
-	return slices.Compact(slices.Sorted(maps.Values(byBroker))), err
-}
-
-// createShuffleTopics gives each broker enough queues for all partitions, so that any one can stand in for the rest.
-func (c *conn) createShuffleTopics(ctx context.Context, topics []string) error {
-	// A misspelt source topic should leave nothing behind.
-	clusters, err := c.clustersOf(ctx, c.Topic)
-	if err != nil {
-		return err
-	}
-	var refusals []error
-	for _, topic := range topics {
-		holding, err := c.clustersOf(ctx, topic)
-		if err != nil && !errors.Is(err, rocketmq.ErrTopicNotFound) && !errors.Is(err, rocketmq.ErrDenied) {
-			return err
-		}
-		if slices.ContainsFunc(holding, func(cluster string) bool { return slices.Contains(clusters, cluster) }) {
-			continue
-		}
-		for _, cluster := range clusters {
-			refusals = append(refusals, c.createShuffleTopic(ctx, cluster, topic))
-		}
-	}
-	return errors.Join(refusals...)
-}
-
-func (c *conn) createShuffleTopic(ctx context.Context, cluster, topic string) error {
-	err := c.client.CreateTopicIn(ctx, cluster, topic, shuffle.Partitions)
-	if err == nil {
-		return nil
-	}
-	if c.Namespace != "" {
-		topic = c.Namespace + "%" + topic
-	}
-	return fmt.Errorf("%w; have the shuffle's topic made, with this job's account allowed to send and read "+
-		"(a proxy can take half a minute to see it): "+
-		"mqadmin updateTopic -n NAME_SERVER -c %s -t %s -r %d -w %[4]d", err, cmp.Or(cluster, "CLUSTER"), topic, shuffle.Partitions)
-}
-
 type channel struct {
 	typedConn[[]byte]
-	producer    *rocketmq.Producer
-	sourceTopic string
-}
-
-// usableQueues leaves out those of clusters that do not hold the source's topic, unless the job already has them.
-func (c *channel) usableQueues(ctx context.Context, inUse func(id string) bool) ([]rocketmq.Queue, error) {
-	own, err := c.clustersOf(ctx, c.sourceTopic)
-	if err != nil {
-		return nil, err
-	}
-	clusterOf, err := c.client.Clusters(ctx, c.Topic)
-	if err != nil {
-		return nil, err
-	}
-	queues, err := c.client.Queues(ctx, c.Topic)
-	return slices.DeleteFunc(queues, func(q rocketmq.Queue) bool {
-		return !slices.Contains(own, clusterOf[q.Broker]) && !inUse(splitOf(q).ID)
-	}), err
+	producer *rocketmq.Producer
+	// source is the connection for the topic whose clusters the shuffle stays in.
+	source *conn
 }
 
 func (c *channel) Queues(ctx context.Context, inUse func(id string) bool) ([]source.Split, error) {
-	queues, err := ask(ctx, func(ctx context.Context) ([]rocketmq.Queue, error) { return c.usableQueues(ctx, inUse) })
+	queues, err := ask(ctx, func(ctx context.Context) ([]rocketmq.Queue, error) { return c.source.usableQueues(ctx, c.Topic, inUse) })
 	if err != nil {
 		return nil, err
 	}

@@ -65,3 +65,44 @@ func TestAShuffleStaysInTheClustersOfItsSource(t *testing.T) {
 		t.Errorf("the shuffle's topic has %d queues, want 16 on one broker", len(queues))
 	}
 }
+
+func TestAJobGrowsTo128Partitions(t *testing.T) {
+	t.Parallel()
+	cluster := lab.StartFor(t, lab.Options{})
+	testkit.Must(t, cluster.CreateTopic(t.Context(), "widened", 1))
+	sender, err := cluster.Client(t).NewProducer(rocketmq.ProducerConfig{})
+	testkit.Must(t, err)
+	send := func(from, to int) {
+		for _, n := range span(from, to) {
+			_, err := sender.Send(t.Context(), rocketmq.Outgoing{Topic: "widened", Body: fmt.Append(nil, n)})
+			testkit.Must(t, err)
+		}
+	}
+	f := &fixture{t: t, source: pull.Config{NameServers: []string{cluster.NameServer}, Topic: "widened", Group: "widened"}}
+	f.job = pipelines.Config{Name: "widened", Store: memory.New(), Interval: 200 * time.Millisecond, Logger: f.log.Logger()}
+	send(0, 100)
+	f.runOn(99, 1+16)
+
+	f.job.ShufflePartitions = 128
+	testkit.Must(t, f.restore())
+	var workers []*pipelines.Pipeline
+	var runs []*testkit.Run
+	for range 8 {
+		p := f.shuffling()
+		workers, runs = append(workers, p), append(runs, testkit.Start(t, p.Run))
+	}
+	send(100, 1000)
+	testkit.Await(t, "each worker has its share", func() bool {
+		return !slices.ContainsFunc(workers, func(p *pipelines.Pipeline) bool { return len(p.Health().Queues) < 128/len(workers) })
+	})
+	testkit.Must(t, runs[0].Stop())
+	send(1000, 2000)
+	f.awaitRows(1999)
+	for _, run := range runs {
+		run.Cancel()
+	}
+	for _, run := range runs[1:] {
+		testkit.Must(t, run.Wait())
+	}
+	f.want(span(0, 1999))
+}

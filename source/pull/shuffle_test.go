@@ -110,7 +110,7 @@ func TestChunksThatAMasterHasNotConfirmedAreSentAgainIfItLosesThem(t *testing.T)
 	run := testkit.Start(t, f.shuffling().Run)
 	testkit.Await(t, "the wait shows", func() bool { return f.log.Has("waiting for the master to replicate") })
 	f.broker.Stop()
-	for queue := range shuffle.Partitions {
+	for queue := range shuffle.DefaultPartitions {
 		if stored := len(f.broker.Messages(*topic.Load(), queue)); stored > 1 {
 			t.Errorf("queue %d has %d chunks, want no copy of the first", queue, stored)
 		}
@@ -139,7 +139,7 @@ func TestAShuffleGoesOnIfChunksThatWereReadAreLostAndSentAgain(t *testing.T) {
 	run := testkit.Start(t, f.shuffling().Run)
 	f.awaitRows(1)
 	f.broker.Stop()
-	for queue := range shuffle.Partitions {
+	for queue := range shuffle.DefaultPartitions {
 		f.broker.Truncate(*topic.Load(), queue, 0)
 	}
 	unconfirmed.Store(false)

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/engine/job"
 	"github.com/sluice/sluice/internal/engine/store"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/flow/shuffle"
 	"github.com/sluice/sluice/internal/observe"
 	"github.com/sluice/sluice/internal/observe/checkup"
 	"github.com/sluice/sluice/internal/observe/findings"
@@ -124,7 +125,7 @@ func (e *examination) compare(r *findings.Report, saved *format.Job) {
 		r.Pass(findings.Job, "the job has not run yet")
 		return
 	}
-	found := saved.ChangesTo(format.NewJob(e.spec.Name, e.spec.Graph))
+	found := changesTo(e.spec, saved)
 	if err := found.CheckUpgrade(e.spec.DropState); err != nil {
 		r.Explain(findings.Fault, findings.Job, "the store holds "+err.Error(), "undo the change")
 	} else if len(found) > 0 {
@@ -151,7 +152,7 @@ func (e *examination) source(ctx context.Context, r *findings.Report, stage *flo
 	}
 	if e.record != nil {
 		about.ID = e.record.ID
-		givenUp := e.record.ChangesTo(format.NewJob(e.spec.Name, e.spec.Graph)).Dropped()
+		givenUp := changesTo(e.spec, e.record).Dropped()
 		for _, split := range e.record.Splits {
 			inUse := !split.Retired && !split.Dropped && !slices.Contains(givenUp, split.Stage)
 			if inUse && !slices.Contains(about.Brokers[split.Stage], split.Broker) {
@@ -159,7 +160,11 @@ func (e *examination) source(ctx context.Context, r *findings.Report, stage *flo
 			}
 		}
 	}
-	checkup.ExamineSource(ctx, r, stage.Connector, about)
+	if carrier, able := stage.Connector.(shuffle.Examiner); able {
+		carrier.ExamineCarrying(ctx, r, about, e.spec.Partitions)
+	} else {
+		checkup.ExamineSource(ctx, r, stage.Connector, about)
+	}
 }
 
 func (e *examination) sink(ctx context.Context, r *findings.Report, stage *flow.Sink) {

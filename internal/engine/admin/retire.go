@@ -142,7 +142,7 @@ func (r *retirement) surveyShuffle(ctx context.Context, s *flow.Shuffle) error {
 			continue
 		}
 		if len(spare) == 0 {
-			return fmt.Errorf("no spare queue can replace %s; give that topic %d queues on another broker with mqadmin updateTopic", old.Label, shuffle.Partitions)
+			return fmt.Errorf("no spare queue can replace %s; give that topic %d queues on another broker with mqadmin updateTopic", old.Label, len(r.record.SplitsOf(s.Stage)))
 		}
 		unread, err := r.unreadChunks(ctx, s, partition, i)
 		if err != nil {

@@ -17,7 +17,10 @@ import (
 // Upgrade has the store read the job record, and first makes that follow the pipeline if the two differ. Each
 // task converts its own state when it next starts. A job that has finished is left as it is, and unread.
 func Upgrade(ctx context.Context, spec job.Spec, in *store.Store) (finished bool, err error) {
-	if err = in.Try(ctx, in.Refresh); !errors.Is(err, format.ErrOtherJob) {
+	switch err = in.Try(ctx, in.Refresh); {
+	case err == nil && in.Job() != nil:
+		return false, checkChanges(spec, in.Job().PartitionChanges(spec.Graph, spec.Partitions))
+	case !errors.Is(err, format.ErrOtherJob):
 		return false, err
 	}
 	saved, err := in.Snapshot(ctx)
@@ -25,7 +28,7 @@ func Upgrade(ctx context.Context, spec job.Spec, in *store.Store) (finished bool
 		return false, err
 	}
 	if saved != nil {
-		changes := saved.ChangesTo(in.Declared)
+		changes := changesTo(spec, saved.Job)
 		if err := checkChanges(spec, changes); err != nil || saved.Finished() {
 			return err == nil, err
 		}
@@ -36,6 +39,11 @@ func Upgrade(ctx context.Context, spec job.Spec, in *store.Store) (finished bool
 		}
 	}
 	return false, in.Try(ctx, in.Refresh)
+}
+
+// changesTo returns all the ways in which a pipeline and its settings differ from the saved job.
+func changesTo(spec job.Spec, saved *format.Job) format.Changes {
+	return append(saved.ChangesTo(format.NewJob(spec.Name, spec.Graph)), saved.PartitionChanges(spec.Graph, spec.Partitions)...)
 }
 
 func checkChanges(spec job.Spec, changes format.Changes) error {

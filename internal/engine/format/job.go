@@ -22,6 +22,8 @@ type Job struct {
 	Sources   []Source `json:"sources"`
 	Keyed     []Stage  `json:"keyed"`
 	Splits    []Split  `json:"splits"`
+	// Partitions is the number that the job asked each shuffle to have, or 0 if it named none.
+	Partitions int `json:"partitions,omitempty"`
 	// Started is when the job first ran, in Unix milliseconds. It is 0 if it did so under format 1.
 	Started int64 `json:"started,omitempty"`
 	// Sinks are those that have been set up for the job.

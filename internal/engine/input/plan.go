@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,6 +90,7 @@ func (s *Sources) planSource(ctx context.Context, record *format.Job, stage *flo
 
 // planShuffles gives queues to each shuffle that has none.
 func (s *Sources) planShuffles(ctx context.Context, record *format.Job) error {
+	record.Partitions = s.spec.Partitions
 	for _, into := range s.spec.Graph.Shuffles {
 		if len(record.SplitsOf(into.Stage)) > 0 {
 			continue
@@ -96,11 +98,14 @@ func (s *Sources) planShuffles(ctx context.Context, record *format.Job) error {
 		queues, err := s.Shuffles[into.Stage].Queues(ctx, func(string) bool { return false })
 		if err == nil && len(queues) == 0 {
 			err = errors.New("its shuffle topic has no queue that can be read")
+		} else if err == nil && len(queues) < record.Partitions {
+			err = fmt.Errorf("its shuffle topic has %d queues that can be read, too few for %d partitions; see with `mqadmin topicRoute` that every name server lists them, and try again",
+				len(queues), record.Partitions)
 		}
 		if err != nil {
 			return flow.InStage(into.Stage, err)
 		}
-		record.AddSplits(into.Stage, queues[:min(len(queues), shuffle.Partitions)])
+		record.AddSplits(into.Stage, queues[:min(len(queues), cmp.Or(record.Partitions, shuffle.DefaultPartitions))])
 	}
 	return nil
 }

@@ -29,7 +29,9 @@ const Planning = ""
 func Open(ctx context.Context, spec job.Spec, jobID string) (*Sources, error) {
 	s := &Sources{Conns: map[string]flow.Conn{}, spec: spec}
 	for _, stage := range spec.Graph.Sources {
-		conn, shuffles, err := stage.Open(ctx, source.Job{ID: jobID, Logger: spec.Log.With("stage", stage.Name), Store: spec.Store.String(), Stateless: len(spec.Graph.Keyed) == 0})
+		conn, shuffles, err := stage.Open(ctx, source.Job{
+			ID: jobID, Logger: spec.Log.With("stage", stage.Name), Store: spec.Store.String(), Stateless: len(spec.Graph.Keyed) == 0, ShufflePartitions: spec.Partitions,
+		})
 		if err != nil {
 			s.Close()
 			return nil, flow.InStage(stage.Name, err)

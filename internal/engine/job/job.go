@@ -20,6 +20,8 @@ type Spec struct {
 	Store    checkpoint.Store
 	Interval time.Duration
 	Lease    time.Duration
+	// Partitions is the number that each shuffle must have, or 0 for the default or as many as its topic allows.
+	Partitions int
 	// AtLeastOnce writes output at once and not at checkpoints.
 	AtLeastOnce bool
 	Fresh       bool

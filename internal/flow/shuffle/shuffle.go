@@ -8,16 +8,32 @@ package shuffle
 import (
 	"context"
 
+	"github.com/sluice/sluice/internal/observe/checkup"
+	"github.com/sluice/sluice/internal/observe/findings"
+	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/source"
 )
 
-// Partitions is the most queues that a keyed stage is spread over.
-const Partitions = 16
+const (
+	// DefaultPartitions is the most queues that a keyed stage is spread over, unless its job names a number.
+	DefaultPartitions = 16
+	// MaxPartitions gives each one a single key group. A partition's number fits the byte that it has in an outbox.
+	MaxPartitions = state.Groups
+)
+
+// QueuesFor is how many queues a new topic gets on each server, so that any one can stand in for the rest. A job
+// with few partitions still gets the default, which it then needs no right to return to.
+func QueuesFor(partitions int) int { return max(partitions, DefaultPartitions) }
 
 // A Carrier is a source whose servers can also carry a job's shuffles.
 type Carrier[T any] interface {
-	// OpenCarrying is Open, and also returns a channel for each stage. Only a new job may create them.
+	// OpenCarrying is Open, and also returns a channel for each stage. Only a job that is being planned may create or widen them.
 	OpenCarrying(ctx context.Context, job source.Job, stages []string) (source.Conn[T], map[string]Channel, error)
+}
+
+// An Examiner is a carrier that `sluice doctor` tells how many partitions the job asks for, or 0.
+type Examiner interface {
+	ExamineCarrying(ctx context.Context, r *findings.Report, job checkup.Job, partitions int)
 }
 
 // A Channel is the topic that leads into one keyed stage. It closes with its source.

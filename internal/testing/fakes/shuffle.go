@@ -11,7 +11,7 @@ import (
 )
 
 // shuffleQueues leaves each of the two brokers enough spare queues to stand in for the other.
-const shuffleQueues = 2 * shuffle.Partitions
+func shuffleQueues(partitions int) int { return 2 * shuffle.QueuesFor(partitions) }
 
 // brokerOf puts even queues on the broker "even", and the rest on "odd".
 func brokerOf(queue int) string { return [...]string{"even", "odd"}[queue%2] }
@@ -40,9 +40,17 @@ func (t *Topic[T]) Shuffle(stage string) *Topic[[]byte] {
 		t.shuffles = map[string]*Topic[[]byte]{}
 	}
 	if t.shuffles[stage] == nil {
-		t.shuffles[stage] = NewTopic[[]byte](shuffleQueues)
+		t.shuffles[stage] = NewTopic[[]byte](shuffleQueues(0))
 	}
 	return t.shuffles[stage]
+}
+
+func (t *Topic[T]) widen(queues int) {
+	t.change(func() {
+		for len(t.queues) < queues {
+			t.queues = append(t.queues, new(queue[T]))
+		}
+	})
 }
 
 // Via returns the topic as a source that also carries shuffles, and sends their chunks over a wire.
@@ -53,10 +61,14 @@ type carrier[T any] struct {
 	wire *Wire
 }
 
-func (c carrier[T]) OpenCarrying(_ context.Context, _ source.Job, stages []string) (source.Conn[T], map[string]shuffle.Channel, error) {
+func (c carrier[T]) OpenCarrying(_ context.Context, job source.Job, stages []string) (source.Conn[T], map[string]shuffle.Channel, error) {
 	channels := map[string]shuffle.Channel{}
 	for _, stage := range stages {
-		channels[stage] = channel{conn[[]byte]{c.Shuffle(stage)}, c.wire}
+		chunks := c.Shuffle(stage)
+		if job.ID == "" {
+			chunks.widen(shuffleQueues(job.ShufflePartitions))
+		}
+		channels[stage] = channel{conn[[]byte]{chunks}, c.wire}
 	}
 	return conn[T]{c.Topic}, channels, nil
 }
