@@ -14,15 +14,12 @@ import (
 const blockFanOut = 8
 
 // A run is the totals of a pane or a block.
-type run[K comparable, T, R any] struct {
-	keys    []K
-	entries []paneEntry[T, R]
-}
+type run[K comparable, T, R any] []state.Entry[K, paneEntry[T, R]]
 
 // A block holds the panes whose last windows lie in a range. It is not saved. Its panes must not change while
 // it is kept, which holds for those that are in a window that has closed. A late record makes a new pane.
 type block[K comparable, T, R any] struct {
-	run[K, T, R]
+	run   run[K, T, R]
 	panes int
 	// merged is false if the block would save little, or if merging failed, which a result will report.
 	merged bool
@@ -50,8 +47,7 @@ func (p *panes[K, I, T, R]) appendRuns(runs []run[K, T, R], kept blocks[K, T, R]
 	if width == 1 {
 		for _, id := range ids {
 			if id.First <= window {
-				pane := p.table.Pane(id)
-				runs = append(runs, run[K, T, R]{pane.Keys, pane.Values})
+				runs = append(runs, p.table.Pane(id).Entries)
 			}
 		}
 		return runs
@@ -89,28 +85,31 @@ func (p *panes[K, I, T, R]) block(kept blocks[K, T, R], window int64, ids []stat
 // merge leaves a block empty unless it has at most half the totals of its parts, so all blocks together take no more memory than the panes.
 func (p *panes[K, I, T, R]) merge(into *block[K, T, R], parts []run[K, T, R]) error {
 	defer p.byKey.reset()
-	p.gather(parts)
+	p.gather(parts, nil)
 	if 2*len(p.byKey.groups) > len(p.byKey.links) {
 		return nil
 	}
-	for key, entries := range p.byKey.all() {
-		sum := paneEntry[T, R]{total: p.spec.New(), emitted: true}
+	for of, entries := range p.byKey.all() {
+		sum := paneEntry[T, R]{total: p.spec.New()}
 		for _, entry := range entries {
 			if err := sum.total.Merge(entry.total); err != nil {
 				return err
 			}
-			sum.emitted = sum.emitted && entry.emitted
+			sum.round = max(sum.round, entry.round)
 		}
-		into.keys, into.entries = append(into.keys, key), append(into.entries, sum)
+		into.run = append(into.run, state.Entry[K, paneEntry[T, R]]{Key: of.key, Value: sum, Group: of.group})
 	}
 	into.merged = true
 	return nil
 }
 
-func (p *panes[K, I, T, R]) gather(runs []run[K, T, R]) {
+// gather takes some key groups, or all if there is no choice.
+func (p *panes[K, I, T, R]) gather(runs []run[K, T, R], wanted *[state.Groups]bool) {
 	for _, of := range runs {
-		for i, key := range of.keys {
-			p.byKey.add(key, &of.entries[i])
+		for i := range of {
+			if e := &of[i]; wanted == nil || wanted[e.Group] {
+				p.byKey.add(e.Key, e.Group, &e.Value)
+			}
 		}
 	}
 }

@@ -1,6 +1,10 @@
 package operators
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/sluice/sluice/internal/state"
+)
 
 // A grouping gathers values by key with one look-up for each, and keeps its memory for the next use.
 type grouping[K comparable, V any] struct {
@@ -12,6 +16,7 @@ type grouping[K comparable, V any] struct {
 type group[K comparable] struct {
 	key         K
 	first, last int32
+	group       state.Group
 }
 
 type link[V any] struct {
@@ -22,7 +27,7 @@ type link[V any] struct {
 // maxKept keeps one huge window from holding its memory for ever.
 const maxKept = 1 << 16
 
-func (g *grouping[K, V]) add(key K, value V) {
+func (g *grouping[K, V]) add(key K, of state.Group, value V) {
 	at := int32(len(g.links))
 	g.links = append(g.links, link[V]{value: value})
 	if i, found := g.index[key]; found {
@@ -32,12 +37,12 @@ func (g *grouping[K, V]) add(key K, value V) {
 	if g.index == nil {
 		g.index = map[K]int32{}
 	}
-	g.index[key], g.groups = int32(len(g.groups)), append(g.groups, group[K]{key, at, at})
+	g.index[key], g.groups = int32(len(g.groups)), append(g.groups, group[K]{key, at, at, of})
 }
 
 // all yields the keys, and each one's values, in the order in which they came. It reuses the slice.
-func (g *grouping[K, V]) all() iter.Seq2[K, []V] {
-	return func(yield func(K, []V) bool) {
+func (g *grouping[K, V]) all() iter.Seq2[group[K], []V] {
+	return func(yield func(group[K], []V) bool) {
 		var values []V
 		for _, of := range g.groups {
 			values = append(values[:0], g.links[of.first].value)
@@ -45,7 +50,7 @@ func (g *grouping[K, V]) all() iter.Seq2[K, []V] {
 				at = g.links[at].next
 				values = append(values, g.links[at].value)
 			}
-			if !yield(of.key, values) {
+			if !yield(of, values) {
 				return
 			}
 		}

@@ -66,9 +66,9 @@ func addProcess[K comparable, T, U any](in Keyed[K, T], name string, t traits[T]
 		}
 	}
 	graph.Fail(name, err)
-	var line *timeline[T]
+	var line *timeline[K, T]
 	if in.inTimeOrder {
-		line = newTimeline(t.isUpdate)
+		line = newTimeline[K](t.isUpdate)
 		graph.Fail(name, line.variable.Err)
 		variables = append(variables, line.variable)
 	}
@@ -79,13 +79,16 @@ func addProcess[K comparable, T, U any](in Keyed[K, T], name string, t traits[T]
 	strict := in.inTimeOrder && t.isUpdate == nil || hasTimers && !t.judgesLateness
 	return pipelines.Stream[U](flow.AddKeyed(in.keyed, flow.KeyedSpec[K, T, U]{
 		Name: name, Signature: t.signature, AwaitsTime: in.inTimeOrder || hasTimers || expires,
-		Open: func(in *flow.Instance, keys state.Codec[K], out *flow.Outlet[T, U]) flow.Partition[K, T] {
-			slots := state.NewSlots(keys, variables)
+		Open: func(in *flow.Instance, backend *state.Backend, keys state.Codec[K], out *flow.Outlet[T, U]) flow.Partition[K, T] {
+			slots := state.NewSlots(backend, keys, variables)
 			slots.Undoable = graph.NeedsUndo()
-			p := &process[K, T, U]{Handler: handler, stage: name, strict: strict, expires: expires, line: line, slots: slots, out: out, c: Context[K, U]{
+			p := &process[K, T, U]{Handler: handler, stage: name, strict: strict, expires: expires, backend: backend, slots: slots, out: out, watermark: flow.MinWatermark, c: Context[K, U]{
 				handle: slots.Handle(), scope: &slots.Scope, key: &slots.Key, in: in, results: &out.Results, watermark: flow.MinWatermark,
 				hasTimer: handler.OnTimer != nil, hasClock: handler.OnClock != nil,
 			}}
+			if line != nil {
+				p.held = line.open(backend, slots)
+			}
 			in.OnTick(p.tick)
 			return p
 		},
@@ -120,14 +123,17 @@ type process[K comparable, T, U any] struct {
 	// strict says that every record which is behind the watermark is late.
 	strict  bool
 	expires bool
-	line    *timeline[T] // nil for the order of arrival
+	backend *state.Backend
+	held    *state.Queue[keyedRecord[K, T]] // nil for the order of arrival
 	slots   *state.Slots[K]
 	out     *flow.Outlet[T, U]
 	c       Context[K, U]
-}
 
-func (p *process[K, T, U]) State() state.Saver     { return p.slots }
-func (p *process[K, T, U]) Resume(watermark int64) { p.c.watermark = watermark }
+	// watermark is the stage's. The context's follows once all that is due by then has been done.
+	watermark int64
+	released  keyedRecord[K, T]
+	last      lastTimers[K]
+}
 
 func (p *process[K, T, U]) Process(batch *flow.KeyedBatch[K, T]) error {
 	place, entered := 0, false // a key stays entered for a run of its records
@@ -135,28 +141,32 @@ func (p *process[K, T, U]) Process(batch *flow.KeyedBatch[K, T]) error {
 		for ; place < end; place++ {
 			row := batch.Rows[place]
 			value, meta := &batch.Values[row], &batch.Meta[row]
-			turn := max(meta.Time, meta.Watermark, p.c.watermark)
+			turn := max(meta.Time, meta.Watermark, p.watermark)
 			if p.strict && meta.Time < turn {
 				p.out.Late(*value, *meta, flow.Lateness{Deadline: meta.Time, Watermark: turn, Records: 1})
 				continue
 			}
+			if p.held != nil {
+				p.held.Push(batch.Groups[row], keyedRecord[K, T]{heldRecord[T]{*value, *meta, turn - meta.Time}, batch.Keys[row]})
+				continue
+			}
 			if !entered || p.slots.Key != batch.Keys[row] {
-				if entered {
-					p.slots.Leave()
+				if err := p.slots.Leave(); err != nil {
+					return flow.Downstream(err)
 				}
-				p.slots.Enter(batch.Keys[row], batch.Groups[row])
+				if err := p.slots.Enter(batch.Keys[row], batch.Groups[row]); err != nil {
+					return flow.Downstream(err)
+				}
 				entered = true
 			}
-			if p.line != nil {
-				p.line.hold(&p.slots.Scope, heldRecord[T]{*value, *meta, turn - meta.Time})
-			} else if err := p.callOnRecord(value, meta, turn); err != nil {
+			if err := p.callOnRecord(value, meta, turn); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	if entered {
-		p.slots.Leave()
+	if err == nil {
+		err = p.slots.Leave()
 	}
 	if err != nil {
 		return err

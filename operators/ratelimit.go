@@ -13,9 +13,7 @@ import (
 // RateLimit lets so many records a second pass on each worker, evenly, and holds the queues back for
 // the rest. Put it before a stage that calls another system: sinks get their records at checkpoints.
 //
-// Checkpoints and stops wait for the records in line. Straight after a source those are a few for each
-// queue. After a keyed stage they are all that it gave at once, such as every result of a window, so
-// the rate should clear those within a few seconds.
+// Checkpoints and stops wait only for the few records in line. A window's other results stay in its state until their turn.
 func RateLimit[T any](in pipelines.Stream[T], name string, perSecond float64) pipelines.Stream[T] {
 	if perSecond <= 0 || math.IsNaN(perSecond) {
 		flow.Stream[T](in).Graph().Fail(name, fmt.Errorf("the rate is %v a second; make it above zero", perSecond))

@@ -16,25 +16,32 @@ type span[T, R any] struct {
 	start, end int64
 	records    int
 	total      aggregate.Total[T, R]
-	// emitted says that an early result has shown the total as it is. It is not saved.
+	// emitted says that an early result has shown the total as it is.
 	emitted bool
 }
 
+// Each saved span begins with one of these, and the last is followed by noSpan.
+const noSpan, changedSpan, emittedSpan = 0, 1, 2
+
 func writeSpans[T, R any](w *state.Writer, open *[]span[T, R]) {
 	for _, s := range *open {
-		w.Bool(true)
+		if s.emitted {
+			w.Uint(emittedSpan)
+		} else {
+			w.Uint(changedSpan)
+		}
 		w.Int(s.start)
 		w.Int(s.end - s.start)
 		w.Int(int64(s.records))
 		s.total.Write(w)
 	}
-	w.Bool(false)
+	w.Uint(noSpan)
 }
 
 func readSpans[T, R any](r *state.Reader, spec aggregate.Spec[T, R], open []span[T, R]) []span[T, R] {
-	for r.Bool() {
+	for head := r.Uint(); head != noSpan; head = r.Uint() {
 		start := r.Int()
-		open = append(open, span[T, R]{start: start, end: start + r.Int(), records: int(r.Int()), total: spec.Read(r)})
+		open = append(open, span[T, R]{start: start, end: start + r.Int(), records: int(r.Int()), total: spec.Read(r), emitted: head == emittedSpan})
 	}
 	return open
 }
@@ -165,7 +172,10 @@ func (s *spans[K, T, R]) closeFirst(c *Context[K, Windowed[K, R]]) error {
 }
 
 func (s *spans[K, T, R]) fireEarly(c *Context[K, Windowed[K, R]]) error {
-	open, _ := s.open.Get(c)
+	open, found := s.open.Get(c)
+	if found {
+		s.open.Set(c, open)
+	}
 	for i, w := range open {
 		open[i].emitted = true
 		if !w.emitted {

@@ -54,7 +54,7 @@ func (v ValueState[V]) Set(s Scope, value V) { state.SetValue(state.ScopeOf(s), 
 // Clear removes the value.
 func (v ValueState[V]) Clear(s Scope) { state.ClearValue[V](state.ScopeOf(s), v.of.Name) }
 
-// A ListState holds a list for each key. A checkpoint saves only what was appended or removed at the front.
+// A ListState holds a list for each key. Of a long one, a checkpoint saves only what was appended or removed at the front.
 type ListState[V any] struct{ variable }
 
 // NewList names a list. The name identifies it in checkpoints.
@@ -92,7 +92,7 @@ func (l ListState[V]) DeleteFunc(s Scope, matches func(V) bool) {
 // Clear removes every element.
 func (l ListState[V]) Clear(s Scope) { l.DeleteFunc(s, func(V) bool { return true }) }
 
-// A MapState holds a map for each key. A checkpoint saves only the entries that changed.
+// A MapState holds a map for each key. Of a large one, a checkpoint saves only the entries that changed.
 type MapState[M comparable, V any] struct{ variable }
 
 // NewMap names a map, whose keys are of a type that [KeyBy] takes. The name identifies it in checkpoints.

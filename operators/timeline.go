@@ -1,17 +1,16 @@
 package operators
 
 import (
-	"cmp"
-
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/state"
 )
 
-// A timeline keeps a key's records until their turn in event time.
-type timeline[T any] struct {
+// A timeline is how a stage keeps records until their turn in event time.
+type timeline[K comparable, T any] struct {
+	// variable is where format 1 kept them, with their keys' state. Its schema still describes them in the stage's signature.
 	variable state.Variable
+	records  state.Codec[keyedRecord[K, T]]
 	isUpdate func(T) bool
-	compare  func(a, b *heldRecord[T]) int
 }
 
 type heldRecord[T any] struct {
@@ -23,42 +22,32 @@ type heldRecord[T any] struct {
 
 func (r *heldRecord[T]) turn() int64 { return r.Meta.Time + r.Overdue }
 
+// A keyedRecord begins with the value, since its saved form breaks ties.
+type keyedRecord[K comparable, T any] struct {
+	Held heldRecord[T]
+	Key  K
+}
+
 // heldName is no name that a user's state can have.
 const heldName = ""
 
-func newTimeline[T any](isUpdate func(T) bool) *timeline[T] {
-	values, _ := state.NewCodec[T]()
-	records, err := state.NewCodec[heldRecord[T]]()
-	return &timeline[T]{state.NewList(heldName, records, err), isUpdate, func(a, b *heldRecord[T]) int {
-		order := cmp.Compare(a.turn(), b.turn())
-		if order == 0 && isUpdate != nil && isUpdate(a.Value) != isUpdate(b.Value) {
-			order = 1
-			if isUpdate(a.Value) {
-				order = -1
-			}
-		}
-		order = cmp.Or(order, cmp.Compare(a.Meta.Split, b.Meta.Split), cmp.Compare(a.Meta.Offset, b.Meta.Offset), cmp.Compare(a.Meta.Lineage, b.Meta.Lineage))
-		if order == 0 {
-			return values.Compare(a.Value, b.Value)
-		}
-		return order
-	}}
+func newTimeline[K comparable, T any](isUpdate func(T) bool) *timeline[K, T] {
+	held, err := state.NewCodec[heldRecord[T]]()
+	records, _ := state.NewCodec[keyedRecord[K, T]]() // The stage reports an unfit key.
+	return &timeline[K, T]{state.NewList(heldName, held, err), records, isUpdate}
 }
 
-func (*timeline[T]) hold(s *state.Scope, r heldRecord[T]) {
-	state.Append(s, heldName, r)
-	if earliest, _, _ := s.Due(); r.turn() < earliest {
-		s.SetHeld(r.turn())
-	}
+func (l *timeline[K, T]) open(backend *state.Backend, slots *state.Slots[K]) *state.Queue[keyedRecord[K, T]] {
+	queue := state.NewQueue(backend, l.records, l.orderOf)
+	state.FromFormat1(slots, heldName, func(r heldRecord[T]) { queue.Push(slots.Group, keyedRecord[K, T]{r, slots.Key}) })
+	return queue
 }
 
-// takeEarliest removes the records that share the earliest time.
-func (l *timeline[T]) takeEarliest(s *state.Scope) []state.Item[heldRecord[T]] {
-	earliest, _, _ := s.Due()
-	taken, next := state.TakeLowest(s, heldName, l.compare, func(r *heldRecord[T]) bool { return r.turn() <= earliest })
-	s.SetHeld(state.Never)
-	if next != nil {
-		s.SetHeld(next.turn())
+func (l *timeline[K, T]) orderOf(r *keyedRecord[K, T]) state.Order {
+	held, rank := &r.Held, int64(0)
+	if l.isUpdate != nil && l.isUpdate(held.Value) {
+		rank = -1
 	}
-	return taken
+	// A lineage has no sign.
+	return state.Order{held.turn(), rank, int64(held.Meta.Split), held.Meta.Offset, int64(held.Meta.Lineage >> 1), int64(held.Meta.Lineage & 1)}
 }

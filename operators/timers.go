@@ -7,64 +7,123 @@ import (
 	"github.com/sluice/sluice/internal/state"
 )
 
-// maxLastTimers tells a key whose timers would set each other for ever, once the input has ended.
-const maxLastTimers = 1 << 20
+// Resume takes the context's watermark from the marks, if the stage had paused.
+func (p *process[K, T, U]) Resume(watermark int64) {
+	p.watermark, p.c.watermark = watermark, watermark
+	if _, lowest := p.backend.Marks(state.AppendOrdered(nil, watermark)); lowest != nil {
+		p.c.watermark = (&state.Reader{Data: lowest}).Ordered()
+	}
+}
 
 func (p *process[K, T, U]) Advance(progress flow.Progress) error {
-	err := p.runUpTo(progress.Watermark)
-	if err == nil && progress.Watermark == flow.MaxWatermark {
-		if err = p.tick(state.AtEnd); err == nil {
-			err = p.runUpTo(flow.MaxWatermark)
+	p.watermark = progress.Watermark
+	ended := p.watermark == flow.MaxWatermark
+	pause, err := p.runDue()
+	if !pause && err == nil {
+		if ended {
+			p.c.ticked = state.AtEnd
 		}
+		pause, err = p.runClockTimers()
 	}
+	if !pause && err == nil && ended {
+		pause, err = p.runDue()
+	}
+	if pause || err != nil {
+		return p.pause(err)
+	}
+	p.backend.Unmark()
+	p.c.watermark = progress.Watermark
+	return p.out.Advance(progress, p.slots.HasPending() || p.held != nil && p.held.Len() > 0)
+}
+
+func (p *process[K, T, U]) pause(err error) error {
 	if err != nil {
 		return err
 	}
-	p.c.watermark = progress.Watermark
-	return p.out.Advance(progress, p.slots.HasPending())
+	p.backend.Mark(state.AppendOrdered(nil, p.c.watermark))
+	return p.out.Pause()
 }
 
-// runUpTo does all that is due before a watermark, key by key.
-func (p *process[K, T, U]) runUpTo(watermark int64) error {
-	for p.slots.Earliest(state.EventTime) < watermark {
-		p.slots.EnterEarliest(state.EventTime)
-		if err := p.runKeyUpTo(watermark); err != nil {
-			return err
+// runDue does what is due before the watermark. Held records go before the timers of their time.
+func (p *process[K, T, U]) runDue() (pause bool, err error) {
+	for !pause && err == nil {
+		before := p.watermark
+		if p.held != nil {
+			before = min(before, p.held.First())
 		}
-		p.slots.Leave()
+		found := p.last.isPaused
+		if found {
+			err = p.slots.Enter(p.last.key, p.last.group)
+		} else {
+			found, err = p.slots.EnterDue(state.EventTime, before)
+		}
+		switch {
+		case err != nil:
+		case found:
+			pause, err = p.runKey(before)
+		case before < p.watermark:
+			pause, err = p.release()
+		default:
+			return false, nil
+		}
+		if err == nil {
+			err = p.slots.Leave()
+		}
 	}
-	return nil
+	return pause, err
 }
 
-func (p *process[K, T, U]) runKeyUpTo(watermark int64) (err error) {
-	for timers, limit := 0, maxLastTimers+p.slots.Timers(); err == nil; {
-		held, timer, expiry := p.slots.Due()
-		switch next := min(held, timer, expiry); {
-		case next >= watermark:
-			return nil
-		case next == held:
-			timers, err = 0, p.release()
-		case next != timer:
+// lastTimers counts those of one key once the input has ended, to tell if they would set each other for ever.
+type lastTimers[K comparable] struct {
+	key      K
+	group    state.Group
+	left     int
+	isPaused bool
+}
+
+const maxLastTimers = 1 << 20
+
+// runKey does all that is due for the key that has been entered.
+func (p *process[K, T, U]) runKey(before int64) (pause bool, err error) {
+	ended := before == flow.MaxWatermark
+	if ended && !p.last.isPaused {
+		p.last = lastTimers[K]{key: p.slots.Key, group: p.slots.Group, left: maxLastTimers + p.slots.Timers()}
+	}
+	for !pause && err == nil {
+		switch timer, expiry := p.slots.Due(); {
+		case min(timer, expiry) >= before:
+			p.last.isPaused = false
+			return false, nil
+		case expiry < timer:
 			p.slots.Expire()
-		case watermark == flow.MaxWatermark && timers > limit:
-			return fmt.Errorf("stage %q: the input has ended, but the timers of key %v keep setting new ones; stop setting them once the key has nothing left to do", p.stage, p.slots.Key)
+		case ended && p.last.left < 0:
+			return false, fmt.Errorf("stage %q: the input has ended, but the timers of key %v keep setting new ones; stop setting them once the key has nothing left to do", p.stage, p.slots.Key)
 		default:
 			p.slots.DeleteTimer(timer)
-			timers, err = timers+1, p.fire(p.OnTimer, timer, timer+1)
+			p.last.left, err = p.last.left-1, p.fire(p.OnTimer, timer, timer+1)
+		}
+		if err == nil {
+			pause, err = p.out.Pace()
 		}
 	}
-	return err
+	p.last.isPaused = ended
+	return pause, err
 }
 
-func (p *process[K, T, U]) release() error {
-	for _, item := range p.line.takeEarliest(&p.slots.Scope) {
-		r := &item.Value
-		err := flow.Try(p.c.in, p.stage, &r.Value, r.Meta, func() error { return p.callOnRecord(&r.Value, &r.Meta, r.turn()) })
-		if err != nil {
-			return err
-		}
+func (p *process[K, T, U]) release() (pause bool, _ error) {
+	defer func() { p.released = keyedRecord[K, T]{} }()
+	r := &p.released.Held
+	group, err := p.held.Pop(&p.released)
+	if err == nil {
+		err = p.slots.Enter(p.released.Key, group)
 	}
-	return nil
+	if err == nil {
+		err = flow.Try(p.c.in, p.stage, &r.Value, r.Meta, func() error { return p.callOnRecord(&r.Value, &r.Meta, r.turn()) })
+	}
+	if err != nil {
+		return false, err
+	}
+	return p.out.Pace()
 }
 
 func (p *process[K, T, U]) fire(function func(*Context[K, U]) error, at, earliestTimer int64) error {
@@ -77,19 +136,34 @@ func (p *process[K, T, U]) fire(function func(*Context[K, U]) error, at, earlies
 	})
 }
 
-// tick fires the wall-clock timers that are due.
 func (p *process[K, T, U]) tick(now int64) error {
 	p.c.ticked = max(p.c.ticked, now)
-	for p.slots.Earliest(state.WallClock) <= now {
-		p.slots.EnterEarliest(state.WallClock)
+	if pause, err := p.runClockTimers(); pause || err != nil {
+		return p.pause(err)
+	}
+	return p.out.Send()
+}
+
+// runClockTimers fires those that were due at the last tick, and then asks for the next.
+func (p *process[K, T, U]) runClockTimers() (pause bool, _ error) {
+	for !pause {
+		found, err := p.slots.EnterDue(state.WallClock, p.c.ticked+1)
+		if !found {
+			p.c.in.WakeAt(p.slots.Earliest(state.WallClock))
+			return false, err
+		}
 		timer := p.slots.NextClockTimer()
 		p.slots.DeleteClockTimer(timer.At)
 		at := max(timer.Time, p.c.watermark)
-		if err := p.fire(p.OnClock, at, at); err != nil {
-			return err
+		if err = p.fire(p.OnClock, at, at); err == nil {
+			err = p.slots.Leave()
 		}
-		p.slots.Leave()
+		if err == nil {
+			pause, err = p.out.Pace()
+		}
+		if err != nil {
+			return false, err
+		}
 	}
-	p.c.in.WakeAt(p.slots.Earliest(state.WallClock))
-	return p.out.Send()
+	return true, nil
 }

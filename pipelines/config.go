@@ -39,6 +39,10 @@ type Config struct {
 	// ShufflePartitions is how many tasks, and so workers, each keyed stage is spread over with [ViaTopic]: from 1 to 128,
 	// and 16 by default. It has no effect on [InMemory]. Changing it takes a [Pipeline.Savepoint] and a [Pipeline.Restore].
 	ShufflePartitions int
+	// StateMemory is how many bytes of keyed state a worker keeps in memory. The rest goes to the folder StatePath, which
+	// is "state" by default, and is only a cache of the checkpoints. With no StateMemory, all state stays in memory.
+	StateMemory int64
+	StatePath   string
 	// Fresh lets a job with no checkpoints start although its group has offsets on the broker, which
 	// otherwise suggests that the store was lost. It discards nothing.
 	Fresh bool
@@ -105,6 +109,9 @@ func (c Config) validate(graph *flow.Graph) error {
 	}
 	if c.IdleAfter < 0 {
 		errs = append(errs, fmt.Errorf("the idle timeout is %v; it cannot be negative", c.IdleAfter))
+	}
+	if c.StateMemory < 0 {
+		errs = append(errs, fmt.Errorf("the memory for state is %d bytes; it cannot be negative", c.StateMemory))
 	}
 	if c.Retries < 0 {
 		errs = append(errs, fmt.Errorf("the number of retries is %d; it cannot be negative", c.Retries))
@@ -179,6 +186,7 @@ func (c Config) spec(graph *flow.Graph) job.Spec {
 	}
 	return job.Spec{
 		Name: c.Name, Graph: graph, Store: c.Store, Interval: cmp.Or(c.Interval, interval), Lease: cmp.Or(c.Lease, 5*time.Second),
+		StateMemory: c.StateMemory, StatePath: cmp.Or(c.StatePath, "state"),
 		Partitions: c.ShufflePartitions, AtLeastOnce: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
 	}
 }

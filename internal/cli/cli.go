@@ -42,6 +42,7 @@ func Main(components ...job.Component) {
 	context.AfterFunc(ctx, restoreSignals) // so that a second signal ends the process at once
 	signal.Ignore(syscall.SIGPIPE)         // so that a closed pipe is an error of the write
 	logging.Disable()                      // go-redis would repeat outages in a log of its own
+	manageMemory()
 	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr, components...))
 }
 
@@ -111,7 +112,7 @@ the command line or a job file.`,
 func (a *app) load(path string, options job.Options) (*jobfile.File, error) {
 	around := build.Surroundings{
 		Logger: options.Logger, Stdin: a.stdin, Stdout: cmp.Or(options.Stdout, a.stdout), LookupEnv: options.LookupEnv,
-		MeterProvider: options.MeterProvider, TracerProvider: options.TracerProvider, DropState: options.DropState,
+		MeterProvider: options.MeterProvider, TracerProvider: options.TracerProvider, DropState: options.DropState, StateMemory: stateMemory(),
 	}
 	return a.format.Load(path, around, options.Fresh)
 }

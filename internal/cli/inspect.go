@@ -25,7 +25,11 @@ func (a *app) inspectCommand() *cobra.Command {
 		Example: "  sluice inspect job.savepoint\n  sluice inspect job.yaml --json",
 		Args:    oneJobFile,
 		RunE: func(command *cobra.Command, args []string) error {
-			contents, err := a.inspect(command.Context(), args[0])
+			var contents *admin.Contents
+			err := a.withProgress(command.Context(), func(ctx context.Context) (err error) {
+				contents, err = a.inspect(ctx, args[0])
+				return err
+			})
 			switch {
 			case err != nil:
 				return err
@@ -40,10 +44,11 @@ func (a *app) inspectCommand() *cobra.Command {
 }
 
 func (a *app) inspect(ctx context.Context, path string) (*admin.Contents, error) {
-	data, err := readSavepoint(path)
+	file, err := openSavepoint(path)
 	switch {
 	case err == nil:
-		contents, err := admin.InspectSavepoint(data)
+		defer file.Close()
+		contents, err := admin.InspectSavepoint(ctx, file)
 		if err != nil {
 			return nil, failure{fmt.Errorf("%s: %w", path, err)}
 		}
@@ -93,10 +98,17 @@ func (a *app) printContents(c *admin.Contents) error {
 	}
 	if len(c.Stages) > 0 {
 		t.row()
-		t.row("STAGE", "BYTES", "WATERMARK", "STATE")
+		t.row("STAGE", "KEYS", "MEMORY", "DISK", "BYTES", "WATERMARK", "STATE")
 	}
 	for _, s := range c.Stages {
-		t.row(s.Stage, grouped(int64(s.Bytes)), timeOrDash(s.Watermark), s.State)
+		keys, memory, disk := "-", "-", "-"
+		if s.Size != nil {
+			keys = grouped(int64(s.Size.Keys))
+		}
+		if s.Size != nil && s.Size.Memory > 0 { // A savepoint has none.
+			memory, disk = inUnits(s.Size.Memory), inUnits(s.Size.Disk)
+		}
+		t.row(s.Stage, keys, memory, disk, grouped(int64(s.Bytes)), timeOrDash(s.Watermark), s.State)
 	}
 	return t.Flush()
 }

@@ -17,7 +17,7 @@ func (a *app) statusCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
 		Use:   "status FILE",
-		Short: "Show a job's workers, and each queue's owner, offset, lag and checkpoint age",
+		Short: "Show a job's workers, each queue's owner, offset, lag and checkpoint age, and the size of its state",
 		Long: `Show how a job stands, from its checkpoint store and its brokers. It does not disturb the workers.
 
 A running job locks a store that is a local file. The offsets are then the brokers' copies.`,
@@ -79,6 +79,13 @@ func (a *app) printStatus(s *admin.Status) error {
 			age = max(time.Since(*q.Checkpointed), 0).Round(time.Second).String() + " ago"
 		}
 		t.row(stage, q.QueueID, cmp.Or(q.Owner, "-"), offset, lag, age)
+	}
+	if len(s.Stages) > 0 {
+		t.row()
+		t.row("STAGE", "KEYS", "MEMORY", "DISK", "STORE")
+	}
+	for _, stage := range s.Stages {
+		t.row(stage.Stage, grouped(int64(stage.Keys)), inUnits(stage.Memory), inUnits(stage.Disk), inUnits(stage.Stored))
 	}
 	return t.Flush()
 }

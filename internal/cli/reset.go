@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -50,7 +51,11 @@ otherwise. --state overrules that.`,
 			if yes {
 				reset = p.Reset
 			}
-			plan, err := reset(command.Context(), to)
+			var plan pipelines.ResetPlan
+			err = a.withProgress(command.Context(), func(ctx context.Context) (err error) {
+				plan, err = reset(ctx, to)
+				return err
+			})
 			switch {
 			case err != nil:
 				return failure{err}

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -28,29 +30,33 @@ had under way, such as output that a kill left unwritten, is finished first.`,
 			if _, err := os.Lstat(args[1]); err == nil {
 				return fmt.Errorf("%s exists, and is left alone; choose another name, or remove it", args[1])
 			}
-			data, err := p.Savepoint(command.Context())
-			if err == nil {
-				err = writeNew(args[1], data)
-			}
+			var size int64
+			err = a.withProgress(command.Context(), func(ctx context.Context) (err error) {
+				size, err = writeSavepoint(ctx, p, args[1])
+				return err
+			})
 			if err != nil {
 				return failure{err}
 			}
-			fmt.Fprintf(a.stderr, "Wrote %s, %s.\n", args[1], counted(int64(len(data)), "byte"))
+			fmt.Fprintf(a.stderr, "Wrote %s, %s.\n", args[1], counted(size, "byte"))
 			return nil
 		},
 	}
 }
 
-func writeNew(path string, data []byte) error {
+// writeSavepoint leaves no file unless it is whole, or the process is killed. Its checksum then shows that it is not.
+func writeSavepoint(ctx context.Context, p *pipelines.Pipeline, path string) (size int64, _ error) {
 	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	_, err = out.Write(data)
+	if err = p.WriteSavepoint(ctx, out); err == nil {
+		size, err = out.Seek(0, io.SeekCurrent)
+	}
 	if err = errors.Join(err, out.Sync(), out.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
+		return 0, errors.Join(err, os.Remove(path))
 	}
-	return nil
+	return size, nil
 }
 
 func (a *app) restoreCommand() *cobra.Command {
@@ -72,11 +78,13 @@ Sinks write all that follows the savepoint, even if the job has written that bef
 			if err != nil {
 				return err
 			}
-			data, err := readSavepoint(args[1])
+			file, err := openSavepoint(args[1])
 			if err != nil {
 				return failure{err}
 			}
-			if err := p.Restore(command.Context(), data, options); errors.Is(err, admin.ErrOccupied) {
+			defer file.Close()
+			err = a.withProgress(command.Context(), func(ctx context.Context) error { return p.RestoreFrom(ctx, file, options) })
+			if errors.Is(err, admin.ErrOccupied) {
 				return failure{fmt.Errorf("%w; add --yes to give up its offsets and state for those of the savepoint", admin.ErrOccupied)}
 			} else if err != nil {
 				return failure{err}
@@ -90,15 +98,15 @@ Sinks write all that follows the savepoint, even if the job has written that bef
 	return command
 }
 
-// readSavepoint does not read a large file of another kind.
-func readSavepoint(path string) ([]byte, error) {
+func openSavepoint(path string) (*os.File, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
 	if !format.BeginsAsSavepoint(file) {
-		return nil, fmt.Errorf("%s: %w", path, format.ErrNoSavepoint)
+		err = fmt.Errorf("%s: %w", path, format.ErrNoSavepoint)
+	} else if _, err = file.Seek(0, io.SeekStart); err == nil {
+		return file, nil
 	}
-	return os.ReadFile(path)
+	return nil, errors.Join(err, file.Close())
 }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
 )
 
 // harmless spells out whatever would move a terminal's cursor, change its state or reorder its text.
@@ -47,6 +49,8 @@ func grouped(n int64) string {
 	}
 	return digits
 }
+
+func inUnits(bytes int) string { return humanize.IBytes(uint64(bytes)) }
 
 func counted(n int64, noun string) string {
 	if n != 1 {

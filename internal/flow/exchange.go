@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -29,17 +30,20 @@ type exchange[K comparable, T any] struct {
 type partition[K comparable, T any] struct {
 	sync.Mutex
 	operator  Partition[K, T]
+	backend   *state.Backend
 	announced atomic.Pointer[Progress]
 }
 
-func newExchange[K comparable, T any](in *Instance, name string, key func(T) K, keys state.Codec[K], open func() Partition[K, T]) *exchange[K, T] {
+func newExchange[K comparable, T any](in *Instance, name string, key func(T) K, keys state.Codec[K], open opener[K, T]) *exchange[K, T] {
 	e := &exchange[K, T]{in: in, key: key, keys: keys, state: state.Stage{Name: name}, frontier: newFrontier()}
 	for range min(in.Partitions, state.Groups) {
-		e.partitions = append(e.partitions, &partition[K, T]{operator: open()})
+		p := new(partition[K, T])
+		p.operator, p.backend = open(in, func() error { return e.resume(p) })
+		e.partitions = append(e.partitions, p)
 	}
 	for group := range state.Groups {
 		e.partitionOf[group] = uint8(group % len(e.partitions))
-		e.state.Savers[group] = e.partitions[e.partitionOf[group]].operator.State()
+		e.state.Backends[group] = e.partitions[e.partitionOf[group]].backend
 	}
 	e.partitionOf[noGroup] = noGroup
 	return e
@@ -78,15 +82,15 @@ func (e *exchange[K, T]) announce(update func(*frontier) bool) error {
 	}
 	e.mu.Unlock()
 	for i := 0; changed && i < len(e.partitions); i++ {
-		if err := e.catchUp(e.partitions[i]); err != nil {
+		if err := e.tell(e.partitions[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// catchUp is also the duty of whoever has unlocked a partition.
-func (e *exchange[K, T]) catchUp(p *partition[K, T]) (err error) {
+// tell gives a partition the latest progress. It is also the duty of whoever has unlocked a partition.
+func (e *exchange[K, T]) tell(p *partition[K, T]) (err error) {
 	for err == nil && p.announced.Load() != e.latest.Load() && p.TryLock() {
 		latest := e.latest.Load()
 		if p.announced.Swap(latest) != latest {
@@ -95,6 +99,18 @@ func (e *exchange[K, T]) catchUp(p *partition[K, T]) (err error) {
 		p.Unlock()
 	}
 	return err
+}
+
+func (e *exchange[K, T]) resume(p *partition[K, T]) error {
+	defer e.in.graph.Gauge(e.state.Name).Work()()
+	p.Lock()
+	latest := e.latest.Load()
+	p.announced.Store(latest)
+	err := p.operator.Advance(*cmp.Or(latest, &Progress{Watermark: MinWatermark}))
+	if p.Unlock(); err != nil {
+		return err
+	}
+	return e.tell(p)
 }
 
 // A routing is the scratch space for dividing one batch.
@@ -130,7 +146,7 @@ func (e *exchange[K, T]) process(batch Batch[T]) error {
 			err := p.operator.Process(&r.KeyedBatch)
 			p.Unlock()
 			if err == nil {
-				err = e.catchUp(p)
+				err = e.tell(p)
 			}
 			if err != nil {
 				return err

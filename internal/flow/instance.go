@@ -22,6 +22,9 @@ type Host struct {
 	Packer  func(stage string) *shuffle.Packer
 	Origin  Origin
 	Monitor *observe.Monitor
+	// State and IsFull are for keyed stages. The second says that output or changes wait for a checkpoint to make room.
+	State  state.Host
+	IsFull func() bool
 
 	// A test may set all of the rest, which are otherwise the monitor's Retry and the wall clock.
 	Retry func(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error
@@ -38,6 +41,8 @@ type Instance struct {
 
 	graph    *Graph
 	keyed    []KeyedStage
+	backends []*state.Backend
+	backlog  backlog
 	exits    []string
 	paths    map[string][]shuffle.Progress // by shuffled stage
 	opening  string                        // labels what feeds the chain that is being opened
@@ -57,6 +62,22 @@ func (g *Graph) NewInstance(ctx context.Context, host Host) *Instance {
 		in.exits = []string{g.deadLetters.sink}
 	}
 	return in
+}
+
+// Close frees the state's memory and disk.
+func (in *Instance) Close() {
+	for _, backend := range in.backends {
+		backend.Close()
+	}
+}
+
+// NewLog returns the log of the instance's state, once its lanes are open.
+func (in *Instance) NewLog() *state.Log {
+	var stages []*state.Stage
+	for _, stage := range in.keyed {
+		stages = append(stages, stage.State())
+	}
+	return state.NewLog(stages)
 }
 
 // Graph returns what the instance is a copy of.

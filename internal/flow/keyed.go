@@ -43,11 +43,10 @@ func (b *KeyedBatch[K, T]) EachRange(in *Instance, stage string, place *int, run
 // A Partition is a keyed operator for some of the key groups. One goroutine at a time calls it.
 type Partition[K comparable, T any] interface {
 	Process(*KeyedBatch[K, T]) error
-	// Advance is never given a lower watermark than before.
+	// Advance is never given a lower watermark than before. It ends with [Outlet.Advance] or [Outlet.Pause].
 	Advance(Progress) error
 	// Resume gives the watermark that the restored state had reached.
 	Resume(watermark int64)
-	State() state.Saver
 }
 
 // A KeyedSpec describes a stage with state.
@@ -58,8 +57,11 @@ type KeyedSpec[K comparable, T, U any] struct {
 	// AwaitsTime says that state piles up until event time passes it.
 	AwaitsTime bool
 	// Open starts the operator for some of the key groups.
-	Open func(in *Instance, keys state.Codec[K], out *Outlet[T, U]) Partition[K, T]
+	Open func(in *Instance, backend *state.Backend, keys state.Codec[K], out *Outlet[T, U]) Partition[K, T]
 }
+
+// An opener starts a stage's operator. Resume advances that again after a pause, as its one caller.
+type opener[K comparable, T any] func(in *Instance, resume func() error) (Partition[K, T], *state.Backend)
 
 // WatchKeys has a stage that is yet to be added show each key that it reads from a checkpoint or a shuffle.
 func WatchKeys[K comparable](g *Graph, stage string, watch func(K)) {
@@ -84,14 +86,16 @@ func AddKeyed[K comparable, T, U any](from Keyed[K, T], spec KeyedSpec[K, T, U])
 	if !from.Late.IsZero() {
 		from.Late.node.inputs = append(from.Late.node.inputs, &stream.node.vertex)
 	}
-	open := func(in *Instance) Partition[K, T] {
+	open := func(in *Instance, resume func() error) (Partition[K, T], *state.Backend) {
 		defer func(before string) { in.opening = before }(in.opening)
 		in.opening = fmt.Sprintf("stage %q", name)
-		out := &Outlet[T, U]{in: in, stage: name, out: stream.open(in)}
+		out := &Outlet[T, U]{in: in, stage: name, out: stream.open(in), slicer: slicer{slice: 1}, resume: resumption{run: resume}}
 		if !from.Late.IsZero() {
 			out.lateOut, out.lateTakes = from.Late.open(in), from.LateTakes
 		}
-		return spec.Open(in, keys, out)
+		backend := state.NewBackend(in.State, name)
+		in.backends = append(in.backends, backend)
+		return spec.Open(in, backend, keys, out), backend
 	}
 	signature := Signature{Stage: name, Key: keys.Schema(), State: spec.Signature}
 	if from.Version != "" {
@@ -112,13 +116,13 @@ func AddKeyed[K comparable, T, U any](from Keyed[K, T], spec KeyedSpec[K, T, U])
 	return stream
 }
 
-func openExchange[K comparable, T any](in *Instance, name string, key func(T) K, keys state.Codec[K], open func(*Instance) Partition[K, T]) *exchange[K, T] {
+func openExchange[K comparable, T any](in *Instance, name string, key func(T) K, keys state.Codec[K], open opener[K, T]) *exchange[K, T] {
 	for _, stage := range in.keyed {
 		if stage.State().Name == name {
 			return stage.(*exchange[K, T])
 		}
 	}
-	stage := newExchange(in, name, key, keys, func() Partition[K, T] { return open(in) })
+	stage := newExchange(in, name, key, keys, open)
 	in.keyed = append(in.keyed, stage)
 	return stage
 }
@@ -140,7 +144,7 @@ type Shuffle struct {
 // Origins names the sources and keyed stages whose tasks produce for the shuffle.
 func (s *Shuffle) Origins() []string { return s.into.origins(nil) }
 
-func addShuffle[K comparable, T any](from Keyed[K, T], into *vertex, keys state.Codec[K], open func(*Instance) Partition[K, T]) wire[K, T] {
+func addShuffle[K comparable, T any](from Keyed[K, T], into *vertex, keys state.Codec[K], open opener[K, T]) wire[K, T] {
 	graph := from.Graph()
 	values, err := state.NewCodec[T]()
 	if from.Totals != nil {
@@ -150,7 +154,7 @@ func addShuffle[K comparable, T any](from Keyed[K, T], into *vertex, keys state.
 	}
 	form := wire[K, T]{keys, values}
 	openLane := func(in *Instance, reader source.Reader[[]byte], spec LaneSpec) Lane {
-		u := newShuffleLane(into.stage, form, timed(in, into.stage, open(in)), reader, spec)
+		u := newShuffleLane(in, into.stage, form, open, reader, spec)
 		in.keyed = append(in.keyed, u)
 		return u
 	}

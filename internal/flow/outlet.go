@@ -1,5 +1,7 @@
 package flow
 
+import "time"
+
 // An Outlet is where one partition of a keyed stage puts its results and its late records.
 type Outlet[T, U any] struct {
 	// Results wait for the next Send.
@@ -15,6 +17,12 @@ type Outlet[T, U any] struct {
 	rejects   []lateInput[T]
 	lateCount int
 	example   Meta
+
+	// These pace a burst.
+	slicer
+	steps                  int
+	sliceBegan, burstBegan time.Time
+	resume                 resumption
 }
 
 type lateInput[T any] struct {
@@ -55,6 +63,7 @@ func (o *Outlet[T, U]) Spill() error {
 
 // Send passes on all that waits.
 func (o *Outlet[T, U]) Send() error {
+	o.steps, o.burstBegan = 0, time.Time{}
 	if o.lateCount > 0 {
 		if err := o.sendLate(); err != nil {
 			return err

@@ -22,6 +22,8 @@ type shuffleLane[K comparable, T any] struct {
 	groupOf  func(*K) state.Group
 	operator Partition[K, T]
 	state    state.Stage
+	// feeding keeps a feed apart from the resumption of a burst, which another goroutine may run.
+	feeding sync.Mutex
 
 	inputs map[string]*producer
 	offset int64
@@ -44,14 +46,16 @@ type producer struct {
 
 const noInput = -1
 
-func newShuffleLane[K comparable, T any](stage string, wire wire[K, T], operator Partition[K, T], reader source.Reader[[]byte], spec LaneSpec) *shuffleLane[K, T] {
+func newShuffleLane[K comparable, T any](in *Instance, stage string, wire wire[K, T], open opener[K, T], reader source.Reader[[]byte], spec LaneSpec) *shuffleLane[K, T] {
 	u := &shuffleLane[K, T]{
-		Reader: reader, spec: spec, wire: wire, groupOf: state.NewGrouper(wire.keys), operator: operator,
+		Reader: reader, spec: spec, wire: wire, groupOf: state.NewGrouper(wire.keys),
 		state: state.Stage{Name: stage}, inputs: map[string]*producer{}, frontier: newFrontier(), offset: spec.From.Offset,
 	}
+	operator, backend := open(in, u.resume)
+	u.operator = timed(in, stage, operator)
 	for group := range state.Groups {
 		if shuffle.PartitionOf(state.Group(group), spec.Partitions) == spec.Partition {
-			u.state.Savers[group] = operator.State()
+			u.state.Backends[group] = backend
 		}
 	}
 	for name, saved := range spec.From.Inputs {
@@ -115,6 +119,12 @@ func (u *shuffleLane[K, T]) Raise(watermark int64) error {
 	return u.operator.Advance(Progress{Watermark: u.frontier.watermark})
 }
 
+func (u *shuffleLane[K, T]) resume() error {
+	u.feeding.Lock()
+	defer u.feeding.Unlock()
+	return u.operator.Advance(u.frontier.progress())
+}
+
 func (u *shuffleLane[K, T]) Position() Position {
 	position := Position{Offset: u.offset, Moves: u.spec.Moves, Inputs: map[string]shuffle.Input{}}
 	for name, p := range u.inputs {
@@ -141,6 +151,8 @@ func (u *shuffleLane[K, T]) badChunk(offset int64, err error) error {
 
 // Feed takes one chunk. Its records were counted when they were first read.
 func (u *shuffleLane[K, T]) Feed() (int, error) {
+	u.feeding.Lock()
+	defer u.feeding.Unlock()
 	if b := &u.fetched; u.Pending() {
 		if err := u.unpack(b.Values[u.fed], b.Offsets[u.fed]); err != nil {
 			return 0, err
@@ -214,7 +226,7 @@ func (u *shuffleLane[K, T]) readBatch(r *state.Reader) error {
 		b.Keys, b.Values = append(b.Keys, key), append(b.Values, value)
 		b.Meta = append(b.Meta, u.wire.read(r, &b.Keys[row], &b.Values[row]))
 		b.Groups, b.Rows = append(b.Groups, u.groupOf(&b.Keys[row])), append(b.Rows, int32(row))
-		if r.Err == nil && u.state.Savers[b.Groups[row]] == nil {
+		if r.Err == nil && u.state.Backends[b.Groups[row]] == nil {
 			return fmt.Errorf("the chunk holds key group %d, which belongs to another queue", b.Groups[row])
 		}
 	}

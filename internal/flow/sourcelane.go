@@ -14,10 +14,6 @@ import (
 	"github.com/sluice/sluice/source"
 )
 
-// feedTime is how long one Feed should take at most. Checkpoints and hand-overs wait for it, so a
-// batch goes through a slow stage in slices.
-const feedTime = 50 * time.Millisecond
-
 // sourceLane is the lane of a source's split.
 type sourceLane[T any] struct {
 	source.Reader[T]
@@ -39,8 +35,8 @@ type sourceLane[T any] struct {
 	watermarks watermarkGenerator
 	repeats    repeats
 
-	fed, slice        int
-	quickest          time.Duration // of the feeds since the last of one record
+	slicer
+	fed               int
 	position          Position
 	hasFetched, ended bool
 }
@@ -246,7 +242,7 @@ func (l *sourceLane[T]) Feed() (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		l.resize(n, max(time.Since(began), 1))
+		l.resize(n, time.Since(began))
 	}
 	next := l.fetched.Next
 	if l.Pending() {
@@ -259,16 +255,6 @@ func (l *sourceLane[T]) Feed() (int, error) {
 	}
 	l.ended = !l.Pending() && l.atEnd(next)
 	return n, l.out.Advance(l.progress())
-}
-
-// resize sets the next slice from the time of the last. What even one record takes may be the cost of
-// a call, such as a sink's round trip, which smaller slices would only pay more often.
-func (l *sourceLane[T]) resize(n int, took time.Duration) {
-	if n == 1 || took < l.quickest {
-		l.quickest = took
-	}
-	fits := int64(n) * int64(max(feedTime, 2*l.quickest)) / int64(took)
-	l.slice = int(max(min(fits, 4*int64(l.slice), 4*BatchSize), 1))
 }
 
 // retiredReader stands in for the reader of a retired split.

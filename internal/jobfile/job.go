@@ -1,6 +1,7 @@
 package jobfile
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"time"
@@ -33,7 +34,15 @@ type jobKeys struct {
 		Interval time.Duration `key:"interval" unset:"1s, or 1m with S3" doc:"The time between checkpoints"`
 		Lease    time.Duration `key:"lease" unset:"5s" doc:"How long a silent worker keeps its work; at least 500ms"`
 	} `key:"checkpoint" doc:"Not for push and simple sources"`
+	State stateKeys `key:"state" doc:"Where steps keep what they remember"`
 }
+
+type stateKeys struct {
+	Memory settings.Size `key:"memory" example:"512MiB" unset:"a third of the container's or the machine's" doc:"For the state of all the steps on one worker. The rest goes to disk"`
+	Path   string        `key:"path" unset:"state" doc:"A folder on a local disk. It is only a cache of the checkpoints"`
+}
+
+func (stateKeys) SectionTitle() string { return "State" }
 
 func (jobKeys) SectionTitle() string { return "Job" }
 
@@ -50,6 +59,7 @@ func (j *jobKeys) build(b *build.Builder, fresh bool) {
 	config := pipelines.Config{
 		Name: j.Name, Store: j.store(b), Interval: j.Checkpoint.Interval, Lease: j.Checkpoint.Lease, Delivery: j.Delivery, Shuffle: j.Shuffle,
 		ShufflePartitions: j.Partitions, Retries: j.Retries, IdleAfter: j.IdleAfter, SkipBadRecords: j.BadRecords != nil && j.BadRecords.Action == "skip", DropLateRecords: j.LateRecords.drops(),
+		StateMemory: cmp.Or(int64(j.State.Memory), b.StateMemory), StatePath: j.State.Path,
 		Fresh: fresh, DropState: b.DropState, Logger: b.Logger, MeterProvider: b.MeterProvider, TracerProvider: b.TracerProvider,
 	}
 	if b.Trial != nil {

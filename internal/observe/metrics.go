@@ -69,6 +69,19 @@ var instruments = []instrument{
 		}
 	}),
 
+	gauge("sluice.stage.state.keys", "{key}", "Keys that a stage holds on this worker, once for each window, and records that wait for their turn", eachStage(func(stage Stage, report report) {
+		if stage.State != nil {
+			report(float64(stage.State.Keys))
+		}
+	})),
+	gauge("sluice.stage.state.size", "By", "What a stage's state takes in memory, on disk and in the store", eachStage(func(stage Stage, report report) {
+		if s := stage.State; s != nil {
+			for place, size := range map[string]int{"memory": s.Memory, "disk": s.Disk, "store": s.Stored} {
+				report(float64(size), attribute.String("sluice.place", place))
+			}
+		}
+	})),
+
 	gauge("sluice.queue.lag.messages", "{message}", "Unread messages in a queue that this worker reads", eachQueue(func(p *Progress) float64 { return float64(p.Lag) })),
 	gauge("sluice.queue.lag.time", "s", "Age of the oldest message that may be unread", eachQueue(func(p *Progress) float64 { return float64(p.Behind) })),
 	counter("sluice.blocked.time", "s", "Time during which the reading of some queue was held up", func(s *Snapshot, report report) {

@@ -224,7 +224,9 @@ func (m *Monitor) snapshot(health Health) Snapshot {
 		Blocked: map[string]Seconds{}, Retries: map[string]int64{}, Rebalances: m.rebalances, Errors: []Error{},
 	}
 	for _, gauge := range m.setup.Gauges {
-		s.Stages = append(s.Stages, gauge.snapshot(health.Waits))
+		stage := gauge.snapshot(health.Waits)
+		stage.State = m.stateOf(gauge)
+		s.Stages = append(s.Stages, stage)
 	}
 	for subject, retries := range m.retries {
 		s.Retries[Redact(subject)] += retries

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/internal/backoff"
@@ -118,6 +119,28 @@ type slowCall struct {
 	since     time.Time
 	// inevitable says that a restart would only begin it again.
 	inevitable bool
+	// pulse, if there is one, restarts the count.
+	pulse *Pulse
+}
+
+// A Pulse is beaten at each sign that a long call is getting on.
+type Pulse struct{ last atomic.Pointer[time.Time] }
+
+// Beat may be called by any goroutine.
+func (p *Pulse) Beat() { p.last.Store(new(time.Now())) }
+
+func (c *slowCall) silence(now time.Time) time.Duration {
+	if c.pulse != nil {
+		if last := c.pulse.last.Load(); last != nil && last.After(c.since) {
+			return now.Sub(*last)
+		}
+	}
+	return now.Sub(c.since)
+}
+
+// WatchProgress is [Monitor.WatchCall] for a call that may take any time, as long as its pulse beats.
+func (m *Monitor) WatchProgress(complaint string, pulse *Pulse) (done func()) {
+	return m.watchCall(&slowCall{complaint: complaint, since: time.Now(), pulse: pulse})
 }
 
 // WatchCall shows a complaint in health if the result is not called in time.
@@ -147,7 +170,7 @@ func (m *Monitor) outageErrors() (errs []error) {
 		errs = append(errs, fmt.Errorf("%s: %w", subject, m.outages[subject].err))
 	}
 	for call := range m.calls {
-		if took := time.Since(call.since); took >= stuckAfter && len(m.outages) == 0 {
+		if took := call.silence(time.Now()); took >= stuckAfter && len(m.outages) == 0 {
 			errs = append(errs, fmt.Errorf("%s for %v", call.complaint, took.Round(time.Second)))
 		}
 	}
@@ -159,7 +182,7 @@ func (m *Monitor) isHung(now time.Time) bool {
 		return false
 	}
 	for call := range m.calls {
-		if !call.inevitable && now.Sub(call.since) >= hungAfter {
+		if !call.inevitable && call.silence(now) >= hungAfter {
 			return true
 		}
 	}

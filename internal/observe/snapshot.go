@@ -69,6 +69,8 @@ type Stage struct {
 
 	Watermark  time.Time `json:"watermark,omitzero"`
 	WaitingFor string    `json:"waiting_for,omitempty"`
+	// State is nil unless this worker holds some of the stage's.
+	State *StateSize `json:"state,omitempty"`
 
 	// The rates are those of the last few seconds, and only a [Status] has them.
 	InRate    float64 `json:"in_per_second"`

@@ -1,16 +1,22 @@
 package observe
 
 import (
+	"cmp"
 	"slices"
 	"time"
+
+	"github.com/sluice/sluice/internal/state"
 )
 
 type taskStats struct {
 	began time.Time
 	// saved is when the task last had all its work saved, or zero.
-	saved      time.Time
-	stateBytes int64
+	saved time.Time
+	state map[string]StateSize // by stage
 }
+
+// StateSize is that of a stage, as of the last checkpoints.
+type StateSize = state.Size
 
 func taskSubject(task string) string { return "task " + task }
 
@@ -35,12 +41,12 @@ func (m *Monitor) ForgetTask(task string) {
 }
 
 // NoteSaved says that all of a task's work is saved and committed. The checkpoint has no number if there was nothing new.
-func (m *Monitor) NoteSaved(c Checkpoint, pause time.Duration, stateBytes int64) {
+func (m *Monitor) NoteSaved(c Checkpoint, pause time.Duration, state map[string]StateSize) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.paused = pause
 	if task := m.tasks[c.Task]; task != nil {
-		task.saved, task.stateBytes = c.Time, stateBytes
+		task.saved, task.state = c.Time, state
 	}
 	if all := &m.checkpoints; c.Number > 0 {
 		all.Count, all.Took = all.Count+1, all.Took+c.Took
@@ -71,12 +77,24 @@ func (m *Monitor) oldestCheckpoint() (oldest time.Time) {
 	return oldest
 }
 
+// stateOf adds up a stage's in the worker's tasks. It is nil if none has any.
+func (m *Monitor) stateOf(gauge *Gauge) (sum *StateSize) {
+	for _, task := range m.tasks {
+		if size, found := task.state[gauge.Name]; found {
+			sum = new(size.Plus(*cmp.Or(sum, new(StateSize))))
+		}
+	}
+	return sum
+}
+
 func (m *Monitor) sumUpCheckpoints(now time.Time) *Checkpoints {
 	all := m.checkpoints
 	all.Recent, all.Tasks = append([]Checkpoint{}, all.Recent...), int64(len(m.tasks))
 	for _, task := range m.tasks {
 		all.Age = max(all.Age, In(min(now.Sub(task.began), now.Sub(task.saved))))
-		all.StateBytes += task.stateBytes
+		for _, size := range task.state {
+			all.StateBytes += int64(size.Stored)
+		}
 	}
 	return &all
 }

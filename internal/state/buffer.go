@@ -58,9 +58,12 @@ type Reader struct {
 	Layouts Layouts
 	Err     error
 	depth   int
+	// isOwn says that the values are not news to this process, or will be read again.
+	isOwn, isFormat1 bool
 }
 
-var errMalformed = errors.New("the data ends early or is malformed")
+// ErrMalformed is the error for bytes that no Writer made.
+var ErrMalformed = errors.New("the data ends early or is malformed")
 
 // More says whether there is anything left to read.
 func (r *Reader) More() bool { return len(r.Data) > 0 }
@@ -69,7 +72,7 @@ func (r *Reader) More() bool { return len(r.Data) > 0 }
 func (r *Reader) Uint() uint64 {
 	n, size := binary.Uvarint(r.Data)
 	if size <= 0 {
-		r.fail(errMalformed)
+		r.fail(ErrMalformed)
 		return 0
 	}
 	r.Data = r.Data[size:]
@@ -90,7 +93,7 @@ func (r *Reader) Bytes() []byte { return r.take(r.Uint()) }
 
 func (r *Reader) take(n uint64) []byte {
 	if n > uint64(len(r.Data)) {
-		r.fail(errMalformed)
+		r.fail(ErrMalformed)
 		return nil
 	}
 	taken := r.Data[:n:n]

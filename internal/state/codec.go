@@ -1,4 +1,4 @@
-// Package state keeps keyed state in memory and saves it as a log of changes.
+// Package state keeps keyed state, in memory while it fits and on disk beyond, and saves it as a log of changes.
 package state
 
 import (
@@ -54,12 +54,12 @@ func CodecOf[T any](schema string, write func(*Writer, *T), read func(*Reader, *
 		func(r *Reader, v reflect.Value) { read(r, pointer(v)) }}}
 }
 
-// Watched returns a codec that shows each value which it has read.
+// Watched returns a codec that shows each value which it reads from a checkpoint or a shuffle.
 func (c Codec[T]) Watched(watch func(T)) Codec[T] {
 	inner := c.plan
 	c.plan = &plan{inner.schema, inner.write, func(r *Reader, v reflect.Value) {
-		inner.read(r, v)
-		if value, _ := reflect.TypeAssert[T](v); r.Err == nil {
+		if inner.read(r, v); r.Err == nil && !r.isOwn {
+			value, _ := reflect.TypeAssert[T](v)
 			watch(value)
 		}
 	}}

@@ -131,7 +131,7 @@ func mapPlan(t reflect.Type, key, element *plan) plan {
 func (r *Reader) count(size uintptr) int {
 	n := r.Uint()
 	if n > 1<<31-1 || size > 0 && n > uint64(len(r.Data)) {
-		r.fail(errMalformed)
+		r.fail(ErrMalformed)
 		return 0
 	}
 	return int(n)

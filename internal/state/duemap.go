@@ -1,148 +1,109 @@
 package state
 
-import (
-	"container/heap"
-	"iter"
-	"maps"
-	"slices"
-)
+import "unsafe"
 
-// A DueMap is the state of some key groups of one stage: one value for each key, due at an event time.
-// A key is one object, where [Slots] needs several. It is not safe for concurrent use.
+// A DueMap is a table with one value for each key, which says when it is due. An entry's index holds until the next [Backend.Trim].
 type DueMap[K comparable, V any] struct {
-	keys   Codec[K]
-	values Codec[V]
-	dueOf  func(*V) int64
-
-	groups [Groups]dueGroup[K, V]
-	size   int
-	heap   dueHeap[K, V]
+	table *Table[K, V]
+	pane  *Pane[K, V]
 }
 
-type dueGroup[K comparable, V any] struct {
-	entries map[K]*DueEntry[K, V]
-	peak    int
-	changed []*DueEntry[K, V]
-	// dirty counts those in changed that have not been removed since.
-	dirty   int
-	deleted []K
-}
-
-// A DueEntry is one key of a DueMap.
-type DueEntry[K comparable, V any] struct {
-	Key   K
-	Value V
-
-	// scheduled is the time of its place in the heap. It may be before the value is due, since most values
-	// keep putting their time off, and moving them each time would cost more than waking them early.
-	scheduled    int64
-	group        Group
-	dirty, saved bool
-}
-
-// NewDueMap returns an empty map.
-func NewDueMap[K comparable, V any](keys Codec[K], values Codec[V], dueOf func(*V) int64) *DueMap[K, V] {
-	return &DueMap[K, V]{keys: keys, values: values, dueOf: dueOf}
+// NewDueMap adds an empty map to a backend. When a value is due must follow from what is saved of it.
+func NewDueMap[K comparable, V any](b *Backend, keys Codec[K], form Form[V], due func(*V) Times) *DueMap[K, V] {
+	form.due = due
+	t := NewTable(b, keys, form)
+	t.schedule, t.overhead = newSchedule(b), t.overhead+int(unsafe.Sizeof(scheduled{})+unsafe.Sizeof(dueItem{}))
+	return &DueMap[K, V]{t, t.Pane(PaneID{})}
 }
 
 // Len counts the keys.
-func (r *DueMap[K, V]) Len() int { return r.size }
+func (m *DueMap[K, V]) Len() int { return m.pane.keys }
 
-// Find returns nil for a key that is not there.
-func (r *DueMap[K, V]) Find(key K, group Group) *DueEntry[K, V] { return r.groups[group].entries[key] }
+// At returns an entry, which may move when another is added or found.
+func (m *DueMap[K, V]) At(i int32) *Entry[K, V] { return &m.pane.Entries[i] }
 
-// All yields the entries in no fixed order.
-func (r *DueMap[K, V]) All() iter.Seq[*DueEntry[K, V]] {
-	return func(yield func(*DueEntry[K, V]) bool) {
-		for i := range r.groups {
-			for member := range maps.Values(r.groups[i].entries) {
-				if !yield(member) {
-					return
-				}
-			}
-		}
-	}
+// Find returns [None] for a key that is not there.
+func (m *DueMap[K, V]) Find(key K, group Group) (int32, error) {
+	return m.table.Find(m.pane, key, group)
 }
 
-// Add takes in a key that is not there. The caller fills in its value, and then calls Changed.
-func (r *DueMap[K, V]) Add(key K, group Group) *DueEntry[K, V] {
-	g, m := &r.groups[group], &DueEntry[K, V]{Key: key, scheduled: Never, group: group}
-	if g.entries == nil {
-		g.entries = map[K]*DueEntry[K, V]{}
-	}
-	g.entries[key] = m
-	g.peak, r.size = max(g.peak, len(g.entries)), r.size+1
-	return m
-}
+// Add takes in a key that Find has not found. The caller fills in its value, and then calls Changed.
+func (m *DueMap[K, V]) Add(key K, group Group) int32 { return m.table.Add(m.pane, key, group) }
 
-// Changed notes that a value has changed, and is now due at a time.
-func (r *DueMap[K, V]) Changed(m *DueEntry[K, V], due int64) {
-	if !m.dirty {
-		g := &r.groups[m.group]
-		m.dirty, g.changed, g.dirty = true, append(g.changed, m), g.dirty+1
-	}
-	if due < m.scheduled {
-		m.scheduled, r.heap = due, append(r.heap, dueItem[K, V]{due, m})
-		heap.Fix(&r.heap, len(r.heap)-1)
+// Changed notes that a value has changed, and when it is now due.
+func (m *DueMap[K, V]) Changed(i int32, due Times) {
+	m.table.Touch(m.pane, i)
+	if inHeap := &m.table.schedule.slots[i].inHeap; due[EventTime] < inHeap[EventTime] || due[WallClock] < inHeap[WallClock] {
+		m.table.schedule.bringForward(i, due)
 	}
 }
 
 // Remove deletes a key.
-func (r *DueMap[K, V]) Remove(m *DueEntry[K, V]) {
-	g := &r.groups[m.group]
-	delete(g.entries, m.Key)
-	r.size--
-	if m.dirty {
-		g.dirty--
-	}
-	if m.saved {
-		g.deleted = append(g.deleted, m.Key)
-	}
-	*m = DueEntry[K, V]{scheduled: Never}
-	// Keys that come and go between checkpoints leave nothing to save, so no save would drop them.
-	if len(g.changed) > 2*g.dirty+maxStale {
-		g.changed = slices.DeleteFunc(g.changed, func(m *DueEntry[K, V]) bool { return !m.dirty })
-	}
+func (m *DueMap[K, V]) Remove(i int32) {
+	m.table.schedule.slots[i].inHeap = never
+	m.table.remove(m.pane, i)
 }
 
-// NextDue returns the entry that is due first, or nil if none is before a time. The caller must make it
-// due later, or remove it.
-func (r *DueMap[K, V]) NextDue(before int64) *DueEntry[K, V] {
-	for len(r.heap) > 0 && r.heap[0].at < before {
-		first := &r.heap[0]
-		if first.at != first.entry.scheduled {
-			heap.Pop(&r.heap)
+// Earliest is at most the time at which the first key is due.
+func (m *DueMap[K, V]) Earliest(by Clock) int64 {
+	order := &m.table.schedule.clocks[by]
+	if len(order.heap.items) == 0 {
+		return order.first
+	}
+	return min(order.first, order.heap.items[0].at)
+}
+
+// NextDue returns the entry that is due first, or [None] if none is before a time. It comes up again until
+// it is due later, or is removed.
+func (m *DueMap[K, V]) NextDue(by Clock, before int64) (int32, error) {
+	s := m.table.schedule
+	for h := &s.clocks[by].heap; ; {
+		earliest := m.Earliest(by)
+		if earliest >= before {
+			return None, nil
+		}
+		if len(h.items) == 0 || h.items[0].at > earliest {
+			if err := m.wake(by, before); err != nil {
+				return None, m.table.backend.blame(err)
+			}
 			continue
 		}
-		due := r.dueOf(&first.entry.Value)
-		if due == first.at {
-			return first.entry
+		first := &h.items[0]
+		inHeap := &s.slots[first.entry].inHeap[by]
+		if *inHeap != first.at {
+			h.pop()
+			continue
 		}
-		first.at, first.entry.scheduled = due, due
-		heap.Fix(&r.heap, 0)
+		switch *inHeap = m.table.form.due(&m.At(first.entry).Value)[by]; *inHeap {
+		case first.at:
+			return first.entry, nil
+		case Never:
+			h.pop()
+		default:
+			first.at = *inHeap
+			h.sinkFirst()
+		}
 	}
-	return nil
 }
 
-// A dueHeap has the earliest item first. One whose entry is scheduled for another time is stale, and is dropped when it comes up.
-type dueHeap[K comparable, V any] []dueItem[K, V]
-
-type dueItem[K comparable, V any] struct {
-	at    int64
-	entry *DueEntry[K, V]
-}
-
-func (t *dueHeap[K, V]) Len() int           { return len(*t) }
-func (t *dueHeap[K, V]) Less(i, j int) bool { return (*t)[i].at < (*t)[j].at }
-func (t *dueHeap[K, V]) Swap(i, j int)      { (*t)[i], (*t)[j] = (*t)[j], (*t)[i] }
-
-// Push and Pop carry no values, which would be boxed.
-func (*dueHeap[K, V]) Push(any) {}
-
-func (t *dueHeap[K, V]) Pop() any {
-	*t = slices.Delete(*t, len(*t)-1, len(*t))
-	if cap(*t) > minShrink && len(*t) < cap(*t)/4 {
-		*t = slices.Clone(*t)
+// wake brings the entries that are due first from the tree into the cache, few enough to stay there until their turn.
+func (m *DueMap[K, V]) wake(by Clock, before int64) error {
+	const most = 128
+	t := m.table
+	room := min(minCache, t.backend.host.Budget.allowance(0)) / 8
+	keys, err := t.schedule.clocks[by].take(min(1+room/t.cost(0), most), before)
+	for _, key := range keys {
+		_, group := t.decodeKey(t.read(key))
+		i, isCached := m.pane.index[t.key]
+		if !isCached && err == nil {
+			i, err = t.fetch(m.pane, t.key, group)
+		}
+		if err != nil {
+			return err
+		} else if i == None {
+			return unreadable(errKeyChanges)
+		}
+		t.schedule.slots[i].inTree[by] = Never
 	}
-	return nil
+	return err
 }

@@ -1,98 +1,74 @@
 package state
 
 import (
-	"fmt"
-	"maps"
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
-// restoredDueMap returns a DueMap whose values are their own due times.
-func restoredDueMap(t *testing.T, log *Log, blobs map[string][]byte) *DueMap[int, int64] {
-	keys, _ := NewKeyCodec[int]()
-	values, _ := NewCodec[int64]()
-	dueMap, stage := NewDueMap(keys, values, func(at *int64) int64 { return *at }), &Stage{Name: "stage"}
-	for group := range stage.Savers {
-		stage.Savers[group] = dueMap
-	}
-	*log = Log{Stages: []*Stage{stage}, Segments: slices.Clone(log.Segments)}
-	var contents [][]byte
-	for _, segment := range log.Segments {
-		contents = append(contents, slices.Concat(blobs[segment.Blob], segment.Data))
-	}
-	testkit.Must(t, log.Restore(contents, nil))
-	return dueMap
+// newDueRig has maps whose values are their own due times.
+func newDueRig(t *testing.T, memory int64) *rig[*DueMap[int, int]] {
+	return newRig(t, memory, func(b *Backend) *DueMap[int, int] {
+		return NewDueMap(b, ints, Form[int]{Write: ints.Write, Read: ints.Read}, func(at *int) Times { return Times{int64(*at), Never} })
+	})
 }
 
 func TestADueMapGivesItsKeysInTurnThroughRestores(t *testing.T) {
 	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		var log Log
-		blobs, model, keys := map[string][]byte{}, map[int]int64{}, 1<<random.IntN(13)
-		dueMap := restoredDueMap(t, &log, blobs)
-		for now := int64(0); now < 400; now += 10 {
-			for range random.IntN(1 << random.IntN(12)) {
-				key := random.IntN(keys)
-				member := dueMap.Find(key, Group(key%Groups))
-				if member == nil {
-					member = dueMap.Add(key, Group(key%Groups))
+		r, model, keys := newDueRig(t, someMemory(random)), map[int]int{}, 1<<random.IntN(12)
+		for now := 0; now < 300; now += 10 {
+			for range random.IntN(1 << random.IntN(11)) {
+				key, m := random.IntN(keys), r.parts[0]
+				i, err := m.Find(key, groupOfKey(key))
+				if want, known := model[key]; err != nil || known != (i != None) || known && m.At(i).Value != want {
+					t.Fatalf("seed %d: key %d is not as it was left: %v", seed, key, err)
 				}
-				member.Value = now + random.Int64N(60)
-				dueMap.Changed(member, member.Value)
-				model[key] = member.Value
-			}
-			last := now
-			for member := dueMap.NextDue(now + 10); member != nil; member = dueMap.NextDue(now + 10) {
-				if last > member.Value || member.Value >= now+10 || model[member.Key] != member.Value {
-					t.Fatalf("seed %d: key %d came at %d, after %d, and is due at %d", seed, member.Key, member.Value, last, model[member.Key])
+				if i == None {
+					i = m.Add(key, groupOfKey(key))
 				}
-				last = member.Value
-				delete(model, member.Key)
-				dueMap.Remove(member)
-			}
-			cutAndCompact(t, &log, func(data []byte) string {
-				name := fmt.Sprint(len(blobs))
-				blobs[name] = data
-				return name
-			})
-			if random.IntN(3) == 0 {
-				dueMap = restoredDueMap(t, &log, blobs)
-			}
-			got := map[int]int64{}
-			for member := range dueMap.All() {
-				got[member.Key] = member.Value
-				if member.Value < now+10 {
-					t.Fatalf("seed %d: key %d missed its turn at %d", seed, member.Key, member.Value)
+				model[key] = now + random.IntN(60)
+				m.At(i).Value = model[key]
+				if m.Changed(i, Times{int64(model[key]), Never}); random.IntN(8) == 0 {
+					m.Remove(i)
+					delete(model, key)
 				}
+				r.trim()
 			}
-			if !maps.Equal(got, model) || dueMap.Len() != len(model) {
-				t.Fatalf("seed %d, time %d: got %d keys, want %d, or their values differ", seed, now, len(got), len(model))
+			for m, last := r.parts[0], now; ; r.trim() {
+				i, err := m.NextDue(EventTime, int64(now+10))
+				if testkit.Must(t, err); i == None {
+					break
+				}
+				e := m.At(i)
+				if last > e.Value || e.Value >= now+10 || model[e.Key] != e.Value {
+					t.Fatalf("seed %d: key %d came at %d, after %d, and is due at %d", seed, e.Key, e.Value, last, model[e.Key])
+				}
+				last = e.Value
+				delete(model, e.Key)
+				m.Remove(i)
+			}
+			if r.save(); random.IntN(3) == 0 {
+				r.restart(1)
+			}
+			for key, at := range model {
+				if at < now+10 || r.parts[0].Len() != len(model) {
+					t.Fatalf("seed %d: key %d missed its turn at %d, or there are %d keys for %d", seed, key, at, r.parts[0].Len(), len(model))
+				}
 			}
 		}
 	}
 }
 
 func TestKeysThatComeAndGoBetweenSavesAreLetGo(t *testing.T) {
-	keys, _ := NewKeyCodec[int]()
-	values, err := NewCodec[int64]()
-	dueMap := NewDueMap(keys, values, func(at *int64) int64 { return *at })
-	slots := NewSlots(keys, []Variable{NewValue("v", values, err)})
-	for key := range 1000 {
-		member := dueMap.Add(key, 0)
-		dueMap.Changed(member, 0)
-		dueMap.Remove(member)
-
-		slots.Enter(key, 0)
-		SetValue(&slots.Scope, "v", int64(1))
-		slots.Leave()
-		slots.Enter(key, 0)
-		ClearValue[int64](&slots.Scope, "v")
-		slots.Leave()
+	m := newDueRig(t, 0).parts[0]
+	for key := range 10_000 {
+		i := m.Add(key, 0)
+		m.Changed(i, Times{int64(key), Never})
+		m.Remove(i)
 	}
-	if a, b := len(dueMap.groups[0].changed), len(slots.groups[0].changed); max(a, b) > maxStale {
-		t.Errorf("a dueMap holds %d deleted keys, and slots %d", a, b)
+	if held := len(m.pane.Entries) + len(m.pane.changed) + len(m.table.schedule.clocks[EventTime].heap.items); held > 2*minShrink {
+		t.Errorf("it holds on to %d things", held)
 	}
 }

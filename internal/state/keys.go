@@ -1,7 +1,10 @@
 package state
 
 import (
+	"errors"
 	"fmt"
+	"iter"
+	"math/bits"
 	"reflect"
 	"time"
 
@@ -13,6 +16,31 @@ const Groups = 128
 
 // A Group is the key group of a key. It is part of the stored format, so it never changes.
 type Group uint8
+
+type groupSet [Groups / 64]uint64
+
+func (s *groupSet) add(group Group)      { s[group/64] |= 1 << (group % 64) }
+func (s *groupSet) has(group Group) bool { return s[group/64]>>(group%64)&1 == 1 }
+
+func (s *groupSet) addAll(other groupSet) {
+	for i := range s {
+		s[i] |= other[i]
+	}
+}
+
+func (s *groupSet) all() iter.Seq[Group] {
+	return func(yield func(Group) bool) {
+		for i, word := range s {
+			for ; word != 0; word &= word - 1 {
+				if !yield(Group(64*i + bits.TrailingZeros64(word))) {
+					return
+				}
+			}
+		}
+	}
+}
+
+var errKeyChanges = errors.New("a key is not saved as the same bytes each time; mend its MarshalBinary")
 
 // NewKeyCodec fails for a type whose values could be equal and saved differently, or the reverse.
 func NewKeyCodec[K comparable]() (Codec[K], error) {

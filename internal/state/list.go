@@ -16,7 +16,6 @@ type listCell[V any] struct {
 	items         []Item[V]
 	dropped, kept int
 	sorted        int
-	dirty         bool
 	index         *timeIndex // nil until a long list is searched
 }
 
@@ -43,7 +42,7 @@ func ListLen[V any](s *Scope, name string) (n int) {
 // Append adds an element at the end.
 func Append[V any](s *Scope, name string, value V) {
 	c, until := toChange[listCell[V]](s, name)
-	c.items, c.dirty = append(c.items, Item[V]{value, until}), true
+	c.items = append(c.items, Item[V]{value, until})
 }
 
 // DeleteFromList removes the elements that match.
@@ -62,7 +61,7 @@ func DeleteFromList[V any](s *Scope, name string, matches func(V) bool) {
 	goes := func(item Item[V]) bool { return matches(item.Value) }
 	if first := slices.IndexFunc(c.items, goes); first >= 0 {
 		c.items = slices.DeleteFunc(slices.Clone(c.items), goes)
-		c.kept, c.sorted, c.dirty, c.index = min(c.kept, first), 0, true, nil
+		c.kept, c.sorted, c.index = min(c.kept, first), 0, nil
 	}
 }
 
@@ -98,7 +97,7 @@ func (c *listCell[V]) sort(compare func(a, b *V) int) {
 		}
 		c.items[head+i] = *item
 	}
-	c.kept, c.sorted, c.dirty = min(c.kept, head), len(c.items), c.dirty || len(order) > 0
+	c.kept, c.sorted = min(c.kept, head), len(c.items)
 }
 
 func (c *listCell[V]) dropFront(n int) {
@@ -106,7 +105,7 @@ func (c *listCell[V]) dropFront(n int) {
 		c.index.dropped += n
 	}
 	saved := min(n, c.kept)
-	c.dropped, c.kept, c.sorted, c.dirty = c.dropped+saved, c.kept-saved, max(c.sorted-n, 0), c.dirty || n > 0
+	c.dropped, c.kept, c.sorted = c.dropped+saved, c.kept-saved, max(c.sorted-n, 0)
 	// Copying no more than was dropped frees its memory at a constant cost for each element.
 	c.items = c.items[n:]
 	if len(c.items) <= n {
@@ -114,12 +113,7 @@ func (c *listCell[V]) dropFront(n int) {
 	}
 }
 
-func (c *listCell[V]) count() Count {
-	if !c.dirty {
-		return Count{Live: len(c.items)}
-	}
-	return Count{len(c.items), max(len(c.items)-c.kept, 1)}
-}
+func (c *listCell[V]) len() int { return len(c.items) }
 
 func (c *listCell[V]) write(w *Writer, whole bool) {
 	if whole {
@@ -131,13 +125,15 @@ func (c *listCell[V]) write(w *Writer, whole bool) {
 	for i := c.kept; i < len(c.items); i++ {
 		c.form.write(w, &c.items[i])
 	}
-	c.dropped, c.kept, c.dirty = 0, len(c.items), false
+	c.dropped, c.kept = 0, len(c.items)
 }
 
 func (c *listCell[V]) read(r *Reader) {
 	dropped, kept, added := r.count(0), r.count(0), r.count(0)
-	if dropped+kept > len(c.items) {
-		r.fail(errMalformed)
+	if r.isOwn && r.isFormat1 { // It is read only to find its end.
+		dropped, kept = 0, 0
+	} else if dropped+kept > len(c.items) {
+		r.fail(ErrMalformed)
 		return
 	}
 	for c.items = c.items[dropped : dropped+kept]; added > 0 && r.Err == nil; added-- {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"slices"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -16,68 +16,42 @@ type address struct {
 	key  int
 }
 
-// A rig is one stage's tables, with the store that its log is saved to.
-type rig struct {
-	t       *testing.T
-	groupOf func(*int) Group
-	tables  []*Table[int, string]
-	log     Log
-	blobs   map[string][]byte
+type tableRig struct{ *rig[*Table[int, string]] }
+
+func newTableRig(t *testing.T, memory int64) tableRig {
+	return tableRig{newRig(t, memory, func(b *Backend) *Table[int, string] {
+		return NewTable(b, ints, Form[string]{Write: texts.Write, Read: texts.Read})
+	})}
 }
 
-// restart makes new tables from what was last saved.
-func (r *rig) restart(partitions int) {
-	keys, _ := NewKeyCodec[int]()
-	values, _ := NewCodec[string]()
-	r.groupOf, r.tables = NewGrouper(keys), nil
-	for range partitions {
-		r.tables = append(r.tables, NewTable(keys, values))
+func (r tableRig) put(c address, value string) (old string) {
+	table := r.partOf(c.key)
+	pane := table.Pane(PaneID{c.pane - 2, c.pane})
+	i, err := table.Find(pane, c.key, groupOfKey(c.key))
+	if testkit.Must(r.t, err); i == None {
+		i = table.Add(pane, c.key, groupOfKey(c.key))
 	}
-	stage := &Stage{Name: "stage"}
-	for group := range stage.Savers {
-		stage.Savers[group] = r.tables[group%partitions]
-	}
-	r.log = Log{Stages: []*Stage{stage}, Segments: slices.Clone(r.log.Segments)}
-	var contents [][]byte
-	for _, segment := range r.log.Segments {
-		contents = append(contents, append(r.blobs[segment.Blob], segment.Data...))
-	}
-	testkit.Must(r.t, r.log.Restore(contents, nil))
+	old, pane.Entries[i].Value = pane.Entries[i].Value, value
+	table.Touch(pane, i)
+	r.trim()
+	return old
 }
 
-func (r *rig) put(c address, value string) {
-	group := r.groupOf(&c.key)
-	r.tables[int(group)%len(r.tables)].Pane(PaneID{c.pane - 2, c.pane}).Put(c.key, group, value)
-}
-
-func cutAndCompact(t *testing.T, log *Log, put func([]byte) string) {
-	testkit.Must(t, log.Cut())
-	log.Append(put)
-	if log.NeedsCompaction() {
-		testkit.Must(t, log.Compact())
-		log.Append(put)
-	}
-}
-
-// save returns the bytes that it wrote as blobs, and the size of the whole log.
-func (r *rig) save() (written, stored int) {
-	cutAndCompact(r.t, &r.log, func(data []byte) string {
-		name := fmt.Sprint(len(r.blobs))
-		r.blobs[name], written = data, written+len(data)
-		return name
-	})
-	for _, segment := range r.log.Segments {
-		stored += segment.Size
-	}
-	return written, stored
-}
-
-func (r *rig) contents() map[address]string {
+// contents reads all the panes together, whose values name them.
+func (r tableRig) contents() map[address]string {
 	all := map[address]string{}
-	for _, table := range r.tables {
-		for id, pane := range table.panes {
-			for i, key := range pane.Keys {
-				all[address{id.Last, key}] = pane.Values[i]
+	for _, table := range r.parts {
+		for from := []byte{}; from != nil; {
+			rows, err := table.Rows(table.IDs(), from)
+			testkit.Must(r.t, err)
+			from = nil
+			for _, row := range rows {
+				for _, value := range row.Values {
+					c := address{key: row.Key}
+					_, _ = fmt.Sscan(value, &c.pane)
+					all[c] += value
+				}
+				from = After(row.Place)
 			}
 		}
 	}
@@ -87,50 +61,105 @@ func (r *rig) contents() map[address]string {
 func TestARestoreGivesWhatWasSaved(t *testing.T) {
 	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		r := &rig{t: t, blobs: map[string][]byte{}}
-		r.restart(1)
-		model, first := map[address]string{}, int64(-3)
-		keys, padding := 1<<random.IntN(12), strings.Repeat("x", 1<<random.IntN(10))
-		for round := range 60 {
-			for range random.IntN(1 << random.IntN(10)) {
+		r, model, first := newTableRig(t, someMemory(random)), map[address]string{}, int64(-3)
+		keys, padding := 1<<random.IntN(12), strings.Repeat("x", 1<<random.IntN(13))
+		for round := range 40 {
+			for range random.IntN(1 << random.IntN(9)) {
 				c := address{first + int64(random.IntN(4)), random.IntN(keys)}
-				model[c] = fmt.Sprint(round, padding)
-				r.put(c, model[c])
+				value := fmt.Sprint(c.pane, round, padding)
+				if old := r.put(c, value); old != model[c] {
+					t.Fatalf("seed %d, round %d: %v was %.20q, want %.20q", seed, round, c, old, model[c])
+				}
+				model[c] = value
 			}
 			for random.IntN(4) == 0 {
 				maps.DeleteFunc(model, func(c address, _ string) bool { return c.pane == first })
-				for _, table := range r.tables {
-					table.Drop(PaneID{first - 2, first})
+				for _, table := range r.parts {
+					table.DropThrough(first)
 				}
 				first++
 			}
-			r.save()
+			if random.IntN(12) == 0 {
+				first -= 2 // as when a job that had ended reads on
+			}
+			if r.save(); r.size().Keys != len(model) {
+				t.Fatalf("seed %d, round %d: counted %d keys, want %d", seed, round, r.size().Keys, len(model))
+			}
 			if random.IntN(3) == 0 {
 				r.restart(1 + random.IntN(5))
-				if !maps.Equal(r.contents(), model) {
-					t.Fatalf("seed %d, round %d: got %d entries, want %d, or their values differ", seed, round, len(r.contents()), len(model))
-				}
+			}
+			if random.IntN(4) == 0 && !maps.Equal(r.contents(), model) {
+				t.Fatalf("seed %d, round %d: got %d entries, want %d, or their values differ", seed, round, len(r.contents()), len(model))
 			}
 		}
 	}
 }
 
-// Rewriting begins at twice the state and adds four more copies before the oldest segment can go.
 func TestOnlyChangesAreWrittenAndTheLogStaysBounded(t *testing.T) {
 	const keys = 20_000
-	r := &rig{t: t, blobs: map[string][]byte{}}
-	r.restart(2)
-	value := strings.Repeat("x", 200)
+	r := newTableRig(t, 0)
+	r.restart(4)
+	value := "0 " + strings.Repeat("x", 200)
 	for key := range keys {
 		r.put(address{0, key}, value)
 	}
-	full, _ := r.save()
+	full := r.save()
 	for round := range 700 {
 		for i := range keys / 100 {
 			r.put(address{0, (round*991 + i*97) % keys}, value)
 		}
-		if written, stored := r.save(); written > full/10 || round == 0 && written > full/50 || stored > 6*full {
-			t.Fatalf("round %d wrote %d bytes and keeps %d, for a state of %d", round, written, stored, full)
+		r.written = 0
+		if stored := r.save(); r.written > maxSmall+full/10 || round == 0 && r.written > full/50 || stored > 6*full {
+			t.Fatalf("round %d wrote %d bytes and keeps %d, for a state of %d", round, r.written, stored, full)
 		}
+	}
+	if r.restart(3); len(r.contents()) != keys {
+		t.Errorf("%d keys are left", len(r.contents()))
+	}
+}
+
+func TestStateThatOnlyGrowsHasFewSegmentsAndBlobs(t *testing.T) {
+	r, value := newTableRig(t, 0), strings.Repeat("x", 1000)
+	for key := range 40_000 {
+		if r.put(address{0, key}, value); key%40 != 0 {
+			continue
+		}
+		stored := r.save()
+		if len(r.saved) > 70 || len(r.blobs) > 32+stored/maxSmall || r.written > 2*stored {
+			t.Fatalf("%d bytes took %d segments, %d blobs and %d bytes of writes", stored, len(r.saved), len(r.blobs), r.written)
+		}
+	}
+}
+
+func TestAValueLargerThanABlobSpansSeveral(t *testing.T) {
+	r, value := newTableRig(t, 1), "0 "+strings.Repeat("x", 2*MaxBlob)
+	r.put(address{0, 1}, value)
+	r.save()
+	if r.restart(2); r.contents()[address{0, 1}] != value {
+		t.Error("it did not come back")
+	}
+}
+
+func TestAKeyTakesLittleMoreThanItsBytesAndStaysWithinTheBudget(t *testing.T) {
+	const keys, budget = 400_000, 4 << 20
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // which empties the pools
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	for _, memory := range []int64{0, budget} {
+		before, r := heap(), newTableRig(t, memory)
+		for key := range keys {
+			r.put(address{0, key}, "twenty bytes of text")
+		}
+		r.save()
+		r.blobs, r.saved = nil, nil
+		took, size := heap()-before, r.size()
+		if memory == 0 && (took > size.Bytes*4/3+minCache || size.Disk > 0) || memory > 0 && (took > budget*5/4 || size.Disk == 0) || size.Memory < took*2/3 {
+			t.Errorf("with a budget of %d the heap grew by %d, for %+v", memory, took, size)
+		}
+		runtime.KeepAlive(r)
 	}
 }

@@ -100,12 +100,7 @@ func (c *mapCell[M, V]) touch(key M) {
 	c.dirty[key] = struct{}{}
 }
 
-func (c *mapCell[M, V]) count() Count {
-	if c.cleared {
-		return Count{len(c.items), len(c.items) + 1}
-	}
-	return Count{len(c.items), len(c.dirty)}
-}
+func (c *mapCell[M, V]) len() int { return len(c.items) }
 
 func (c *mapCell[M, V]) write(w *Writer, whole bool) {
 	keys, n := maps.Keys(c.dirty), len(c.dirty)

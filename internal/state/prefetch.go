@@ -17,7 +17,7 @@ func firstByte[K comparable](key *K) int {
 type Run struct {
 	// From and To are places in the list of rows.
 	From, To int32
-	// Entry is the key's index in the pane, if it was found.
+	// Entry is the key's index, if it was found in the cache.
 	Entry int32
 	Found bool
 }
@@ -33,10 +33,22 @@ func (t *Table[K, V]) FindRuns(pane *Pane[K, V], keys []K, rows []int32) []Run {
 		run.From, run.To = int32(from), int32(to)
 		run.Entry, run.Found = pane.index[key]
 	}
-	for i := 0; i < n && t.Prefetch != nil; i++ {
-		if run := &t.runs[i]; run.Found {
-			t.prefetched += t.Prefetch(&pane.Values[run.Entry])
+	for _, run := range t.runs[:n] {
+		if run.Found {
+			pane.Entries[run.Entry].flags |= isUsed
+			t.prefetched += t.Prefetch(&pane.Entries[run.Entry].Value)
 		}
 	}
 	return t.runs[:n]
+}
+
+func (t *Table[K, V]) prefetchEntries(pane *Pane[K, V], entries []int32) {
+	for _, i := range entries {
+		t.prefetched += int(pane.Entries[i].size)
+	}
+	for _, i := range entries {
+		if t.prefetched += firstByte(&pane.Entries[i].Key); pane.Entries[i].flags&(isGone|isVacant) == 0 {
+			t.prefetched += t.Prefetch(&pane.Entries[i].Value)
+		}
+	}
 }

@@ -17,9 +17,9 @@ type Scope struct {
 	variables []Variable
 	slot      *slot // nil until the key has state
 	create    func()
-	// touched says that there is something to save, and timersChanged that the key may need another place in the timer queues.
-	touched, timersChanged bool
-	undo                   []func()
+	// touched says that there is something to save.
+	touched bool
+	undo    []func()
 }
 
 // A slot is all the state of one key. It is few objects, since each costs the collector a cache miss.
@@ -40,16 +40,23 @@ func (s *slot) at(i int) cell {
 	return (*s.others)[i-1]
 }
 
-func (s *Scope) put(i int, c cell) {
+// cell makes the variable's if there is none.
+func (s *slot) cell(i int, variables []Variable) cell {
+	c := s.at(i)
+	if c != nil {
+		return c
+	}
+	c = variables[i].newCell(variables[i].TTL != 0)
 	switch {
 	case i == 0:
-		s.slot.first = c
-	case s.slot.others == nil:
-		s.slot.others = new(make([]cell, len(s.variables)-1))
+		s.first = c
+	case s.others == nil:
+		s.others = new(make([]cell, len(variables)-1))
 		fallthrough
 	default:
-		(*s.slot.others)[i-1] = c
+		(*s.others)[i-1] = c
 	}
+	return c
 }
 
 // A Handle is embedded in a public type to lead to a scope, and adds nothing to that type's methods.
@@ -128,7 +135,7 @@ func toChange[C any, P cellOf[C]](s *Scope, name string) (c P, until int64) {
 	if s.slot == nil {
 		s.create()
 	}
-	c, ok := s.cell(i).(P)
+	c, ok := s.slot.cell(i, s.variables).(P)
 	if !ok {
 		s.refuseType(i)
 	}
@@ -144,24 +151,15 @@ func toChange[C any, P cellOf[C]](s *Scope, name string) (c P, until int64) {
 	return c, until
 }
 
-func (s *Scope) cell(i int) cell {
-	if v := &s.variables[i]; s.slot.at(i) == nil {
-		s.put(i, v.newCell(v.TTL != 0))
-	}
-	return s.slot.at(i)
-}
-
 // Expire drops the key's expired elements, when their expiry is due.
 func (s *Scope) Expire() {
 	timers := &s.slot.timers
 	now := timers.expiry
-	timers.expiry, s.timersChanged = Never, true
+	timers.expiry, s.touched = Never, true
 	for i := range s.variables {
 		if c, ttl := s.slot.at(i), s.variables[i].TTL.Milliseconds(); ttl != 0 && c != nil {
-			before := c.count().Live
 			// Expiry may read the whole cell, so it runs at most four times in an element's life.
 			timers.expiry = min(timers.expiry, max(c.expire(now), now+ttl/4))
-			s.touched = s.touched || c.count().Live != before
 		}
 	}
 }

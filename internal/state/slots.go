@@ -1,157 +1,171 @@
 package state
 
-import "slices"
-
-// Slots is the variables and timers of some key groups of one stage. A caller enters one key at a
-// time, works on it through the scope, and leaves. It is not safe for concurrent use.
+// Slots is the variables and timers of keys. A caller enters one key at a time, works on it through the scope, and leaves.
 type Slots[K comparable] struct {
 	Scope
 	// Key is the key that has been entered.
-	Key K
+	Key   K
+	Group Group
 
-	group   Group
-	current *keyedSlot[K]
-
-	keys        Codec[K]
-	groups      [Groups]slotGroup[K]
-	queues      [2]timerQueue[K]
+	backend *Backend
+	keys    *DueMap[K, slot]
+	entry   int32
+	// pendingKeys counts those that output may come of, and wasPending says that it includes the one in hand.
 	pendingKeys int
-	prefetched  int // see PrefetchRun
+	wasPending  bool
 }
 
-type slotGroup[K comparable] struct {
-	slots   map[K]*keyedSlot[K]
-	peak    int
-	changed []*keyedSlot[K]
-	deleted []K
-	count   Count
-}
-
-type keyedSlot[K comparable] struct {
-	slot
-	key K
-	// live and changed are what the slot adds to its group's count.
-	live, changed int32
-	group         Group
-	listed, saved bool
-	// pending says that output may come of its timers or held records.
-	pending bool
-}
-
-// minShrink is the size below which a map or a heap is not worth copying to free memory.
-const minShrink = 256
-
-// maxStale is how many deleted keys a group's list of changes may hold, beyond one for each live key.
-const maxStale = 16
-
-// NewSlots returns slots that hold no key.
-func NewSlots[K comparable](keys Codec[K], variables []Variable) *Slots[K] {
-	s := &Slots[K]{keys: keys, queues: [...]timerQueue[K]{{clock: EventTime}, {clock: WallClock}}}
+// NewSlots adds slots that hold no key to a backend.
+func NewSlots[K comparable](b *Backend, keys Codec[K], variables []Variable) *Slots[K] {
+	s := &Slots[K]{backend: b, entry: None}
 	s.variables = variables
-	s.create = func() {
-		g := &s.groups[s.group]
-		if g.slots == nil {
-			g.slots = map[K]*keyedSlot[K]{}
+	s.keys = NewDueMap(b, keys, Form[slot]{
+		Write:        func(w *Writer, k *slot) { k.write(w, len(variables), whole) },
+		writeChanges: func(w *Writer, k *slot) { k.write(w, len(variables), onlyChanges) },
+		Read:         func(r *Reader, k *slot) { k.read(r, variables) },
+		elements:     func(k *slot) int { return k.elements(len(variables)) },
+	}, func(k *slot) Times { return k.timers.due() })
+	s.keys.table.Prefetch = func(k *slot) int {
+		if k.first == nil {
+			return 0
 		}
-		s.current = &keyedSlot[K]{slot: slot{timers: noTimers}, key: s.Key, group: s.group}
-		s.slot, g.slots[s.Key], g.peak = &s.current.slot, s.current, max(g.peak, len(g.slots)+1)
+		return k.first.len()
 	}
+	s.create = func() {
+		s.entry = s.keys.Add(s.Key, s.Group)
+		s.slot = &s.keys.At(s.entry).Value
+		s.slot.timers = noTimers
+	}
+	b.parts[s.keys.table.part] = &restoredSlots[K]{Table: s.keys.table, slots: s}
 	return s
 }
 
 // Enter opens a key's scope. It takes no memory unless something is then stored.
-func (s *Slots[K]) Enter(key K, group Group) { s.enter(key, group, s.groups[group].slots[key]) }
+func (s *Slots[K]) Enter(key K, group Group) error {
+	i, err := s.keys.Find(key, group)
+	s.enter(key, group, i)
+	return err
+}
 
-func (s *Slots[K]) enter(key K, group Group, k *keyedSlot[K]) {
-	s.Key, s.group, s.current, s.slot, s.touched, s.timersChanged = key, group, k, nil, false, false
-	if k != nil {
-		s.slot = &k.slot
+func (s *Slots[K]) enter(key K, group Group, i int32) {
+	s.Key, s.Group, s.entry, s.slot, s.touched, s.wasPending = key, group, i, nil, false, false
+	if i != None {
+		s.slot = &s.keys.At(i).Value
+		s.wasPending = s.slot.timers.arePending()
 	}
 }
 
-// Earliest returns when the first key has something due, or Never.
-func (s *Slots[K]) Earliest(by Clock) int64 {
-	if len(s.queues[by].entries) == 0 {
-		return Never
+// Earliest is at most the time at which the first key has something due.
+func (s *Slots[K]) Earliest(by Clock) int64 { return s.keys.Earliest(by) }
+
+// EnterDue enters the key that is due first, if one is before a time.
+func (s *Slots[K]) EnterDue(by Clock, before int64) (found bool, _ error) {
+	i, err := s.keys.NextDue(by, before)
+	if i != None {
+		s.enter(s.keys.At(i).Key, s.keys.At(i).Group, i)
 	}
-	return s.queues[by].entries[0].due
+	return i != None, err
 }
 
-// EnterEarliest enters the key that [Slots.Earliest] speaks of.
-func (s *Slots[K]) EnterEarliest(by Clock) {
-	k := s.queues[by].entries[0].keyedSlot
-	s.enter(k.key, k.group, k)
-}
-
-// HasPending says whether any key has a timer or a held record, short of the input's end.
+// HasPending says whether any key has a timer, short of the input's end.
 func (s *Slots[K]) HasPending() bool { return s.pendingKeys > 0 }
 
-// Leave takes note of what has changed, and deletes the key if nothing is left of it.
-func (s *Slots[K]) Leave() {
-	k := s.current
-	if k == nil {
+// Leave takes note of what has changed, deletes the key if nothing is left of it, and trims the backend.
+func (s *Slots[K]) Leave() error {
+	s.leave()
+	return s.backend.Trim()
+}
+
+func (s *Slots[K]) leave() {
+	k := s.slot
+	if s.slot = nil; k == nil || !s.touched {
 		return
 	}
 	s.Commit()
-	var n Count
-	for i := range s.variables {
-		if c := k.at(i); c != nil {
-			of := c.count()
-			n.Live, n.Changed = n.Live+of.Live, n.Changed+of.Changed
-		}
-	}
-	if s.timersChanged || n.Live == 0 {
-		s.reschedule(k, n.Live == 0)
-	}
-	g := &s.groups[k.group]
-	switch {
-	case n.Live == 0 && k.timers.place == [2]int32{}:
-		delete(g.slots, k.key)
-		n, k.first, k.others = (Count{}), nil, nil
-		if k.saved {
-			g.deleted = append(g.deleted, k.key)
-			g.count.Changed++
-		}
-	case s.touched || k.listed:
-		n.Live, n.Changed = n.Live+1, n.Changed+1
-		if !k.listed {
-			k.listed, g.changed = true, append(g.changed, k)
-		}
-	default:
-		return
-	}
-	g.count.Live, g.count.Changed = g.count.Live+n.Live-int(k.live), g.count.Changed+n.Changed-int(k.changed)
-	k.live, k.changed = int32(n.Live), int32(n.Changed)
-	// Keys that come and go between checkpoints leave nothing to save, so no save would drop them.
-	if len(g.changed) > 2*len(g.slots)+maxStale {
-		g.changed = slices.DeleteFunc(g.changed, func(k *keyedSlot[K]) bool { return k.live == 0 })
-	}
-}
-
-func (s *Slots[K]) reschedule(k *keyedSlot[K], empty bool) {
-	a := &k.timers
-	if empty {
-		a.expiry = Never
-	}
-	s.queues[EventTime].update(k)
-	s.queues[WallClock].update(k)
-	if k.pending {
+	if s.wasPending {
 		s.pendingKeys--
 	}
-	k.pending = min(a.held, a.timer()) < AtEnd || a.clockTimer().At != Never
-	if k.pending {
+	if k.timers.arePending() {
 		s.pendingKeys++
 	}
-	if min(a.timer(), a.clockTimer().At) == Never {
-		a.lists = nil
+	if min(k.timers.timer(), k.timers.clockTimer().At) == Never {
+		k.timers.lists = nil
+	}
+	if k.timers.lists == nil && k.elements(len(s.variables)) == 0 {
+		s.keys.Remove(s.entry)
+	} else {
+		s.keys.Changed(s.entry, k.timers.due())
 	}
 }
 
 // Peek returns a scope for reading a key's state between calls.
-func (s *Slots[K]) Peek(key K, group Group, at int64) *Scope {
-	scope := &Scope{Time: at, variables: s.variables, create: func() { panic("this state is only to be read") }}
-	if k := s.groups[group].slots[key]; k != nil {
-		scope.slot = &k.slot
+func Peek[K comparable](b *Backend, key K, at int64) (_ *Scope, ok bool) {
+	restored, ok := b.parts[0].(*restoredSlots[K])
+	if !ok {
+		return nil, false
 	}
-	return scope
+	s := restored.slots
+	scope := &Scope{Time: at, variables: s.variables, create: func() { panic("this state is only to be read") }}
+	i, err := s.keys.Find(key, NewGrouper(restored.keys)(&key))
+	if i != None {
+		scope.slot = new(s.keys.At(i).Value)
+	}
+	return scope, err == nil
+}
+
+// restoredSlots is the table of some slots, which also counts the pending keys that it loads.
+type restoredSlots[K comparable] struct {
+	*Table[K, slot]
+	slots *Slots[K]
+	// fromFormat1 is called for each key of that format, which has been entered.
+	fromFormat1 func()
+}
+
+func (r *restoredSlots[K]) load(group Group, key Reader, pieces []Reader) error {
+	if err := r.Table.load(group, key, pieces); err != nil {
+		return err
+	}
+	s := r.slots
+	if s.enter(r.key, group, s.keys.pane.index[r.key]); s.wasPending {
+		s.pendingKeys++
+	}
+	if key.isFormat1 && r.fromFormat1 != nil {
+		r.fromFormat1()
+	}
+	s.leave()
+	return nil
+}
+
+const whole, onlyChanges = true, false
+
+// write saves all the timers, and each cell that the key has.
+func (k *slot) write(w *Writer, variables int, whole bool) {
+	k.timers.write(w)
+	for i := range variables {
+		c := k.at(i)
+		if w.Bool(c != nil); c != nil {
+			c.write(w, whole)
+		}
+	}
+}
+
+func (k *slot) read(r *Reader, variables []Variable) {
+	k.timers.read(r)
+	for i := range variables {
+		if r.Bool() {
+			k.cell(i, variables).read(r)
+		}
+	}
+}
+
+func (k *slot) elements(variables int) (n int) {
+	for i := range variables {
+		if c := k.at(i); c != nil {
+			n += c.len()
+		}
+	}
+	if lists := k.timers.lists; lists != nil {
+		n += len(lists.event) + len(lists.clock)
+	}
+	return n
 }

@@ -6,57 +6,40 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sort"
-	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/sluice/sluice/internal/testing/testkit"
 )
 
-type slotRig struct {
-	t       *testing.T
-	slots   *Slots[int]
-	groupOf func(*int) Group
-	log     Log
-	blobs   [][]byte
-}
+type slotRig struct{ *rig[*Slots[int]] }
 
-func (r *slotRig) restart(ttl time.Duration) {
-	ints, _ := NewKeyCodec[int]()
-	variables := []Variable{NewValue("value", ints, nil), NewList("list", ints, nil), NewMap("map", ints, ints, nil), NewList("queue", ints, nil)}
+func newSlotRig(t *testing.T, memory int64, ttl time.Duration) slotRig {
+	variables := []Variable{NewValue("value", ints, nil), NewList("list", ints, nil), NewMap("map", ints, ints, nil), NewList("queue", ints, nil), NewValue("ballast", texts, nil)}
 	variables[0].TTL, variables[1].TTL, variables[2].TTL = ttl, ttl, ttl
-	r.slots, r.groupOf = NewSlots(ints, variables), NewGrouper(ints)
-	r.slots.Undoable = true
-	stage := &Stage{Name: "stage"}
-	for group := range stage.Savers {
-		stage.Savers[group] = r.slots
-	}
-	r.log = Log{Stages: []*Stage{stage}, Segments: slices.Clone(r.log.Segments)}
-	var contents [][]byte
-	for _, segment := range r.log.Segments {
-		if i, err := strconv.Atoi(segment.Blob); err == nil {
-			segment.Data = r.blobs[i]
-		}
-		contents = append(contents, segment.Data)
-	}
-	testkit.Must(r.t, r.log.Restore(contents, nil))
+	return slotRig{newRig(t, memory, func(b *Backend) *Slots[int] {
+		slots := NewSlots(b, ints, variables)
+		slots.Undoable = true
+		return slots
+	})}
 }
 
-func (r *slotRig) save() (stored int) {
-	cutAndCompact(r.t, &r.log, func(data []byte) string {
-		r.blobs = append(r.blobs, data)
-		return strconv.Itoa(len(r.blobs) - 1)
-	})
-	for _, segment := range r.log.Segments {
-		stored += segment.Size
-	}
-	return stored
+func (r slotRig) with(key int, do func(*Scope)) {
+	slots := r.parts[0]
+	testkit.Must(r.t, slots.Enter(key, groupOfKey(key)))
+	do(&slots.Scope)
+	testkit.Must(r.t, slots.Leave())
 }
 
-func (r *slotRig) with(key int, do func(*Scope)) {
-	r.slots.Enter(key, r.groupOf(&key))
-	do(&r.slots.Scope)
-	r.slots.Leave()
+// earliest returns when the first key is due.
+func (r slotRig) earliest() int64 {
+	found, err := r.parts[0].EnterDue(EventTime, Never)
+	if testkit.Must(r.t, err); !found {
+		return Never
+	}
+	defer func() { testkit.Must(r.t, r.parts[0].Leave()) }()
+	return min(r.parts[0].timers().timer(), r.parts[0].timers().expiry)
 }
 
 type keyModel struct {
@@ -128,14 +111,19 @@ func modelOf(s *Scope) keyModel {
 }
 
 func TestSlotsKeepWhatIsNotUndoneThroughRestores(t *testing.T) {
-	for seed := range uint64(60) {
-		random, r, model := rand.New(rand.NewPCG(seed, 0)), &slotRig{t: t}, map[int]keyModel{}
-		r.restart(0)
+	for seed := range uint64(30) {
+		random, model := rand.New(rand.NewPCG(seed, 0)), map[int]keyModel{}
+		r := newSlotRig(t, someMemory(random), 0)
 		keys := 1 << random.IntN(10)
 		for round := range 40 {
 			for range random.IntN(1 << random.IntN(9)) {
 				key := random.IntN(keys)
 				r.with(key, func(s *Scope) {
+					// A large key is logged as its changes.
+					if ballast, _ := GetValue[string](s, "ballast"); random.IntN(8) == 0 {
+						SetValue(s, "ballast", strings.Repeat("x", largeEntry-len(ballast)))
+						s.Commit()
+					}
 					m := model[key]
 					for range 1 + random.IntN(3) {
 						m = m.change(s, random)
@@ -156,18 +144,20 @@ func TestSlotsKeepWhatIsNotUndoneThroughRestores(t *testing.T) {
 			}
 			r.save()
 			if random.IntN(3) == 0 {
-				r.restart(0)
+				r.restart(1)
 			}
 			earliest := Never
 			for key, want := range model {
-				if got := modelOf(r.slots.Peek(key, r.groupOf(&key), 0)); got.String() != want.String() {
-					t.Fatalf("seed %d, round %d, key %d: got %v, want %v", seed, round, key, got, want)
-				}
+				r.with(key, func(s *Scope) {
+					if got := modelOf(s); got.String() != want.String() {
+						t.Fatalf("seed %d, round %d, key %d: got %v, want %v", seed, round, key, got, want)
+					}
+				})
 				for at := range want.timers {
 					earliest = min(earliest, at)
 				}
 			}
-			if got := r.slots.Earliest(EventTime); got != earliest || r.slots.HasPending() != (earliest != Never) {
+			if got := r.earliest(); got != earliest || r.parts[0].HasPending() != (earliest != Never) {
 				t.Fatalf("seed %d, round %d: the first timer is at %d, want %d", seed, round, got, earliest)
 			}
 		}
@@ -175,8 +165,7 @@ func TestSlotsKeepWhatIsNotUndoneThroughRestores(t *testing.T) {
 }
 
 func TestALargeListOrMapSavesOnlyItsChanges(t *testing.T) {
-	r := &slotRig{t: t}
-	r.restart(0)
+	r := newSlotRig(t, 0, 0)
 	grow := func(from, to int) {
 		r.with(0, func(s *Scope) {
 			for n := from; n < to; n++ {
@@ -195,8 +184,7 @@ func TestALargeListOrMapSavesOnlyItsChanges(t *testing.T) {
 }
 
 func TestExpiredStateLeavesTheLog(t *testing.T) {
-	r := &slotRig{t: t}
-	r.restart(time.Second)
+	r := newSlotRig(t, 20<<10, time.Second)
 	for key := range 1000 {
 		r.with(key, func(s *Scope) {
 			s.Time = int64(key)
@@ -206,13 +194,13 @@ func TestExpiredStateLeavesTheLog(t *testing.T) {
 		})
 	}
 	r.save()
-	r.restart(time.Second)
-	for r.slots.Earliest(EventTime) < 2000 {
-		r.slots.EnterEarliest(EventTime)
-		r.slots.Expire()
-		r.slots.Leave()
+	r.restart(1)
+	for slots := r.parts[0]; r.earliest() < 2000; testkit.Must(t, slots.Leave()) {
+		_, err := slots.EnterDue(EventTime, 2000)
+		testkit.Must(t, err)
+		slots.Expire()
 	}
-	if stored := r.save(); stored != 0 || slices.ContainsFunc(r.slots.groups[:], func(g slotGroup[int]) bool { return len(g.slots) > 0 }) {
-		t.Errorf("%d bytes are stored, or keys are still in memory", stored)
+	if stored := r.save(); stored != 0 || r.size() != (Size{}) {
+		t.Errorf("%d bytes are stored, and the state is %+v", stored, r.size())
 	}
 }

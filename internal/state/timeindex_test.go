@@ -8,8 +8,7 @@ import (
 )
 
 func TestASearchOfALongListLooksOnlyAtWhatItFinds(t *testing.T) {
-	r, random := &slotRig{t: t}, rand.New(rand.NewPCG(1, 0))
-	r.restart(time.Hour)
+	r, random := newSlotRig(t, 0, time.Hour), rand.New(rand.NewPCG(1, 0))
 	var kept []int
 	looks, found := 0, 0
 	const searches = 3000

@@ -8,13 +8,10 @@ import (
 // AtEnd is the time of a timer that fires only when the input ends.
 const AtEnd = Never - 1
 
-// A timerSet is what is due for one key.
+// timers are what is due for one key.
 type timers struct {
-	// held is the time of the earliest record that waits for its turn.
-	held, expiry int64
-	lists        *timerLists // nil until there is a timer
-	// place is the position in each queue, from 1.
-	place [2]int32
+	expiry int64
+	lists  *timerLists // nil until there is a timer
 }
 
 // timerLists are in ascending order.
@@ -28,14 +25,14 @@ type timerLists struct {
 // A ClockTimer is a timer on the wall clock, with the event time of the call that set it.
 type ClockTimer struct{ At, Time int64 }
 
-var noTimers = timers{held: Never, expiry: Never}
+var noTimers = timers{expiry: Never}
 
 // changeTimers returns the key's timers, to change them.
 func (s *Scope) changeTimers() *timers {
 	if s.slot == nil {
 		s.create()
 	}
-	s.touched, s.timersChanged = true, true
+	s.touched = true
 	return &s.slot.timers
 }
 
@@ -46,14 +43,8 @@ func (s *Scope) timers() *timers {
 	return &s.slot.timers
 }
 
-// Due returns the event times of the key's next held record, timer and expiry.
-func (s *Scope) Due() (held, timer, expire int64) {
-	a := s.timers()
-	return a.held, a.timer(), a.expiry
-}
-
-// SetHeld notes the time of the key's earliest held record, or Never.
-func (s *Scope) SetHeld(at int64) { s.changeTimers().held = at }
+// Due returns the event times of the key's next timer and expiry.
+func (s *Scope) Due() (timer, expire int64) { return s.timers().timer(), s.timers().expiry }
 
 // Timers counts the key's event-time timers.
 func (s *Scope) Timers() int {
@@ -80,11 +71,11 @@ func (a *timers) clockTimer() ClockTimer {
 	return a.lists.clock[0]
 }
 
-func (a *timers) due(by Clock) int64 {
-	if by == EventTime {
-		return min(a.held, a.timer(), a.expiry)
-	}
-	return a.clockTimer().At
+func (a *timers) due() Times { return Times{min(a.timer(), a.expiry), a.clockTimer().At} }
+
+// arePending says that output may come of them before the input ends.
+func (a *timers) arePending() bool {
+	return a.lists != nil && (a.timer() < AtEnd || a.clockTimer().At != Never)
 }
 
 func (a *timers) timerLists() *timerLists {
@@ -143,11 +134,8 @@ func setInOrder[T any](s *Scope, list *[]T, value T, on bool, compare func(a, b 
 }
 
 func (a *timers) write(w *Writer) {
-	for _, at := range [...]int64{a.held, a.expiry} {
-		w.Bool(at != Never)
-		if at != Never {
-			w.Int(at)
-		}
+	if w.Bool(a.expiry != Never); a.expiry != Never {
+		w.Int(a.expiry)
 	}
 	w.Bool(a.lists != nil)
 	if a.lists == nil {
@@ -164,12 +152,12 @@ func (a *timers) write(w *Writer) {
 	}
 }
 
-// read fills a set that has nothing due.
 func (a *timers) read(r *Reader) {
-	for _, at := range [...]*int64{&a.held, &a.expiry} {
-		if r.Bool() {
-			*at = r.Int()
-		}
+	if r.isFormat1 && r.Bool() {
+		r.Int() // the time of a record that the key held
+	}
+	if *a = noTimers; r.Bool() {
+		a.expiry = r.Int()
 	}
 	if !r.Bool() {
 		return

@@ -38,14 +38,11 @@ func ClearValue[V any](s *Scope, name string) {
 
 func (c *valueCell[V]) clear() { c.item, c.set, c.dirty = Item[V]{}, false, true }
 
-func (c *valueCell[V]) count() (n Count) {
+func (c *valueCell[V]) len() int {
 	if c.set {
-		n.Live = 1
+		return 1
 	}
-	if c.dirty {
-		n.Changed = 1
-	}
-	return n
+	return 0
 }
 
 const (

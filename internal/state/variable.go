@@ -30,7 +30,7 @@ func (v Variable) Signature() string {
 }
 
 type cell interface {
-	count() Count
+	len() int
 	// write saves the changes since the last write, or everything.
 	write(w *Writer, whole bool)
 	read(*Reader)
@@ -66,6 +66,11 @@ func (f *form[V]) read(r *Reader, item *Item[V]) {
 }
 
 func newVariable[V any](name, kind string, values Codec[V], err error, newCell func(*form[V]) cell) Variable {
-	forms := map[bool]*form[V]{false: {values, false}, true: {values, true}}
-	return Variable{Name: name, Err: err, schema: kind + " " + values.Schema(), newCell: func(expires bool) cell { return newCell(forms[expires]) }}
+	lasting, expiring := &form[V]{values, false}, &form[V]{values, true}
+	return Variable{Name: name, Err: err, schema: kind + " " + values.Schema(), newCell: func(expires bool) cell {
+		if expires {
+			return newCell(expiring)
+		}
+		return newCell(lasting)
+	}}
 }

@@ -19,7 +19,7 @@ import (
 type run struct {
 	instance *flow.Instance
 	cancel   context.CancelCauseFunc
-	log      state.Log
+	log      *state.Log
 	monitor  observe.Monitor
 	ended    bool
 }
@@ -29,7 +29,7 @@ type checkpoint struct {
 	positions  []flow.Position
 	watermarks []int64
 	segments   []state.Segment
-	blobs      [][]byte
+	blobs      map[string][]byte
 	late       int
 	ended      bool
 }
@@ -39,11 +39,20 @@ func (k *Kit) save() error {
 	if err := k.run.log.Cut(); err != nil {
 		return err
 	}
-	k.run.log.Append(func(data []byte) string {
-		s.blobs = append(s.blobs, data)
-		return strconv.Itoa(len(s.blobs) - 1)
+	if s.blobs == nil {
+		s.blobs = map[string][]byte{}
+	}
+	err := k.run.log.Append(state.BlobStore{
+		NewName: func() string { return strconv.Itoa(len(s.blobs)) },
+		Put: func(name string, data []byte) error {
+			s.blobs[name] = slices.Clone(data)
+			return nil
+		},
 	})
-	*s = checkpoint{now: k.now, segments: slices.Clone(k.run.log.Segments), blobs: s.blobs, late: s.late + int(k.run.monitor.Late.Swap(0)), ended: k.run.ended}
+	if err != nil {
+		return err
+	}
+	*s = checkpoint{now: k.now, segments: slices.Clone(k.run.log.List), blobs: s.blobs, late: s.late + int(k.run.monitor.Late.Swap(0)), ended: k.run.ended}
 	for _, q := range k.queues {
 		s.positions = append(s.positions, q.lane.Position())
 	}
@@ -70,19 +79,9 @@ func (k *Kit) restore() error {
 			return fmt.Errorf("stage %q: %w", stage.Name, err)
 		}
 	}
-	stages, log := k.run.instance.Keyed(), &k.run.log
-	for _, stage := range stages {
-		log.Stages = append(log.Stages, stage.State())
-	}
-	log.Segments = slices.Clone(k.saved.segments)
-	contents := make([][]byte, len(log.Segments))
-	for i, segment := range log.Segments {
-		contents[i] = segment.Data
-		if blob, err := strconv.Atoi(segment.Blob); err == nil {
-			contents[i] = k.saved.blobs[blob]
-		}
-	}
-	err := log.Restore(contents, nil)
+	stages := k.run.instance.Keyed()
+	k.run.log = k.run.instance.NewLog()
+	_, err := k.run.log.Restore(k.run.instance.Context, k.saved.segments, func(blob string) ([]byte, error) { return k.saved.blobs[blob], nil }, nil)
 	for i := 0; i < len(k.saved.watermarks) && err == nil; i++ {
 		err = stages[i].Resume(k.saved.watermarks[i])
 	}
@@ -107,8 +106,10 @@ func (k *Kit) newRun() *run {
 	}
 	r.instance = k.graph.NewInstance(ctx, flow.Host{
 		Partitions: 1, Origin: k.origin, Monitor: &r.monitor, Retry: retry, Now: k.Now,
-		Write: func(string, [][]byte, []flow.Meta) error { return nil },
-		Sleep: func(time.Duration) error { return nil },
+		State:  state.Host{Budget: state.NewBudget(0, ""), Logged: func(int) {}},
+		IsFull: func() bool { return false },
+		Write:  func(string, [][]byte, []flow.Meta) error { return nil },
+		Sleep:  func(time.Duration) error { return nil },
 	})
 	return r
 }

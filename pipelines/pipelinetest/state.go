@@ -13,23 +13,17 @@ import (
 func State[K comparable](kit *Kit, stage string, key K) operators.Scope {
 	kit.t.Helper()
 	running := kit.stage(stage)
-	slots, ok := running.State().Savers[0].(*state.Slots[K])
+	scope, ok := state.Peek(running.State().Backends[0], key, running.Watermark())
 	if !ok {
 		kit.t.Fatalf("stage %q has no state under keys of type %T", stage, key)
 	}
-	keys, _ := state.NewKeyCodec[K]() // the stage has one
-	return slots.Peek(key, state.NewGrouper(keys)(&key), running.Watermark()).Handle()
+	return scope.Handle()
 }
 
 // HasState says whether a keyed stage holds anything: state, timers, waiting records or open windows.
 func (k *Kit) HasState(stage string) bool {
 	k.t.Helper()
-	for group, saver := range k.stage(stage).State().Savers {
-		if saver.Count(state.Group(group)).Live > 0 {
-			return true
-		}
-	}
-	return false
+	return k.stage(stage).State().Backends[0].Size().Keys > 0
 }
 
 func (k *Kit) stage(name string) flow.KeyedStage {

@@ -82,6 +82,9 @@ func workLeft(ctx context.Context, spec job.Spec, saved *store.Snapshot, depth d
 	if depth == outputOnly {
 		return nil, nil
 	}
+	if saved.IsBehind() {
+		return needed, nil
+	}
 	if empty, err := shufflesAreEmpty(ctx, spec, saved); !empty {
 		return needed, err
 	}
@@ -155,7 +158,7 @@ func awaitDrained(ctx context.Context, spec job.Spec, in *store.Store, monitor *
 		health := monitor.Health()
 		saved, err := in.Snapshot(ctx)
 		drained := saved != nil && tasksAreIdle(spec, saved, monitor, work)
-		if drained && work.Shuffles {
+		if drained = drained && !(work.Shuffles && saved.IsBehind()); drained && work.Shuffles {
 			drained, err = shufflesAreEmpty(ctx, spec, saved)
 		}
 		err = errors.Join(health.Err, err)

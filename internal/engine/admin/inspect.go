@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
@@ -38,14 +40,17 @@ type SavedQueue struct {
 
 // A SavedStage is one with state.
 type SavedStage struct {
-	Stage     string    `json:"stage"`
-	Key       string    `json:"key"`
-	State     string    `json:"state"`
-	Bytes     int       `json:"bytes"`
-	Watermark time.Time `json:"watermark,omitzero"`
+	Stage string `json:"stage"`
+	Key   string `json:"key"`
+	State string `json:"state"`
+	// Bytes is what the store or the savepoint holds.
+	Bytes int `json:"bytes"`
+	// Size is nil for format 1, which did not count.
+	Size      *state.Size `json:"size,omitempty"`
+	Watermark time.Time   `json:"watermark,omitzero"`
 }
 
-func contentsOf(p *format.Savepoint) *Contents {
+func contentsOf(p *format.Savepoint, stored map[string]int) *Contents {
 	r := p.Job
 	c := &Contents{Job: r.Name, ID: r.ID, Format: r.Format, Shuffle: r.Shuffle, Saved: p.Taken, Queues: []SavedQueue{}, Stages: []SavedStage{}, Unfinished: []string{}}
 	for i, split := range r.Splits {
@@ -54,7 +59,10 @@ func contentsOf(p *format.Savepoint) *Contents {
 		}
 	}
 	for _, stage := range r.Keyed {
-		saved := SavedStage{Stage: stage.Stage, Key: stage.Key, State: stage.State, Bytes: p.State.Size(stage.Stage)}
+		saved := SavedStage{Stage: stage.Stage, Key: stage.Key, State: stage.State, Bytes: stored[stage.Stage]}
+		if size, found := p.Stages[stage.Stage]; found {
+			saved.Size, saved.Bytes = &size, size.Stored
+		}
 		if watermark, found := p.Watermarks[stage.Stage]; found && watermark != flow.MaxWatermark {
 			saved.Watermark = time.UnixMilli(watermark).UTC()
 		}
@@ -64,16 +72,46 @@ func contentsOf(p *format.Savepoint) *Contents {
 }
 
 // InspectSavepoint checks the whole file.
-func InspectSavepoint(data []byte) (*Contents, error) {
-	point, err := format.DecodeSavepoint(data)
+func InspectSavepoint(ctx context.Context, from io.Reader) (*Contents, error) {
+	point, sections, err := readSavepoint(ctx, from)
 	if err != nil {
 		return nil, err
 	}
-	return contentsOf(point), nil
+	stored, err := measure(sections)
+	if err != nil {
+		return nil, err
+	}
+	return contentsOf(point, stored), nil
 }
 
-// inspectTries allows for a running job, which may delete a blob before it is read.
-const inspectTries = 5
+func measure(sections format.Sections) (map[string]int, error) {
+	sizes := map[string]int{}
+	return sizes, sections(func(s state.Section) error {
+		sizes[s.Stage] += s.Size()
+		return nil
+	})
+}
+
+// stillStored passes over a segment that a running job has deleted since the snapshot.
+func stillStored(ctx context.Context, in *store.Store, saved *store.Snapshot) format.Sections {
+	return counted(ctx, saved.StoredBytes(), func(visit func(state.Section) error) error {
+		for name, task := range saved.Saved {
+			for _, segment := range task.State {
+				err := in.ReadSegment(ctx, saved.Job, name, segment, visit)
+				if errors.Is(err, checkpoint.ErrDamaged) && segment.Blob != "" {
+					now, _ := in.Snapshot(ctx)
+					if now != nil && (now.ID != saved.ID || !slices.ContainsFunc(now.Saved[name].State, func(s state.Segment) bool { return s.Blob == segment.Blob })) {
+						continue
+					}
+				}
+				if err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
 
 // InspectStore reads all of the job's state, and changes nothing.
 func InspectStore(ctx context.Context, spec job.Spec) (*Contents, error) {
@@ -82,29 +120,23 @@ func InspectStore(ctx context.Context, spec job.Spec) (*Contents, error) {
 		return nil, err
 	}
 	defer in.Close(spec.Log)
-	var (
-		saved  *store.Snapshot
-		chains state.Chains
-	)
-	for try := 0; try == 0 || try < inspectTries && errors.Is(err, checkpoint.ErrDamaged); try++ {
-		saved, err = in.Snapshot(ctx)
-		if saved == nil {
-			return nil, cmp.Or(err, errNoJob(spec))
-		}
-		chains, err = in.ReadState(ctx, saved)
+	saved, err := in.Snapshot(ctx)
+	if saved == nil {
+		return nil, cmp.Or(err, errNoJob(spec))
 	}
+	stored, err := measure(stillStored(ctx, in, saved))
 	if err != nil {
 		return nil, err
 	}
 	point := saved.Offsets()
-	point.Taken, point.State = time.Time{}, chains
+	point.Taken, point.Stages = time.Time{}, saved.Sizes()
 	point.Watermarks, _ = saved.Watermarks()
 	for _, task := range saved.Saved {
 		if at := time.UnixMilli(task.Saved).UTC(); task.Saved > 0 && at.After(point.Taken) {
 			point.Taken = at
 		}
 	}
-	contents := contentsOf(point)
+	contents := contentsOf(point, stored)
 	contents.Unfinished = append(contents.Unfinished, saved.Unfinished()...)
 	return contents, nil
 }

@@ -160,16 +160,19 @@ func (l *lock) saveJob(ctx context.Context, record *format.Job) error {
 	if err != nil {
 		return err
 	}
-	err = l.store.Try(ctx, func(ctx context.Context) error {
-		view, err := session.Renew(ctx, l.member)
-		for _, task := range record.Tasks() {
-			delete(view.Tasks, record.Scope+task.Name)
-		}
-		for name := range view.Tasks {
-			err = errors.Join(err, l.emptyTask(ctx, name))
-		}
+	var view checkpoint.View
+	err = l.store.Try(ctx, func(ctx context.Context) (err error) {
+		view, err = session.Renew(ctx, l.member)
 		return err
 	})
+	for _, task := range record.Tasks() {
+		delete(view.Tasks, record.Scope+task.Name)
+	}
+	for name := range view.Tasks {
+		if err == nil {
+			err = l.emptyTask(ctx, name)
+		}
+	}
 	if err != nil {
 		l.spec.Log.Warn("cannot remove checkpoints that are no longer needed; they do no harm", "error", err)
 	}
@@ -179,16 +182,25 @@ func (l *lock) saveJob(ctx context.Context, record *format.Job) error {
 // emptyTask is as near to deleting one as a store allows.
 func (l *lock) emptyTask(ctx context.Context, task string) error {
 	session, empty := l.store.Session, format.Encode(new(format.Checkpoint))
-	lease, saved, err := session.Acquire(ctx, l.member, task)
+	var (
+		lease checkpoint.Lease
+		saved checkpoint.Checkpoint
+		blobs []string
+	)
+	err := l.store.Try(ctx, func(ctx context.Context) (err error) {
+		if lease, saved, err = session.Acquire(ctx, l.member, task); err == nil && !slices.Equal(saved.Data, empty) {
+			blobs, err = session.Blobs(ctx, task)
+		}
+		return err
+	})
 	if err != nil || slices.Equal(saved.Data, empty) {
 		return err
 	}
-	blobs, err := session.Blobs(ctx, task)
-	if err == nil {
-		err = session.DeleteBlobs(ctx, lease, blobs)
+	for some := range slices.Chunk(blobs, store.MaxDeleted) {
+		if err := l.store.Try(ctx, func(ctx context.Context) error { return session.DeleteBlobs(ctx, lease, some) }); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
-	return session.Commit(ctx, lease, checkpoint.Checkpoint{Number: saved.Number + 1, Data: empty, Done: true})
+	last := checkpoint.Checkpoint{Number: saved.Number + 1, Data: empty, Done: true}
+	return l.store.Try(ctx, func(ctx context.Context) error { return session.Commit(ctx, lease, last) })
 }

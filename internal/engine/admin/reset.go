@@ -68,15 +68,17 @@ func ResetJob(ctx context.Context, spec job.Spec, reset Reset, mode Mode) (Reset
 	defer l.unlock()
 	point := l.saved.Offsets()
 	if keeps {
-		if point, err = l.savepoint(ctx); err != nil {
-			return ResetPlan{}, err
-		}
+		point = l.savepoint()
 	}
 	// The job may have gone on since the first look.
 	if plan, err = move(ctx, spec, in.Declared, point, reset); err != nil {
 		return ResetPlan{}, err
 	}
-	return plan, l.replaceJob(ctx, asFresh(spec), point)
+	sections := noSections
+	if keeps && len(plan.Kept) > 0 {
+		sections = l.sections(ctx)
+	}
+	return plan, l.replaceJob(ctx, asFresh(spec), point, sections)
 }
 
 // move changes a savepoint as a reset says.
@@ -105,7 +107,7 @@ func move(ctx context.Context, spec job.Spec, declared *format.Job, point *forma
 		}
 	}
 	if drops {
-		point.Job.Keyed, point.Job.KeyGroups, point.Watermarks, point.State = nil, declared.KeyGroups, nil, nil
+		point.Job.Keyed, point.Job.KeyGroups, point.Watermarks, point.Stages = nil, declared.KeyGroups, nil, nil
 		for i, position := range point.Positions {
 			position.MaxEventTime = flow.MinWatermark
 			point.Positions[i] = position

@@ -4,50 +4,98 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
-	"strconv"
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/engine/format"
-	"github.com/sluice/sluice/internal/engine/input"
 	"github.com/sluice/sluice/internal/engine/job"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/state"
 )
 
-// Savepoint returns a stopped job's offsets and state as the bytes of a file.
-func Savepoint(ctx context.Context, spec job.Spec) ([]byte, error) {
+// Savepoint writes a stopped job's offsets and state as one file.
+func Savepoint(ctx context.Context, spec job.Spec, to io.Writer) error {
 	in, err := openExisting(ctx, spec)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer in.Close(spec.Log)
 	l, err := lockExisting(ctx, spec, in, shufflesToo)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer l.unlock()
-	point, err := l.savepoint(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return point.Encode(), nil
+	return l.savepoint().Write(to, l.sections(ctx))
 }
 
-func (l *lock) savepoint(ctx context.Context) (point *format.Savepoint, err error) {
-	point = l.saved.Offsets()
+func (l *lock) savepoint() *format.Savepoint {
+	point := l.saved.Offsets()
 	point.Watermarks, _ = l.saved.Watermarks()
 	// The end of a bounded input is no end for a job that reads on.
 	maps.DeleteFunc(point.Watermarks, func(_ string, watermark int64) bool { return watermark == flow.MaxWatermark })
-	point.State, err = l.store.ReadState(ctx, l.saved)
-	return point, err
+	point.Stages = l.saved.Sizes()
+	for stage, size := range point.Stages {
+		size.Memory, size.Disk = 0, 0
+		point.Stages[stage] = size
+	}
+	return point
+}
+
+// sections streams the locked job's state.
+func (l *lock) sections(ctx context.Context) format.Sections {
+	return counted(ctx, l.saved.StoredBytes(), func(visit func(state.Section) error) error {
+		for _, task := range l.saved.Tasks() {
+			for _, segment := range l.saved.Saved[task.Name].State {
+				if err := l.store.ReadSegment(ctx, l.saved.Job, task.Name, segment, visit); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func noSections(func(state.Section) error) error { return nil }
+
+// readSavepoint counts the sections as they are read.
+func readSavepoint(ctx context.Context, from io.Reader) (*format.Savepoint, format.Sections, error) {
+	point, sections, err := format.ReadSavepoint(from)
+	if err != nil {
+		return nil, nil, err
+	}
+	var total int64
+	for _, size := range point.Stages {
+		total += int64(size.Stored)
+	}
+	return point, counted(ctx, total, sections), nil
+}
+
+// checkFirst reads a savepoint through if it can then be read again, so that a damaged one touches nothing.
+func checkFirst(ctx context.Context, from io.Reader) error {
+	file, ok := from.(io.Seeker)
+	if !ok {
+		return nil
+	}
+	start, err := file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return nil //nolint:nilerr // It is a pipe.
+	}
+	if _, err = InspectSavepoint(ctx, from); err == nil {
+		_, err = file.Seek(start, io.SeekStart)
+	}
+	return err
 }
 
 // ErrOccupied is the refusal to restore over a job without leave.
 var ErrOccupied = errors.New("the checkpoint store already holds this job")
 
 // Restore makes the job go on from a savepoint when it next runs.
-func Restore(ctx context.Context, spec job.Spec, data []byte, overwrite bool) error {
-	point, err := format.DecodeSavepoint(data)
+func Restore(ctx context.Context, spec job.Spec, from io.Reader, overwrite bool) error {
+	if err := checkFirst(ctx, from); err != nil {
+		return fmt.Errorf("the savepoint: %w", err)
+	}
+	point, sections, err := readSavepoint(ctx, from)
 	if err != nil {
 		return fmt.Errorf("the savepoint: %w", err)
 	}
@@ -75,47 +123,11 @@ func Restore(ctx context.Context, spec job.Spec, data []byte, overwrite bool) er
 	if l.saved != nil && !overwrite {
 		return ErrOccupied
 	}
-	return l.replaceJob(ctx, asFresh(spec), point)
+	return l.replaceJob(ctx, asFresh(spec), point, sections)
 }
 
 // asFresh lets a source start although its group has offsets on the broker, which the job itself may have left there.
 func asFresh(spec job.Spec) job.Spec {
 	spec.Fresh = true
 	return spec
-}
-
-// replaceJob puts a savepoint in the job's place. The new job has an id of its own, so no marker, stamp
-// or chunk of the old one can make its output look like a repeat.
-func (l *lock) replaceJob(ctx context.Context, spec job.Spec, point *format.Savepoint) error {
-	record, err := input.Replan(ctx, spec, point.Job, l.store.Declared)
-	if err != nil {
-		return err
-	}
-	record.ID = format.NewJobID()
-	record.Scope = record.ID + "/"
-	for name, first := range point.Divide(record) {
-		if err := l.store.Try(ctx, func(ctx context.Context) error { return l.saveFirst(ctx, record, name, first) }); err != nil {
-			return err
-		}
-	}
-	return l.saveJob(ctx, record)
-}
-
-func (l *lock) saveFirst(ctx context.Context, record *format.Job, task string, first *format.Checkpoint) error {
-	session := l.store.Tasks(record)
-	lease, saved, err := session.Acquire(ctx, l.member, task)
-	if err != nil || saved.Number > 0 {
-		return err
-	}
-	for i, segment := range first.State {
-		if segment.Blob != "" {
-			continue // stored by an earlier try
-		}
-		blob := "0-" + strconv.Itoa(i)
-		if err := session.PutBlob(ctx, lease, blob, format.Seal(segment.Data)); err != nil {
-			return err
-		}
-		first.State[i].Blob, first.State[i].Data = blob, nil
-	}
-	return session.Commit(ctx, lease, checkpoint.Checkpoint{Number: 1, Data: format.Encode(first)})
 }

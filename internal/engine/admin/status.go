@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/engine/input"
 	"github.com/sluice/sluice/internal/engine/job"
 	"github.com/sluice/sluice/internal/engine/store"
+	"github.com/sluice/sluice/internal/state"
 )
 
 // A Status is how a job stands, as its store and its brokers see it. Its JSON is what the command prints.
@@ -22,6 +23,14 @@ type Status struct {
 	Phase   string        `json:"phase"`
 	Workers []string      `json:"workers"`
 	Queues  []QueueStatus `json:"queues"`
+	// Stages has those with state, as of their last checkpoints.
+	Stages []StageStatus `json:"stages"`
+}
+
+// A StageStatus adds up all the workers'.
+type StageStatus struct {
+	Stage string `json:"stage"`
+	state.Size
 }
 
 // A QueueStatus leaves nil what is not known.
@@ -41,7 +50,7 @@ type QueueStatus struct {
 
 // StatusOf returns all that it could learn, even with an error from the brokers.
 func StatusOf(ctx context.Context, spec job.Spec) (*Status, error) {
-	status := &Status{Job: spec.Name, Store: spec.Store.String(), Phase: "new", Workers: []string{}, Queues: []QueueStatus{}}
+	status := &Status{Job: spec.Name, Store: spec.Store.String(), Phase: "new", Workers: []string{}, Queues: []QueueStatus{}, Stages: []StageStatus{}}
 	saved, view, err := glance(ctx, spec)
 	if errors.Is(err, checkpoint.ErrLocked) {
 		status.Phase = "locked"
@@ -59,6 +68,12 @@ func StatusOf(ctx context.Context, spec job.Spec) (*Status, error) {
 		status.Phase = "running"
 	default:
 		status.Phase = "stopped"
+	}
+	sizes := saved.Sizes()
+	for _, stage := range saved.Keyed {
+		if size, found := sizes[stage.Stage]; found {
+			status.Stages = append(status.Stages, StageStatus{stage.Stage, size})
+		}
 	}
 	var errs []error
 	surveyed := map[string][]extent.Extent{}

@@ -112,7 +112,7 @@ func (l *lock) checkUpgrade(ctx context.Context, changes format.Changes) error {
 func (l *lock) applyUpgrade(ctx context.Context) error {
 	if l.saved.IsOneTask() != l.store.Declared.IsOneTask() {
 		// One side has no state, and the offsets move to other tasks.
-		return l.replaceJob(ctx, l.spec, l.saved.Offsets())
+		return l.replaceJob(ctx, l.spec, l.saved.Offsets(), noSections)
 	}
 	next, err := input.Replan(ctx, l.spec, l.saved.Job, l.store.Declared)
 	if err != nil {

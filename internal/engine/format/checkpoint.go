@@ -20,18 +20,23 @@ type Checkpoint struct {
 	Positions  map[int]flow.Position `json:"positions"`
 	Watermarks map[string]int64      `json:"watermarks,omitempty"`
 	State      []state.Segment       `json:"state,omitempty"`
-	Sinks      map[string]Output     `json:"sinks,omitempty"`
+	// Stages is only to be shown, and format 1 has none.
+	Stages map[string]state.Size `json:"stages,omitempty"`
+	// Behind says that a stage has paused with work left, such as the results of a closed window.
+	Behind bool              `json:"behind,omitempty"`
+	Sinks  map[string]Output `json:"sinks,omitempty"`
 	// Amends, if not zero, is the checkpoint whose output this one holds, with some of it refused.
 	Amends int64 `json:"amends,omitempty"`
 }
 
-// Output is a sink's part of a checkpoint. A large outbox is in a blob.
+// Output is a sink's part of a checkpoint. A large outbox is in Blob, and goes on in MoreBlobs.
 type Output struct {
 	// Settled says that no output is unfinished, so the sink may be removed.
-	Settled bool   `json:"settled,omitempty"`
-	State   []byte `json:"state,omitempty"`
-	Outbox  []byte `json:"outbox,omitempty"`
-	Blob    string `json:"blob,omitempty"`
+	Settled   bool     `json:"settled,omitempty"`
+	State     []byte   `json:"state,omitempty"`
+	Outbox    []byte   `json:"outbox,omitempty"`
+	Blob      string   `json:"blob,omitempty"`
+	MoreBlobs []string `json:"more_blobs,omitempty"`
 	// Refused names the blobs that list records of the outbox which are due as dead letters.
 	Refused []string `json:"refused,omitempty"`
 }
@@ -52,6 +57,11 @@ func (c Checkpoint) check() error {
 	if c.Version < 0 {
 		return fmt.Errorf("it is of version %d of the job", c.Version)
 	}
+	for _, segment := range c.State {
+		if segment.Count < 0 || segment.Count > max(segment.Size>>10, 0) {
+			return fmt.Errorf("it has %d blobs for %d bytes of state", segment.Count, segment.Size)
+		}
+	}
 	return nil
 }
 
@@ -64,18 +74,27 @@ func (c *Checkpoint) Position(index int, split Split) flow.Position {
 	return from
 }
 
-// Blobs names those that the checkpoint needs.
-func (c *Checkpoint) Blobs() (names []string) {
-	for _, segment := range c.State {
-		if segment.Blob != "" {
-			names = append(names, segment.Blob)
-		}
+// OutboxBlobs names the parts of the outbox, in order.
+func (o Output) OutboxBlobs() []string {
+	if o.Blob == "" {
+		return nil
 	}
+	return append([]string{o.Blob}, o.MoreBlobs...)
+}
+
+// OutputBlobs names those that the sinks' parts need.
+func (c *Checkpoint) OutputBlobs() (names []string) {
 	for _, output := range c.Sinks {
-		if output.Blob != "" {
-			names = append(names, output.Blob)
-		}
-		names = append(names, output.Refused...)
+		names = append(append(names, output.OutboxBlobs()...), output.Refused...)
+	}
+	return names
+}
+
+// Blobs names all that the checkpoint needs.
+func (c *Checkpoint) Blobs() []string {
+	names := c.OutputBlobs()
+	for _, segment := range c.State {
+		names = append(names, segment.Blobs()...)
 	}
 	return names
 }

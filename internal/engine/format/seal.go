@@ -36,17 +36,15 @@ func Unseal(data []byte) ([]byte, error) {
 		return nil, Damaged("its checksum does not match")
 	}
 	if version := versionOf(data); version < 1 || version > formatVersion {
-		return nil, fmt.Errorf("%w: %w", checkpoint.ErrDamaged, newerFormat(version))
+		return nil, unknownVersion(version)
 	}
 	return data[len(magic)+2 : end], nil
 }
 
 func versionOf(sealed []byte) int { return int(binary.BigEndian.Uint16(sealed[len(magic):])) }
 
-type newerFormat int
-
-func (version newerFormat) Error() string {
-	return fmt.Sprintf("it has format version %d and this build reads up to version %d; run the newer Sluice that wrote it", int(version), formatVersion)
+func unknownVersion(version int) error {
+	return fmt.Errorf("%w: it has format version %d and this build reads up to version %d; run the newer Sluice that wrote it", checkpoint.ErrDamaged, version, formatVersion)
 }
 
 // Damaged is the error for stored data that cannot be read.

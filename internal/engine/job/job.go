@@ -26,6 +26,9 @@ type Spec struct {
 	AtLeastOnce bool
 	Fresh       bool
 	DropState   []string
+	// StateMemory is a worker's budget for keyed state, or 0 for none. What does not fit goes to StatePath.
+	StateMemory int64
+	StatePath   string
 	Log         *slog.Logger
 }
 

@@ -2,7 +2,6 @@ package output
 
 import (
 	"bytes"
-	"context"
 	"slices"
 	"sync"
 
@@ -10,7 +9,6 @@ import (
 
 	"github.com/sluice/sluice/internal/engine/format"
 	"github.com/sluice/sluice/internal/flow"
-	"github.com/sluice/sluice/internal/observe/busy"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -121,15 +119,12 @@ func (o *Outbox) Origins() (meta []flow.Meta) {
 	return meta
 }
 
-// A Buffer fills the next checkpoint's outbox. A nil Buffer is empty.
+// A Buffer fills the next checkpoint's outbox.
 type Buffer struct {
-	// OnFull is called when the outbox has reached Limit bytes.
-	Limit  int
-	OnFull func()
+	Room
 
 	mu     sync.Mutex
-	outbox *Outbox       // nil while it is empty
-	room   chan struct{} // not nil while the outbox is full
+	outbox *Outbox // nil while it is empty
 }
 
 func (b *Buffer) add(records [][]byte, meta []flow.Meta) {
@@ -141,39 +136,19 @@ func (b *Buffer) add(records [][]byte, meta []flow.Meta) {
 	if b.outbox == nil {
 		b.outbox = idleOutboxes.Get().(*Outbox)
 	}
+	before := len(b.outbox.data.Data)
 	b.outbox.add(records, meta, b.Limit)
-	if len(b.outbox.data.Data) >= b.Limit && b.room == nil {
-		b.room = make(chan struct{})
-		b.OnFull()
-	}
+	b.Take(len(b.outbox.data.Data) - before)
 }
 
-// AwaitRoom holds a lane between batches, where it does not hold up the checkpoint that makes room.
-func (b *Buffer) AwaitRoom(ctx context.Context, blocked *busy.Clock) {
-	if b == nil {
-		return
-	}
-	b.mu.Lock()
-	room := b.room
-	b.mu.Unlock()
-	if room != nil {
-		defer blocked.Run()()
-		select {
-		case <-room:
-		case <-ctx.Done():
-		}
-	}
-}
-
+// take returns nil for a nil buffer too.
 func (b *Buffer) take() (taken *Outbox) {
 	if b == nil {
 		return nil
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.room != nil {
-		close(b.room)
-	}
-	taken, b.outbox, b.room = b.outbox, nil, nil
+	b.Free()
+	taken, b.outbox = b.outbox, nil
 	return taken
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/engine/format"
 	"github.com/sluice/sluice/internal/engine/job"
 	"github.com/sluice/sluice/internal/observe"
+	"github.com/sluice/sluice/internal/state"
 )
 
 // A Lease is one task's checkpoint and blobs, and the right to write them. The store refuses every write
@@ -22,22 +23,22 @@ type Lease struct {
 	Last *format.Checkpoint
 	// Written counts the bytes that have been stored under the lease.
 	Written int64
+	// Pulse beats whenever a blob has been read or stored.
+	Pulse observe.Pulse
 
-	store   *Store
-	session checkpoint.Session
-	monitor *observe.Monitor
-	task    string
-	lease   checkpoint.Lease
-	stored  checkpoint.Checkpoint
-	number  atomic.Int64
-	// pending holds the blobs that wait for the next checkpoint, and blobCount numbers them.
-	pending   map[string][]byte
+	store     *Store
+	session   checkpoint.Session
+	monitor   *observe.Monitor
+	task      string
+	lease     checkpoint.Lease
+	stored    checkpoint.Checkpoint
+	number    atomic.Int64
 	blobCount int
 }
 
 // Acquire takes a task, and so fences its earlier owner. It fails with [checkpoint.ErrConflict] if that one is still present.
 func (s *Store) Acquire(ctx context.Context, monitor *observe.Monitor, member checkpoint.Member, task string) (*Lease, error) {
-	l := &Lease{store: s, session: s.Tasks(s.Job()), monitor: monitor, task: task, pending: map[string][]byte{}}
+	l := &Lease{store: s, session: s.Tasks(s.Job()), monitor: monitor, task: task}
 	err := s.retry(ctx, monitor, func(ctx context.Context) (err error) {
 		l.lease, l.stored, err = l.session.Acquire(ctx, member, task)
 		return err
@@ -82,11 +83,9 @@ func (l *Lease) Load(ctx context.Context) (err error) {
 	return err
 }
 
-// Read returns a part of the saved checkpoint, which is inline unless a blob is named.
-func (l *Lease) Read(ctx context.Context, inline []byte, blob string) (data []byte, err error) {
-	if blob == "" {
-		return inline, nil
-	}
+// Read returns a blob of the saved checkpoint.
+func (l *Lease) Read(ctx context.Context, blob string) (data []byte, err error) {
+	defer l.Pulse.Beat()
 	err = l.call(ctx, func(ctx context.Context) (err error) {
 		if data, err = readBlob(ctx, l.session, l.task, blob); err != nil {
 			return fmt.Errorf("blob %s: %w", blob, err)
@@ -104,21 +103,31 @@ func readBlob(ctx context.Context, session checkpoint.Session, task, name string
 	return format.Unseal(data)
 }
 
-// AddBlob returns the name for a blob, which is stored with the first checkpoint that names it.
-func (l *Lease) AddBlob(data []byte) (name string) {
-	l.blobCount++
-	name = fmt.Sprintf("%d-%d", l.lease.Epoch, l.blobCount)
-	l.pending[name] = data
-	return name
+// Blobs returns where the next checkpoint's go. One that no checkpoint comes to name is left to [Lease.DeleteOrphans].
+func (l *Lease) Blobs(ctx context.Context) state.BlobStore {
+	return state.BlobStore{
+		NewName: func() string {
+			l.blobCount++
+			return BlobName(l.lease, l.blobCount)
+		},
+		Put: func(name string, data []byte) error {
+			defer l.Pulse.Beat()
+			sealed := format.Seal(data)
+			l.Written += int64(len(sealed))
+			return l.call(ctx, func(ctx context.Context) error { return l.session.PutBlob(ctx, l.lease, name, sealed) })
+		},
+	}
 }
 
-// DropPending forgets the blobs that no checkpoint came to name.
-func (l *Lease) DropPending() { clear(l.pending) }
+// BlobName begins with the epoch, so no two owners of a task write the same blob.
+func BlobName(lease checkpoint.Lease, number int) string {
+	return fmt.Sprintf("%d-%d", lease.Epoch, number)
+}
 
 // Holds says whether a checkpoint equals the saved one.
 func (l *Lease) Holds(c *format.Checkpoint) bool { return bytes.Equal(format.Encode(c), l.stored.Data) }
 
-// Save stores a checkpoint's new blobs, and then the checkpoint in one atomic write.
+// Save stores a checkpoint in one atomic write. Its blobs come first.
 func (l *Lease) Save(ctx context.Context, c *format.Checkpoint) error {
 	return l.save(ctx, c, checkpoint.Checkpoint{})
 }
@@ -131,18 +140,6 @@ func (l *Lease) SaveLast(ctx context.Context, c *format.Checkpoint) error {
 func (l *Lease) save(ctx context.Context, c *format.Checkpoint, next checkpoint.Checkpoint) error {
 	c.Saved = time.Now().UnixMilli()
 	next.Number, next.Data = l.stored.Number+1, format.Encode(c)
-	for _, name := range c.Blobs() {
-		data, isNew := l.pending[name]
-		if !isNew {
-			continue
-		}
-		sealed := format.Seal(data)
-		if err := l.call(ctx, func(ctx context.Context) error { return l.session.PutBlob(ctx, l.lease, name, sealed) }); err != nil {
-			return err
-		}
-		delete(l.pending, name)
-		l.Written += int64(len(sealed))
-	}
 	if err := l.call(ctx, func(ctx context.Context) error { return l.session.Commit(ctx, l.lease, next) }); err != nil {
 		return err
 	}
@@ -152,17 +149,22 @@ func (l *Lease) save(ctx context.Context, c *format.Checkpoint, next checkpoint.
 	return nil
 }
 
-// DeleteUnused deletes those of the blobs that the saved checkpoint does not name.
-func (l *Lease) DeleteUnused(ctx context.Context, blobs []string) error {
-	used := map[string]bool{}
-	for _, name := range l.Last.Blobs() {
-		used[name] = true
+// MaxDeleted bounds the blobs that one call to a store deletes.
+const MaxDeleted = 256
+
+// Delete deletes some blobs, apart from those that are kept.
+func (l *Lease) Delete(ctx context.Context, blobs, kept []string) error {
+	isKept := map[string]bool{}
+	for _, name := range kept {
+		isKept[name] = true
 	}
-	blobs = slices.DeleteFunc(blobs, func(name string) bool { return used[name] })
-	if len(blobs) == 0 {
-		return nil
+	for some := range slices.Chunk(slices.DeleteFunc(blobs, func(name string) bool { return isKept[name] }), MaxDeleted) {
+		if err := l.call(ctx, func(ctx context.Context) error { return l.session.DeleteBlobs(ctx, l.lease, some) }); err != nil {
+			return err
+		}
+		l.Pulse.Beat()
 	}
-	return l.call(ctx, func(ctx context.Context) error { return l.session.DeleteBlobs(ctx, l.lease, blobs) })
+	return nil
 }
 
 // DeleteOrphans deletes what earlier owners stored for a checkpoint that they never saved, or had no time to delete.
@@ -175,7 +177,7 @@ func (l *Lease) DeleteOrphans(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return l.DeleteUnused(ctx, blobs)
+	return l.Delete(ctx, blobs, l.Last.Blobs())
 }
 
 // IsFenced asks the store whether the task has a later lease.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,28 +67,45 @@ func (s *Store) ReadTask(ctx context.Context, record *format.Job, task string) (
 	return SavedTask{decoded, stored.Done}, err
 }
 
-// ReadState decodes nothing, so it needs no pipeline.
-func (s *Store) ReadState(ctx context.Context, snapshot *Snapshot) (state.Chains, error) {
-	chains, session := state.Chains{}, s.Tasks(snapshot.Job)
-	for name, task := range snapshot.Saved {
-		contents := make([][]byte, len(task.State))
-		err := s.Try(ctx, func(ctx context.Context) (err error) {
-			for i := 0; i < len(contents) && err == nil; i++ {
-				contents[i] = task.State[i].Data
-				if blob := task.State[i].Blob; blob != "" {
-					contents[i], err = readBlob(ctx, session, name, blob)
-				}
-			}
+// ReadSegment visits the sections of one segment of a task. Each blob has a deadline of its own. It decodes no state, so it needs no pipeline.
+func (s *Store) ReadSegment(ctx context.Context, record *format.Job, task string, segment state.Segment, visit func(state.Section) error) error {
+	err := segment.Read(func(blob string) (data []byte, err error) {
+		err = s.Try(ctx, func(ctx context.Context) (err error) {
+			data, err = readBlob(ctx, s.Tasks(record), task, blob)
 			return err
 		})
-		if err != nil {
-			return nil, err
-		}
-		if err := chains.Add(contents); err != nil {
-			return nil, fmt.Errorf("%v: task %s: %w", s, name, format.Damaged(err.Error()))
+		return data, err
+	}, visit)
+	if errors.Is(err, state.ErrMalformed) {
+		return fmt.Errorf("%v: task %s: %w", s, task, format.Damaged(err.Error()))
+	}
+	return err
+}
+
+// StoredBytes counts those of all the state.
+func (s *Snapshot) StoredBytes() (size int64) {
+	for _, task := range s.Saved {
+		for _, segment := range task.State {
+			size += int64(segment.Size)
 		}
 	}
-	return chains, nil
+	return size
+}
+
+// Sizes adds up each stage's over the tasks. It lacks a stage whose state was last saved in format 1.
+func (s *Snapshot) Sizes() map[string]state.Size {
+	sizes := map[string]state.Size{}
+	for _, task := range s.Saved {
+		for stage, size := range task.Stages {
+			sizes[stage] = sizes[stage].Plus(size)
+		}
+	}
+	return sizes
+}
+
+// IsBehind says that a stage has work left from what it has read.
+func (s *Snapshot) IsBehind() bool {
+	return slices.ContainsFunc(s.Tasks(), func(task format.Task) bool { return s.Saved[task.Name].Behind })
 }
 
 // Finished says that every task is done.

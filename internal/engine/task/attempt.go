@@ -3,8 +3,10 @@ package task
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/engine/output"
 	"github.com/sluice/sluice/internal/engine/store"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/state"
@@ -19,15 +21,23 @@ type attempt struct {
 	instance *flow.Instance
 	lanes    *lanes
 	sinks    *sinks
-	log      state.Log
-	// full signals that an outbox cannot wait for the interval.
-	full chan struct{}
+	log      *state.Log
+	// changes counts what the state has logged since the last cut.
+	changes output.Room
+	// full and changed signal that an outbox, or those changes, cannot wait for the interval.
+	full, changed chan struct{}
 	// paused is the longest pause since the last checkpoint.
 	paused time.Duration
+	// reported is how many of the lease's bytes earlier checkpoints wrote.
+	reported int64
 }
 
+// changesBudget is shared among a job's tasks.
+const changesBudget = 8 << 20
+
 func newAttempt(t *Task, lease *store.Lease) *attempt {
-	a := &attempt{task: t, env: &t.env, lease: lease, full: make(chan struct{}, 1)}
+	a := &attempt{task: t, env: &t.env, lease: lease, full: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
+	a.changes.Limit, a.changes.OnFull = a.env.shareOf(changesBudget), func() { signal(a.changed) }
 	a.sinks = newSinks(a.env, lease, func() { signal(a.full) })
 	return a
 }
@@ -35,17 +45,22 @@ func newAttempt(t *Task, lease *store.Lease) *attempt {
 // run works until ctx ends. Closing its readers may take a moment longer, unless life has ended too.
 func (a *attempt) run(ctx, life context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
-	a.lanes = newLanes(ctx, a.env, a.task.name, a.task.halts, a.sinks.awaitRoom)
+	a.lanes = newLanes(ctx, a.env, a.task.name, a.task.halts, a.awaitRoom)
 	defer func() {
 		cancel()
 		a.lanes.close(life)
-		a.sinks.close()
+		if a.sinks.close(); a.instance != nil {
+			a.instance.Close()
+		}
 	}()
-	if err := a.restore(ctx); err != nil {
+	if err := a.restore(ctx); errors.Is(err, errStoppedLoading) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer a.env.Monitor.WatchStages(a.instance.Waits)()
 	a.lanes.start()
+	a.lanes.keepUp()
 	a.task.started()
 	if err := a.work(ctx); err != nil {
 		return err
@@ -70,19 +85,43 @@ func (a *attempt) work(ctx context.Context) (err error) {
 		case <-a.task.stopping.Done():
 			return nil
 		case <-a.lanes.stopped:
-			return nil
+			if !a.lanes.haveEnded() {
+				return nil
+			}
+			// What the stages have held back may be what closes the last windows.
+			if err = a.flush(); !a.instance.IsBehind() {
+				return err
+			}
 		case <-interval:
-			err = a.checkpointAndCompact(ctx)
+			err = a.checkpoint(ctx, periodic)
 		case <-a.full:
-			err = a.checkpointAndCompact(ctx)
+			err = a.checkpoint(ctx, periodic)
+		case <-a.changed:
+			err = a.storeChanges(ctx)
 		case <-ticks:
 			err = a.fireClockTimers()
 		case <-a.task.changed:
-			err = a.lanes.pause(func() error { return a.lanes.open(ctx, a.instance, a.lease.Last) })
+			err = a.lanes.pause(func() error { return a.lanes.open(ctx, a.lease.Last) })
 			a.lanes.start()
 		}
 	}
 	return err
+}
+
+func (a *attempt) flush() error {
+	defer a.watch()()
+	return a.lanes.pause(a.instance.Flush)
+}
+
+func (a *attempt) awaitRoom(ctx context.Context) {
+	for _, room := range a.sinks.rooms {
+		room.Await(ctx, &a.env.Monitor.ForOutput)
+	}
+	a.changes.Await(ctx, &a.env.Monitor.ForPause)
+}
+
+func (a *attempt) isFull() bool {
+	return a.changes.IsFull() || slices.ContainsFunc(a.sinks.rooms, (*output.Room).IsFull)
 }
 
 func (a *attempt) fireClockTimers() error {
@@ -95,7 +134,7 @@ func (a *attempt) fireClockTimers() error {
 
 // watch shows in health if a stage or sink blocks until the result is called.
 func (a *attempt) watch() (done func()) {
-	return a.env.Monitor.WatchCall("task " + a.task.name + ": a stage or sink has held up its checkpoint")
+	return a.env.Monitor.WatchProgress("task "+a.task.name+": a stage or sink has held up its checkpoint", &a.lease.Pulse)
 }
 
 // finish saves and commits all that was fed in. It returns the bad record that stopped a lane, if any.
@@ -112,7 +151,7 @@ func (a *attempt) finish(ctx context.Context) error {
 		}
 	}
 	a.lanes.close(ctx)
-	if !ended {
+	if !ended || a.instance.IsBehind() {
 		return halt
 	}
 	// A task that is done never runs again, so it says so only when there is nothing left to tidy.

@@ -26,29 +26,27 @@ func (a *attempt) checkpoint(ctx context.Context, kind kind) (err error) {
 	defer a.watch()()
 	timing := a.startTiming()
 	defer func() { a.report(timing, err) }()
-	defer a.lease.DropPending()
 
 	// 1. Cut. While no batch is inside the task, take its offsets, its state's changes and its output.
-	// Nothing has left the process, so after a crash the same records are simply read again.
+	// The changes go into blobs that nothing names yet, so after a crash the same records are simply read again.
 	var cut cut
-	if err := a.pauseAndLog(func() error { return a.takeCut(ctx, &cut, kind) }); err != nil {
+	if err := a.pauseAndLog(ctx, func() error { return a.takeCut(ctx, &cut, kind) }); err != nil {
 		return err
 	}
-	cut.record.State = slices.Clone(a.log.Segments)
+	cut.record.State, cut.record.Stages = slices.Clone(a.log.List), a.log.Sizes()
 	outboxes := cut.output.outboxes()
 	if kind != final && len(outboxes) == 0 && a.lease.Holds(cut.record) {
 		return nil // an idle task writes nothing
 	}
 
-	// 2. Sync. Make durable what the sinks have staged. It is out of sight, and after a crash the next
-	// owner's writer removes it, since no checkpoint names it.
+	// 2. Sync. Make durable what the sinks have staged, and store large outboxes as blobs. All that is out of
+	// sight, and after a crash the next owner removes it, since no checkpoint names it.
 	if err := a.sinks.sync(ctx, cut.output, cut.record); err != nil {
 		return err
 	}
 
-	// 3. Save. Store the large parts as blobs, and then the checkpoint in one atomic write, which the store
-	// refuses if the task has passed to another owner. A crash before that write leaves only unused blobs.
-	oldBlobs, save := a.lease.Last.Blobs(), a.lease.Save
+	// 3. Save. Store the checkpoint in one atomic write, which the store refuses if the task has passed to another owner.
+	oldBlobs, save := append(a.lease.Last.OutputBlobs(), a.log.Unused...), a.lease.Save
 	if kind == final {
 		save = a.lease.SaveLast
 	}
@@ -69,7 +67,8 @@ func (a *attempt) checkpoint(ctx context.Context, kind kind) (err error) {
 	for _, outbox := range outboxes {
 		outbox.Free()
 	}
-	if err := a.lease.DeleteUnused(ctx, oldBlobs); err != nil {
+	a.log.Unused = nil
+	if err := a.lease.Delete(ctx, oldBlobs, a.lease.Last.OutputBlobs()); err != nil {
 		return err
 	}
 	a.lanes.showOffsets(cut.record.Positions)
@@ -86,12 +85,12 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, kind kind) (err error) {
 	if err := a.instance.Flush(); err != nil {
 		return err
 	}
-	if err := a.log.Cut(); err != nil {
+	if err := a.cutState(); err != nil {
 		return err
 	}
 	job, last := a.env.Store.Job(), a.lease.Last
 	c.record = &format.Checkpoint{
-		Job: last.Job, Revision: job.Revision, Version: job.Version(), Saved: last.Saved,
+		Job: last.Job, Revision: job.Revision, Version: job.Version(), Saved: last.Saved, Behind: a.instance.IsBehind(),
 		Positions: map[int]flow.Position{}, Watermarks: map[string]int64{}, Sinks: map[string]format.Output{},
 	}
 	for _, stage := range a.instance.Keyed() {
@@ -110,21 +109,22 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, kind kind) (err error) {
 }
 
 // pauseAndLog runs a cut of the state in a pause, and adds it to the log once the lanes are running again.
-func (a *attempt) pauseAndLog(cut func() error) error {
+func (a *attempt) pauseAndLog(ctx context.Context, cut func() error) error {
 	began := time.Now()
 	if err := a.lanes.pause(cut); err != nil {
 		return err
 	}
 	a.paused = max(a.paused, time.Since(began))
-	a.log.Append(a.lease.AddBlob)
-	return nil
+	return a.log.Append(a.lease.Blobs(ctx))
 }
 
-// checkpointAndCompact then rewrites the oldest part of a log that has outgrown its state. The next checkpoint stores that.
-func (a *attempt) checkpointAndCompact(ctx context.Context) error {
-	if err := a.checkpoint(ctx, periodic); err != nil || !a.log.NeedsCompaction() {
-		return err
-	}
+func (a *attempt) cutState() error {
+	defer a.changes.Free()
+	return a.log.Cut()
+}
+
+// storeChanges makes room between checkpoints. The blobs count only once the next has named them.
+func (a *attempt) storeChanges(ctx context.Context) error {
 	defer a.watch()()
-	return a.pauseAndLog(a.log.Compact)
+	return a.pauseAndLog(ctx, a.cutState)
 }

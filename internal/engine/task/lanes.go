@@ -33,6 +33,10 @@ type lanes struct {
 	gate sync.RWMutex
 	all  map[int]*lane // by split
 
+	instance *flow.Instance
+	// catchingUp is held by the one goroutine that does so, and behind signals that a pause has left work for one.
+	catchingUp, behind chan struct{}
+
 	mu      sync.Mutex
 	unended int
 	// halt is why a lane stopped cleanly, before a record. corrupt is why a batch was left half applied.
@@ -48,6 +52,7 @@ type lane struct {
 
 func newLanes(ctx context.Context, env *Env, task string, halts map[int]*source.RecordError, awaitRoom func(context.Context)) *lanes {
 	ls := &lanes{env: env, task: task, halts: halts, awaitRoom: awaitRoom, stopped: make(chan struct{}, 1), all: map[int]*lane{}}
+	ls.catchingUp, ls.behind = make(chan struct{}, 1), make(chan struct{}, 1)
 	ls.reading, ls.cancel = context.WithCancel(ctx)
 	return ls
 }
@@ -70,10 +75,12 @@ func (ls *lanes) run(l *lane) {
 			if l.Pending() {
 				l.pacer.Await(ls.reading, &ls.env.Monitor.ForQueues)
 			}
-			ls.awaitRoom(ls.reading)
-			if ls.reading.Err() != nil || !ls.feed(l) {
+			if !ls.catchUp() || !ls.feed(func() error { return ls.feedLane(l) }) {
 				return
 			}
+		}
+		if !ls.catchUp() {
+			return
 		}
 		if halt != nil {
 			ls.fail(&ls.halt, halt)
@@ -88,19 +95,37 @@ func (ls *lanes) run(l *lane) {
 	}
 }
 
-func (ls *lanes) feed(l *lane) bool {
+// haveEnded says that every split has been read to its end, with nothing amiss.
+func (ls *lanes) haveEnded() bool {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	return ls.unended == 0 && ls.halt == nil && ls.corrupt == nil
+}
+
+// feed waits for room and then runs some stages. It says whether to go on.
+func (ls *lanes) feed(run func() error) bool {
+	if ls.awaitRoom(ls.reading); ls.reading.Err() != nil {
+		return false
+	}
 	ls.gate.RLock()
 	defer ls.gate.RUnlock()
-	n, err := l.Feed()
+	err := run()
 	if err != nil {
 		ls.fail(&ls.corrupt, err) // inside the gate, so that no pause can miss it
-		return false
+	}
+	return err == nil
+}
+
+func (ls *lanes) feedLane(l *lane) error {
+	n, err := l.Feed()
+	if err != nil {
+		return err
 	}
 	l.noteStoreTime()
 	l.reader.Offset.Store(l.Offset())
 	l.pacer.Note(l.Lane, n)
 	ls.env.Monitor.Read.Add(int64(n))
-	return true
+	return nil
 }
 
 func (l *lane) noteStoreTime() {
@@ -132,6 +157,8 @@ func (ls *lanes) pause(do func() error) error {
 	}
 	if err = do(); err != nil {
 		ls.fail(&ls.corrupt, err)
+	} else if ls.instance.IsBehind() {
+		signal(ls.behind)
 	}
 	return err
 }
@@ -144,8 +171,8 @@ func (ls *lanes) stop() (ended bool, halt error) {
 }
 
 // open opens a lane for each of the task's splits that has none, and tells a shuffle's lane which producers there are now.
-func (ls *lanes) open(ctx context.Context, in *flow.Instance, saved *format.Checkpoint) error {
-	record := ls.env.Store.Job()
+func (ls *lanes) open(ctx context.Context, saved *format.Checkpoint) error {
+	record, in := ls.env.Store.Job(), ls.instance
 	for i, split := range record.Splits {
 		if split.Dropped || record.TaskOf(i) != ls.task {
 			continue

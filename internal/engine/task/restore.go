@@ -2,12 +2,14 @@ package task
 
 import (
 	"context"
+	"errors"
 	"runtime"
-	"slices"
 
+	"github.com/sluice/sluice/internal/backoff"
 	"github.com/sluice/sluice/internal/engine/format"
+	"github.com/sluice/sluice/internal/engine/job"
 	"github.com/sluice/sluice/internal/flow"
-	"github.com/sluice/sluice/internal/panics"
+	"github.com/sluice/sluice/internal/state"
 )
 
 // restore brings the task back to its saved checkpoint. The last owner may have died at any moment after
@@ -17,7 +19,8 @@ func (a *attempt) restore(ctx context.Context) error {
 	if err := a.openLanes(ctx); err != nil {
 		return err
 	}
-	if err := a.loadState(ctx); err != nil {
+	isOutdated, err := a.loadState(ctx)
+	if err != nil {
 		return err
 	}
 	defer a.watch()()
@@ -36,10 +39,15 @@ func (a *attempt) restore(ctx context.Context) error {
 	}
 	a.env.Monitor.NoteRestored(a.task.name, flow.TimeOf(a.highestWatermark()))
 	a.lanes.beginShowingOffsets()
-	if err := a.resumeStages(); err != nil {
+	if err := a.lease.DeleteOrphans(ctx); err != nil {
 		return err
 	}
-	return a.lease.DeleteOrphans(ctx)
+	if isOutdated {
+		if err := a.log.Rewrite(a.lease.Blobs(ctx)); err != nil {
+			return err
+		}
+	}
+	return a.resumeStages()
 }
 
 // openLanes opens the splits at their saved offsets, and so builds the stages that they lead to.
@@ -50,38 +58,41 @@ func (a *attempt) openLanes(ctx context.Context) error {
 	}
 	a.instance = a.env.Spec.Graph.NewInstance(ctx, flow.Host{
 		Partitions: 2 * runtime.GOMAXPROCS(0), Origin: a.env.origin, Monitor: a.env.Monitor, Packer: a.sinks.packer,
+		IsFull: a.isFull, State: state.Host{Budget: a.env.Budget, Logged: a.changes.Take, Retry: func(write func() error) error {
+			return a.env.Monitor.Retry(ctx, "the disk", func(error) bool { return false }, func(context.Context) error { return write() })
+		}},
 		Write: func(stage string, records [][]byte, meta []flow.Meta) error {
 			return a.sinks.write(ctx, stage, records, meta, a.instance.Reject)
 		},
 	})
-	return a.lanes.open(ctx, a.instance, a.lease.Last)
+	a.lanes.instance = a.instance
+	return a.lanes.open(ctx, a.lease.Last)
 }
 
-func (a *attempt) loadState(ctx context.Context) (err error) {
+var errStoppedLoading = errors.New("the task was stopped while it loaded its state")
+
+func (a *attempt) loadState(ctx context.Context) (isOutdated bool, err error) {
 	defer a.env.Monitor.WatchLongCall("task " + a.task.name + " has been loading its state")()
-	for _, stage := range a.instance.Keyed() {
-		a.log.Stages = append(a.log.Stages, stage.State())
+	// A stop does not wait for a long load, since there is nothing to save yet.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(a.task.stopping, func() {
+		_ = backoff.Sleep(ctx, job.ShortWait)
+		cancel(errStoppedLoading)
+	})()
+	var unread error
+	a.log = a.instance.NewLog()
+	isOutdated, err = a.log.Restore(ctx, a.lease.Last.State, func(blob string) (data []byte, _ error) {
+		data, unread = a.lease.Read(ctx, blob)
+		return data, unread
+	}, a.env.Store.Job().StateMigrations(a.lease.Last.Version))
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return false, context.Cause(ctx)
+	case err == nil || unread != nil || errors.Is(err, state.ErrLost):
+		return isOutdated, err
 	}
-	a.log.Segments = slices.Clone(a.lease.Last.State)
-	contents := make([][]byte, len(a.log.Segments))
-	for i, segment := range a.log.Segments {
-		if contents[i], err = a.lease.Read(ctx, segment.Data, segment.Blob); err != nil {
-			return err
-		}
-	}
-	migrations := a.env.Store.Job().StateMigrations(a.lease.Last.Version)
-	if err := panics.Call(func() error { return a.log.Restore(contents, migrations) }); err != nil {
-		return a.lease.Blame(format.Damaged(err.Error()))
-	}
-	if len(migrations) == 0 {
-		return nil
-	}
-	// A log holds one version's state, so the next checkpoint saves all of it anew.
-	if err := a.log.Rewrite(); err != nil {
-		return a.lease.Blame(err)
-	}
-	a.log.Append(a.lease.AddBlob)
-	return nil
+	return false, a.lease.Blame(format.Damaged(err.Error()))
 }
 
 // resumeStages gives each stage its saved watermark.
@@ -92,8 +103,8 @@ func (a *attempt) resumeStages() error {
 		name := stage.State().Name
 		watermark, saved := last.Watermarks[name]
 		// A stage whose inputs had all ended may have gained one since. It is left to hear of their ends again,
-		// except from other tasks of the same version, which are done and will not say so twice.
-		mayReopen := watermark == flow.MaxWatermark && (job.IsOneTask() || last.Version != job.Version())
+		// except from other tasks of the same version, which are done and will not say so twice, and unless it has begun to act on them.
+		mayReopen := watermark == flow.MaxWatermark && !last.Behind && (job.IsOneTask() || last.Version != job.Version())
 		if saved && !mayReopen && !migrations[name].Dropped {
 			if err := stage.Resume(watermark); err != nil {
 				return err

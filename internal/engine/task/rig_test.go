@@ -20,6 +20,7 @@ import (
 	"github.com/sluice/sluice/internal/engine/input"
 	"github.com/sluice/sluice/internal/engine/store"
 	"github.com/sluice/sluice/internal/engine/task"
+	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/internal/testing/fakes"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
@@ -152,7 +153,7 @@ func (r *rig) start(onPoint func(string) bool) *owner {
 	if o.store.Job() == nil {
 		testkit.Must(r, input.Plan(ctx, spec, o.store.Declared, func(planned *format.Job) error { return o.store.Create(ctx, planned) }))
 	}
-	env := task.Env{Spec: spec, Store: o.store, Member: store.NewMember(lease), Aligner: input.NewAligner(spec.Graph), Monitor: &core.Monitor, Held: context.Cause}
+	env := task.Env{Budget: state.NewBudget(0, ""), Spec: spec, Store: o.store, Member: store.NewMember(lease), Aligner: input.NewAligner(spec.Graph), Monitor: &core.Monitor, Held: context.Cause}
 	env.Sources, err = input.Open(ctx, spec, o.store.Job().ID)
 	testkit.Must(r, err)
 	_, err = o.store.Session.Renew(ctx, env.Member)

@@ -12,14 +12,14 @@ import (
 	"github.com/sluice/sluice/internal/engine/store"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/flow/shuffle"
+	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/sink"
 )
 
 const (
-	// The outboxes of one sink share outboxBudget bytes among a job's tasks, but each gets minOutbox.
+	// The outboxes of one sink share outboxBudget bytes among a job's tasks.
 	outboxBudget = 32 << 20
-	minOutbox    = 1 << 20
-	// maxInlineOutbox is the size above which an outbox goes into a blob.
+	// maxInlineOutbox is the size above which an outbox goes into blobs.
 	maxInlineOutbox = 32 << 10
 )
 
@@ -29,6 +29,7 @@ type sinks struct {
 	lease   *store.Lease
 	onFull  func()
 	all     []writer
+	rooms   []*output.Room
 	packers map[string]*shuffle.Packer
 	// refusedAny says that the last commit left records out, which may have made dead letters.
 	refusedAny bool
@@ -53,19 +54,22 @@ func (s *sinks) open(ctx context.Context, task string, in *flow.Instance) error 
 		return err
 	}
 	spec, job, last := s.env.Spec, s.env.Store.Job(), s.lease.Last
-	limit := max(outboxBudget/len(job.Tasks()), minOutbox)
+	held := func(ctx context.Context) error {
+		s.lease.Pulse.Beat() // A sink asks before each request, so one that is slow is told from one that hangs.
+		return s.env.Held(ctx)
+	}
 	for _, stage := range spec.Graph.Sinks {
 		if !in.LeadsTo(stage.Name) {
 			continue
 		}
 		key := format.SinkKey(stage)
-		owner := sink.Task{Job: spec.SinkJob(job.ID, stage), Name: task, Epoch: s.lease.Epoch(), Checkpoint: s.commitNumber(), Held: s.env.Held}
+		owner := sink.Task{Job: spec.SinkJob(job.ID, stage), Name: task, Epoch: s.lease.Epoch(), Checkpoint: s.commitNumber(), Held: held}
 		driver, err := output.Open(ctx, spec.Graph, s.env.Monitor, stage, owner, last.Sinks[key].State)
 		if err != nil {
 			return err
 		}
 		if !spec.AtLeastOnce {
-			driver.Outbox = &output.Buffer{Limit: limit, OnFull: s.onFull}
+			driver.Outbox = s.newOutbox()
 		}
 		s.all = append(s.all, writer{driver, key})
 	}
@@ -81,13 +85,21 @@ func (s *sinks) open(ctx context.Context, task string, in *flow.Instance) error 
 		for _, split := range job.SplitsOf(stage) {
 			to.Queues = append(to.Queues, job.Splits[split].Source())
 		}
-		driver, packer, err := output.OpenShuffle(to, s.env.Monitor, &output.Buffer{Limit: limit, OnFull: s.onFull}, job.ShuffleMarks(last, stage))
+		driver, packer, err := output.OpenShuffle(to, s.env.Monitor, s.newOutbox(), job.ShuffleMarks(last, stage))
 		if err != nil {
 			return s.lease.Blame(err)
 		}
 		s.all, s.packers[stage] = append(s.all, writer{driver, stage}), packer
 	}
 	return nil
+}
+
+func (s *sinks) newOutbox() *output.Buffer {
+	// A small budget for state says that memory is short.
+	limit := min(s.env.shareOf(outboxBudget), max(s.env.Budget.Limit()/16, 1))
+	buffer := &output.Buffer{Room: output.Room{Limit: limit, OnFull: s.onFull}}
+	s.rooms = append(s.rooms, &buffer.Room)
+	return buffer
 }
 
 func (s *sinks) packer(stage string) *shuffle.Packer { return s.packers[stage] }
@@ -102,12 +114,6 @@ func (s *sinks) write(ctx context.Context, stage string, records [][]byte, meta 
 		}
 		return rejectAll(bad, reject)
 	})
-}
-
-func (s *sinks) awaitRoom(ctx context.Context) {
-	for _, w := range s.all {
-		w.Outbox.AwaitRoom(ctx, &s.env.Monitor.ForOutput)
-	}
 }
 
 // sinkCuts are by the sink's key in the checkpoint, as outboxes are.
@@ -152,11 +158,26 @@ func (s *sinks) sync(ctx context.Context, cuts sinkCuts, record *format.Checkpoi
 			saved.Outbox = cut.Outbox.Encode()
 		}
 		if len(saved.Outbox) > maxInlineOutbox {
-			saved.Outbox, saved.Blob = nil, s.lease.AddBlob(saved.Outbox)
+			names, err := s.putBlobs(ctx, saved.Outbox)
+			if err != nil {
+				return err
+			}
+			saved.Outbox, saved.Blob, saved.MoreBlobs = nil, names[0], names[1:]
 		}
 		record.Sinks[w.key] = saved
 	}
 	return nil
+}
+
+func (s *sinks) putBlobs(ctx context.Context, data []byte) (names []string, _ error) {
+	blobs := s.lease.Blobs(ctx)
+	for piece := range slices.Chunk(data, state.MaxBlob) {
+		names = append(names, blobs.NewName())
+		if err := blobs.Put(names[len(names)-1], piece); err != nil {
+			return nil, err
+		}
+	}
+	return names, nil
 }
 
 // commit is step 4. It gives each sink its part of the saved checkpoint.
@@ -188,8 +209,12 @@ func (s *sinks) saveRefusals(ctx context.Context, w writer, outbox *output.Outbo
 	}
 	amended := *s.lease.Last
 	amended.Amends, amended.Sinks = s.commitNumber(), maps.Clone(amended.Sinks)
-	saved := amended.Sinks[w.key]
-	saved.Refused = append(slices.Clone(saved.Refused), s.lease.AddBlob(outbox.NoteRefused(refused)))
+	saved, blobs := amended.Sinks[w.key], s.lease.Blobs(ctx)
+	name := blobs.NewName()
+	if err := blobs.Put(name, outbox.NoteRefused(refused)); err != nil {
+		return err
+	}
+	saved.Refused = append(slices.Clone(saved.Refused), name)
 	amended.Sinks[w.key] = saved
 	return s.lease.Save(ctx, &amended)
 }
@@ -223,15 +248,20 @@ func (s *sinks) loadOutboxes(ctx context.Context, in *flow.Instance) (outboxes, 
 		if !saved.Settled && !writesTo(in, key) {
 			return nil, s.lease.Blame(fmt.Errorf("it holds unfinished output for %q, a sink which the pipeline no longer has; put the sink back, run the job and stop it cleanly, and then remove it", key))
 		}
-		data, err := s.lease.Read(ctx, saved.Outbox, saved.Blob)
-		if err != nil {
-			return nil, err
+		data := saved.Outbox
+		for _, blob := range saved.OutboxBlobs() {
+			piece, err := s.lease.Read(ctx, blob)
+			if err != nil {
+				return nil, err
+			}
+			data = append(data, piece...)
 		}
+		var err error
 		if loaded[key], err = output.DecodeOutbox(data); err != nil {
 			return nil, s.lease.Blame(err)
 		}
 		for _, blob := range saved.Refused {
-			list, err := s.lease.Read(ctx, nil, blob)
+			list, err := s.lease.Read(ctx, blob)
 			if err == nil {
 				err = s.lease.Blame(loaded[key].RestoreRefused(list))
 			}

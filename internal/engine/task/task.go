@@ -14,6 +14,7 @@
 //	restore.go     go back to the saved checkpoint, and repeat its commit
 //	sinks.go       the commit, and records that a sink refuses
 //	lanes.go       the goroutines that feed records in, and the pause that stops them
+//	catchup.go     work that a stage has left for later, such as the rest of a large window
 package task
 
 import (
@@ -30,6 +31,7 @@ import (
 	"github.com/sluice/sluice/internal/engine/store"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/observe"
+	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/source"
 )
 
@@ -41,6 +43,7 @@ type Env struct {
 	Sources *input.Sources
 	Aligner *input.Aligner
 	Monitor *observe.Monitor
+	Budget  *state.Budget
 	// Held waits until the worker's leases are known to hold.
 	Held func(context.Context) error
 	// Drain is nil in a usual run.
@@ -150,7 +153,7 @@ const maxReplays = 3
 // NeedsRestart says whether a task may get past an error by starting again from its last checkpoint.
 func NeedsRestart(err error) bool {
 	_, restarts := errors.AsType[*output.RestartError](err)
-	return restarts
+	return restarts || errors.Is(err, state.ErrLost)
 }
 
 // afterAttempt says whether another attempt would help, and what the task ends with if there is none.
@@ -180,6 +183,9 @@ func (t *Task) afterAttempt(err error) (again bool, _ error) {
 	t.replays++
 	return true, explained
 }
+
+// shareOf divides some memory among the job's tasks, but leaves each enough to work with.
+func (e *Env) shareOf(size int) int { return max(size/len(e.Store.Job().Tasks()), 1<<20) }
 
 // origin cannot name a queue that another worker found a moment ago.
 func (e *Env) origin(split int) (stage string, _ source.Split) {

@@ -15,27 +15,22 @@ import (
 type timing struct {
 	// saved stays zero if nothing is saved.
 	began, saved time.Time
-	bytesBefore  int64
 }
 
 func (a *attempt) startTiming() *timing {
-	return &timing{began: time.Now(), bytesBefore: a.lease.Written}
+	return &timing{began: time.Now()}
 }
 
 func (a *attempt) report(t *timing, err error) {
 	now, pause := time.Now(), a.paused
-	a.paused = 0
-	c := observe.Checkpoint{Time: now, Task: a.task.name, Bytes: a.lease.Written - t.bytesBefore, Took: observe.In(now.Sub(t.began)), Pause: observe.In(pause)}
+	c := observe.Checkpoint{Time: now, Task: a.task.name, Bytes: a.lease.Written - a.reported, Took: observe.In(now.Sub(t.began)), Pause: observe.In(pause)}
+	a.paused, a.reported = 0, a.lease.Written
 	if !t.saved.IsZero() {
 		c.Number, c.Commit = a.lease.Number(), observe.In(now.Sub(t.saved))
 	}
 	if err == nil {
-		var stateBytes int64
-		for _, segment := range a.lease.Last.State {
-			stateBytes += int64(segment.Size)
-		}
 		a.task.failures.Recover()
-		a.env.Monitor.NoteSaved(c, pause, stateBytes)
+		a.env.Monitor.NoteSaved(c, pause, a.lease.Last.Stages)
 	}
 	// The span is made afterwards, since an idle task's checkpoints turn out to save nothing, and would bury the others.
 	tracer := a.env.Spec.Graph.Tracer

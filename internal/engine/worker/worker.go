@@ -20,6 +20,7 @@ import (
 	"github.com/sluice/sluice/internal/engine/worker/assign"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/observe"
+	"github.com/sluice/sluice/internal/state"
 )
 
 // stopGrace is how long tasks have for their last checkpoints. With the two short waits after it, a stop takes under 30 s.
@@ -114,6 +115,12 @@ func (w *Worker) Run(ctx context.Context, watch func(context.Context) error) (fi
 
 func (w *Worker) run(ctx context.Context) (finished bool, err error) {
 	w.life, w.kill = context.WithCancelCause(context.WithoutCancel(ctx))
+	w.env.Budget = state.NewBudget(w.spec.StateMemory, w.spec.StatePath)
+	defer func() {
+		if err := w.env.Budget.Close(); err != nil {
+			w.spec.Log.Warn("cannot remove the state that was on disk", "error", err)
+		}
+	}()
 	defer w.background.Wait()
 	defer w.kill(nil)
 	w.background.Go(func() { w.env.Sources.Discover(w.life, w.store, w.monitor) })

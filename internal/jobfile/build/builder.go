@@ -25,6 +25,8 @@ type Surroundings struct {
 	Stdout    io.Writer
 	LookupEnv func(name string) (string, bool)
 	DropState []string
+	// StateMemory is for a job that sets none.
+	StateMemory int64
 
 	MeterProvider  metric.MeterProvider
 	TracerProvider trace.TracerProvider

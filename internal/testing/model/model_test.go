@@ -33,6 +33,7 @@ var required = []string{
 	"join in time order",
 	string(skipping), string(deadLetters), "failed call of a handler",
 	"crash with saved state, shuffle memory", "crash with saved state, shuffle topic", "several workers on a topic",
+	"crash with state on disk", "crash in a burst of results, shuffle memory",
 }
 
 func TestRandomPipelinesMatchTheModel(t *testing.T) {

@@ -2,6 +2,8 @@ package model
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -10,6 +12,8 @@ import (
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/memory"
+	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/engine/store"
 	"github.com/sluice/sluice/internal/testing/fakes"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
@@ -23,12 +27,14 @@ type config struct {
 	// checkpoints is about how many intervals the slowest queue takes. With none, the queues race each other.
 	checkpoints      int
 	workers, crashes int
+	// memory is the budget for state. With one byte, all of it spills, and every result fills an outbox.
+	memory int64
 	// seed decides the queues' paces, each worker's cores and the crash points.
 	seed int
 }
 
 func (c config) String() string {
-	return fmt.Sprintf("shuffle %s, batches of %d, %d checkpoints %v apart, %d workers, %d crashes", c.shuffle, c.batchSize, c.checkpoints, c.interval, c.workers, c.crashes)
+	return fmt.Sprintf("shuffle %s, batches of %d, %d checkpoints %v apart, %d workers, %d crashes, %d bytes for state", c.shuffle, c.batchSize, c.checkpoints, c.interval, c.workers, c.crashes, c.memory)
 }
 
 func randomConfig(d dice, shuffle pipelines.Shuffle, crashes int) config {
@@ -36,6 +42,7 @@ func randomConfig(d dice, shuffle pipelines.Shuffle, crashes int) config {
 		shuffle: shuffle, batchSize: pick(d, 1, 2, 5, 16, 1000), interval: pick(d, 50*time.Millisecond, 300*time.Millisecond, time.Second),
 		checkpoints: pick(d, 0, 3, 20), workers: pick(d, 1, 1, 2, 3), crashes: crashes, seed: d.Int(),
 	}
+	c.memory = []int64{0, 1, 1, 8 << 10}[uint(c.seed)%4]
 	if crashes > 0 {
 		c.batchSize, c.checkpoints = pick(d, 1, 3, 8), pick(d, 8, 20)
 	}
@@ -46,18 +53,20 @@ func randomConfig(d dice, shuffle pipelines.Shuffle, crashes int) config {
 type run struct {
 	*plan
 	config
-	t       *testing.T
-	dice    dice
-	store   checkpoint.Store
-	topics  map[string]*fakes.Topic[record]
-	tables  map[*stream]*fakes.Table[record]
-	dead    fakes.Table[pipelines.DeadLetter]
-	log     testkit.Log
-	fetched sync.Map // the notes of the records that any worker has read
+	t      *testing.T
+	dice   dice
+	store  checkpoint.Store
+	topics map[string]*fakes.Topic[record]
+	tables map[*stream]*fakes.Table[record]
+	dead   fakes.Table[pipelines.DeadLetter]
+	log    testkit.Log
+	// folder is where state spills, and key is the job's in the store.
+	folder, key string
+	fetched     sync.Map // the notes of the records that any worker has read
 }
 
 func newRun(t *testing.T, p *plan, c config) *run {
-	r := &run{plan: p, config: c, t: t, dice: newDice(c.seed, 0), store: memory.New(),
+	r := &run{plan: p, config: c, t: t, dice: newDice(c.seed, 0), store: memory.New(), folder: filepath.Join(t.TempDir(), "state"),
 		topics: map[string]*fakes.Topic[record]{}, tables: map[*stream]*fakes.Table[record]{}}
 	for _, in := range p.inputs {
 		topic, paces := fakes.NewTopic[record](len(in.queues)), make([]time.Duration, len(in.queues))
@@ -88,7 +97,7 @@ func (r *run) start() worker {
 	runtime.GOMAXPROCS(pick(r.dice, 1, 2, 3, 8)) // which sets the number of partitions
 	wire := new(fakes.Wire)
 	p := pipelines.New(pipelines.Config{Name: "model", Store: wire.Store(r.store), Interval: r.interval, Lease: time.Second,
-		Shuffle: r.shuffle, SkipBadRecords: r.policy == skipping, DropLateRecords: r.dropsLate, Logger: r.log.Logger()})
+		StateMemory: r.memory, StatePath: r.folder, Shuffle: r.shuffle, SkipBadRecords: r.policy == skipping, DropLateRecords: r.dropsLate, Logger: r.log.Logger()})
 	if r.policy == deadLetters {
 		pipelines.DeadLetters(p, "dead", r.dead.Via(wire))
 	}
@@ -104,6 +113,9 @@ func (r *run) start() worker {
 			pipelines.To(w[s], s.name+".out", r.tables[s].Via(wire))
 		}
 	}
+	spec, err := engine.CoreOf(p).Spec()
+	testkit.Must(r.t, err)
+	r.key = store.Keys(spec)[0]
 	return worker{testkit.Start(r.t, p.Run), wire}
 }
 
@@ -136,12 +148,28 @@ func (r *run) finish() {
 		if (r.workers == 1 || r.shuffle == pipelines.ViaTopic) && r.holdsState() {
 			r.coverage["crash with saved state, shuffle "+string(r.shuffle)] = 1
 		}
+		if r.isBehind() {
+			r.coverage["crash in a burst of results, shuffle "+string(r.shuffle)] = 1
+		}
+		if _, err := os.Stat(r.folder); err == nil {
+			r.coverage["crash with state on disk"] = 1
+		}
 		*victim = r.start()
 	}
 	for _, w := range workers {
 		testkit.Await(r.t, "the job ends", w.Ended)
 		testkit.Must(r.t, w.Wait())
 	}
+}
+
+// isBehind says that a checkpoint was taken while a stage had paused.
+func (r *run) isBehind() bool {
+	session, err := r.store.Open(r.t.Context(), checkpoint.Job{Key: r.key})
+	testkit.Must(r.t, err)
+	defer session.Close()
+	saved, err := (&store.Store{Session: session}).Snapshot(r.t.Context())
+	testkit.Must(r.t, err)
+	return saved != nil && saved.IsBehind()
 }
 
 // saved counts the records that checkpoints are known to have passed.

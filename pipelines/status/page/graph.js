@@ -1,5 +1,5 @@
 import {byId, element, shape} from "./dom.js";
-import {count, duration, rate, secondsBetween} from "./format.js";
+import {bytes, count, counted, duration, rate, secondsBetween} from "./format.js";
 
 // place gives each stage the column after its last input's, and a row in which it blocks no link.
 function place(stages) {
@@ -45,6 +45,11 @@ function card(stage, status) {
   if (stage.watermark || stage.waiting_for) {
     const text = stage.watermark ? `event time ${duration(Math.max(secondsBetween(stage.watermark, status.time), 0))} behind` : "no event time yet";
     made.append(Object.assign(element("div", "note", text), {title: `Waiting for ${stage.waiting_for ?? "a newer record on any queue"}`}));
+  }
+  if (stage.state) {
+    const {keys, memory_bytes, disk_bytes, store_bytes} = stage.state;
+    const places = [`${bytes(memory_bytes)} in memory`, ...(disk_bytes ? [`${bytes(disk_bytes)} on disk`] : []), `${bytes(store_bytes)} stored`];
+    made.append(element("div", "note", `${counted(keys, "key")}: ${places.join(", ")}`));
   }
   const mishaps = Object.entries({bad: stage.failed, late: stage.late, retried: stage.retries}).filter(([, n]) => n);
   if (mishaps.length) made.append(element("div", "note warning", mishaps.map(([what, n]) => `${count(n)} ${what}`).join(", ")));
