@@ -1,12 +1,15 @@
 package pipelines_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
 )
@@ -22,9 +25,30 @@ func (f *fixture) partitions() (tasks, workers int) {
 	return tasks, len(owners)
 }
 
+type renewalCounter struct {
+	checkpoint.Store
+	count *atomic.Int64
+}
+
+func (c renewalCounter) Open(ctx context.Context, job checkpoint.Job) (checkpoint.Session, error) {
+	session, err := c.Store.Open(ctx, job)
+	return countedRenewals{session, c.count}, err
+}
+
+type countedRenewals struct {
+	checkpoint.Session
+	count *atomic.Int64
+}
+
+func (c countedRenewals) Renew(ctx context.Context, member checkpoint.Member) (checkpoint.View, error) {
+	c.count.Add(1)
+	return c.Session.Renew(ctx, member)
+}
+
 func TestAKeyedStageSpreadsOver128Workers(t *testing.T) {
 	viaTopic(t, 1, func(t *testing.T, f *fixture) {
-		f.config.ShufflePartitions, f.config.Lease = 128, time.Second
+		renewals := new(atomic.Int64)
+		f.config.ShufflePartitions, f.config.Store = 128, renewalCounter{f.config.Store, renewals}
 		var events []event
 		var want []row
 		for key := range 2000 { // which reach every key group
@@ -39,6 +63,12 @@ func TestAKeyedStageSpreadsOver128Workers(t *testing.T) {
 			tasks, owners := f.partitions()
 			return tasks == 128 && owners == 128
 		})
+		elapse(2 * time.Second)
+		renewals.Store(0)
+		elapse(2 * time.Second)
+		if got := renewals.Load(); got > 3*128 {
+			t.Errorf("the workers renewed %d times in 2 s, want about once a second each", got)
+		}
 		for _, w := range workers[:100] {
 			w.crash()
 		}

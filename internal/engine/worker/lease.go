@@ -18,6 +18,15 @@ type claim struct {
 	number int64
 }
 
+// briskMembers is the most that renew at the full pace.
+const briskMembers = 32
+
+// renewEvery slows a large fleet down. Each renewal returns every member and task, so at one pace the store's
+// work would grow with the square of their number.
+func (w *Worker) renewEvery() time.Duration {
+	return min(store.RenewEvery*time.Duration(max(w.members, briskMembers))/briskMembers, w.spec.Lease/4)
+}
+
 // renew extends the worker's leases, and acts on the view that comes back.
 func (w *Worker) renew() {
 	ctx, cancel := context.WithTimeout(w.life, min(max(w.spec.Lease/2, time.Second), 2*job.ShortWait))
@@ -61,7 +70,7 @@ func (w *Worker) checkView(view checkpoint.View, claims map[string]claim) error 
 			return store.WentBack("the checkpoint of task " + name)
 		}
 	}
-	w.seen = view.Tasks
+	w.seen, w.members = view.Tasks, len(view.Members)
 	for name, t := range w.tasks {
 		t.NoteEpoch(view.Tasks[name].Epoch)
 	}

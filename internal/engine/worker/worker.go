@@ -38,6 +38,7 @@ type Worker struct {
 	tasks   map[string]*running
 	ended   chan outcome
 	seen    map[string]checkpoint.Task // in the last view
+	members int                        // likewise
 	renewal observe.Tracker
 	stalls  map[string]stall // by stage
 
@@ -118,7 +119,9 @@ func (w *Worker) run(ctx context.Context) (finished bool, err error) {
 	defer w.kill(nil)
 	w.background.Go(func() { w.env.Sources.Discover(w.life, w.store, w.monitor) })
 
-	ticks := time.Tick(min(store.RenewEvery, w.spec.Lease/4))
+	pace := w.renewEvery()
+	ticks := time.NewTicker(pace)
+	defer ticks.Stop()
 	w.renew()
 	for stop := ctx.Done(); w.deadline == nil || len(w.tasks) > 0; {
 		select {
@@ -126,9 +129,13 @@ func (w *Worker) run(ctx context.Context) (finished bool, err error) {
 			stop = nil
 			w.spec.Log.Info("stopping")
 			w.stop(nil)
-		case <-ticks:
+		case <-ticks.C:
 			w.renew()
 			w.logStalls()
+			if now := w.renewEvery(); now != pace {
+				pace = now
+				ticks.Reset(pace)
+			}
 		case t := <-w.ended:
 			if w.life.Err() == nil { // or else the task was cut off, which abandon reports
 				w.taskEnded(t)
