@@ -4,8 +4,8 @@
 // owner, an epoch, the last checkpoint and its blobs. It treats all data as opaque bytes. The broker
 // enforces no ownership, so the store does: every write for a task is fenced by a [Lease].
 //
-// The implementations are in the subpackages file, redis and memory. Package checkpointtest holds
-// the suite that each of them passes.
+// The implementations are in the subpackages file, redis and memory, and s3 takes the blobs of any of
+// them. Package checkpointtest holds the suite that each of them passes.
 package checkpoint
 
 import (

@@ -1,14 +1,8 @@
 package jobfile
 
 import (
-	"regexp"
-	"strings"
 	"time"
 
-	"github.com/sluice/sluice/checkpoint"
-	"github.com/sluice/sluice/checkpoint/file"
-	"github.com/sluice/sluice/checkpoint/redis"
-	"github.com/sluice/sluice/internal/connector/redisconn"
 	"github.com/sluice/sluice/internal/jobfile/build"
 	"github.com/sluice/sluice/internal/jobfile/settings"
 	"github.com/sluice/sluice/internal/plan"
@@ -28,11 +22,7 @@ type jobKeys struct {
 	Delivery    pipelines.Delivery `key:"delivery" oneof:"exactly_once at_least_once" unset:"the strongest that each sink allows" doc:"at_least_once writes at once, without waiting for a checkpoint"`
 	Shuffle     pipelines.Shuffle  `key:"shuffle" oneof:"memory topic" unset:"memory" doc:"topic lets several workers share the steps that have state"`
 	Partitions  int                `key:"shuffle_partitions" max:"128" unset:"16" doc:"With shuffle: topic, the most workers that share each step with state. A change takes a savepoint"`
-	Checkpoint  struct {
-		Store    settings.Path `key:"store" unset:"state/NAME.db" doc:"A file, or a Redis URL"`
-		Interval time.Duration `key:"interval" unset:"1s, or 1m with S3" doc:"The time between checkpoints"`
-		Lease    time.Duration `key:"lease" unset:"5s" doc:"How long a silent worker keeps its work; at least 500ms"`
-	} `key:"checkpoint" doc:"Not for push and simple sources"`
+	Checkpoint  checkpointKeys     `key:"checkpoint" doc:"Not for push and simple sources"`
 }
 
 func (jobKeys) SectionTitle() string { return "Job" }
@@ -48,7 +38,7 @@ func (jobKeys) Advice(key string) string {
 
 func (j *jobKeys) build(b *build.Builder, fresh bool) {
 	config := pipelines.Config{
-		Name: j.Name, Store: j.store(b), Interval: j.Checkpoint.Interval, Lease: j.Checkpoint.Lease, Delivery: j.Delivery, Shuffle: j.Shuffle,
+		Name: j.Name, Store: j.Checkpoint.build(b), Interval: j.Checkpoint.Interval, Lease: j.Checkpoint.Lease, Delivery: j.Delivery, Shuffle: j.Shuffle,
 		ShufflePartitions: j.Partitions, Retries: j.Retries, IdleAfter: j.IdleAfter, SkipBadRecords: j.BadRecords != nil && j.BadRecords.Action == "skip", DropLateRecords: j.LateRecords.drops(),
 		Fresh: fresh, DropState: b.DropState, Logger: b.Logger, MeterProvider: b.MeterProvider, TracerProvider: b.TracerProvider,
 	}
@@ -61,23 +51,4 @@ func (j *jobKeys) build(b *build.Builder, fresh bool) {
 	j.LateRecords.build(b)
 	b.Plan.Lower(b.Pipeline)
 	j.BadRecords.build(b)
-}
-
-var hostAndPort = regexp.MustCompile(`^[^/\\]+:\d+(/\d*)?$`)
-
-func (j *jobKeys) store(b *build.Builder) checkpoint.Store {
-	switch place := string(j.Checkpoint.Store); {
-	case place == "":
-		return nil
-	case strings.Contains(place, "://"):
-		if _, err := redisconn.Parse(place); err != nil {
-			b.Add(&j.Checkpoint.Store, "store is a file or a Redis URL: %v", err)
-		}
-		return redis.New(place)
-	case hostAndPort.MatchString(place):
-		b.Add(&j.Checkpoint.Store, "store looks like an address; put redis:// before it, or ./ if it is a file")
-		return nil
-	default:
-		return file.New(place)
-	}
 }

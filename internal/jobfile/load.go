@@ -44,7 +44,7 @@ func (f Format) Load(path string, around build.Surroundings, fresh bool) (*File,
 	if !readable {
 		return nil, faults.Err()
 	}
-	b := &build.Builder{Faults: faults, Surroundings: around}
+	b := &build.Builder{Faults: faults, Surroundings: around, Blobs: build.BlobsIn(f.catalog)}
 	keys.build(b, fresh)
 	b.Validate(&keys.Checkpoint.Store, &keys.Checkpoint.Interval, &keys.Checkpoint.Lease, &keys.Shuffle, &keys.Delivery, &keys.Name)
 	if err := faults.Err(); err != nil {

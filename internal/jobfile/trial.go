@@ -15,7 +15,7 @@ func (f *File) Samples() []string { return f.builder.Samples }
 // Try runs the steps on sample files, given by name, and prints the rows.
 func (f *File) Try(ctx context.Context, samples map[string]string) (pipelines.Health, error) {
 	hasLetters := f.keys.BadRecords != nil && f.keys.BadRecords.DeadLetters != nil
-	b := &build.Builder{Faults: f.builder.Faults, Surroundings: f.builder.Surroundings}
+	b := &build.Builder{Faults: f.builder.Faults, Surroundings: f.builder.Surroundings, Blobs: f.builder.Blobs}
 	b.Trial = &build.Trial{Paths: samples, Began: time.Now(), Labelled: len(f.keys.Sinks) > 1 || f.keys.LateRecords.keeps() || hasLetters}
 	const fresh = false
 	f.keys.build(b, fresh)

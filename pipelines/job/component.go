@@ -16,7 +16,7 @@ import (
 	"github.com/sluice/sluice/source"
 )
 
-// A Component is a kind of source, step or sink that a job file may name.
+// A Component is a kind of source, step or sink that a job file may name, or a place for its blobs.
 //
 // Its settings are a struct S, whose tags declare its keys for parsing, lint, the schema and init:
 //

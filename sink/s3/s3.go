@@ -12,13 +12,9 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/url"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/minio/minio-go/v7/pkg/s3utils"
-
+	"github.com/sluice/sluice/internal/connector/s3conn"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/format"
 	"github.com/sluice/sluice/sink/internal/opaque"
@@ -54,76 +50,34 @@ type Config struct {
 	Timeout time.Duration
 }
 
-const (
-	// maxRollBytes keeps a file within the 10,000 parts of an upload.
-	maxRollBytes = 64 << 30
-	// maxPrefix leaves room for folders and a file's name in the 1,024 bytes of a key.
-	maxPrefix = 256
-)
+// maxRollBytes keeps a file within the 10,000 parts of an upload.
+const maxRollBytes = 64 << 30
 
 // New returns a sink that writes files in a format. Each of the folders lies inside the one before it.
 // A job that sets no interval of its own checkpoints once a minute, since S3 bills each request.
 func New[T any](config Config, as format.Format[T], folders ...format.Folder[T]) sink.Sink[T] {
-	config.Endpoint, config.Timeout = cmp.Or(config.Endpoint, "https://s3.amazonaws.com"), cmp.Or(config.Timeout, time.Minute)
-	config.Prefix = strings.Trim(config.Prefix, "/")
-	if config.Prefix != "" {
-		config.Prefix += "/"
-	}
+	connection := s3conn.Config{
+		Bucket: config.Bucket, Prefix: config.Prefix, Endpoint: config.Endpoint, Region: config.Region, TLS: config.TLS, Timeout: config.Timeout,
+		AccessKey: config.AccessKey, SecretKey: config.SecretKey, SessionToken: config.SessionToken, InstanceRole: config.InstanceRole,
+	}.WithDefaults()
 	rules := rolling.Rules{
 		RollAfter: cmp.Or(config.RollAfter, 10*time.Minute), RollBytes: cmp.Or(config.RollBytes, 128<<20), Compression: string(config.Compression),
 	}
-	return &objects[T]{rolling.NewLayout(rules, opaque.Unwrap(as), opaque.UnwrapAll(folders)), pool{config: config}}
+	return &objects[T]{rolling.NewLayout(rules, opaque.Unwrap(as), opaque.UnwrapAll(folders)), pool{config: connection}, config.RollBytes}
 }
 
 type objects[T any] struct {
 	rolling.Layout[T]
-	pool pool
+	pool      pool
+	rollBytes int64
 }
 
 func (o *objects[T]) Describe() (sink.Info, error) {
-	return sink.Info{Kind: "s3", ExactlyOnce: true, Interval: time.Minute, Timeout: o.pool.config.Timeout}, errors.Join(o.pool.config.validate(), o.Validate("S3"))
-}
-
-func (c Config) validate() error {
-	var errs []error
-	add := func(format string, args ...any) { errs = append(errs, fmt.Errorf("the S3 sink "+format, args...)) }
-	if _, err := c.endpoint(); err != nil {
-		errs = append(errs, err)
+	err := o.pool.config.Validate("the S3 sink")
+	if o.rollBytes > maxRollBytes {
+		err = errors.Join(err, fmt.Errorf("the S3 sink cannot roll at %d bytes: give at most 64 GiB", o.rollBytes))
 	}
-	// The name is left out, since it may be a whole URL with a secret.
-	if s3utils.CheckValidBucketName(c.Bucket) != nil || strings.Contains(c.Bucket, ":") {
-		add("needs a bucket's bare name, of 3 to 63 letters, digits, dots and hyphens; a folder goes in the prefix")
-	}
-	levels := strings.Split(strings.TrimSuffix(c.Prefix, "/"), "/")
-	odd := slices.ContainsFunc(levels, func(level string) bool { return level == "" || level == "." || level == ".." })
-	if c.Prefix != "" && odd || len(c.Prefix) > maxPrefix || s3utils.CheckValidObjectNamePrefix(c.Prefix) != nil {
-		add(`needs a prefix such as orders/paid: under %d bytes of UTF-8, with no level that is empty, "." or ".."`, maxPrefix)
-	}
-	switch given := c.AccessKey+c.SecretKey+c.SessionToken != ""; {
-	case given && c.InstanceRole:
-		add("has both keys and the instance role: leave one out")
-	case given && (c.AccessKey == "" || c.SecretKey == ""):
-		add("has only part of its credentials: give both the access key and the secret key")
-	}
-	if c.RollBytes > maxRollBytes {
-		add("cannot roll at %d bytes: give at most 64 GiB", c.RollBytes)
-	}
-	if c.Timeout < 0 {
-		add("cannot time out after %v: give a time above zero", c.Timeout)
-	}
-	return errors.Join(errs...)
-}
-
-// endpoint never shows the text in an error, since it may hold a secret.
-func (c Config) endpoint() (*url.URL, error) {
-	u, err := url.Parse(c.Endpoint)
-	switch {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment != "":
-		return nil, errors.New("the S3 sink needs an endpoint such as https://host:port, with no user, password, path or query")
-	case c.TLS != nil && u.Scheme == "http":
-		return nil, errors.New("the S3 sink has TLS settings and an http endpoint: use https, or leave them out")
-	}
-	return u, nil
+	return sink.Info{Kind: "s3", ExactlyOnce: true, Interval: time.Minute, Timeout: o.pool.config.Timeout}, errors.Join(err, o.Validate("S3"))
 }
 
 func (o *objects[T]) Check(ctx context.Context, job sink.Job) error {

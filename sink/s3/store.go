@@ -47,7 +47,7 @@ func (s *store) piece(id rolling.ID, offset int64) string {
 
 func (s *store) list(id rolling.ID) string { return s.series.Hidden(id, ".drafts") }
 
-func (s *store) Locate(id rolling.ID) string { return s.bucket.url(s.series.Hidden(id, "-*.staged")) }
+func (s *store) Locate(id rolling.ID) string { return s.bucket.URL(s.series.Hidden(id, "-*.staged")) }
 
 func (s *store) note(l leftover) {
 	s.mu.Lock()
@@ -57,14 +57,14 @@ func (s *store) note(l leftover) {
 
 func (s *store) put(ctx context.Context, id rolling.ID, path string, data []byte) error {
 	s.note(leftover{log: id, path: path})
-	return s.bucket.put(ctx, path, data)
+	return s.bucket.Put(ctx, path, data)
 }
 
 func (s *store) Survey(ctx context.Context) (traces []rolling.Trace, _ error) {
 	if err := s.bucket.recognize(ctx, s.job.ID); err != nil {
 		return nil, err
 	}
-	paths, err := s.bucket.list(ctx, rolling.HiddenPrefix+string(s.series))
+	paths, err := s.bucket.List(ctx, rolling.HiddenPrefix+string(s.series))
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func (s *store) Survey(ctx context.Context) (traces []rolling.Trace, _ error) {
 		if id, _, ok := s.series.Parse(path.Base(u.Path)); ok {
 			l := leftover{id, u.Path, u.ID}
 			s.note(l)
-			traces = append(traces, rolling.Trace{ID: id, Place: s.bucket.url(u.Path), Published: l.isMark()})
+			traces = append(traces, rolling.Trace{ID: id, Place: s.bucket.URL(u.Path), Published: l.isMark()})
 		}
 	}
 	return traces, err
@@ -103,7 +103,7 @@ func (s *store) Save(ctx context.Context, p rolling.Part, covered int64, log io.
 }
 
 func (s *store) Read(ctx context.Context, id rolling.ID, offset int64) (io.ReadCloser, error) {
-	piece, err := s.bucket.get(ctx, s.piece(id, offset))
+	piece, err := s.bucket.Get(ctx, s.piece(id, offset))
 	return io.NopCloser(bytes.NewReader(piece)), err
 }
 
@@ -159,11 +159,11 @@ func (s *store) Sweep(ctx context.Context, before time.Time) error {
 		}
 	}
 	s.seen = seen
-	paths, err := s.bucket.listIf(ctx, rolling.HiddenPrefix+s.job.ID+"-", func(written time.Time) bool { return written.Before(before) })
+	paths, err := s.bucket.ListIf(ctx, rolling.HiddenPrefix+s.job.ID+"-", func(written time.Time) bool { return written.Before(before) })
 	if err != nil {
 		return err
 	}
-	return s.bucket.remove(ctx, paths)
+	return s.bucket.Remove(ctx, paths)
 }
 
 // tidy removes the leftovers that match.
@@ -183,7 +183,7 @@ func (s *store) tidy(ctx context.Context, matches func(leftover) bool) error {
 		}
 	}
 	slices.Sort(paths)
-	if err := s.bucket.remove(ctx, slices.Compact(paths)); err != nil {
+	if err := s.bucket.Remove(ctx, slices.Compact(paths)); err != nil {
 		return err
 	}
 	s.forget(matches)

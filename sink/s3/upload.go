@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/minio/minio-go/v7"
+
+	"github.com/sluice/sluice/internal/connector/s3conn"
 )
 
 // partBytes is the size of every part but the last. S3 refuses less than 5 MiB.
@@ -26,8 +28,8 @@ type upload struct {
 
 func (b *bucket) begin(ctx context.Context, path string) (upload, error) {
 	u := upload{Path: path}
-	err := b.request(ctx, "begin to upload", path, func(ctx context.Context, key string) (err error) {
-		u.ID, err = b.client.NewMultipartUpload(ctx, b.name, key, minio.PutObjectOptions{})
+	err := b.Request(ctx, "begin to upload", path, func(ctx context.Context, key string) (err error) {
+		u.ID, err = b.Client.NewMultipartUpload(ctx, b.Name, key, minio.PutObjectOptions{})
 		return err
 	})
 	return u, err
@@ -56,9 +58,9 @@ func (w partWriter) Write(data []byte) (int, error) {
 
 func (w partWriter) send() error {
 	b, u, data := w.bucket, w.upload, w.part.Bytes()
-	return b.request(w.ctx, "upload", u.Path, func(ctx context.Context, key string) error {
-		options := minio.PutObjectPartOptions{Md5Base64: digest(data), DisableContentSha256: true}
-		part, err := b.client.PutObjectPart(ctx, b.name, key, u.ID, len(u.ETags)+1, bytes.NewReader(data), int64(len(data)), options)
+	return b.Request(w.ctx, "upload", u.Path, func(ctx context.Context, key string) error {
+		options := minio.PutObjectPartOptions{Md5Base64: s3conn.Digest(data), DisableContentSha256: true}
+		part, err := b.Client.PutObjectPart(ctx, b.Name, key, u.ID, len(u.ETags)+1, bytes.NewReader(data), int64(len(data)), options)
 		if err == nil {
 			u.ETags = append(u.ETags, part.ETag)
 			w.part.Reset()
@@ -72,17 +74,17 @@ func (b *bucket) complete(ctx context.Context, u upload) error {
 	for i, tag := range u.ETags {
 		parts[i] = minio.CompletePart{PartNumber: i + 1, ETag: tag}
 	}
-	return b.request(ctx, "complete", u.Path, func(ctx context.Context, key string) error {
-		_, err := b.client.CompleteMultipartUpload(ctx, b.name, key, u.ID, parts, minio.PutObjectOptions{})
+	return b.Request(ctx, "complete", u.Path, func(ctx context.Context, key string) error {
+		_, err := b.Client.CompleteMultipartUpload(ctx, b.Name, key, u.ID, parts, minio.PutObjectOptions{})
 		return err
 	})
 }
 
 func (b *bucket) abort(ctx context.Context, u upload) error {
-	err := b.request(ctx, "abort the upload of", u.Path, func(ctx context.Context, key string) error {
-		return b.client.AbortMultipartUpload(ctx, b.name, key, u.ID)
+	err := b.Request(ctx, "abort the upload of", u.Path, func(ctx context.Context, key string) error {
+		return b.Client.AbortMultipartUpload(ctx, b.Name, key, u.ID)
 	})
-	if answerOf(err).Code == minio.NoSuchUpload {
+	if s3conn.AnswerOf(err).Code == minio.NoSuchUpload {
 		return nil
 	}
 	return err
@@ -91,18 +93,18 @@ func (b *bucket) abort(ctx context.Context, u upload) error {
 // uploads lists all that are unfinished and whose paths have this start, without their parts.
 func (b *bucket) uploads(ctx context.Context, start string) (found []upload, _ error) {
 	for page := (minio.ListMultipartUploadsResult{IsTruncated: true}); page.IsTruncated; {
-		err := b.request(ctx, "list the uploads in", start, func(ctx context.Context, key string) (err error) {
-			page, err = b.client.ListMultipartUploads(ctx, b.name, key, page.NextKeyMarker, page.NextUploadIDMarker, "", 1000)
+		err := b.Request(ctx, "list the uploads in", start, func(ctx context.Context, key string) (err error) {
+			page, err = b.Client.ListMultipartUploads(ctx, b.Name, key, page.NextKeyMarker, page.NextUploadIDMarker, "", 1000)
 			return err
 		})
-		if answerOf(err).Code == minio.NoSuchUpload { // which is how some servers say that there are none
+		if s3conn.AnswerOf(err).Code == minio.NoSuchUpload { // which is how some servers say that there are none
 			break
 		}
 		if err != nil {
 			return nil, err
 		}
 		for _, u := range page.Uploads {
-			if path, ok := strings.CutPrefix(u.Key, b.prefix); ok {
+			if path, ok := strings.CutPrefix(u.Key, b.Prefix); ok {
 				found = append(found, upload{Path: path, ID: u.UploadID, begun: u.Initiated})
 			}
 		}

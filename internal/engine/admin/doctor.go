@@ -30,7 +30,10 @@ func Doctor(ctx context.Context, spec job.Spec, timeout time.Duration) []finding
 	if !graph.Acked() && !graph.Sources[0].Info.Transient {
 		// A store that answers too late must not change what the stages are told.
 		answer := make(chan *format.Job, 1)
-		ofStore = e.within(ctx, "", func(ctx context.Context, r *findings.Report) { e.store(ctx, r, answer) })
+		ofStore = e.within(ctx, "", func(ctx context.Context, r *findings.Report) {
+			e.store(ctx, r, answer)
+			e.blobs(ctx, r)
+		})
 		select {
 		case e.record = <-answer:
 		default:
@@ -118,6 +121,24 @@ func (e *examination) store(ctx context.Context, r *findings.Report, answer chan
 	}
 	e.compare(r, record)
 	answer <- record
+}
+
+// blobs tries a place that the store has apart for them, even if the store itself is missing or in use.
+func (e *examination) blobs(ctx context.Context, r *findings.Report) {
+	apart, ok := e.spec.Store.(interface {
+		ProbeBlobs(ctx context.Context) (place string, _ error)
+	})
+	if !ok {
+		return
+	}
+	switch place, err := apart.ProbeBlobs(ctx); {
+	case err == nil:
+		r.Pass(findings.Store, "blobs can be written to "+place+", read and deleted")
+	case store.IsAnswer(err):
+		storeFault(r, findings.Store, err)
+	default:
+		r.Add(findings.Fault, findings.Store, err.Error(), "check checkpoint.blobs and checkpoint.s3, and that their server is running and can be reached from here")
+	}
 }
 
 func (e *examination) compare(r *findings.Report, saved *format.Job) {

@@ -160,35 +160,61 @@ func (l *lock) saveJob(ctx context.Context, record *format.Job) error {
 	if err != nil {
 		return err
 	}
-	err = l.store.Try(ctx, func(ctx context.Context) error {
-		view, err := session.Renew(ctx, l.member)
-		for _, task := range record.Tasks() {
-			delete(view.Tasks, record.Scope+task.Name)
-		}
-		for name := range view.Tasks {
-			err = errors.Join(err, l.emptyTask(ctx, name))
-		}
-		return err
-	})
-	if err != nil {
+	if err := l.emptyTasksBesides(ctx, record); err != nil {
 		l.spec.Log.Warn("cannot remove checkpoints that are no longer needed; they do no harm", "error", err)
 	}
 	return nil
 }
 
-// emptyTask is as near to deleting one as a store allows.
-func (l *lock) emptyTask(ctx context.Context, task string) error {
-	session, empty := l.store.Session, format.Encode(new(format.Checkpoint))
-	lease, saved, err := session.Acquire(ctx, l.member, task)
-	if err != nil || slices.Equal(saved.Data, empty) {
+// emptyTasksBesides gives each call to the store its own time, since a job may have many tasks and each many blobs.
+func (l *lock) emptyTasksBesides(ctx context.Context, record *format.Job) error {
+	var view checkpoint.View
+	err := l.store.Try(ctx, func(ctx context.Context) (err error) {
+		view, err = l.store.Session.Renew(ctx, l.member)
 		return err
-	}
-	blobs, err := session.Blobs(ctx, task)
-	if err == nil {
-		err = session.DeleteBlobs(ctx, lease, blobs)
-	}
+	})
 	if err != nil {
 		return err
 	}
-	return session.Commit(ctx, lease, checkpoint.Checkpoint{Number: saved.Number + 1, Data: empty, Done: true})
+	for _, task := range record.Tasks() {
+		delete(view.Tasks, record.Scope+task.Name)
+	}
+	var refusals []error
+	for name := range view.Tasks {
+		if err := l.emptyTask(ctx, name); store.IsAnswer(err) {
+			refusals = append(refusals, err)
+		} else if err != nil {
+			return errors.Join(append(refusals, err)...) // An outage would hold up each of the others as long.
+		}
+	}
+	return errors.Join(refusals...)
+}
+
+// deleteAtOnce bounds the blobs in one call.
+const deleteAtOnce = 256
+
+// emptyTask is as near to deleting one as a store allows.
+func (l *lock) emptyTask(ctx context.Context, task string) error {
+	session, empty := l.store.Session, format.Encode(new(format.Checkpoint))
+	var lease checkpoint.Lease
+	var saved checkpoint.Checkpoint
+	var blobs []string
+	err := l.store.Try(ctx, func(ctx context.Context) (err error) {
+		if lease, saved, err = session.Acquire(ctx, l.member, task); err == nil {
+			// Even an empty task is listed, at which a store clears what a former owner has put there late.
+			blobs, err = session.Blobs(ctx, task)
+		}
+		return err
+	})
+	if err != nil || slices.Equal(saved.Data, empty) {
+		return err
+	}
+	for some := range slices.Chunk(blobs, deleteAtOnce) {
+		if err := l.store.Try(ctx, func(ctx context.Context) error { return session.DeleteBlobs(ctx, lease, some) }); err != nil {
+			return err
+		}
+	}
+	return l.store.Try(ctx, func(ctx context.Context) error {
+		return session.Commit(ctx, lease, checkpoint.Checkpoint{Number: saved.Number + 1, Data: empty, Done: true})
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/internal/connector/blobmark"
 	"github.com/sluice/sluice/internal/connector/extent"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/state"
@@ -86,6 +87,9 @@ func NewJobID() string { return strings.ToLower(rand.Text()[:12]) }
 func DecodeJob(stored checkpoint.Record) (*Job, error) {
 	if stored.Number == 0 {
 		return nil, nil
+	}
+	if err := blobmark.Refuse(stored.Data); err != nil {
+		return nil, err
 	}
 	j, err := decode[Job](stored.Data)
 	if err != nil {

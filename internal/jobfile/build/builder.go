@@ -37,6 +37,8 @@ type Builder struct {
 	// Plan is lowered into Pipeline once it is whole.
 	Plan     *plan.Plan
 	Pipeline *pipelines.Pipeline
+	// Blobs is nil in a binary that leaves it out.
+	Blobs Blobs
 	// GoesOn says that a bad record does not stop the job.
 	GoesOn bool
 	// Trial is nil unless the job is only being tried.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/internal/testing/lab"
 	"github.com/sluice/sluice/internal/testing/lab/redislab"
+	"github.com/sluice/sluice/internal/testing/lab/s3lab"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq"
 )
@@ -30,6 +31,7 @@ type round struct {
 	t       *testing.T
 	cluster *lab.Cluster
 	redis   *redislab.Server
+	s3      *s3lab.Server // if the job has a bucket
 	client  *rocketmq.Client
 	job     job
 
@@ -61,6 +63,9 @@ func newRound(t *testing.T, seed uint64, j job) *round {
 	var err error
 	j.Folder, err = os.MkdirTemp("", "sluice-chaos-") //nolint:usetesting // it outlives a round that fails
 	testkit.Must(t, err)
+	if j.Blobs {
+		j.Endpoint, j.Bucket = r.startBucket()
+	}
 	r.job = j
 	t.Cleanup(r.keepEvidence)
 	// The feed keeps its first route. A broker can serve pulls for 10 s before it is listed again, and
@@ -91,6 +96,9 @@ func (r *round) judge(feed *feed) (o outcome) {
 	r.drain(want)
 	r.stopWorkers()
 	o.verdict, o.failures = compare(published(r.t, r.job), want), r.failures()
+	if r.job.Blobs {
+		r.checkBucket()
+	}
 
 	fenced := 0
 	for _, p := range r.workers {

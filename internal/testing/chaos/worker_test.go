@@ -15,7 +15,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sluice/sluice/checkpoint/redis"
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
@@ -50,6 +49,9 @@ type job struct {
 	// RollAfter varies, since a file that spans checkpoints is handed over differently.
 	RollAfter time.Duration
 	Unfenced  bool
+	// Blobs says that they go to a bucket, which the round then names in Endpoint and Bucket.
+	Blobs            bool
+	Endpoint, Bucket string
 }
 
 func (j job) copies() string { return filepath.Join(j.Folder, "copies") }
@@ -64,13 +66,23 @@ type message struct {
 // A total's sum of numbers shows a loss that a repeat would hide from the count.
 type total struct{ Count, Sum int64 }
 
+// A laden total has ballast in the state, and none in the output.
+type laden struct {
+	Count, Sum int64
+	Ballast    string `json:"-"`
+}
+
 func (j job) pipeline() *pipelines.Pipeline {
-	config := pipelines.Config{Name: j.Name, Store: redis.New(j.Store), Interval: interval, Lease: lease, Delivery: pipelines.ExactlyOnce, DropLateRecords: true}
+	config := pipelines.Config{Name: j.Name, Store: j.store(), Interval: interval, Lease: lease, Delivery: pipelines.ExactlyOnce, DropLateRecords: true}
 	if j.Unfenced {
 		config.Store = unfencedStore{config.Store}
 	}
 	if j.Shape == viaTopic || j.Shape == mergedViaTopic {
 		config.Shuffle = pipelines.ViaTopic
+	}
+	ballast := func() string { return "" }
+	if j.Blobs {
+		config.ShufflePartitions, ballast = partitionsWithBlobs, newBallast
 	}
 	p := pipelines.New(config)
 	topic := pull.New(pull.Config{NameServers: []string{j.NameServer}, Topic: j.Name, Group: j.Name}, codec.JSON[message]())
@@ -80,12 +92,12 @@ func (j job) pipeline() *pipelines.Pipeline {
 	if j.Shape == stateless {
 		return p
 	}
-	add := operators.Fold(func(t total, m message) (total, error) { return total{t.Count + 1, t.Sum + m.Number}, nil })
+	add := operators.Fold(func(t laden, m message) (laden, error) { return laden{t.Count + 1, t.Sum + m.Number, ballast()}, nil })
 	if j.Shape == mergedViaTopic {
-		add = add.WithMerge(func(a, b total) (total, error) { return total{a.Count + b.Count, a.Sum + b.Sum}, nil })
+		add = add.WithMerge(func(a, b laden) (laden, error) { return laden{a.Count + b.Count, a.Sum + b.Sum, ballast()}, nil })
 	}
 	totals := operators.Aggregate(operators.KeyBy(messages, func(m message) int { return m.Key }), "sum", operators.Tumbling(window), add)
-	pipelines.To(totals, "totals", file.JSONLines[operators.Windowed[int, total]](file.Config{Path: j.totals(), RollAfter: j.RollAfter}))
+	pipelines.To(totals, "totals", file.JSONLines[operators.Windowed[int, laden]](file.Config{Path: j.totals(), RollAfter: j.RollAfter}))
 	return p
 }
 

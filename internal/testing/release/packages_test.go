@@ -117,3 +117,11 @@ func TestAPullJobAndItsTestsLinkNoGRPC(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAProgramThatAsksForS3LinksIt(t *testing.T) {
+	for _, p := range list(t, "-deps", "./examples/totals", "./examples/custom", "./checkpoint/redis", "./pipelines/job/cli") {
+		if strings.HasPrefix(p.ImportPath, "github.com/minio/minio-go") {
+			t.Fatalf("one links %s", p.ImportPath)
+		}
+	}
+}

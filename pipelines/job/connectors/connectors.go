@@ -1,4 +1,4 @@
-// Package connectors gathers the sources and sinks that a binary may do without. Each is in a
+// Package connectors gathers the sources, sinks and stores that a binary may do without. Each is in a
 // package below this one, so a program that names only some of those does not link the others' drivers.
 package connectors
 
@@ -18,5 +18,6 @@ import (
 func All() []job.Component {
 	return []job.Component{
 		grpc.Push(), grpc.Simple(), grpc.Sink(), postgres.Sink(), mysql.Sink(), redis.Sink(), kafka.Sink(), file.Sink(), s3.Sink(), http.Sink(),
+		s3.Blobs(),
 	}
 }

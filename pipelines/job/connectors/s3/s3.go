@@ -1,4 +1,4 @@
-// Package s3 gives job files the sink that writes to S3.
+// Package s3 gives job files the sink that writes to S3, and a place there for the blobs of checkpoints.
 package s3
 
 import (
@@ -18,15 +18,9 @@ func Sink() job.Component {
 }
 
 type keys struct {
-	Bucket       string     `key:"bucket,required" example:"archive" doc:"It must exist"`
-	Prefix       string     `key:"prefix" example:"orders" unset:"the bucket's top" doc:"A folder in it"`
-	Endpoint     string     `key:"endpoint" example:"http://localhost:9000" unset:"Amazon S3" doc:"The server's URL"`
-	Region       string     `key:"region" unset:"$AWS_REGION, $AWS_DEFAULT_REGION" doc:"Without one, the server is asked"`
-	TLS          *build.TLS `key:"tls" unset:"the system's roots" doc:"For an https endpoint"`
-	AccessKey    string     `key:"access_key" unset:"the AWS_ variables, then the profile in ~/.aws" doc:"The account"`
-	SecretKey    string     `key:"secret_key" doc:"Its secret"`
-	SessionToken string     `key:"session_token" doc:"For temporary credentials"`
-	InstanceRole bool       `key:"instance_role" default:"false" doc:"Uses the role of the EC2 instance, ECS task or EKS pod. No metadata service is asked otherwise"`
+	Bucket string `key:"bucket,required" example:"archive" doc:"It must exist"`
+	Prefix string `key:"prefix" example:"orders" unset:"the bucket's top" doc:"A folder in it"`
+	build.S3Server
 	files.Layout
 	RollAfter time.Duration `key:"roll_after,starter" default:"10m" doc:"A task finishes its files at the first checkpoint this long after their first record"`
 	Timeout   time.Duration `key:"timeout" default:"1m" doc:"For one request, which carries at most 8 MiB"`
