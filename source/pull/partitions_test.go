@@ -49,6 +49,7 @@ func (f *fixture) wantFinding(level findings.Level, pattern string) {
 func TestARestoreWidensTheShuffleTopic(t *testing.T) {
 	f := setUp(t, 1, rocketmqtest.Config{Brokers: 2})
 	f.source.StopAtEnd = false
+	f.job.IdleAfter = 50 * time.Millisecond // for the empty queue of the second broker
 	f.add(0, 0, 100)
 	f.runOn(99, 2+16)
 	f.job.ShufflePartitions = 128
@@ -62,6 +63,7 @@ func TestARestoreWidensTheShuffleTopic(t *testing.T) {
 func TestAJobThatMayNotWidenItsShuffleTopic(t *testing.T) {
 	f := setUp(t, 1, rocketmqtest.Config{Brokers: 2, Users: map[string]string{"me": "secret"}, Restricted: []string{"me"}, ManualTopics: true})
 	f.source.Credentials, f.source.StopAtEnd = rocketmq.Credentials{AccessKey: "me", SecretKey: "secret"}, false
+	f.job.IdleAfter = 50 * time.Millisecond // for the empty queue of the second broker
 	f.add(0, 0, 100)
 	f.job.ShufflePartitions = 64
 	f.wantFinding(findings.Fault, "-r 64 -w 64")

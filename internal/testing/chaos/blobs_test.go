@@ -29,24 +29,24 @@ func (j job) store() checkpoint.Store {
 	if !j.Blobs {
 		return redis.New(j.Store)
 	}
-	return s3.New(redis.New(j.Store), s3.Config{Endpoint: j.Endpoint, Bucket: j.Bucket, Region: s3lab.Region, AccessKey: s3lab.AccessKey, SecretKey: s3lab.SecretKey})
+	return s3.New(redis.New(j.Store), s3.Config{
+		Endpoint: j.Endpoint, Bucket: s3lab.ReadyBucket, Prefix: j.Name, Region: s3lab.Region, AccessKey: s3lab.AccessKey, SecretKey: s3lab.SecretKey,
+	})
 }
 
-func (r *round) startBucket() (endpoint, bucket string) {
+func (r *round) startS3() (endpoint string) {
 	var err error
 	r.s3, err = s3lab.Start(r.t.Context(), r.t.TempDir())
 	testkit.Must(r.t, err)
 	r.t.Cleanup(r.s3.Close)
-	bucket, err = r.s3.NewBucket(r.t.Context())
-	testkit.Must(r.t, err)
-	return r.s3.Endpoint, bucket
+	return r.s3.Endpoint
 }
 
 // checkBucket takes each task of the stopped job as its next owner would, which must leave one object for each blob.
 func (r *round) checkBucket() {
 	ctx, member := r.t.Context(), checkpoint.Member{ID: "judge", Token: "judge", TTL: time.Minute}
 	objects := func() int {
-		keys, err := r.s3.Keys(ctx, r.job.Bucket, "")
+		keys, err := r.s3.Keys(ctx, s3lab.ReadyBucket, r.job.Name+"/")
 		testkit.Must(r.t, err)
 		if len(keys) == 0 {
 			r.t.Error("the job put no blob in the bucket")

@@ -64,7 +64,7 @@ func newRound(t *testing.T, seed uint64, j job) *round {
 	j.Folder, err = os.MkdirTemp("", "sluice-chaos-") //nolint:usetesting // it outlives a round that fails
 	testkit.Must(t, err)
 	if j.Blobs {
-		j.Endpoint, j.Bucket = r.startBucket()
+		j.Endpoint = r.startS3()
 	}
 	r.job = j
 	t.Cleanup(r.keepEvidence)

@@ -49,9 +49,9 @@ type job struct {
 	// RollAfter varies, since a file that spans checkpoints is handed over differently.
 	RollAfter time.Duration
 	Unfenced  bool
-	// Blobs says that they go to a bucket, which the round then names in Endpoint and Bucket.
-	Blobs            bool
-	Endpoint, Bucket string
+	// Blobs says that they go to S3, at the Endpoint that the round then fills in.
+	Blobs    bool
+	Endpoint string
 }
 
 func (j job) copies() string { return filepath.Join(j.Folder, "copies") }

@@ -18,6 +18,9 @@ const accounts = `{"identities": [
 	{"name": "reader", "credentials": [{"accessKey": "` + ReaderKey + `", "secretKey": "` + SecretKey + `"}], "actions": ["Read", "List"]}
 ]}`
 
+// ReadyBucket takes writes as soon as SeaweedFS has started. The first write to another can wait 20 s for a volume.
+const ReadyBucket = "ready"
+
 // Start runs SeaweedFS with its files in a folder. It takes the program from where .ci/run installs it.
 func Start(ctx context.Context, folder string) (*Server, error) {
 	cache, err := os.UserCacheDir()
@@ -55,15 +58,14 @@ func Start(ctx context.Context, folder string) (*Server, error) {
 
 // takesWrites needs every part of the server to be up.
 func (s *Server) takesWrites(ctx context.Context) error {
-	const bucket = "ready"
-	exists, err := s.Client.BucketExists(ctx, bucket)
+	exists, err := s.Client.BucketExists(ctx, ReadyBucket)
 	if err == nil && !exists {
-		err = s.Client.MakeBucket(ctx, bucket, minio.MakeBucketOptions{})
+		err = s.Client.MakeBucket(ctx, ReadyBucket, minio.MakeBucketOptions{})
 	}
 	if err != nil {
 		return err
 	}
 	data := make([]byte, 4096)
-	_, err = s.Client.PutObject(ctx, bucket, "probe", bytes.NewReader(data), int64(len(data)), "", "", minio.PutObjectOptions{})
+	_, err = s.Client.PutObject(ctx, ReadyBucket, "probe", bytes.NewReader(data), int64(len(data)), "", "", minio.PutObjectOptions{})
 	return err
 }
