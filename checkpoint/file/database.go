@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"sync"
+	"unsafe"
 
 	"go.etcd.io/bbolt"
 
@@ -76,14 +77,27 @@ func (d *database) get(key []byte) (body []byte, found bool, err error) {
 		if value, found = getValue(tx, key); !found {
 			return nil
 		}
-		mapped, err := unwrap(key, value)
+		copied, err := d.copy(value)
 		if err != nil {
+			return fmt.Errorf("read the file %s: %w", d.path, err)
+		}
+		if body, err = unwrap(key, copied); err != nil {
 			return damaged(d.path, err)
 		}
-		body = bytes.Clone(mapped)
 		return nil
 	})
 	return body, found, err
+}
+
+// copy reads a large value from the file, since each page that is read from the mapping would stay in the
+// resident size of the process. A small one may not lie in the mapping.
+func (d *database) copy(value []byte) ([]byte, error) {
+	if len(value) <= d.pageSize {
+		return bytes.Clone(value), nil
+	}
+	copied := make([]byte, len(value))
+	_, err := d.file.ReadAt(copied, int64(uintptr(unsafe.Pointer(&value[0]))-d.bolt.Info().Data))
+	return copied, err
 }
 
 // names returns what follows the prefix in each key that has it.
