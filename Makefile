@@ -84,7 +84,8 @@ fuzz:
 	done
 
 # FLAGS goes to the runner: make bench FLAGS='-n 2000000 -run totals'
-bench:
+# The program called released is the first release, whose memory is a yardstick.
+bench: bin/released
 	go build -o bin/ ./benchmarks ./benchmarks/workloads ./benchmarks/sinks
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/sluice
 	go build -C benchmarks/peers -o $(CURDIR)/bin/ .
@@ -92,6 +93,11 @@ bench:
 	echo "127.0.0.1 localhost $$(hostname)" >bin/jvm/hosts
 	go run ./internal/testing/lab/cmd/lab fetch
 	internal/testing/lab/isolate bin/benchmarks -bin bin $(value FLAGS)
+
+bin/released:
+	mkdir -p bin/source && git archive ced54b0 | tar -x -C bin/source
+	CGO_ENABLED=0 go build -C bin/source -trimpath -o ../released ./cmd/sluice
+	rm -r bin/source
 
 # Static archives and their checksums, in dist/: make dist VERSION=v1.2.3 TARGETS=linux/amd64
 VERSION ?= $(shell git describe --tags --always --dirty)

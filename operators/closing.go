@@ -87,12 +87,7 @@ func (p *panes[K, I, T, R]) fireWindows(at *position, to int64, kept blocks[K, T
 		}
 		f, done := p.newFiring(window, final), false
 		for !done && !f.pause && err == nil {
-			if p.table.AreCached(ids) && !p.startsWithinGroup(*at) {
-				done, err = f.fromCache(at, p.runs(kept, window, ids))
-			} else {
-				clear(kept)
-				done, err = f.fromRows(at, ids)
-			}
+			done, err = f.fireSome(at, ids, kept)
 		}
 		if done && err == nil {
 			if *at = (position{window: window + 1}); final {

@@ -30,6 +30,19 @@ func (p *panes[K, I, T, R]) newFiring(window int64, final bool) *firing[K, I, T,
 	return f
 }
 
+// fireSome moves a position on within the window.
+func (f *firing[K, I, T, R]) fireSome(at *position, ids []state.PaneID, kept blocks[K, T, R]) (done bool, _ error) {
+	if !f.startsWithinGroup(*at) {
+		if isCached, err := f.table.Load(ids); err != nil {
+			return false, err
+		} else if isCached {
+			return f.fromCache(at, f.runs(kept, f.window, ids))
+		}
+	}
+	clear(kept)
+	return f.fromRows(at, ids)
+}
+
 // fromCache gives a small window at once, and a large one a key group at a time, so that little can be owed.
 func (f *firing[K, I, T, R]) fromCache(at *position, runs []run[K, T, R]) (done bool, _ error) {
 	isLarge := slices.ContainsFunc(runs, func(r run[K, T, R]) bool { return f.table.AreMany(len(r)) })

@@ -76,13 +76,14 @@ func addProcess[K comparable, T, U any](in Keyed[K, T], name string, t traits[T]
 	for _, v := range variables {
 		t.signature, expires = t.signature+", "+v.Signature(), expires || v.TTL != 0
 	}
+	onlyExpires := handler.OnTimer == nil && handler.OnClock == nil && !slices.ContainsFunc(variables, func(v state.Variable) bool { return v.TTL == 0 })
 	strict := in.inTimeOrder && t.isUpdate == nil || hasTimers && !t.judgesLateness
 	return pipelines.Stream[U](flow.AddKeyed(in.keyed, flow.KeyedSpec[K, T, U]{
 		Name: name, Signature: t.signature, AwaitsTime: in.inTimeOrder || hasTimers || expires,
 		Open: func(in *flow.Instance, backend *state.Backend, keys state.Codec[K], out *flow.Outlet[T, U]) flow.Partition[K, T] {
 			slots := state.NewSlots(backend, keys, variables)
 			slots.Undoable = graph.NeedsUndo()
-			p := &process[K, T, U]{Handler: handler, stage: name, strict: strict, expires: expires, backend: backend, slots: slots, out: out, watermark: flow.MinWatermark, c: Context[K, U]{
+			p := &process[K, T, U]{Handler: handler, stage: name, strict: strict, expires: expires, onlyExpires: onlyExpires, backend: backend, slots: slots, out: out, watermark: flow.MinWatermark, c: Context[K, U]{
 				handle: slots.Handle(), scope: &slots.Scope, key: &slots.Key, in: in, results: &out.Results, watermark: flow.MinWatermark,
 				hasTimer: handler.OnTimer != nil, hasClock: handler.OnClock != nil,
 			}}
@@ -121,13 +122,14 @@ type process[K comparable, T, U any] struct {
 	Handler[K, T, U]
 	stage string
 	// strict says that every record which is behind the watermark is late.
-	strict  bool
-	expires bool
-	backend *state.Backend
-	held    *state.Queue[keyedRecord[K, T]] // nil for the order of arrival
-	slots   *state.Slots[K]
-	out     *flow.Outlet[T, U]
-	c       Context[K, U]
+	strict bool
+	// expires says that some state does, and onlyExpires that there is no other, nor timers.
+	expires, onlyExpires bool
+	backend              *state.Backend
+	held                 *state.Queue[keyedRecord[K, T]] // nil for the order of arrival
+	slots                *state.Slots[K]
+	out                  *flow.Outlet[T, U]
+	c                    Context[K, U]
 
 	// watermark is the stage's. The context's follows once all that is due by then has been done.
 	watermark int64

@@ -18,6 +18,9 @@ func (p *process[K, T, U]) Resume(watermark int64) {
 func (p *process[K, T, U]) Advance(progress flow.Progress) error {
 	p.watermark = progress.Watermark
 	ended := p.watermark == flow.MaxWatermark
+	if ended && p.onlyExpires && !p.slots.HasPending() {
+		p.slots.Clear() // which spares each key its turn
+	}
 	pause, err := p.runDue()
 	if !pause && err == nil {
 		if ended {

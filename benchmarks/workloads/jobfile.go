@@ -13,14 +13,19 @@ import (
 	"github.com/sluice/sluice/benchmarks/internal/nexmark"
 )
 
-// runJobFile times the sluice binary beside this program from its start to its exit. It returns the job's output folder.
-func runJobFile(ctx context.Context, path, folder string, env ...string) (out string, _ error) {
+func sluicePath() (string, error) {
 	self, err := os.Executable()
+	return filepath.Join(filepath.Dir(self), *binaryName), err
+}
+
+// runJobFile times the sluice binary from its start to its exit. It returns the job's output folder.
+func runJobFile(ctx context.Context, path, folder string, env ...string) (out string, _ error) {
+	binary, err := sluicePath()
 	if err != nil {
 		return "", err
 	}
 	out = filepath.Join(folder, "out")
-	job := exec.CommandContext(ctx, filepath.Join(filepath.Dir(self), "sluice"), "run", path)
+	job := exec.CommandContext(ctx, binary, "run", path)
 	job.Env = append(append(os.Environ(), env...), "OUT="+out, "STORE="+filepath.Join(folder, "state.db"))
 	began := time.Now()
 	log, err := job.CombinedOutput()

@@ -32,7 +32,11 @@ var (
 	keys       = flag.Int64("keys", 1000, "keys: how many there are")
 	target     = flag.String("to", "", "forward and copy-large: the topic to write")
 	delivery   = flag.String("delivery", "", "forward: at_least_once or exactly_once")
-	eventsFile = flag.String("file", "", "events and q0.yaml: the file of events")
+	eventsFile = flag.String("file", "", "events and q0.yaml: the file of events; orders, size and huge: their folder")
+	jobName    = flag.String("job", "", "orders, size and huge: deduplicate, aggregate or join")
+	binaryName = flag.String("binary", "sluice", "the program beside this one that runs job files")
+	skewed     = flag.Bool("skewed", false, "spilled: a few keys get most of the updates")
+	minutes    = flag.Int("minutes", 6, "ageing: how long it runs")
 	limitMiB   = flag.Int64("limit", 0, "MiB, as GOMEMLIMIT")
 	profile    = flag.String("cpuprofile", "", "file for a CPU profile")
 	heap       = flag.String("memprofile", "", "file for a profile of the heap at the last collection")
@@ -42,7 +46,7 @@ var workloads = map[string]func(context.Context) error{
 	"drain": drain, "totals": inFolder(totals), "totals.yaml": inFolder(totalsFile), "worker": worker, "simple": drainSimple, "push": drainPush, "state": largeState, "replay": replay,
 	"send": send, "forward": inFolder(forward), "idle": inFolder(idle), "keys": inFolder(manyKeys),
 	"hot-key": inFolder(hotKey), "stall": inFolder(stall), "soak": soak, "fill-large": fillLarge, "copy-large": inFolder(copyLarge),
-	"events": writeEvents, "q0.yaml": inFolder(bidsFile),
+	"events": writeEvents, "q0.yaml": inFolder(bidsFile), "orders": writeOrders, "size": inFolder(sizeJob), "huge": inFolder(hugeJob), "spilled": inFolder(spilled), "ageing": inFolder(ageing),
 }
 
 func main() {

@@ -39,7 +39,7 @@ func manageMemory() {
 // paceCollector lets the heap grow by what a collection has to scan, and not by all that is live. Encoded state holds
 // no pointers, so Go's own rule would double its memory and save no time.
 func paceCollector() {
-	const minGrowth = 24 << 20
+	const minGrowth = 16 << 20
 	heap, percent := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}, 100
 	for range time.Tick(250 * time.Millisecond) {
 		metrics.Read(heap)

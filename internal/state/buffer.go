@@ -10,6 +10,8 @@ type Writer struct {
 	Data  []byte
 	Err   error
 	depth int
+	// expiry is that of the key in hand, from which its elements count theirs.
+	expiry int64
 	// sortsMaps makes equal values give equal bytes, which checkpoints need not pay for.
 	sortsMaps bool
 }
@@ -58,6 +60,7 @@ type Reader struct {
 	Layouts Layouts
 	Err     error
 	depth   int
+	expiry  int64
 	// isOwn says that the values are not news to this process, or will be read again.
 	isOwn, isFormat1 bool
 }

@@ -8,14 +8,15 @@ import (
 
 const (
 	// minCache is what a table may keep decoded, however little it is used again. It is some thousands of entries.
-	minCache = 2 << 20
+	minCache = 1 << 20
 	// An entry of largeEntry bytes is little smaller when it is encoded, and costly to decode. So it stays
 	// in the cache for as long as the budget allows, and only its changes are logged.
 	largeEntry = 2 << 10
 	// decodedRatio and pointedTo stand for what a decoded entry takes beyond its encoding and its struct.
 	decodedRatio, pointedTo = 2, 96
-	// A cache may grow to hold all of a table whose keys were each decoded busyTurns times within busyPeriod.
-	busyTurns, busyPeriod = 3, 5 * time.Second
+	// Decoding an entry and encoding it again takes a microsecond or two. A table that does so every busyPace, for
+	// busyTurns times its keys, spends much of a core on it. Its cache may then grow to hold all of it.
+	busyTurns, busyPace = 2, 20 * time.Microsecond
 )
 
 // A cacheSize estimates the memory of a table's decoded entries, and says how much of that is worth having.
@@ -65,13 +66,14 @@ func (c *cacheSize) cached() int {
 	return c.cachedSmall() + max(c.large.entries*c.overhead+decodedRatio*c.large.bytes-c.pinned, 0)
 }
 
-// isOverfull first lets the cache of a busy table grow. An eviction goes through the large entries too, so they put it off.
-func (c *cacheSize) isOverfull(keys int) bool {
-	if c.cachedSmall()-c.large.entries*c.overhead <= c.limit {
+// isOverfull says that there is no room for so many more entries. An eviction goes through the large ones too, so they put it off.
+func (c *cacheSize) isOverfull(more, keys int) bool {
+	size := c.cachedSmall() + more*c.cost(0) - c.large.entries*c.overhead
+	if size <= c.limit {
 		return false
 	}
 	now := time.Now()
-	isRecent := now.Sub(c.since) < busyPeriod
+	isRecent := now.Sub(c.since) < time.Second+time.Duration(c.decoded)*busyPace
 	isBusy := isRecent && c.decoded > busyTurns*keys
 	if isBusy {
 		c.limit = max(c.limit, 2*keys*c.cost(0))
@@ -79,11 +81,11 @@ func (c *cacheSize) isOverfull(keys int) bool {
 	if isBusy || !isRecent {
 		c.decoded, c.since = 0, now
 	}
-	return !isBusy
+	return size > c.limit
 }
 
 // AreMany says that so many entries would more than fill the smallest cache.
-func (c *cacheSize) AreMany(entries int) bool { return entries*c.cost(0) > 2*minCache }
+func (c *cacheSize) AreMany(entries int) bool { return entries*c.cost(0) > 4*minCache }
 
 // KeepDecoded lets the cache take whatever the budget allows.
 func (c *cacheSize) KeepDecoded() { c.limit = math.MaxInt }

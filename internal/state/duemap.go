@@ -44,6 +44,19 @@ func (m *DueMap[K, V]) Remove(i int32) {
 	m.table.remove(m.pane, i)
 }
 
+// Clear deletes every key, without reading any.
+func (m *DueMap[K, V]) Clear() {
+	t, pane := m.table, m.pane
+	for group := range pane.logged.all() {
+		t.backend.log(group, t.part, opDropBefore, afterAll, nil)
+	}
+	t.tree.Clear()
+	t.schedule.clear()
+	t.schedule.truncate(0)
+	*pane = Pane[K, V]{Cache: &Cache[K, V]{index: map[K]int32{}}}
+	t.total, t.cacheSize = Size{}, cacheSize{overhead: t.overhead, limit: t.limit}
+}
+
 // Earliest is at most the time at which the first key is due.
 func (m *DueMap[K, V]) Earliest(by Clock) int64 {
 	order := &m.table.schedule.clocks[by]

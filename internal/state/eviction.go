@@ -70,7 +70,13 @@ func (t *Table[K, V]) fetch(pane *Pane[K, V], key K, group Group) (int32, error)
 	if !found || err != nil {
 		return None, cmp.Or(err, t.encodingError())
 	}
-	i := t.cache(pane, key, group, len(encoded)+len(value))
+	t.decoded++
+	return t.decode(pane, group, len(encoded), value)
+}
+
+// decode caches the key in the scratch space.
+func (t *Table[K, V]) decode(pane *Pane[K, V], group Group, keySize int, value []byte) (int32, error) {
+	i := t.cache(pane, t.key, group, keySize+len(value))
 	e := &pane.Entries[i]
 	if t.form.Read(t.read(value), &e.Value); t.reader.Err != nil {
 		return None, unreadable(t.reader.Err)
@@ -79,15 +85,14 @@ func (t *Table[K, V]) fetch(pane *Pane[K, V], key K, group Group) (int32, error)
 	if t.rewritten == nil {
 		e.flags |= isRewritten // A rewrite is through with the tree.
 	}
-	pane.uncached, t.decoded = pane.uncached-1, t.decoded+1
-	if t.schedule != nil {
+	if pane.uncached--; t.schedule != nil {
 		t.schedule.slots[i].inTree = t.noteLoaded(i, e)
 	}
 	return i, nil
 }
 
 func (t *Table[K, V]) tidy() error {
-	if !t.isOverfull(t.total.Keys) {
+	if !t.isOverfull(0, t.total.Keys) {
 		return nil
 	}
 	room := t.limit / 2

@@ -80,7 +80,7 @@ func (s *schedule) bringForward(i int32, due Times) {
 
 func (s *schedule) refill(by int) {
 	h := &s.clocks[by].heap
-	if h.items = h.items[:0]; cap(h.items) > 4*len(s.slots) {
+	if h.items = h.items[:0]; cap(h.items) > max(4*len(s.slots), maxSpare) {
 		h.items = nil
 	}
 	for i := range s.slots {

@@ -122,7 +122,7 @@ type BlobStore struct {
 
 const (
 	// MaxBlob bounds one call to a store.
-	MaxBlob = 4 << 20
+	MaxBlob = 2 << 20
 	// maxInline bounds the segments in a checkpoint, which are written again with each.
 	maxInline = 32 << 10
 	// Small blobs join a series once they add up to maxSmall, or when minSeries bytes come at once.

@@ -67,6 +67,9 @@ func (s *Slots[K]) EnterDue(by Clock, before int64) (found bool, _ error) {
 	return i != None, err
 }
 
+// Clear deletes every key, of which none may have a timer.
+func (s *Slots[K]) Clear() { s.keys.Clear() }
+
 // HasPending says whether any key has a timer, short of the input's end.
 func (s *Slots[K]) HasPending() bool { return s.pendingKeys > 0 }
 

@@ -145,11 +145,6 @@ func (t *Table[K, V]) Pane(id PaneID) *Pane[K, V] {
 // IDs lists the panes by their last windows. It holds until the next is created or dropped.
 func (t *Table[K, V]) IDs() []PaneID { return t.order }
 
-// AreCached says whether some panes' Entries are all that they hold.
-func (t *Table[K, V]) AreCached(ids []PaneID) bool {
-	return t.tree.IsEmpty() || !slices.ContainsFunc(ids, func(id PaneID) bool { return t.panes[id].uncached > 0 })
-}
-
 // DropThrough deletes the panes whose last window is at most one.
 func (t *Table[K, V]) DropThrough(last int64) {
 	var logged groupSet

@@ -134,6 +134,7 @@ func setInOrder[T any](s *Scope, list *[]T, value T, on bool, compare func(a, b 
 }
 
 func (a *timers) write(w *Writer) {
+	w.expiry = a.expiry
 	if w.Bool(a.expiry != Never); a.expiry != Never {
 		w.Int(a.expiry)
 	}
@@ -158,6 +159,9 @@ func (a *timers) read(r *Reader) {
 	}
 	if *a = noTimers; r.Bool() {
 		a.expiry = r.Int()
+	}
+	if !r.isFormat1 {
+		r.expiry = a.expiry
 	}
 	if !r.Bool() {
 		return

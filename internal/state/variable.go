@@ -53,7 +53,7 @@ type form[V any] struct {
 func (f *form[V]) write(w *Writer, item *Item[V]) {
 	f.values.Write(w, &item.Value)
 	if f.expires {
-		w.Int(item.until)
+		w.Int(item.until - w.expiry)
 	}
 }
 
@@ -61,7 +61,7 @@ func (f *form[V]) read(r *Reader, item *Item[V]) {
 	*item = Item[V]{until: Never}
 	f.values.Read(r, &item.Value)
 	if f.expires {
-		item.until = r.Int()
+		item.until = r.Int() + r.expiry
 	}
 }
 

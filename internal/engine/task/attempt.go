@@ -33,7 +33,7 @@ type attempt struct {
 }
 
 // changesBudget is shared among a job's tasks.
-const changesBudget = 8 << 20
+const changesBudget = 4 << 20
 
 func newAttempt(t *Task, lease *store.Lease) *attempt {
 	a := &attempt{task: t, env: &t.env, lease: lease, full: make(chan struct{}, 1), changed: make(chan struct{}, 1)}

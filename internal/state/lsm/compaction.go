@@ -14,8 +14,11 @@ const (
 	mergePace = 16
 )
 
-// shardSize is where the front is divided, and where a shard that has outgrown it by half is cut. Tests lower it.
-var shardSize = 4 << 20
+// shardSize is where a shard that has outgrown it by half is cut. Tests lower it.
+var shardSize = 1 << 20
+
+// frontSize is where the front is divided. It grows with the shards, up to a point, so that each gets a run that is worth making.
+func (t *Tree) frontSize() int { return min(max(shardSize, len(t.shards)*shardSize/64), 8*shardSize) }
 
 func sizeOf(runs []*run) (size int) {
 	for _, r := range runs {
@@ -38,7 +41,7 @@ func (s *shard) mergeFrom() int {
 }
 
 func (t *Tree) compact(written int) (err error) {
-	if sizeOf(t.front.runs) >= shardSize {
+	if sizeOf(t.front.runs) >= t.frontSize() {
 		err = t.divideFront()
 	} else if from := t.front.mergeFrom(); from >= 0 {
 		err = t.mergeNewest(&t.front, from, inMemory)

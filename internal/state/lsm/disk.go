@@ -9,7 +9,7 @@ import (
 )
 
 // extentSize is the unit in which the file is given out.
-const extentSize = 16 << 10
+const extentSize = 8 << 10
 
 // A Disk is one file in a folder, which any number of trees share. The file is made when it is first needed,
 // and its name is removed at once, so a killed process leaves nothing and nobody can take it away.

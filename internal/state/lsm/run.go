@@ -30,7 +30,7 @@ type run struct {
 type block struct{ end, separator uint32 }
 
 // A look-up reads half a block on average. On disk the call costs more than the reading.
-const memoryBlock, diskBlock = 1 << 10, 4 << 10
+const memoryBlock, diskBlock = 512, 2 << 10
 
 // runOverhead stands for the run's own fields and their allocations.
 const runOverhead = 256

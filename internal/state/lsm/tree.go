@@ -2,7 +2,7 @@
 //
 // It is a cache of what checkpoints hold, so it has no log, manifest or recovery, and it starts no goroutine. An
 // entry takes about five bytes more than its key and value, less what its key shares with the one before, and
-// no pointer. Keys are divided into shards of a few megabytes, so no merge grows with the tree.
+// no pointer. Keys are divided into shards of about a megabyte, so no merge grows with the tree.
 package lsm
 
 import (
@@ -31,6 +31,8 @@ type Tree struct {
 	spilled int
 	usage   Usage
 	buffer  []byte
+	// prefetched adds up bytes that are read only so that their cache misses overlap.
+	prefetched byte
 }
 
 // A shard holds the keys from its start up to that of the next.
@@ -77,6 +79,8 @@ func (t *Tree) Get(key []byte) (value []byte, found bool, _ error) {
 	return sum.value(), sum.seen && sum.kind != deleteKind, err
 }
 
+const cacheLine = 64
+
 func (t *Tree) getFrom(runs []*run, key []byte, hash uint64, sum *version) error {
 	for i := len(runs) - 1; i >= 0 && !sum.isComplete(); i-- {
 		r := runs[i]
@@ -89,6 +93,9 @@ func (t *Tree) getFrom(runs []*run, key []byte, hash uint64, sum *version) error
 		block, err := r.read(r.blockOf(key), t.Disk, &t.buffer)
 		if err != nil {
 			return err
+		}
+		for i := 0; i < min(len(block), memoryBlock); i += cacheLine {
+			t.prefetched += block[i]
 		}
 		if e := new(entry); e.find(block, key) {
 			sum.addOlder(e.kind, e.value)

@@ -17,9 +17,12 @@ public final class Main {
 
   public static void main(String[] args) throws Exception {
     var options = new HashMap<>(Map.of("p", "2", "tuned", "true", "events", "1000000", "drift", "0",
-        "topic", "orders", "batch", "1024", "file", "events.jsonl"));
+        "topic", "orders", "batch", "1024", "file", "events.jsonl", "skewed", "false"));
     Path checkpoints = Files.createTempDirectory("checkpoints");
     Configuration flink = configuration(checkpoints);
+    if (args[0].equals("accounts")) {
+      Accounts.configure(flink);
+    }
     for (int i = 1; i < args.length; i++) {
       String[] pair = args[i].split("=", 2);
       if (pair.length == 2 && pair[0].contains(".")) {
@@ -43,8 +46,10 @@ public final class Main {
     Meter.warmUp(Long.parseLong(options.get("events")) / 2);
     if (job.equals("totals")) {
       Totals.build(env, options.get("topic"), Integer.parseInt(options.get("batch")), tuned);
+    } else if (job.equals("accounts")) {
+      Accounts.build(env, Long.parseLong(options.get("events")), Boolean.parseBoolean(options.get("skewed")));
     } else {
-      var source = new EventSource(Long.parseLong(options.get("events")));
+      var source = new GeneratedSource<Event>(Long.parseLong(options.get("events")), Event::at);
       WatermarkStrategy<Event> marks = WatermarkStrategy.noWatermarks(); // the source emits its own
       long drift = Long.parseLong(options.get("drift"));
       if (drift > 0) {

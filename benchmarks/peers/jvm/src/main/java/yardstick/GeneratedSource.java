@@ -1,5 +1,6 @@
 package yardstick;
 
+import java.io.Serializable;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
@@ -10,13 +11,19 @@ import org.apache.flink.api.connector.source.SourceReaderContext;
 import org.apache.flink.core.io.InputStatus;
 
 /** Generates events up to a count. The readers take turns at blocks of indexes. */
-final class EventSource extends RangeSource<Event> {
+final class GeneratedSource<T> extends RangeSource<T> {
+  interface Generator<T> extends Serializable {
+    T at(long index);
+  }
+
   private static final int BLOCK = 1_000;
   private static final int BLOCKS_PER_WATERMARK = 10;
 
   private final long events;
+  private final Generator<T> generator;
 
-  EventSource(long events) {
+  GeneratedSource(long events, Generator<T> generator) {
+    this.generator = generator;
     this.events = events;
   }
 
@@ -26,7 +33,7 @@ final class EventSource extends RangeSource<Event> {
   }
 
   @Override
-  public SourceReader<Event, Range> createReader(SourceReaderContext context) {
+  public SourceReader<T, Range> createReader(SourceReaderContext context) {
     long stride = (long) BLOCK * context.currentParallelism();
     return new SourceReader<>() {
       private final CompletableFuture<Void> assigned = new CompletableFuture<>();
@@ -34,7 +41,7 @@ final class EventSource extends RangeSource<Event> {
       private long blocks;
 
       @Override
-      public InputStatus pollNext(ReaderOutput<Event> out) {
+      public InputStatus pollNext(ReaderOutput<T> out) {
         if (range == null) {
           return InputStatus.NOTHING_AVAILABLE;
         }
@@ -44,8 +51,7 @@ final class EventSource extends RangeSource<Event> {
         long stop = Math.min(range.next() + BLOCK, range.end());
         Meter.read((int) (stop - range.next()));
         for (long i = range.next(); i < stop; i++) {
-          Event e = Event.at(i);
-          out.collect(e, e.ts);
+          out.collect(generator.at(i), Event.timeOf(i));
         }
         range = new Range(range.id(), range.next() + stride, range.end());
         if (++blocks % BLOCKS_PER_WATERMARK == 0) {
