@@ -99,7 +99,7 @@ func suites() []suite {
 		{orders: noBroker, comparisons: queries()},
 		{orders: noBroker, comparisons: besideSQL()},
 		{orders: noBroker, comparisons: sizes(), measurements: []measurement{
-			huge("huge-deduplicate", "deduplicate", 50_000_000), huge("huge-window", "aggregate", 20_000_000), {"ageing", measureAgeing},
+			huge("huge-deduplicate", "deduplicate", 50_000_000), huge("huge-window", "aggregate", 20_000_000), {"huge-commands", measureCommands}, {"ageing", measureAgeing},
 		}},
 		{orders: min(*count, proxiedOrders), proxy: lab.LocalProxy, comparisons: proxied},
 	}

@@ -45,15 +45,20 @@ func sizes() (list []comparison) {
 	return list
 }
 
+// onHugeOrders runs a workload under its cap of 1 GiB.
+func onHugeOrders(ctx context.Context, s *servers, workload, job string, orders int, needed ...string) (f figures, _ error) {
+	args, write := onOrders(job, orders)
+	undo, err := write(ctx, s)
+	if err == nil {
+		f, err = program{"workloads", workload}.with(args...).run(ctx, s, append(needed, memory, "took_s")...)
+	}
+	return f, errors.Join(err, undo())
+}
+
 func huge(name, job string, orders int) measurement {
 	return measurement{name, func(ctx context.Context, s *servers, out io.Writer) error {
-		args, write := onOrders(job, orders)
-		undo, err := write(ctx, s)
-		var f figures
-		if err == nil {
-			f, err = program{"workloads", "huge"}.with(args...).run(ctx, s, memory, "took_s", "recovery_s", "disk_mb")
-		}
-		if err = errors.Join(err, undo()); err != nil {
+		f, err := onHugeOrders(ctx, s, "huge", job, orders, "recovery_s", "disk_mb")
+		if err != nil {
 			return err
 		}
 		fmt.Fprintf(out, "%s: %d keys in %.0f s with two kills, %.0f MiB at most and %.0f on disk; the longest recovery took %.1f s\n",
@@ -63,6 +68,18 @@ func huge(name, job string, orders int) measurement {
 		}
 		return nil
 	}}
+}
+
+func measureCommands(ctx context.Context, s *servers, out io.Writer) error {
+	f, err := onHugeOrders(ctx, s, "commands", "deduplicate", 10_000_000, "state_mb")
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "huge-commands: savepoint, restore, reset and three times inspect, of %.0f MiB, took %.0f s and at most %.0f MiB\n", f["state_mb"], f["took_s"], f[memory])
+	if f[memory] > f["state_mb"]/2 {
+		return errors.New("huge-commands: one took over half the size of the state")
+	}
+	return nil
 }
 
 // measureAgeing starts a second job when the first is 55 minutes old, so that both are measured in the same two minutes.

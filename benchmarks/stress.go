@@ -15,6 +15,7 @@ func stresses() []measurement {
 		capped("stress-queues", 256, program{"peers", "load", "-topic", "wide", "-queues", "256"}, totals.with("-topic", "wide")),
 		capped("stress-hot-key", 128, nil, program{"workloads", "hot-key"}),
 		capped("stress-stall", 256, nil, program{"workloads", "stall"}),
+		capped("stress-wide-window", 256, nil, program{"workloads", "wide", "-redis", redisURL, "-n", "140000"}),
 		{"stress-soak", measureSoak},
 		capped("stress-large", 512, program{"workloads", "fill-large", "-topic", "large", "-to", "copies", "-n", "256"},
 			program{"workloads", "copy-large", "-topic", "large", "-to", "copies", "-n", "256"}),

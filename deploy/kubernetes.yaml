@@ -73,7 +73,6 @@ spec:
           args: [run, /etc/sluice/job.yaml, --listen, "0.0.0.0:9464"]
           env:
             - {name: NAMESRV, value: "rocketmq-namesrv:9876"}
-            - {name: GOMEMLIMIT, value: 800MiB} # keep it a fifth under the limit below
           envFrom:
             # ROCKETMQ_ACCESS_KEY, ROCKETMQ_SECRET_KEY, and STORE for a Redis URL
             - secretRef: {name: totals, optional: true}
@@ -94,7 +93,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: {cpu: 500m, memory: 256Mi}
-            limits: {memory: 1Gi} # state is held in memory
+            limits: {memory: 1Gi} # state beyond a third of this goes to the volume
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -74,11 +74,14 @@ func (f *fixture) feedNumbers(from, to int) {
 const firstHalf = 8
 
 // rowsFrom runs the input to its end. The events that the store holds already are spoilt in the topic.
-func rowsFrom(t *testing.T, store string, held int) (rows []string) {
+func rowsFrom(t *testing.T, store string, held int, memory int64) (rows []string) {
 	inBubble(t, 1, func(_ *testing.T, f *fixture) {
 		var out fakes.Table[string]
-		f.config.Store = file.New(store)
+		f.config.Store, f.config.StateMemory, f.config.StatePath = file.New(store), memory, t.TempDir()
 		f.topic.Append(0, slices.Repeat([]event{{Key: "read again"}}, held)...)
+		if held > 0 { // so that what it converts is saved and restored too
+			f.runFor(time.Millisecond, goOnlyState(&out, nil))
+		}
 		f.feedNumbers(held, 14)
 		f.topic.Append(0, event{Key: "end", At: 61_100, N: 14})
 		f.runFor(time.Minute, goOnlyState(&out, nil))
@@ -104,16 +107,18 @@ func TestTheStateOfGoJobsStillOpensFromEveryFormatVersion(t *testing.T) {
 	if *newFormat != "" {
 		storeFirstHalf(t, *newFormat)
 	}
-	want := rowsFrom(t, filepath.Join(t.TempDir(), "unbroken.db"), 0)
+	want := rowsFrom(t, filepath.Join(t.TempDir(), "unbroken.db"), 0, 0)
 	stores, _ := filepath.Glob("testdata/format*.db")
 	if len(stores) == 0 || len(want) == 0 {
 		t.Fatal("there are no stored files, or no rows")
 	}
 	for _, store := range stores {
-		folder := t.TempDir()
-		testkit.Must(t, os.CopyFS(folder, os.DirFS("testdata")))
-		if got := rowsFrom(t, filepath.Join(folder, filepath.Base(store)), firstHalf); !slices.Equal(got, want) {
-			t.Errorf("%s gives\n%s\nand an unbroken run\n%s", store, strings.Join(got, "\n"), strings.Join(want, "\n"))
+		for _, memory := range []int64{0, 1} {
+			folder := t.TempDir()
+			testkit.Must(t, os.CopyFS(folder, os.DirFS("testdata")))
+			if got := rowsFrom(t, filepath.Join(folder, filepath.Base(store)), firstHalf, memory); !slices.Equal(got, want) {
+				t.Errorf("%s gives\n%s\nand an unbroken run\n%s", store, strings.Join(got, "\n"), strings.Join(want, "\n"))
+			}
 		}
 	}
 }

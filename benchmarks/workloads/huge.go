@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -34,19 +35,60 @@ type hugeStatus struct {
 
 // A hugeRun is a job under a cap, through all its starts.
 type hugeRun struct {
-	folder        string
-	peakKiB, disk int
-	recoveries    []time.Duration
+	folder, job, store string
+	peakKiB, disk      int
+	recoveries         []time.Duration
+}
+
+func newHugeRun(folder string) (*hugeRun, error) {
+	text, err := os.ReadFile(sizeJobPath())
+	if err != nil {
+		return nil, err
+	}
+	r := &hugeRun{folder: folder, job: filepath.Join(folder, "job.yaml"), store: "state.db"}
+	return r, os.WriteFile(r.job, fmt.Appendf(text, "state: {memory: %s, path: %q}\n", hugeBudget, filepath.Join(folder, "spilled")), 0o600)
+}
+
+// hugeCommands stops a job near its end, and then copies and checks its state in each way.
+func hugeCommands(ctx context.Context, folder string) error {
+	r, err := newHugeRun(folder)
+	if err == nil {
+		err = r.runUntil(ctx, syscall.SIGTERM, func(s hugeStatus) bool { return s.Read >= *count })
+	}
+	savepoint, sizes := filepath.Join(folder, "savepoint"), map[string]bool{}
+	began, size := time.Now(), regexp.MustCompile(`"keys": ?\d+|"store_bytes": ?\d+`)
+	r.peakKiB = 0
+	for _, args := range [][]string{
+		{"inspect", r.job, "--json"}, {"savepoint", r.job, savepoint}, {"inspect", savepoint, "--json"}, {"restore", r.job, savepoint},
+		{"reset", r.job, "--to", "earliest", "--state", "keep", "--yes"}, {"inspect", r.job, "--json"},
+	} {
+		if err != nil {
+			return err
+		}
+		if args[0] == "restore" {
+			r.store = "other.db"
+		}
+		var out []byte
+		command := r.command(ctx, args...)
+		if out, err = command.CombinedOutput(); err != nil {
+			return fmt.Errorf("%v: %w: %s", args, err, out)
+		}
+		if r.note(command); args[0] == "inspect" {
+			sizes[strings.Join(size.FindAllString(string(out), -1), " ")] = true
+		}
+	}
+	file, err := os.Stat(savepoint)
+	if err != nil || len(sizes) != 1 || sizes[""] {
+		return fmt.Errorf("the copies are not alike: %v (%w)", sizes, err)
+	}
+	fmt.Printf("took_s=%.0f rss_mb=%d state_mb=%d\n", time.Since(began).Seconds(), r.peakKiB>>10, file.Size()>>20)
+	return nil
 }
 
 // hugeJob kills a job twice, and takes its state folder away each time. A window's second kill falls within its close.
 func hugeJob(ctx context.Context, folder string) error {
-	text, err := os.ReadFile(sizeJobPath())
+	r, err := newHugeRun(folder)
 	if err != nil {
-		return err
-	}
-	text = fmt.Appendf(text, "state: {memory: %s, path: %q}\n", hugeBudget, filepath.Join(folder, "spilled"))
-	if err := os.WriteFile(filepath.Join(folder, "job.yaml"), text, 0o600); err != nil {
 		return err
 	}
 	halfRead := func(s hugeStatus) bool { return s.Read >= *count/2 }
@@ -54,9 +96,9 @@ func hugeJob(ctx context.Context, folder string) error {
 	if *jobName == "aggregate" {
 		kills[1] = func(s hugeStatus) bool { return s.Written >= *count/2 }
 	}
-	r, began := &hugeRun{folder: folder}, time.Now()
+	began := time.Now()
 	for _, isDue := range kills {
-		if err := errors.Join(r.runUntil(ctx, isDue), os.RemoveAll(filepath.Join(folder, "spilled"))); err != nil {
+		if err := errors.Join(r.runUntil(ctx, os.Kill, isDue), os.RemoveAll(filepath.Join(folder, "spilled"))); err != nil {
 			return err
 		}
 	}
@@ -64,16 +106,21 @@ func hugeJob(ctx context.Context, folder string) error {
 	return checkOrders(filepath.Join(folder, "out"))
 }
 
-// runUntil lets the job finish if there is no time for a kill. The kernel refuses it any memory beyond the cap,
-// and GOMEMLIMIT is what the binary would take from a container of that size.
-func (r *hugeRun) runUntil(ctx context.Context, isDue func(hugeStatus) bool) error {
-	binary, err := sluicePath()
-	if err != nil {
-		return err
-	}
+// command runs the binary under the cap. The kernel refuses it any memory beyond that, and GOMEMLIMIT is what it would take from a container of that size.
+func (r *hugeRun) command(ctx context.Context, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, "prlimit", append([]string{fmt.Sprint("--data=", hugeCap), sluicePath()}, args...)...)
+	command.Env = append(os.Environ(), fmt.Sprint("GOMEMLIMIT=", hugeCap/5*4), "IN="+*eventsFile, "OUT="+filepath.Join(r.folder, "out"), "STORE="+filepath.Join(r.folder, r.store))
+	return command
+}
+
+func (r *hugeRun) note(ended *exec.Cmd) {
+	r.peakKiB = max(r.peakKiB, int(ended.ProcessState.SysUsage().(*syscall.Rusage).Maxrss))
+}
+
+// runUntil lets the job finish if there is no time for a signal.
+func (r *hugeRun) runUntil(ctx context.Context, signal os.Signal, isDue func(hugeStatus) bool) error {
 	var log strings.Builder
-	job := exec.CommandContext(ctx, "prlimit", fmt.Sprint("--data=", hugeCap), binary, "run", filepath.Join(r.folder, "job.yaml"), "--listen", hugeAddress)
-	job.Env = append(os.Environ(), fmt.Sprint("GOMEMLIMIT=", hugeCap/5*4), "IN="+*eventsFile, "OUT="+filepath.Join(r.folder, "out"), "STORE="+filepath.Join(r.folder, "state.db"))
+	job := r.command(ctx, "run", r.job, "--listen", hugeAddress)
 	job.Stderr = &log
 	began := time.Now()
 	if err := job.Start(); err != nil {
@@ -88,13 +135,13 @@ func (r *hugeRun) runUntil(ctx context.Context, isDue func(hugeStatus) bool) err
 			if !isBack && status.Read+status.Written > 0 {
 				isBack, r.recoveries = true, append(r.recoveries, time.Since(began))
 			}
-			isKilled = isKilled || isDue != nil && isDue(status) && job.Process.Kill() == nil
+			isKilled = isKilled || isDue != nil && isDue(status) && job.Process.Signal(signal) == nil
 		}
 		wasKilled <- isKilled
 	}()
-	err = job.Wait()
+	err := job.Wait()
 	ended()
-	r.peakKiB = max(r.peakKiB, int(job.ProcessState.SysUsage().(*syscall.Rusage).Maxrss))
+	r.note(job)
 	if !<-wasKilled && (err != nil || isDue != nil) {
 		return fmt.Errorf("the job ended before its time (%w): %.2000s", err, &log)
 	}

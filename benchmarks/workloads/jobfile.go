@@ -13,19 +13,12 @@ import (
 	"github.com/sluice/sluice/benchmarks/internal/nexmark"
 )
 
-func sluicePath() (string, error) {
-	self, err := os.Executable()
-	return filepath.Join(filepath.Dir(self), *binaryName), err
-}
+func sluicePath() string { return filepath.Join(filepath.Dir(os.Args[0]), *binaryName) }
 
 // runJobFile times the sluice binary from its start to its exit. It returns the job's output folder.
 func runJobFile(ctx context.Context, path, folder string, env ...string) (out string, _ error) {
-	binary, err := sluicePath()
-	if err != nil {
-		return "", err
-	}
 	out = filepath.Join(folder, "out")
-	job := exec.CommandContext(ctx, binary, "run", path)
+	job := exec.CommandContext(ctx, sluicePath(), "run", path)
 	job.Env = append(append(os.Environ(), env...), "OUT="+out, "STORE="+filepath.Join(folder, "state.db"))
 	began := time.Now()
 	log, err := job.CombinedOutput()

@@ -46,7 +46,7 @@ var workloads = map[string]func(context.Context) error{
 	"drain": drain, "totals": inFolder(totals), "totals.yaml": inFolder(totalsFile), "worker": worker, "simple": drainSimple, "push": drainPush, "state": largeState, "replay": replay,
 	"send": send, "forward": inFolder(forward), "idle": inFolder(idle), "keys": inFolder(manyKeys),
 	"hot-key": inFolder(hotKey), "stall": inFolder(stall), "soak": soak, "fill-large": fillLarge, "copy-large": inFolder(copyLarge),
-	"events": writeEvents, "q0.yaml": inFolder(bidsFile), "orders": writeOrders, "size": inFolder(sizeJob), "huge": inFolder(hugeJob), "spilled": inFolder(spilled), "ageing": inFolder(ageing),
+	"events": writeEvents, "q0.yaml": inFolder(bidsFile), "orders": writeOrders, "size": inFolder(sizeJob), "huge": inFolder(hugeJob), "commands": inFolder(hugeCommands), "spilled": inFolder(spilled), "ageing": inFolder(ageing), "wide": inFolder(wideWindow),
 }
 
 func main() {

@@ -116,6 +116,7 @@ func TestSavepointInspectAndRestore(t *testing.T) {
 	for _, path := range []string{file, "a.savepoint"} {
 		wantMatch(t, start(t, "inspect", path), `(?s)Format +2.*topic orders, broker broker-a, queue 0 +2\n.*seen +[1-9].*total +[1-9]`)
 	}
+	wantMatch(t, start(t, "status", file), `STAGE +KEYS +MEMORY +DISK +STORE\nseen +2 +[1-9].*B +0 B +[1-9].*B\n`)
 	if c := decodeLines[admin.Contents](start(t, "inspect", "a.savepoint", "--json"))[0]; c.Job != "sum" || len(c.Stages) != 2 {
 		t.Errorf("got %+v", c)
 	}

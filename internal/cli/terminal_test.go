@@ -5,6 +5,7 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"github.com/creack/pty"
 	"github.com/hinshun/vt10x"
 
+	"github.com/sluice/sluice/internal/engine/admin"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
@@ -170,4 +172,15 @@ func TestBenchHasALiveLineThatAnInterruptClears(t *testing.T) {
 	term.await(`\npull drain: 100 of 100, \S+\npull latency: [1-9]\S* of 360,000, \S+$`)
 	run.interrupt().want(exitFailure)
 	term.await(`\npull drain: 100 of 100, \S+\nsluice: interrupted before the benchmark ended$`)
+}
+
+func TestProgressThroughStateShowsOnATerminalAndIsThenCleared(t *testing.T) {
+	term := newTerminal(t, 80)
+	err := (&app{stderr: term.tty}).withProgress(t.Context(), func(ctx context.Context) error {
+		admin.ProgressOf(ctx)(1<<20, 4<<20)
+		term.await(`State \[=+>-+\] 1.0 MiB of 4.0 MiB`)
+		return nil
+	})
+	testkit.Must(t, err)
+	testkit.Await(t, "the bar is gone", func() bool { return term.text() == "" })
 }

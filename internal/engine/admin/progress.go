@@ -18,15 +18,22 @@ func WithProgress(ctx context.Context, progress Progress) context.Context {
 	return context.WithValue(ctx, progressKey{}, progress)
 }
 
+// ProgressOf returns one that does nothing if the context has none.
+func ProgressOf(ctx context.Context) Progress {
+	if progress, ok := ctx.Value(progressKey{}).(Progress); ok {
+		return progress
+	}
+	return func(_, _ int64) {}
+}
+
 // counted reports the sections as they pass, and ends with the context.
 func counted(ctx context.Context, total int64, sections format.Sections) format.Sections {
-	progress, _ := ctx.Value(progressKey{}).(Progress)
+	progress := ProgressOf(ctx)
 	return func(visit func(state.Section) error) error {
 		var done int64
 		return sections(func(s state.Section) error {
-			if done += int64(s.Size()); progress != nil {
-				progress(done, total)
-			}
+			done += int64(s.Size())
+			progress(done, total)
 			if err := ctx.Err(); err != nil {
 				return err
 			}

@@ -38,7 +38,7 @@ func (r *rig) interrupt(onPoint func(string) bool) *owner {
 func TestACheckpointTakesItsStepsInOrder(t *testing.T) {
 	withRig(t, func(r *rig) {
 		o := r.interrupt(nil)
-		want := []string{"cut", "sync", "put blob", "save", "commit to the table", "commit to the folder", "delete blobs"}
+		want := []string{"cut", "put blob", "sync", "save", "commit to the table", "commit to the folder", "delete blobs"}
 		if got := slices.Compact(o.steps); !slices.Equal(got, want) {
 			r.Errorf("got the steps %q, want %q", got, want)
 		}

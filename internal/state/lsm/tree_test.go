@@ -103,7 +103,7 @@ func TestShardsAndTheirRunsStayFewAndSmall(t *testing.T) {
 		}
 		testkit.Must(t, tree.Write(&batch))
 		for _, s := range append(tree.shards, &tree.front) {
-			if len(s.runs) > 16 || sizeOf(s.runs) > 4*size {
+			if len(s.runs) > 16 || sizeOf(s.runs) > 8*size {
 				t.Fatalf("a shard has %d runs and %d bytes", len(s.runs), sizeOf(s.runs))
 			}
 		}

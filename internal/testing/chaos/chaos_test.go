@@ -66,11 +66,12 @@ const brokerRestartEvery = 3
 // pickSeed prefers a seed that has every kind of fault.
 func pickSeed() uint64 { return cmp.Or(*firstSeed, brokerRestartEvery*(1+rand.Uint64N(1_000_000))) }
 
-// plan gives one of any two seeds in a row a shuffle topic. The cycles of 4, 3, 5 and 7 seeds bring
-// every shape together with a broker's restart, with each age of files and, if it has state, with blobs in S3.
+// plan gives one of any two seeds in a row a shuffle topic. The cycles of 4, 3, 5, 7 and 11 seeds bring
+// every shape together with a broker's restart, with each age of files and, if it has state, with blobs in S3 and state on disk.
 func plan(seed uint64) (job, []fault) {
 	j := job{
 		Shape:     []shape{mergedViaTopic, inMemory, viaTopic, stateless}[seed%4],
+		Spills: seed%11 < 5,
 		RollAfter: time.Millisecond + time.Duration(seed%5)*400*time.Millisecond,
 	}
 	j.Blobs = j.Shape != stateless && seed%7 < 3

@@ -100,6 +100,10 @@ func (r *round) judge(feed *feed) (o outcome) {
 		r.checkBucket()
 	}
 
+	if _, err := os.Stat(filepath.Join(r.job.Folder, "state")); err != nil && r.job.Spills && r.job.Shape != stateless {
+		r.t.Errorf("no state went to disk: %v", err)
+	}
+
 	fenced := 0
 	for _, p := range r.workers {
 		fenced += strings.Count(p.log.String(), "the lease lapsed and another worker has taken over")

@@ -49,6 +49,8 @@ type job struct {
 	// RollAfter varies, since a file that spans checkpoints is handed over differently.
 	RollAfter time.Duration
 	Unfenced  bool
+	// Spills gives the state a budget that nothing fits in.
+	Spills bool
 	// Blobs says that they go to S3, at the Endpoint that the round then fills in.
 	Blobs    bool
 	Endpoint string
@@ -74,6 +76,9 @@ type laden struct {
 
 func (j job) pipeline() *pipelines.Pipeline {
 	config := pipelines.Config{Name: j.Name, Store: j.store(), Interval: interval, Lease: lease, Delivery: pipelines.ExactlyOnce, DropLateRecords: true}
+	if j.Spills {
+		config.StateMemory, config.StatePath = 1, filepath.Join(j.Folder, "state")
+	}
 	if j.Unfenced {
 		config.Store = unfencedStore{config.Store}
 	}

@@ -14,6 +14,8 @@ import (
 
 // A Topic is a source with numbered queues. Set its fields before a job reads it.
 type Topic[T any] struct {
+	// StoredAt, if set, is the store time of every message, in Unix milliseconds.
+	StoredAt int64
 	Name    string
 	Group   string
 	Bounded bool
@@ -60,7 +62,7 @@ func (t *Topic[T]) Append(queue int, values ...T) {
 	t.change(func() {
 		q := t.queues[queue]
 		for _, value := range values {
-			q.values, q.stored = append(q.values, value), append(q.stored, time.Now().UnixMilli())
+			q.values, q.stored = append(q.values, value), append(q.stored, cmp.Or(t.StoredAt, time.Now().UnixMilli()))
 		}
 	})
 }

@@ -49,7 +49,7 @@ func randomConfig(d dice, shuffle pipelines.Shuffle, crashes int) config {
 	return c
 }
 
-// A run is the servers of one job. It lives in a synctest bubble.
+// A run is the servers of one job. It mostly lives in a synctest bubble.
 type run struct {
 	*plan
 	config
@@ -71,6 +71,7 @@ func newRun(t *testing.T, p *plan, c config) *run {
 	for _, in := range p.inputs {
 		topic, paces := fakes.NewTopic[record](len(in.queues)), make([]time.Duration, len(in.queues))
 		topic.Name, topic.Bounded, topic.BatchSize = in.name, true, c.batchSize
+		topic.StoredAt = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli() // as in a bubble
 		for q, records := range in.queues {
 			topic.Append(q, records...)
 			paces[q] = r.duration() / time.Duration((1+len(records)/c.batchSize)*pick(r.dice, 1, 1, 2, 10))
