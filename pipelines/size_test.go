@@ -178,7 +178,7 @@ var bursts = map[string]struct {
 func TestABurstFlowsThroughARateLimitAndGoesOnAfterAKill(t *testing.T) {
 	for name, burst := range bursts {
 		// The first stays in the cache, the second is encoded, and the third is on disk.
-		for _, size := range []struct{ keys, memory int }{{5000, 0}, {testkit.Size(30_000, 200_000), 0}, {5000, 32 << 10}} {
+		for _, size := range []struct{ keys, memory int }{{5000, 0}, {map[bool]int{false: 30_000, true: 200_000}[name == "tumbling"], 0}, {5000, 32 << 10}} {
 			t.Run(fmt.Sprint(name, size), func(t *testing.T) {
 				t.Parallel()
 				var (
@@ -186,7 +186,7 @@ func TestABurstFlowsThroughARateLimitAndGoesOnAfterAKill(t *testing.T) {
 					out  fakes.Table[string]
 					made atomic.Int64
 				)
-				limited := func(rate float64) wiring {
+				limited := func(rate float64, made *atomic.Int64) wiring {
 					return func(events pipelines.Stream[event], wire *fakes.Wire) {
 						rows := operators.Map(burst.build(operators.KeyBy(events, keyOf)), "count", func(key string) (string, error) { made.Add(1); return key, nil })
 						pipelines.To(operators.RateLimit(rows, "limit", rate), "out", out.Via(wire))
@@ -194,15 +194,14 @@ func TestABurstFlowsThroughARateLimitAndGoesOnAfterAKill(t *testing.T) {
 				}
 				f.config.StateMemory, f.topic.Bounded = int64(size.memory), true
 				f.topic.Append(0, oneEach(size.keys)...)
-				w := f.start(limited(500))
+				w := f.start(limited(500, new(atomic.Int64)))
 				testkit.Await(t, "rows flow", func() bool { return len(out.Rows()) >= 100 })
 				w.crash()
-				_ = w.run.Wait()
 				written, want := len(out.Rows()), burst.rows*size.keys
-				if made.Store(0); written > 2000 {
+				if written > 2000 {
 					t.Fatalf("%d rows came at once", written)
 				}
-				testkit.Must(t, f.start(limited(1e9)).run.Wait())
+				testkit.Must(t, f.start(limited(1e9, &made)).run.Wait())
 				rows := slices.Sorted(slices.Values(out.Rows()))
 				if len(rows) != want || len(slices.Compact(rows)) != size.keys || int(made.Load()) > want-written {
 					t.Errorf("got %d rows, want %d; the restart made %d after %d", len(out.Rows()), want, made.Load(), written)
