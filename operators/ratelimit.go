@@ -18,6 +18,7 @@ func RateLimit[T any](in pipelines.Stream[T], name string, perSecond float64) pi
 	if perSecond <= 0 || math.IsNaN(perSecond) {
 		flow.Stream[T](in).Graph().Fail(name, fmt.Errorf("the rate is %v a second; make it above zero", perSecond))
 	}
+	flow.Stream[T](in).Graph().SlowDown(perSecond)
 	// Timers are too coarse to space out single records at a high rate.
 	burst := int(min(max(perSecond/100, 1), 1<<20))
 	limiter := rate.NewLimiter(rate.Limit(perSecond), burst)

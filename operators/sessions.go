@@ -17,6 +17,12 @@ type keySessions[T, R any] struct {
 	// closed is the end of the last session that has left, or MinWatermark. It is kept for one more gap, to tell
 	// a record that belonged to that session from one that begins the next.
 	closed int64
+	// changed says that some session may not have been emitted as it is. Once the key is saved, it says that one has not.
+	changed bool
+}
+
+func (k *keySessions[T, R]) findChanged() {
+	k.changed = slices.ContainsFunc(k.open(), func(w span[T, R]) bool { return !w.emitted })
 }
 
 // open returns them in order of time. The slice holds only until the entry moves.
@@ -48,6 +54,7 @@ func (k *keySessions[T, R]) write(w *state.Writer) {
 		w.Int(-1)
 	}
 	writeSpans(w, new(k.open()))
+	k.findChanged()
 }
 
 func (k *keySessions[T, R]) read(r *state.Reader, spec aggregate.Spec[T, R]) {
@@ -58,6 +65,7 @@ func (k *keySessions[T, R]) read(r *state.Reader, spec aggregate.Spec[T, R]) {
 		}
 	}
 	k.setOpen(readSpans(r, spec, k.only[:0]))
+	k.findChanged()
 }
 
 // closeFirst moves none of the others, of which a key has many when a bounded input ends.
@@ -126,7 +134,7 @@ func addSessions[K comparable, T, R any](from flow.Keyed[K, T], name string, win
 const changedAt = 0
 
 func (s *sessions[K, T, R]) dueOf(k *keySessions[T, R]) state.Times {
-	if s.early.interval > 0 && slices.ContainsFunc(k.open(), func(w span[T, R]) bool { return !w.emitted }) {
+	if s.early.interval > 0 && k.changed {
 		return state.Times{k.due(s.gap), changedAt}
 	}
 	return state.Times{k.due(s.gap), state.Never}
@@ -161,7 +169,7 @@ func (s *sessions[K, T, R]) Process(batch *flow.KeyedBatch[K, T]) error {
 					return err
 				}
 				entry = s.keys.Add(key, batch.Groups[row])
-				s.keys.At(entry).Value = keySessions[T, R]{only: [1]span[T, R]{{start: meta.Time, end: meta.Time + s.gap, total: total}}, closed: flow.MinWatermark}
+				s.keys.At(entry).Value = keySessions[T, R]{only: [1]span[T, R]{{start: meta.Time, end: meta.Time + s.gap, total: total}}, closed: flow.MinWatermark, changed: true}
 			} else if err := s.join(&s.keys.At(entry).Value, value, meta); err != nil {
 				return err
 			}
@@ -179,7 +187,7 @@ func (s *sessions[K, T, R]) join(k *keySessions[T, R], value *T, meta *flow.Meta
 	open := k.open()
 	had := len(open)
 	err := joinSession(&open, s.spec, s.gap, value, meta)
-	if len(open) != had {
+	if k.changed = k.changed || err == nil; len(open) != had {
 		k.setOpen(open)
 	}
 	return err
@@ -238,6 +246,7 @@ func (s *sessions[K, T, R]) fireEarly() (pause bool, err error) {
 	pause, err = s.eachDue(state.WallClock, changedAt+1, func(i int32) (err error) {
 		entry := s.keys.At(i)
 		open := entry.Value.open()
+		entry.Value.changed = false
 		for j := 0; j < len(open) && err == nil; j++ {
 			if !open[j].emitted {
 				open[j].emitted, err = true, s.emit(entry.Key, open[j], earlyResult)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/metric"
@@ -19,6 +20,7 @@ import (
 	"github.com/sluice/sluice/internal/engine/job"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/flow/shuffle"
+	"github.com/sluice/sluice/internal/observe"
 )
 
 // Config is a job's settings. Only the name is required. A job on push or simple sources has no
@@ -40,7 +42,7 @@ type Config struct {
 	// and 16 by default. It has no effect on [InMemory]. Changing it takes a [Pipeline.Savepoint] and a [Pipeline.Restore].
 	ShufflePartitions int
 	// StateMemory is how many bytes of keyed state a worker keeps in memory. The rest goes to the folder StatePath, which
-	// is "state" by default, and is only a cache of the checkpoints. With no StateMemory, all state stays in memory.
+	// is state/spill by default, and is only a cache of the checkpoints. With no StateMemory, all state stays in memory.
 	StateMemory int64
 	StatePath   string
 	// Fresh lets a job with no checkpoints start although its group has offsets on the broker, which
@@ -112,6 +114,9 @@ func (c Config) validate(graph *flow.Graph) error {
 	}
 	if c.StateMemory < 0 {
 		errs = append(errs, fmt.Errorf("the memory for state is %d bytes; it cannot be negative", c.StateMemory))
+	}
+	if strings.Contains(c.StatePath, "://") {
+		errs = append(errs, fmt.Errorf("the path for state is %q; give a folder on a local disk", observe.Redact(c.StatePath)))
 	}
 	if c.Retries < 0 {
 		errs = append(errs, fmt.Errorf("the number of retries is %d; it cannot be negative", c.Retries))
@@ -186,7 +191,7 @@ func (c Config) spec(graph *flow.Graph) job.Spec {
 	}
 	return job.Spec{
 		Name: c.Name, Graph: graph, Store: c.Store, Interval: cmp.Or(c.Interval, interval), Lease: cmp.Or(c.Lease, 5*time.Second),
-		StateMemory: c.StateMemory, StatePath: cmp.Or(c.StatePath, "state"),
+		StateMemory: c.StateMemory, StatePath: cmp.Or(c.StatePath, filepath.Join("state", "spill")),
 		Partitions: c.ShufflePartitions, AtLeastOnce: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
 	}
 }

@@ -249,6 +249,31 @@ func TestADiskThatTakesNothingIsAnOutage(t *testing.T) {
 	}
 }
 
+func TestAStopDuringAnOutageOfTheDiskIsAnError(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		f.config.StateMemory, f.config.StatePath, f.config.Interval = 1, os.DevNull, time.Hour
+		f.topic.Append(0, oneEach(1)...)
+		w := f.start(f.summing)
+		elapse(time.Second)
+		testkit.WantError(t, w.run.Stop(), "cannot be written to "+os.DevNull)
+	})
+}
+
+func TestResultsThatAFilterHidAreStillPaced(t *testing.T) {
+	f := inRealTime(t)
+	f.topic.Bounded = true
+	f.topic.Append(0, oneEach(40_000)...)
+	var passed atomic.Int64
+	w := f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
+		last := operators.Filter(sums(events), "last", func(total) (bool, error) { return passed.Add(1) > 20_000, nil })
+		pipelines.To(operators.RateLimit(last, "limit", 100), "out", f.totals.Via(wire))
+	})
+	testkit.Await(t, "rows flow", func() bool { return len(f.totals.Rows()) > 0 })
+	if testkit.Must(t, w.run.Stop()); len(f.totals.Rows()) > 500 {
+		t.Errorf("%d rows had to pass before the stop", len(f.totals.Rows()))
+	}
+}
+
 func TestASlowCommitIsAliveWhileItGetsOn(t *testing.T) {
 	inBubble(t, 1, func(t *testing.T, f *fixture) {
 		f.topic.Append(0, numbered(0, 1000)...)

@@ -89,8 +89,8 @@ func (d *database) get(key []byte) (body []byte, found bool, err error) {
 	return body, found, err
 }
 
-// copy reads a large value from the file, since each page that is read from the mapping would stay in the
-// resident size of the process. A small one may not lie in the mapping.
+// copy reads a large value from the file, since the mapping would fetch it from the disk a page at
+// a time. A small one may not lie in the mapping.
 func (d *database) copy(value []byte) ([]byte, error) {
 	if len(value) <= d.pageSize {
 		return bytes.Clone(value), nil
@@ -196,8 +196,14 @@ func (d *database) transact(writable bool, work func(*bbolt.Tx) error) (err erro
 		return fmt.Errorf("read the file %s: %w", d.path, err)
 	}
 	defer func() { _ = tx.Rollback() }()
-	return work(tx)
+	size := tx.Size()
+	if err = work(tx); err == nil && size > largeFile {
+		unmap(d.bolt.Info().Data, size)
+	}
+	return err
 }
+
+const largeFile = 32 << 20
 
 // checkIntact notices a file that was deleted, replaced or cut, none of which the lock prevents.
 // Writes to a deleted file would succeed and be lost.

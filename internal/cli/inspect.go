@@ -98,7 +98,7 @@ func (a *app) printContents(c *admin.Contents) error {
 	}
 	if len(c.Stages) > 0 {
 		t.row()
-		t.row("STAGE", "KEYS", "MEMORY", "DISK", "BYTES", "WATERMARK", "STATE")
+		t.row("STAGE", "KEYS", "MEMORY", "DISK", "STORE", "WATERMARK", "STATE")
 	}
 	for _, s := range c.Stages {
 		keys, memory, disk := "-", "-", "-"
@@ -108,7 +108,7 @@ func (a *app) printContents(c *admin.Contents) error {
 		if s.Size != nil && s.Size.Memory > 0 { // A savepoint has none.
 			memory, disk = inUnits(s.Size.Memory), inUnits(s.Size.Disk)
 		}
-		t.row(s.Stage, keys, memory, disk, grouped(int64(s.Bytes)), timeOrDash(s.Watermark), s.State)
+		t.row(s.Stage, keys, memory, disk, inUnits(s.Bytes), timeOrDash(s.Watermark), s.State)
 	}
 	return t.Flush()
 }

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -61,23 +62,41 @@ func (in *Instance) CatchUp() error {
 	return next.run()
 }
 
+// maxSteps bounds a slice of a burst whose steps give few results.
+const maxSteps = 4 * BatchSize
+
+// SlowDown says that some stage takes no more than so many records a second. A burst then gives no more
+// at once, since a filter may have hidden that stage from the slices before.
+func (g *Graph) SlowDown(perSecond float64) {
+	if most := int(min(max(perSecond, 1), maxSteps)); g.maxSlice == 0 || most < g.maxSlice {
+		g.maxSlice = most
+	}
+}
+
 // Pace follows each step of a burst. It passes results on in slices, and says when to call [Outlet.Pause].
 func (o *Outlet[T, U]) Pace() (pause bool, _ error) {
+	if o.in.IsFull == nil {
+		return false, o.Spill()
+	}
 	if o.steps++; o.steps == 1 {
 		if o.sliceBegan = time.Now(); o.burstBegan.IsZero() {
 			o.burstBegan = o.sliceBegan
 		}
 	}
-	if o.steps < o.slice {
+	results := o.spilled + len(o.Results.Values)
+	if results < o.slice && o.steps < maxSteps {
 		return false, o.Spill()
 	}
 	err := o.Results.Send(o.out)
-	steps, now := o.steps, time.Now()
-	if o.steps = 0; o.in.IsFull() {
-		o.slice = max(steps/2, 1)
+	now := time.Now()
+	if o.steps, o.spilled = 0, 0; o.in.IsFull() {
+		o.slice = max(o.slice/2, 1)
 		return true, err
 	}
-	o.resize(steps, now.Sub(o.sliceBegan))
+	if results > 0 {
+		o.resize(results, now.Sub(o.sliceBegan))
+		o.slice = min(o.slice, cmp.Or(o.in.graph.maxSlice, BatchSize), BatchSize)
+	}
 	return now.Sub(o.burstBegan) >= feedTime, err
 }
 

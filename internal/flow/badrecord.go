@@ -110,6 +110,9 @@ func eachRange[T any](in *Instance, stage string, batch Batch[T], n int, rowAt f
 		if err == nil {
 			return nil
 		}
+		if later, ok := errors.AsType[downstreamError](err); ok {
+			return later.error // which may come after the last row
+		}
 		failed, row := *i, rowAt(*i)
 		if err := retryOrReject(in, stage, batch.Values[row], batch.Meta[row], err, func() error { return run(failed + 1) }); err != nil {
 			return err

@@ -31,6 +31,7 @@ type Graph struct {
 	Keyed    []Signature
 	Sinks    []*Sink
 
+	maxSlice    int
 	names       []string
 	streams     []*vertex
 	errs        []error

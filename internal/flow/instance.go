@@ -23,6 +23,7 @@ type Host struct {
 	Origin  Origin
 	Monitor *observe.Monitor
 	// State and IsFull are for keyed stages. The second says that output or changes wait for a checkpoint to make room.
+	// Without it no burst pauses, so a test gets its results in one order.
 	State  state.Host
 	IsFull func() bool
 

@@ -20,7 +20,7 @@ type Outlet[T, U any] struct {
 
 	// These pace a burst.
 	slicer
-	steps                  int
+	steps, spilled         int
 	sliceBegan, burstBegan time.Time
 	resume                 resumption
 }
@@ -58,12 +58,13 @@ func (o *Outlet[T, U]) Spill() error {
 	if len(o.Results.Values) < BatchSize {
 		return nil
 	}
+	o.spilled += len(o.Results.Values)
 	return o.Results.Send(o.out)
 }
 
 // Send passes on all that waits.
 func (o *Outlet[T, U]) Send() error {
-	o.steps, o.burstBegan = 0, time.Time{}
+	o.steps, o.spilled, o.burstBegan = 0, 0, time.Time{}
 	if o.lateCount > 0 {
 		if err := o.sendLate(); err != nil {
 			return err

@@ -29,7 +29,7 @@ type jobKeys struct {
 
 type stateKeys struct {
 	Memory settings.Size `key:"memory" example:"512MiB" unset:"a third of the container's or the machine's" doc:"For the state of all the steps on one worker. The rest goes to disk"`
-	Path   string        `key:"path" unset:"state" doc:"A folder on a local disk. It is only a cache of the checkpoints"`
+	Path   settings.Path `key:"path" unset:"state/spill" doc:"A folder on a local disk. It is only a cache of the checkpoints"`
 }
 
 func (stateKeys) SectionTitle() string { return "State" }
@@ -49,7 +49,7 @@ func (j *jobKeys) build(b *build.Builder, fresh bool) {
 	config := pipelines.Config{
 		Name: j.Name, Store: j.Checkpoint.build(b), Interval: j.Checkpoint.Interval, Lease: j.Checkpoint.Lease, Delivery: j.Delivery, Shuffle: j.Shuffle,
 		ShufflePartitions: j.Partitions, Retries: j.Retries, IdleAfter: j.IdleAfter, SkipBadRecords: j.BadRecords != nil && j.BadRecords.Action == "skip", DropLateRecords: j.LateRecords.drops(),
-		StateMemory: cmp.Or(int64(j.State.Memory), b.StateMemory), StatePath: j.State.Path,
+		StateMemory: cmp.Or(int64(j.State.Memory), b.StateMemory), StatePath: string(j.State.Path),
 		Fresh: fresh, DropState: b.DropState, Logger: b.Logger, MeterProvider: b.MeterProvider, TracerProvider: b.TracerProvider,
 	}
 	if b.Trial != nil {

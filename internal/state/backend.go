@@ -13,6 +13,8 @@ type Host struct {
 	Retry func(write func() error) error
 	// Logged is told of bytes that wait for the next [Log.Cut].
 	Logged func(size int)
+	// Thrashing is told of a stage that is far slower for lack of memory.
+	Thrashing func(stage string)
 }
 
 // A Backend is the state of some key groups of one stage, as a few tables and queues. Each of those has a cache of
@@ -155,9 +157,9 @@ func (b *Backend) trim() error {
 	}
 	// Each use of memory keeps a part of the allowance, or it would be given up in crumbs at great cost.
 	allowed := b.charged - excess
-	if b.cached() > allowed/2 {
+	if cached := b.cached(); cached > allowed*3/4 {
 		for _, p := range b.parts {
-			if err := p.evict(allowed / 4 / len(b.parts)); err != nil {
+			if err := p.evict(int(float64(allowed/2) * float64(p.cached()) / float64(cached))); err != nil {
 				return err
 			}
 		}

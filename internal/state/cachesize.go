@@ -33,12 +33,17 @@ type cacheSize struct {
 
 	decoded int
 	since   time.Time
+
+	// Values grow unseen until they are encoded, so that is done again when there have been weighAt touches.
+	touches, weighAt int
+	// thrashed counts the bytes that have been decoded, and thrashedFor the uses that they were for.
+	thrashed, thrashedFor int
 }
 
 func newCacheSize[K comparable, V any]() cacheSize {
 	var e Entry[K, V]
 	inMap := 2 * (unsafe.Sizeof(e.Key) + 4)
-	return cacheSize{overhead: int(unsafe.Sizeof(e)+inMap) + pointedTo, limit: minCache}
+	return cacheSize{overhead: int(unsafe.Sizeof(e)+inMap) + pointedTo, limit: minCache, weighAt: firstWeighing}
 }
 
 func (c *cacheSize) count(size int32, n int) {
@@ -64,6 +69,28 @@ func (c *cacheSize) cachedSmall() int {
 
 func (c *cacheSize) cached() int {
 	return c.cachedSmall() + max(c.large.entries*c.overhead+decodedRatio*c.large.bytes-c.pinned, 0)
+}
+
+const firstWeighing, maxWeighing = 16, 256 << 10
+
+// noteWeighed sets the next weighing for when the entries may have grown unseen by some room, at the last rate.
+func (c *cacheSize) noteWeighed(surprise, room int) {
+	if surprise > room/4 {
+		c.weighAt = max(int(float64(c.touches)*float64(room)/float64(surprise)), firstWeighing)
+	} else {
+		c.weighAt = max(c.weighAt, 4*c.touches)
+	}
+	c.weighAt, c.touches = min(c.weighAt, max(maxWeighing, 16*c.small.entries)), 0
+}
+
+// isThrashing says, now and then, that each record or result has needed a great many bytes decoded.
+func (c *cacheSize) isThrashing(decoded, uses int) bool {
+	const sample, perUse = 64 << 20, 16 << 10
+	if c.thrashed, c.thrashedFor = c.thrashed+decoded, c.thrashedFor+uses; c.thrashed < sample {
+		return false
+	}
+	defer func() { c.thrashed, c.thrashedFor = 0, 0 }()
+	return c.thrashed > perUse*c.thrashedFor
 }
 
 // isOverfull says that there is no room for so many more entries. An eviction goes through the large ones too, so they put it off.

@@ -54,7 +54,7 @@ func (m *DueMap[K, V]) Clear() {
 	t.schedule.clear()
 	t.schedule.truncate(0)
 	*pane = Pane[K, V]{Cache: &Cache[K, V]{index: map[K]int32{}}}
-	t.total, t.cacheSize = Size{}, cacheSize{overhead: t.overhead, limit: t.limit}
+	t.total, t.cacheSize = Size{}, cacheSize{overhead: t.overhead, limit: t.limit, weighAt: t.weighAt}
 }
 
 // Earliest is at most the time at which the first key is due.

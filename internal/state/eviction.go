@@ -70,7 +70,9 @@ func (t *Table[K, V]) fetch(pane *Pane[K, V], key K, group Group) (int32, error)
 	if !found || err != nil {
 		return None, cmp.Or(err, t.encodingError())
 	}
-	t.decoded++
+	if t.decoded++; t.isThrashing(len(value), 1) {
+		t.backend.host.Thrashing(t.backend.stage)
+	}
 	return t.decode(pane, group, len(encoded), value)
 }
 
@@ -92,6 +94,11 @@ func (t *Table[K, V]) decode(pane *Pane[K, V], group Group, keySize int, value [
 }
 
 func (t *Table[K, V]) tidy() error {
+	if t.touches >= t.weighAt {
+		if err := t.flush(); err != nil {
+			return err
+		}
+	}
 	if !t.isOverfull(0, t.total.Keys) {
 		return nil
 	}

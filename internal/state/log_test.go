@@ -163,3 +163,21 @@ func TestAKeyTakesLittleMoreThanItsBytesAndStaysWithinTheBudget(t *testing.T) {
 		runtime.KeepAlive(r)
 	}
 }
+
+func TestValuesThatGrowBetweenCutsCountAgainstTheBudget(t *testing.T) {
+	const budget = 4 << 20
+	for name, keyOf := range map[string]func(int) int{"new keys": func(n int) int { return n }, "the same keys": func(n int) int { return n % 200 }} {
+		r, sizes := newTableRig(t, budget), map[int]int{}
+		for n := range 4000 {
+			sizes[keyOf(n)] += 5000
+			r.put(address{0, keyOf(n)}, strings.Repeat("x", sizes[keyOf(n)]))
+			held := 0
+			for _, e := range r.parts[0].Pane(PaneID{-2, 0}).Entries {
+				held += len(e.Value)
+			}
+			if held > budget {
+				t.Fatalf("%s: the cache holds %d bytes after %d records", name, held, n)
+			}
+		}
+	}
+}

@@ -200,8 +200,14 @@ func (q *Queue[T]) cached() int { return len(q.heap.items)*q.cost() + q.batch.Si
 func (q *Queue[T]) unlogged() Size {
 	return Size{Keys: len(q.heap.items), Bytes: len(q.heap.items) * q.average}
 }
-func (q *Queue[T]) tidy() error   { return q.evict(4 * minCache) }
 func (q *Queue[T]) beginRewrite() { q.rewritten, q.oldSerial = nil, q.serial }
+
+func (q *Queue[T]) tidy() error {
+	if q.average == 0 && len(q.heap.items) >= firstWeighing {
+		return q.flush()
+	}
+	return q.evict(4 * minCache)
+}
 
 func (q *Queue[T]) evict(room int) error {
 	if q.cached() <= room {

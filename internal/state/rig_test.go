@@ -51,7 +51,7 @@ func (r *rig[P]) restart(partitions int) {
 	}
 	r.backends, r.parts = nil, nil
 	for range partitions {
-		b := NewBackend(Host{Budget: r.budget, Retry: func(write func() error) error { return write() }, Logged: func(int) {}}, "stage")
+		b := NewBackend(Host{Budget: r.budget, Retry: func(write func() error) error { return write() }, Logged: func(int) {}, Thrashing: func(string) {}}, "stage")
 		r.backends, r.parts = append(r.backends, b), append(r.parts, r.open(b))
 	}
 	stage := &Stage{Name: "stage"}

@@ -60,6 +60,10 @@ func (t *Table[K, V]) logChanges(pane *Pane[K, V], i int32, key []byte) bool {
 }
 
 func (t *Table[K, V]) flush() error {
+	before := t.cached()
+	defer func() {
+		t.noteWeighed(t.cached()-before, max(before/4, min(t.backend.host.Budget.allowance(0)/8, 4*minCache), minCache/16))
+	}()
 	for _, pane := range t.warm {
 		if pane.Cache == nil {
 			continue

@@ -15,7 +15,7 @@ func (t *Table[K, V]) Load(ids []PaneID) (bool, error) {
 	if missing == 0 {
 		return true, nil
 	}
-	if t.isOverfull(missing, t.total.Keys) || t.cached()+missing*t.cost(0) > t.backend.host.Budget.allowance(t.backend.charged)/4 {
+	if t.isOverfull(missing, t.total.Keys) || t.cached()+missing*t.cost(0) > t.backend.host.Budget.allowance(t.backend.charged)/2 {
 		return false, nil
 	}
 	var failure error
@@ -75,7 +75,9 @@ func (t *Table[K, V]) Rows(ids []PaneID, from []byte) (rows []Row[K, V], _ error
 			err = unreadable(t.reader.Err)
 		}
 	}
-	t.decoded += len(found)
+	if t.decoded += len(found); t.isThrashing(len(data), len(rows)) {
+		t.backend.host.Thrashing(t.backend.stage)
+	}
 	return rows, t.backend.blame(err)
 }
 

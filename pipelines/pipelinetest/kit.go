@@ -172,12 +172,8 @@ func (k *Kit) origin(split int) (string, source.Split) {
 func (k *Kit) settle() error {
 	in := k.run.instance
 	err := in.Flush()
-	for err == nil && (in.IsBehind() || in.TickIsDue()) {
-		next := in.Tick
-		if in.IsBehind() {
-			next = in.CatchUp
-		}
-		if err = next(); err == nil {
+	for err == nil && in.TickIsDue() {
+		if err = in.Tick(); err == nil {
 			err = in.Flush()
 		}
 	}

@@ -106,10 +106,9 @@ func (k *Kit) newRun() *run {
 	}
 	r.instance = k.graph.NewInstance(ctx, flow.Host{
 		Partitions: 1, Origin: k.origin, Monitor: &r.monitor, Retry: retry, Now: k.Now,
-		State:  state.Host{Budget: state.NewBudget(0, ""), Logged: func(int) {}},
-		IsFull: func() bool { return false },
-		Write:  func(string, [][]byte, []flow.Meta) error { return nil },
-		Sleep:  func(time.Duration) error { return nil },
+		State: state.Host{Budget: state.NewBudget(0, ""), Logged: func(int) {}, Thrashing: func(string) {}},
+		Write: func(string, [][]byte, []flow.Meta) error { return nil },
+		Sleep: func(time.Duration) error { return nil },
 	})
 	return r
 }

@@ -92,6 +92,11 @@ func (e *examination) within(ctx context.Context, stage string, check func(conte
 
 // store sends the job record, or nil if there is none, unless it cannot tell.
 func (e *examination) store(ctx context.Context, r *findings.Report, answer chan<- *format.Job) {
+	if e.spec.StateMemory > 0 && len(e.spec.Graph.Keyed) > 0 {
+		if err := checkup.TryFolder(e.spec.StatePath, nil); err != nil {
+			r.Add(findings.Warning, findings.Store, fmt.Sprintf("state beyond the memory budget could not be written to %s: %v", e.spec.StatePath, err), "set state.path to a folder on a local disk")
+		}
+	}
 	if local, ok := e.spec.Store.(checkup.LocalStore); ok {
 		if missing, err := local.IsMissing(); err != nil {
 			storeFault(r, findings.Store, err)

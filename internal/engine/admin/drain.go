@@ -49,7 +49,9 @@ func lockDrained(ctx context.Context, spec job.Spec, in *store.Store, depth dept
 		if needed == nil && err == nil {
 			return l, nil
 		}
-		l.unlock()
+		if l.unlock(); depth == shufflesToo && l.saved.IsBehind() {
+			spec.Log.Warn("the job was stopped in a burst of results, such as a window's close; the rest are written first, at the job's own pace")
+		}
 		if err == nil {
 			_, err = drain(ctx, spec, in, needed)
 		}

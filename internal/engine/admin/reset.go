@@ -57,7 +57,11 @@ func ResetJob(ctx context.Context, spec job.Spec, reset Reset, mode Mode) (Reset
 		return plan, err
 	}
 	keeps := len(plan.Kept) > 0
-	l, err := lockExisting(ctx, spec, in, shufflesToo)
+	depth := shufflesToo
+	if !keeps && saved.IsBehind() {
+		depth = outputOnly // The rest of a closing window goes with the state.
+	}
+	l, err := lockExisting(ctx, spec, in, depth)
 	if _, bad := errors.AsType[*source.RecordError](err); bad && !keeps {
 		spec.Log.Warn("the records that wait in shuffles are dropped with the state, since one of them is bad", "error", err)
 		l, err = lockExisting(ctx, spec, in, outputOnly)

@@ -58,15 +58,25 @@ func (a *attempt) openLanes(ctx context.Context) error {
 	}
 	a.instance = a.env.Spec.Graph.NewInstance(ctx, flow.Host{
 		Partitions: 2 * runtime.GOMAXPROCS(0), Origin: a.env.origin, Monitor: a.env.Monitor, Packer: a.sinks.packer,
-		IsFull: a.isFull, State: state.Host{Budget: a.env.Budget, Logged: a.changes.Take, Retry: func(write func() error) error {
-			return a.env.Monitor.Retry(ctx, "the disk", func(error) bool { return false }, func(context.Context) error { return write() })
-		}},
+		IsFull: a.isFull, State: a.stateHost(ctx),
 		Write: func(stage string, records [][]byte, meta []flow.Meta) error {
 			return a.sinks.write(ctx, stage, records, meta, a.instance.Reject)
 		},
 	})
 	a.lanes.instance = a.instance
 	return a.lanes.open(ctx, a.lease.Last)
+}
+
+func (a *attempt) stateHost(ctx context.Context) state.Host {
+	return state.Host{
+		Budget: a.env.Budget, Logged: a.changes.Take,
+		Retry: func(write func() error) error {
+			return a.env.Monitor.Retry(ctx, "the disk", func(error) bool { return false }, func(context.Context) error { return write() })
+		},
+		Thrashing: func(stage string) {
+			a.env.Monitor.Warn("a stage is slow, because its large keys or long windows do not fit in memory; raise state.memory", func() []any { return []any{"stage", stage} })
+		},
+	}
 }
 
 var errStoppedLoading = errors.New("the task was stopped while it loaded its state")

@@ -71,7 +71,7 @@ func pickSeed() uint64 { return cmp.Or(*firstSeed, brokerRestartEvery*(1+rand.Ui
 func plan(seed uint64) (job, []fault) {
 	j := job{
 		Shape:     []shape{mergedViaTopic, inMemory, viaTopic, stateless}[seed%4],
-		Spills: seed%11 < 5,
+		Spills:    seed%11 < 5,
 		RollAfter: time.Millisecond + time.Duration(seed%5)*400*time.Millisecond,
 	}
 	j.Blobs = j.Shape != stateless && seed%7 < 3

@@ -16,9 +16,9 @@ import (
 type Topic[T any] struct {
 	// StoredAt, if set, is the store time of every message, in Unix milliseconds.
 	StoredAt int64
-	Name    string
-	Group   string
-	Bounded bool
+	Name     string
+	Group    string
+	Bounded  bool
 	// BatchSize defaults to 100. Pace, if set, says how long a queue takes over each batch.
 	BatchSize int
 	Pace      func(queue int) time.Duration
