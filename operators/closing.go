@@ -66,7 +66,8 @@ func (p *panes[K, I, T, R]) fireDue() (pause bool, err error) {
 	if pause || err != nil {
 		return pause, err
 	}
-	if p.closed = nil; !p.early.isUnderWay {
+	p.closed = nil
+	if !p.early.isUnderWay {
 		return false, nil
 	}
 	if p.showing.window < p.open {
@@ -90,7 +91,8 @@ func (p *panes[K, I, T, R]) fireWindows(at *position, to int64, kept blocks[K, T
 			done, err = f.fireSome(at, ids, kept)
 		}
 		if done && err == nil {
-			if *at = (position{window: window + 1}); final {
+			*at = (position{window: window + 1})
+			if final {
 				p.table.DropThrough(window)
 			}
 		}

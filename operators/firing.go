@@ -51,9 +51,9 @@ func (f *firing[K, I, T, R]) fromCache(at *position, runs []run[K, T, R]) (done 
 	if len(at.place) > 0 {
 		next = int(at.place[0])
 	}
-	for found := false; next < state.Groups && !(found && isLarge); next++ {
+	for isEnough := false; next < state.Groups && !isEnough; next++ {
 		wanted[next] = f.backend.HasGroup(state.Group(next)) && (f.closed == nil || !f.hasLeft(position{f.window, []byte{byte(next)}}))
-		found = wanted[next]
+		isEnough = isLarge && wanted[next]
 	}
 	for key, entries := range f.byKeys(runs, &wanted) {
 		if err := f.fire(key, entries); err != nil {
@@ -71,7 +71,8 @@ func (f *firing[K, I, T, R]) byKeys(runs []run[K, T, R], wanted *[state.Groups]b
 			only := make([]*paneEntry[T, R], 1)
 			for i := range runs[0] {
 				e := &runs[0][i]
-				if only[0], f.group = &e.Value, e.Group; wanted[e.Group] && !yield(e.Key, only) {
+				only[0], f.group = &e.Value, e.Group
+				if wanted[e.Group] && !yield(e.Key, only) {
 					return
 				}
 			}
@@ -80,7 +81,8 @@ func (f *firing[K, I, T, R]) byKeys(runs []run[K, T, R], wanted *[state.Groups]b
 		defer f.byKey.reset()
 		f.gather(runs, wanted)
 		for of, entries := range f.byKey.all() {
-			if f.group = of.group; !yield(of.key, entries) {
+			f.group = of.group
+			if !yield(of.key, entries) {
 				return
 			}
 		}
@@ -94,7 +96,8 @@ func (f *firing[K, I, T, R]) fromRows(at *position, ids []state.PaneID) (done bo
 	var entries []*paneEntry[T, R]
 	for i := 0; i < len(rows) && err == nil && !f.pause; i++ {
 		row := &rows[i]
-		if entries = entries[:0]; !f.hasLeft(position{f.window, row.Place}) {
+		entries = entries[:0]
+		if !f.hasLeft(position{f.window, row.Place}) {
 			for j := range row.Values {
 				entries = append(entries, &row.Values[j])
 			}
@@ -114,7 +117,8 @@ func (f *firing[K, I, T, R]) fire(key K, entries []*paneEntry[T, R]) (err error)
 	for _, entry := range entries {
 		f.parts, wanted = append(f.parts, entry.total), wanted || entry.round >= f.early.previous
 	}
-	if f.result.Key, f.result.Value = key, *new(R); wanted {
+	f.result.Key, f.result.Value = key, *new(R)
+	if wanted {
 		err = flow.Try(f.in, f.stage, &f.result, f.meta, f.emit)
 	}
 	if err == nil && !f.pause {

@@ -25,12 +25,14 @@ type paneEntry[T, R any] struct {
 func paneForm[T, R any](spec aggregate.Spec[T, R]) state.Form[paneEntry[T, R]] {
 	return state.Form[paneEntry[T, R]]{
 		Write: func(w *state.Writer, e *paneEntry[T, R]) {
-			if e.total.Write(w); e.round != 0 {
+			e.total.Write(w)
+			if e.round != 0 {
 				w.Int(e.round)
 			}
 		},
 		Read: func(r *state.Reader, e *paneEntry[T, R]) {
-			if e.total = spec.Read(r); r.More() && !r.IsFormat1() {
+			e.total = spec.Read(r)
+			if r.More() && !r.IsFormat1() {
 				e.round = r.Int()
 			}
 		},
@@ -71,7 +73,8 @@ func addPanes[K comparable, I, T, R any](from flow.Keyed[K, I], name string, win
 			p := &panes[K, I, T, R]{intake: take, locator: locator{grid: windows.grid()}, stage: name, spec: spec, in: in, out: out, backend: backend, blocks: blocks[K, T, R]{}}
 			p.table, p.owed = state.NewTable(backend, keys, paneForm(spec)), newOwedResults(backend, keys, spec)
 			p.table.Prefetch = func(e *paneEntry[T, R]) int { return e.total.Prefetch() }
-			if p.table.FromFormat1(p.fromFormat1); p.overlap() >= 2*blockFanOut {
+			p.table.FromFormat1(p.fromFormat1)
+			if p.overlap() >= 2*blockFanOut {
 				p.table.KeepDecoded() // since blocks are made of cached panes
 			}
 			p.Resume(flow.MinWatermark)

@@ -41,7 +41,8 @@ func (k *keySessions[T, R]) setOpen(open []span[T, R]) {
 		k.only[0], k.several = open[0], nil
 		return
 	}
-	if k.only[0], k.several = (span[T, R]{}), open; len(open) == 0 {
+	k.only[0], k.several = (span[T, R]{}), open
+	if len(open) == 0 {
 		k.several = nil
 	}
 }
@@ -187,7 +188,8 @@ func (s *sessions[K, T, R]) join(k *keySessions[T, R], value *T, meta *flow.Meta
 	open := k.open()
 	had := len(open)
 	err := joinSession(&open, s.spec, s.gap, value, meta)
-	if k.changed = k.changed || err == nil; len(open) != had {
+	k.changed = k.changed || err == nil
+	if len(open) != had {
 		k.setOpen(open)
 	}
 	return err

@@ -223,11 +223,13 @@ func TestASavepointFinishesAWindowThatWasClosing(t *testing.T) {
 	f.topic.Append(0, oneEach(keys)...)
 	w := f.start(limited(500))
 	testkit.Await(t, "rows flow", func() bool { return len(f.totals.Rows()) > 0 })
-	if testkit.Must(t, w.run.Stop()); len(f.totals.Rows()) == keys {
+	testkit.Must(t, w.run.Stop())
+	if len(f.totals.Rows()) == keys {
 		t.Fatal("the stop waited for all the rows")
 	}
 	_, err := f.build(limited(1e9)).Savepoint(t.Context())
-	if testkit.Must(t, err); len(f.totals.Rows()) != keys {
+	testkit.Must(t, err)
+	if len(f.totals.Rows()) != keys {
 		t.Errorf("got %d rows, want %d", len(f.totals.Rows()), keys)
 	}
 }
@@ -244,7 +246,8 @@ func TestADiskThatTakesNothingIsAnOutage(t *testing.T) {
 		return strings.Contains(fmt.Sprint(w.Health().Err), "cannot be written to "+f.config.StatePath)
 	})
 	testkit.Must(t, os.Remove(obstacle))
-	if testkit.Must(t, w.run.Wait()); len(f.totals.Rows()) != keys {
+	testkit.Must(t, w.run.Wait())
+	if len(f.totals.Rows()) != keys {
 		t.Errorf("got %d rows, want %d", len(f.totals.Rows()), keys)
 	}
 }
@@ -269,7 +272,8 @@ func TestResultsThatAFilterHidAreStillPaced(t *testing.T) {
 		pipelines.To(operators.RateLimit(last, "limit", 100), "out", f.totals.Via(wire))
 	})
 	testkit.Await(t, "rows flow", func() bool { return len(f.totals.Rows()) > 0 })
-	if testkit.Must(t, w.run.Stop()); len(f.totals.Rows()) > 500 {
+	testkit.Must(t, w.run.Stop())
+	if len(f.totals.Rows()) > 500 {
 		t.Errorf("%d rows had to pass before the stop", len(f.totals.Rows()))
 	}
 }
@@ -283,10 +287,12 @@ func TestASlowCommitIsAliveWhileItGetsOn(t *testing.T) {
 			}))
 		})
 		monitor := &engine.CoreOf(w.Pipeline).Monitor
-		if elapse(14 * time.Minute); !monitor.Snapshot().Live || !monitor.Snapshot().Ready {
+		elapse(14 * time.Minute)
+		if !monitor.Snapshot().Live || !monitor.Snapshot().Ready {
 			t.Errorf("a commit that gets on gives %v", monitor.Snapshot().Troubles)
 		}
-		if elapse(7 * time.Minute); monitor.Snapshot().Live {
+		elapse(7 * time.Minute)
+		if monitor.Snapshot().Live {
 			t.Error("one that hangs is still alive")
 		}
 		w.crash()

@@ -73,7 +73,8 @@ func hugeCommands(ctx context.Context, folder string) error {
 		if out, err = command.CombinedOutput(); err != nil {
 			return fmt.Errorf("%v: %w: %s", args, err, out)
 		}
-		if r.note(command); args[0] == "inspect" {
+		r.note(command)
+		if args[0] == "inspect" {
 			sizes[strings.Join(size.FindAllString(string(out), -1), " ")] = true
 		}
 	}

@@ -79,7 +79,8 @@ func spilled(ctx context.Context, folder string) error {
 	}}
 	p := pipelines.New(spillingConfig(folder))
 	discard(countUpdates(pipelines.From(p, "events", keys)), func(hash uint64) {
-		if checksum.Add(hash); rows.Add(1) == events/2 {
+		checksum.Add(hash)
+		if rows.Add(1) == events/2 {
 			m.begin()
 		}
 	})

@@ -78,8 +78,10 @@ func (o *Outlet[T, U]) Pace() (pause bool, _ error) {
 	if o.in.IsFull == nil {
 		return false, o.Spill()
 	}
-	if o.steps++; o.steps == 1 {
-		if o.sliceBegan = time.Now(); o.burstBegan.IsZero() {
+	o.steps++
+	if o.steps == 1 {
+		o.sliceBegan = time.Now()
+		if o.burstBegan.IsZero() {
 			o.burstBegan = o.sliceBegan
 		}
 	}
@@ -89,7 +91,8 @@ func (o *Outlet[T, U]) Pace() (pause bool, _ error) {
 	}
 	err := o.Results.Send(o.out)
 	now := time.Now()
-	if o.steps, o.spilled = 0, 0; o.in.IsFull() {
+	o.steps, o.spilled = 0, 0
+	if o.in.IsFull() {
 		o.slice = max(o.slice/2, 1)
 		return true, err
 	}

@@ -107,7 +107,8 @@ func (e *exchange[K, T]) resume(p *partition[K, T]) error {
 	latest := e.latest.Load()
 	p.announced.Store(latest)
 	err := p.operator.Advance(*cmp.Or(latest, &Progress{Watermark: MinWatermark}))
-	if p.Unlock(); err != nil {
+	p.Unlock()
+	if err != nil {
 		return err
 	}
 	return e.tell(p)

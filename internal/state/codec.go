@@ -58,7 +58,8 @@ func CodecOf[T any](schema string, write func(*Writer, *T), read func(*Reader, *
 func (c Codec[T]) Watched(watch func(T)) Codec[T] {
 	inner := c.plan
 	c.plan = &plan{inner.schema, inner.write, func(r *Reader, v reflect.Value) {
-		if inner.read(r, v); r.Err == nil && !r.isOwn {
+		inner.read(r, v)
+		if r.Err == nil && !r.isOwn {
 			value, _ := reflect.TypeAssert[T](v)
 			watch(value)
 		}

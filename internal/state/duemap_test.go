@@ -30,7 +30,8 @@ func TestADueMapGivesItsKeysInTurnThroughRestores(t *testing.T) {
 				}
 				model[key] = now + random.IntN(60)
 				m.At(i).Value = model[key]
-				if m.Changed(i, Times{int64(model[key]), Never}); random.IntN(8) == 0 {
+				m.Changed(i, Times{int64(model[key]), Never})
+				if random.IntN(8) == 0 {
 					m.Remove(i)
 					delete(model, key)
 				}
@@ -38,7 +39,8 @@ func TestADueMapGivesItsKeysInTurnThroughRestores(t *testing.T) {
 			}
 			for m, last := r.parts[0], now; ; r.trim() {
 				i, err := m.NextDue(EventTime, int64(now+10))
-				if testkit.Must(t, err); i == None {
+				testkit.Must(t, err)
+				if i == None {
 					break
 				}
 				e := m.At(i)
@@ -49,7 +51,8 @@ func TestADueMapGivesItsKeysInTurnThroughRestores(t *testing.T) {
 				delete(model, e.Key)
 				m.Remove(i)
 			}
-			if r.save(); random.IntN(3) == 0 {
+			r.save()
+			if random.IntN(3) == 0 {
 				r.restart(1)
 			}
 			for key, at := range model {

@@ -70,7 +70,8 @@ func (t *Table[K, V]) fetch(pane *Pane[K, V], key K, group Group) (int32, error)
 	if !found || err != nil {
 		return None, cmp.Or(err, t.encodingError())
 	}
-	if t.decoded++; t.isThrashing(len(value), 1) {
+	t.decoded++
+	if t.isThrashing(len(value), 1) {
 		t.backend.host.Thrashing(t.backend.stage)
 	}
 	return t.decode(pane, group, len(encoded), value)
@@ -80,14 +81,16 @@ func (t *Table[K, V]) fetch(pane *Pane[K, V], key K, group Group) (int32, error)
 func (t *Table[K, V]) decode(pane *Pane[K, V], group Group, keySize int, value []byte) (int32, error) {
 	i := t.cache(pane, t.key, group, keySize+len(value))
 	e := &pane.Entries[i]
-	if t.form.Read(t.read(value), &e.Value); t.reader.Err != nil {
+	t.form.Read(t.read(value), &e.Value)
+	if t.reader.Err != nil {
 		return None, unreadable(t.reader.Err)
 	}
 	e.flags |= isInTree | isInLog
 	if t.rewritten == nil {
 		e.flags |= isRewritten // A rewrite is through with the tree.
 	}
-	if pane.uncached--; t.schedule != nil {
+	pane.uncached--
+	if t.schedule != nil {
 		t.schedule.slots[i].inTree = t.noteLoaded(i, e)
 	}
 	return i, nil
@@ -115,7 +118,8 @@ func (t *Table[K, V]) evict(room int) error {
 			}
 		}
 	}
-	if t.pinned = 0; largest != nil {
+	t.pinned = 0
+	if largest != nil {
 		t.pinned = t.cost(largest.size)
 	}
 	t.spare = nil
@@ -146,7 +150,8 @@ func (t *Table[K, V]) keepOnly(panes []*Pane[K, V], stays func(*Entry[K, V]) boo
 				if e.flags &^= isUsed; e.flags&isDirty != 0 {
 					pane.changed = append(pane.changed, int32(kept))
 				}
-				if pane.Entries[kept] = *e; t.schedule != nil {
+				pane.Entries[kept] = *e
+				if t.schedule != nil {
 					t.schedule.slots[kept] = t.schedule.slots[i]
 				}
 				kept++
@@ -177,11 +182,13 @@ func (t *Table[K, V]) moveToTree(pane *Pane[K, V], i int32) error {
 			}
 			t.batch.Put(key, value)
 		}
-		if pane.uncached++; t.schedule != nil {
+		pane.uncached++
+		if t.schedule != nil {
 			due = t.form.due(&e.Value)
 		}
 	}
-	if t.count(e.size, -1); t.schedule != nil {
+	t.count(e.size, -1)
+	if t.schedule != nil {
 		t.schedule.moveToTree(i, key, due)
 	}
 	if t.batch.Size() < maxBatch {
@@ -210,7 +217,8 @@ func (t *Table[K, V]) truncate(pane *Pane[K, V], kept int) {
 		return
 	}
 	pane.Entries, pane.vacant, pane.gone = slices.Delete(pane.Entries, kept, had), nil, 0
-	if clear(pane.index); cap(pane.Entries) > max(4*kept, minCache/t.overhead*2) || t.total.Keys == 0 {
+	clear(pane.index)
+	if cap(pane.Entries) > max(4*kept, minCache/t.overhead*2) || t.total.Keys == 0 {
 		pane.Entries, pane.index, pane.changed = slices.Clone(pane.Entries), make(map[K]int32, kept), slices.Clone(pane.changed)
 	}
 	for i := range pane.Entries {

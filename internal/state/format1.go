@@ -64,7 +64,8 @@ func (t *Table[K, V]) replayFormat1(group Group, r *Reader) {
 		switch op := r.Uint(); op {
 		case opPane1, opDrop1:
 			id.First = r.Int()
-			if id.Last = id.First + r.Int(); t.renumber != nil {
+			id.Last = id.First + r.Int()
+			if t.renumber != nil {
 				id = t.renumber(id)
 			}
 			if op == opDrop1 {

@@ -80,7 +80,8 @@ func (l *Log) cutWith(credit int) error {
 		if isCheap || !b.rewrite.isUnderWay {
 			b.beginRewrite(l.cut)
 		}
-		if credits[i] = credit; isCheap {
+		credits[i] = credit
+		if isCheap {
 			credits[i] = math.MaxInt
 		} else {
 			credit -= max(b.rewrite.left, size.Bytes/8)
@@ -115,7 +116,8 @@ func (l *Log) inParallel(do func(int, *Backend) error) error {
 func (l *Log) Append(to BlobStore) error {
 	taken := l.taken
 	l.taken = nil
-	if l.dropBefore(l.oldest); l.oldest > l.cut {
+	l.dropBefore(l.oldest)
+	if l.oldest > l.cut {
 		return nil
 	}
 	return l.Add(taken, to)

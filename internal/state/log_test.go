@@ -28,7 +28,8 @@ func (r tableRig) put(c address, value string) (old string) {
 	table := r.partOf(c.key)
 	pane := table.Pane(PaneID{c.pane - 2, c.pane})
 	i, err := table.Find(pane, c.key, groupOfKey(c.key))
-	if testkit.Must(r.t, err); i == None {
+	testkit.Must(r.t, err)
+	if i == None {
 		i = table.Add(pane, c.key, groupOfKey(c.key))
 	}
 	old, pane.Entries[i].Value = pane.Entries[i].Value, value
@@ -82,7 +83,8 @@ func TestARestoreGivesWhatWasSaved(t *testing.T) {
 			if random.IntN(12) == 0 {
 				first -= 2 // as when a job that had ended reads on
 			}
-			if r.save(); r.size().Keys != len(model) {
+			r.save()
+			if r.size().Keys != len(model) {
 				t.Fatalf("seed %d, round %d: counted %d keys, want %d", seed, round, r.size().Keys, len(model))
 			}
 			if random.IntN(3) == 0 {
@@ -113,7 +115,8 @@ func TestOnlyChangesAreWrittenAndTheLogStaysBounded(t *testing.T) {
 			t.Fatalf("round %d wrote %d bytes and keeps %d, for a state of %d", round, r.written, stored, full)
 		}
 	}
-	if r.restart(3); len(r.contents()) != keys {
+	r.restart(3)
+	if len(r.contents()) != keys {
 		t.Errorf("%d keys are left", len(r.contents()))
 	}
 }
@@ -121,7 +124,8 @@ func TestOnlyChangesAreWrittenAndTheLogStaysBounded(t *testing.T) {
 func TestStateThatOnlyGrowsHasFewSegmentsAndBlobs(t *testing.T) {
 	r, value := newTableRig(t, 0), strings.Repeat("x", 1000)
 	for key := range 40_000 {
-		if r.put(address{0, key}, value); key%40 != 0 {
+		r.put(address{0, key}, value)
+		if key%40 != 0 {
 			continue
 		}
 		stored := r.save()
@@ -135,7 +139,8 @@ func TestAValueLargerThanABlobSpansSeveral(t *testing.T) {
 	r, value := newTableRig(t, 1), "0 "+strings.Repeat("x", 2*MaxBlob)
 	r.put(address{0, 1}, value)
 	r.save()
-	if r.restart(2); r.contents()[address{0, 1}] != value {
+	r.restart(2)
+	if r.contents()[address{0, 1}] != value {
 		t.Error("it did not come back")
 	}
 }

@@ -47,7 +47,8 @@ func (t *Table[K, V]) prefetchEntries(pane *Pane[K, V], entries []int32) {
 		t.prefetched += int(pane.Entries[i].size)
 	}
 	for _, i := range entries {
-		if t.prefetched += firstByte(&pane.Entries[i].Key); pane.Entries[i].flags&(isGone|isVacant) == 0 {
+		t.prefetched += firstByte(&pane.Entries[i].Key)
+		if pane.Entries[i].flags&(isGone|isVacant) == 0 {
 			t.prefetched += t.Prefetch(&pane.Entries[i].Value)
 		}
 	}

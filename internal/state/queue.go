@@ -107,7 +107,8 @@ func (q *Queue[T]) Pop(into *T) (Group, error) {
 	item := q.next[0]
 	*into, q.taken, q.next[0], q.next = item.record, item.key, nil, q.next[1:]
 	q.inTree.Keys, q.inTree.Bytes = q.inTree.Keys-1, q.inTree.Bytes-len(item.key)
-	if q.takenFrom.add(item.group); len(q.next) > 0 {
+	q.takenFrom.add(item.group)
+	if len(q.next) > 0 {
 		return item.group, nil
 	}
 	q.tree.DropBefore(After(q.taken))
@@ -115,7 +116,8 @@ func (q *Queue[T]) Pop(into *T) (Group, error) {
 }
 
 func (q *Queue[T]) release(item *queued[T]) {
-	if *item = (queued[T]{}); len(q.idle) < minShrink*4 {
+	*item = (queued[T]{})
+	if len(q.idle) < minShrink*4 {
 		q.idle = append(q.idle, item)
 	}
 }
@@ -172,7 +174,8 @@ func (q *Queue[T]) flush() error {
 		for _, n := range item.order {
 			w.Data = AppendOrdered(w.Data, n)
 		}
-		if q.records.Write(w, &item.record); w.Err != nil {
+		q.records.Write(w, &item.record)
+		if w.Err != nil {
 			return unsavable(w.Err)
 		}
 		q.serial++
@@ -236,7 +239,8 @@ func (q *Queue[T]) rewriteSome(credit *int) (done bool, _ error) {
 // load keeps the key that the log has, unless the record is now saved in another form. Then the log is written anew.
 func (q *Queue[T]) load(group Group, key Reader, _ []Reader) error {
 	whole, item := key.Data, new(queued[T])
-	if q.decode(&key, item); key.Err != nil || len(key.Data) != 8 {
+	q.decode(&key, item)
+	if key.Err != nil || len(key.Data) != 8 {
 		return cmp.Or(key.Err, ErrMalformed)
 	}
 	if key.Layouts != nil {

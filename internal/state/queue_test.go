@@ -45,7 +45,8 @@ func TestAQueueGivesEachRecordOnceAndInOrderThroughRestores(t *testing.T) {
 					model = slices.Delete(model, i, i+1)
 				}
 			}
-			if r.save(); random.IntN(3) == 0 {
+			r.save()
+			if random.IntN(3) == 0 {
 				r.restart(1 + random.IntN(3))
 				r.save()
 			}

@@ -36,7 +36,8 @@ func (l *Log) Restore(ctx context.Context, segments []Segment, read func(blob st
 		l.List = append(l.List, segment)
 		err := segment.Read(read, func(s Section) error {
 			segment.stages[s.Stage] += s.Size()
-			if isOutdated = isOutdated || s.form != operations; migrations[s.Stage].Dropped {
+			isOutdated = isOutdated || s.form != operations
+			if migrations[s.Stage].Dropped {
 				return nil
 			}
 			at := slices.IndexFunc(l.stages, func(stage *Stage) bool { return stage.Name == s.Stage })
@@ -145,7 +146,8 @@ func (b *Backend) loadReplayed(ctx context.Context) (err error) {
 			}
 			return err == nil
 		})
-		if r.tree.DropBefore(next); cmp.Or(err, failure) != nil {
+		r.tree.DropBefore(next)
+		if cmp.Or(err, failure) != nil {
 			return cmp.Or(err, failure)
 		}
 		err = cmp.Or(b.trim(), ctx.Err())

@@ -46,7 +46,7 @@ func EachSection(data []byte, visit func(Section) error) (rest []byte, _ error) 
 		s := Section{Stage: string(stage), Group: Group(kind % Groups), Data: content}
 		switch {
 		case r.Err != nil:
-			return data, nil
+			return data, nil //nolint:nilerr // The section goes on in the next blob.
 		case kind >= 3*Groups:
 			return nil, ErrMalformed
 		case kind < 2*Groups:

@@ -81,7 +81,8 @@ func (s *Slots[K]) Leave() error {
 
 func (s *Slots[K]) leave() {
 	k := s.slot
-	if s.slot = nil; k == nil || !s.touched {
+	s.slot = nil
+	if k == nil || !s.touched {
 		return
 	}
 	s.Commit()
@@ -129,7 +130,8 @@ func (r *restoredSlots[K]) load(group Group, key Reader, pieces []Reader) error 
 		return err
 	}
 	s := r.slots
-	if s.enter(r.key, group, s.keys.pane.index[r.key]); s.wasPending {
+	s.enter(r.key, group, s.keys.pane.index[r.key])
+	if s.wasPending {
 		s.pendingKeys++
 	}
 	if key.isFormat1 && r.fromFormat1 != nil {
@@ -146,7 +148,8 @@ func (k *slot) write(w *Writer, variables int, whole bool) {
 	k.timers.write(w)
 	for i := range variables {
 		c := k.at(i)
-		if w.Bool(c != nil); c != nil {
+		w.Bool(c != nil)
+		if c != nil {
 			c.write(w, whole)
 		}
 	}

@@ -35,7 +35,8 @@ func (r slotRig) with(key int, do func(*Scope)) {
 // earliest returns when the first key is due.
 func (r slotRig) earliest() int64 {
 	found, err := r.parts[0].EnterDue(EventTime, Never)
-	if testkit.Must(r.t, err); !found {
+	testkit.Must(r.t, err)
+	if !found {
 		return Never
 	}
 	defer func() { testkit.Must(r.t, r.parts[0].Leave()) }()

@@ -243,7 +243,8 @@ func (t *Table[K, V]) Touch(pane *Pane[K, V], i int32) {
 		pane.changed, t.dirty = append(pane.changed, i), t.dirty+1
 	}
 	e.flags |= isDirty | isAhead
-	if t.touches++; t.touches == t.weighAt {
+	t.touches++
+	if t.touches == t.weighAt {
 		t.backend.grown += t.backend.period + 1
 	}
 }

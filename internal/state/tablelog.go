@@ -27,7 +27,8 @@ func (t *Table[K, V]) logWhole(pane *Pane[K, V], i int32, key []byte) (value []b
 	t.backend.log(e.Group, t.part, opPut, key, value)
 	t.resize(pane, e, len(key)+len(value))
 	e.flags = e.flags&^isDirty | isInLog | isRewritten
-	if pane.logged.add(e.Group); t.form.elements != nil && e.size >= largeEntry {
+	pane.logged.add(e.Group)
+	if t.form.elements != nil && e.size >= largeEntry {
 		t.schedule.slots[i].growth = growth{elements: int32(t.form.elements(&e.Value))}
 	}
 	return value
@@ -91,7 +92,8 @@ func (t *Table[K, V]) flush() error {
 		}
 	}
 	if t.total.Keys == 0 {
-		if t.tree.Clear(); t.schedule != nil {
+		t.tree.Clear()
+		if t.schedule != nil {
 			t.schedule.clear()
 		}
 	}
@@ -165,7 +167,8 @@ func (t *Table[K, V]) load(group Group, key Reader, pieces []Reader) error {
 	e := &pane.Entries[i]
 	for j := range pieces {
 		size += len(pieces[j].Data)
-		if t.form.Read(&pieces[j], &e.Value); pieces[j].Err != nil || pieces[j].More() {
+		t.form.Read(&pieces[j], &e.Value)
+		if pieces[j].Err != nil || pieces[j].More() {
 			return cmp.Or(pieces[j].Err, ErrMalformed)
 		}
 	}
@@ -175,7 +178,8 @@ func (t *Table[K, V]) load(group Group, key Reader, pieces []Reader) error {
 	t.resize(pane, e, size)
 	t.backend.grown += decodedRatio * size
 	e.flags |= isAhead | isInLog
-	if pane.logged.add(group); t.schedule != nil {
+	pane.logged.add(group)
+	if t.schedule != nil {
 		t.noteLoaded(i, e)
 	}
 	return nil
@@ -184,7 +188,8 @@ func (t *Table[K, V]) load(group Group, key Reader, pieces []Reader) error {
 // noteLoaded schedules an entry that has just been decoded, and returns when it is due.
 func (t *Table[K, V]) noteLoaded(i int32, e *Entry[K, V]) Times {
 	due := t.form.due(&e.Value)
-	if t.schedule.bringForward(i, due); t.form.elements != nil && e.size >= largeEntry {
+	t.schedule.bringForward(i, due)
+	if t.form.elements != nil && e.size >= largeEntry {
 		t.schedule.slots[i].elements = int32(t.form.elements(&e.Value))
 	}
 	return due

@@ -71,11 +71,13 @@ func (t *Table[K, V]) Rows(ids []PaneID, from []byte) (rows []Row[K, V], _ error
 		}
 		row := &rows[len(rows)-1]
 		row.Values = row.Values[:len(row.Values)+1]
-		if t.form.Read(t.read(data[found[i].value:found[i].end]), &values[i]); t.reader.Err != nil {
+		t.form.Read(t.read(data[found[i].value:found[i].end]), &values[i])
+		if t.reader.Err != nil {
 			err = unreadable(t.reader.Err)
 		}
 	}
-	if t.decoded += len(found); t.isThrashing(len(data), len(rows)) {
+	t.decoded += len(found)
+	if t.isThrashing(len(data), len(rows)) {
 		t.backend.host.Thrashing(t.backend.stage)
 	}
 	return rows, t.backend.blame(err)

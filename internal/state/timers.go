@@ -135,7 +135,8 @@ func setInOrder[T any](s *Scope, list *[]T, value T, on bool, compare func(a, b 
 
 func (a *timers) write(w *Writer) {
 	w.expiry = a.expiry
-	if w.Bool(a.expiry != Never); a.expiry != Never {
+	w.Bool(a.expiry != Never)
+	if a.expiry != Never {
 		w.Int(a.expiry)
 	}
 	w.Bool(a.lists != nil)
@@ -157,7 +158,8 @@ func (a *timers) read(r *Reader) {
 	if r.isFormat1 && r.Bool() {
 		r.Int() // the time of a record that the key held
 	}
-	if *a = noTimers; r.Bool() {
+	*a = noTimers
+	if r.Bool() {
 		a.expiry = r.Int()
 	}
 	if !r.isFormat1 {

@@ -49,7 +49,8 @@ func lockDrained(ctx context.Context, spec job.Spec, in *store.Store, depth dept
 		if needed == nil && err == nil {
 			return l, nil
 		}
-		if l.unlock(); depth == shufflesToo && l.saved.IsBehind() {
+		l.unlock()
+		if depth == shufflesToo && l.saved.IsBehind() {
 			spec.Log.Warn("the job was stopped in a burst of results, such as a window's close; the rest are written first, at the job's own pace")
 		}
 		if err == nil {
@@ -160,8 +161,9 @@ func awaitDrained(ctx context.Context, spec job.Spec, in *store.Store, monitor *
 		health := monitor.Health()
 		saved, err := in.Snapshot(ctx)
 		drained := saved != nil && tasksAreIdle(spec, saved, monitor, work)
-		if drained = drained && !(work.Shuffles && saved.IsBehind()); drained && work.Shuffles {
+		if drained && work.Shuffles {
 			drained, err = shufflesAreEmpty(ctx, spec, saved)
+			drained = drained && !saved.IsBehind()
 		}
 		err = errors.Join(health.Err, err)
 		switch {

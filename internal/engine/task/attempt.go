@@ -49,7 +49,8 @@ func (a *attempt) run(ctx, life context.Context) error {
 	defer func() {
 		cancel()
 		a.lanes.close(life)
-		if a.sinks.close(); a.instance != nil {
+		a.sinks.close()
+		if a.instance != nil {
 			a.instance.Close()
 		}
 	}()
@@ -89,7 +90,8 @@ func (a *attempt) work(ctx context.Context) (err error) {
 				return nil
 			}
 			// What the stages have held back may be what closes the last windows.
-			if err = a.flush(); !a.instance.IsBehind() {
+			err = a.flush()
+			if !a.instance.IsBehind() {
 				return err
 			}
 		case <-interval:

@@ -104,7 +104,8 @@ func (ls *lanes) haveEnded() bool {
 
 // feed waits for room and then runs some stages. It says whether to go on.
 func (ls *lanes) feed(run func() error) bool {
-	if ls.awaitRoom(ls.reading); ls.reading.Err() != nil {
+	ls.awaitRoom(ls.reading)
+	if ls.reading.Err() != nil {
 		return false
 	}
 	ls.gate.RLock()

@@ -22,7 +22,8 @@ var idleCursors = sync.Pool{New: func() any { return new(cursor) }}
 
 func (c *cursor) next(disk *Disk) (found bool, err error) {
 	if len(c.rest) == 0 {
-		if c.block++; c.block == len(c.run.blocks) {
+		c.block++
+		if c.block == len(c.run.blocks) {
 			return false, nil
 		}
 		if c.rest, err = c.run.read(c.block, disk, &c.buffer); err != nil {

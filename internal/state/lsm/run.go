@@ -96,7 +96,8 @@ func (e *entry) cut(block []byte) (rest []byte) {
 // find builds no key. It only follows how much of the wanted one the entries have matched.
 func (e *entry) find(block, key []byte) bool {
 	for matched := 0; len(block) > 0; {
-		if block = e.cut(block); e.shared > matched {
+		block = e.cut(block)
+		if e.shared > matched {
 			continue
 		} else if e.shared < matched {
 			return false

@@ -78,7 +78,8 @@ func TestATreeIsAnOrderedMap(t *testing.T) {
 			want := slices.DeleteFunc(slices.Sorted(maps.Keys(model)), func(key string) bool { return key < from })
 			var got []string
 			testkit.Must(t, tree.Scan([]byte(from), func(key, value []byte) bool {
-				if got = append(got, string(key)); model[string(key)] != string(value) {
+				got = append(got, string(key))
+				if model[string(key)] != string(value) {
 					t.Fatalf("seed %d, round %d: the scan has a wrong value for %s", seed, round, key)
 				}
 				return len(got) < limit
@@ -87,7 +88,8 @@ func TestATreeIsAnOrderedMap(t *testing.T) {
 				t.Fatalf("seed %d, round %d: scanned %d keys from %s, want %d of %d", seed, round, len(got), from, limit, len(want))
 			}
 		}
-		if tree.Clear(); tree.Disk.end != 0 {
+		tree.Clear()
+		if tree.Disk.end != 0 {
 			t.Fatalf("seed %d: an empty tree holds on to the disk", seed)
 		}
 	}
