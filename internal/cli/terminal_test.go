@@ -175,10 +175,11 @@ func TestBenchHasALiveLineThatAnInterruptClears(t *testing.T) {
 }
 
 func TestProgressThroughStateShowsOnATerminalAndIsThenCleared(t *testing.T) {
+	t.Setenv("TERM", "xterm")
 	term := newTerminal(t, 80)
 	err := (&app{stderr: term.tty}).withProgress(t.Context(), func(ctx context.Context) error {
 		admin.ProgressOf(ctx)(1<<20, 4<<20)
-		term.await(`State \[=+>-+\] 1.0 MiB of 4.0 MiB`)
+		term.await(`State +\[=+>-+\] +1.0 MiB of 4.0 MiB`)
 		return nil
 	})
 	testkit.Must(t, err)
