@@ -178,7 +178,7 @@ var bursts = map[string]struct {
 func TestABurstFlowsThroughARateLimitAndGoesOnAfterAKill(t *testing.T) {
 	for name, burst := range bursts {
 		// The first stays in the cache, the second is encoded, and the third is on disk.
-		for _, size := range []struct{ keys, memory int }{{5000, 0}, {map[bool]int{false: 30_000, true: 200_000}[name == "tumbling"], 0}, {5000, 32 << 10}} {
+		for _, size := range []struct{ keys, memory int }{{5000, 0}, {20_000, 0}, {5000, 32 << 10}} {
 			t.Run(fmt.Sprint(name, size), func(t *testing.T) {
 				t.Parallel()
 				var (

@@ -145,6 +145,7 @@ func (r *run) finish() {
 			break
 		}
 		victim.Cancel()
+		r.t.Cleanup(victim.wire.Mend) // or its stop would take the whole of its grace
 		// In memory, one of several workers may have been only a standby.
 		if (r.workers == 1 || r.shuffle == pipelines.ViaTopic) && r.holdsState() {
 			r.coverage["crash with saved state, shuffle "+string(r.shuffle)] = 1
