@@ -101,7 +101,10 @@ func (t *Table[K, V]) flush() error {
 }
 
 func (t *Table[K, V]) beginRewrite() {
-	t.rewritten = []byte{}
+	t.rewritten = nil
+	if slices.ContainsFunc(t.order, func(id PaneID) bool { return t.panes[id].uncached > 0 }) {
+		t.rewritten = []byte{}
+	}
 	for _, pane := range t.warm {
 		for i := 0; pane.Cache != nil && i < len(pane.Entries); i++ {
 			pane.Entries[i].flags &^= isRewritten
