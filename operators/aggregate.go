@@ -17,6 +17,9 @@ func Aggregate[K comparable, T, R any](in Keyed[K, T], name string, windows Wind
 	graph, spec := in.keyed.Graph(), aggregator.spec()
 	graph.Fail(name, spec.Err())
 	graph.Fail(name, windows.validate(spec.Merges(), in.inTimeOrder))
+	if windows.keep > 0 {
+		return addKept(in, name, windows, spec)
+	}
 	switch windows.kind {
 	case bySession:
 		if !in.inTimeOrder {
@@ -74,7 +77,14 @@ func Running[K comparable, T, R any](in Keyed[K, T], name string, aggregator Agg
 		func(w *state.Writer, total *aggregate.Total[T, R]) { (*total).Write(w) },
 		func(r *state.Reader, total *aggregate.Total[T, R]) { *total = spec.Read(r) }))
 	in.keyed.Graph().Fail(name, spec.Err())
-	return addProcess(in, name, traits[T]{signature: "running"}, Handler[K, T, Update[K, R]]{
+	read := readable[K](in.keyed.Graph(), name, func(s Scope) (result R, found bool, err error) {
+		total, found := totals.Get(s)
+		if found {
+			result, err = total.Result(earlyResult)
+		}
+		return result, found, err
+	})
+	return addProcess(in, name, traits[T]{signature: "running", read: read}, Handler[K, T, Update[K, R]]{
 		State: []State{totals},
 		onRecord: func(c *Context[K, Update[K, R]], value *T) error {
 			total, found := totals.Get(c)

@@ -7,6 +7,10 @@ type Aggregator[T, R any] aggregate.Spec[T, R]
 
 func (a Aggregator[T, R]) spec() aggregate.Spec[T, R] { return aggregate.Spec[T, R](a) }
 
+func (a Aggregator[T, R]) retracting(r aggregate.Retraction[T, R]) Aggregator[T, R] {
+	return Aggregator[T, R](a.spec().Retracting(r))
+}
+
 // Fold starts from the zero A, and calls add for each record. Calls for one key never overlap, but
 // records from different queues come in no fixed order. A call that fails should leave alone what the
 // total points to, since the job may go on with it.
@@ -22,6 +26,12 @@ func Fold[T, A any](add func(total A, value T) (A, error)) Aggregator[T, A] {
 // window at each checkpoint, and not every record. The other aggregators merge by themselves.
 func (a Aggregator[T, R]) WithMerge(merge func(a, b R) (R, error)) Aggregator[T, R] {
 	return Aggregator[T, R](a.spec().WithMerge(merge))
+}
+
+// WithRemove tells a [Fold] how to take back a row that it has added, which a table needs. The rows' type must
+// survive saving. A table cannot go on without one row, so there an error from either function stops the job.
+func (a Aggregator[T, R]) WithRemove(remove func(total R, value T) (R, error)) Aggregator[T, R] {
+	return Aggregator[T, R](a.spec().WithRemove(remove))
 }
 
 // WithVersion labels what the total means. A job refuses saved state of another type by itself;

@@ -16,7 +16,7 @@ func CountDistinct[T any, V comparable](of func(T) V) Aggregator[T, int64] {
 		}
 		(*seen)[value] = struct{}{}
 	}
-	_, err := state.NewKeyCodec[V]()
+	values, err := state.NewKeyCodec[V]()
 	return Aggregator[T, int64](aggregate.Recipe[T, set, V, int64]{
 		Name:    "distinct",
 		Prepare: func(_ *set, value *T, _ *flow.Meta) (V, error) { return of(*value), nil },
@@ -28,5 +28,5 @@ func CountDistinct[T any, V comparable](of func(T) V) Aggregator[T, int64] {
 			return nil
 		},
 		Result: func(seen *set, _ bool) (int64, error) { return int64(len(*seen)), nil },
-	}.Spec(of != nil).Failed(err))
+	}.Spec(of != nil).Failed(err).Retracting(aggregate.Distinct(func(row *T) (string, error) { return values.Encode(new(of(*row))) })))
 }

@@ -4,17 +4,26 @@ import (
 	"cmp"
 
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/flow/aggregate"
 	"github.com/sluice/sluice/internal/state"
 )
 
 // Min gives the lowest value.
 func Min[T any, V cmp.Ordered](of func(T) V) Aggregator[T, V] {
-	return best("min", of != nil, func(value *T, _ *flow.Meta) V { return of(*value) }, func(a, b V) V { return min(a, b) }, itself)
+	return best("min", of != nil, func(value *T, _ *flow.Meta) V { return of(*value) }, func(a, b V) V { return min(a, b) }, itself).retracting(extreme(of, false))
 }
 
 // Max gives the highest value.
 func Max[T any, V cmp.Ordered](of func(T) V) Aggregator[T, V] {
-	return best("max", of != nil, func(value *T, _ *flow.Meta) V { return of(*value) }, func(a, b V) V { return max(a, b) }, itself)
+	return best("max", of != nil, func(value *T, _ *flow.Meta) V { return of(*value) }, func(a, b V) V { return max(a, b) }, itself).retracting(extreme(of, true))
+}
+
+// extreme keeps every value of a table's group, since any may come to be the best.
+func extreme[T any, V cmp.Ordered](of func(T) V, highest bool) aggregate.Retraction[T, V] {
+	return aggregate.Converted(aggregate.Ranking(1, func(row *T) ([]byte, V, error) {
+		value := of(*row)
+		return aggregate.RankOf(value, highest), value, nil
+	}), func(first []V) (V, error) { return first[0], nil })
 }
 
 // First gives the value of the earliest record in event time. Ties go as they do for [Keyed.InTimeOrder].

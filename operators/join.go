@@ -22,6 +22,7 @@ type JoinKind int
 const (
 	Inner JoinKind = iota // it is dropped
 	Left                  // it is passed on alone
+	Full                  // so is a right row that has none, in a join of two tables
 )
 
 // either holds a record of one side. It is part of the stored format.

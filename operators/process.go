@@ -49,6 +49,8 @@ type traits[T any] struct {
 	// isUpdate, if set, picks out records that go before others of their time. In time order, any record that
 	// is behind the watermark then takes its turn at the watermark, and the handler judges it.
 	isUpdate func(T) bool
+	// read, if set, gives the saved row of the key that has been entered.
+	read func(Scope) (row string, found bool, _ error)
 }
 
 func addProcess[K comparable, T, U any](in Keyed[K, T], name string, t traits[T], handler Handler[K, T, U]) pipelines.Stream[U] {
@@ -83,7 +85,7 @@ func addProcess[K comparable, T, U any](in Keyed[K, T], name string, t traits[T]
 		Open: func(in *flow.Instance, backend *state.Backend, keys state.Codec[K], out *flow.Outlet[T, U]) flow.Partition[K, T] {
 			slots := state.NewSlots(backend, keys, variables)
 			slots.Undoable = graph.NeedsUndo()
-			p := &process[K, T, U]{Handler: handler, stage: name, strict: strict, expires: expires, onlyExpires: onlyExpires, backend: backend, slots: slots, out: out, watermark: flow.MinWatermark, c: Context[K, U]{
+			p := &process[K, T, U]{Handler: handler, stage: name, keys: keys, read: t.read, strict: strict, expires: expires, onlyExpires: onlyExpires, backend: backend, slots: slots, out: out, watermark: flow.MinWatermark, c: Context[K, U]{
 				handle: slots.Handle(), scope: &slots.Scope, key: &slots.Key, in: in, results: &out.Results, watermark: flow.MinWatermark,
 				hasTimer: handler.OnTimer != nil, hasClock: handler.OnClock != nil,
 			}}
@@ -121,6 +123,8 @@ func declare(states []State) (variables []state.Variable, err error) {
 type process[K comparable, T, U any] struct {
 	Handler[K, T, U]
 	stage string
+	keys  state.Codec[K]
+	read  func(Scope) (row string, found bool, _ error)
 	// strict says that every record which is behind the watermark is late.
 	strict bool
 	// expires says that some state does, and onlyExpires that there is no other, nor timers.

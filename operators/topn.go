@@ -48,7 +48,7 @@ func TopN[T any, S cmp.Ordered](n int, score func(T) S) Aggregator[T, []T] {
 			}
 			return values, nil
 		},
-	}.Spec(score != nil)
+	}.Spec(score != nil).Retracting(aggregate.Ranking(n, func(row *T) ([]byte, T, error) { return aggregate.RankOf(score(*row), true), *row, nil }))
 	if n < 1 {
 		spec = spec.Failed(fmt.Errorf("TopN is asked for %d records; ask for at least one", n))
 	}

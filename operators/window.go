@@ -8,11 +8,11 @@ import (
 
 // Windows divides the records of a key into groups. Its lengths are whole milliseconds.
 type Windows struct {
-	kind                       windowKind
-	size, slide, offset, early time.Duration
-	count                      int
-	zone                       *time.Location
-	err                        error
+	kind                             windowKind
+	size, slide, offset, early, keep time.Duration
+	count                            int
+	zone                             *time.Location
+	err                              error
 }
 
 type windowKind int
@@ -98,6 +98,13 @@ func (w Windows) Early(interval time.Duration) Windows {
 	return w.failed(checkLength("the interval of early results", interval))
 }
 
+// Keep holds on to tumbling or sliding windows for so much event time after they have closed. A record that comes in
+// that time is not late. It corrects its window, which gives its result again, so write those as upserts.
+func (w Windows) Keep(length time.Duration) Windows {
+	w.keep = length
+	return w.failed(checkLength("the time for which windows are kept", length))
+}
+
 func (w Windows) failed(err error) Windows {
 	w.err = errors.Join(w.err, err)
 	return w
@@ -116,9 +123,11 @@ func (w Windows) validate(merges, inTimeOrder bool) error {
 		w = w.failed(errors.New("the windows are the zero value; use Tumbling, Sliding, Sessions or Counted"))
 	case w.kind != onGrid && (w.zone != nil || w.offset != 0):
 		w = w.failed(errors.New("a time zone or an offset applies only to tumbling and sliding windows"))
+	case w.keep != 0 && (w.kind != onGrid || w.early != 0):
+		w = w.failed(errors.New("only tumbling and sliding windows with no early results can be kept"))
 	case w.kind == onGrid && inTimeOrder:
 		w = w.failed(errors.New("InTimeOrder does not apply to tumbling and sliding windows; First and Last go by event time without it"))
-	case !merges && (w.kind == onGrid && w.slide != w.size || w.kind == bySession && !inTimeOrder):
+	case !merges && (w.kind == onGrid && w.slide != w.size && w.keep == 0 || w.kind == bySession && !inTimeOrder):
 		w = w.failed(errors.New("sliding windows and sessions merge totals; give each Fold a WithMerge"))
 	}
 	return w.err
@@ -137,6 +146,9 @@ func (w Windows) signature() string {
 	}
 	if w.offset != 0 {
 		text += fmt.Sprint(" offset ", w.offset)
+	}
+	if w.keep != 0 {
+		text += fmt.Sprint(" kept ", w.keep)
 	}
 	if w.zone != nil {
 		_, seconds := time.Unix(0, 0).In(w.zone).Zone() // since fixed zones need no name

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/file"
 	"github.com/sluice/sluice/checkpoint/memory"
+	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/engine/job"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/flow/shuffle"
@@ -179,7 +180,8 @@ func (c Config) validateAcked() error {
 	return errors.Join(errs...)
 }
 
-func (c Config) spec(graph *flow.Graph) job.Spec {
+func (p *Pipeline) spec() job.Spec {
+	c, graph := p.config, p.graph
 	interval := time.Second
 	for _, stage := range graph.Sinks {
 		interval = max(interval, stage.Info.Interval)
@@ -192,6 +194,6 @@ func (c Config) spec(graph *flow.Graph) job.Spec {
 	return job.Spec{
 		Name: c.Name, Graph: graph, Store: c.Store, Interval: cmp.Or(c.Interval, interval), Lease: cmp.Or(c.Lease, 5*time.Second),
 		StateMemory: c.StateMemory, StatePath: cmp.Or(c.StatePath, filepath.Join("state", "spill")),
-		Partitions: c.ShufflePartitions, AtLeastOnce: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
+		Reads: &engine.CoreOf(p).Reads, Partitions: c.ShufflePartitions, AtLeastOnce: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
 	}
 }

@@ -22,6 +22,8 @@ type Health struct {
 	Failed int64
 	// Unmatched counts the left records for which a join found nothing, whether or not it passed them on.
 	Unmatched int64
+	// DDL counts the statements in change feeds that were passed over, which is all but TRUNCATE.
+	DDL int64
 	// Written counts the records that sinks have committed in this run, apart from dead letters.
 	Written int64
 	// Bounded says that the input has a known end, so the queues' lag is all that is left to read.
@@ -72,7 +74,7 @@ const (
 // Health may be called from any goroutine at any time. It does no I/O.
 func (p *Pipeline) Health() Health {
 	h := engine.CoreOf(p).Monitor.Health()
-	health := Health{Phase: Phase(h.Phase), Err: h.Err, Read: h.Read, Late: h.Late, Failed: h.Failed, Unmatched: h.Unmatched, Written: h.Written, Checkpointed: h.Checkpointed, Paused: h.Paused}
+	health := Health{Phase: Phase(h.Phase), Err: h.Err, Read: h.Read, Late: h.Late, Failed: h.Failed, Unmatched: h.Unmatched, DDL: h.DDL, Written: h.Written, Checkpointed: h.Checkpointed, Paused: h.Paused}
 	health.Brokers = h.Brokers
 	health.Bounded = !slices.ContainsFunc(p.graph.Sources, func(s *flow.Source) bool { return !s.Info.Bounded || s.Info.Transient })
 	for _, queue := range h.Queues {

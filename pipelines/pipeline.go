@@ -41,7 +41,7 @@ func New(config Config) *Pipeline {
 	p := &Pipeline{config: config}
 	core := engine.CoreOf(p)
 	core.Spec, core.Monitor.Job, core.Observer.Snapshot = p.checkpointed, config.Name, core.Monitor.Snapshot
-	p.graph = &core.Graph
+	p.graph, core.Graph.Get = &core.Graph, core.Reads.Get
 	p.graph.ViaTopics, p.graph.IdleAfter = config.Shuffle == ViaTopic, config.IdleAfter
 	p.graph.Policy = flow.Policy{Retries: config.Retries, Skip: config.SkipBadRecords, DropLate: config.DropLateRecords}
 	if config.TracerProvider != nil {
@@ -69,7 +69,7 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		return errors.New("the pipeline is already running; build another for a second worker")
 	}
 	defer p.running.Store(false)
-	spec := p.config.spec(p.graph)
+	spec := p.spec()
 	end, err := p.observe(spec)
 	if err != nil {
 		return err

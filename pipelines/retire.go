@@ -29,7 +29,7 @@ func (p *Pipeline) retire(ctx context.Context, broker string, mode admin.Mode) (
 	if p.graph.Acked() {
 		return nil, errors.New("only a job on a pull source has queues to retire; this one follows the brokers by itself")
 	}
-	found, err := admin.Retire(ctx, p.config.spec(p.graph), broker, mode)
+	found, err := admin.Retire(ctx, p.spec(), broker, mode)
 	if err != nil {
 		return nil, err
 	}

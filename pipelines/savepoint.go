@@ -21,7 +21,7 @@ func (p *Pipeline) checkpointed() (job.Spec, error) {
 	case slices.ContainsFunc(p.graph.Sources, isTransient):
 		err = errors.New("a job on standard input keeps no checkpoints")
 	}
-	return p.config.spec(p.graph), err
+	return p.spec(), err
 }
 
 // WriteSavepoint streams the job's offsets and state as one portable file. No worker may be running. If the

@@ -103,7 +103,7 @@ the command line or a job file.`,
 	})
 	root.AddCommand(a.runCommand(), a.lintCommand(), a.tryCommand(), a.initCommand(), a.schemaCommand())
 	root.AddCommand(a.produceCommand(), a.tailCommand(), a.benchCommand(), a.devCommand(), a.retireCommand(), a.demoCommand(), a.versionCommand())
-	root.AddCommand(a.doctorCommand(), a.statusCommand(), a.resetCommand(), a.savepointCommand(), a.restoreCommand(), a.inspectCommand(), a.redriveCommand())
+	root.AddCommand(a.doctorCommand(), a.statusCommand(), a.getCommand(), a.resetCommand(), a.savepointCommand(), a.restoreCommand(), a.inspectCommand(), a.redriveCommand())
 	addCompletion(root)
 	return root
 }

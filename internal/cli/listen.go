@@ -1,16 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/jobfile"
 	"github.com/sluice/sluice/pipelines"
 	statuspage "github.com/sluice/sluice/pipelines/status"
 )
@@ -51,9 +54,23 @@ func (l listenAddress) listen() (*listener, error) {
 
 func (l *listener) url() string { return "http://" + l.Addr().String() + "/" }
 
-// show serves a pipeline that is yet to run.
-func (l *listener) show(p *pipelines.Pipeline, log *slog.Logger) (err error) {
-	if l.server.Handler, err = statuspage.Handler(p); err != nil {
+// address is the URL at which other machines reach the listener, if any can.
+func (l *listener) address() string {
+	own := l.Addr().(*net.TCPAddr)
+	if host, err := os.Hostname(); err == nil && own.IP.IsUnspecified() {
+		return "http://" + net.JoinHostPort(host, strconv.Itoa(own.Port))
+	}
+	return l.url()
+}
+
+// show serves a pipeline that is yet to run. The reads may be nil.
+func (l *listener) show(p *pipelines.Pipeline, reads *jobfile.Reads, log *slog.Logger) (err error) {
+	if reads == nil {
+		l.server.Handler, err = statuspage.Handler(p)
+	} else {
+		l.server.Handler, err = statuspage.HandlerWithReads(p, statuspage.Reads{Token: reads.Token, Address: cmp.Or(reads.Address, l.address())})
+	}
+	if err != nil {
 		return err
 	}
 	l.server.ErrorLog = slog.NewLogLogger(log.Handler(), slog.LevelWarn)

@@ -88,6 +88,9 @@ func (v *liveView) end(s summary) {
 // leftOut counts the records that may be missing from a job's results.
 func leftOut(h pipelines.Health) string {
 	text := fmt.Sprintf("%s late, %s bad", grouped(h.Late), grouped(h.Failed))
+	if h.DDL > 0 {
+		text += fmt.Sprintf(", %s DDL", grouped(h.DDL))
+	}
 	if h.Unmatched > 0 {
 		text += fmt.Sprintf(", %s unmatched", grouped(h.Unmatched))
 	}

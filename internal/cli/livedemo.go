@@ -63,7 +63,7 @@ func (a *app) runLiveDemo(ctx context.Context, l *listener) error {
 	if err != nil {
 		return err
 	}
-	if err := l.show(file.Pipeline, quiet); err != nil {
+	if err := l.show(file.Pipeline, nil, quiet); err != nil {
 		return err
 	}
 	fmt.Fprintf(a.stdout, "\nAnother job now runs on a steady flow of orders. Watch it at %s\n", l.url())

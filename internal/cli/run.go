@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"os"
@@ -63,13 +64,16 @@ Metrics and traces go to a collector if OTEL_EXPORTER_OTLP_ENDPOINT is set.`,
 			if err != nil {
 				return err
 			}
+			if address == "" && file.Reads() != nil {
+				return errors.New("the job has reads, which need a port; add --listen, as in --listen 127.0.0.1:9464")
+			}
 			if address != "" {
 				l, err := address.listen()
 				if err != nil {
 					return failed(err)
 				}
 				defer l.close()
-				if err := l.show(file.Pipeline, options.Logger); err != nil {
+				if err := l.show(file.Pipeline, file.Reads(), options.Logger); err != nil {
 					return failed(err)
 				}
 			}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/sluice/sluice/internal/engine/job"
+	"github.com/sluice/sluice/internal/engine/reads"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/observe"
 )
@@ -11,6 +12,7 @@ type Core struct {
 	Graph    flow.Graph
 	Monitor  observe.Monitor
 	Observer observe.Observer
+	Reads    reads.Router
 	// Spec also says why, if the pipeline is not valid or has no checkpoints.
 	Spec func() (job.Spec, error)
 }

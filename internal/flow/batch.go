@@ -1,8 +1,8 @@
 // Package flow is the typed data path: the graph of a pipeline, and the running copy of it that a task holds.
 //
 // Each split has a lane, driven by one goroutine, with its own chain of operators that call each
-// other directly. Lanes meet only at keyed stages and sinks, and pay for that once a batch. The
-// package starts no goroutine and knows nothing of checkpoint stores.
+// other directly. Lanes meet only at keyed stages and sinks, and pay for that once a batch. No
+// goroutine outlives a call into the package, and it knows nothing of checkpoint stores.
 package flow
 
 import (

@@ -34,13 +34,15 @@ type partition[K comparable, T any] struct {
 	announced atomic.Pointer[Progress]
 }
 
-func newExchange[K comparable, T any](in *Instance, name string, key func(T) K, keys state.Codec[K], open opener[K, T]) *exchange[K, T] {
+func newExchange[K comparable, T any](in *Instance, name string, partitions int, key func(T) K, keys state.Codec[K], open opener[K, T]) *exchange[K, T] {
 	e := &exchange[K, T]{in: in, key: key, keys: keys, state: state.Stage{Name: name}, frontier: newFrontier()}
-	for range min(in.Partitions, state.Groups) {
+	var operators []Partition[K, T]
+	for range min(partitions, state.Groups) {
 		p := new(partition[K, T])
 		p.operator, p.backend = open(in, func() error { return e.resume(p) })
-		e.partitions = append(e.partitions, p)
+		e.partitions, operators = append(e.partitions, p), append(operators, p.operator)
 	}
+	addSettlers(in, name, operators...)
 	for group := range state.Groups {
 		e.partitionOf[group] = uint8(group % len(e.partitions))
 		e.state.Backends[group] = e.partitions[e.partitionOf[group]].backend
@@ -70,6 +72,17 @@ func (e *exchange[K, T]) Raise(watermark int64) error {
 		f.watermark = max(f.watermark, watermark)
 		return true
 	})
+}
+
+func (e *exchange[K, T]) Read(key string, group state.Group) (row string, found bool, err error) {
+	p := e.partitions[e.partitionOf[group]]
+	p.Lock()
+	row, found, err = p.operator.(Reader).Read(key, group)
+	p.Unlock()
+	if err == nil {
+		err = e.tell(p)
+	}
+	return row, found, err
 }
 
 // announce updates the frontier and, if it changed, tells every partition. One that is busy hears of

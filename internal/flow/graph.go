@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,12 +32,18 @@ type Graph struct {
 	Shuffles []*Shuffle
 	Keyed    []Signature
 	Sinks    []*Sink
+	// Broadcasts and Readables are those of the keyed stages that are such.
+	Broadcasts []*Broadcast
+	Readables  []*Readable
+	// Get reads a committed row of the running job. Whoever runs the graph sets it.
+	Get func(ctx context.Context, from *Readable, key string) (row string, found bool, _ error)
 
 	maxSlice    int
 	names       []string
 	streams     []*vertex
 	errs        []error
 	unfitTypes  []string
+	lookups     []lookup
 	trap        atomic.Pointer[panicTrap] // of the present run
 	deadLetters *deadLetters
 	gauges      map[string]*observe.Gauge // nil unless the graph is being measured
@@ -49,6 +57,14 @@ type Signature struct {
 	State string `json:"state"`
 	// Sent describes its input, if that comes through a topic.
 	Sent string `json:"sent,omitempty"`
+	// History lists the sources of a table, whose rows its state must have had from the start.
+	History string `json:"history,omitempty"`
+}
+
+// Sources reads the history.
+func (s Signature) Sources() (names []string) {
+	_ = json.Unmarshal([]byte(s.History), &names) // There may be none.
+	return names
 }
 
 // InStage says where an error comes from. It leaves nil as it is.
@@ -104,6 +120,7 @@ func (g *Graph) Validate() error {
 	} else if len(g.Shuffles) > 0 && g.Carrier() == nil {
 		errs = append(errs, errors.New("a shuffle through a topic needs a RocketMQ source, whose cluster carries it"))
 	}
+	errs = append(errs, g.validateBroadcasts())
 	for _, stream := range g.streams {
 		if !stream.used {
 			errs = append(errs, fmt.Errorf("stage %q: its output goes nowhere; pass it to an operator or to pipelines.To", stream.stage))

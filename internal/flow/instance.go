@@ -26,6 +26,10 @@ type Host struct {
 	// Without it no burst pauses, so a test gets its results in one order.
 	State  state.Host
 	IsFull func() bool
+	// Held is told of the bytes that tables hold until they settle, and MustYield says that they should leave the rest
+	// of that for later. Without the second they never do.
+	Held      func(size int)
+	MustYield func() bool
 
 	// A test may set all of the rest, which are otherwise the monitor's Retry and the wall clock.
 	Retry func(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error
@@ -47,9 +51,14 @@ type Instance struct {
 	exits    []string
 	paths    map[string][]shuffle.Progress // by shuffled stage
 	opening  string                        // labels what feeds the chain that is being opened
-	flushers []func() error
-	tickers  []func(now int64) error
-	alarm    atomic.Int64
+	flushers []flusher
+	settlers []Settler
+	// isUnsettled says that a table was interrupted as it passed its changes on.
+	isUnsettled atomic.Bool
+	// isCopy says that the instance only loads a broadcast table that another task has saved.
+	isCopy  bool
+	tickers []func(now int64) error
+	alarm   atomic.Int64
 }
 
 // NewInstance returns an instance with no lanes.
@@ -94,6 +103,8 @@ type KeyedStage interface {
 	Raise(watermark int64) error
 	// Wait may be called at any time after that. It labels the input that is furthest behind, unless all are idle or have ended.
 	Wait(now time.Time) (watermark int64, input string)
+	// Read is for a stage that is [Readable]. It counts as a feed.
+	Read(key string, group state.Group) (row string, found bool, _ error)
 }
 
 // Keyed returns the instance's keyed stages, each before those that feed it.
@@ -101,17 +112,6 @@ func (in *Instance) Keyed() []KeyedStage { return in.keyed }
 
 // LeadsTo says whether records leave the instance for a sink or a shuffled stage of that name.
 func (in *Instance) LeadsTo(stage string) bool { return slices.Contains(in.exits, stage) }
-
-// Flush makes the stages pass on all that they hold back, while no lane is being fed.
-func (in *Instance) Flush() error {
-	// A stage is opened after those that it feeds.
-	for _, flush := range slices.Backward(in.flushers) {
-		if err := flush(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 // OnTick is for an operator that acts on the wall clock. Each tick cancels every [Instance.WakeAt]
 // before it, so the operator asks again. The first tick is due at once.

@@ -1,8 +1,10 @@
 package flow
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sluice/sluice/internal/flow/shuffle"
 	"github.com/sluice/sluice/internal/state"
@@ -56,6 +58,10 @@ type KeyedSpec[K comparable, T, U any] struct {
 	Signature string
 	// AwaitsTime says that state piles up until event time passes it.
 	AwaitsTime bool
+	// IsTable says that its state is right only if it has had all of its input since the job began.
+	IsTable bool
+	// IsBroadcast says that it has one key, and that every worker needs a copy of its state.
+	IsBroadcast bool
 	// Open starts the operator for some of the key groups.
 	Open func(in *Instance, backend *state.Backend, keys state.Codec[K], out *Outlet[T, U]) Partition[K, T]
 }
@@ -101,6 +107,20 @@ func AddKeyed[K comparable, T, U any](from Keyed[K, T], spec KeyedSpec[K, T, U])
 	if from.Version != "" {
 		signature.Key += fmt.Sprintf(" %q", from.Version)
 	}
+	if spec.IsTable {
+		sources, _ := json.Marshal(slices.Sorted(slices.Values(stream.node.sources()))) // Strings always encode.
+		signature.History = string(sources)
+	}
+	exchange := func(in *Instance) *exchange[K, T] {
+		partitions := in.Partitions
+		if spec.IsBroadcast {
+			partitions = 1
+		}
+		return openExchange(in, name, partitions, from.Key, keys, open)
+	}
+	if spec.IsBroadcast {
+		graph.Broadcasts = append(graph.Broadcasts, &Broadcast{Stage: name, open: func(in *Instance) { exchange(in) }, into: &stream.node.vertex})
+	}
 	var form wire[K, T]
 	if graph.ViaTopics {
 		form = addShuffle(from, &stream.node.vertex, keys, open)
@@ -110,26 +130,26 @@ func AddKeyed[K comparable, T, U any](from Keyed[K, T], spec KeyedSpec[K, T, U])
 		if graph.ViaTopics {
 			return openShuffleWriter(in, name, from, form)
 		}
-		return openExchange(in, name, from.Key, keys, open).addInput()
+		return exchange(in).addInput()
 	})
 	graph.Keyed = append(graph.Keyed, signature)
 	return stream
 }
 
-func openExchange[K comparable, T any](in *Instance, name string, key func(T) K, keys state.Codec[K], open opener[K, T]) *exchange[K, T] {
+func openExchange[K comparable, T any](in *Instance, name string, partitions int, key func(T) K, keys state.Codec[K], open opener[K, T]) *exchange[K, T] {
 	for _, stage := range in.keyed {
 		if stage.State().Name == name {
 			return stage.(*exchange[K, T])
 		}
 	}
-	stage := newExchange(in, name, key, keys, open)
+	stage := newExchange(in, name, partitions, key, keys, open)
 	in.keyed = append(in.keyed, stage)
 	return stage
 }
 
 func openShuffleWriter[K comparable, T any](in *Instance, name string, from Keyed[K, T], form wire[K, T]) Output[T] {
 	p := &shuffleWriter[K, T]{stage: name, keyOf: from.Key, totals: from.Totals != nil, groupOf: state.NewGrouper(form.keys), wire: form, in: in, path: len(in.paths[name])}
-	in.exits, in.flushers, in.paths[name] = append(in.exits, name), append(in.flushers, p.flush), append(in.paths[name], shuffle.NoProgress)
+	in.exits, in.flushers, in.paths[name] = append(in.exits, name), append(in.flushers, flusher{flush: p.flush}), append(in.paths[name], shuffle.NoProgress)
 	return p
 }
 

@@ -59,6 +59,8 @@ type Lane interface {
 	Pending() bool
 	// Ended says that the split's end has been fed in.
 	Ended() bool
+	// IsLoading says that other sources wait for this one, and that it has yet to reach the end which it first saw.
+	IsLoading() bool
 	Offset() int64
 	// StoredUpTo is a time in Unix milliseconds, before which nothing that is still to be fed was stored. It is 0 if there is no news.
 	StoredUpTo() int64

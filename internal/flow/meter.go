@@ -66,17 +66,6 @@ func (c *meter[T]) Advance(progress Progress) error {
 	return c.next.Advance(progress)
 }
 
-// timedFlush is for a buffer, which a checkpoint enters without passing a meter.
-func timedFlush(gauge *observe.Gauge, flush func() error) func() error {
-	if gauge == nil {
-		return flush
-	}
-	return func() error {
-		defer gauge.Work()()
-		return flush()
-	}
-}
-
 // timed is for the operator behind a shuffle topic, which its lane enters without passing a meter.
 func timed[K comparable, T any](in *Instance, stage string, operator Partition[K, T]) Partition[K, T] {
 	if gauge := in.graph.Gauge(stage); gauge != nil {

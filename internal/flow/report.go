@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/sluice/sluice/internal/observe"
@@ -34,6 +35,11 @@ func (in *Instance) noteFuture(example Meta, ahead time.Duration) {
 	if ahead >= time.Minute && len(in.graph.Keyed) > 0 {
 		in.warnOf("a record is dated after it was stored, and waits for its own window; check the sender's clock and the time's zone", example, "ahead", ahead.Round(time.Second))
 	}
+}
+
+// NoteDefinition counts a statement of DDL in a change feed.
+func (in *Instance) NoteDefinition(stage, statement string, example Meta) {
+	in.warnOf("the feed has DDL, which changes no row of the table", example, "stage", stage, "ddl", in.Monitor.DDL.Add(1), "statement", fmt.Sprintf("%.200s", statement))
 }
 
 func (in *Instance) noteBad(bad *BadRecord) {

@@ -21,6 +21,7 @@ type shuffleLane[K comparable, T any] struct {
 	wire     wire[K, T]
 	groupOf  func(*K) state.Group
 	operator Partition[K, T]
+	reader   Reader // the operator again, if it is one
 	state    state.Stage
 	// feeding keeps a feed apart from the resumption of a burst, which another goroutine may run.
 	feeding sync.Mutex
@@ -53,6 +54,8 @@ func newShuffleLane[K comparable, T any](in *Instance, stage string, wire wire[K
 	}
 	operator, backend := open(in, u.resume)
 	u.operator = timed(in, stage, operator)
+	u.reader, _ = operator.(Reader)
+	addSettlers(in, stage, operator)
 	for group := range state.Groups {
 		if shuffle.PartitionOf(state.Group(group), spec.Partitions) == spec.Partition {
 			u.state.Backends[group] = backend
@@ -107,6 +110,7 @@ func (u *shuffleLane[K, T]) State() *state.Stage { return &u.state }
 func (u *shuffleLane[K, T]) Watermark() int64    { return u.frontier.watermark }
 func (u *shuffleLane[K, T]) Offset() int64       { return u.offset }
 func (u *shuffleLane[K, T]) Ended() bool         { return u.Watermark() == MaxWatermark }
+func (*shuffleLane[K, T]) IsLoading() bool       { return false }
 func (u *shuffleLane[K, T]) Pending() bool       { return u.fed < len(u.fetched.Values) }
 
 func (u *shuffleLane[K, T]) Resume(watermark int64) error {
@@ -117,6 +121,12 @@ func (u *shuffleLane[K, T]) Resume(watermark int64) error {
 func (u *shuffleLane[K, T]) Raise(watermark int64) error {
 	u.frontier.watermark = max(u.frontier.watermark, watermark)
 	return u.operator.Advance(Progress{Watermark: u.frontier.watermark})
+}
+
+func (u *shuffleLane[K, T]) Read(key string, group state.Group) (row string, found bool, _ error) {
+	u.feeding.Lock()
+	defer u.feeding.Unlock()
+	return u.reader.Read(key, group)
 }
 
 func (u *shuffleLane[K, T]) resume() error {

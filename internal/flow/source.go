@@ -165,7 +165,7 @@ func (c *conn[T]) OpenLane(ctx context.Context, in *Instance, spec LaneSpec) (_ 
 	in.opening = spec.Split.Label
 	l := &sourceLane[T]{
 		Reader: guarded, verifier: verifier, conn: c, in: in, spec: spec, out: c.timing.open(c.stream, in), position: spec.From, slicer: slicer{slice: 1}, repeats: newRepeats(spec.From.Senders),
-		watermarks: newWatermarkGenerator(c.stage, spec.From, in.Now()),
+		watermarks: newWatermarkGenerator(c.stage, spec.From, in.Now()), loading: loading{isAwaited: in.graph.isAwaited(c.stage.Name)},
 	}
 	if parted, ok := reader.(Parted[T]); ok && c.timeOf != nil && c.stage.maxDelay != AnyDelay && len(in.graph.Keyed) > 0 {
 		l.parted, l.parts.current = parted, parted.Part()

@@ -34,6 +34,7 @@ type sourceLane[T any] struct {
 	meta       []Meta
 	watermarks watermarkGenerator
 	repeats    repeats
+	loading    loading
 
 	slicer
 	fed               int
@@ -64,7 +65,7 @@ func (l *sourceLane[T]) progress() Progress {
 	if l.ended {
 		return Progress{Watermark: MaxWatermark, Reached: l.watermarks.reached}
 	}
-	return Progress{Watermark: l.parts.limit(l.watermarks.watermark()), Reached: l.watermarks.reached, IdleAt: l.watermarks.idleAt}
+	return l.showingLoad(Progress{Watermark: l.parts.limit(l.watermarks.watermark()), Reached: l.watermarks.reached, IdleAt: l.watermarks.idleAt})
 }
 
 func (l *sourceLane[T]) MoveTo(watermark int64) error {
@@ -254,6 +255,9 @@ func (l *sourceLane[T]) Feed() (int, error) {
 		return 0, err
 	}
 	l.ended = !l.Pending() && l.atEnd(next)
+	if l.IsLoading() {
+		l.noteLoaded()
+	}
 	return n, l.out.Advance(l.progress())
 }
 

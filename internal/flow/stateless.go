@@ -41,7 +41,7 @@ func AddBuffer[T, U any](from Stream[T], name string, open func(in *Instance, ou
 	stream.node.buffers = true
 	from.attach(name, func(in *Instance) Output[T] {
 		buffer := open(in, stream.open(in))
-		in.flushers = append(in.flushers, timedFlush(in.graph.Gauge(name), buffer.Flush))
+		in.flushers = append(in.flushers, flusher{stage: name, flush: buffer.Flush})
 		return buffer
 	})
 	return stream

@@ -91,6 +91,14 @@ func follow[U, T any](from Stream[T], name string, kind kind) Stream[U] {
 	return newStream[U](g, g.addName(name), kind, &from.node.vertex)
 }
 
+// End says that nothing need read the stream.
+func (s Stream[T]) End() { s.node.used = true }
+
+// HasState says whether a keyed stage leads to the stream.
+func (s Stream[T]) HasState() bool {
+	return slices.ContainsFunc(s.node.ancestors([]*vertex{&s.node.vertex}), func(v *vertex) bool { return v.kind >= keyedKind })
+}
+
 // Undated says whether all of the stream comes from sources whose records have no time.
 func (s Stream[T]) Undated() bool {
 	return !slices.ContainsFunc(s.node.ancestors([]*vertex{&s.node.vertex}), func(v *vertex) bool {

@@ -32,6 +32,16 @@ func (v *vertex) ancestors(seen []*vertex) []*vertex {
 	return seen
 }
 
+// sources names those that lead to the vertex, which may be one itself.
+func (v *vertex) sources() (names []string) {
+	for _, ancestor := range v.ancestors([]*vertex{v}) {
+		if ancestor.kind == sourceKind {
+			names = append(names, ancestor.stage)
+		}
+	}
+	return names
+}
+
 // origins adds to found the sources and keyed stages whose goroutines bring the vertex its records.
 func (v *vertex) origins(found []string) []string {
 	for _, input := range v.inputs {

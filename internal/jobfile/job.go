@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/sluice/sluice/internal/engine/reads"
 	"github.com/sluice/sluice/internal/jobfile/build"
 	"github.com/sluice/sluice/internal/jobfile/settings"
 	"github.com/sluice/sluice/internal/plan"
@@ -25,7 +26,20 @@ type jobKeys struct {
 	Partitions  int                `key:"shuffle_partitions" max:"128" unset:"16" doc:"With shuffle: topic, the most workers that share each step with state. A change takes a savepoint"`
 	Checkpoint  checkpointKeys     `key:"checkpoint" doc:"Not for push and simple sources"`
 	State       stateKeys          `key:"state" doc:"Where steps keep what they remember"`
+	Reads       *Reads             `key:"reads" unset:"off" doc:"Lets sluice get and HTTP clients read rows by key, from workers that run with --listen"`
 }
+
+// Reads are the keys of reads by key over the network.
+type Reads struct {
+	Token   string `key:"token,required" example:"${READ_TOKEN}" doc:"What clients and other workers must show, of at least 16 characters"`
+	Address string `key:"address" example:"http://${POD_IP}:9464" unset:"the address of --listen, or the host's name if that has none" doc:"The URL at which the others reach this worker"`
+}
+
+// SectionTitle implements [settings.Section].
+func (Reads) SectionTitle() string { return "Reads by key" }
+
+// Reads is nil unless the job takes them.
+func (f *File) Reads() *Reads { return f.keys.Reads }
 
 type stateKeys struct {
 	Memory settings.Size `key:"memory" example:"512MiB" unset:"a third of the container's or the machine's" doc:"For the state of all the steps on one worker. The rest goes to disk"`
@@ -55,9 +69,16 @@ func (j *jobKeys) build(b *build.Builder, fresh bool) {
 	if b.Trial != nil {
 		config = forTrial(config, b.Trial)
 	}
+	if j.Reads != nil {
+		if err := reads.CheckToken(j.Reads.Token); err != nil {
+			b.Add(&j.Reads.Token, "%v", err)
+		} else if err := reads.CheckAddress(j.Reads.Address); err != nil {
+			b.Add(&j.Reads.Address, "%v", err)
+		}
+	}
 	b.Pipeline = pipelines.New(config)
 	b.GoesOn, b.Plan = j.BadRecords.goesOn(), &plan.Plan{Zone: j.Zone.Location, KeepLate: j.LateRecords.keeps(), FailLate: j.LateRecords.fails()}
-	sendTo(j.Sinks, b.From(&j.Source, "source", "").Through(j.Steps, ""))
+	sendTo(j.Sinks, b.From(&j.Source, "source", "", false).Through(j.Steps, ""), j.Name)
 	j.LateRecords.build(b)
 	b.Plan.Lower(b.Pipeline)
 	j.BadRecords.build(b)

@@ -27,7 +27,7 @@ func (l *lateRecords) build(b *build.Builder) {
 		return
 	}
 	if late, found := b.Plan.Late(lateStage); found {
-		late.To(lateStage, build.Scope{Builder: b, Rows: late}.Sink(l.Sink, lateStage))
+		build.Scope{Builder: b, Rows: late}.To(l.Sink, lateStage, lateStage)
 	} else if b.Err() == nil {
 		b.Add(l, "no step of this job waits for event time, so no record is late; remove late_records")
 	}

@@ -19,9 +19,9 @@ type route struct {
 
 func (route) SectionTitle() string { return "Route" }
 
-func sendTo(routes []route, in build.Scope) {
+func sendTo(routes []route, in build.Scope, job string) {
 	if len(routes) == 0 {
-		in.Rows.To("sink", in.Sink(new(build.SinkKeys), "sink")) // so that the rest can be checked
+		in.To(new(build.SinkKeys), "sink", job) // so that the rest can be checked
 	}
 	var conditions []build.Getter[bool]
 	for i := range routes {
@@ -38,12 +38,11 @@ func sendTo(routes []route, in build.Scope) {
 		case r.Otherwise && !slices.ContainsFunc(routes, func(other route) bool { return other.When.IsSet() }):
 			in.Add(&r.Otherwise, "otherwise needs another sink that has a when")
 		case r.Otherwise:
-			out.Rows = in.Rows.Filter(stage+" (otherwise)", noneOf(conditions))
+			out.Rows = in.Rows.Filter(stage+" (otherwise)", noneOf(conditions), "otherwise")
 		case r.When.IsSet():
-			out.Rows = in.Rows.Filter(stage+" (when)", in.Condition(&r.When, build.TrueIfUnset))
+			out.Rows = in.Rows.Filter(stage+" (when)", in.Condition(&r.When, build.TrueIfUnset), r.When.Meaning())
 		}
-		out = out.Through(r.Steps, stage+" ")
-		out.Rows.To(stage, out.Sink(&r.SinkKeys, stage))
+		out.Through(r.Steps, stage+" ").To(&r.SinkKeys, stage, job)
 	}
 }
 

@@ -34,7 +34,7 @@ type Monitor struct {
 	// Job is the job's name. It is set before any other use.
 	Job string
 	// These count the records of the present run.
-	Read, Written, Late, Failed, Unmatched atomic.Int64
+	Read, Written, Late, Failed, Unmatched, DDL atomic.Int64
 	// These run while reading is held up, for each of the reasons.
 	ForOutput, ForPause, ForQueues busy.Clock
 
@@ -95,7 +95,7 @@ func (m *Monitor) Begin(log *slog.Logger) {
 	if m.retries == nil {
 		m.retries, m.errors = map[string]int64{}, map[string]*lastError{}
 	}
-	for _, count := range []*atomic.Int64{&m.Read, &m.Written, &m.Late, &m.Failed, &m.Unmatched} {
+	for _, count := range []*atomic.Int64{&m.Read, &m.Written, &m.Late, &m.Failed, &m.Unmatched, &m.DDL} {
 		count.Store(0)
 	}
 }
@@ -148,14 +148,14 @@ func (m *Monitor) Warn(message string, attributes func() []any) {
 
 // Health is a worker at one instant.
 type Health struct {
-	Phase                                  Phase
-	Err                                    error
-	Read, Written, Late, Failed, Unmatched int64
-	Checkpointed                           time.Time
-	Paused                                 time.Duration
-	Queues                                 []QueueHealth
-	Waits                                  []Wait
-	Brokers                                []string
+	Phase                                       Phase
+	Err                                         error
+	Read, Written, Late, Failed, Unmatched, DDL int64
+	Checkpointed                                time.Time
+	Paused                                      time.Duration
+	Queues                                      []QueueHealth
+	Waits                                       []Wait
+	Brokers                                     []string
 }
 
 // QueueHealth is one queue that the worker reads.
@@ -169,7 +169,7 @@ func (m *Monitor) Health() Health {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	health := Health{
-		Phase: cmp.Or(m.phase, Stopped), Read: m.Read.Load(), Written: m.Written.Load(), Late: m.Late.Load(), Failed: m.Failed.Load(), Unmatched: m.Unmatched.Load(),
+		Phase: cmp.Or(m.phase, Stopped), Read: m.Read.Load(), Written: m.Written.Load(), Late: m.Late.Load(), Failed: m.Failed.Load(), Unmatched: m.Unmatched.Load(), DDL: m.DDL.Load(),
 		Checkpointed: m.oldestCheckpoint(), Paused: m.paused, Waits: m.waits(), Brokers: slices.Clone(m.assignment.Brokers),
 	}
 	errs := []error{m.err}

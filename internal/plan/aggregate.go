@@ -2,9 +2,12 @@ package plan
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/operators/tables"
+	"github.com/sluice/sluice/pipelines"
 )
 
 // A contribution is what one row adds to its key's measures. It is worked out before the shuffle,
@@ -24,51 +27,100 @@ func (c contribution) record() (r rows.Record) {
 	return r
 }
 
-// Aggregate gives a row for each key and window, or with no window a running total after each row.
-// It has three stages: rows become contributions, those are added up, and totals become rows.
-func (in Relation) Aggregate(stage string, by []Named, window *Window, measures []Measure) Relation {
+// A grouping is the key of an aggregate, and the rows that it gives.
+type grouping struct {
+	key        *key
+	keyColumns []rows.Column
+	restore    []rows.Converter
+	schema     *rows.Schema
+	slots      []int
+}
+
+func (p *Plan) grouping(by []Named, window *Window, measures []Measure) (g grouping) {
 	parts := make([]Expr, len(by))
 	for i := range by {
 		parts[i] = by[i].Expr
 	}
-	k := keyBy(parts)
-	keyColumns, restore := in.plan.keyColumns(by)
-	columns := slices.Concat(keyColumns, window.Columns())
+	g.key = keyBy(parts)
+	g.keyColumns, g.restore = p.keyColumns(by)
+	columns := slices.Concat(g.keyColumns, window.Columns())
 	for _, m := range measures {
 		columns = append(columns, rows.Column{Name: m.Name, Type: m.resultType()})
 	}
-	schema, slots := in.plan.Closed(columns)
-	rowOf := func(key rows.Key, results []rows.Value) (_ rows.Row, err error) {
-		r := schema.NewRow()
-		for i, v := range k.values(key) {
-			if r.Values[slots[i]], err = restore[i](v); err != nil {
-				return r, err
-			}
+	g.schema, g.slots = p.Closed(columns)
+	return g
+}
+
+func (g grouping) rowOf(key rows.Key, results []rows.Value) (_ rows.Row, err error) {
+	r := g.schema.NewRow()
+	for i, v := range g.key.values(key) {
+		if r.Values[g.slots[i]], err = g.restore[i](v); err != nil {
+			return r, err
 		}
-		for i, slot := range slots[len(slots)-len(results):] {
-			r.Values[slot] = results[i]
-		}
-		return r, nil
+	}
+	for i, slot := range g.slots[len(g.slots)-len(results):] {
+		r.Values[slot] = results[i]
+	}
+	return r, nil
+}
+
+// Aggregate gives a row for each key and window. With no window it gives a table of a table, and of a stream a running total after each row.
+// It has three stages: rows become contributions, those are added up, and totals become rows.
+func (in Relation) Aggregate(stage string, by []Named, window *Window, measures []Measure) Relation {
+	g := in.plan.grouping(by, window, measures)
+	if window == nil && in.table != nil {
+		return in.aggregateTable(stage, g, measures)
 	}
 	withLate := maybeLate(in, stage, window.canBeLate(), contribution.record)
-	contribute := contributions(k, measures, in.plan.KeepLate && window.canBeLate())
-	return in.Then(schema, func(s Stream) Stream {
-		k.watch(s, stage, in.plan)
-		keyed := withLate(operators.KeyBy(operators.Map(s, stage+" (input)", contribute), func(c contribution) rows.Key { return c.Key }))
-		total := together(measures, in.plan.Zone).Labelled(k.meaning())
-		if window == nil {
-			return operators.Map(operators.Running(keyed, stage, operators.Aggregator[contribution, []rows.Value](total)), stage+" (output)",
-				func(update operators.Update[rows.Key, []rows.Value]) (rows.Row, error) {
-					return rowOf(update.Key, update.Value)
-				})
-		}
-		return operators.Map(operators.Aggregate(keyed, stage, window.Windows, apart(in.plan, total)), stage+" (output)",
-			func(result operators.Windowed[rows.Key, []rows.Value]) (rows.Row, error) {
-				r, err := rowOf(result.Key, result.Value)
-				setWindow(r, slots[len(by):], window, result)
-				return r, err
-			})
-	}).WithoutMetadata()
+	contribute := contributions(g.key, measures, in.plan.KeepLate && window.canBeLate())
+	keyed := func() operators.Keyed[rows.Key, contribution] {
+		g.key.watch(stage, in.plan)
+		return withLate(operators.KeyBy(operators.Map(in.stream(), stage+" (input)", contribute), func(c contribution) rows.Key { return c.Key }))
+	}
+	total := together(measures, in.plan.Zone).Labelled(g.key.meaning())
+	if window == nil {
+		in.plan.offer(stage, g)
+		return in.plan.running(stage, g, sync.OnceValue(func() pipelines.Stream[running] {
+			return operators.Running(keyed(), stage, operators.Aggregator[contribution, []rows.Value](total))
+		}))
+	}
+	return in.plan.windowed(stage, g, window, func() pipelines.Stream[windowed] {
+		return operators.Aggregate(keyed(), stage, window.Windows, apart(in.plan, total))
+	})
+}
+
+type (
+	running  = operators.Update[rows.Key, []rows.Value]
+	windowed = operators.Windowed[rows.Key, []rows.Value]
+)
+
+func (p *Plan) running(stage string, g grouping, updates func() pipelines.Stream[running]) Relation {
+	out := p.tableOf(g.schema, columnParts(g.keyColumns), func() Table {
+		latest := tables.From(updates(), stage+" (table)", tables.Rows[rows.Key, running]{Key: func(u running) rows.Key { return u.Key }, InOrder: true})
+		return tables.Map(latest, stage+" (fields)", func(_ rows.Key, u running) (rows.Row, error) { return g.rowOf(u.Key, u.Value) })
+	})
+	out.UpdatesOf, out.stream = stage, sync.OnceValue(func() Stream {
+		return operators.Map(updates(), stage+" (output)", func(u running) (rows.Row, error) { return g.rowOf(u.Key, u.Value) })
+	})
+	return out
+}
+
+// windowed gives a table if the windows are kept, since their rows may then change.
+func (p *Plan) windowed(stage string, g grouping, window *Window, results func() pipelines.Stream[windowed]) Relation {
+	rowOf := func(result windowed) (rows.Row, error) {
+		r, err := g.rowOf(result.Key, result.Value)
+		setWindow(r, g.slots[len(g.keyColumns):], window, result)
+		return r, err
+	}
+	if !window.IsKept {
+		return Relation{Schema: g.schema, plan: p, stream: sync.OnceValue(func() Stream { return operators.Map(results(), stage+" (output)", rowOf) })}
+	}
+	return p.tableOf(g.schema, columnParts(slices.Concat(g.keyColumns, window.Columns()[:1])), func() Table {
+		latest := tables.From(results(), stage+" (table)", tables.Rows[rows.Key, windowed]{InOrder: true, Key: func(w windowed) rows.Key {
+			return keyOfValues(append(slices.Clip(g.key.values(w.Key)), rows.OfTime(w.Start)))
+		}})
+		return tables.Map(latest, stage+" (output)", func(_ rows.Key, w windowed) (rows.Row, error) { return rowOf(w) })
+	})
 }
 
 // keyColumns also gives what makes the parts of a key, which is JSON, values of their types again.

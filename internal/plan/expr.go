@@ -16,7 +16,9 @@ type Expr struct {
 	// Text is for messages. Meaning is the same however it is spaced, and is saved with state.
 	// Only a whole expression has them.
 	Text, Meaning string
-	constant      *rows.Value
+	// Path is set if the value is just a field of the rows, or one inside it.
+	Path     []string
+	constant *rows.Value
 	// slot is set if the value is just what is in one, so that the busiest callers can spare a call.
 	slot *int
 }

@@ -13,6 +13,11 @@ import (
 
 // Field gives a field of the rows, or one inside it.
 func (in Relation) Field(path ...string) (Expr, error) {
+	if in.onField != nil {
+		if err := in.onField(path); err != nil {
+			return Expr{}, err
+		}
+	}
 	t, err := in.typeOf(path[0])
 	for i := 1; i < len(path) && err == nil; i++ {
 		t, err = memberType(t, path[i])
@@ -26,10 +31,10 @@ func (in Relation) Field(path ...string) (Expr, error) {
 	}
 	last := slots[len(slots)-1]
 	if len(path) == 1 {
-		return Expr{Type: t, slot: &last, Eval: func(r rows.Row) (rows.Value, error) { return r.Values[last], nil }}, nil
+		return Expr{Type: t, Path: path, slot: &last, Eval: func(r rows.Row) (rows.Value, error) { return r.Values[last], nil }}, nil
 	}
 	isDecoded := len(slots) == len(path)
-	return Expr{Type: t, Eval: func(r rows.Row) (v rows.Value, err error) {
+	return Expr{Type: t, Path: path, Eval: func(r rows.Row) (v rows.Value, err error) {
 		if v = r.Values[last]; isDecoded && !v.IsMissing() {
 			return v, nil
 		}

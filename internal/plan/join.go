@@ -45,21 +45,25 @@ func (p *Plan) likeOthers(parts, others []Expr) []Expr {
 	return parts
 }
 
-// Join gives a row for each match.
-func (in Relation) Join(stage string, j Join) Relation {
-	// A later version of the job may use any field of a saved row.
-	in.Schema.KeepBody()
+// prepareJoin gives the keys of both sides, and the schema of the result. Its first slot is for the other row.
+func (in Relation) prepareJoin(j Join) (k, otherKey *key, _ *rows.Schema, slots []int) {
 	j.Other.Schema.KeepBody()
-	canBeLate := j.Window == nil || j.Window.canBeLate()
-	k := keyBy(in.plan.likeOthers(j.Key, j.OtherKey))
-	otherKey := keyBy(in.plan.likeOthers(j.OtherKey, j.Key))
+	k, otherKey = keyBy(in.plan.likeOthers(j.Key, j.OtherKey)), keyBy(in.plan.likeOthers(j.OtherKey, j.Key))
 	k.asText, otherKey.asText = true, true
 	if len(k.guards) == len(otherKey.guards) {
 		otherKey.guards = k.guards
 	}
+	schema, slots := in.Schema.With(append([]rows.Column{{Name: j.As, Type: j.Other.objectType()}}, j.Window.Columns()...)...)
+	return k, otherKey, schema, slots
+}
+
+// Join gives a row for each match of two streams.
+func (in Relation) Join(stage string, j Join) Relation {
+	in.Schema.KeepBody() // A later version of the job may use any field of a saved row.
+	canBeLate := j.Window == nil || j.Window.canBeLate()
+	k, otherKey, schema, slots := in.prepareJoin(j)
 	left := in.keyed(stage+" (left)", k, rows.Row.Record, canBeLate)
 	right := j.Other.keyed(stage+" (right)", otherKey, rows.Row.Record, canBeLate)
-	schema, slots := in.Schema.With(append([]rows.Column{{Name: j.As, Type: j.Other.objectType()}}, j.Window.Columns()...)...)
 	merge := func(p pair) (r rows.Row, err error) {
 		if r, err = in.Schema.FromRecord(p.Left.Record); err != nil {
 			return r, err
@@ -72,8 +76,8 @@ func (in Relation) Join(stage string, j Join) Relation {
 		}
 		return r, err
 	}
-	return in.Then(schema, func(s Stream) Stream {
-		k.watch(s, stage, in.plan)
+	return in.Then(schema, func(Stream) Stream {
+		k.watch(stage, in.plan)
 		switch {
 		case j.Within != nil:
 			return operators.Map(operators.IntervalJoin(left(), right(), stage, j.Kind, -j.Within.Before, j.Within.After), stage+" (output)", merge)

@@ -15,9 +15,11 @@ type key struct {
 	parts []Expr
 	// asText makes the number 7 equal the text "7".
 	asText bool
-	guards []spellingGuard
-	stage  string
-	stale  atomic.Pointer[staleKey]
+	// takesNull makes null a value like any other.
+	takesNull bool
+	guards    []spellingGuard
+	stage     string
+	stale     atomic.Pointer[staleKey]
 }
 
 func keyBy(parts []Expr) *key { return &key{parts: parts, guards: make([]spellingGuard, len(parts))} }
@@ -28,6 +30,8 @@ func (k *key) part(i int, r rows.Row) (rows.Value, error) {
 	switch {
 	case err != nil:
 		return v, err
+	case v.IsNull() && k.takesNull:
+		return rows.Nil(), nil
 	case v.IsNull() || !Scalars.Has(v.Kind()):
 		return v, fmt.Errorf("the key %s is %s; it must be text, a number, a time, true or false", e.Text, v.Describe())
 	case k.asText:
@@ -38,10 +42,12 @@ func (k *key) part(i int, r rows.Row) (rows.Value, error) {
 
 func (k *key) form(v rows.Value) rows.Value {
 	if k.asText {
-		return rows.OfText(v.Canonical().String())
+		return asText(v)
 	}
 	return v
 }
+
+func asText(v rows.Value) rows.Value { return rows.OfText(v.Canonical().String()) }
 
 func (k *key) of(r rows.Row) (_ rows.Key, err error) {
 	if stale := k.stale.Load(); stale != nil {
@@ -67,22 +73,19 @@ func (k *key) of(r rows.Row) (_ rows.Key, err error) {
 func isWord(v rows.Value) bool { return v.Kind() == rows.Text && v.Text() != "" && v.Text()[0] > '9' }
 
 // values undoes of.
-func (k *key) values(of rows.Key) []rows.Value {
-	if len(k.parts) == 1 {
-		return []rows.Value{of.Value()}
-	}
-	return of.Value().Items()
-}
+func (k *key) values(of rows.Key) []rows.Value { return partsOf(of, len(k.parts)) }
 
 // watch shows the guards the keys that a stage restores, so that a restart does not make them forget. It also
 // notes a key that was saved before its field had its present type, and that no row would now find.
-func (k *key) watch(s Stream, stage string, p *Plan) {
+func (k *key) watch(stage string, p *Plan) { flow.WatchKeys(p.graph, stage, k.watcher(stage, p)) }
+
+func (k *key) watcher(stage string, p *Plan) func(rows.Key) {
 	types := make([]rows.Converter, len(k.parts))
 	for i, part := range k.parts {
 		types[i] = p.keyType(part.Type).Converter(p.Zone)
 	}
 	k.stage = stage
-	flow.WatchKeys(flow.Stream[rows.Row](s).Graph(), stage, func(saved rows.Key) {
+	return func(saved rows.Key) {
 		values := k.values(saved)
 		for i, v := range values[:min(len(values), len(k.parts))] {
 			if !k.asText {
@@ -95,7 +98,7 @@ func (k *key) watch(s Stream, stage string, p *Plan) {
 				k.stale.Store(&staleKey{i, v})
 			}
 		}
-	})
+	}
 }
 
 type staleKey struct {
@@ -142,7 +145,7 @@ type keyedRecord struct {
 func (in Relation) keyed(stage string, k *key, recordOf func(rows.Row) rows.Record, canBeLate bool) func() operators.Keyed[rows.Key, keyedRecord] {
 	withLate := maybeLate(in, stage, canBeLate, func(k keyedRecord) rows.Record { return k.Record })
 	return func() operators.Keyed[rows.Key, keyedRecord] {
-		records := operators.Map(*in.stream, stage+" (input)", func(r rows.Row) (keyedRecord, error) {
+		records := operators.Map(in.stream(), stage+" (input)", func(r rows.Row) (keyedRecord, error) {
 			key, err := k.of(r)
 			return keyedRecord{key, recordOf(r)}, err
 		})

@@ -4,8 +4,11 @@
 package plan
 
 import (
+	"slices"
+	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
@@ -24,41 +27,60 @@ type Plan struct {
 	// KeepLate gathers late rows for [Plan.Late]. FailLate says that the job has asked for each to be a bad record.
 	KeepLate, FailLate bool
 
-	lowerings []func(*pipelines.Pipeline)
-	late      []Relation
+	// into is set by Lower. Sources are lowered first, then each sink with all that it needs, and then what is offered for reads.
+	into                       *pipelines.Pipeline
+	graph                      *flow.Graph
+	sources, lowerings, offers []func()
+	late                       []Relation
 }
 
-// A Relation is the rows at one place in a plan.
+// A Relation is the rows at one place in a plan. It is a stream or a table, or both if it is a running total. Each is lowered once, if it is needed.
 type Relation struct {
 	Schema *rows.Schema
+	// UpdatesOf names the running aggregate whose updates the rows are, if they are.
+	UpdatesOf string
+
 	plan   *Plan
-	// stream is set when the plan is lowered.
-	stream *Stream
+	stream func() Stream
+	table  *tabular
 	// origins are the sources whose metadata the rows have, if they are asked for it.
 	origins []*origin
+	// onField, if set, may refuse a field.
+	onField func(path []string) error
 }
 
 type origin struct{ metadata bool }
 
 // Source adds one. Open is called when all is known of what the job needs.
 func (p *Plan) Source(schema *rows.Schema, open func(into *pipelines.Pipeline, withMetadata bool) Stream) Relation {
-	p.Typed = p.Typed || len(schema.Columns) > 0
+	p.NoteTypes(schema)
 	from := new(origin)
-	out := Relation{schema, p, new(Stream), []*origin{from}}
-	p.lowerings = append(p.lowerings, func(into *pipelines.Pipeline) { *out.stream = open(into, from.metadata) })
+	out := Relation{Schema: schema, plan: p, origins: []*origin{from}, stream: sync.OnceValue(func() Stream { return open(p.into, from.metadata) })}
+	p.sources = append(p.sources, func() { p.graph = flow.Stream[rows.Row](out.stream()).Graph() })
 	return out
 }
 
-// Then adds a step whose rows have a schema.
+// NoteTypes takes the schema of a source's rows.
+func (p *Plan) NoteTypes(schema *rows.Schema) { p.Typed = p.Typed || len(schema.Columns) > 0 }
+
+// Then adds a step for streams, whose rows have a schema.
 func (in Relation) Then(schema *rows.Schema, lower func(Stream) Stream) Relation {
-	out := Relation{schema, in.plan, new(Stream), in.origins}
-	in.plan.lowerings = append(in.plan.lowerings, func(*pipelines.Pipeline) { *out.stream = lower(*in.stream) })
+	out := Relation{Schema: schema, UpdatesOf: in.UpdatesOf, plan: in.plan, origins: in.origins}
+	if in.stream != nil {
+		out.stream = sync.OnceValue(func() Stream { return lower(in.stream()) })
+	}
 	return out
 }
 
-// To adds a sink.
+// Reopened stands in for a step that has a fault. Whatever was meant may have made any fields.
+func (in Relation) Reopened() Relation {
+	in.Schema = in.plan.Open()
+	return in
+}
+
+// To adds a sink for a stream.
 func (in Relation) To(stage string, to sink.Sink[rows.Row]) {
-	in.plan.lowerings = append(in.plan.lowerings, func(*pipelines.Pipeline) { pipelines.To(*in.stream, stage, to) })
+	in.plan.lowerings = append(in.plan.lowerings, func() { pipelines.To(in.stream(), stage, to) })
 }
 
 // Detached gives rows that come from no stage and no single message, as dead letters do. It serves only to compile expressions.
@@ -66,8 +88,9 @@ func (p *Plan) Detached(schema *rows.Schema) Relation { return Relation{Schema: 
 
 // Lower adds the plan's stages to a pipeline.
 func (p *Plan) Lower(into *pipelines.Pipeline) {
-	for _, lower := range p.lowerings {
-		lower(into)
+	p.into = into
+	for _, lower := range slices.Concat(p.sources, p.lowerings, p.offers) {
+		lower()
 	}
 }
 
@@ -104,11 +127,12 @@ func maybeLate[T any](in Relation, stage string, canBeLate bool, recordOf func(T
 	if !in.plan.KeepLate || !canBeLate {
 		return func(keyed operators.Keyed[rows.Key, T]) operators.Keyed[rows.Key, T] { return keyed }
 	}
-	late := Relation{in.Schema, in.plan, new(Stream), in.origins}
-	in.plan.late = append(in.plan.late, late)
+	// The step is lowered before the sink for late rows is.
+	var late Stream
+	in.plan.late = append(in.plan.late, Relation{Schema: in.Schema, plan: in.plan, origins: in.origins, stream: func() Stream { return late }})
 	return func(keyed operators.Keyed[rows.Key, T]) operators.Keyed[rows.Key, T] {
 		keyed, values := keyed.WithLate(stage + " (late)")
-		*late.stream = operators.Map(values, stage+" (late records)", func(value T) (rows.Row, error) { return in.Schema.FromRecord(recordOf(value)) })
+		late = operators.Map(values, stage+" (late records)", func(value T) (rows.Row, error) { return in.Schema.FromRecord(recordOf(value)) })
 		return keyed
 	}
 }
@@ -121,17 +145,17 @@ func (p *Plan) Late(stage string) (Relation, bool) {
 	case 1:
 		return p.late[0], true
 	}
-	all := Relation{p.Open(), p, new(Stream), nil}
+	all := Relation{Schema: p.Open(), plan: p}
 	for _, late := range p.late {
 		late.Schema.KeepBody()
 		all.origins = append(all.origins, late.origins...)
 	}
-	p.lowerings = append(p.lowerings, func(*pipelines.Pipeline) {
+	all.stream = sync.OnceValue(func() Stream {
 		streams := make([]Stream, len(p.late))
 		for i, late := range p.late {
-			streams[i] = *late.stream
+			streams[i] = late.stream()
 		}
-		*all.stream = operators.Map(operators.Union(stage+" (all)", streams[0], streams[1:]...), stage+" (fields)", all.Schema.Adopt)
+		return operators.Map(operators.Union(stage+" (all)", streams[0], streams[1:]...), stage+" (fields)", all.Schema.Adopt)
 	})
 	return all, true
 }

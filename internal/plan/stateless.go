@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/operators/tables"
 )
 
 // A Named is an expression, and the field that gets its value.
@@ -15,9 +16,15 @@ type Named struct {
 	Expr
 }
 
-// Filter keeps the rows for which a condition holds.
-func (in Relation) Filter(stage string, holds Getter[bool]) Relation {
-	return in.Then(in.Schema, func(s Stream) Stream { return operators.Filter(s, stage, holds) })
+// Filter keeps the rows for which a condition holds. Its meaning is saved with the state that a table's rows reach.
+func (in Relation) Filter(stage string, holds Getter[bool], meaning string) Relation {
+	out := in.Then(in.Schema, func(s Stream) Stream { return operators.Filter(s, stage, holds) })
+	if in.table != nil {
+		out.table = in.plan.tableOf(in.Schema, in.table.key, func() Table {
+			return tables.Filter(in.table.lowered(), in.tableStage(stage), holds).WithVersion(meaning)
+		}).table
+	}
+	return out
 }
 
 func columnsOf(fields []Named) []rows.Column {
@@ -38,31 +45,33 @@ func fill(out, from rows.Row, slots []int, fields []Named) (_ rows.Row, err erro
 // Project replaces each row with these fields.
 func (in Relation) Project(stage string, fields []Named) Relation {
 	schema, slots := in.plan.Closed(columnsOf(fields))
-	return in.Then(schema, func(s Stream) Stream {
-		return operators.Map(s, stage, func(r rows.Row) (rows.Row, error) {
-			out := schema.NewRow()
-			out.Metadata = r.Metadata
-			return fill(out, r, slots, fields)
-		})
+	return in.eachRow(stage, schema, fields, func(path []string) []string { return pathAmong(fields, path) }, func(r rows.Row) (rows.Row, error) {
+		out := schema.NewRow()
+		out.Metadata = r.Metadata
+		return fill(out, r, slots, fields)
 	})
 }
 
 // Set adds or replaces fields. Each expression sees the row as it was.
 func (in Relation) Set(stage string, fields []Named) Relation {
 	schema, slots := in.Schema.With(columnsOf(fields)...)
-	return in.edit(stage, schema, slots, fields)
+	return in.edit(stage, schema, slots, fields, nil)
 }
 
 // Remove takes fields out. Trimmed has the new values of those that only lose something inside.
 func (in Relation) Remove(stage string, names []string, trimmed []Named) Relation {
 	schema, slots := in.Schema.WithEdited(columnsOf(trimmed)...)
-	return in.edit(stage, schema.Without(names), slots, trimmed)
+	return in.edit(stage, schema.Without(names), slots, trimmed, names)
 }
 
-func (in Relation) edit(stage string, schema *rows.Schema, slots []int, fields []Named) Relation {
-	return in.Then(schema, func(s Stream) Stream {
-		return operators.Map(s, stage, func(r rows.Row) (rows.Row, error) { return fill(schema.Copy(r), r, slots, fields) })
-	})
+func (in Relation) edit(stage string, schema *rows.Schema, slots []int, fields []Named, removed []string) Relation {
+	moved := func(path []string) []string {
+		if slices.Contains(removed, path[0]) || slices.ContainsFunc(fields, func(field Named) bool { return field.Name == path[0] }) {
+			return pathAmong(fields, path)
+		}
+		return path
+	}
+	return in.eachRow(stage, schema, fields, moved, func(r rows.Row) (rows.Row, error) { return fill(schema.Copy(r), r, slots, fields) })
 }
 
 // WithInner gives an object with a value at a path in it, and makes the objects on the way if they are null.

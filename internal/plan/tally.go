@@ -60,7 +60,7 @@ func (m *tallied) merge(a, b tally) (_ tally, err error) {
 	next := tally{a.whole + b.whole, a.value}
 	switch {
 	case (next.whole < a.whole) != (b.whole < 0):
-		err = fmt.Errorf("the sum for %s no longer fits in 64 bits; add up decimal(x), or declare the column as decimal", m.Name)
+		err = m.overflow()
 	case b.value.IsNull() && a.value.IsMissing():
 		next.value = b.value
 	case b.value.IsNull():
@@ -70,6 +70,10 @@ func (m *tallied) merge(a, b tally) (_ tally, err error) {
 		next.value, err = plus(a.value, b.value)
 	}
 	return next, err
+}
+
+func (m *tallied) overflow() error {
+	return fmt.Errorf("the sum for %s no longer fits in 64 bits; add up decimal(x), or declare the column as decimal", m.Name)
 }
 
 func (m *tallied) result(t tally) (rows.Value, error) {

@@ -27,14 +27,21 @@ type candidate struct {
 	Record rows.Record
 }
 
-// Top adds the field rank, and those of the window.
+func (t Top) meaning(k *key) string {
+	return map[bool]string{false: "highest", true: "lowest"}[t.Lowest] + " " + t.By.Meaning + " " + k.meaning()
+}
+
+// Top adds the field rank, and those of the window. With no window it takes a table, and gives one.
 func (in Relation) Top(stage string, t Top) Relation {
-	in.Schema.KeepBody() // A later version of the job may use any field of a saved row.
-	k, order := keyBy(t.Key), map[bool]string{false: "highest", true: "lowest"}[t.Lowest]
+	k := keyBy(t.Key)
 	schema, slots := in.Schema.With(append([]rows.Column{{Name: "rank", Type: rows.TypeOf(rows.Int)}}, t.Window.Columns()...)...)
+	if t.Window == nil {
+		return in.topOfTable(stage, t, k, schema, slots[0])
+	}
+	in.Schema.KeepBody() // A later version of the job may use any field of a saved row.
 	withLate := maybeLate(in, stage, t.Window.canBeLate(), func(c candidate) rows.Record { return c.Record })
 	return in.Then(schema, func(s Stream) Stream {
-		k.watch(s, stage, in.plan)
+		k.watch(stage, in.plan)
 		candidates := operators.FlatMap(s, stage+" (input)", func(r rows.Row, emit func(candidate)) (err error) {
 			c := candidate{Record: r.Passing()}
 			if c.Score, err = t.score(r); err != nil || c.Score == "" {
@@ -45,7 +52,7 @@ func (in Relation) Top(stage string, t Top) Relation {
 			return err
 		})
 		keyed := withLate(operators.KeyBy(candidates, func(c candidate) rows.Key { return c.Key }))
-		best := operators.TopN(t.Size, func(c candidate) string { return c.Score }).WithVersion(order + " " + t.By.Meaning + " " + k.meaning())
+		best := operators.TopN(t.Size, func(c candidate) string { return c.Score }).WithVersion(t.meaning(k))
 		lists := operators.Aggregate(keyed, stage, t.Window.Windows, apart(in.plan, aggregate.Spec[candidate, []candidate](best)))
 		return operators.FlatMap(lists, stage+" (output)", func(result operators.Windowed[rows.Key, []candidate], emit func(rows.Row)) error {
 			for i, c := range result.Value {
@@ -63,22 +70,32 @@ func (in Relation) Top(stage string, t Top) Relation {
 	})
 }
 
-// score gives bytes that sort as the values do: the nearest float, the whole part where that float is whole, and
-// what both leave over, if anything. Format 1 has only the first two, and its candidates must tie with equal new ones.
+// score is empty for null.
 func (t Top) score(r rows.Row) (string, error) {
 	v, err := t.By.Eval(r)
 	if err != nil || v.IsNull() {
 		return "", err
-	} else if Times.Has(v.Kind()) {
+	}
+	score, ok := scoreOf(v, t.Lowest)
+	if !ok {
+		err = fmt.Errorf("%s is %s, but by must be a number or a time", t.By.Text, v.Describe())
+	}
+	return score, err
+}
+
+// scoreOf gives bytes that sort as the values do: the nearest float, the whole part where that float is whole, and
+// what both leave over, if anything. Format 1 has only the first two, and its candidates must tie with equal new ones.
+func scoreOf(v rows.Value, reversed bool) (_ string, isScored bool) {
+	if Times.Has(v.Kind()) {
 		v = rows.OfInt(v.Time().UnixMicro())
 	}
 	nearest, ok := v.AsFloat()
 	if !ok {
-		return "", fmt.Errorf("%s is %s, but by must be a number or a time", t.By.Text, v.Describe())
+		return "", false
 	}
 	high := sortable(nearest)
 	low, rest := refined(v, nearest)
-	if t.Lowest {
+	if reversed {
 		high, low, rest = ^high, ^low, -rest
 	}
 	var tail []byte
@@ -89,7 +106,7 @@ func (t Top) score(r rows.Row) (string, error) {
 		low, borrow = bits.Sub64(low, 1, 0)
 		high, tail = high-borrow, binary.BigEndian.AppendUint64([]byte{1}, sortable(rest))
 	}
-	return string(append(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 32), high), low), tail...)), nil
+	return string(append(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 32), high), low), tail...)), true
 }
 
 // refined tells apart the numbers that have one nearest float.

@@ -16,6 +16,8 @@ type Window struct {
 	Zone *time.Location
 	// IsEarly says that open windows give results too, and IsCounted that they do not wait for event time.
 	IsEarly, IsCounted bool
+	// IsKept says that a late row may correct a result.
+	IsKept bool
 }
 
 func (w *Window) canBeLate() bool { return w != nil && !w.IsCounted }

@@ -25,6 +25,15 @@ func OfDecimal(units int64, scale int) Value {
 	return Value{kind: Decimal, n: units, aux: int32(scale)}
 }
 
+// Scale counts the places of a Decimal after its point.
+func (v Value) Scale() int {
+	if v.isNarrow() {
+		return int(v.aux)
+	}
+	_, fraction, _ := strings.Cut(v.String(), ".")
+	return len(fraction)
+}
+
 // isNarrow is for a Decimal or an Int.
 func (v Value) isNarrow() bool { return v.ptr == nil }
 

@@ -202,3 +202,8 @@ func unreadable(cause error) error {
 
 // HasGroup is false for a key group that has had no entries.
 func (b *Backend) HasGroup(group Group) bool { return b.groups.has(group) }
+
+// InMemory returns a host that has no budget, and hears of nothing.
+func InMemory() Host {
+	return Host{Budget: NewBudget(0, ""), Logged: func(int) {}, Thrashing: func(string) {}}
+}

@@ -28,6 +28,8 @@ type cacheSize struct {
 	dirty                 int
 	// limit is for the entries that are not large.
 	limit int
+	// reserved is how many entries the limit leaves out.
+	reserved int
 	// pinned is the cost of one large entry that is in use. The budget leaves it out, since each use would need it back.
 	pinned int
 
@@ -95,7 +97,7 @@ func (c *cacheSize) isThrashing(decoded, uses int) bool {
 
 // isOverfull says that there is no room for so many more entries. An eviction goes through the large ones too, so they put it off.
 func (c *cacheSize) isOverfull(more, keys int) bool {
-	size := c.cachedSmall() + more*c.cost(0) - c.large.entries*c.overhead
+	size := c.cachedSmall() + (more-c.reserved)*c.cost(0) - c.large.entries*c.overhead
 	if size <= c.limit {
 		return false
 	}

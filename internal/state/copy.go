@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"reflect"
+	"sync"
 	"time"
 )
 
@@ -47,4 +48,31 @@ func isFlat(t reflect.Type) bool {
 	default:
 		return kind <= reflect.Complex128 || kind == reflect.String
 	}
+}
+
+var idleWriters = sync.Pool{New: func() any { return &Writer{sortsMaps: true} }}
+
+// Encode returns what a function writes. Equal values give equal strings.
+func Encode(write func(*Writer)) (string, error) {
+	w := idleWriters.Get().(*Writer)
+	*w = Writer{Data: w.Data[:0], sortsMaps: true}
+	write(w)
+	data, err := string(w.Data), w.Err
+	idleWriters.Put(w)
+	return data, err
+}
+
+// Encode returns a value's saved form.
+func (c Codec[T]) Encode(value *T) (string, error) {
+	return Encode(func(w *Writer) { c.Write(w, value) })
+}
+
+// Decode undoes [Codec.Encode], into a zero value.
+func (c Codec[T]) Decode(data string, value *T) error {
+	r := ReaderOf(data)
+	c.Read(&r, value)
+	if r.Err == nil && r.More() {
+		return ErrMalformed
+	}
+	return r.Err
 }

@@ -120,3 +120,9 @@ func (m *DueMap[K, V]) wake(by Clock, before int64) error {
 	}
 	return err
 }
+
+// Reserve lets so many more entries stay decoded, as far as the budget allows. It is for those that will soon be needed again.
+func (m *DueMap[K, V]) Reserve(entries int) { m.table.reserved = entries }
+
+// Rows returns copies of the first few entries from a place on, or none if there are no more. It empties the cache.
+func (m *DueMap[K, V]) Rows(from []byte) ([]Row[K, V], error) { return m.table.Rows([]PaneID{{}}, from) }

@@ -73,7 +73,7 @@ func unfitForKey(t reflect.Type) reflect.Type {
 func NewGrouper[K comparable](codec Codec[K]) func(*K) Group {
 	// The commonest keys are spared the cost of reflection.
 	for _, plain := range [...]any{
-		func(key *string) Group { return groupOfText(*key) },
+		func(key *string) Group { return GroupOfText(*key) },
 		func(key *int64) Group { return groupOfInteger(uint64(*key)) },
 		func(key *int) Group { return groupOfInteger(uint64(*key)) },
 	} {
@@ -85,7 +85,7 @@ func NewGrouper[K comparable](codec Codec[K]) func(*K) Group {
 	switch zero := reflect.Zero(t); {
 	case bringsCodec(t):
 	case t.Kind() == reflect.String:
-		return func(key *K) Group { return groupOfText(reflect.ValueOf(key).Elem().String()) }
+		return func(key *K) Group { return GroupOfText(reflect.ValueOf(key).Elem().String()) }
 	case zero.CanInt():
 		return func(key *K) Group { return groupOfInteger(uint64(reflect.ValueOf(key).Elem().Int())) }
 	case zero.CanUint():
@@ -99,7 +99,8 @@ func NewGrouper[K comparable](codec Codec[K]) func(*K) Group {
 	}
 }
 
-func groupOfText(text string) Group { return Group(xxhash.Sum64String(text) % Groups) }
+// GroupOfText is the group of a key that is a string.
+func GroupOfText(text string) Group { return Group(xxhash.Sum64String(text) % Groups) }
 
 // groupOfInteger mixes every bit in, since ids often share their low or high bits.
 func groupOfInteger(n uint64) Group {

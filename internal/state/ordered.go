@@ -37,3 +37,13 @@ var afterAll = []byte{0xff}
 
 // After returns the lowest key that is above one.
 func After(key []byte) []byte { return append(key[:len(key):len(key)], 0) }
+
+// AppendOrderedText appends text in a form whose bytes sort as texts do, whatever follows them.
+func AppendOrderedText(to []byte, text string) []byte {
+	for i := range len(text) {
+		if to = append(to, text[i]); text[i] == 0 {
+			to = append(to, 0xff)
+		}
+	}
+	return append(to, 0, 0)
+}

@@ -14,6 +14,7 @@
 package pipelinetest
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -62,6 +63,7 @@ func (k *Kit) Start(p *pipelines.Pipeline) {
 	}
 	k.graph = &engine.CoreOf(p).Graph
 	k.graph.KeepInMemory()
+	k.graph.Get = k.get
 	err := p.Validate()
 	if err == nil {
 		err = k.restore()
@@ -162,6 +164,15 @@ func (k *Kit) step(do func() error) {
 	if bad, ok := errors.AsType[*flow.BadRecord](k.err); ok {
 		k.err = k.graph.Explain(bad, k.origin)
 	}
+}
+
+// get answers a view of a table, with the rows as they are now.
+func (k *Kit) get(_ context.Context, from *flow.Readable, key string) (row string, found bool, _ error) {
+	group, err := from.GroupOf(key)
+	if err != nil {
+		return "", false, err
+	}
+	return k.run.instance.Read(from, key, group)
 }
 
 func (k *Kit) origin(split int) (string, source.Split) {

@@ -82,6 +82,9 @@ func (k *Kit) restore() error {
 	stages := k.run.instance.Keyed()
 	k.run.log = k.run.instance.NewLog()
 	_, err := k.run.log.Restore(k.run.instance.Context, k.saved.segments, func(blob string) ([]byte, error) { return k.saved.blobs[blob], nil }, nil)
+	if err == nil {
+		err = k.run.instance.Restored()
+	}
 	for i := 0; i < len(k.saved.watermarks) && err == nil; i++ {
 		err = stages[i].Resume(k.saved.watermarks[i])
 	}
@@ -106,7 +109,7 @@ func (k *Kit) newRun() *run {
 	}
 	r.instance = k.graph.NewInstance(ctx, flow.Host{
 		Partitions: 1, Origin: k.origin, Monitor: &r.monitor, Retry: retry, Now: k.Now,
-		State: state.Host{Budget: state.NewBudget(0, ""), Logged: func(int) {}, Thrashing: func(string) {}},
+		State: state.InMemory(), Held: func(int) {},
 		Write: func(string, [][]byte, []flow.Meta) error { return nil },
 		Sleep: func(time.Duration) error { return nil },
 	})

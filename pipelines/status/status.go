@@ -36,8 +36,19 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 //	/healthz  503 if a restart would help, and otherwise 200
 //	/readyz   200 while the worker runs or stands by with no trouble, and otherwise 503
 //
-// It changes nothing and asks for no password. Use [http.StripPrefix] to serve it below a path.
-func Handler(p *pipelines.Pipeline) (http.Handler, error) {
+// It changes nothing, shows no record and asks for no password. Use [http.StripPrefix] to serve it below a path.
+func Handler(p *pipelines.Pipeline) (http.Handler, error) { return handler(p, nil) }
+
+// HandlerWithReads is [Handler] that also gives the rows of the pipeline's served tables to whoever has a token.
+//
+//	/rows/STAGE?key=KEY  the row as JSON, or 404
+//
+// The token travels as it is, so serve this with TLS or on a network that you trust.
+func HandlerWithReads(p *pipelines.Pipeline, reads Reads) (http.Handler, error) {
+	return handler(p, &reads)
+}
+
+func handler(p *pipelines.Pipeline, reads *Reads) (http.Handler, error) {
 	if p == nil {
 		return nil, errors.New("the pipeline is nil; make one with pipelines.New")
 	}
@@ -52,6 +63,11 @@ func Handler(p *pipelines.Pipeline) (http.Handler, error) {
 	mux := http.NewServeMux()
 	for pattern, serve := range routes(observer, metrics) {
 		mux.Handle(pattern, serve)
+	}
+	if reads == nil {
+		mux.HandleFunc("GET /rows/", readsAreOff)
+	} else if err := reads.addTo(mux, engine.CoreOf(p)); err != nil {
+		return nil, err
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)

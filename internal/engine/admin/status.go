@@ -96,6 +96,17 @@ func StatusOf(ctx context.Context, spec job.Spec) (*Status, error) {
 	return status, errors.Join(errs...)
 }
 
+// AddressesOf lists where the job's workers take reads by key. It fails with [checkpoint.ErrLocked] if a worker has the store to itself.
+func AddressesOf(ctx context.Context, spec job.Spec) (addresses []string, _ error) {
+	_, view, err := glance(ctx, spec)
+	for _, id := range store.Workers(view) {
+		if address := store.HeartbeatOf(view, id).Address; address != "" {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses, err
+}
+
 // glance has the store open no longer than it must, since that may lock it.
 func glance(ctx context.Context, spec job.Spec) (saved *store.Snapshot, view checkpoint.View, err error) {
 	if storeIsMissing(spec) {

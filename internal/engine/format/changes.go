@@ -122,7 +122,11 @@ func (j *Job) ChangesTo(next *Job) (found Changes) {
 		found.compareStage(was, next.Stage(was.Stage))
 	}
 	for _, is := range next.Keyed {
-		if j.Stage(is.Stage) == nil {
+		switch {
+		case j.Stage(is.Stage) != nil:
+		case len(j.Keyed) > 0 && slices.ContainsFunc(j.Sources, func(s Source) bool { return slices.Contains(is.Sources(), s.Stage) }):
+			found.add(needsReset, is.Stage, "the table of stage %q is new, and would lack the rows that have been read", is.Stage)
+		default:
 			found.add(NeedsCleanStop, is.Stage, "stateful stage %q is new", is.Stage)
 		}
 	}
@@ -147,6 +151,9 @@ func (c *Changes) compareStage(was Stage, is *Stage) {
 	switch name := was.Stage; {
 	case is == nil:
 		c.add(NeedsDrop, name, "stateful stage %q is gone", name)
+	case (was.History != "" || is.History != "") && (was.Key != is.Key || migrateState(was, is).Dropped):
+		// The stages of a table take back what they have sent each other, so one cannot start again without the rest.
+		c.add(needsReset, name, "the table of stage %q is now made in another way", name)
 	case was.Key != is.Key:
 		c.add(NeedsDrop, name, "the key of stateful stage %q was (%s) and is now (%s)", name, was.Key, is.Key)
 	case migrateState(was, is).Dropped:

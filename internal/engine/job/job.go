@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/internal/engine/reads"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/sink"
 )
@@ -29,6 +30,7 @@ type Spec struct {
 	// StateMemory is a worker's budget for keyed state, or 0 for none. What does not fit goes to StatePath.
 	StateMemory int64
 	StatePath   string
+	Reads       *reads.Router
 	Log         *slog.Logger
 }
 

@@ -38,6 +38,20 @@ func (r *Room) Free() {
 	r.taken, r.freed = 0, nil
 }
 
+// Taken counts the bytes since the last cut.
+func (r *Room) Taken() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.taken
+}
+
+// SetLimit is for the goroutine that frees the room.
+func (r *Room) SetLimit(limit int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.Limit = limit
+}
+
 // IsFull says that Await would wait.
 func (r *Room) IsFull() bool { return r.whenFreed() != nil }
 

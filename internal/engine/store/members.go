@@ -37,6 +37,8 @@ type Heartbeat struct {
 	Checkpointed int64 `json:"checkpointed,omitempty"`
 	// Watermarks holds, for each alignment group, the lowest among its queues that have more to read.
 	Watermarks map[string]int64 `json:"floors,omitempty"`
+	// Address is where it takes reads by key, if it does.
+	Address string `json:"address,omitempty"`
 }
 
 // Encode returns a member's note.

@@ -67,15 +67,18 @@ func (s *Store) ReadTask(ctx context.Context, record *format.Job, task string) (
 	return SavedTask{decoded, stored.Done}, err
 }
 
+// ReadBlob reads one of a task's without taking the task.
+func (s *Store) ReadBlob(ctx context.Context, record *format.Job, task, blob string) (data []byte, err error) {
+	err = s.Try(ctx, func(ctx context.Context) (err error) {
+		data, err = readBlob(ctx, s.Tasks(record), task, blob)
+		return err
+	})
+	return data, err
+}
+
 // ReadSegment visits the sections of one segment of a task. Each blob has a deadline of its own. It decodes no state, so it needs no pipeline.
 func (s *Store) ReadSegment(ctx context.Context, record *format.Job, task string, segment state.Segment, visit func(state.Section) error) error {
-	err := segment.Read(func(blob string) (data []byte, err error) {
-		err = s.Try(ctx, func(ctx context.Context) (err error) {
-			data, err = readBlob(ctx, s.Tasks(record), task, blob)
-			return err
-		})
-		return data, err
-	}, visit)
+	err := segment.Read(func(blob string) ([]byte, error) { return s.ReadBlob(ctx, record, task, blob) }, visit)
 	if errors.Is(err, state.ErrMalformed) {
 		return fmt.Errorf("%v: task %s: %w", s, task, format.Damaged(err.Error()))
 	}

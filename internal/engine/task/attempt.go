@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/sluice/sluice/internal/engine/output"
 	"github.com/sluice/sluice/internal/engine/store"
 	"github.com/sluice/sluice/internal/flow"
@@ -24,6 +26,10 @@ type attempt struct {
 	log      *state.Log
 	// changes counts what the state has logged since the last cut.
 	changes output.Room
+	// held counts what the tables hold until the next.
+	held     output.Room
+	settling settling
+	reads    readGate
 	// full and changed signal that an outbox, or those changes, cannot wait for the interval.
 	full, changed chan struct{}
 	// paused is the longest pause since the last checkpoint.
@@ -38,6 +44,8 @@ const changesBudget = 4 << 20
 func newAttempt(t *Task, lease *store.Lease) *attempt {
 	a := &attempt{task: t, env: &t.env, lease: lease, full: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
 	a.changes.Limit, a.changes.OnFull = a.env.shareOf(changesBudget), func() { signal(a.changed) }
+	a.held.Limit, a.held.OnFull = firstHeld, func() { signal(a.full) }
+	a.reads.turns = semaphore.NewWeighted(allTurns)
 	a.sinks = newSinks(a.env, lease, func() { signal(a.full) })
 	return a
 }
@@ -45,9 +53,11 @@ func newAttempt(t *Task, lease *store.Lease) *attempt {
 // run works until ctx ends. Closing its readers may take a moment longer, unless life has ended too.
 func (a *attempt) run(ctx, life context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
-	a.lanes = newLanes(ctx, a.env, a.task.name, a.task.halts, a.awaitRoom)
+	a.lanes = newLanes(ctx, a.env, a.task.name, a.task.halts, a.awaitRoom, func() { signal(a.full) })
 	defer func() {
 		cancel()
+		a.reads.shut()
+		a.reads.open(false)
 		a.lanes.close(life)
 		a.sinks.close()
 		if a.instance != nil {
@@ -60,6 +70,8 @@ func (a *attempt) run(ctx, life context.Context) error {
 		return err
 	}
 	defer a.env.Monitor.WatchStages(a.instance.Waits)()
+	defer a.env.Spec.Reads.Serve(a.task.name, a.read)()
+	a.makeRoomForTables()
 	a.lanes.start()
 	a.lanes.keepUp()
 	a.task.started()
@@ -90,9 +102,10 @@ func (a *attempt) work(ctx context.Context) (err error) {
 				return nil
 			}
 			// What the stages have held back may be what closes the last windows.
-			err = a.flush()
-			if !a.instance.IsBehind() {
+			if err = a.flush(ctx); !a.isBehind() {
 				return err
+			} else if !a.instance.IsSettled() {
+				signal(a.lanes.stopped)
 			}
 		case <-interval:
 			err = a.checkpoint(ctx, periodic)
@@ -110,7 +123,13 @@ func (a *attempt) work(ctx context.Context) (err error) {
 	return err
 }
 
-func (a *attempt) flush() error {
+// isBehind says that the stages have work left from what was fed in.
+func (a *attempt) isBehind() bool { return a.instance.IsBehind() || !a.instance.IsSettled() }
+
+func (a *attempt) flush(ctx context.Context) error {
+	if a.instance.HasTables() {
+		return a.checkpoint(ctx, periodic) // since they settle only in one
+	}
 	defer a.watch()()
 	return a.lanes.pause(a.instance.Flush)
 }
@@ -119,11 +138,12 @@ func (a *attempt) awaitRoom(ctx context.Context) {
 	for _, room := range a.sinks.rooms {
 		room.Await(ctx, &a.env.Monitor.ForOutput)
 	}
+	a.held.Await(ctx, &a.env.Monitor.ForPause)
 	a.changes.Await(ctx, &a.env.Monitor.ForPause)
 }
 
 func (a *attempt) isFull() bool {
-	return a.changes.IsFull() || slices.ContainsFunc(a.sinks.rooms, (*output.Room).IsFull)
+	return a.changes.IsFull() || a.held.IsFull() || slices.ContainsFunc(a.sinks.rooms, (*output.Room).IsFull)
 }
 
 func (a *attempt) fireClockTimers() error {
@@ -153,7 +173,7 @@ func (a *attempt) finish(ctx context.Context) error {
 		}
 	}
 	a.lanes.close(ctx)
-	if !ended || a.instance.IsBehind() {
+	if !ended || a.isBehind() {
 		return halt
 	}
 	// A task that is done never runs again, so it says so only when there is nothing left to tidy.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sluice/sluice/internal/engine/format"
@@ -27,6 +28,12 @@ func (a *attempt) checkpoint(ctx context.Context, kind kind) (err error) {
 	timing := a.startTiming()
 	defer func() { a.report(timing, err) }()
 
+	// Reads by key wait until what they could see is saved.
+	isSaved := false
+	a.reads.shut()
+	openReads := sync.OnceFunc(func() { a.reads.open(isSaved) })
+	defer openReads()
+
 	// 1. Cut. While no batch is inside the task, take its offsets, its state's changes and its output.
 	// The changes go into blobs that nothing names yet, so after a crash the same records are simply read again.
 	var cut cut
@@ -36,6 +43,7 @@ func (a *attempt) checkpoint(ctx context.Context, kind kind) (err error) {
 	cut.record.State, cut.record.Stages = slices.Clone(a.log.List), a.log.Sizes()
 	outboxes := cut.output.outboxes()
 	if kind != final && len(outboxes) == 0 && a.lease.Holds(cut.record) {
+		isSaved = true
 		return nil // an idle task writes nothing
 	}
 
@@ -53,7 +61,8 @@ func (a *attempt) checkpoint(ctx context.Context, kind kind) (err error) {
 	if err := save(ctx, cut.record); err != nil {
 		return err
 	}
-	timing.saved = time.Now()
+	timing.saved, isSaved = time.Now(), true
+	openReads()
 
 	// 4. Commit. Make the output visible, sink by sink. The checkpoint holds the output, or names what a
 	// sink has staged, so after a crash the next owner commits the same under the same number, and runs no
@@ -82,15 +91,17 @@ type cut struct {
 }
 
 func (a *attempt) takeCut(ctx context.Context, c *cut, kind kind) (err error) {
-	if err := a.instance.Flush(); err != nil {
+	if err := a.settle(ctx); err != nil {
 		return err
 	}
-	if err := a.cutState(); err != nil {
-		return err
+	for _, w := range a.reads.inCut {
+		if err := a.answer(w.Request, &w.result); err != nil {
+			return err
+		}
 	}
 	job, last := a.env.Store.Job(), a.lease.Last
 	c.record = &format.Checkpoint{
-		Job: last.Job, Revision: job.Revision, Version: job.Version(), Saved: last.Saved, Behind: a.instance.IsBehind(),
+		Job: last.Job, Revision: job.Revision, Version: job.Version(), Saved: last.Saved, Behind: a.isBehind(),
 		Positions: map[int]flow.Position{}, Watermarks: map[string]int64{}, Sinks: map[string]format.Output{},
 	}
 	for _, stage := range a.instance.Keyed() {

@@ -21,9 +21,12 @@ type lanes struct {
 	task      string
 	halts     map[int]*source.RecordError
 	awaitRoom func(context.Context)
-	reading   context.Context
-	cancel    context.CancelFunc
-	running   sync.WaitGroup
+	// loaded is called when a lane that others wait for has reached its end. The gates hold those others, by source.
+	loaded  func()
+	gates   map[string]*loadGate
+	reading context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
 	// stopped signals that a lane has failed or that all have ended.
 	stopped chan struct{}
 	// showing says that the saved checkpoint's output is committed, so the broker may show its offsets.
@@ -47,11 +50,12 @@ type lane struct {
 	flow.Lane
 	reader  *observe.Reader
 	pacer   *input.Pacer
+	gate    *loadGate
 	started bool
 }
 
-func newLanes(ctx context.Context, env *Env, task string, halts map[int]*source.RecordError, awaitRoom func(context.Context)) *lanes {
-	ls := &lanes{env: env, task: task, halts: halts, awaitRoom: awaitRoom, stopped: make(chan struct{}, 1), all: map[int]*lane{}}
+func newLanes(ctx context.Context, env *Env, task string, halts map[int]*source.RecordError, awaitRoom func(context.Context), loaded func()) *lanes {
+	ls := &lanes{env: env, task: task, halts: halts, awaitRoom: awaitRoom, loaded: loaded, gates: map[string]*loadGate{}, stopped: make(chan struct{}, 1), all: map[int]*lane{}}
 	ls.catchingUp, ls.behind = make(chan struct{}, 1), make(chan struct{}, 1)
 	ls.reading, ls.cancel = context.WithCancel(ctx)
 	return ls
@@ -68,11 +72,18 @@ func (ls *lanes) start() {
 }
 
 func (ls *lanes) run(l *lane) {
+	if l.gate != nil {
+		select {
+		case <-l.gate.opened:
+		case <-ls.reading.Done():
+			return
+		}
+	}
 	for !l.Ended() {
 		halt := l.Fetch(ls.reading)
 		l.noteStoreTime()
 		for more := true; more; more = l.Pending() {
-			if l.Pending() {
+			if l.Pending() && !l.IsLoading() { // The slowest lane may be waiting for one that is.
 				l.pacer.Await(ls.reading, &ls.env.Monitor.ForQueues)
 			}
 			if !ls.catchUp() || !ls.feed(func() error { return ls.feedLane(l) }) {
@@ -105,9 +116,11 @@ func (ls *lanes) haveEnded() bool {
 // feed waits for room and then runs some stages. It says whether to go on.
 func (ls *lanes) feed(run func() error) bool {
 	ls.awaitRoom(ls.reading)
-	if ls.reading.Err() != nil {
-		return false
-	}
+	return ls.reading.Err() == nil && ls.visit(run)
+}
+
+// visit runs some stages between pauses, and says whether that went well.
+func (ls *lanes) visit(run func() error) bool {
 	ls.gate.RLock()
 	defer ls.gate.RUnlock()
 	err := run()
@@ -118,9 +131,12 @@ func (ls *lanes) feed(run func() error) bool {
 }
 
 func (ls *lanes) feedLane(l *lane) error {
+	wasLoading := l.IsLoading()
 	n, err := l.Feed()
 	if err != nil {
 		return err
+	} else if wasLoading && !l.IsLoading() {
+		ls.loaded()
 	}
 	l.noteStoreTime()
 	l.reader.Offset.Store(l.Offset())
@@ -238,7 +254,7 @@ func (ls *lanes) add(index int, split format.Split, opened flow.Lane) {
 	reader.Offset.Store(opened.Offset())
 	reader.StoredUpTo.Store(time.Now().UnixMilli())
 	ls.env.Monitor.AddReader(reader)
-	ls.all[index] = &lane{Lane: opened, reader: reader, pacer: ls.env.Aligner.Join(split.Stage, opened)}
+	ls.all[index] = &lane{Lane: opened, reader: reader, pacer: ls.env.Aligner.Join(split.Stage, opened), gate: ls.gateOf(split.Stage)}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	ls.unended++

@@ -23,6 +23,9 @@ func (a *attempt) restore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := a.awaitTables(ctx); err != nil {
+		return err
+	}
 	defer a.watch()()
 	outboxes, err := a.sinks.loadOutboxes(ctx, a.instance)
 	if err != nil {
@@ -58,7 +61,7 @@ func (a *attempt) openLanes(ctx context.Context) error {
 	}
 	a.instance = a.env.Spec.Graph.NewInstance(ctx, flow.Host{
 		Partitions: 2 * runtime.GOMAXPROCS(0), Origin: a.env.origin, Monitor: a.env.Monitor, Packer: a.sinks.packer,
-		IsFull: a.isFull, State: a.stateHost(ctx),
+		IsFull: a.isFull, Held: a.held.Take, MustYield: a.mustYield, State: a.stateHost(ctx),
 		Write: func(stage string, records [][]byte, meta []flow.Meta) error {
 			return a.sinks.write(ctx, stage, records, meta, a.instance.Reject)
 		},
@@ -81,15 +84,23 @@ func (a *attempt) stateHost(ctx context.Context) state.Host {
 
 var errStoppedLoading = errors.New("the task was stopped while it loaded its state")
 
-func (a *attempt) loadState(ctx context.Context) (isOutdated bool, err error) {
-	defer a.env.Monitor.WatchLongCall("task " + a.task.name + " has been loading its state")()
-	// A stop does not wait for a long load, since there is nothing to save yet.
+// untilStopped is for a long load. A stop does not wait for that, since there is nothing to save yet.
+func (a *attempt) untilStopped(ctx context.Context) (_ context.Context, done func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(a.task.stopping, func() {
+	detach := context.AfterFunc(a.task.stopping, func() {
 		_ = backoff.Sleep(ctx, job.ShortWait)
 		cancel(errStoppedLoading)
-	})()
+	})
+	return ctx, func() {
+		detach()
+		cancel(nil)
+	}
+}
+
+func (a *attempt) loadState(ctx context.Context) (isOutdated bool, err error) {
+	defer a.env.Monitor.WatchLongCall("task " + a.task.name + " has been loading its state")()
+	ctx, done := a.untilStopped(ctx)
+	defer done()
 	var unread error
 	a.log = a.instance.NewLog()
 	isOutdated, err = a.log.Restore(ctx, a.lease.Last.State, func(blob string) (data []byte, _ error) {
@@ -99,10 +110,24 @@ func (a *attempt) loadState(ctx context.Context) (isOutdated bool, err error) {
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return false, context.Cause(ctx)
-	case err == nil || unread != nil || errors.Is(err, state.ErrLost):
+	case err == nil:
+		return isOutdated, a.instance.Restored()
+	case unread != nil || errors.Is(err, state.ErrLost):
 		return isOutdated, err
 	}
 	return false, a.lease.Blame(format.Damaged(err.Error()))
+}
+
+// awaitTables waits for those that other tasks load, since even a timer may need one.
+func (a *attempt) awaitTables(ctx context.Context) error {
+	ctx, done := a.untilStopped(ctx)
+	defer done()
+	for _, l := range a.lanes.all {
+		if err := a.env.Preloader.Await(ctx, a.env.Monitor, l.reader.Stage); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // resumeStages gives each stage its saved watermark.

@@ -153,7 +153,8 @@ func (r *rig) start(onPoint func(string) bool) *owner {
 	if o.store.Job() == nil {
 		testkit.Must(r, input.Plan(ctx, spec, o.store.Declared, func(planned *format.Job) error { return o.store.Create(ctx, planned) }))
 	}
-	env := task.Env{Budget: state.NewBudget(0, ""), Spec: spec, Store: o.store, Member: store.NewMember(lease), Aligner: input.NewAligner(spec.Graph), Monitor: &core.Monitor, Held: context.Cause}
+	env := task.Env{Budget: state.NewBudget(0, ""), Spec: spec, Store: o.store, Member: store.NewMember(lease), Aligner: input.NewAligner(spec.Graph),
+		Preloader: input.NewPreloader(spec, o.store, false), Monitor: &core.Monitor, Held: context.Cause}
 	env.Sources, err = input.Open(ctx, spec, o.store.Job().ID)
 	testkit.Must(r, err)
 	_, err = o.store.Session.Renew(ctx, env.Member)

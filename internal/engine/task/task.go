@@ -15,6 +15,7 @@
 //	sinks.go       the commit, and records that a sink refuses
 //	lanes.go       the goroutines that feed records in, and the pause that stops them
 //	catchup.go     work that a stage has left for later, such as the rest of a large window
+//	settle.go      how tables pass their changes on in a cut; loading.go and reads.go are for tables too
 package task
 
 import (
@@ -37,13 +38,14 @@ import (
 
 // Env is what a worker gives each of its tasks.
 type Env struct {
-	Spec    job.Spec
-	Store   *store.Store
-	Member  checkpoint.Member
-	Sources *input.Sources
-	Aligner *input.Aligner
-	Monitor *observe.Monitor
-	Budget  *state.Budget
+	Spec      job.Spec
+	Store     *store.Store
+	Member    checkpoint.Member
+	Sources   *input.Sources
+	Aligner   *input.Aligner
+	Preloader *input.Preloader
+	Monitor   *observe.Monitor
+	Budget    *state.Budget
 	// Held waits until the worker's leases are known to hold.
 	Held func(context.Context) error
 	// Drain is nil in a usual run.

@@ -40,6 +40,7 @@ func (w *Worker) renew() {
 	}
 	w.member.Note = store.Heartbeat{
 		Leaving: w.deadline != nil, Checkpointed: max(w.monitor.OldestCheckpoint().UnixMilli(), 0), Watermarks: w.env.Aligner.Watermarks(),
+		Address: w.spec.Reads.Address(),
 	}.Encode()
 	view, err := w.store.Tasks(record).Renew(ctx, w.member)
 	if err == nil && view.Job != record.Revision {

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/internal/engine/format"
 	"github.com/sluice/sluice/internal/engine/job"
+	"github.com/sluice/sluice/internal/engine/reads"
 	"github.com/sluice/sluice/internal/engine/store"
 	"github.com/sluice/sluice/internal/engine/task"
 	"github.com/sluice/sluice/internal/engine/worker/assign"
@@ -54,6 +56,7 @@ func (w *Worker) rebalance(view checkpoint.View) {
 	w.env.Aligner.SetRemote(watermarks)
 	record := w.store.Job()
 	w.showAssignment(record, view)
+	w.routeReads(record, view)
 	for _, t := range record.Tasks() {
 		if seen := view.Tasks[t.Name]; !seen.Done {
 			state.Tasks = append(state.Tasks, assign.Task{Name: t.Name, Kind: t.Kind, Owner: seen.Owner})
@@ -73,6 +76,19 @@ func (w *Worker) rebalance(view checkpoint.View) {
 		t.Notice(record)
 	}
 	w.showRole(record)
+}
+
+func (w *Worker) routeReads(record *format.Job, view checkpoint.View) {
+	if len(w.spec.Graph.Readables) == 0 {
+		return
+	}
+	peers := map[string]reads.Peer{}
+	for name, t := range view.Tasks {
+		if t.Owner != "" && t.Owner != w.member.ID {
+			peers[name] = reads.Peer{ID: t.Owner, Address: store.HeartbeatOf(view, t.Owner).Address}
+		}
+	}
+	w.spec.Reads.SetOwners(record, peers)
 }
 
 func (w *Worker) move(moves assign.Moves, view checkpoint.View) {

@@ -37,6 +37,7 @@ type Spec[T, R any] struct {
 	// inPlace says that adding is cheapest as the last of several, since it must otherwise copy the total.
 	inPlace    bool
 	uncombined bool
+	retraction *Retraction[T, R]
 	err        error
 }
 

@@ -17,6 +17,8 @@ type Field[T, R any] struct {
 	merges  bool
 	inPlace bool
 	err     error
+
+	retracting RetractingField[T, R]
 }
 
 // Into makes a field.
@@ -26,7 +28,7 @@ func Into[T, V, R any](spec Spec[T, V], set func(*R, V)) Field[T, R] {
 		set(into, value)
 		return err
 	}
-	field := Field[T, R]{func() Part[T] { return spec.New() }, fill, spec.schema, spec.merges, spec.inPlace, spec.Err()}
+	field := Field[T, R]{func() Part[T] { return spec.New() }, fill, spec.schema, spec.merges, spec.inPlace, spec.Err(), RetractingInto(spec.Retraction(), set)}
 	if set == nil {
 		field.err = errors.Join(field.err, ErrNilFunction)
 	}
@@ -48,15 +50,19 @@ func Several[T, R any](fields []Field[T, R]) Spec[T, R] {
 		}
 		return total
 	}}
-	var schemas []string
+	var (
+		schemas    []string
+		retracting []RetractingField[T, R]
+	)
 	for _, field := range fields {
+		retracting = append(retracting, field.retracting)
 		schemas, spec.merges, spec.err = append(schemas, field.schema), spec.merges && field.merges, errors.Join(spec.err, field.err)
 	}
 	if len(fields) == 0 || slices.Contains(schemas, "") {
 		spec = spec.Failed(errors.New("it needs one or more fields, each made by Into"))
 	}
 	spec.schema = "several (" + strings.Join(schemas, "; ") + ")"
-	return spec
+	return spec.Retracting(RetractingAll(retracting))
 }
 
 type several[T, R any] struct {

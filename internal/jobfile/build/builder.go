@@ -52,6 +52,7 @@ type Builder struct {
 
 	// owners holds the settings that each stage was made from.
 	owners []owner
+	feeds  map[string]sharedFeed
 }
 
 // Zone gives a setting's own zone, or else the job's, or else nil.

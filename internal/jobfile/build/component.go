@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/sink"
 )
@@ -26,6 +27,17 @@ type Step interface {
 // A Sink is built as a [Source] is.
 type Sink interface {
 	BuildSink(s Scope) sink.Sink[rows.Row]
+}
+
+// A TableSink can keep its target in step with a table. It finds a row by the key alone.
+type TableSink interface {
+	BuildTableSink(s Scope, key *plan.TableKey) sink.Sink[plan.Upsert]
+}
+
+// A ChangeSink only appends, but can be told to write a table's changes.
+type ChangeSink interface {
+	// ChangeFormat returns the setting that would say so.
+	ChangeFormat() *string
 }
 
 // A Component is one kind of source, step or sink. Its fields are hidden because a public type has the same ones.

@@ -44,6 +44,14 @@ func (s Scope) NeedFinal(setting any) {
 	}
 }
 
+// NeedRecords is for a setting that would count each update of a running total as a new record.
+func (s Scope) NeedRecords(setting any) {
+	if total := s.Rows.UpdatesOf; total != "" {
+		s.Add(setting, "%s would count each update of the running aggregate %q as a new record; to follow the latest row of each key, "+
+			"use no window, with only filter, map, set and remove in between; to count each key once, put a deduplicate step before it", s.Key(setting), total)
+	}
+}
+
 // Opaque says that the rows are only the bodies of messages, with no fields.
 func (s Scope) Opaque() bool {
 	schema := s.Rows.Schema

@@ -13,7 +13,38 @@ type SinkKeys struct{ Kind settings.OneOf[Sink] }
 // SectionTitle implements [settings.Section].
 func (SinkKeys) SectionTitle() string { return "Sink" }
 
-// Sink builds the sink of a stage.
+// To sends the rows to a sink. A table's changes are written under a name.
+func (s Scope) To(keys *SinkKeys, stage, name string) {
+	kind := keys.Kind.Settings
+	mirror, mirrors := kind.(TableSink)
+	appender, appends := kind.(ChangeSink)
+	switch {
+	case appends && *appender.ChangeFormat() == "debezium":
+		s = s.NeedTable(appender.ChangeFormat(), stage, "format: debezium")
+		s = s.Next(s.Rows.Changes(stage+" (changes)", name))
+	case !s.Rows.IsTable():
+	case mirrors:
+		s.Owns(kind, stage)
+		key := s.Rows.Key()
+		to := mirror.BuildTableSink(s, key)
+		if s.Trial != nil {
+			to = s.Trial.tableSink(s, stage, to)
+		}
+		s.Rows.Mirror(stage, key, to)
+		return
+	case appends:
+		s.Add(kind, "these records are a table, whose rows change and are deleted, but this sink only appends; set format: debezium to write the changes, or use mysql, postgres or redis")
+		fallthrough
+	default:
+		if kind == nil {
+			s = s.Next(s.Rows.Changes(stage+" (changes)", name))
+		}
+		s = s.NeedStream(kind, stage, "this sink")
+	}
+	s.Rows.To(stage, s.Sink(keys, stage))
+}
+
+// Sink builds the sink of a stream.
 func (s Scope) Sink(keys *SinkKeys, stage string) sink.Sink[rows.Row] {
 	kind := keys.Kind.Settings
 	if kind == nil {

@@ -72,6 +72,9 @@ type Input struct {
 	Selects func(*codec.Metadata) bool
 	// Sample is set if the source reads files, and reads another in their format.
 	Sample func(path string) source.Source[rows.Row]
+	// Table is nil for a source that cannot be one, and Feed unless it is a change feed.
+	Table *TableKeys
+	Feed  *FeedInput
 }
 
 // A Part is one source of an [Input], such as a topic.
@@ -165,18 +168,33 @@ func OptionsOf[T any](timing Timing, timeOf func(T) (time.Time, error)) (options
 }
 
 // From adds a source. Sample is its name in a trial.
-func (b *Builder) From(keys *SourceKeys, stage, sample string) Scope {
+func (b *Builder) From(keys *SourceKeys, stage, sample string, isBroadcast bool) Scope {
 	input := Input{Decoder: Decoder{Schema: b.Plan.Open()}, Open: func(codec.Codec[rows.Row]) []Part { return []Part{PartOf("", nil)} }}
 	if kind := keys.Kind.Settings; kind != nil {
 		b.Owns(kind, stage)
-		input = kind.BuildSource(b)
+		if input = kind.BuildSource(b); input.Feed != nil && input.Table == nil {
+			b.Add(kind, "format: %s gives a table, which needs checkpoints; use the pull source", input.Feed.Format)
+			input.Table = new(TableKeys)
+		}
 	} else {
 		b.Owns(keys, stage)
 	}
-	input.Schema.OnUnseen = func(names []string) {
+	if input.Feed != nil {
+		return b.fromFeed(input, stage, !isBroadcast, func() Scope { return b.read(input, stage, sample) })
+	}
+	return b.read(input, stage, sample).asTable(input.Table, stage)
+}
+
+func (b *Builder) watchFields(schema *rows.Schema, stage string) {
+	schema.OnUnseen = func(names []string) {
 		b.Logger.Warn("no message so far has had these fields, so they are null; check their spelling, and put quotes around fixed text", "stage", stage, "fields", names)
 	}
-	b.Layouts, b.Samples = append(b.Layouts, input.Schema.Layout), append(b.Samples, sample)
+	b.Layouts = append(b.Layouts, schema.Layout)
+}
+
+func (b *Builder) read(input Input, stage, sample string) Scope {
+	b.watchFields(input.Schema, stage)
+	b.Samples = append(b.Samples, sample)
 	var timing func(ends bool) Timing
 	s := Scope{Builder: b, Rows: b.Plan.Source(input.Schema, func(into *pipelines.Pipeline, withMetadata bool) plan.Stream {
 		var bodies codec.Codec[rows.Row] = input.Decoder

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/stdout"
@@ -91,20 +92,46 @@ func (s standIn) Encode(dst []byte, r rows.Row) ([]byte, error) {
 }
 
 func (t *Trial) sink(s Scope, stage string, own sink.Sink[rows.Row]) sink.Sink[rows.Row] {
+	return standIn{t.printer(s, stage), own}
+}
+
+func (t *Trial) printer(s Scope, stage string) sink.Sink[rows.Row] {
 	bodies, opaque := s.Bodies(), s.Opaque()
 	if !opaque {
 		bodies = s.JSONBodies(t)
 	}
 	if !t.Labelled {
-		return standIn{stdout.NewWriter(s.Stdout, bodies), own}
+		return stdout.NewWriter(s.Stdout, bodies)
 	}
-	return standIn{stdout.NewWriter(s.Stdout, Encoder(func(dst []byte, r rows.Row) ([]byte, error) {
+	return stdout.NewWriter(s.Stdout, Encoder(func(dst []byte, r rows.Row) ([]byte, error) {
 		row, err := bodies.Encode(nil, r)
 		if opaque {
 			row = rows.OfText(strings.ToValidUTF8(string(row), "\uFFFD")).AppendJSON(nil)
 		}
 		return fmt.Appendf(dst, `{"sink":%s,"row":%s}`, rows.OfText(stage).AppendJSON(nil), row), err
-	})), own}
+	}))
+}
+
+// tableStandIn prints each row that is set, and the key of each that is deleted.
+type tableStandIn struct {
+	sink.Sink[rows.Row]
+	own     sink.Sink[plan.Upsert]
+	deleted *rows.Schema
+}
+
+func (s tableStandIn) Encode(dst []byte, u plan.Upsert) ([]byte, error) {
+	if _, err := s.own.Encode(nil, u); err != nil {
+		return nil, err
+	} else if u.Deletes {
+		u.Row = s.deleted.NewRow()
+		u.Row.Values[0] = u.Key.Object()
+	}
+	return s.Sink.Encode(dst, u.Row)
+}
+
+func (t *Trial) tableSink(s Scope, stage string, own sink.Sink[plan.Upsert]) sink.Sink[plan.Upsert] {
+	deleted, _ := s.Plan.Closed([]rows.Column{{Name: "$deleted"}})
+	return tableStandIn{t.printer(s, stage), own, deleted}
 }
 
 // Shared returns a writer that several sinks may use at once.

@@ -37,7 +37,7 @@ func (e *Expression) Compile(in Rows) (plan.Expr, error) {
 	} else if _, isLiteral := c.literal(e.root); !isLiteral && len(pathOf(e.root)) != 1 {
 		compiled = e.finished(compiled)
 	}
-	compiled.Text, compiled.Meaning = e.typed, e.root.String()
+	compiled.Text, compiled.Meaning = e.typed, e.Meaning()
 	return compiled, c.err
 }
 

@@ -88,6 +88,14 @@ func (e *Expression) String() string { return e.typed }
 // Source is the text with the values of its variables, which no message may show.
 func (e *Expression) Source() string { return e.source }
 
+// Meaning is the same however the expression is spaced.
+func (e *Expression) Meaning() string {
+	if e.root == nil {
+		return ""
+	}
+	return e.root.String()
+}
+
 // IsSet is false for an expression that was left out or has a fault.
 func (e *Expression) IsSet() bool { return e.root != nil }
 

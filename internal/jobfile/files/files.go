@@ -14,7 +14,7 @@ import (
 
 // Layout says what the files hold and where they go.
 type Layout struct {
-	Format       string                           `key:"format,starter" oneof:"jsonl lines csv parquet" default:"jsonl" doc:"jsonl, lines for each record's bytes as they are, csv or parquet"`
+	Format       string                           `key:"format,starter" oneof:"jsonl lines csv parquet debezium" default:"jsonl" doc:"jsonl, lines for each record's bytes as they are, csv, parquet, or debezium for a table's changes"`
 	Compression  format.Compression               `key:"compression" oneof:"gzip zstd" example:"zstd" doc:"Adds .gz or .zst to the name. Parquet compresses its pages, with Snappy by default"`
 	Columns      settings.Named[build.Expression] `key:"columns" doc:"For CSV and Parquet, in order"`
 	Types        settings.Named[columnType]       `key:"types" unset:"text, or what follows from the source's columns" doc:"Of the columns. A list or an object becomes JSON text"`
@@ -33,6 +33,9 @@ type folder struct {
 }
 
 func (l *Layout) clock() rows.Clock { return rows.Clock{Unit: l.TimeUnit, SetUnit: "time_unit: %s"} }
+
+// ChangeFormat implements [build.ChangeSink].
+func (l *Layout) ChangeFormat() *string { return &l.Format }
 
 // Build returns what a sink is made with.
 func (l *Layout) Build(s build.Scope) (format.Format[rows.Row], []format.Folder[rows.Row]) {

@@ -104,6 +104,16 @@ func Schema(b *build.Builder, declared Columns) *rows.Schema {
 	return schema
 }
 
+// Input gives a source its decoder. That of a change feed only makes text, which each of its tables reads.
+func (r *Reading) Input(b *build.Builder, format string, decoder func(*Reading, *build.Builder, string) build.Decoder) build.Input {
+	if build.Feeds[format] == nil {
+		return build.Input{Decoder: decoder(r, b, format)}
+	}
+	r.Check(b, "text")
+	r.charset(b)
+	return build.Input{Decoder: decoder(&Reading{Details: r.Details}, b, "text"), Feed: &build.FeedInput{Format: format, Schema: Schema(b, r.Columns)}}
+}
+
 // Decoder reads whole bodies.
 func (r *Reading) Decoder(b *build.Builder, format string) build.Decoder {
 	d := r.TextDecoder(b, format)

@@ -14,14 +14,17 @@ import (
 
 // Writing is the keys of a sink that sends messages.
 type Writing struct {
-	Format string           `key:"format" oneof:"json text csv protobuf avro" unset:"json, or each body as it came from a source of text or bytes" doc:"Of the bodies"`
+	Format string           `key:"format" oneof:"json text csv protobuf avro debezium" unset:"json, or each body as it came from a source of text or bytes" doc:"Of the bodies. A table needs debezium, which is its changes"`
 	Body   build.Expression `key:"body" unset:"$body" doc:"For text: the text"`
 	Details
 }
 
+// ChangeFormat implements [build.ChangeSink].
+func (w *Writing) ChangeFormat() *string { return &w.Format }
+
 // Encoder writes each row as a body.
 func (w *Writing) Encoder(s build.Scope) codec.Codec[rows.Row] {
-	w.Check(s.Builder, cmp.Or(w.Format, "json"))
+	w.Check(s.Builder, strings.Replace(cmp.Or(w.Format, "json"), "debezium", "json", 1))
 	if w.Format != "text" {
 		s.OnlyWith("format: text", &w.Body)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice/sluice/internal/jobfile/build"
 	"github.com/sluice/sluice/internal/rows"
+	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/producer"
 )
@@ -20,9 +21,22 @@ type rocketmqSink struct {
 }
 
 func (r *rocketmqSink) BuildSink(s build.Scope) sink.Sink[rows.Row] {
+	envelope := r.Envelope(s)
+	if r.Format == "debezium" && !r.Group.IsSet() {
+		envelope = groupedByKey(envelope)
+	}
 	return producer.New(producer.Config{
 		NameServers: r.NameServers, Namespace: r.Namespace, Credentials: r.Credentials(s.Builder), TLS: r.TLS.Config(s.Builder), Timeout: r.Timeout,
 		Topic: r.Topic, OtherTopics: r.OtherTopics, Delayed: r.DeliverAt.IsSet(), ReadBackGroup: r.ReadBackGroup,
 		RetiredBrokers: r.RetiredBrokers, MaxBodyBytes: int(r.MaxBodyBytes), BatchSize: r.BatchSize,
-	}, r.Encoder(s), r.Envelope(s))
+	}, r.Encoder(s), envelope)
+}
+
+// groupedByKey sends the changes of one row to one queue, where any reader finds them in order.
+func groupedByKey(envelope build.Getter[rocketmq.Outgoing]) build.Getter[rocketmq.Outgoing] {
+	return func(r rows.Row) (rocketmq.Outgoing, error) {
+		to, err := envelope(r)
+		to.Group = r.Metadata.Keys[0]
+		return to, err
+	}
 }

@@ -8,8 +8,10 @@ import (
 )
 
 type stdoutSink struct {
-	Format string `key:"format,starter" oneof:"jsonl" example:"jsonl" unset:"jsonl, or each body as it is if the source has text or bytes" doc:"One JSON object a line"`
+	Format string `key:"format,starter" oneof:"jsonl debezium" example:"jsonl" unset:"jsonl, or each body as it is if the source has text or bytes" doc:"One JSON object a line. A table needs debezium, which is its changes"`
 }
+
+func (o *stdoutSink) ChangeFormat() *string { return &o.Format }
 
 func (o *stdoutSink) BuildSink(s build.Scope) sink.Sink[rows.Row] {
 	if o.Format == "" && s.Opaque() {

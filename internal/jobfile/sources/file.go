@@ -20,7 +20,7 @@ import (
 
 type fileSource struct {
 	Path   settings.Path `key:"path,required" example:"orders.jsonl" doc:"A file, a pattern with *, ? and [...], or \"-\" with the quotes for standard input"`
-	Format string        `key:"format" oneof:"jsonl json csv text bytes protobuf avro" unset:"csv if the path ends in .csv or .tsv, avro for .avro, else jsonl" doc:"json is jsonl. Protobuf messages each follow their length, and Avro is a container file"`
+	Format string        `key:"format" oneof:"jsonl json csv text bytes protobuf avro canal debezium" unset:"csv if the path ends in .csv or .tsv, avro for .avro, else jsonl" doc:"json is jsonl. Protobuf messages each follow their length, and Avro is a container file"`
 	formats.Reading
 	Header       bool             `key:"header" default:"true" doc:"For CSV. Without one, columns names the cells in their order"`
 	Numbers      []string         `key:"numbers" doc:"The CSV columns that are numbers, if columns does not say"`
@@ -28,6 +28,7 @@ type fileSource struct {
 	DecimalMark  string           `key:"decimal_mark" oneof:"point comma" unset:"point, or either in a file with semicolons" doc:"Of the numbers in CSV"`
 	MaxLineBytes settings.Size    `key:"max_line_bytes" default:"4MiB" doc:"A longer line or row is a bad record"`
 	EventTime    *build.EventTime `key:"event_time" example:"{field: ts}" unset:"when the job first ran; on standard input, when the line is read" doc:"The time by which windows count a record"`
+	build.TableKeys
 }
 
 // An opener reads the files of a config. A sample's lines may be those of sluice tail --json.
@@ -38,13 +39,18 @@ func (f *fileSource) BuildSource(b *build.Builder) build.Input {
 	at := func(path string, isSample bool) source.Source[rows.Row] {
 		return open(file.Config{Path: path, Stdin: b.Stdin, MaxLineBytes: int(f.MaxLineBytes), Charset: f.Charset}, isSample)
 	}
-	return build.Input{
-		Decoder: build.Decoder{Schema: schema}, EventTime: f.EventTime,
+	input := build.Input{
+		Decoder: build.Decoder{Schema: schema}, EventTime: f.EventTime, Table: &f.TableKeys,
 		Open: func(codec.Codec[rows.Row]) []build.Part {
 			return []build.Part{build.PartOf("", at(string(f.Path), false))}
 		},
 		Sample: func(path string) source.Source[rows.Row] { return at(path, true) },
 	}
+	if build.Feeds[f.Format] != nil {
+		b.OnlyWith("other formats, since a deletion has no fields to take a time from", &f.EventTime)
+		input.EventTime, input.Feed = nil, &build.FeedInput{Format: f.Format, Schema: formats.Schema(b, f.Columns), Read: string(f.Path), Settings: f.Format + f.Charset}
+	}
+	return input
 }
 
 // FormatOf gives the format that a file's name suggests.
@@ -53,7 +59,7 @@ func FormatOf(path string) string {
 }
 
 func (f *fileSource) opener(b *build.Builder) (*rows.Schema, opener) {
-	format := strings.TrimSuffix(cmp.Or(f.Format, FormatOf(string(f.Path))), "l")
+	format := strings.Replace(cmp.Or(f.Format, FormatOf(string(f.Path))), "jsonl", "json", 1)
 	if format == "csv" && f.Header {
 		return f.table(b)
 	} else if format != "csv" {
@@ -63,7 +69,7 @@ func (f *fileSource) opener(b *build.Builder) (*rows.Schema, opener) {
 	if format == "avro" {
 		return f.container(b)
 	}
-	decoder := f.TextDecoder(b, format)
+	decoder := f.Input(b, format, (*formats.Reading).TextDecoder).Decoder
 	if format == "json" {
 		decoder = explained(decoder)
 	}

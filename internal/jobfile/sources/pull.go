@@ -1,6 +1,8 @@
 package sources
 
 import (
+	"fmt"
+
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/jobfile/build"
 	"github.com/sluice/sluice/internal/jobfile/settings"
@@ -22,6 +24,7 @@ type pullSource struct {
 	MaxBodyBytes  settings.Size    `key:"max_body_bytes" default:"16MiB" doc:"A message that is larger, once it is decompressed, is a bad record"`
 	EventTime     *build.EventTime `key:"event_time" example:"{field: ts, max_delay: 5s}" unset:"when the broker stored it" doc:"The time by which windows count a record"`
 	build.Idleness
+	build.TableKeys
 }
 
 func (p *pullSource) BuildSource(s *build.Builder) build.Input {
@@ -31,7 +34,12 @@ func (p *pullSource) BuildSource(s *build.Builder) build.Input {
 		Group: p.Group, Filter: filter, Guard: p.Guard,
 		Start: p.start(s), LeaveRetries: p.LeaveRetries, StopAtEnd: p.Stop != "", OutOfRange: p.OutOfRange, MaxBodyBytes: int(p.MaxBodyBytes),
 	}
-	input.EventTime, input.Idleness = p.EventTime, p.Idleness
+	input.EventTime, input.Idleness, input.Table = p.EventTime, p.Idleness, &p.TableKeys
+	if input.Feed != nil {
+		s.OnlyWith("other formats, since a deletion has no fields to take a time from", &p.EventTime)
+		input.EventTime, input.Feed.Read = nil, fmt.Sprintf("%q", []string{p.Namespace, p.Group, fmt.Sprint(p.NameServers, p.Topics)})
+		input.Feed.Settings = fmt.Sprintf("%q", []string{p.Format, p.Charset, p.Tags, p.SQL, p.Start, p.StartGroup, p.Stop, string(p.OutOfRange)})
+	}
 	input.Open = func(bodies codec.Codec[rows.Row]) (parts []build.Part) {
 		for _, config.Topic = range p.Topics {
 			parts = append(parts, build.PartOf(config.Topic, pull.New(config, bodies)))

@@ -25,7 +25,7 @@ type Consumer struct {
 	Group  string   `key:"group,required" example:"my-job" doc:"The consumer group, which must be the job's own"`
 	Tags   string   `key:"tags" example:"paid || refunded" unset:"all messages" doc:"Reads only these tags, joined by ||"`
 	SQL    string   `key:"sql" unset:"all messages" doc:"In place of tags, an SQL92 filter such as region = 'east'"`
-	Format string   `key:"format" oneof:"json text csv protobuf avro bytes" default:"json" doc:"Of the bodies. Text and bytes have no fields, only $body"`
+	Format string   `key:"format" oneof:"json text csv protobuf avro bytes canal debezium" default:"json" doc:"Of the bodies. Text and bytes have no fields, only $body. Canal and Debezium give a table, and need a pull source"`
 	formats.Reading
 	build.Account
 	Guard rocketmq.GuardMode `key:"guard" oneof:"report stop off" default:"report" doc:"What to do about another kind of consumer in the group"`
@@ -56,7 +56,9 @@ func (c *Consumer) Subscribe(b *build.Builder) (rocketmq.Filter, build.Input) {
 	}
 	filter := rocketmq.Filter{Tags: c.Tags, SQL: c.SQL}
 	matches := Matcher(filter)
-	return filter, build.Input{Decoder: c.Decoder(b, c.Format), Selects: func(m *codec.Metadata) bool { return matches(propertiesOf(m)) }}
+	input := c.Input(b, c.Format, (*formats.Reading).Decoder)
+	input.Selects = func(m *codec.Metadata) bool { return matches(propertiesOf(m)) }
+	return filter, input
 }
 
 // OtherTopics gives those after the first, each with the filter.

@@ -11,12 +11,18 @@ import (
 type aggregation struct {
 	Name   string                  `key:"name,required" example:"revenue" doc:"Identifies its state in checkpoints"`
 	Key    []build.Expression      `key:"key,starter" example:"shop" unset:"one row for all records" doc:"Fields such as shop or buyer.city, which the row has under their last names"`
-	Window *window                 `key:"window,starter" example:"{tumbling: 10s}" unset:"a running total after each record" doc:"Adds the fields window_start and window_end"`
+	Window *window                 `key:"window,starter" example:"{tumbling: 10s}" unset:"a running total after each record, or of a table a table" doc:"Adds the fields window_start and window_end"`
 	Fields settings.Named[measure] `key:"fields,required" example:"cents: sum(cents)\norders: count()" doc:"What to work out"`
 }
 
+func (*aggregation) TakesTables() {}
+
 func (a *aggregation) BuildStep(in build.Scope, stage string) build.Scope {
 	stage = stageOf(in, a, &a.Name, stage)
+	if a.Window != nil {
+		in = in.NeedStream(&a.Window, stage, "a window")
+	}
+	onTable := a.Window == nil && in.Rows.HasTable()
 	var names []string
 	claim := func(setting any, name string) {
 		if name != "" && slices.Contains(names, name) {
@@ -39,7 +45,7 @@ func (a *aggregation) BuildStep(in build.Scope, stage string) build.Scope {
 	measures := make([]plan.Measure, len(a.Fields))
 	for i := range a.Fields {
 		claim(&a.Fields[i].Value, a.Fields[i].Name)
-		measures[i] = a.Fields[i].Value.plan(in, a.Fields[i].Name)
+		measures[i] = a.Fields[i].Value.plan(in, a.Fields[i].Name, onTable)
 	}
 	return in.Next(in.Rows.Aggregate(stage, by, window, measures)).Early(a.Window.isEarly())
 }

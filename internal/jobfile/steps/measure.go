@@ -55,13 +55,19 @@ func (m *measure) UnmarshalText(text []byte) error {
 	return err
 }
 
-func (m *measure) plan(s build.Scope, name string) plan.Measure {
+func (m *measure) plan(s build.Scope, name string, onTable bool) plan.Measure {
 	planned := plan.Measure{Name: name, Function: m.function, Argument: s.Compile(&m.argument, m), Rank: m.rank}
 	if err := planned.Check(); err != nil {
 		s.Add(m, "%v", err)
 	}
 	if slices.Contains([]string{"count", "sum", "avg", "quantile"}, m.function) {
 		s.NeedFinal(m)
+		if !onTable {
+			s.NeedRecords(m)
+		}
+	}
+	if err := planned.CheckOnTable(); onTable && err != nil {
+		s.Add(m, "%v", err)
 	}
 	return planned
 }

@@ -22,8 +22,13 @@ func (f *filter) BuildStep(in build.Scope, stage string) build.Scope {
 			err = fmt.Errorf("%s is %s, but a filter must be true or false", f, v.Describe())
 		}
 		return v.Bool(), err
-	}))
+	}, f.Meaning()))
 }
+
+func (*filter) TakesTables()  {}
+func (*project) TakesTables() {}
+func (*set) TakesTables()     {}
+func (*remove) TakesTables()  {}
 
 type (
 	project settings.Named[build.Expression]

@@ -18,6 +18,7 @@ type window struct {
 	Zone     settings.Zone `key:"zone" unset:"the job's, or UTC" doc:"Counts tumbling or sliding windows by the clock there, so that a day begins at its midnight"`
 	Offset   time.Duration `key:"offset,signed" doc:"Makes them begin later. Weeks that begin on Monday have 4d"`
 	Early    time.Duration `key:"early" doc:"Also gives results of open windows this often, and adds the field final"`
+	Keep     time.Duration `key:"keep" doc:"Keeps closed windows of an aggregate for so long, in which a late record corrects its row. The result is a table"`
 }
 
 func (window) SectionTitle() string { return "Window" }
@@ -52,7 +53,18 @@ func (w *window) plan(s build.Scope) *plan.Window {
 	if w.Early != 0 {
 		windows = windows.Early(w.Early)
 	}
-	return &plan.Window{Windows: windows, Zone: zone, IsEarly: w.isEarly(), IsCounted: w.Count != 0}
+	if w.Keep != 0 {
+		windows = windows.Keep(w.Keep)
+	}
+	return &plan.Window{IsKept: w.Keep != 0, Windows: windows, Zone: zone, IsEarly: w.isEarly(), IsCounted: w.Count != 0}
+}
+
+// unkept is plan for a step whose results cannot be corrected.
+func (w *window) unkept(s build.Scope) *plan.Window {
+	if w != nil {
+		s.OnlyWith("an aggregate", &w.Keep)
+	}
+	return w.plan(s)
 }
 
 func (w *window) isEarly() bool { return w != nil && w.Early != 0 }

@@ -3,6 +3,7 @@ package tables
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,8 +18,8 @@ import (
 type Keys struct {
 	Password    string                           `key:"password" example:"${PASSWORD}" unset:"the URL's" doc:"Needs no percent-encoding"`
 	Table       string                           `key:"table,required" example:"orders" doc:"Its name, or schema.name, without quotes"`
-	Columns     settings.Named[build.Expression] `key:"columns,required" example:"shop: shop\ncents: cents" doc:"Other columns keep their defaults, or their values in an upsert"`
-	Key         []string                         `key:"key" example:"[shop]" doc:"The columns of the primary key or of a unique index"`
+	Columns     settings.Named[build.Expression] `key:"columns,starter" example:"shop: shop\ncents: cents" unset:"the fields that steps have made or the source declares, by name" doc:"Other columns keep their defaults, or their values in an upsert"`
+	Key         []string                         `key:"key" example:"[shop]" unset:"none, or a table's own" doc:"The columns of the primary key or of a unique index"`
 	Op          build.Expression                 `key:"op" unset:"upsert with a key, else insert" doc:"Gives insert, upsert, update (an upsert) or delete, in any case. It needs a key"`
 	Missing     string                           `key:"missing" oneof:"null keep" default:"null" doc:"What a field that a record lacks does to its column. keep leaves it, or gives a new row the default; a written null is still null"`
 	Markers     string                           `key:"markers" unset:"sluice_markers, beside the table" doc:"The marker table"`
@@ -30,13 +31,84 @@ type Keys struct {
 // Change feeds call an upsert an update.
 var ops = map[string]table.Op{"insert": table.Insert, "upsert": table.Upsert, "update": table.Upsert, "delete": table.Delete}
 
+// A column has the setting that it comes from, if it has one.
+type column struct {
+	name string
+	plan.Expr
+	setting *build.Expression
+}
+
+func (k *Keys) columns(s build.Scope) (columns []column) {
+	for i, line := range k.Columns {
+		setting := &k.Columns[i].Value
+		columns = append(columns, column{line.Name, s.Compile(setting, setting), setting})
+	}
+	if len(columns) > 0 {
+		return columns
+	}
+	known, isOpen := s.Rows.Schema.Known()
+	if len(known) == 0 || isOpen && len(s.Rows.Schema.Columns) == 0 {
+		s.Add(&k.Columns, "the sink needs columns, since the records' fields are not known; list them here, in a map step or in the source's columns")
+	}
+	for _, c := range known {
+		field, _ := s.Rows.Field(c.Name) // it is known
+		columns = append(columns, column{c.Name, field, nil})
+	}
+	return columns
+}
+
+// TableMapping upserts and deletes by a table's key.
+func (k *Keys) TableMapping(s build.Scope, key *plan.TableKey) table.Mapping[plan.Upsert] {
+	s.OnlyWith("a stream, and these records are a table", &k.Op, &k.Missing)
+	mapping := table.Mapping[plan.Upsert]{Key: k.Key, Op: func(u plan.Upsert) (table.Op, error) {
+		if u.Deletes {
+			return table.Delete, nil
+		}
+		return table.Upsert, nil
+	}}
+	var paths [][]string
+	for _, c := range k.columns(s) {
+		isKey := slices.Contains(k.Key, c.name)
+		if len(k.Key) == 0 && key.Has(c.Expr) && !slices.ContainsFunc(paths, func(path []string) bool { return slices.Equal(path, c.Path) }) {
+			isKey, paths, mapping.Key = true, append(paths, c.Path), append(mapping.Key, c.name)
+		}
+		eval := c.Eval
+		if isKey {
+			eval = k.ofKey(s.Next(key.Relation), c)
+		}
+		mapping.Columns = append(mapping.Columns, table.Dynamic(c.name, func(u plan.Upsert) (any, error) {
+			if isKey {
+				u.Row = u.Key
+			}
+			v, err := eval(u.Row)
+			return cellOf(v), err
+		}))
+	}
+	if err := key.CheckUsed(); err != nil {
+		s.Add(&k.Key, "the sink's key: %v", err)
+	} else if len(mapping.Key) == 0 {
+		s.Add(&k.Key, "the table has one row and no key; give the sink a fixed one, as with id: 1 among its columns and key: id")
+	}
+	return mapping
+}
+
+func (k *Keys) ofKey(key build.Scope, c column) build.Getter[rows.Value] {
+	if c.setting != nil {
+		return key.Compile(c.setting, c.setting).Eval
+	}
+	field, err := key.Rows.Field(c.name)
+	if err != nil {
+		key.Add(&k.Key, "%v", err)
+	}
+	return field.Eval
+}
+
 // Mapping turns records into rows.
 func (k *Keys) Mapping(s build.Scope) table.Mapping[rows.Row] {
 	mapping := table.Mapping[rows.Row]{Key: k.Key}
-	for i, column := range k.Columns {
-		eval := s.Compile(&k.Columns[i].Value, &k.Columns[i].Value).Eval
-		mapping.Columns = append(mapping.Columns, table.Dynamic(column.Name, func(r rows.Row) (any, error) {
-			v, err := eval(r)
+	for _, c := range k.columns(s) {
+		mapping.Columns = append(mapping.Columns, table.Dynamic(c.name, func(r rows.Row) (any, error) {
+			v, err := c.Eval(r)
 			if v.IsMissing() && k.Missing == "keep" {
 				return table.Keep, err
 			}

@@ -36,6 +36,7 @@ const (
 
 type plan struct {
 	shape shape
+	isRaw bool
 	// item is that of what a pointer, a slice or a map holds.
 	item    *plan
 	members []member
@@ -68,7 +69,7 @@ func (begun planner) plan(t reflect.Type) *plan {
 	if p := begun[t]; p != nil {
 		return p
 	}
-	p := &plan{shape: shapeOf(t)}
+	p := &plan{shape: shapeOf(t), isRaw: t == rawMessage}
 	begun[t] = p
 	switch p.shape {
 	case pointer, slice, mapping:

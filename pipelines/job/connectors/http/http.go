@@ -21,7 +21,7 @@ func Sink() job.Component {
 type keys struct {
 	URL               string                           `key:"url,required" example:"http://localhost:8080/orders" doc:"May hold user:password@ for basic authentication. Write any other @ as %40"`
 	Method            string                           `key:"method" default:"POST" doc:"Or PUT, PATCH or DELETE"`
-	Format            http.Format                      `key:"format,starter" oneof:"array lines single" default:"array" doc:"A JSON array, lines as application/x-ndjson, or a single record in each request"`
+	Format            string                           `key:"format,starter" oneof:"array lines single debezium" default:"array" doc:"A JSON array, lines as application/x-ndjson, a single record in each request, or an array of a table's changes"`
 	Headers           map[string]string                `key:"headers" example:"{Authorization: \"Bearer ${TOKEN}\"}" doc:"Fixed headers. They may replace Content-Type and User-Agent"`
 	RecordHeaders     settings.Named[build.Expression] `key:"record_headers" doc:"Headers from the record; an empty value leaves one out. Needs format: single"`
 	Params            settings.Named[build.Expression] `key:"params" doc:"A value for each {name} in the URL's path or query. Needs format: single"`
@@ -35,6 +35,8 @@ type keys struct {
 	TLS               *build.TLS                       `key:"tls" unset:"the system's roots" doc:"For an https URL"`
 }
 
+func (k *keys) ChangeFormat() *string { return &k.Format }
+
 func (k *keys) BuildSink(s build.Scope) sink.Sink[rows.Row] {
 	var parts []http.Part[rows.Row]
 	for i, header := range k.RecordHeaders {
@@ -43,13 +45,13 @@ func (k *keys) BuildSink(s build.Scope) sink.Sink[rows.Row] {
 	for i, param := range k.Params {
 		parts = append(parts, http.Param(param.Name, s.Text(&k.Params[i].Value)))
 	}
-	bodies := s.Bodies()
+	bodies, format := s.Bodies(), http.Format(strings.Replace(k.Format, "debezium", string(http.Array), 1))
 	// Messages go as they came, unless they are JSON that must lose its line breaks.
-	if k.Format == http.Lines && !s.Opaque() {
+	if format == http.Lines && !s.Opaque() {
 		bodies = s.JSONBodies(k)
 	}
 	return http.New(http.Config{
-		URL: k.URL, Method: strings.ToUpper(k.Method), Headers: k.Headers, Format: k.Format, BatchSize: k.BatchSize, BatchBytes: int64(k.BatchBytes),
+		URL: k.URL, Method: strings.ToUpper(k.Method), Headers: k.Headers, Format: format, BatchSize: k.BatchSize, BatchBytes: int64(k.BatchBytes),
 		Concurrency: k.Concurrency, Unordered: k.Unordered, Timeout: k.Timeout, IdempotencyHeader: k.IdempotencyHeader,
 		RefusalStatuses: k.RefusalStatuses, TLS: k.TLS.Config(s.Builder),
 	}, bodies, parts...)

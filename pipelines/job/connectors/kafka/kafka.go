@@ -51,6 +51,9 @@ func (k *keys) BuildSink(s build.Scope) sink.Sink[rows.Row] {
 		config.SASL = kafka.SASL{Mechanism: k.SASL.Mechanism, User: k.SASL.User, Password: k.SASL.Password}
 	}
 	topic, key, tombstone := s.Text(&k.TopicFrom), s.Text(&k.Key), s.Condition(&k.Tombstone, build.FalseIfUnset)
+	if k.Format == "debezium" && !k.Key.IsSet() { // so that the changes of one row are in one partition
+		key = func(r rows.Row) (string, error) { return r.Metadata.Keys[0], nil }
+	}
 	headers := build.Each(k.Headers, s.Text, func(name, value string) kafka.Header { return kafka.Header{Name: name, Value: value} })
 	return kafka.New(config, k.Encoder(s), func(r rows.Row) (e kafka.Envelope, err error) {
 		if e.Topic, err = topic(r); err != nil {

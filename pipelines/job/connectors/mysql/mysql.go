@@ -4,6 +4,7 @@ package mysql
 import (
 	"github.com/sluice/sluice/internal/jobfile/build"
 	"github.com/sluice/sluice/internal/jobfile/tables"
+	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/pipelines/job"
 	"github.com/sluice/sluice/sink"
@@ -21,8 +22,16 @@ type keys struct {
 	TLS *build.TLS `key:"tls" unset:"plaintext" doc:"{} verifies the server against the system's roots"`
 }
 
-func (k *keys) BuildSink(s build.Scope) sink.Sink[rows.Row] {
-	return mysql.New(mysql.Config{
+func (k *keys) config(s build.Scope) mysql.Config {
+	return mysql.Config{
 		URL: k.URL, Password: k.Password, TLS: k.TLS.Config(s.Builder), Table: k.Table, Markers: k.Markers, Zone: s.Zone(k.Zone.Location), Connections: k.Connections, Timeout: k.Timeout,
-	}, k.Mapping(s))
+	}
+}
+
+func (k *keys) BuildSink(s build.Scope) sink.Sink[rows.Row] {
+	return mysql.New(k.config(s), k.Mapping(s))
+}
+
+func (k *keys) BuildTableSink(s build.Scope, key *plan.TableKey) sink.Sink[plan.Upsert] {
+	return mysql.New(k.config(s), k.TableMapping(s, key))
 }

@@ -4,6 +4,7 @@ package postgres
 import (
 	"github.com/sluice/sluice/internal/jobfile/build"
 	"github.com/sluice/sluice/internal/jobfile/tables"
+	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/pipelines/job"
 	"github.com/sluice/sluice/sink"
@@ -20,8 +21,16 @@ type keys struct {
 	tables.Keys
 }
 
-func (k *keys) BuildSink(s build.Scope) sink.Sink[rows.Row] {
-	return postgres.New(postgres.Config{
+func (k *keys) config(s build.Scope) postgres.Config {
+	return postgres.Config{
 		URL: k.URL, Password: k.Password, Table: k.Table, Markers: k.Markers, Zone: s.Zone(k.Zone.Location), Connections: k.Connections, Timeout: k.Timeout,
-	}, k.Mapping(s))
+	}
+}
+
+func (k *keys) BuildSink(s build.Scope) sink.Sink[rows.Row] {
+	return postgres.New(k.config(s), k.Mapping(s))
+}
+
+func (k *keys) BuildTableSink(s build.Scope, key *plan.TableKey) sink.Sink[plan.Upsert] {
+	return postgres.New(k.config(s), k.TableMapping(s, key))
 }
