@@ -23,7 +23,10 @@ type settling struct {
 // settle passes on what the stages hold back. State is stored on the way if it must be, so that one row with a million
 // dependants takes no more memory than any other change.
 func (a *attempt) settle(ctx context.Context) error {
-	a.settling = settling{time.Now(), a.sinks.waitingBytes(), a.env.shareOf(outboxBudget)}
+	a.settling = settling{time.Now(), a.sinks.waitingBytes(), outboxBudget}
+	if !a.env.Store.Job().IsOneTask() { // No commit is then promised to be whole.
+		a.settling.mostOutput = a.sinks.outboxLimit()
+	}
 	for {
 		if err := a.instance.Flush(); err != nil {
 			return err

@@ -94,10 +94,13 @@ func (s *sinks) open(ctx context.Context, task string, in *flow.Instance) error 
 	return nil
 }
 
+// outboxLimit follows a small budget for state, which says that memory is short.
+func (s *sinks) outboxLimit() int {
+	return min(s.env.shareOf(outboxBudget), s.env.Budget.Limit()/16)
+}
+
 func (s *sinks) newOutbox() *output.Buffer {
-	// A small budget for state says that memory is short.
-	limit := min(s.env.shareOf(outboxBudget), max(s.env.Budget.Limit()/16, 1))
-	buffer := &output.Buffer{Room: output.Room{Limit: limit, OnFull: s.onFull}}
+	buffer := &output.Buffer{Room: output.Room{Limit: max(s.outboxLimit(), 1), OnFull: s.onFull}}
 	s.rooms = append(s.rooms, &buffer.Room)
 	return buffer
 }

@@ -86,7 +86,7 @@ func (h *holder[E, T, U]) step() (yield bool, err error) {
 
 // spill is step for the middle of an entry's work.
 func (h *holder[E, T, U]) spill() (yield bool, _ error) {
-	const checkEvery = 64
+	const checkEvery = 16
 	if h.steps++; h.steps >= checkEvery && h.in.MustYield != nil {
 		h.steps, yield = 0, h.in.MustYield()
 	}

@@ -16,6 +16,7 @@ type Table[T any] struct {
 
 	mu      sync.Mutex
 	rows    []T
+	commits []int64
 	markers map[string]int64
 }
 
@@ -24,6 +25,13 @@ func (t *Table[T]) Rows() []T {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Clone(t.rows)
+}
+
+// Commits returns the number of the checkpoint that brought each row.
+func (t *Table[T]) Commits() []int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.commits)
 }
 
 // Via returns the sink that writes to the table over a wire, which may be nil.
@@ -84,6 +92,7 @@ func (s tableSink[T]) Commit(ctx context.Context, output sink.Output) error {
 				return refusals
 			}
 			t.rows, t.markers[s.task] = append(t.rows, rows...), max(output.Checkpoint, t.markers[s.task])
+			t.commits = append(t.commits, slices.Repeat([]int64{output.Checkpoint}, len(rows))...)
 		}
 		return nil
 	})
