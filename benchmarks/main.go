@@ -101,6 +101,7 @@ func suites() []suite {
 		{orders: noBroker, comparisons: sizes(), measurements: []measurement{
 			huge("huge-deduplicate", "deduplicate", 50_000_000), huge("huge-window", "aggregate", 20_000_000), {"huge-commands", measureCommands}, {"ageing", measureAgeing},
 		}},
+		{orders: noBroker, comparisons: tableSizes(), measurements: []measurement{{"table-quiet", measureQuietTable}}},
 		{orders: min(*count, proxiedOrders), proxy: lab.LocalProxy, comparisons: proxied},
 	}
 }

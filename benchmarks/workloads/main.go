@@ -29,7 +29,7 @@ var (
 	perProcess = flag.Bool("limit-process", false, "worker: limit the step to 1,000 messages a second in all, not for each queue")
 	windowed   = flag.Bool("windowed", false, "state: keep it in a window, and not in values that expire")
 	hours      = flag.Int("hours", 1, "replay: how many hours of events")
-	keys       = flag.Int64("keys", 1000, "keys: how many there are")
+	keys       = flag.Int64("keys", 1000, "keys and table-changes: how many there are")
 	target     = flag.String("to", "", "forward and copy-large: the topic to write")
 	delivery   = flag.String("delivery", "", "forward: at_least_once or exactly_once")
 	eventsFile = flag.String("file", "", "events and q0.yaml: the file of events; orders, size and huge: their folder")
@@ -47,6 +47,7 @@ var workloads = map[string]func(context.Context) error{
 	"send": send, "forward": inFolder(forward), "idle": inFolder(idle), "keys": inFolder(manyKeys),
 	"hot-key": inFolder(hotKey), "stall": inFolder(stall), "soak": soak, "fill-large": fillLarge, "copy-large": inFolder(copyLarge),
 	"events": writeEvents, "q0.yaml": inFolder(bidsFile), "orders": writeOrders, "size": inFolder(sizeJob), "huge": inFolder(hugeJob), "commands": inFolder(hugeCommands), "spilled": inFolder(spilled), "ageing": inFolder(ageing), "wide": inFolder(wideWindow),
+	"dependants": inFolder(dependants), "table-changes": inFolder(tableChanges), "quiet-table": inFolder(quietTable),
 }
 
 func main() {

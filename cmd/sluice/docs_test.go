@@ -101,10 +101,16 @@ func TestTheManualsJobFilesRunOnASample(t *testing.T) {
 				}
 			}
 			text = strings.NewReplacer("127.0.0.1:6379", redis.Addr(), "${REDIS_URL}", "redis://"+redis.Addr()).Replace(text)
-			text = variable.ReplaceAllString(text, "$${$1:-set}")
+			text = variable.ReplaceAllString(text, "$${$1:-set-by-this-test}")
 			testkit.Must(t, os.WriteFile(filepath.Join(s.folder, "shown.yaml"), []byte(text), 0o600))
 			script := "sluice try shown.yaml --input sample.jsonl"
 			switch {
+			case strings.Contains(text, "version: rev"):
+				script = "sluice try shown.yaml --input " + filepath.Join(testkit.Root(t), "examples/revenue/sample.jsonl")
+			case strings.Contains(text, "format: canal"):
+				script = "sluice try shown.yaml --input " + filepath.Join(testkit.Root(t), "examples/canal/sample.jsonl")
+			case strings.Contains(text, "broadcast:"):
+				script = `echo '{"currency":"CNY","cents":0}' > other.jsonl; ` + script + " --input limit=other.jsonl"
 			case strings.Contains(text, "join:"):
 				script = `echo '{"order_id":"x","ts":1700000000000}' > other.jsonl; ` + script + " --input payment=other.jsonl"
 			case strings.Contains(text, "op: type"):

@@ -113,6 +113,6 @@ func (a *app) ask(ctx context.Context, target, token string) (isAnswered bool, _
 	} else if response.StatusCode != http.StatusOK {
 		return true, fmt.Errorf("%.500s", bytes.TrimSpace(body))
 	}
-	_, err = fmt.Fprintln(a.stdout, harmlessLines(bytes.TrimSpace(body)))
+	_, err = fmt.Fprintf(a.stdout, "%s\n", harmlessLines(bytes.TrimSpace(body)))
 	return true, err
 }

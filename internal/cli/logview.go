@@ -44,6 +44,9 @@ func (v *logView) update(s status) {
 
 func (v *logView) end(s summary) {
 	figures := []any{"read", s.Read, "written", s.Written, "late", s.Late, "bad", s.Failed, "unmatched", s.Unmatched, "took", s.took, "rate", s.rate()}
+	if s.DDL > 0 {
+		figures = append(figures, "ddl", s.DDL)
+	}
 	if len(s.Brokers) > 0 {
 		figures = append(figures, "brokers", strings.Join(s.Brokers, ","))
 	}

@@ -38,7 +38,10 @@ func (f Format) Starter(s Starter) (string, error) {
 		text.WriteString("zone: ${ZONE} # Some times name no zone, so say which they are in, such as Asia/Shanghai\n")
 	}
 	part, err := settings.Starter[build.Source](f.catalog, s.Source, "  ")
-	add("source", "source:\n"+s.filled(part), err)
+	if part = s.filled(part); s.has("changes", "serve") {
+		part += "    key: id # Makes it a table of the latest row of each key\n"
+	}
+	add("source", "source:\n"+part, err)
 	steps, lead := s.Steps, "  - "
 	if len(steps) == 0 {
 		steps, lead = []string{"filter", "aggregate"}, "#  - "
@@ -50,11 +53,18 @@ func (f Format) Starter(s Starter) (string, error) {
 		add("step", part, err)
 	}
 	part, err = settings.Starter[build.Sink](f.catalog, s.Sink, "  ")
+	if s.has("serve") && !s.has("changes") {
+		part = strings.Replace(part, "format: jsonl", "format: debezium", 1)
+	}
 	add("sink", "sink:\n"+part, err)
-	if slices.ContainsFunc(s.Steps, func(step string) bool { return step == "aggregate" || step == "top" || step == "join" }) {
+	if s.has("aggregate", "top", "join") {
 		text.WriteString(starterPolicy)
 	}
 	return text.String(), errors.Join(errs...)
+}
+
+func (s Starter) has(kinds ...string) bool {
+	return slices.ContainsFunc(s.Steps, func(step string) bool { return slices.Contains(kinds, step) })
 }
 
 const starterPolicy = `late_records: # Those that are further out of order than max_delay, and miss their result

@@ -18,7 +18,7 @@ func TestFaultsOfATableSinkAreFoundWithoutConnecting(t *testing.T) {
 			{"key: id", "key: sku", `"sku" twice, or it is not among the columns`},
 			{"key: id, ", "", "needs a key"},
 			{"op: type", "op: upsert", `write '"upsert"' for fixed text`},
-			{", columns: {id: id}", "", "needs a value for columns"},
+			{", columns: {id: id}", "", "the sink needs columns"},
 			{"{id: id}", "{id: id +}", "cannot read the expression"},
 			{"table: t", "table: t, zone: +8", "or an offset such as +08:00"},
 			{"table: t", "table: t, timeout: 1s", "at least 2s"},

@@ -24,33 +24,63 @@ import (
 
 func TestJobFilesRunOnRealServers(t *testing.T) {
 	cluster := lab.StartFor(t, lab.Options{})
-	tests := map[string]func(*rig){"canal": canal, "archive": archive, "routing": routing, "daily": daily, "payments": payments}
+	tests := map[string]func(*rig){"canal": canal, "revenue": revenue, "wide": wide, "archive": archive, "routing": routing, "daily": daily, "payments": payments}
 	testkit.Together(t, tests, func(t *testing.T, test func(*rig)) { test(newRig(t, cluster, path.Base(t.Name()))) })
 }
 
-func canal(r *rig) {
+// newTable starts a database with an example's table, and gives what lists the rows of that.
+func newTable(r *rig, file, table, columns string) (variable string, rows func() []string) {
 	database, err := mysqllab.Start(r.Context(), r.TempDir())
 	testkit.Must(r, err)
 	r.Cleanup(database.Close)
-	_, err = database.DB.ExecContext(r.Context(), read(r.T, "canal/products.sql"))
+	_, err = database.DB.ExecContext(r.Context(), read(r.T, file))
 	testkit.Must(r, err)
+	return "MYSQL_URL=" + database.URL, func() []string {
+		var text string
+		query := "SELECT coalesce(group_concat(concat_ws('|', " + columns + ") SEPARATOR '\n'), '') FROM " + table
+		testkit.Must(r, database.DB.QueryRowContext(r.Context(), query).Scan(&text))
+		return lines(text)
+	}
+}
+
+// followSample waits for the rows of a sample's first three lines, so that the rest has something to change.
+func followSample(r *rig, name, columns string, first, last []string) {
+	database, rows := newTable(r, name+"/"+name+".sql", name, columns)
+	sample := lines(read(r.T, name+"/sample.jsonl"))
+	r.send(r.topic, sample[:3]...)
+	r.start(name+"/"+name+".yaml", database)
+	r.awaitRows(rows, first...)
+	r.send(r.topic, sample[3:]...)
+	r.awaitSaved(len(sample))
+	r.stopAndWant(rows, last...)
+}
+
+func revenue(r *rig) {
+	followSample(r, "revenue", "province, revenue, orders, buyers, largest", []string{"浙江|139.90|2|1|120.00", "江苏|5.50|1|1|5.50"}, []string{"浙江|25.40|2|2|19.90"})
+}
+
+func wide(r *rig) {
+	followSample(r, "wide", "item_id, order_id, status, coalesce(buyer, 'NULL'), price",
+		[]string{"1|10|created|Ann|19.90", "2|10|created|Ann|5.00", "3|11|paid|Bo|120.00", "4|12|paid|Ann|7.50"},
+		[]string{"1|10|paid|安娜|19.90", "2|10|paid|安娜|5.00", "3|11|paid|NULL|120.00"})
+}
+
+func canal(r *rig) {
+	database, table := newTable(r, "canal/products.sql", "products", "id, name, price, coalesce(stock, 'NULL')")
 	redis := redislab.Start(r)
 	cache := redis.Client()
 	tableAndCache := func() (rows []string) {
-		var table string
-		const query = "SELECT coalesce(group_concat(concat_ws('|', id, name, price, coalesce(stock, 'NULL')) SEPARATOR '\n'), '') FROM products"
-		testkit.Must(r, database.DB.QueryRowContext(r.Context(), query).Scan(&table))
 		for _, key := range cache.Keys(r.Context(), "product:*").Val() {
 			rows = append(rows, key+" "+cache.Get(r.Context(), key).Val())
 		}
-		return append(rows, lines(table)...)
+		return append(rows, table()...)
 	}
 	const teapot, cachedTeapot = "9007199254740993|teapot|159.00|NULL", `product:9007199254740993 {"cents":15900,"name":"teapot","stock":null}`
 
 	// The first rows are there before the rest is sent, so the deletes have something to remove.
 	sample := lines(read(r.T, "canal/sample.jsonl"))
 	r.send(r.topic, sample[0])
-	r.start("canal/canal.yaml", "MYSQL_URL="+database.URL, "REDIS_URL="+redis.URL())
+	r.start("canal/canal.yaml", database, "REDIS_URL="+redis.URL())
 	r.awaitRows(tableAndCache,
 		"1|kettle|89.90|12", `product:1 {"cents":8990,"name":"kettle","stock":12}`,
 		"2|茶杯|12.50|40", `product:2 {"cents":1250,"name":"茶杯","stock":40}`,

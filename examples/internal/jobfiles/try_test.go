@@ -1,6 +1,7 @@
 package jobfiles
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,20 +47,33 @@ func wantInOrder(t *testing.T, rows []string, want ...string) {
 	}
 }
 
-func TestCanalGivesAChangeForEachRow(t *testing.T) {
+// present leaves out the deletions, of rows that the sink was never given.
+func present(rows []string) []string {
+	return slices.DeleteFunc(rows, func(row string) bool { return strings.HasPrefix(row, `{"$deleted"`) })
+}
+
+func TestCanalGivesTheLastStateOfEachRow(t *testing.T) {
 	output := try(t, "canal", "sample.jsonl")
 	for _, sink := range []string{"table", "cache"} {
-		wantInOrder(t, rowsOf(sink, output),
-			`{"op":"INSERT","row":{"id":"1","name":"kettle","price":"89.90","stock":"12"}}`,
-			`{"op":"INSERT","row":{"id":"2","name":"茶杯","price":"12.50","stock":"40"}}`,
-			`{"op":"INSERT","row":{"id":"3","name":"tray","price":"30.00","stock":"5"}}`,
-			`{"op":"INSERT","row":{"id":"9007199254740993","name":"teapot","price":"159.00","stock":null}}`,
-			`{"op":"UPDATE","row":{"id":"1","name":"kettle","price":"79.90","stock":"12"}}`,
-			`{"op":"UPDATE","row":{"id":"2","name":"茶杯","price":"9.95","stock":"40"}}`,
-			`{"op":"DELETE","row":{"id":"2"}}`,
-			`{"op":"UPDATE","row":{"id":"20","name":"茶杯","price":"9.95","stock":"40"}}`,
-			`{"op":"DELETE","row":{"id":"3","name":"tray","price":"30.00","stock":"5"}}`)
+		exampletest.WantSame(t, rowsOf(sink, output), []string{
+			`{"id":1,"name":"kettle","price":79.90,"stock":12}`,
+			`{"id":20,"name":"茶杯","price":9.95,"stock":40}`,
+			`{"id":9007199254740993,"name":"teapot","price":159.00,"stock":null}`,
+			`{"$deleted":{"id":2}}`, `{"$deleted":{"id":3}}`,
+		})
 	}
+}
+
+func TestRevenueFollowsRefundsAndMoves(t *testing.T) {
+	wantInOrder(t, present(try(t, "revenue", "sample.jsonl")), `{"province":"浙江","revenue":25.40,"orders":2,"buyers":2,"largest":19.90}`)
+}
+
+func TestWideFollowsAllThreeTables(t *testing.T) {
+	exampletest.WantSame(t, present(try(t, "wide", "sample.jsonl")), []string{
+		`{"item_id":1,"order_id":10,"status":"paid","buyer":"安娜","price":19.90}`,
+		`{"item_id":2,"order_id":10,"status":"paid","buyer":"安娜","price":5.00}`,
+		`{"item_id":3,"order_id":11,"status":"paid","buyer":null,"price":120.00}`,
+	})
 }
 
 func TestArchivePassesOnEveryMessage(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 
 // TableKeys are the keys that make a source a table.
 type TableKeys struct {
-	Key      []Expression  `key:"key" example:"id" unset:"it is a stream" doc:"Makes it a table of the latest row of each key"`
-	Version  Expression    `key:"version" example:"rev" unset:"the later event time, and then the later offset" doc:"A whole number or a time that says which row is the latest"`
-	Table    string        `key:"table" example:"shop.orders" unset:"the feed's only one" doc:"For Canal and Debezium: the table to take, or a pattern with * for its shards"`
+	Key      []Expression  `key:"key" unset:"it is a stream" doc:"Makes it a table of the latest row of each key"`
+	Version  Expression    `key:"version" unset:"the later event time, and then the later offset" doc:"A whole number or a time that says which row is the latest"`
+	Table    string        `key:"table" unset:"the feed's only one" doc:"For Canal and Debezium: the table to take, such as shop.orders, or a pattern with * for its shards"`
 	Lifetime time.Duration `key:"lifetime" unset:"for ever" doc:"Deletes a row after so much event time without a change"`
 }
 

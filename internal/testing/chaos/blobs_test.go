@@ -17,7 +17,7 @@ import (
 )
 
 // With so few partitions and ballast for each key, most checkpoints of a keyed task have a blob.
-const partitionsWithBlobs = 4
+const fewPartitions = 4
 
 func newBallast() string {
 	random := make([]byte, 512)

@@ -66,8 +66,8 @@ const brokerRestartEvery = 3
 // pickSeed prefers a seed that has every kind of fault.
 func pickSeed() uint64 { return cmp.Or(*firstSeed, brokerRestartEvery*(1+rand.Uint64N(1_000_000))) }
 
-// plan gives one of any two seeds in a row a shuffle topic. The cycles of 4, 3, 5, 7 and 11 seeds bring
-// every shape together with a broker's restart, with each age of files and, if it has state, with blobs in S3 and state on disk.
+// plan gives one of any two seeds in a row a shuffle topic. The cycles of 4, 3, 5, 7, 11 and 13 seeds bring
+// every shape together with a broker's restart, with each age of files and, if it has state, with blobs in S3, state on disk and tables.
 func plan(seed uint64) (job, []fault) {
 	j := job{
 		Shape:     []shape{mergedViaTopic, inMemory, viaTopic, stateless}[seed%4],
@@ -75,6 +75,7 @@ func plan(seed uint64) (job, []fault) {
 		RollAfter: time.Millisecond + time.Duration(seed%5)*400*time.Millisecond,
 	}
 	j.Blobs = j.Shape != stateless && seed%7 < 3
+	j.Tables = j.Shape != stateless && seed%13 < 7
 	counts := map[kind]int{killWorker: 6, freezeWorker: 7, stopWorker: 4, addWorker: 5, cutWorker: 6, restartRedis: 2}
 	if seed%brokerRestartEvery == 0 {
 		counts[restartBroker] = 1

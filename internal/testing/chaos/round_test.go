@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -94,6 +95,9 @@ func (r *round) judge(feed *feed) (o outcome) {
 		r.t.Fatalf("the brokers confirmed %d messages and hold %d", sent, len(want.copies))
 	}
 	r.drain(want)
+	if r.job.Tables {
+		r.checkTables(expectedGroups(stored))
+	}
 	r.stopWorkers()
 	o.verdict, o.failures = compare(published(r.t, r.job), want), r.failures()
 	if r.job.Blobs {
@@ -131,6 +135,18 @@ func (r *round) drain(want answer) {
 			p.signal(syscall.SIGQUIT) // for its stacks
 		}
 	}
+}
+
+// checkTables waits for the table to settle, which it cannot do once a change is lost or repeated.
+func (r *round) checkTables(want map[int]total) {
+	got, broken := publishedGroups(r.t, r.job)
+	for began := time.Now(); (broken != "" || !maps.Equal(got, want)) && time.Since(began) < stallLimit; got, broken = publishedGroups(r.t, r.job) {
+		r.pause(500 * time.Millisecond)
+	}
+	if broken != "" || !maps.Equal(got, want) || len(want) == 0 {
+		r.t.Errorf("the table is %v, want %v; %s", got, want, broken)
+	}
+	r.t.Logf("the table has %d rows", len(got))
 }
 
 // stopWorkers makes the workers publish whatever they still hold.

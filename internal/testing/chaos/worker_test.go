@@ -51,6 +51,8 @@ type job struct {
 	Unfenced  bool
 	// Spills gives the state a budget that nothing fits in.
 	Spills bool
+	// Tables adds a join and an aggregate of tables to the shape.
+	Tables bool
 	// Blobs says that they go to S3, at the Endpoint that the round then fills in.
 	Blobs    bool
 	Endpoint string
@@ -87,7 +89,10 @@ func (j job) pipeline() *pipelines.Pipeline {
 	}
 	ballast := func() string { return "" }
 	if j.Blobs {
-		config.ShufflePartitions, ballast = partitionsWithBlobs, newBallast
+		ballast = newBallast
+	}
+	if j.Blobs || j.Tables {
+		config.ShufflePartitions = fewPartitions
 	}
 	p := pipelines.New(config)
 	topic := pull.New(pull.Config{NameServers: []string{j.NameServer}, Topic: j.Name, Group: j.Name}, codec.JSON[message]())
@@ -96,6 +101,8 @@ func (j job) pipeline() *pipelines.Pipeline {
 	pipelines.To(messages, "copies", file.JSONLines[message](file.Config{Path: j.copies(), RollAfter: j.RollAfter}))
 	if j.Shape == stateless {
 		return p
+	} else if j.Tables {
+		j.addTables(messages)
 	}
 	add := operators.Fold(func(t laden, m message) (laden, error) { return laden{t.Count + 1, t.Sum + m.Number, ballast()}, nil })
 	if j.Shape == mergedViaTopic {

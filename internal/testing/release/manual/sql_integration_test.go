@@ -13,6 +13,8 @@ import (
 	"github.com/sluice/sluice/internal/testing/lab/mysqllab"
 	"github.com/sluice/sluice/internal/testing/lab/postgreslab"
 	"github.com/sluice/sluice/internal/testing/testkit"
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/operators/tables"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/sink/mysql"
 	"github.com/sluice/sluice/sink/postgres"
@@ -90,4 +92,25 @@ GRANT SELECT, INSERT, UPDATE ON orders TO sluice;
 
 	testkit.Must(t, p.Run(t.Context()))
 	wantText(t, server.DB, "SELECT group_concat(concat_ws(' ', id, price, json_extract(items, '$[0].SKU')) ORDER BY id) FROM orders", `a 12.50 "tea",b 0.99`)
+}
+
+func TestATableInMySQL(t *testing.T) {
+	server, err := mysqllab.Start(t.Context(), t.TempDir())
+	testkit.Must(t, err)
+	defer server.Close()
+	_, err = server.DB.ExecContext(t.Context(), "CREATE TABLE revenue (province VARCHAR(20) PRIMARY KEY, value BIGINT)")
+	testkit.Must(t, err)
+	refunded, paid := first, second
+	refunded.Status, refunded.Placed, paid.Status = "refunded", noon.Add(time.Hour), "paid"
+	p, messages := jobOf(t, refunded, second, first, paid, paid)
+	config := mysql.Config{URL: server.URL, Table: "revenue"}
+	orderID, revision := func(o order) int64 { return int64(o.ID[0]) }, func(o order) int64 { return o.Placed.Unix() }
+	isPaid, province, cents := func(o order) (bool, error) { return o.Status == "paid", nil }, func(o order) string { return o.Shop }, func(o order) int64 { return o.Cents }
+
+	latest := tables.From(messages, "latest", tables.Rows[int64, order]{Key: orderID, Version: revision})
+	revenue := tables.Aggregate(tables.Filter(latest, "paid", isPaid), "by-province", province, operators.Sum(cents))
+	tables.To(revenue, "out", mysql.New(config, table.Rows[string, int64]("province")))
+
+	testkit.Must(t, p.Run(t.Context()))
+	wantText(t, server.DB, "SELECT group_concat(concat_ws(' ', province, value)) FROM revenue", "west 99")
 }
