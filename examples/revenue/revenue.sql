@@ -1,5 +1,5 @@
 CREATE TABLE revenue (
-  province VARCHAR(40) PRIMARY KEY,
+  province VARCHAR(40) COLLATE utf8mb4_bin PRIMARY KEY,
   revenue  DECIMAL(18, 2),
   orders   BIGINT,
   buyers   BIGINT,

@@ -42,6 +42,11 @@ func (in *Instance) NoteDefinition(stage, statement string, example Meta) {
 	in.warnOf("the feed has DDL, which changes no row of the table", example, "stage", stage, "ddl", in.Monitor.DDL.Add(1), "statement", fmt.Sprintf("%.200s", statement))
 }
 
+// NoteOtherTable is for a table of a change feed that comes before any row of the one that is wanted.
+func (in *Instance) NoteOtherTable(stage, wanted, found string) {
+	in.Monitor.Log().Info("the feed has another table, and so far no row of this one", "stage", stage, "table", wanted, "other", fmt.Sprintf("%.200s", found))
+}
+
 func (in *Instance) noteBad(bad *BadRecord) {
 	if gauge := in.graph.Gauge(bad.Stage); gauge != nil {
 		in.Monitor.NoteFailed(gauge, in.graph.Explain(bad, in.Origin))

@@ -35,6 +35,11 @@ type Source struct {
 // undated says that the records have no time of any kind, so that all get that of the job's first run.
 func (s *Source) undated() bool { return s.Info.Undated && !s.OwnTime }
 
+// MayEnd says whether any source is bounded.
+func (g *Graph) MayEnd() bool {
+	return slices.ContainsFunc(g.Sources, func(s *Source) bool { return s.Info.Bounded })
+}
+
 // WaitsForEnd says whether a source's watermark moves only when the source ends.
 func (g *Graph) WaitsForEnd() bool {
 	return slices.ContainsFunc(g.Sources, func(s *Source) bool { return s.maxDelay == AnyDelay })

@@ -146,6 +146,13 @@ func (m *Monitor) Warn(message string, attributes func() []any) {
 	}
 }
 
+// Log returns the job's.
+func (m *Monitor) Log() *slog.Logger {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.log
+}
+
 // Health is a worker at one instant.
 type Health struct {
 	Phase                                       Phase

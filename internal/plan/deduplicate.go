@@ -13,7 +13,6 @@ func (in Relation) Deduplicate(stage string, by []Expr, within time.Duration) Re
 	const canBeLate = true
 	k := keyBy(by)
 	keyed := in.keyed(stage, k, rows.Row.Passing, canBeLate)
-	in.UpdatesOf = "" // A key's first update stands for it.
 	return in.Then(in.Schema, func(Stream) Stream {
 		k.watch(stage, in.plan)
 		return operators.Map(operators.Deduplicate(keyed(), stage, within), stage+" (output)",

@@ -61,7 +61,7 @@ func (in Relation) Set(stage string, fields []Named) Relation {
 // Remove takes fields out. Trimmed has the new values of those that only lose something inside.
 func (in Relation) Remove(stage string, names []string, trimmed []Named) Relation {
 	schema, slots := in.Schema.WithEdited(columnsOf(trimmed)...)
-	return in.edit(stage, schema.Without(names), slots, trimmed, names)
+	return in.edit(stage, schema.Without(names), slots, trimmed, names).versioned(fmt.Sprintf("without %q", names))
 }
 
 func (in Relation) edit(stage string, schema *rows.Schema, slots []int, fields []Named, removed []string) Relation {

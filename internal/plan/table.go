@@ -82,12 +82,20 @@ type TableKeys struct {
 }
 
 // keyOf gives a part with no type as text, so that 7 and "7" are one row.
-func (t TableKeys) keyOf(r rows.Row) (rows.Key, error) {
+func (t TableKeys) keyOf(r rows.Row) (rows.Key, error) { return t.keyAmong(r, false) }
+
+// groupOf also takes null, for which an aggregate has a group.
+func (t TableKeys) groupOf(r rows.Row) (rows.Key, error) { return t.keyAmong(r, true) }
+
+func (t TableKeys) keyAmong(r rows.Row, takesNull bool) (rows.Key, error) {
 	values := make([]rows.Value, len(t.Key))
 	for i, part := range t.Key {
 		v, err := part.Eval(r)
 		if err != nil {
 			return rows.Key{}, err
+		} else if takesNull && v.IsNull() && !v.IsMissing() {
+			values[i] = v
+			continue
 		} else if v.IsNull() || !Scalars.Has(v.Kind()) {
 			return rows.Key{}, fmt.Errorf("the key %s is %s; each row of a table needs text, a number or a time there", part.Text, v.Describe())
 		}
@@ -96,6 +104,17 @@ func (t TableKeys) keyOf(r rows.Row) (rows.Key, error) {
 		}
 	}
 	return keyOfValues(values), nil
+}
+
+// columns returns nil unless each part of the key is a whole column.
+func (t TableKeys) columns() (names []string) {
+	for _, part := range t.Key {
+		if len(part.Path) != 1 {
+			return nil
+		}
+		names = append(names, part.Path[0])
+	}
+	return names
 }
 
 func (t TableKeys) versionOf(r rows.Row) (int64, error) {
@@ -146,7 +165,7 @@ func (in Relation) AsFeed(stage string, parse func(string) (*feed.Message, error
 func (f Feed) Table(stage, name string, schema *rows.Schema, t TableKeys) Relation {
 	declared := schema.Declared()
 	reader := &feed.Reader[rows.Key, rows.Row]{
-		Table: name, Key: t.keyOf,
+		Table: name, Key: t.keyOf, OwnKey: t.groupOf, KeyColumns: t.columns(),
 		Row: func(fields []rows.Field, _ *time.Location) (rows.Row, error) { return schema.FromFields(fields) },
 		TypeOf: func(column string) (isWanted, isStructured bool) {
 			return schema.Wants(column), slices.ContainsFunc(declared, func(c rows.Column) bool { return c.Name == column && c.Type.Kind != rows.Text })
@@ -159,7 +178,7 @@ func (f Feed) Table(stage, name string, schema *rows.Schema, t TableKeys) Relati
 }
 
 func (p *Plan) sourceTable(stage string, schema *rows.Schema, t TableKeys, updates func() pipelines.Stream[update]) Relation {
-	meaning := keyBy(t.Key).meaning()
+	meaning := keyBy(t.Key).meaning() + " in " + p.Zone.String()
 	if t.Version != nil {
 		meaning += " at " + t.Version.Meaning
 	}
@@ -176,8 +195,12 @@ func (p *Plan) sourceTable(stage string, schema *rows.Schema, t TableKeys, updat
 	})
 }
 
+// versioned adds to what a table's rows mean, if the relation has one.
 func (in Relation) versioned(meaning string) Relation {
-	return in.plan.tableOf(in.Schema, in.table.key, func() Table { return in.table.lowered().WithVersion(meaning) })
+	if from := in.table; from != nil {
+		in.table = in.plan.tableOf(in.Schema, from.key, func() Table { return from.lowered().WithVersion(meaning) }).table
+	}
+	return in
 }
 
 // packed gives rows the form in which stages save them.

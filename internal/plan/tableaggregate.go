@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -80,18 +81,41 @@ func (m Measure) retraction(index int, zone *time.Location) retraction[rows.Valu
 			New: func(*int) aggregate.Tally[rows.Value] { return &scaledSums{tallied: &t} },
 		}
 	case "min", "max":
-		return aggregate.Converted(aggregate.Ranking(1, func(c *contribution) (rank []byte, v rows.Value, _ error) {
-			v = c.Terms[index]
-			if rank = m.rank(v); m.Function == "max" {
-				aggregate.Reverse(rank)
-			}
-			return rank, v, nil
-		}), func(first []rows.Value) (rows.Value, error) { return first[0], nil })
+		return m.extreme(index)
 	case "count_distinct", "approx_count_distinct":
 		return aggregate.Converted(aggregate.Distinct(func(c *contribution) (string, error) { return rows.KeyOf(c.Terms[index]).Text, nil }), ofCount)
 	}
 	return aggregate.Converted(aggregate.Counting[contribution](), ofCount)
 }
+
+// extreme counts the values that are texts, since those cannot be compared with the others.
+func (m Measure) extreme(index int) retraction[rows.Value] {
+	type found struct {
+		best       rows.Value
+		all, texts int64
+	}
+	ranking := aggregate.Ranking(1, func(c *contribution) (rank []byte, v rows.Value, _ error) {
+		v = c.Terms[index]
+		if rank = m.rank(v); m.Function == "max" {
+			aggregate.Reverse(rank)
+		}
+		return rank, v, nil
+	})
+	texts := aggregate.Among(aggregate.Counting[contribution](), func(c *contribution) bool { return m.rank(c.Terms[index])[0] == textRank })
+	return aggregate.Converted(aggregate.RetractingAll([]aggregate.RetractingField[contribution, found]{
+		aggregate.RetractingInto(ranking, func(f *found, first []rows.Value) { f.best = first[0] }),
+		aggregate.RetractingInto(aggregate.Counting[contribution](), func(f *found, n int64) { f.all = n }),
+		aggregate.RetractingInto(texts, func(f *found, n *int64) { f.texts = *cmp.Or(n, new(int64)) }),
+	}), func(f found) (rows.Value, error) {
+		if f.texts > 0 && f.texts < f.all {
+			return f.best, fmt.Errorf("%s(%s) cannot compare text with numbers, and a group has both; declare the column's type", m.Function, m.Argument.Text)
+		}
+		return f.best, nil
+	})
+}
+
+// These begin a rank.
+const scoreRank, textRank = 0, 1
 
 // rank gives bytes that sort as the values do for min and max.
 func (m Measure) rank(v rows.Value) []byte {
@@ -99,9 +123,9 @@ func (m Measure) rank(v rows.Value) []byte {
 		v = n
 	}
 	if score, isScored := scoreOf(v, false); isScored {
-		return state.AppendOrderedText([]byte{0}, score)
+		return state.AppendOrderedText([]byte{scoreRank}, score)
 	}
-	return state.AppendOrderedText([]byte{1}, v.Text())
+	return state.AppendOrderedText([]byte{textRank}, v.Text())
 }
 
 // scaledSums adds up the terms of each scale apart. So 1.005 that is taken back leaves no third place in the sum.

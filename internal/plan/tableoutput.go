@@ -79,6 +79,14 @@ func (k *TableKey) Has(e Expr) bool {
 	return e.Path != nil && slices.ContainsFunc(k.parts, func(part keyPart) bool { return slices.Equal(part.path, e.Path) })
 }
 
+// CheckPresent fails unless the rows have every part, since nobody could otherwise tell which row a change is for.
+func (k *TableKey) CheckPresent() error {
+	if slices.ContainsFunc(k.parts, func(part keyPart) bool { return part.path == nil }) {
+		return fmt.Errorf("each row must keep the table's key in fields of its own; that is %s", k.describe())
+	}
+	return nil
+}
+
 // CheckUsed fails unless the expressions that were compiled since the last call use every part, since rows would overwrite each other.
 func (k *TableKey) CheckUsed() error {
 	defer clear(k.used)

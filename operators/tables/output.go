@@ -15,8 +15,6 @@ import (
 func To[K comparable, V any](in Table[K, V], name string, to sink.Sink[codec.Upsert[K, V]]) {
 	updates := in.updates
 	if !in.isNetted {
-		// The rows that a sink has are the user's own, so a change to how they are made is no reason to refuse the job.
-		in.meaning = "any"
 		f := formOf[K, V](in.graph(), name)
 		updates = f.updates(latest(in, table.Latest{Name: name + " (rows)", Signature: f.schema(), Nets: true, Mirrors: true}, f, f.passing), name+" (netted)")
 	}
@@ -30,7 +28,6 @@ func To[K comparable, V any](in Table[K, V], name string, to sink.Sink[codec.Ups
 // A change's event time is that of its last update, or the watermark if that is later.
 func Changes[K comparable, V any](in Table[K, V], name string) pipelines.Stream[codec.Change[K, V]] {
 	f := formOf[K, V](in.graph(), name)
-	in.meaning = "any"
 	changes := latest(in, table.Latest{Name: name, Signature: "changes " + f.schema(), Nets: true, KeepsAll: true, Numbers: true}, f, f.keeping)
 	return pipelines.Stream[codec.Change[K, V]](convertAll(changes, name+" (output)", func(c *table.Change, emit func(codec.Change[K, V])) error {
 		before, beforeErr := f.row(c.Before)

@@ -87,6 +87,7 @@ func From[K comparable, V any](in pipelines.Stream[V], name string, rows Rows[K,
 // the version so that it also refuses state that was made with other functions, and so mixes no old rows with new.
 func (t Table[K, V]) WithVersion(version string) Table[K, V] {
 	t.meaning += fmt.Sprintf(" %q", version)
+	t.isNetted = false // A sink then gets a stage of its own, with which the label is saved.
 	return t
 }
 
@@ -133,7 +134,8 @@ func MapKeys[K, L comparable, V any](in Table[K, V], name string, convert func(K
 }
 
 // Expire deletes each row once event time has passed its last update by a lifetime, and with it all that is kept
-// for its key. It is a deletion like any other, so totals fall and sinks lose the row. The end of a bounded input expires nothing.
+// for its key. It is a deletion like any other, so totals fall and sinks lose the row. When a bounded input
+// ends, time stands at its newest row that is not from the future.
 func Expire[K comparable, V any](in Table[K, V], name string, lifetime time.Duration) Table[K, V] {
 	if lifetime < time.Millisecond {
 		in.graph().Fail(name, fmt.Errorf("the lifetime is %v; make it at least a millisecond", lifetime))

@@ -104,3 +104,29 @@ func TestEveryMySQLTypeIsMirroredFromCanal(t *testing.T) {
 		}
 	}
 }
+
+func TestKeysThatACollationConfusesDoNotOverwriteEachOther(t *testing.T) {
+	server, err := mysqllab.Start(t.Context(), t.TempDir())
+	testkit.Must(t, err)
+	defer server.Close()
+	for i, charset := range []string{"utf8mb4", "latin1"} {
+		for _, statement := range []string{
+			fmt.Sprintf("CREATE TABLE t%d (name varchar(9), day int, n int, PRIMARY KEY (name, day)) CHARACTER SET %s", i, charset),
+			fmt.Sprintf("INSERT INTO t%d VALUES ('Zoë', 1, 1), ('Bö', 1, 1), ('Cy', 1, 1)", i),
+		} {
+			_, err = server.DB.Exec(statement)
+			testkit.Must(t, err)
+		}
+		job := strings.Replace(header, "stdout: {}", fmt.Sprintf("mysql: {url: %q, table: t%d}", server.URL, i), 1) +
+			"    key: [name, day]\n    columns: {name: string, day: bigint, n: bigint}\nsteps: {filter: n > 0}\n"
+		_, err = run(t, job, `{"name":"zoë","day":1,"n":0}`, `{"name":"Bö","day":1,"n":0}`, `{"name":"Cy","day":1,"n":2}`)
+		testkit.Must(t, err)
+		_, err = run(t, job, `{"name":"ZOË","day":1,"n":5}`)
+		testkit.WantError(t, err, "differs only in case", "utf8mb4_nopad_bin")
+		var got string
+		testkit.Must(t, server.DB.QueryRow(fmt.Sprintf("SELECT group_concat(name, n ORDER BY name) FROM t%d", i)).Scan(&got))
+		if got != "Cy2,Zoë1" {
+			t.Errorf("in %s, got %s", charset, got)
+		}
+	}
+}

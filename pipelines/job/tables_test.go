@@ -73,8 +73,10 @@ func TestAnAggregateAfterARunningOneCountsEachKeyOnce(t *testing.T) {
 		`{"id":2,"cents":5,"status":"paid","ts":1700000001000}`, `{"id":2,"cents":7,"status":"paid","ts":1700000002000}`,
 		`{"id":1,"cents":990,"status":"refunded","ts":1700000002000}`,
 	}, `{"cents":7,"orders":1}`)
-	_, err := load(t, header+"steps:\n"+strings.Replace(steps, "name: all,", "name: all, window: {tumbling: 1d},", 1), "127.0.0.1:1", nil)
-	testkit.WantError(t, err, `would count each update of the running aggregate "latest"`)
+	for _, change := range [][2]string{{"name: all,", "name: all, window: {tumbling: 1d},"}, {`filter: status == "paid"`, "deduplicate: {name: d, key: id, within: 1h}"}} {
+		_, err := load(t, header+"steps:\n"+strings.Replace(steps, change[0], change[1], 1), "127.0.0.1:1", nil)
+		testkit.WantError(t, err, `would count each update of the running aggregate "latest"`)
+	}
 }
 
 func TestALateRecordCorrectsAWindowThatIsKept(t *testing.T) {
@@ -86,6 +88,16 @@ func TestALateRecordCorrectsAWindowThatIsKept(t *testing.T) {
 		`{"cents":5,"orders":2,"shop":"a","window_end":"2023-11-14T22:13:30Z","window_start":"2023-11-14T22:13:20Z"}`)
 	_, err := run(t, job, order(1, 0), order(2, 70), order(4, 9))
 	testkit.WantError(t, err, "offset 2", "late")
+}
+
+func TestALifetimeEndsOnTheSameRowsHoweverTheInputWasRead(t *testing.T) {
+	rows := []string{`{"id":"future","ts":4000000000000}`}
+	for i := range 3000 {
+		rows = append(rows, fmt.Sprintf(`{"id":%d,"ts":%d}`, i, 1700000000000+60_000*i))
+	}
+	for _, delay := range []string{"", ", max_delay: 1s"} {
+		wantTable(t, onTable("key: id\nlifetime: 1h\nevent_time: {field: ts"+delay+"}", "  - aggregate: {name: n, fields: {n: count()}}\n"), rows, `{"n":61}`)
+	}
 }
 
 func TestARecordGetsTheCurrentRowOfATable(t *testing.T) {
@@ -110,6 +122,49 @@ func TestOneJobReadsTheChangesOfAnother(t *testing.T) {
 	changes, err := run(t, onTable(byRevision, "  - map: {id: id, amount: amount}\n"), editedOrders...)
 	testkit.Must(t, err)
 	wantTable(t, onTable("format: debezium\nkey: id", "  - aggregate: {name: all, fields: {amount: sum(amount)}}\n"), changes, `{"amount":34.90}`)
+
+	changes, err = run(t, onTable(byRevision, "  - aggregate: {name: n, key: province, fields: {n: count()}}\n"), editedOrders...)
+	testkit.Must(t, err)
+	wantTable(t, onTable("format: debezium\nkey: province", "  - filter: n == 1\n"), changes, `{"n":1,"province":"江苏"}`, `{"n":1,"province":null}`)
+}
+
+func TestRowsThatWouldGiveAWrongTableAreBad(t *testing.T) {
+	for _, test := range []struct {
+		keys, step, cause string
+		bodies            []string
+	}{
+		{"key: id", "aggregate: {name: a, fields: {most: max(c)}}", "cannot compare text with numbers", []string{`{"id":1,"c":5}`, `{"id":2,"c":"abc"}`}},
+		{"format: canal\nkey: id", "filter: true", "set key: [id, line]", []string{`{"type":"INSERT","table":"t","pkNames":["id","line"],"data":[{"id":"1","line":"1"}]}`}},
+		{"format: debezium\nkey: id\ncolumns: {c: decimal}", "filter: true", "decimal.handling.mode=string", []string{`{"op":"c","after":{"id":1,"c":"B9A="}}`}},
+	} {
+		_, err := run(t, onTable(test.keys, "  - "+test.step+"\n"), test.bodies...)
+		testkit.WantError(t, err, test.cause)
+	}
+}
+
+func TestASinkNeverMixesTheRowsOfTwoJobs(t *testing.T) {
+	const total = "  - aggregate: {name: n, key: a, fields: {n: count()}}\n"
+	input, server := writeInput(t, "in.jsonl", `{"id":1,"a":1,"b":2}`+"\n"), miniredis.RunT(t)
+	for _, steps := range [][2]string{
+		{"  - filter: a == 1\n", "  - filter: a == 2\n"},
+		{"  - set: {b: 1}\n", "  - set: {b: 2}\n"},
+		{"  - remove: [b]\n", "  - remove: [c]\n"},
+		{total, total + "  - filter: n > 1\n"},
+		{total, total + "zone: Asia/Shanghai\n"},
+	} {
+		key := map[bool]string{false: "id", true: "a"}[steps[0] == total]
+		for _, sink := range []string{"stdout: {format: debezium}", "redis: {url: 'redis://" + server.Addr() + "', writes: {set: {key: " + key + "}}}"} {
+			head := fmt.Sprintf("name: test\ncheckpoint: {store: %s/job.db}\nsource: {file: {path: %s, key: id}}\nsink: {%s}\nsteps:\n", t.TempDir(), input, sink)
+			runWith := func(steps string) error {
+				p, err := load(t, head+steps, "", new(testkit.Log))
+				testkit.Must(t, err)
+				return p.Run(t.Context())
+			}
+			testkit.Must(t, runWith(steps[0]))
+			testkit.WantError(t, runWith(steps[1]), "reset the job")
+			testkit.Must(t, runWith(steps[0]))
+		}
+	}
 }
 
 func TestRedisLosesWhatATableLoses(t *testing.T) {
@@ -141,6 +196,7 @@ func TestWhatCannotFollowATableIsRefused(t *testing.T) {
 		{"key: id", "deduplicate: {name: d, key: id, within: 1h}", "", "put a changes step before it"},
 		{"key: id", "aggregate: {name: a, window: {tumbling: 1s}, fields: {n: count()}}", "", "a window needs a stream"},
 		{"key: id", "aggregate: {name: a, fields: {n: last(x)}}", "", "cannot follow rows that change"},
+		{"key: id", "set: {id: 1}", "", "each row must keep the table's key"},
 		{"key: id", "map: {name: name}", toMySQL + "}", "one row would overwrite another"},
 		{"key: id", "map: {id: id, name: name}", toMySQL + ", key: name}", "name is not part of the table's key"},
 		{"key: id", "filter: true", "redis: {url: 'redis://127.0.0.1:1', writes: {increment: {key: id}}}", "set, hash or sorted_set"},

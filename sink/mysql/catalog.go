@@ -65,7 +65,8 @@ func (t *tx) Columns(ctx context.Context, table sqlsink.Name) ([]sqlsink.Column,
 		}
 		c := sqlsink.Column{Name: name, Quoted: quote(name), AnyCase: true, Generated: strings.Contains(extra, " GENERATED")}
 		c.Class, c.Cast = classOf(columnType)
-		if kind, size := splitType(columnType); kind == "binary" {
+		kind, size := splitType(columnType)
+		if c.IsCollated = kind == "char" || kind == "varchar" || strings.HasSuffix(kind, "text"); kind == "binary" {
 			c.MaxBytes, _ = strconv.Atoi(size)
 		}
 		if c.Class == sqlsink.Instant {

@@ -44,7 +44,10 @@ func repeat(part, separator string, count int) string {
 
 // statement takes the name of the primary key's column if the server fills that with numbers.
 func (s shape) statement(target sqlsink.Target, counter string) string {
-	if s.op == row.Delete {
+	if exact := exactKey(target); s.op == row.Delete && exact != nil {
+		// The first half finds rows through the index. It takes the same arguments as the second.
+		return fmt.Sprintf("DELETE FROM %s WHERE (%s) AND (%s)", target.Table.Quoted, matchKeys(target.Key(), s.rows), matchKeys(exact, s.rows))
+	} else if s.op == row.Delete {
 		return fmt.Sprintf("DELETE FROM %s WHERE %s", target.Table.Quoted, matchKeys(target.Key(), s.rows))
 	}
 	if s.update {
@@ -57,7 +60,12 @@ func (s shape) statement(target sqlsink.Target, counter string) string {
 		return insert
 	}
 	// A clash in any unique index leads to the update, which must not overwrite the row of another key.
-	sameKey := sqlsink.Join(target.Key(), " AND ", func(_ int, c sqlsink.Column) string { return fmt.Sprintf("%s <=> VALUES(%[1]s)", c.Quoted) })
+	sameKey := sqlsink.Join(target.Key(), " AND ", func(_ int, c sqlsink.Column) string {
+		if target.Layout.ExactKey && c.IsCollated {
+			return fmt.Sprintf("CAST(%s AS BINARY) <=> CAST(VALUES(%[1]s) AS BINARY)", c.Quoted)
+		}
+		return fmt.Sprintf("%s <=> VALUES(%[1]s)", c.Quoted)
+	})
 	guard := fmt.Sprintf("%s = IF(%s + (NOT (%s)), %[1]s, NULL)", target.Key()[0].Quoted, tripwire, sameKey)
 	if counter != "" {
 		// Only a number that the server has handed out twice equals that of a row with another key.
@@ -65,6 +73,20 @@ func (s shape) statement(target sqlsink.Target, counter string) string {
 	}
 	return insert + " ON DUPLICATE KEY UPDATE " + guard +
 		sqlsink.Join(target.Others(), "", func(_ int, c sqlsink.Column) string { return fmt.Sprintf(", %s = VALUES(%[1]s)", c.Quoted) })
+}
+
+// exactKey gives the key's columns in a form that compares texts byte by byte, or nil if that is not needed.
+func exactKey(target sqlsink.Target) []sqlsink.Column {
+	if !target.Layout.ExactKey || !slices.ContainsFunc(target.Key(), func(c sqlsink.Column) bool { return c.IsCollated }) {
+		return nil
+	}
+	key := slices.Clone(target.Key())
+	for i, c := range key {
+		if c.IsCollated {
+			key[i].Quoted, key[i].Cast = "CAST(CONVERT("+c.Quoted+" USING utf8mb4) AS BINARY)", "BINARY"
+		}
+	}
+	return key
 }
 
 func matchKeys(key []sqlsink.Column, count int) string {
@@ -91,6 +113,9 @@ func (t *tx) Write(ctx context.Context, target sqlsink.Target, records [][]byte)
 	// Half of a packet is for the values. The other half is for their overhead, or the statement's text.
 	room, width := t.maxPacket/2, len(target.Columns)
 	rowText := max(valueOverhead*width, len(matchKeys(target.Key(), 1))+len(" OR "))
+	if exact := exactKey(target); exact != nil { // A delete then has each key twice.
+		room, width, rowText = room/2, 2*width, rowText+len(matchKeys(exact, 1))
+	}
 	for run := range target.Runs(records, min(maxRows, maxParameters/width, room/rowText), min(maxBytes, room)) {
 		if size := len(run.Records[0]) + valueOverhead*(width+1); size > t.maxPacket {
 			return sqlsink.Refuse(fmt.Errorf("the row has about %d bytes, but the server's max_allowed_packet is %d", size, t.maxPacket))
@@ -106,6 +131,9 @@ func (t *tx) writeRun(ctx context.Context, run sqlsink.Run) (err error) {
 	t.args, err = appendArguments(t.args[:0], run)
 	if err != nil {
 		return err
+	}
+	if run.Op == row.Delete && exactKey(run.Target) != nil {
+		t.args = append(t.args, t.args...)
 	}
 	if run.UpdatesFirst() {
 		keys := len(run.Key())
@@ -139,6 +167,9 @@ func (t *tx) execute(ctx context.Context, target sqlsink.Target, s shape, args [
 func (t *tx) explain(target sqlsink.Target, err error) error {
 	switch failure, ok := errors.AsType[*mysql.MySQLError](err); {
 	case !ok:
+	case failure.Number == outOfRange && strings.Contains(failure.Message, tripwire) && exactKey(target) != nil:
+		return sqlsink.Refuse(errors.New("a row with another key has the same value in a unique index, or a key that differs only in case, accents or spaces at its end; " +
+			"to keep such keys apart, give the key's columns a collation such as utf8mb4_nopad_bin in MariaDB or utf8mb4_0900_bin in MySQL"))
 	case failure.Number == outOfRange && strings.Contains(failure.Message, tripwire):
 		return sqlsink.Refuse(errors.New("a row with another key has the same value in a unique index"))
 	case failure.Number == duplicate && strings.HasSuffix(failure.Message, "PRIMARY'") && t.unmappedCounter(target) != "",

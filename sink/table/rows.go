@@ -22,7 +22,7 @@ import (
 // A row that is one value goes into the column "value".
 func Rows[K comparable, V any](key ...string) Mapping[codec.Upsert[K, V]] {
 	type upsert = codec.Upsert[K, V]
-	mapping := Mapping[upsert]{Op: func(u upsert) (Op, error) {
+	mapping := Mapping[upsert]{ExactKey: true, Op: func(u upsert) (Op, error) {
 		if u.Deletes {
 			return Delete, nil
 		}

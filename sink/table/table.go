@@ -14,6 +14,9 @@ type Mapping[T any] struct {
 	// Op chooses the operation, and needs a Key. Without it, records are upserts if there is a Key, or
 	// else inserts. An error marks the record as bad.
 	Op func(T) (Op, error)
+	// ExactKey keeps apart the texts that MySQL's collation takes for equal, such as "a" and "A". An upsert that would
+	// overwrite the other's row is refused, and a delete leaves that row alone.
+	ExactKey bool
 }
 
 // An Op is what a record does to the table.

@@ -26,6 +26,8 @@ type groupState struct {
 	sweep []byte
 	// sequence is that of the last changes.
 	sequence int64
+	// newest is the highest event time that has been read, while that is ahead of the watermark. It is 0 otherwise.
+	newest int64
 }
 
 // groupStates keeps them all at hand, and writes each change through.
@@ -40,13 +42,14 @@ func newGroupStates(backend *state.Backend) *groupStates {
 	form := state.Form[groupState]{
 		Write: func(w *state.Writer, g *groupState) {
 			w.Int(g.sequence)
+			w.Int(g.newest)
 			w.Bytes(g.sweep)
 			if g.floor != nil {
 				g.floor.write(w)
 			}
 		},
 		Read: func(r *state.Reader, g *groupState) {
-			g.sequence, g.sweep = r.Int(), append([]byte(nil), r.Bytes()...)
+			g.sequence, g.newest, g.sweep = r.Int(), r.Int(), append([]byte(nil), r.Bytes()...)
 			if r.More() {
 				g.floor = new(order)
 				g.floor.read(r)
@@ -76,8 +79,12 @@ func (g *groupStates) save(group state.Group) error {
 	} else if i == state.None {
 		i = g.saved.Add(key, group)
 	}
-	g.saved.At(i).Value = g.all[group]
-	g.saved.Changed(i, due(false, 0))
+	if own := g.all[group]; own.floor == nil && own.sequence == 0 && own.newest == 0 {
+		g.saved.Remove(i)
+	} else {
+		g.saved.At(i).Value = own
+		g.saved.Changed(i, due(false, 0))
+	}
 	return nil
 }
 

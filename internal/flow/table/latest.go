@@ -46,6 +46,9 @@ type Copy interface {
 // Add returns the changes.
 func (spec Latest) Add(updates flow.Stream[Update]) flow.Stream[Change] {
 	key := func(u Update) string { return u.Key }
+	if spec.Lifetime > 0 && updates.Graph().MayEnd() {
+		updates = dated(updates, spec.Name+" (times)")
+	}
 	if spec.Copy != nil {
 		key = func(Update) string { return "" }
 	}
@@ -68,16 +71,19 @@ type latest struct {
 	holder[latestRow, Update, Change]
 	groups *groupStates
 	copy   Copy
-	// watermark is the highest short of the end, which expires nothing.
+	// watermark is the time by which rows expire.
 	watermark int64
 }
 
 func (p *latest) Process(batch *flow.KeyedBatch[string, Update]) (err error) {
 	for _, row := range batch.Rows {
 		u, meta, group := &batch.Values[row], &batch.Meta[row], batch.Groups[row]
-		if u.Stamp.Truncates {
+		switch {
+		case u.Stamp.Truncates:
 			p.isHolding, err = true, p.groups.truncate(group, orderOf(u.Stamp.Version, meta))
-		} else {
+		case u.Stamp.Dates:
+			err = p.date(group, meta.Time)
+		default:
 			err = p.update(u, meta, group)
 		}
 		if err = cmp.Or(err, p.backend.Trim()); err != nil {
@@ -179,14 +185,6 @@ func (p *latest) store(i int32) {
 	}
 }
 
-func (p *latest) Advance(progress flow.Progress) error {
-	if progress.Watermark != flow.MaxWatermark {
-		p.watermark = progress.Watermark
-	}
-	p.isHolding = p.isHolding || p.entries.Earliest(state.EventTime) < p.watermark
-	return p.holder.Advance(progress)
-}
-
 func (p *latest) Restored() (isSettled bool, err error) {
 	isSweeping, err := p.groups.load()
 	isSettled, _ = p.holder.Restored()
@@ -233,13 +231,6 @@ func (p *latest) release(i int32) (yield bool, _ error) {
 	e.held = nil
 	err := p.show(i, held.Image, flow.Meta{Time: held.time, Watermark: flow.MinWatermark, Offset: held.offset, Split: held.split})
 	p.store(i)
-	return false, err
-}
-
-func (p *latest) expire(i int32) (yield bool, _ error) {
-	e := &p.entries.At(i).Value
-	err := p.show(i, Image{}, flow.ComputedAt(p.timeOf(e.changed+e.lifetime)))
-	p.entries.Remove(i)
 	return false, err
 }
 

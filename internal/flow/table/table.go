@@ -31,7 +31,9 @@ type Stamp struct {
 	Deletes bool
 	// Truncates deletes every row of the key's group that has an earlier version.
 	Truncates bool
-	Version   Version
+	// Dates only tells the key's group that the input has come to the update's event time.
+	Dates   bool
+	Version Version
 	// Origin is the key of the join that made the update.
 	Origin string
 }

@@ -48,7 +48,7 @@ func (s Scope) NeedFinal(setting any) {
 func (s Scope) NeedRecords(setting any) {
 	if total := s.Rows.UpdatesOf; total != "" {
 		s.Add(setting, "%s would count each update of the running aggregate %q as a new record; to follow the latest row of each key, "+
-			"use no window, with only filter, map, set and remove in between; to count each key once, put a deduplicate step before it", s.Key(setting), total)
+			"use no window, with only filter, map, set and remove in between; to count the keys, use count_distinct", s.Key(setting), total)
 	}
 }
 

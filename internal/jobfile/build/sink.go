@@ -21,6 +21,9 @@ func (s Scope) To(keys *SinkKeys, stage, name string) {
 	switch {
 	case appends && *appender.ChangeFormat() == "debezium":
 		s = s.NeedTable(appender.ChangeFormat(), stage, "format: debezium")
+		if err := s.Rows.Key().CheckPresent(); err != nil {
+			s.Add(appender.ChangeFormat(), "format: debezium: %v", err)
+		}
 		s = s.Next(s.Rows.Changes(stage+" (changes)", name))
 	case !s.Rows.IsTable():
 	case mirrors:

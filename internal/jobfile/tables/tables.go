@@ -3,6 +3,7 @@ package tables
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -60,7 +61,7 @@ func (k *Keys) columns(s build.Scope) (columns []column) {
 // TableMapping upserts and deletes by a table's key.
 func (k *Keys) TableMapping(s build.Scope, key *plan.TableKey) table.Mapping[plan.Upsert] {
 	s.OnlyWith("a stream, and these records are a table", &k.Op, &k.Missing)
-	mapping := table.Mapping[plan.Upsert]{Key: k.Key, Op: func(u plan.Upsert) (table.Op, error) {
+	mapping := table.Mapping[plan.Upsert]{Key: k.Key, ExactKey: true, Op: func(u plan.Upsert) (table.Op, error) {
 		if u.Deletes {
 			return table.Delete, nil
 		}
@@ -81,10 +82,15 @@ func (k *Keys) TableMapping(s build.Scope, key *plan.TableKey) table.Mapping[pla
 				u.Row = u.Key
 			}
 			v, err := eval(u.Row)
+			if isKey && err == nil && v.IsNull() {
+				err = errors.New(`it is part of the key, and a group has null there; before the aggregate, filter such rows out or set a value, as in name ?? "unknown"`)
+			}
 			return cellOf(v), err
 		}))
 	}
-	if err := key.CheckUsed(); err != nil {
+	if len(mapping.Columns) == 0 {
+		return mapping // That has been reported.
+	} else if err := key.CheckUsed(); err != nil {
 		s.Add(&k.Key, "the sink's key: %v", err)
 	} else if len(mapping.Key) == 0 {
 		s.Add(&k.Key, "the table has one row and no key; give the sink a fixed one, as with id: 1 among its columns and key: id")

@@ -38,6 +38,7 @@ func Canal(text string) (*Message, error) {
 	case len(v.Get("data").Items()) > 0:
 		return nil, fmt.Errorf("the message has rows, but its type is %.40q, and not INSERT, UPDATE or DELETE", kind)
 	}
+	m.primaryKey = v.Get("pkNames").Items()
 	types, codes := v.Get("mysqlType"), v.Get("sqlType")
 	m.valueOf = func(column string, raw rows.Value) (rows.Value, bool, error) {
 		return mysqlValue(raw, types.Get(column).Text(), codes.Get(column))

@@ -31,6 +31,8 @@ func Debezium(text string) (*Message, error) {
 	m := &Message{Table: nameOf(source.Get("db"), source.Get("schema"), source.Get("table")), Statement: v.Get("ddl").Text()}
 	// A place in the log would start again with another server, so this goes by when the connector sent it.
 	m.version.Number = cmp.Or(intOf(v.Get("ts_us")), 1000*intOf(v.Get("ts_ms")))
+	m.isOurs = source.Get("connector").Text() == ourConnector
+	m.isBare = columns == nil && !m.isOurs
 	m.valueOf = func(column string, raw rows.Value) (rows.Value, bool, error) {
 		return connectValue(raw, member(columns, column))
 	}
@@ -154,6 +156,8 @@ func timeText(n int64, name string) string {
 	return fmt.Sprintf("%s%02d:%s", sign, n/perSecond/3600, time.Unix(n/perSecond, n%perSecond*int64(unit)).UTC().Format("04:05.999999999"))
 }
 
+const ourConnector = "sluice"
+
 // Envelope returns the fields of the change event that has a row before and after, either of which may be null.
 func Envelope(table string, before, after rows.Value, sequence int64) []rows.Field {
 	op := "u"
@@ -164,7 +168,7 @@ func Envelope(table string, before, after rows.Value, sequence int64) []rows.Fie
 	}
 	return []rows.Field{
 		{Name: "before", Value: before}, {Name: "after", Value: after}, {Name: "op", Value: rows.OfText(op)},
-		{Name: "source", Value: rows.OfTextMap(map[string]string{"connector": "sluice", "table": table})},
+		{Name: "source", Value: rows.OfTextMap(map[string]string{"connector": ourConnector, "table": table})},
 		{Name: "ts_ms", Value: rows.OfInt(sequence / 1000)}, {Name: "ts_us", Value: rows.OfInt(sequence)},
 	}
 }

@@ -35,7 +35,11 @@ type Message struct {
 	Zone *time.Location
 
 	version table.Version
-	changes []change
+	// primaryKey has the names of its columns, if the message gives them.
+	primaryKey []rows.Value
+	// isOurs says that a job has written it. isBare is for Debezium's with no schema.
+	isOurs, isBare bool
+	changes        []change
 	// valueOf gives a column's value as the database has it, and says whether that is the text of a JSON column.
 	valueOf func(column string, raw rows.Value) (_ rows.Value, isJSON bool, _ error)
 }

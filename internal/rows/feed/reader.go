@@ -3,7 +3,9 @@ package feed
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,8 +23,15 @@ type Reader[K comparable, V any] struct {
 	// Row makes one of the wanted columns.
 	Row func([]rows.Field, *time.Location) (V, error)
 	Key func(V) (K, error)
+	// OwnKey, if set, takes the place of Key for the changes that a job has written.
+	OwnKey func(V) (K, error)
+	// KeyColumns are those that Key uses, if they are known.
+	KeyColumns []string
 
-	first atomic.Pointer[string]
+	// isSeen says that the table has had a message. Until then, others has the tables that have.
+	isSeen atomic.Bool
+	others sync.Map
+	first  atomic.Pointer[string]
 }
 
 // An Update sets a key's row, unless its stamp says that it does something else.
@@ -45,6 +54,7 @@ func Add[T any, K comparable, V any](from flow.Stream[T], name string, r *Reader
 			result.Truncate(whole)
 			m := messageOf(&batch.Values[i])
 			isOwn, err := r.isOwn(m)
+			r.noteTable(in, name, m, isOwn)
 			if isOwn && m.Kind == Definition {
 				in.NoteDefinition(name, m.Statement, batch.Meta[i])
 			} else if isOwn {
@@ -56,6 +66,33 @@ func Add[T any, K comparable, V any](from flow.Stream[T], name string, r *Reader
 			return err
 		})
 	})
+}
+
+// noteTable names the tables that are passed over, since a misspelt name would otherwise give an empty table and no word.
+func (r *Reader[K, V]) noteTable(in *flow.Instance, stage string, m *Message, isOwn bool) {
+	if m.Kind != Changes || r.isSeen.Load() {
+		return
+	} else if isOwn {
+		r.isSeen.Store(true)
+		r.others.Clear()
+	} else if _, isNoted := r.others.LoadOrStore(m.Table, true); !isNoted {
+		in.NoteOtherTable(stage, r.Table, m.Table)
+	}
+}
+
+// checkKey refuses a key that is only a part of the primary key.
+func (r *Reader[K, V]) checkKey(m *Message) error {
+	if len(r.KeyColumns) == 0 || len(m.primaryKey) <= len(r.KeyColumns) {
+		return nil
+	}
+	var names []string
+	for _, name := range m.primaryKey {
+		names = append(names, name.Text())
+	}
+	if slices.ContainsFunc(r.KeyColumns, func(column string) bool { return !slices.Contains(names, column) }) {
+		return nil // It is another unique key.
+	}
+	return fmt.Errorf("the key is only a part of the primary key of %s, so rows would overwrite each other; set key: [%.200s]", m.Table, strings.Join(names, ", "))
 }
 
 func (r *Reader[K, V]) check() error {
@@ -100,6 +137,9 @@ func (r *Reader[K, V]) read(m *Message, emit func(Update[K, V])) error {
 		return fmt.Errorf("%s was truncated, and its rows cannot be told from the others of %s; reset the job, and read the tables again", m.Table, r.Table)
 	} else if m.Kind == Truncation {
 		emit(Update[K, V]{Stamp: table.Stamp{Truncates: true, Version: m.version}})
+	}
+	if err := r.checkKey(m); err != nil {
+		return err
 	}
 	for i, c := range m.changes {
 		if err := r.readChange(m, c, emit); err != nil && len(m.changes) > 1 {
@@ -167,7 +207,13 @@ func (r *Reader[K, V]) update(m *Message, raw []rows.Field) (u Update[K, V], err
 		}
 		fields = append(fields, field)
 	}
-	if u.Row, err = r.Row(fields, m.Zone); err == nil {
+	switch u.Row, err = r.Row(fields, m.Zone); {
+	case err != nil && m.isBare:
+		err = fmt.Errorf("%w; if Debezium has written a decimal as Base64, turn its schemas on or set decimal.handling.mode=string", err)
+	case err != nil:
+	case m.isOurs && r.OwnKey != nil:
+		u.Key, err = r.OwnKey(u.Row)
+	default:
 		u.Key, err = r.Key(u.Row)
 	}
 	u.Stamp.Version = m.version

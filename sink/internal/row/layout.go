@@ -17,6 +17,8 @@ type Layout struct {
 	Columns []string `json:"columns"`
 	// Keys is how many of the first columns make up the key.
 	Keys int `json:"keys"`
+	// ExactKey says that texts in the key are equal only if their characters are.
+	ExactKey bool `json:"exact_key,omitempty"`
 }
 
 // ParseLayout reads the saved form, which is JSON.

@@ -125,11 +125,16 @@ func NewEncoder[T any](mapping table.Mapping[T]) (*row.Encoder[T], error) {
 	for i, column := range mapping.Columns {
 		columns[i] = row.Column[T](column)
 	}
-	if mapping.Op == nil {
-		return row.NewEncoder(columns, mapping.Key, nil)
+	var opOf func(T) (row.Op, error)
+	if mapping.Op != nil {
+		opOf = func(record T) (row.Op, error) {
+			op, err := mapping.Op(record)
+			return row.Op(op), err
+		}
 	}
-	return row.NewEncoder(columns, mapping.Key, func(record T) (row.Op, error) {
-		op, err := mapping.Op(record)
-		return row.Op(op), err
-	})
+	encoder, err := row.NewEncoder(columns, mapping.Key, opOf)
+	if err == nil {
+		encoder.Layout.ExactKey = mapping.ExactKey
+	}
+	return encoder, err
 }

@@ -32,6 +32,8 @@ type Column struct {
 	// AnyCase says that the case of its name does not matter.
 	AnyCase bool
 	Class   Class
+	// IsCollated says that the server may take different texts in it for equal.
+	IsCollated bool
 	// Cast, if set, is the type to which the dialect's statements cast its values.
 	Cast string
 	// Type, if set, is its type as it was declared.
