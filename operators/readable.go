@@ -30,7 +30,7 @@ func readable[K comparable, R any](g *flow.Graph, stage string, get func(Scope) 
 			found = isFound
 			return err
 		}) != nil {
-			return "", false, nil
+			return "", false, nil //nolint:nilerr // The key then has no row.
 		}
 		return row, found, nil
 	}

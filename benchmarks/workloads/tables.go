@@ -69,7 +69,8 @@ func dependants(ctx context.Context, folder string) error {
 	}})
 	var m meter
 	committed(tables.Map(lines, "names", func(_ int64, l orderLine) (string, error) { return l.Right.Name, nil }), func(_ int64, name string) {
-		if written[len(name)]++; len(written) == 1 && written[len(name)] == orders {
+		written[len(name)]++
+		if len(written) == 1 && written[len(name)] == orders {
 			m.begin()
 			close(filled)
 		}

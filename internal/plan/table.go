@@ -91,12 +91,13 @@ func (t TableKeys) keyAmong(r rows.Row, takesNull bool) (rows.Key, error) {
 	values := make([]rows.Value, len(t.Key))
 	for i, part := range t.Key {
 		v, err := part.Eval(r)
-		if err != nil {
+		switch {
+		case err != nil:
 			return rows.Key{}, err
-		} else if takesNull && v.IsNull() && !v.IsMissing() {
+		case takesNull && v.IsNull() && !v.IsMissing():
 			values[i] = v
 			continue
-		} else if v.IsNull() || !Scalars.Has(v.Kind()) {
+		case v.IsNull() || !Scalars.Has(v.Kind()):
 			return rows.Key{}, fmt.Errorf("the key %s is %s; each row of a table needs text, a number or a time there", part.Text, v.Describe())
 		}
 		if values[i] = v; part.Type.IsJSON() {

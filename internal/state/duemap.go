@@ -125,4 +125,6 @@ func (m *DueMap[K, V]) wake(by Clock, before int64) error {
 func (m *DueMap[K, V]) Reserve(entries int) { m.table.reserved = entries }
 
 // Rows returns copies of the first few entries from a place on, or none if there are no more. It empties the cache.
-func (m *DueMap[K, V]) Rows(from []byte) ([]Row[K, V], error) { return m.table.Rows([]PaneID{{}}, from) }
+func (m *DueMap[K, V]) Rows(from []byte) ([]Row[K, V], error) {
+	return m.table.Rows([]PaneID{{}}, from)
+}

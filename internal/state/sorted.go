@@ -185,8 +185,10 @@ func (m SortedMap) From(from string, most int, pairs []Pair) (_ []Pair, more boo
 		if found.exists {
 			pairs = append(pairs, Pair{from, found.value})
 		}
-		for p := (Pair{}); rest != "" && len(pairs)-had < most; pairs = append(pairs, p) {
+		for rest != "" && len(pairs)-had < most {
+			var p Pair
 			p, rest = cutPair(rest)
+			pairs = append(pairs, p)
 		}
 		return pairs, rest != ""
 	}

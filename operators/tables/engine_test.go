@@ -77,7 +77,8 @@ func (w worker) crash(run *testkit.Run, after int) {
 func rowsOf[K comparable, V any](sink *fakes.Table[codec.Upsert[K, V]]) map[K]V {
 	rows := map[K]V{}
 	for _, u := range sink.Rows() {
-		if delete(rows, u.Key); !u.Deletes {
+		delete(rows, u.Key)
+		if !u.Deletes {
 			rows[u.Key] = u.Row
 		}
 	}

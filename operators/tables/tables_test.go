@@ -93,7 +93,8 @@ func TestARowExpiresWithAllThatIsKeptForIt(t *testing.T) {
 	r.AdvanceClock(40 * time.Second)
 	want(t, out.Rows(), map[string]int64{"": 8})
 	r.AdvanceClock(40 * time.Second)
-	if want(t, out.Rows(), map[string]int64{}); r.HasState("recent") || r.HasState("revenue (rows)") {
+	want(t, out.Rows(), map[string]int64{})
+	if r.HasState("recent") || r.HasState("revenue (rows)") {
 		t.Error("expired rows have left state behind")
 	}
 	r.topic.Push(0, order{ID: 4, Cents: 1})

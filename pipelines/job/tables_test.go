@@ -37,7 +37,8 @@ func wantTable(t *testing.T, text string, bodies []string, want ...string) {
 			got = append(got, strings.Repeat(row, max(n, 0)))
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 }

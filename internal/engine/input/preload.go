@@ -87,7 +87,7 @@ func (p *Preloader) Run(ctx context.Context, monitor *observe.Monitor) error {
 			break
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // The pause fails only when the job stops.
 }
 
 var errUnreadable = errors.New("its saved rows cannot be read")

@@ -46,7 +46,8 @@ func WriteFloat(w *state.Writer, f float64) error {
 
 // Apply implements [TallyPart].
 func (s *ExactSum) Apply(term *state.Reader, weight int64, _ state.Owner) error {
-	switch s.term.SetPrec(64); term.Uint() {
+	s.term.SetPrec(64)
+	switch term.Uint() {
 	case signedTerm:
 		s.term.SetInt64(term.Int())
 	case unsignedTerm:

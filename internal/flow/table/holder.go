@@ -87,7 +87,8 @@ func (h *holder[E, T, U]) step() (yield bool, err error) {
 // spill is step for the middle of an entry's work.
 func (h *holder[E, T, U]) spill() (yield bool, _ error) {
 	const checkEvery = 16
-	if h.steps++; h.steps >= checkEvery && h.in.MustYield != nil {
+	h.steps++
+	if h.steps >= checkEvery && h.in.MustYield != nil {
 		h.steps, yield = 0, h.in.MustYield()
 	}
 	return yield, h.out.Spill()

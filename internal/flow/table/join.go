@@ -12,7 +12,10 @@ import (
 type Side uint8
 
 // The sides.
-const Left, Right Side = 0, 1
+const (
+	Left Side = iota
+	Right
+)
 
 func (s Side) other() Side { return 1 - s }
 

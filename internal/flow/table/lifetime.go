@@ -12,7 +12,8 @@ func dated(updates flow.Stream[Update], name string) flow.Stream[Update] {
 		newest, now := -1, in.Now().UnixMilli()
 		for i, meta := range batch.Meta {
 			// One row from the future must not delete all the others.
-			if result.Add(batch.Values[i], meta); meta.Time <= now && (newest < 0 || meta.Time > batch.Meta[newest].Time) {
+			result.Add(batch.Values[i], meta)
+			if meta.Time <= now && (newest < 0 || meta.Time > batch.Meta[newest].Time) {
 				newest = i
 			}
 		}
@@ -34,7 +35,8 @@ func (p *latest) date(group state.Group, at int64) error {
 }
 
 func (p *latest) Resume(watermark int64) {
-	if p.holder.Resume(watermark); watermark != flow.MaxWatermark {
+	p.holder.Resume(watermark)
+	if watermark != flow.MaxWatermark {
 		p.watermark = watermark
 	}
 }

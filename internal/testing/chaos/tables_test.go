@@ -64,7 +64,8 @@ func publishedGroups(t *testing.T, j job) (groups map[int]total, broken string) 
 		if before := *cmp.Or(c.Before, new(total)); before != groups[c.Key] {
 			broken = fmt.Sprintf("group %d was %+v, and then changed from %+v", c.Key, groups[c.Key], before)
 		}
-		if delete(groups, c.Key); c.After != nil {
+		delete(groups, c.Key)
+		if c.After != nil {
 			groups[c.Key] = *c.After
 		}
 	}

@@ -234,8 +234,8 @@ func (g *graph) joining(n *node, what string, kind operators.JoinKind, matches f
 		result, lefts, rights := rows{}, maps.Clone(from[0]), maps.Clone(from[1])
 		for l, left := range from[0] {
 			for r, right := range from[1] {
-				if p := (pair{left, right, true, true}); matches(l, r, p) {
-					result[keyOf(tables.Pair[int, int]{l, r, true, true})] = g.rowOfPair(p)
+				if p := (pair{Left: left, Right: right, HasLeft: true, HasRight: true}); matches(l, r, p) {
+					result[keyOf(tables.Pair[int, int]{Left: l, Right: r, HasLeft: true, HasRight: true})] = g.rowOfPair(p)
 					delete(lefts, l)
 					delete(rights, r)
 				}

@@ -245,7 +245,8 @@ func show(r *row) string {
 }
 
 func (w write) applyTo(table rows) {
-	if delete(table, w.key); w.row != nil {
+	delete(table, w.key)
+	if w.row != nil {
 		table[w.key] = *w.row
 	}
 }
