@@ -12,7 +12,7 @@ func tableSizes() []comparison {
 	changes, renaming := program{"workloads", "table-changes", "-n", "2000000"}, program{"workloads", "dependants", "-limit", "256"}
 	return []comparison{
 		{name: "table-size", ours: changes.with("-keys", "5000000"), peers: []peer{{settings: []program{changes.with("-keys", "500000")}, minRatio: 0.8}}},
-		{name: "table-dependants", ours: renaming.with("-n", "1000000"), peers: []peer{{settings: []program{renaming.with("-n", "100000")}, maxMemory: 1.25}}},
+		{name: "table-dependants", ours: renaming.with("-n", "400000"), maxMiB: 384, peers: []peer{{settings: []program{renaming.with("-n", "100000")}, maxMemory: 1.25}}},
 	}
 }
 

@@ -38,6 +38,8 @@ type cacheSize struct {
 
 	// Values grow unseen until they are encoded, so that is done again when there have been weighAt touches.
 	touches, weighAt int
+	// unseen is the growth beyond the average that has been reported since then.
+	unseen int
 	// thrashed counts the bytes that have been decoded, and thrashedFor the uses that they were for.
 	thrashed, thrashedFor int
 }
@@ -82,7 +84,7 @@ func (c *cacheSize) noteWeighed(surprise, room int) {
 	} else {
 		c.weighAt = max(c.weighAt, 4*c.touches)
 	}
-	c.weighAt, c.touches = min(c.weighAt, max(maxWeighing, 16*c.small.entries)), 0
+	c.weighAt, c.touches, c.unseen = min(c.weighAt, max(maxWeighing, 16*c.small.entries)), 0, 0
 }
 
 // isThrashing says, now and then, that each record or result has needed a great many bytes decoded.

@@ -124,6 +124,16 @@ func (m *DueMap[K, V]) wake(by Clock, before int64) error {
 // Reserve lets so many more entries stay decoded, as far as the budget allows. It is for those that will soon be needed again.
 func (m *DueMap[K, V]) Reserve(entries int) { m.table.reserved = entries }
 
+// Grew says that an entry has gained so many bytes. Values that are suddenly far larger would otherwise go unseen for long.
+func (m *DueMap[K, V]) Grew(size int) {
+	t := m.table
+	t.unseen += max(size-t.average, 0)
+	if t.unseen > minCache {
+		t.touches, t.backend.grown = max(t.touches, 1), t.backend.grown+t.unseen
+		t.weighAt, t.unseen = t.touches, 0
+	}
+}
+
 // Rows returns copies of the first few entries from a place on, or none if there are no more. It empties the cache.
 func (m *DueMap[K, V]) Rows(from []byte) ([]Row[K, V], error) {
 	return m.table.Rows([]PaneID{{}}, from)

@@ -41,6 +41,7 @@ func (h *holder[E, T, U]) enter(key string, group state.Group) (i int32, isNew b
 func (h *holder[E, T, U]) hold(size int) {
 	const mostReserved = 1 << 15
 	h.held, h.weight, h.isHolding = h.held+1, h.weight+entryWeight+size, true
+	h.entries.Grew(size)
 	h.entries.Reserve(min(h.held, mostReserved))
 }
 
