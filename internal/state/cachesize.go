@@ -38,7 +38,7 @@ type cacheSize struct {
 
 	// Values grow unseen until they are encoded, so that is done again when there have been weighAt touches.
 	touches, weighAt int
-	// unseen is the growth beyond the average that has been reported since then.
+	// unseen is the growth beyond the usual cost that has been reported since then.
 	unseen int
 	// thrashed counts the bytes that have been decoded, and thrashedFor the uses that they were for.
 	thrashed, thrashedFor int

@@ -127,7 +127,7 @@ func (m *DueMap[K, V]) Reserve(entries int) { m.table.reserved = entries }
 // Grew says that an entry has gained so many bytes. Values that are suddenly far larger would otherwise go unseen for long.
 func (m *DueMap[K, V]) Grew(size int) {
 	t := m.table
-	t.unseen += max(size-t.average, 0)
+	t.unseen += max(size-t.cost(0), 0)
 	if t.unseen > minCache {
 		t.touches, t.backend.grown = max(t.touches, 1), t.backend.grown+t.unseen
 		t.weighAt, t.unseen = t.touches, 0
