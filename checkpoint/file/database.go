@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"go.etcd.io/bbolt"
@@ -22,6 +23,7 @@ type database struct {
 	bolt     *bbolt.DB
 	file     *os.File
 	pageSize int
+	uses     atomic.Uint64
 
 	// turn is held exclusively for a transaction that writes, and guards the two fields below.
 	turn        sync.RWMutex
@@ -197,13 +199,14 @@ func (d *database) transact(writable bool, work func(*bbolt.Tx) error) (err erro
 	}
 	defer func() { _ = tx.Rollback() }()
 	size := tx.Size()
-	if err = work(tx); err == nil && size > largeFile {
+	if err = work(tx); err == nil && size > largeFile && d.uses.Add(1)%unmapEvery == 0 {
 		unmap(d.bolt.Info().Data, size)
 	}
 	return err
 }
 
-const largeFile = 32 << 20
+// A transaction maps few pages, and unmapping them costs more the larger the file is.
+const largeFile, unmapEvery = 32 << 20, 8
 
 // checkIntact notices a file that was deleted, replaced or cut, none of which the lock prevents.
 // Writes to a deleted file would succeed and be lost.

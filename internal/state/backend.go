@@ -169,9 +169,10 @@ func (b *Backend) trim() error {
 			return err
 		}
 	}
+	// Filters go last and few at a time, since every new key is sought on the disk in each run that has none.
 	for _, tree := range b.trees {
-		if usage := b.encoded(); b.charge() > 0 && usage.Filters+usage.Indexes > allowed/2 {
-			tree.DropFilters(usage.Filters + usage.Indexes - allowed*3/8)
+		if usage, excess := b.encoded(), b.charge(); excess > 0 && usage.Filters+usage.Indexes > allowed/2 {
+			tree.DropFilters(min(excess, usage.Filters+usage.Indexes-allowed/2) + allowed/32)
 		}
 	}
 	return nil

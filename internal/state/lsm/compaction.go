@@ -72,6 +72,7 @@ func (t *Tree) divideFront() error {
 	w, at := t.writer(inMemory, false), 0
 	defer idleWriters.Put(w)
 	finish := func() {
+		t.shards[at].filter.add(w.hashes)
 		if r, _ := t.finish(w); r != nil { // Only the disk can fail.
 			t.shards[at].runs = append(t.shards[at].runs, r)
 			t.noteCrowded(t.shards[at])
@@ -100,6 +101,10 @@ func (t *Tree) mergeNewest(s *shard, from int, toDisk bool) (err error) {
 	w := t.writer(toDisk, isWhole || from == 0 && len(t.shards) == 0)
 	defer idleWriters.Put(w)
 	finish := func() {
+		if isWhole {
+			t.setFilter(&s.filter, newFilter(w.hashes, shardBits))
+			w.hashes = w.hashes[:0]
+		}
 		var r *run
 		if r, err = t.finish(w); r != nil {
 			s.runs = append(s.runs, r)
@@ -110,7 +115,8 @@ func (t *Tree) mergeNewest(s *shard, from int, toDisk bool) (err error) {
 		if splits && len(w.data) >= shardSize {
 			next := &shard{start: bytes.Clone(Separator(w.last, key))}
 			finish()
-			s, t.shards = next, slices.Insert(t.shards, t.shardOf(key)+1, next)
+			t.setShards(slices.Insert(t.shards, slices.Index(t.shards, s)+1, next))
+			s = next
 		}
 		w.add(key, kind, value)
 		return err == nil
@@ -119,7 +125,7 @@ func (t *Tree) mergeNewest(s *shard, from int, toDisk bool) (err error) {
 		finish()
 	}
 	if isWhole && len(s.runs) == 0 {
-		t.shards = slices.DeleteFunc(t.shards, func(other *shard) bool { return other == s })
+		t.setShards(slices.DeleteFunc(t.shards, func(other *shard) bool { return other == s }))
 	}
 	return err
 }
@@ -142,15 +148,16 @@ func (t *Tree) Spill() error {
 	return nil
 }
 
-// DropFilters frees so many bytes of filters, if it can. Those of the oldest runs go first, since they are the
-// largest, and a key that is there at all is most often in them.
+// DropFilters frees so many bytes of filters, if it can. Those of the shards and the oldest runs go first, since
+// they are the largest, and a key that is there at all is most often in the oldest run.
 func (t *Tree) DropFilters(size int) {
 	for age, keep, more := 0, t.usage.Filters-size, true; more; age++ {
 		more = false
 		for _, s := range t.shards {
 			if age < len(s.runs) && t.usage.Filters > keep {
-				t.usage.Filters -= 8 * len(s.runs[age].filter)
-				s.runs[age].filter, more = nil, true
+				t.setFilter(&s.filter, nil)
+				t.setFilter(&s.runs[age].filter, nil)
+				more = true
 			}
 		}
 	}

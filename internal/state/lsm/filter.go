@@ -4,18 +4,28 @@ package lsm
 // miss. It wrongly admits about one key in a hundred. The nil filter admits all.
 type filter []uint64
 
-const bitsPerKey = 12
+// These are bits for each key. A shard's filter has room for the keys that come before it is made again.
+const runBits, shardBits = 12, 15
 
-func newFilter(hashes []uint64) filter {
+func newFilter(hashes []uint64, bitsPerKey int) filter {
 	if len(hashes) == 0 {
 		return nil
 	}
 	f := make(filter, len(hashes)*bitsPerKey/64+1)
+	f.add(hashes)
+	return f
+}
+
+func (f filter) add(hashes []uint64) {
+	if f == nil {
+		return
+	}
 	for _, hash := range hashes {
 		*f.word(hash) |= bitsOf(hash)
 	}
-	return f
 }
+
+func (f filter) size() int { return 8 * len(f) }
 
 func (f filter) admits(hash uint64) bool { return f == nil || bitsOf(hash)&^*f.word(hash) == 0 }
 

@@ -11,9 +11,10 @@ type cursor struct {
 	entry
 	key []byte
 
-	run          *run
-	block        int
-	rest, buffer []byte
+	run    *run
+	reader blockReader
+	block  int
+	rest   []byte
 	// age is higher for an older run.
 	age int
 }
@@ -26,7 +27,7 @@ func (c *cursor) next(disk *Disk) (found bool, err error) {
 		if c.block == len(c.run.blocks) {
 			return false, nil
 		}
-		if c.rest, err = c.run.read(c.block, disk, &c.buffer); err != nil {
+		if c.rest, err = c.reader.read(c.run, c.block, disk); err != nil {
 			return false, err
 		}
 	}
@@ -51,7 +52,8 @@ func (c *cursor) seek(disk *Disk, from []byte) (found bool, err error) {
 }
 
 func (c *cursor) free() {
-	*c = cursor{key: c.key, buffer: c.buffer}
+	c.reader.reset()
+	*c = cursor{key: c.key, reader: c.reader}
 	idleCursors.Put(c)
 }
 

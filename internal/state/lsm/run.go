@@ -15,12 +15,12 @@ import (
 // varints (the length that its key shares with the one before, the length of the rest with the kind, and
 // the length of the value), the rest of the key, and the value. On disk a block ends with its checksum.
 type run struct {
+	filter  filter
 	data    []byte // nil if the run is on disk
 	extents []uint32
 
 	blocks     []block
 	separators []byte
-	filter     filter
 	// floor and last bound the keys. Those below the floor have been dropped.
 	floor, last   []byte
 	size, entries int
@@ -30,7 +30,7 @@ type run struct {
 type block struct{ end, separator uint32 }
 
 // A look-up reads half a block on average. On disk the call costs more than the reading.
-const memoryBlock, diskBlock = 512, 2 << 10
+const memoryBlock, diskBlock = 512, 4 << 10
 
 // runOverhead stands for the run's own fields and their allocations.
 const runOverhead = 256
@@ -39,7 +39,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func (r *run) usage() Usage {
 	return Usage{
-		Data: len(r.data), Filters: 8 * len(r.filter), Disk: extentSize * len(r.extents),
+		Data: len(r.data), Filters: r.filter.size(), Disk: extentSize * len(r.extents),
 		Indexes: runOverhead + 8*len(r.blocks) + len(r.separators) + 4*len(r.extents) + len(r.last),
 	}
 }
@@ -51,25 +51,46 @@ func (r *run) blockOf(key []byte) int {
 	})
 }
 
-// read returns a block's entries, in the buffer if they are on disk.
-func (r *run) read(i int, disk *Disk, buffer *[]byte) ([]byte, error) {
-	from, to := 0, int(r.blocks[i].end)
-	if i > 0 {
-		from = int(r.blocks[i-1].end)
+func (r *run) startOf(block int) int {
+	if block == 0 {
+		return 0
 	}
+	return int(r.blocks[block-1].end)
+}
+
+// A blockReader keeps the blocks that it last read from the disk.
+type blockReader struct {
+	buffer []byte
+	// first and end are the numbers of the blocks that the buffer holds.
+	first, end int
+}
+
+// maxReadAhead is in blocks. A reader comes to it by doubling, so a short scan reads little that it does not need.
+const maxReadAhead = 16
+
+// read returns a block's entries. Until it is reset, the reader must stay with one run and go forwards.
+func (b *blockReader) read(r *run, i int, disk *Disk) ([]byte, error) {
+	from, to := r.startOf(i), r.startOf(i+1)
 	if r.data != nil {
 		return r.data[from:to], nil
 	}
-	*buffer = slices.Grow((*buffer)[:0], to-from)[:to-from]
-	if err := disk.read(r.extents, from, *buffer); err != nil {
-		return nil, err
+	if i >= b.end {
+		b.first, b.end = i, min(i+min(max(2*(b.end-b.first), 1), maxReadAhead), len(r.blocks))
+		size := r.startOf(b.end) - from
+		b.buffer = slices.Grow(b.buffer[:0], size)[:size]
+		if err := disk.read(r.extents, from, b.buffer); err != nil {
+			return nil, err
+		}
 	}
-	entries := (*buffer)[:to-from-crc32.Size]
-	if crc32.Checksum(entries, castagnoli) != binary.BigEndian.Uint32((*buffer)[len(entries):]) {
+	block := b.buffer[from-r.startOf(b.first):][:to-from]
+	entries := block[:len(block)-crc32.Size]
+	if crc32.Checksum(entries, castagnoli) != binary.BigEndian.Uint32(block[len(entries):]) {
 		return nil, disk.lost(errChecksum)
 	}
 	return entries, nil
 }
+
+func (b *blockReader) reset() { b.first, b.end = 0, 0 }
 
 type entry struct {
 	shared        int
@@ -164,7 +185,7 @@ func (w *runWriter) finish(store func(data []byte) ([]uint32, error)) (r *run, e
 		w.endBlock()
 	}
 	r = &run{
-		blocks: slices.Clone(w.blocks), separators: bytes.Clone(w.separators), filter: newFilter(w.hashes),
+		blocks: slices.Clone(w.blocks), separators: bytes.Clone(w.separators), filter: newFilter(w.hashes, runBits),
 		last: bytes.Clone(w.last), size: len(w.data), entries: w.entries,
 	}
 	if w.toDisk {

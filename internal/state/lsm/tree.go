@@ -24,19 +24,24 @@ type Tree struct {
 	// front holds the newest runs, which have keys of any shard.
 	front  shard
 	shards []*shard
+	// starts is made when it is needed, and dropped when the shards change.
+	starts *starts
 	// crowded lists the shards that may be due for a merge, and credit is how many bytes of that have been paid for.
 	crowded []*shard
 	credit  int
 	// spilled is the shard that was last sent to the disk.
 	spilled int
 	usage   Usage
-	buffer  []byte
+	reader  blockReader
 	// prefetched adds up bytes that are read only so that their cache misses overlap.
 	prefetched byte
 }
 
 // A shard holds the keys from its start up to that of the next.
 type shard struct {
+	// filter admits the keys of all the runs, so a new key costs one probe however many there are. It is made
+	// when they are merged into one, which then needs none of its own.
+	filter    filter
 	start     []byte
 	runs      []*run // oldest first, and so those on disk before those in memory
 	isCrowded bool
@@ -57,7 +62,35 @@ func (t *Tree) Usage() Usage { return t.usage }
 func (t *Tree) IsEmpty() bool { return t.usage.Indexes == 0 }
 
 func (t *Tree) shardOf(key []byte) int {
-	return sort.Search(max(len(t.shards)-1, 0), func(i int) bool { return bytes.Compare(t.shards[i+1].start, key) > 0 })
+	if len(t.shards) <= 1 {
+		return 0
+	}
+	if t.starts == nil {
+		t.starts = startsOf(t.shards)
+	}
+	s := t.starts
+	return sort.Search(len(s.ends)-1, func(i int) bool { return bytes.Compare(s.keys[s.ends[i]:s.ends[i+1]], key) > 0 })
+}
+
+// starts holds the shards' first keys side by side. A search through the shards themselves misses the processor's cache twice a step.
+type starts struct {
+	keys []byte
+	ends []uint32
+}
+
+func startsOf(shards []*shard) *starts {
+	s := &starts{ends: make([]uint32, len(shards))}
+	for i, shard := range shards {
+		s.keys = append(s.keys, shard.start...)
+		s.ends[i] = uint32(len(s.keys))
+	}
+	return s
+}
+
+func (t *Tree) setShards(shards []*shard) {
+	if len(shards) != len(t.shards) {
+		t.shards, t.starts = shards, nil
+	}
 }
 
 // runsOf returns none for the first shard of a tree that has only a front.
@@ -73,8 +106,10 @@ func (t *Tree) Get(key []byte) (value []byte, found bool, _ error) {
 	var sum version
 	hash := xxhash.Sum64(key)
 	err := t.getFrom(t.front.runs, key, hash, &sum)
-	if err == nil && !sum.isComplete() {
-		err = t.getFrom(t.runsOf(t.shardOf(key)), key, hash, &sum)
+	if err == nil && !sum.isComplete() && len(t.shards) > 0 {
+		if s := t.shards[t.shardOf(key)]; s.filter.admits(hash) {
+			err = t.getFrom(s.runs, key, hash, &sum)
+		}
 	}
 	return sum.value(), sum.seen && sum.kind != deleteKind, err
 }
@@ -88,9 +123,10 @@ func (t *Tree) getFrom(runs []*run, key []byte, hash uint64, sum *version) error
 			continue
 		}
 		if sum.seen {
-			t.buffer = nil // It holds what was appended.
+			t.reader.buffer = nil // It holds what was appended.
 		}
-		block, err := r.read(r.blockOf(key), t.Disk, &t.buffer)
+		t.reader.reset()
+		block, err := t.reader.read(r, r.blockOf(key), t.Disk)
 		if err != nil {
 			return err
 		}
@@ -157,6 +193,9 @@ func (t *Tree) DropBefore(key []byte) {
 			}
 			return false
 		})
+		if len(s.runs) == 0 {
+			t.setFilter(&s.filter, nil)
+		}
 	}
 	drop(&t.front)
 	if len(t.shards) > 0 {
@@ -164,7 +203,7 @@ func (t *Tree) DropBefore(key []byte) {
 		for _, s := range t.shards[:last+1] {
 			drop(s)
 		}
-		t.shards = slices.Delete(t.shards, 0, last)
+		t.setShards(slices.Delete(t.shards, 0, last))
 	}
 }
 
@@ -198,6 +237,11 @@ func (t *Tree) finish(w *runWriter) (*run, error) {
 	}
 	t.usage.Add(r.usage(), 1)
 	return r, nil
+}
+
+func (t *Tree) setFilter(place *filter, f filter) {
+	t.usage.Filters += f.size() - place.size()
+	*place = f
 }
 
 func (t *Tree) free(runs ...*run) {

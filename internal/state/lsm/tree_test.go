@@ -115,6 +115,33 @@ func TestShardsAndTheirRunsStayFewAndSmall(t *testing.T) {
 	}
 }
 
+func TestANewKeyIsSeldomSoughtOnTheDisk(t *testing.T) {
+	tree, random := newTree(t, 64<<10), rand.New(rand.NewPCG(1, 0))
+	tree.Filtered = true
+	var batch Batch
+	for range 500 {
+		for range 200 {
+			batch.Put(fmt.Append(nil, random.Uint64()), nil)
+		}
+		testkit.Must(t, tree.Write(&batch))
+		spillAll(t, tree)
+	}
+	testkit.Must(t, tree.Disk.file.Truncate(0))
+	reads := 0
+	for range 10_000 {
+		if _, _, err := tree.Get(fmt.Append(nil, random.Uint64())); err != nil {
+			reads++
+		}
+	}
+	if reads == 0 || reads > 300 {
+		t.Errorf("%d of 10,000 new keys were sought on the disk", reads)
+	}
+	tree.DropBefore([]byte("z"))
+	if tree.Usage() != (Usage{}) {
+		t.Errorf("with every key dropped, the tree takes %+v", tree.Usage())
+	}
+}
+
 func TestADamagedBlockIsNotBelieved(t *testing.T) {
 	tree := newTree(t, shardSize)
 	var batch Batch
