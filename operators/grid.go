@@ -9,19 +9,24 @@ import (
 )
 
 // A grid numbers tumbling or sliding windows. Window i covers the local times from i*slide+offset, for size.
+// If they cumulate, it ends at (i+1)*slide+offset, and begins at the multiple of size before that.
 type grid struct {
 	size, slide, offset int64
+	cumulates           bool
 	zone                *time.Location // nil for UTC
 	// standard is the zone's offset from UTC in winter. See offsetOf for it and for period.
 	standard, period int64
 }
 
 func (w Windows) grid() grid {
-	g := grid{size: w.size.Milliseconds(), slide: w.slide.Milliseconds(), offset: w.offset.Milliseconds(), zone: w.zone}
+	g := grid{size: w.size.Milliseconds(), slide: w.slide.Milliseconds(), offset: w.offset.Milliseconds(), cumulates: w.cumulates, zone: w.zone}
 	if g.zone != nil {
 		// The year is part of the stored format, since windows are saved by their numbers.
 		january, july := time.Date(2025, 1, 1, 0, 0, 0, 0, g.zone), time.Date(2025, 7, 1, 0, 0, 0, 0, g.zone)
 		g.standard, g.period = min(g.offsetOf(january), g.offsetOf(july)), g.slide
+		if g.cumulates {
+			g.period = g.size
+		}
 	}
 	return g
 }
@@ -75,8 +80,22 @@ func (g grid) instant(local int64) int64 {
 	}
 }
 
-func (g grid) start(window int64) int64 { return g.instant(window*g.slide + g.offset) }
-func (g grid) end(window int64) int64   { return g.instant(window*g.slide + g.offset + g.size) }
+func (g grid) start(window int64) int64 {
+	if g.cumulates {
+		return g.instant(floorDivide(window*g.slide, g.size)*g.size + g.offset)
+	}
+	return g.instant(window*g.slide + g.offset)
+}
+
+func (g grid) end(window int64) int64 { return g.instant(window*g.slide + g.offset + g.reach()) }
+
+// reach is how long after i*slide window i ends.
+func (g grid) reach() int64 {
+	if g.cumulates {
+		return g.slide
+	}
+	return g.size
+}
 
 func (g grid) show(at int64) time.Time { return time.UnixMilli(at).In(cmp.Or(g.zone, time.UTC)) }
 
@@ -88,11 +107,16 @@ func (g grid) firstAfter(at int64) int64 {
 	if at == flow.MinWatermark || at == flow.MaxWatermark {
 		return at
 	}
-	return floorDivide(g.local(at)-g.offset-g.size, g.slide) + 1
+	return floorDivide(g.local(at)-g.offset-g.reach(), g.slide) + 1
 }
 
 // lastAt returns the last window that has begun by a time.
-func (g grid) lastAt(at int64) int64 { return floorDivide(g.local(at)-g.offset, g.slide) }
+func (g grid) lastAt(at int64) int64 {
+	if g.cumulates {
+		return (floorDivide(g.local(at)-g.offset, g.size)+1)*g.overlap() - 1
+	}
+	return floorDivide(g.local(at)-g.offset, g.slide)
+}
 
 func floorDivide(a, b int64) int64 { return (a - (a%b+b)%b) / b }
 

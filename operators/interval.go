@@ -22,6 +22,14 @@ import (
 // from zero to its later end or to zero, and is late after that. In a left join, a right record is also
 // late once the interval of a left one that it matches has ended.
 func IntervalJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], name string, kind JoinKind, from, to time.Duration) pipelines.Stream[Joined[L, R]] {
+	return IntervalJoinWhere(left, right, name, kind, from, to, nil)
+}
+
+// IntervalJoinWhere is [IntervalJoin] for pairs that must also meet a condition, which may be asked about one several times.
+// Unlike a filter after a left join, it passes on alone a record whose pairs all fail.
+func IntervalJoinWhere[K comparable, L, R any](
+	left Keyed[K, L], right Keyed[K, R], name string, kind JoinKind, from, to time.Duration, where func(L, R) bool,
+) pipelines.Stream[Joined[L, R]] {
 	if from > to || from%time.Millisecond != 0 || to%time.Millisecond != 0 {
 		left.keyed.Graph().Fail(name, fmt.Errorf("the interval is from %v to %v; make both whole numbers of milliseconds, the earlier first", from, to))
 	}
@@ -30,7 +38,7 @@ func IntervalJoin[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R], n
 	// Each side is kept until no record that it matches can still be taken.
 	grace := after + before
 	j := intervalJoin[K, L, R]{
-		kind: kind, from: from.Milliseconds(), to: to.Milliseconds(), grace: after.Milliseconds() + before.Milliseconds(),
+		kind: kind, where: where, from: from.Milliseconds(), to: to.Milliseconds(), grace: after.Milliseconds() + before.Milliseconds(),
 		lefts:     NewList[timed[L]]("lefts").Expiring(lasting(after, grace)),
 		rights:    NewList[timed[R]]("rights").Expiring(lasting(before, grace)),
 		unmatched: NewList[timed[L]]("unmatched"),
@@ -67,13 +75,18 @@ func (t *timed[V]) time() int64 { return t.Time }
 
 type intervalJoin[K comparable, L, R any] struct {
 	kind             JoinKind
+	where            func(L, R) bool
 	from, to, grace  int64
 	lefts, unmatched ListState[timed[L]]
 	rights           ListState[timed[R]]
 }
 
-func (j intervalJoin[K, L, R]) match(left, right int64) bool {
-	return left+j.from <= right && right <= left+j.to
+func (j intervalJoin[K, L, R]) match(l timed[L], r timed[R]) bool {
+	return l.Time+j.from <= r.Time && r.Time <= l.Time+j.to && j.accepts(l, r)
+}
+
+func (j intervalJoin[K, L, R]) accepts(l timed[L], r timed[R]) bool {
+	return j.where == nil || j.where(l.Value, r.Value)
 }
 
 func (j intervalJoin[K, L, R]) deadline(l timed[L]) int64 { return l.Time + max(j.to, 0) }
@@ -97,14 +110,16 @@ func (j intervalJoin[K, L, R]) addLeft(c *Context[K, Joined[L, R]], l timed[L]) 
 	}
 	matched := false
 	for r := range j.rightsOf(c, l) {
-		j.pair(c, l, r)
-		matched = true
+		if j.accepts(l, r) {
+			j.pair(c, l, r)
+			matched = true
+		}
 	}
 	j.lefts.Append(c, l)
 	if matched {
 		return
 	}
-	if j.kind == Inner {
+	if j.kind == Inner && j.where == nil {
 		l = timed[L]{Time: l.Time} // it will only be counted
 	}
 	j.unmatched.Append(c, l)
@@ -119,11 +134,13 @@ func (j intervalJoin[K, L, R]) addRight(c *Context[K, Joined[L, R]], r timed[R])
 		}
 	}
 	for l := range j.leftsOf(c, r) {
-		j.pair(c, l, r)
+		if j.accepts(l, r) {
+			j.pair(c, l, r)
+		}
 	}
 	j.rights.Append(c, r)
 	if j.unmatched.Len(c) <= fewUnmatched {
-		j.unmatched.DeleteFunc(c, func(l timed[L]) bool { return j.match(l.Time, r.Time) })
+		j.unmatched.DeleteFunc(c, func(l timed[L]) bool { return j.match(l, r) })
 	}
 }
 
@@ -141,7 +158,9 @@ func (j intervalJoin[K, L, R]) deadlineOfRight(c *Context[K, Joined[L, R]], r ti
 		return r.Time // since those records may be forgotten
 	}
 	for l := range j.leftsOf(c, r) {
-		deadline = min(deadline, j.deadline(l))
+		if j.accepts(l, r) {
+			deadline = min(deadline, j.deadline(l))
+		}
 	}
 	return deadline
 }
@@ -163,8 +182,10 @@ func (j intervalJoin[K, L, R]) giveUp(c *Context[K, Joined[L, R]]) error {
 }
 
 func (j intervalJoin[K, L, R]) isMatched(s Scope, l timed[L]) bool {
-	for range j.rightsOf(s, l) {
-		return true
+	for r := range j.rightsOf(s, l) {
+		if j.accepts(l, r) {
+			return true
+		}
 	}
 	return false
 }

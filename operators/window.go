@@ -1,8 +1,10 @@
 package operators
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"time"
 )
 
@@ -11,6 +13,7 @@ type Windows struct {
 	kind                             windowKind
 	size, slide, offset, early, keep time.Duration
 	count                            int
+	cumulates                        bool
 	zone                             *time.Location
 	err                              error
 }
@@ -47,6 +50,21 @@ func Sliding(size, slide time.Duration) Windows {
 		return w.failed(fmt.Errorf("each record would be in %d windows, and the most is %d; make the slide longer", size/slide, maxSlides))
 	}
 	return w.failed(checkLength("the slide", slide))
+}
+
+// Cumulating returns windows that begin together at every size, and of which one ends at every step: today so far,
+// each minute. A result costs a merge for each step so far in which its key had a record.
+//
+//	windows  [---)           [---)
+//	         [-------)       [-------)
+//	         [-----------)   [-----------)
+func Cumulating(size, step time.Duration) Windows {
+	if step <= 0 || size%step != 0 {
+		return Tumbling(size).failed(fmt.Errorf("the size, %v, is no multiple of the step, %v", size, step))
+	}
+	w := Sliding(size, step)
+	w.cumulates = true
+	return w
 }
 
 // maxSlides allows for a day by the second.
@@ -105,6 +123,22 @@ func (w Windows) Keep(length time.Duration) Windows {
 	return w.failed(checkLength("the time for which windows are kept", length))
 }
 
+// Containing yields the start and end of each tumbling, sliding or cumulating window that a time is in.
+// Its error is that of windows which are of another kind, or not valid.
+func (w Windows) Containing() (func(at time.Time) iter.Seq2[time.Time, time.Time], error) {
+	if w.kind != onGrid || w.err != nil {
+		return nil, cmp.Or(w.err, errors.New("sessions and counted windows depend on the other records"))
+	}
+	g := w.grid()
+	return func(at time.Time) iter.Seq2[time.Time, time.Time] {
+		return func(yield func(start, end time.Time) bool) {
+			for i, last := g.firstAfter(at.UnixMilli()), g.lastAt(at.UnixMilli()); i <= last && yield(g.show(g.start(i)), g.show(g.end(i))); {
+				i++
+			}
+		}
+	}, nil
+}
+
 func (w Windows) failed(err error) Windows {
 	w.err = errors.Join(w.err, err)
 	return w
@@ -123,7 +157,7 @@ func (w Windows) validate(merges, inTimeOrder bool) error {
 		w = w.failed(errors.New("the windows are the zero value; use Tumbling, Sliding, Sessions or Counted"))
 	case w.kind != onGrid && (w.zone != nil || w.offset != 0):
 		w = w.failed(errors.New("a time zone or an offset applies only to tumbling and sliding windows"))
-	case w.keep != 0 && (w.kind != onGrid || w.early != 0):
+	case w.keep != 0 && (w.kind != onGrid || w.cumulates || w.early != 0):
 		w = w.failed(errors.New("only tumbling and sliding windows with no early results can be kept"))
 	case w.kind == onGrid && inTimeOrder:
 		w = w.failed(errors.New("InTimeOrder does not apply to tumbling and sliding windows; First and Last go by event time without it"))
@@ -141,7 +175,9 @@ func (w Windows) signature() string {
 		return fmt.Sprint("counted ", w.count)
 	}
 	text := fmt.Sprint("tumbling ", w.size)
-	if w.slide != w.size {
+	if w.cumulates {
+		text = fmt.Sprint("cumulating ", w.size, " by ", w.slide)
+	} else if w.slide != w.size {
 		text = fmt.Sprint("sliding ", w.size, " by ", w.slide)
 	}
 	if w.offset != 0 {

@@ -67,7 +67,23 @@ func (g grouping) rowOf(key rows.Key, results []rows.Value) (_ rows.Row, err err
 // Aggregate gives a row for each key and window. With no window it gives a table of a table, and of a stream a running total after each row.
 // It has three stages: rows become contributions, those are added up, and totals become rows.
 func (in Relation) Aggregate(stage string, by []Named, window *Window, measures []Measure) Relation {
+	return in.aggregate(stage, in.plan.grouping(by, window, measures), window, measures)
+}
+
+// Group is [Relation.Aggregate] as SQL has it: null is a key like any other, and with no window the result is only a table.
+// Its slots are the keys, the window's bounds and the measures. Meaning is that of the input, and is saved with the state.
+func (in Relation) Group(stage, meaning string, by []Named, window *Window, measures []Measure) Relation {
 	g := in.plan.grouping(by, window, measures)
+	g.key.takesNull, g.key.input = true, " of "+meaning
+	out := in.aggregate(stage, g, window, measures)
+	if window == nil {
+		out.stream, out.UpdatesOf = nil, ""
+	}
+	return out
+}
+
+func (in Relation) aggregate(stage string, g grouping, window *Window, measures []Measure) Relation {
+	in.noteAggregate(stage, window)
 	if window == nil && in.table != nil {
 		return in.aggregateTable(stage, g, measures)
 	}

@@ -11,6 +11,7 @@ import (
 func (in Relation) Deduplicate(stage string, by []Expr, within time.Duration) Relation {
 	// No row is late here, but a job that waits for event time in no other step may still name a sink for them.
 	const canBeLate = true
+	in.plan.note(stage, bounded, "each key for "+within.String())
 	k := keyBy(by)
 	keyed := in.keyed(stage, k, rows.Row.Passing, canBeLate)
 	return in.Then(in.Schema, func(Stream) Stream {

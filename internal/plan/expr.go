@@ -28,6 +28,19 @@ func Constant(v rows.Value) Expr {
 	return Expr{Type: rows.TypeOf(v.Kind()), constant: &v, Eval: func(rows.Row) (rows.Value, error) { return v, nil }}
 }
 
+// Slot gives what the rows have in one.
+func Slot(slot int, t rows.Type) Expr {
+	return Expr{Type: t, slot: &slot, Eval: func(r rows.Row) (rows.Value, error) { return r.Values[slot], nil }}
+}
+
+// Value gives that of a constant.
+func (e Expr) Value() (_ rows.Value, isConstant bool) {
+	if e.constant == nil {
+		return rows.Value{}, false
+	}
+	return *e.constant, true
+}
+
 func (e Expr) isNull() bool { return e.constant != nil && e.constant.IsNull() }
 
 // Expect fails if the values are known to be of none of the kinds. Its error continues a sentence about the expression.

@@ -91,7 +91,7 @@ func Member(owner, key Expr) (_ Expr, err error) {
 	} else if !KindsOf(rows.List, rows.Object).Admits(owner.Type) {
 		err = fmt.Errorf("a value of type %s has no members or items", owner.Type)
 	}
-	return applied(t, owner, key, member), err
+	return Apply(t, owner, key, member), err
 }
 
 // member gives null for whatever is not there.

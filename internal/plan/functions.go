@@ -14,15 +14,31 @@ import (
 	"github.com/sluice/sluice/internal/rows/times"
 )
 
-// args are the arguments of a call. One that is left out is null, and "name..." gets a list of them.
-type args [4]rows.Value
+// Args are the arguments of a call. One that is left out is null, and "name..." gets a list of them.
+type Args [4]rows.Value
 
 // A function is declared by its usage, such as "trim(text, text?)". The words in it are those of [parameters], and
 // give the checks of lint and of each call. A call with a null argument gives null.
 type function struct {
 	usage  string
 	result func(first rows.Type) rows.Type
-	call   func(a args) (rows.Value, error)
+	call   func(a Args) (rows.Value, error)
+}
+
+// A Function is one that the job adds to those of every plan, and that SQL and steps call alike.
+type Function struct {
+	// Usage is as for [function]. Doc is its line in the reference.
+	Usage, Doc string
+	Result     func(operands []Expr) rows.Type
+	Call       func(a Args) (rows.Value, error)
+	// IsVolatile says that equal arguments need not give equal results.
+	IsVolatile bool
+}
+
+// Name is how the usage begins.
+func (f Function) Name() string {
+	name, _, _ := strings.Cut(f.Usage, "(")
+	return name
 }
 
 type parameter struct {
@@ -48,6 +64,8 @@ var parameters = map[string]parameter{
 	"object":   {kinds: KindsOf(rows.Object), what: "an object"},
 	"sequence": {kinds: KindsOf(rows.Text, rows.Bytes, rows.List), what: "text or a list"},
 	"time":     {kinds: Times, what: "a time; read it with time(), or declare it as a timestamp"},
+	"moment":   {kinds: Times | KindsOf(rows.Text), what: "a timestamp or a date"},
+	"boolean":  {kinds: KindsOf(rows.Bool), what: "true or false"},
 	"duration": {kinds: KindsOf(rows.Duration), what: `a duration, such as duration("1h")`},
 	"span":     {kinds: Times | KindsOf(rows.Duration), what: "a time or a duration"},
 	"regex":    {kinds: KindsOf(rows.Text), what: "a regular expression", check: regexps.check},
@@ -91,12 +109,15 @@ var (
 // Call applies a function.
 func (p *Plan) Call(name string, operands ...Expr) (Expr, error) {
 	f, known := functions()[name]
-	if !known {
-		return Expr{}, unknownFunction(name)
+	added, isAdded := p.Functions[name]
+	if isAdded {
+		f = function{usage: added.Usage, call: added.Call}
+	} else if !known {
+		return Expr{}, p.unknownFunction(name)
 	}
 	words := strings.FieldsFunc(f.usage[len(name):], func(c rune) bool { return strings.ContainsRune("(), ", c) })
 	least := len(slices.DeleteFunc(slices.Clone(words), func(word string) bool { return strings.HasSuffix(word, "?") }))
-	variadic := strings.HasSuffix(f.usage, "...)")
+	variadic := strings.Contains(f.usage, "...")
 	if len(operands) < least || len(operands) > len(words) && !variadic {
 		return Expr{}, fmt.Errorf("write it as %s", f.usage)
 	}
@@ -108,17 +129,29 @@ func (p *Plan) Call(name string, operands ...Expr) (Expr, error) {
 		first = operands[0].Type
 	}
 	if p.Zone != nil && len(words) > 0 && slices.Contains([]string{"zone?", "setting?"}, words[len(words)-1]) {
-		c.defaults[len(args{})-1] = rows.OfText(p.Zone.String())
+		c.defaults[len(Args{})-1] = rows.OfText(p.Zone.String())
 	}
-	e := Expr{Type: f.result(first), Eval: c.eval}
-	if name == "now" {
+	if !isAdded {
+		added = Function{Result: func([]Expr) rows.Type { return f.result(first) }, IsVolatile: name == "now"}
+	}
+	e := Expr{Type: added.Result(operands), Eval: c.eval}
+	if added.IsVolatile {
 		return e, nil
 	}
-	return folded(e, operands...)
+	constant, err := folded(e, operands...)
+	if isAdded {
+		constant.Type = e.Type
+	}
+	return constant, err
 }
 
-func unknownFunction(name string) error {
-	among := Functions()
+// Callable names the functions that take no body, those of every plan first.
+func (p *Plan) Callable() []string {
+	return slices.Concat(slices.DeleteFunc(Functions(), IsLoop), slices.Sorted(maps.Keys(p.Functions)))
+}
+
+func (p *Plan) unknownFunction(name string) error {
+	among := slices.Concat(Functions(), p.Callable())
 	if strings.HasPrefix(name, ".") {
 		among = slices.Sorted(maps.Keys(functions()))
 	}
@@ -134,7 +167,7 @@ type call struct {
 	variadic bool
 	operands []operand
 	// defaults has the job's zone in its last place, for a function that takes one.
-	defaults args
+	defaults Args
 }
 
 type operand struct {
@@ -184,14 +217,14 @@ func (c *call) eval(r rows.Row) (rows.Value, error) {
 }
 
 // integer gives an argument that has been checked, or a fallback for one that was left out.
-func (a *args) integer(i, fallback int) int {
+func (a *Args) integer(i, fallback int) int {
 	if n, ok := a[i].AsInt(); ok {
 		return int(n)
 	}
 	return fallback
 }
 
-func (a *args) text(i int, fallback string) string {
+func (a *Args) text(i int, fallback string) string {
 	if a[i].IsNull() {
 		return fallback
 	}
@@ -209,6 +242,12 @@ var (
 	regexps  = &cache[*regexp.Regexp]{compile: regexp.Compile}
 	patterns = &cache[*times.Pattern]{compile: times.Compile}
 )
+
+// Regexp compiles an expression once, however often it is asked for, as does Pattern.
+func Regexp(text string) (*regexp.Regexp, error) { return regexps.get(text) }
+
+// Pattern compiles one such as yyyy-MM-dd.
+func Pattern(text string) (*times.Pattern, error) { return patterns.get(text) }
 
 func (c *cache[T]) get(text string) (T, error) {
 	if compiled, found := c.held.Load(text); found {

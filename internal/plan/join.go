@@ -60,6 +60,14 @@ func (in Relation) prepareJoin(j Join) (k, otherKey *key, _ *rows.Schema, slots 
 // Join gives a row for each match of two streams.
 func (in Relation) Join(stage string, j Join) Relation {
 	in.Schema.KeepBody() // A later version of the job may use any field of a saved row.
+	switch {
+	case j.Within != nil:
+		in.plan.note(stage, bounded, rowsInInterval)
+	case j.Window != nil:
+		in.plan.note(stage, !j.Window.IsCounted, "both sides' rows in open windows")
+	default:
+		in.plan.note(stage, unbounded, latestOfKeys)
+	}
 	canBeLate := j.Window == nil || j.Window.canBeLate()
 	k, otherKey, schema, slots := in.prepareJoin(j)
 	left := in.keyed(stage+" (left)", k, rows.Row.Record, canBeLate)

@@ -18,8 +18,10 @@ type key struct {
 	// takesNull makes null a value like any other.
 	takesNull bool
 	guards    []spellingGuard
-	stage     string
-	stale     atomic.Pointer[staleKey]
+	// input, if set, says which rows it is the key of.
+	input string
+	stage string
+	stale atomic.Pointer[staleKey]
 }
 
 func keyBy(parts []Expr) *key { return &key{parts: parts, guards: make([]spellingGuard, len(parts))} }
@@ -132,7 +134,7 @@ func (k *key) meaning() string {
 	for i, part := range k.parts {
 		texts[i] = part.Meaning
 	}
-	return "by " + strings.Join(texts, " and ")
+	return "by " + strings.Join(texts, " and ") + k.input
 }
 
 // A keyedRecord has its key worked out before the shuffle, where that may fail. It is part of the stored format.

@@ -17,15 +17,15 @@ var listFunctions = []function{
 	{"..(integer, integer)", func(rows.Type) rows.Type { return rows.ArrayOf(rows.TypeOf(rows.Int)) }, integersBetween},
 	{"[:](sequence, integer, integer)", sameType, slice},
 	{"len(value)", givesInt, length},
-	{"get(value, value)", givesJSON, func(a args) (rows.Value, error) { return orNull(member(a[0], a[1])) }},
-	{"first(value)", rows.Type.ItemType, func(a args) (rows.Value, error) { return orNull(member(a[0], rows.OfInt(0))) }},
-	{"last(value)", rows.Type.ItemType, func(a args) (rows.Value, error) { return orNull(member(a[0], rows.OfInt(-1))) }},
+	{"get(value, value)", givesJSON, func(a Args) (rows.Value, error) { return orNull(member(a[0], a[1])) }},
+	{"first(value)", rows.Type.ItemType, func(a Args) (rows.Value, error) { return orNull(member(a[0], rows.OfInt(0))) }},
+	{"last(value)", rows.Type.ItemType, func(a Args) (rows.Value, error) { return orNull(member(a[0], rows.OfInt(-1))) }},
 	{"take(list, integer)", sameType, take},
 	{"reverse(list)", sameType, reverse},
-	{"sort(list, text?)", sameType, func(a args) (rows.Value, error) { return sortedBy(a[0].Items(), a[0].Items(), a[1]) }},
+	{"sort(list, text?)", sameType, func(a Args) (rows.Value, error) { return sortedBy(a[0].Items(), a[0].Items(), a[1]) }},
 	{"uniq(list)", sameType, unique},
 	{"concat(list...)", givesList, concat},
-	{"flatten(list)", givesList, func(a args) (rows.Value, error) { return rows.OfList(flattened(nil, a[0])), nil }},
+	{"flatten(list)", givesList, func(a Args) (rows.Value, error) { return rows.OfList(flattened(nil, a[0])), nil }},
 	{"keys(object)", givesTexts, eachField(func(f rows.Field) rows.Value { return rows.OfText(f.Name) })},
 	{"values(object)", givesList, eachField(func(f rows.Field) rows.Value { return f.Value })},
 	{"toPairs(object)", givesList, eachField(func(f rows.Field) rows.Value { return rows.OfList([]rows.Value{rows.OfText(f.Name), f.Value}) })},
@@ -40,7 +40,7 @@ func orNull(v rows.Value, err error) (rows.Value, error) {
 	return v, nil
 }
 
-func integersBetween(a args) (rows.Value, error) {
+func integersBetween(a Args) (rows.Value, error) {
 	from, to := a.integer(0, 0), a.integer(1, 0)
 	if to < from {
 		return rows.OfList(nil), nil
@@ -66,7 +66,7 @@ func cut[T any](items []T, from, to int) []T {
 }
 
 // slice counts the characters of text, as len does.
-func slice(a args) (rows.Value, error) {
+func slice(a Args) (rows.Value, error) {
 	switch from, to := a.integer(1, 0), a.integer(2, 0); a[0].Kind() {
 	case rows.Text:
 		return rows.OfText(string(cut([]rune(a[0].Text()), from, to))), nil
@@ -77,7 +77,7 @@ func slice(a args) (rows.Value, error) {
 	}
 }
 
-func length(a args) (rows.Value, error) {
+func length(a Args) (rows.Value, error) {
 	switch v := a[0]; v.Kind() {
 	case rows.Text:
 		return rows.OfInt(utf8.RuneCountInString(v.Text())), nil
@@ -87,20 +87,20 @@ func length(a args) (rows.Value, error) {
 	return a[0], fmt.Errorf("len() is given %s, but needs text, a list or an object", a[0].Describe())
 }
 
-func take(a args) (rows.Value, error) {
+func take(a Args) (rows.Value, error) {
 	if a[1].Sign() < 0 {
 		return a[1], errors.New("take() cannot take a negative number of items")
 	}
 	return rows.OfList(cut(a[0].Items(), 0, a.integer(1, 0))), nil
 }
 
-func reverse(a args) (rows.Value, error) {
+func reverse(a Args) (rows.Value, error) {
 	items := slices.Clone(a[0].Items())
 	slices.Reverse(items)
 	return rows.OfList(items), nil
 }
 
-func unique(a args) (rows.Value, error) {
+func unique(a Args) (rows.Value, error) {
 	seen := map[rows.Key]bool{}
 	return rows.OfList(slices.DeleteFunc(slices.Clone(a[0].Items()), func(item rows.Value) bool {
 		key := rows.KeyOf(item)
@@ -110,7 +110,7 @@ func unique(a args) (rows.Value, error) {
 	})), nil
 }
 
-func concat(a args) (rows.Value, error) {
+func concat(a Args) (rows.Value, error) {
 	var items []rows.Value
 	for _, list := range a[0].Items() {
 		if len(items)+len(list.Items()) > maxText/valueSize {
@@ -131,8 +131,8 @@ func flattened(items []rows.Value, v rows.Value) []rows.Value {
 	return items
 }
 
-func eachField(valueOf func(rows.Field) rows.Value) func(args) (rows.Value, error) {
-	return func(a args) (rows.Value, error) {
+func eachField(valueOf func(rows.Field) rows.Value) func(Args) (rows.Value, error) {
+	return func(a Args) (rows.Value, error) {
 		items := make([]rows.Value, len(a[0].Fields()))
 		for i, field := range a[0].Fields() {
 			items[i] = valueOf(field)
@@ -141,7 +141,7 @@ func eachField(valueOf func(rows.Field) rows.Value) func(args) (rows.Value, erro
 	}
 }
 
-func fromPairs(a args) (rows.Value, error) {
+func fromPairs(a Args) (rows.Value, error) {
 	fields := make([]rows.Field, len(a[0].Items()))
 	for i, item := range a[0].Items() {
 		pair := item.Items()
@@ -153,7 +153,7 @@ func fromPairs(a args) (rows.Value, error) {
 	return rows.OfObject(fields), nil
 }
 
-func merge(a args) (rows.Value, error) {
+func merge(a Args) (rows.Value, error) {
 	var fields []rows.Field
 	for _, object := range a[0].Items() {
 		fields = append(fields, object.Fields()...)

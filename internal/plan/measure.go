@@ -19,12 +19,12 @@ type Measure struct {
 	Rank float64
 }
 
-// MeasureFunctions names those that a [Measure] may have.
+// MeasureFunctions names those that a step may use. SQL also has sum_distinct, which gives a decimal.
 var MeasureFunctions = []string{"count", "sum", "avg", "min", "max", "first", "last", "count_distinct", "approx_count_distinct", "quantile"}
 
 func (m Measure) takes() (Kinds, string) {
 	switch m.Function {
-	case "sum", "avg", "quantile":
+	case "sum", "sum_distinct", "avg", "quantile":
 		return Numbers, "a number"
 	case "min", "max":
 		return Numbers | Times | KindsOf(rows.Text, rows.Bytes), "a number, text or a time"
@@ -122,6 +122,8 @@ func (m Measure) total(index int) measured {
 		spec = skippingNull(index, operators.Last(term), itself)
 	case "count_distinct":
 		spec = skippingNull(index, countingDistinct(index), rows.OfInt)
+	case "sum_distinct":
+		spec = skippingNull(index, summingDistinct(index), itself)
 	case "approx_count_distinct":
 		spec = skippingNull(index, sketch.CountDistinct(distinct), rows.OfInt)
 	default:
@@ -158,5 +160,45 @@ func countingDistinct(index int) operators.Aggregator[contribution, int64] {
 			return nil
 		},
 		Result: func(seen *set, _ bool) (int64, error) { return int64(len(*seen)), nil },
+	}.Spec(true))
+}
+
+// A distinctSum is part of the stored format.
+type distinctSum struct {
+	Seen map[rows.Key]struct{}
+	Sum  rows.Value
+}
+
+func (d *distinctSum) insert(key rows.Key) {
+	if _, found := d.Seen[key]; found {
+		return
+	} else if d.Seen == nil {
+		d.Seen = map[rows.Key]struct{}{}
+	}
+	d.Seen[key] = struct{}{}
+	d.Sum, _ = plus(d.Sum, key.Value().AsDecimal()) // distinctTerm has refused one that is too long.
+}
+
+func distinctTerm(v rows.Value) (rows.Key, error) {
+	if v.AsDecimal().Digits()+v.AsDecimal().Scale() > rows.MaxDigits/4 {
+		return rows.Key{}, fmt.Errorf("%s has too many digits to be added up", v.Describe())
+	}
+	return rows.KeyOf(v), nil
+}
+
+func summingDistinct(index int) operators.Aggregator[contribution, rows.Value] {
+	return operators.Aggregator[contribution, rows.Value](aggregate.Recipe[contribution, distinctSum, rows.Key, rows.Value]{
+		Name: "distinct sum",
+		Prepare: func(_ *distinctSum, c *contribution, _ *flow.Meta) (rows.Key, error) {
+			return distinctTerm(c.Terms[index])
+		},
+		Apply: (*distinctSum).insert,
+		Merge: func(d, other *distinctSum) error {
+			for key := range other.Seen {
+				d.insert(key)
+			}
+			return nil
+		},
+		Result: func(d *distinctSum, _ bool) (rows.Value, error) { return d.Sum, nil },
 	}.Spec(true))
 }

@@ -12,20 +12,20 @@ import (
 var numberFunctions = []function{
 	{"int(decimal)", givesInt, toInt},
 	{"float(decimal)", gives(rows.Float), toFloat},
-	{"decimal(decimal)", gives(rows.Decimal), func(a args) (rows.Value, error) { return exactly(a[0]) }},
+	{"decimal(decimal)", gives(rows.Decimal), func(a Args) (rows.Value, error) { return exactly(a[0]) }},
 	{"scaled(decimal, places)", givesInt, scaled},
 	{"div(integer, integer)", givesInt, divide},
 	{"abs(number)", sameKind, absolute},
 	{"round(number, places?)", sameKind, rounding(rows.HalfUp)},
 	{"floor(number, places?)", sameKind, rounding(rows.Floor)},
 	{"ceil(number, places?)", sameKind, rounding(rows.Ceiling)},
-	{"log2(number)", gives(rows.Float), func(a args) (rows.Value, error) {
+	{"log2(number)", gives(rows.Float), func(a Args) (rows.Value, error) {
 		f, _ := a[0].AsFloat()
 		return rows.Finite(math.Log2(f))
 	}},
 	{"max(value...)", givesJSON, extremeOf(1)},
 	{"min(value...)", givesJSON, extremeOf(-1)},
-	{"mean(numbers...)", givesJSON, func(a args) (rows.Value, error) { return meanOf(flattened(nil, a[0])) }},
+	{"mean(numbers...)", givesJSON, func(a Args) (rows.Value, error) { return meanOf(flattened(nil, a[0])) }},
 	{"median(numbers...)", givesJSON, median},
 	{"bitnot(integer)", givesInt, bitwise(func(x, _ int) int { return ^x })},
 	{"bitand(integer, integer)", givesInt, bitwise(func(x, y int) int { return x & y })},
@@ -56,7 +56,7 @@ func fitted(whole rows.Value, err error) (rows.Value, error) {
 }
 
 // toInt cuts off a number's fraction, but refuses text that has one, which is most likely money.
-func toInt(a args) (rows.Value, error) {
+func toInt(a Args) (rows.Value, error) {
 	n, err := exactly(a[0])
 	if err != nil {
 		return n, err
@@ -68,7 +68,7 @@ func toInt(a args) (rows.Value, error) {
 	return fitted(whole, err)
 }
 
-func toFloat(a args) (rows.Value, error) {
+func toFloat(a Args) (rows.Value, error) {
 	n, err := a[0], error(nil)
 	if !n.IsNumber() {
 		n, err = exactly(n)
@@ -80,7 +80,7 @@ func toFloat(a args) (rows.Value, error) {
 	return rows.Finite(f)
 }
 
-func scaled(a args) (rows.Value, error) {
+func scaled(a Args) (rows.Value, error) {
 	const maxPlaces = 18
 	places := a.integer(1, 0)
 	if places < 0 || places > maxPlaces {
@@ -98,7 +98,7 @@ func scaled(a args) (rows.Value, error) {
 	return fitted(rows.Multiply(n, rows.OfInt(int64(math.Pow10(places)))))
 }
 
-func divide(a args) (rows.Value, error) {
+func divide(a Args) (rows.Value, error) {
 	x, y := a.integer(0, 0), a.integer(1, 0)
 	switch y {
 	case 0:
@@ -109,15 +109,15 @@ func divide(a args) (rows.Value, error) {
 	return rows.OfInt(x / y), nil
 }
 
-func absolute(a args) (rows.Value, error) {
+func absolute(a Args) (rows.Value, error) {
 	if a[0].Sign() < 0 {
 		return rows.Subtract(rows.OfInt(0), a[0])
 	}
 	return a[0], nil
 }
 
-func rounding(how rows.Rounding) func(args) (rows.Value, error) {
-	return func(a args) (rows.Value, error) {
+func rounding(how rows.Rounding) func(Args) (rows.Value, error) {
+	return func(a Args) (rows.Value, error) {
 		places := a.integer(1, 0)
 		switch {
 		case places < 0 || places > rows.MaxDigits:
@@ -127,14 +127,14 @@ func rounding(how rows.Rounding) func(args) (rows.Value, error) {
 		}
 		rounded, err := a[0].Round(places, how)
 		if a[0].Kind() == rows.Float && err == nil {
-			return toFloat(args{rounded})
+			return toFloat(Args{rounded})
 		}
 		return rounded, err
 	}
 }
 
-func extremeOf(sign int) func(args) (rows.Value, error) {
-	return func(a args) (best rows.Value, _ error) {
+func extremeOf(sign int) func(Args) (rows.Value, error) {
+	return func(a Args) (best rows.Value, _ error) {
 		for _, v := range flattened(nil, a[0]) {
 			if order, ok := rows.Compare(v, best); !ok && !v.IsNull() && !best.IsNull() {
 				return v, mismatch("cannot compare", best, v)
@@ -166,7 +166,7 @@ func meanOf(items []rows.Value) (rows.Value, error) {
 	return rows.Divide(total, rows.OfInt(len(items)))
 }
 
-func median(a args) (rows.Value, error) {
+func median(a Args) (rows.Value, error) {
 	items := slices.DeleteFunc(flattened(nil, a[0]), rows.Value.IsNull)
 	sorted, err := sortedBy(items, items, rows.Value{})
 	if err != nil {
@@ -175,12 +175,12 @@ func median(a args) (rows.Value, error) {
 	return meanOf(sorted.Items()[max(len(items)-1, 0)/2 : min(len(items)/2+1, len(items))])
 }
 
-func bitwise(apply func(x, y int) int) func(args) (rows.Value, error) {
-	return func(a args) (rows.Value, error) { return rows.OfInt(apply(a.integer(0, 0), a.integer(1, 0))), nil }
+func bitwise(apply func(x, y int) int) func(Args) (rows.Value, error) {
+	return func(a Args) (rows.Value, error) { return rows.OfInt(apply(a.integer(0, 0), a.integer(1, 0))), nil }
 }
 
-func shifting(apply func(x, y int) int) func(args) (rows.Value, error) {
-	return func(a args) (rows.Value, error) {
+func shifting(apply func(x, y int) int) func(Args) (rows.Value, error) {
+	return func(a Args) (rows.Value, error) {
 		if a[1].Sign() < 0 {
 			return a[1], errors.New("a shift cannot be negative")
 		}

@@ -14,7 +14,8 @@ import (
 
 type operation func(a, b rows.Value) (rows.Value, error)
 
-func applied(t rows.Type, a, b Expr, apply operation) Expr {
+// Apply gives a function the values of two expressions.
+func Apply(t rows.Type, a, b Expr, apply func(a, b rows.Value) (rows.Value, error)) Expr {
 	left, right := a.Eval, b.Eval
 	if b.constant != nil {
 		y := *b.constant
@@ -91,7 +92,7 @@ func (p *Plan) Binary(sign string, a, b Expr) (Expr, error) {
 	if err != nil {
 		return Expr{}, err
 	}
-	return folded(applied(rows.TypeOf(result.Kind()), a, b, apply), a, b)
+	return folded(Apply(rows.TypeOf(result.Kind()), a, b, apply), a, b)
 }
 
 // mayEqual holds only a job with declared columns to this, since any other may compare what it likes.

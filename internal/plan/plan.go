@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/source"
 )
 
 // A Stream is rows in a pipeline.
@@ -26,6 +27,12 @@ type Plan struct {
 	Typed bool
 	// KeepLate gathers late rows for [Plan.Late]. FailLate says that the job has asked for each to be a bad record.
 	KeepLate, FailLate bool
+	// Functions are by name.
+	Functions map[string]Function
+	// Once, if set, stands in for the source of [Plan.OneRow], since a test kit runs only its own.
+	Once func() source.Source[bool]
+	// Stages are those with state, in the order in which they were added.
+	Stages []Stage
 
 	// into is set by Lower. Sources are lowered first, then each sink with all that it needs, and then what is offered for reads.
 	into                       *pipelines.Pipeline

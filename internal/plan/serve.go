@@ -13,6 +13,7 @@ import (
 
 // Serve keeps a table's rows, so that they can be read by key.
 func (in Relation) Serve(stage string) {
+	in.plan.note(stage, unbounded, "every row")
 	in.Schema.KeepBody()
 	in.plan.lowerings = append(in.plan.lowerings, func() {
 		tables.Serve(tables.Map(in.table.lowered(), stage+" (text)", func(_ rows.Key, r rows.Row) (string, error) {

@@ -77,7 +77,7 @@ func (in Relation) edit(stage string, schema *rows.Schema, slots []int, fields [
 // WithInner gives an object with a value at a path in it, and makes the objects on the way if they are null.
 // The first name of the path is the object's own.
 func WithInner(object Expr, path []string, value Expr) Expr {
-	return applied(rows.TypeOf(rows.Object), object, value, func(object, value rows.Value) (rows.Value, error) {
+	return Apply(rows.TypeOf(rows.Object), object, value, func(object, value rows.Value) (rows.Value, error) {
 		v, err := withInner(object, path[1:], value)
 		if err != nil {
 			err = fmt.Errorf("cannot set %s: %w", strings.Join(path, "."), err)

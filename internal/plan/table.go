@@ -186,6 +186,9 @@ func (p *Plan) sourceTable(stage string, schema *rows.Schema, t TableKeys, updat
 	for _, part := range t.Key {
 		meaning += " " + part.Type.String()
 	}
+	if t.Lifetime != 0 {
+		p.note(stage+" (lifetime)", bounded, "each row for "+t.Lifetime.String()+", which also bounds what later stages keep of it")
+	}
 	return p.tableOf(schema, p.keyParts(t.Key), func() Table {
 		stamped := tables.From(updates(), stage+" (table)", tables.Rows[rows.Key, update]{Key: func(u update) rows.Key { return u.Key }})
 		all := tables.Map(stamped, stage+" (rows)", func(_ rows.Key, u update) (rows.Row, error) { return u.Row, nil }).WithVersion(meaning)

@@ -80,6 +80,17 @@ func (m Measure) retraction(index int, zone *time.Location) retraction[rows.Valu
 			},
 			New: func(*int) aggregate.Tally[rows.Value] { return &scaledSums{tallied: &t} },
 		}
+	case "sum_distinct":
+		return aggregate.Converted(aggregate.Members(func(c *contribution) (string, error) {
+			key, err := distinctTerm(c.Terms[index])
+			return key.Text, err
+		}), func(texts []string) (rows.Value, error) {
+			var all distinctSum
+			for _, text := range texts {
+				all.insert(rows.Key{Text: text, IsJSON: true})
+			}
+			return all.Sum, nil
+		})
 	case "min", "max":
 		return m.extreme(index)
 	case "count_distinct", "approx_count_distinct":

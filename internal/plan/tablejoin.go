@@ -91,6 +91,7 @@ func (j Join) byJoinKey(stage string, otherKey *key) tables.Table[rows.Key, rows
 
 // JoinTables gives a table that follows both. Its key is that of the first, and that of the other too unless the join is by just that.
 func (in Relation) JoinTables(stage string, j Join) Relation {
+	in.plan.note(stage, unbounded, bothTables)
 	k, otherKey, schema, slots := in.prepareJoin(j)
 	key := slices.Clone(in.table.key)
 	for i := range key {
@@ -154,6 +155,7 @@ func (j Join) manyToMany(stage string, left tables.Table[rows.Key, joinMember[st
 
 // JoinCurrent pairs each record with the row that the other table has at that moment.
 func (in Relation) JoinCurrent(stage string, j Join) Relation {
+	in.plan.note(stage, unbounded, rightTable)
 	in.Schema.KeepBody() // A later version of the job may use any field of a row that is in a shuffle.
 	k, otherKey, schema, slots := in.prepareJoin(j)
 	return in.Then(schema, func(s Stream) Stream {
@@ -191,6 +193,7 @@ const maxListed = 10_000
 
 // JoinBroadcast is [Relation.JoinCurrent] with a table that every worker holds. With no key, each record gets a list of all its rows.
 func (in Relation) JoinBroadcast(stage string, j Join) Relation {
+	in.plan.note(stage, unbounded, rightTable+", on each worker")
 	if len(j.Key) == 0 {
 		return in.withAllRows(stage, j)
 	}

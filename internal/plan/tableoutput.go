@@ -53,19 +53,21 @@ func (in Relation) Key() *TableKey {
 }
 
 func (k *TableKey) use(path []string) error {
-	i := slices.IndexFunc(k.parts, func(part keyPart) bool { return slices.Equal(part.path, path) })
-	if i < 0 {
-		return fmt.Errorf("%s is not part of the table's key, and only that is known of a row that is deleted; its key is %s", strings.Join(path, "."), k.describe())
+	if !k.Has(Expr{Path: path}) {
+		return fmt.Errorf("%s is not part of the table's key, and only that is known of a row that is deleted; its key is %s", strings.Join(path, "."), k.Describe())
 	}
-	k.used[i] = true
+	for i, part := range k.parts {
+		k.used[i] = k.used[i] || slices.Equal(part.path, path)
+	}
 	return nil
 }
 
-func (k *TableKey) describe() string {
+// Describe names its parts.
+func (k *TableKey) Describe() string {
 	names := make([]string, len(k.parts))
 	for i, part := range k.parts {
 		if names[i] = strings.Join(part.path, "."); part.path == nil {
-			names[i] = part.name + ", which a step has dropped or changed"
+			names[i] = part.name + ", which the rows no longer have"
 		}
 	}
 	if len(names) == 0 {
@@ -82,7 +84,7 @@ func (k *TableKey) Has(e Expr) bool {
 // CheckPresent fails unless the rows have every part, since nobody could otherwise tell which row a change is for.
 func (k *TableKey) CheckPresent() error {
 	if slices.ContainsFunc(k.parts, func(part keyPart) bool { return part.path == nil }) {
-		return fmt.Errorf("each row must keep the table's key in fields of its own; that is %s", k.describe())
+		return fmt.Errorf("each row must keep the table's key in fields of its own; that is %s", k.Describe())
 	}
 	return nil
 }
@@ -91,7 +93,7 @@ func (k *TableKey) CheckPresent() error {
 func (k *TableKey) CheckUsed() error {
 	defer clear(k.used)
 	if slices.Contains(k.used, false) {
-		return fmt.Errorf("it must have all of the table's key, or one row would overwrite another; that is %s", k.describe())
+		return fmt.Errorf("it must have all of the table's key, or one row would overwrite another; that is %s", k.Describe())
 	}
 	return nil
 }
@@ -99,6 +101,9 @@ func (k *TableKey) CheckUsed() error {
 func (k *TableKey) rowOf(key rows.Key) (r rows.Row, err error) {
 	r = k.Schema.NewRow()
 	for i, v := range partsOf(key, len(k.parts)) {
+		if v.Kind() == absent.Kind() {
+			v = rows.Nil()
+		}
 		if path := k.parts[i].path; path != nil && err == nil {
 			if v, err = k.restore[i](v); err == nil {
 				r.Values[k.slots[i]], err = withInner(r.Values[k.slots[i]], path[1:], v)
@@ -139,6 +144,7 @@ var changeColumns = []rows.Column{
 
 // Changes gives the net changes of a table as a stream of Debezium's events. The metadata of each has the row's key as its one key.
 func (in Relation) Changes(stage, table string) Relation {
+	in.plan.note(stage, unbounded, "every row")
 	in.Schema.KeepBody()
 	columns := slices.Clone(changeColumns)
 	columns[0].Type, columns[1].Type = in.objectType(), in.objectType()

@@ -21,12 +21,12 @@ func givesTexts(rows.Type) rows.Type { return rows.ArrayOf(rows.TypeOf(rows.Text
 
 var textFunctions = []function{
 	{"string(value)", givesText, stringOf},
-	{"type(anything)", givesText, func(a args) (rows.Value, error) { return rows.OfText(typeNames[a[0].Kind()]), nil }},
-	{"upper(text)", givesText, onText(func(text string, _ args) string { return strings.ToUpper(text) })},
-	{"lower(text)", givesText, onText(func(text string, _ args) string { return strings.ToLower(text) })},
+	{"type(anything)", givesText, func(a Args) (rows.Value, error) { return rows.OfText(typeNames[a[0].Kind()]), nil }},
+	{"upper(text)", givesText, onText(func(text string, _ Args) string { return strings.ToUpper(text) })},
+	{"lower(text)", givesText, onText(func(text string, _ Args) string { return strings.ToLower(text) })},
 	{"trim(text, text?)", givesText, onText(trim)},
-	{"trimPrefix(text, text?)", givesText, onText(func(text string, a args) string { return strings.TrimPrefix(text, a.text(1, " ")) })},
-	{"trimSuffix(text, text?)", givesText, onText(func(text string, a args) string { return strings.TrimSuffix(text, a.text(1, " ")) })},
+	{"trimPrefix(text, text?)", givesText, onText(func(text string, a Args) string { return strings.TrimPrefix(text, a.text(1, " ")) })},
+	{"trimSuffix(text, text?)", givesText, onText(func(text string, a Args) string { return strings.TrimSuffix(text, a.text(1, " ")) })},
 	{"hasPrefix(text, text)", givesBool, onTexts(strings.HasPrefix, rows.OfBool)},
 	{"hasSuffix(text, text)", givesBool, onTexts(strings.HasSuffix, rows.OfBool)},
 	{"indexOf(text, text)", givesInt, onTexts(strings.Index, rows.OfInt)},
@@ -36,17 +36,17 @@ var textFunctions = []function{
 	{"replace(text, text, text, integer?)", givesText, replace},
 	{"repeat(text, integer)", givesText, repeat},
 	{"join(list, text?)", givesText, join},
-	{"toBase64(data)", givesText, onText(func(data string, _ args) string { return base64.StdEncoding.EncodeToString([]byte(data)) })},
+	{"toBase64(data)", givesText, onText(func(data string, _ Args) string { return base64.StdEncoding.EncodeToString([]byte(data)) })},
 	{"fromBase64(text)", givesJSON, fromBase64},
 	{"toJSON(anything)", givesText, toJSON},
-	{"fromJSON(text)", givesJSON, func(a args) (rows.Value, error) { return rows.Parse(a[0].Text()) }},
+	{"fromJSON(text)", givesJSON, func(a Args) (rows.Value, error) { return rows.Parse(a[0].Text()) }},
 	{"regexExtract(text, regex, integer?)", givesText, withRegex(extract)},
 	{"regexExtractAll(text, regex, integer?)", givesTexts, withRegex(extractAll)},
 	{"regexGroups(text, regex)", gives(rows.Object), withRegex(groups)},
-	{"regexSplit(text, regex)", givesTexts, withRegex(func(text string, re *regexp.Regexp, _ args) (rows.Value, error) {
+	{"regexSplit(text, regex)", givesTexts, withRegex(func(text string, re *regexp.Regexp, _ Args) (rows.Value, error) {
 		return rows.OfTexts(re.Split(text, -1)), nil
 	})},
-	{"regexReplace(text, regex, text)", givesText, withRegex(func(text string, re *regexp.Regexp, a args) (rows.Value, error) {
+	{"regexReplace(text, regex, text)", givesText, withRegex(func(text string, re *regexp.Regexp, a Args) (rows.Value, error) {
 		return rows.OfText(re.ReplaceAllString(text, numberedGroup.ReplaceAllStringFunc(a[2].Text(), inBraces))), nil
 	})},
 }
@@ -69,30 +69,30 @@ var typeNames = [...]string{
 
 var toText = rows.TypeOf(rows.Text).Converter(nil)
 
-func stringOf(a args) (rows.Value, error) { return toText(a[0]) }
+func stringOf(a Args) (rows.Value, error) { return toText(a[0]) }
 
-func onText(apply func(text string, a args) string) func(args) (rows.Value, error) {
-	return func(a args) (rows.Value, error) { return rows.OfText(apply(a[0].Text(), a)), nil }
+func onText(apply func(text string, a Args) string) func(Args) (rows.Value, error) {
+	return func(a Args) (rows.Value, error) { return rows.OfText(apply(a[0].Text(), a)), nil }
 }
 
-func onTexts[T any](apply func(a, b string) T, valueOf func(T) rows.Value) func(args) (rows.Value, error) {
-	return func(a args) (rows.Value, error) { return valueOf(apply(a[0].Text(), a[1].Text())), nil }
+func onTexts[T any](apply func(a, b string) T, valueOf func(T) rows.Value) func(Args) (rows.Value, error) {
+	return func(a Args) (rows.Value, error) { return valueOf(apply(a[0].Text(), a[1].Text())), nil }
 }
 
-func trim(text string, a args) string {
+func trim(text string, a Args) string {
 	if a[1].IsNull() {
 		return strings.TrimSpace(text)
 	}
 	return strings.Trim(text, a[1].Text())
 }
 
-func splitting(split func(text, separator string, n int) []string) func(args) (rows.Value, error) {
-	return func(a args) (rows.Value, error) {
+func splitting(split func(text, separator string, n int) []string) func(Args) (rows.Value, error) {
+	return func(a Args) (rows.Value, error) {
 		return rows.OfTexts(split(a[0].Text(), a[1].Text(), a.integer(2, -1))), nil
 	}
 }
 
-func replace(a args) (rows.Value, error) {
+func replace(a Args) (rows.Value, error) {
 	text, old, with := a[0].Text(), a[1].Text(), a[2].Text()
 	if len(with) > len(old) && strings.Count(text, old)*(len(with)-len(old)) > maxText {
 		return a[0], errTooLarge
@@ -100,7 +100,7 @@ func replace(a args) (rows.Value, error) {
 	return rows.OfText(strings.Replace(text, old, with, a.integer(3, -1))), nil
 }
 
-func repeat(a args) (rows.Value, error) {
+func repeat(a Args) (rows.Value, error) {
 	n := a.integer(1, 0)
 	if n < 0 || n > maxText/max(len(a[0].Text()), 1) {
 		return a[0], fmt.Errorf("repeat() cannot make %d of it; the count is negative, or the text would pass %d MiB", n, maxText>>20)
@@ -108,7 +108,7 @@ func repeat(a args) (rows.Value, error) {
 	return rows.OfText(strings.Repeat(a[0].Text(), n)), nil
 }
 
-func join(a args) (rows.Value, error) {
+func join(a Args) (rows.Value, error) {
 	texts, size := make([]string, len(a[0].Items())), 0
 	for i, item := range a[0].Items() {
 		if item.Kind() != rows.Text {
@@ -123,7 +123,7 @@ func join(a args) (rows.Value, error) {
 }
 
 // fromBase64 gives bytes only for what is not text.
-func fromBase64(a args) (rows.Value, error) {
+func fromBase64(a Args) (rows.Value, error) {
 	data, err := base64.StdEncoding.DecodeString(a[0].Text())
 	if !utf8.Valid(data) {
 		return rows.OfBytes(string(data)), err
@@ -132,15 +132,15 @@ func fromBase64(a args) (rows.Value, error) {
 }
 
 // toJSON indents and escapes as expr does. For compact JSON there is string().
-func toJSON(a args) (rows.Value, error) {
+func toJSON(a Args) (rows.Value, error) {
 	var safe, indented bytes.Buffer
 	json.HTMLEscape(&safe, a[0].AppendJSON(nil))
 	err := json.Indent(&indented, safe.Bytes(), "", "  ")
 	return rows.OfText(indented.String()), err
 }
 
-func withRegex(apply func(text string, re *regexp.Regexp, a args) (rows.Value, error)) func(args) (rows.Value, error) {
-	return func(a args) (rows.Value, error) {
+func withRegex(apply func(text string, re *regexp.Regexp, a Args) (rows.Value, error)) func(Args) (rows.Value, error) {
+	return func(a Args) (rows.Value, error) {
 		re, err := regexps.get(a[1].Text())
 		if err != nil {
 			return a[0], err
@@ -150,7 +150,7 @@ func withRegex(apply func(text string, re *regexp.Regexp, a args) (rows.Value, e
 }
 
 // groupIn is the first group by default, or the whole match if there is none.
-func groupIn(re *regexp.Regexp, a args) (int, error) {
+func groupIn(re *regexp.Regexp, a Args) (int, error) {
 	group := a.integer(2, min(re.NumSubexp(), 1))
 	if group < 0 || group > re.NumSubexp() {
 		return 0, errors.New("the regular expression has no group " + strconv.Itoa(group))
@@ -166,12 +166,12 @@ func matched(text string, match []int, group int) rows.Value {
 	return rows.OfText(strings.Clone(text[match[2*group]:match[2*group+1]]))
 }
 
-func extract(text string, re *regexp.Regexp, a args) (rows.Value, error) {
+func extract(text string, re *regexp.Regexp, a Args) (rows.Value, error) {
 	group, err := groupIn(re, a)
 	return matched(text, re.FindStringSubmatchIndex(text), group), err
 }
 
-func extractAll(text string, re *regexp.Regexp, a args) (rows.Value, error) {
+func extractAll(text string, re *regexp.Regexp, a Args) (rows.Value, error) {
 	group, err := groupIn(re, a)
 	var items []rows.Value
 	for _, match := range re.FindAllStringSubmatchIndex(text, -1) {
@@ -181,7 +181,7 @@ func extractAll(text string, re *regexp.Regexp, a args) (rows.Value, error) {
 }
 
 // groups has a field for each group, under its name or else its number.
-func groups(text string, re *regexp.Regexp, _ args) (rows.Value, error) {
+func groups(text string, re *regexp.Regexp, _ Args) (rows.Value, error) {
 	match := re.FindStringSubmatchIndex(text)
 	if match == nil {
 		return rows.Nil(), nil

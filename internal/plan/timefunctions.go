@@ -13,12 +13,12 @@ import (
 var timeFunctions = []function{
 	{"time(value, setting?, setting?)", givesTime, toTime},
 	{"date(text, pattern?, zone?)", givesTime, parseTime},
-	{"timezone(zone)", givesText, func(a args) (rows.Value, error) { return a[0], checkZone(a[0].Text()) }},
-	{"now(zone?)", givesTime, func(a args) (rows.Value, error) {
+	{"timezone(zone)", givesText, func(a Args) (rows.Value, error) { return a[0], checkZone(a[0].Text()) }},
+	{"now(zone?)", givesTime, func(a Args) (rows.Value, error) {
 		zone, err := a.zone(0)
 		return rows.OfTime(time.Now().In(cmp.Or(zone, time.Local))), err
 	}},
-	{"duration(text)", gives(rows.Duration), func(a args) (rows.Value, error) {
+	{"duration(text)", gives(rows.Duration), func(a Args) (rows.Value, error) {
 		d, err := time.ParseDuration(a[0].Text())
 		return rows.OfDuration(d), err
 	}},
@@ -27,7 +27,7 @@ var timeFunctions = []function{
 // methods are those that Go gives times and durations.
 var methods = []function{
 	{".Format(time, pattern)", givesText, format},
-	{".String(span)", givesText, func(a args) (rows.Value, error) {
+	{".String(span)", givesText, func(a Args) (rows.Value, error) {
 		if a[0].Kind() == rows.Duration {
 			return rows.OfText(a[0].String()), nil
 		}
@@ -56,11 +56,11 @@ var methods = []function{
 	{".Equal(time, time)", givesBool, ofTimes(time.Time.Equal, rows.OfBool)},
 	{".Compare(time, time)", givesInt, ofTimes(time.Time.Compare, rows.OfInt)},
 	{".Sub(time, time)", gives(rows.Duration), ofTimes(time.Time.Sub, rows.OfDuration)},
-	{".Add(time, duration)", givesTime, func(a args) (rows.Value, error) { return addOthers(a[0], a[1]) }},
-	{".AddDate(time, integer, integer, integer)", givesTime, func(a args) (rows.Value, error) {
+	{".Add(time, duration)", givesTime, func(a Args) (rows.Value, error) { return addOthers(a[0], a[1]) }},
+	{".AddDate(time, integer, integer, integer)", givesTime, func(a Args) (rows.Value, error) {
 		return rows.OfTime(a[0].Time().AddDate(a.integer(1, 0), a.integer(2, 0), a.integer(3, 0))), nil
 	}},
-	{".In(time, zone)", givesTime, func(a args) (rows.Value, error) {
+	{".In(time, zone)", givesTime, func(a Args) (rows.Value, error) {
 		zone, err := a.zone(1)
 		return rows.OfTime(a[0].Time().In(cmp.Or(zone, time.UTC))), err
 	}},
@@ -75,20 +75,20 @@ var methods = []function{
 	{".Nanoseconds(duration)", givesInt, ofDuration(time.Duration.Nanoseconds, rows.OfInt)},
 }
 
-func ofTime[T any](get func(time.Time) T, valueOf func(T) rows.Value) func(args) (rows.Value, error) {
-	return func(a args) (rows.Value, error) { return valueOf(get(a[0].Time())), nil }
+func ofTime[T any](get func(time.Time) T, valueOf func(T) rows.Value) func(Args) (rows.Value, error) {
+	return func(a Args) (rows.Value, error) { return valueOf(get(a[0].Time())), nil }
 }
 
-func ofTimes[T any](get func(a, b time.Time) T, valueOf func(T) rows.Value) func(args) (rows.Value, error) {
-	return func(a args) (rows.Value, error) { return valueOf(get(a[0].Time(), a[1].Time())), nil }
+func ofTimes[T any](get func(a, b time.Time) T, valueOf func(T) rows.Value) func(Args) (rows.Value, error) {
+	return func(a Args) (rows.Value, error) { return valueOf(get(a[0].Time(), a[1].Time())), nil }
 }
 
-func ofDuration[T any](get func(time.Duration) T, valueOf func(T) rows.Value) func(args) (rows.Value, error) {
-	return func(a args) (rows.Value, error) { return valueOf(get(a[0].Duration())), nil }
+func ofDuration[T any](get func(time.Duration) T, valueOf func(T) rows.Value) func(Args) (rows.Value, error) {
+	return func(a Args) (rows.Value, error) { return valueOf(get(a[0].Duration())), nil }
 }
 
-func toMultiple(ofTime func(time.Time, time.Duration) time.Time, ofDuration func(d, of time.Duration) time.Duration) func(args) (rows.Value, error) {
-	return func(a args) (rows.Value, error) {
+func toMultiple(ofTime func(time.Time, time.Duration) time.Time, ofDuration func(d, of time.Duration) time.Duration) func(Args) (rows.Value, error) {
+	return func(a Args) (rows.Value, error) {
 		if a[0].Kind() == rows.Duration {
 			return rows.OfDuration(ofDuration(a[0].Duration(), a[1].Duration())), nil
 		}
@@ -109,14 +109,14 @@ func checkSetting(text string) error {
 }
 
 // zone gives the one that an argument names, or else the job's, or else nil.
-func (a *args) zone(i int) (*time.Location, error) {
+func (a *Args) zone(i int) (*time.Location, error) {
 	if name := a.text(i, a[len(a)-1].Text()); name != "" || !a[i].IsNull() {
 		return times.Zone(name)
 	}
 	return nil, nil
 }
 
-func toTime(a args) (_ rows.Value, err error) {
+func toTime(a Args) (_ rows.Value, err error) {
 	clock := rows.Clock{SetUnit: `time(value, "%s")`}
 	if rows.IsUnit(a[1].Text()) {
 		a[1], a[2] = a[2], a[1]
@@ -135,7 +135,7 @@ func toTime(a args) (_ rows.Value, err error) {
 }
 
 // parseTime takes text with no zone to be in UTC, as expr does.
-func parseTime(a args) (rows.Value, error) {
+func parseTime(a Args) (rows.Value, error) {
 	zone, err := a.zone(2)
 	if err != nil {
 		return a[2], err
@@ -165,7 +165,7 @@ func parseAnyTime(text string, zone *time.Location) (time.Time, error) {
 	return times.Parse(text, zone)
 }
 
-func format(a args) (rows.Value, error) {
+func format(a Args) (rows.Value, error) {
 	pattern, err := patterns.get(a[1].Text())
 	if err != nil {
 		return a[1], err

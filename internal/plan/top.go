@@ -36,8 +36,10 @@ func (in Relation) Top(stage string, t Top) Relation {
 	k := keyBy(t.Key)
 	schema, slots := in.Schema.With(append([]rows.Column{{Name: "rank", Type: rows.TypeOf(rows.Int)}}, t.Window.Columns()...)...)
 	if t.Window == nil {
+		in.plan.note(stage, unbounded, "every row, in order")
 		return in.topOfTable(stage, t, k, schema, slots[0])
 	}
+	in.plan.note(stage, !t.Window.IsCounted, "the first rows of each key's open windows")
 	in.Schema.KeepBody() // A later version of the job may use any field of a saved row.
 	withLate := maybeLate(in, stage, t.Window.canBeLate(), func(c candidate) rows.Record { return c.Record })
 	return in.Then(schema, func(s Stream) Stream {

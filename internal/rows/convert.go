@@ -132,13 +132,14 @@ func (t Type) toNumber(v Value) (Value, error) {
 		return v.AsDecimal(), nil
 	}
 	v, err := v.Round(t.Scale, Exactly)
-	if err != nil || v.digits() > t.Precision {
+	if err != nil || v.Digits() > t.Precision {
 		return v, fmt.Errorf(", which does not fit in %s; declare more digits, or plain decimal", t)
 	}
 	return v, nil
 }
 
-func (v Value) digits() int {
+// Digits counts those of a Decimal, without its leading zeros.
+func (v Value) Digits() int {
 	if v.isNarrow() {
 		_, digits := magnitude(v.n)
 		return digits

@@ -134,6 +134,9 @@ func (l *Layout) KeepBody() int {
 // Wants says whether a format need decode a field.
 func (l *Layout) Wants(name string) bool { return l.body >= 0 || find(l.paths, name) != nil }
 
+// KeepsBody says whether [Layout.KeepBody] has been called.
+func (l *Layout) KeepsBody() bool { return l.body >= 0 }
+
 // Used lists the fields that the job names, or writes with a declared type.
 func (l *Layout) Used() (names []string) {
 	for _, p := range l.paths {

@@ -1,6 +1,8 @@
 package rows
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/codec"
@@ -55,6 +57,15 @@ func OfTextMap(texts map[string]string) Value {
 		fields = append(fields, Field{name, OfText(text)})
 	}
 	return OfObject(fields)
+}
+
+// MetadataType is that of [MetadataObject].
+func MetadataType() Type {
+	t := TypeOf(Object)
+	for _, name := range slices.Sorted(maps.Keys(MetadataFields)) {
+		t.Columns = append(t.Columns, Column{name, MetadataFields[name].Type})
+	}
+	return t
 }
 
 // MetadataObject gives all of [MetadataFields].

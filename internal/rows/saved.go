@@ -163,3 +163,9 @@ func readNumber(r *state.Reader, kind uint64) (Value, bool) {
 	}
 	return Value{}, false
 }
+
+// Write saves a value with nothing around it, for [ReadValue].
+func (v Value) Write(w *state.Writer) { writeValue(w, v) }
+
+// ReadValue leaves its error in the reader.
+func ReadValue(r *state.Reader) Value { return readValue(r, 0) }

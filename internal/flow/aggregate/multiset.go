@@ -53,6 +53,25 @@ func (d *distinct) Apply(term *state.Reader, weight int64, owner state.Owner) er
 
 func (d *distinct) Result(state.Owner) (int64, error) { return int64(d.terms.Len()), nil }
 
+// Members lists the strings that [Distinct] counts. Each result reads them all.
+func Members[T any](of func(*T) (string, error)) Retraction[T, []string] {
+	return Retraction[T, []string]{Term: Distinct(of).Term, New: func(maps *int) Tally[[]string] { return &members{distinct{newMultiset(maps)}} }}
+}
+
+type members struct{ distinct }
+
+func (m *members) Result(owner state.Owner) (all []string, _ error) {
+	const page = 1024
+	var pairs []state.Pair
+	for from, more := "", true; more; {
+		pairs, more = owner.Map(&m.terms, m.number).From(from, page, pairs[:0])
+		for _, pair := range pairs {
+			all, from = append(all, pair.Key), pair.Key+"\x00"
+		}
+	}
+	return all, nil
+}
+
 // Ranking gives the first n values by their ranks, and then by their saved forms. No rank may be the start of another.
 func Ranking[T, V any](n int, of func(*T) (rank []byte, _ V, _ error)) Retraction[T, []V] {
 	values, err := state.NewCodec[V]()

@@ -1,0 +1,34 @@
+package plan
+
+// A Stage is one that has state.
+type Stage struct {
+	Name string
+	// Keeps says what that is. It IsBounded if event time lets all of it go.
+	Keeps     string
+	IsBounded bool
+}
+
+const bounded, unbounded = true, false
+
+func (p *Plan) note(stage string, isBounded bool, keeps string) {
+	p.Stages = append(p.Stages, Stage{stage, keeps, isBounded})
+}
+
+func (in Relation) noteAggregate(stage string, window *Window) {
+	switch {
+	case window != nil:
+		in.plan.note(stage, !window.IsCounted, "the totals of each key's open windows")
+	case in.table != nil:
+		in.plan.note(stage, unbounded, "the totals of each key, and what each row adds")
+	default:
+		in.plan.note(stage, unbounded, "the totals of each key")
+	}
+}
+
+// What the joins keep.
+const (
+	rowsInInterval = "both sides' rows until their interval ends"
+	latestOfKeys   = "the latest right row of each key"
+	rightTable     = "every right row"
+	bothTables     = "every row of both sides"
+)
