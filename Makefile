@@ -11,7 +11,7 @@ MODULES = $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testda
 # $(call need,PROGRAM,WHAT TO INSTALL)
 need = command -v $(1) >/dev/null || { echo "$(1) is missing: install $(2)" >&2; exit 1; }
 
-.PHONY: test race lint record integration nightly chaos fuzz bench dist
+.PHONY: test race lint record integration nightly chaos fuzz bench jvm flink dist
 
 test:
 	go test -run '$(value RUN)' $(value FLAGS) $(PACKAGES)
@@ -65,6 +65,7 @@ nightly:
 	@$(MAKE) --no-print-directory integration SHORT=
 	@$(MAKE) --no-print-directory chaos
 	go test ./internal/testing/model -seeds 3000 -timeout 0
+	@$(MAKE) --no-print-directory integration PACKAGES=./internal/sql TEST_ARGS='-queries 10000'
 	@$(MAKE) --no-print-directory fuzz
 
 # Starts rounds of faults until DURATION is up, with seeds that count up from SEED: make chaos DURATION=1h SEED=1234
@@ -85,14 +86,20 @@ fuzz:
 
 # FLAGS goes to the runner: make bench FLAGS='-n 2000000 -run totals'
 # The program called released is the first release, whose memory is a yardstick.
-bench: bin/released
+bench: bin/released jvm
 	go build -o bin/ ./benchmarks ./benchmarks/workloads ./benchmarks/sinks
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/sluice
 	go build -C benchmarks/peers -o $(CURDIR)/bin/ .
-	mvn -B -q -f benchmarks/peers/jvm/pom.xml -Dout=$(CURDIR)/bin/jvm compile
-	echo "127.0.0.1 localhost $$(hostname)" >bin/jvm/hosts
 	go run ./internal/testing/lab/cmd/lab fetch
 	internal/testing/lab/isolate bin/benchmarks -bin bin $(value FLAGS)
+
+jvm:
+	mvn -B -q -f benchmarks/peers/jvm/pom.xml -Dout=$(CURDIR)/bin/jvm compile
+	echo "127.0.0.1 localhost $$(hostname)" >bin/jvm/hosts
+
+# Asks Flink SQL again, and rewrites the answers that the tests compare with.
+flink: jvm
+	FLINK=$(CURDIR)/bin/jvm go test -count 1 -timeout 30m -run Flink $(value FLAGS) ./internal/sql ./benchmarks/internal/nexmark
 
 bin/released:
 	mkdir -p bin/source && git archive ced54b0 | tar -x -C bin/source

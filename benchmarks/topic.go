@@ -46,6 +46,7 @@ func onTopic() []comparison {
 			{label: "bare loop", settings: just(totalsBare), minRatio: 0.95},
 			{settings: just(totals), minRatio: 0.6},
 		}},
+		{name: "sql-totals", ours: program{"workloads", "totals-sql.yaml"}, brief: true, peers: []peer{{label: "bare loop", settings: just(totalsBare), minRatio: 0.95}}},
 		{name: "metrics", ours: totals.with("-metrics"), peers: []peer{{settings: just(totals), minRatio: 0.97}}},
 		{name: "shuffle", ours: inRedis.with("-shuffle", "topic"), peers: []peer{{settings: just(inRedis)}}},
 		{name: "uncombined", ours: inRedis.with("-shuffle", "topic", "-combine=false"), peers: []peer{{settings: just(inRedis)}}},

@@ -31,13 +31,15 @@ func runJobFile(ctx context.Context, path, folder string, env ...string) (out st
 	return out, nil
 }
 
-// totalsFile runs the example job file as it stands.
-func totalsFile(ctx context.Context, folder string) error {
-	out, err := runJobFile(ctx, "examples/totals/totals.yaml", folder, "NAMESRV="+*nameServer, "TOPIC="+*topic, "GROUP="+filepath.Base(folder))
-	if err != nil {
-		return err
+// totalsFile runs an example job file as it stands.
+func totalsFile(path string) func(ctx context.Context, folder string) error {
+	return func(ctx context.Context, folder string) error {
+		out, err := runJobFile(ctx, path, folder, "NAMESRV="+*nameServer, "TOPIC="+*topic, "GROUP="+filepath.Base(folder))
+		if err != nil {
+			return err
+		}
+		return verify(out)
 	}
-	return verify(out)
 }
 
 // writeEvents makes the file that bidsFile and Flink SQL read.
@@ -46,7 +48,7 @@ func writeEvents(context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = nexmark.WriteEvents(file, int64(*count))
+	err = nexmark.WriteEvents(file, int64(*count), time.Millisecond)
 	// Otherwise the first rounds would share the disk with the writing of this file.
 	return errors.Join(err, file.Sync(), file.Close())
 }

@@ -43,9 +43,10 @@ var (
 )
 
 var workloads = map[string]func(context.Context) error{
-	"drain": drain, "totals": inFolder(totals), "totals.yaml": inFolder(totalsFile), "worker": worker, "simple": drainSimple, "push": drainPush, "state": largeState, "replay": replay,
+	"drain": drain, "totals": inFolder(totals), "worker": worker, "simple": drainSimple, "push": drainPush, "state": largeState, "replay": replay,
 	"send": send, "forward": inFolder(forward), "idle": inFolder(idle), "keys": inFolder(manyKeys),
 	"hot-key": inFolder(hotKey), "stall": inFolder(stall), "soak": soak, "fill-large": fillLarge, "copy-large": inFolder(copyLarge),
+	"totals.yaml": inFolder(totalsFile("examples/totals/totals.yaml")), "totals-sql.yaml": inFolder(totalsFile("examples/sql/totals-sql.yaml")),
 	"events": writeEvents, "q0.yaml": inFolder(bidsFile), "orders": writeOrders, "size": inFolder(sizeJob), "huge": inFolder(hugeJob), "commands": inFolder(hugeCommands), "spilled": inFolder(spilled), "ageing": inFolder(ageing), "wide": inFolder(wideWindow),
 	"dependants": inFolder(dependants), "table-changes": inFolder(tableChanges), "quiet-table": inFolder(quietTable),
 }

@@ -63,6 +63,14 @@ func TestTheManualsCommandsRunOnRocketMQ(t *testing.T) {
 	t.Run("doctor", func(t *testing.T) {
 		asGroup(t, "totals").wantAsShown(testkit.Snippets(t, "docs/doctor.md", "console")[0], exitFailure)
 	})
+	t.Run("query", func(t *testing.T) {
+		want := orders.Expected(shownOrders)
+		got := asGroup(t, "").shell(`sluice query --json "SELECT COUNT(*) AS n, SUM(cents) AS cents FROM orders WHERE status = 'paid'"`)
+		_, hasOffset, err := client.GroupOffset(t.Context(), "TOOLS_CONSUMER", rocketmq.Queue{Topic: "orders", Broker: "broker-a"})
+		if got != fmt.Sprintf(`{"n":%d,"cents":%d}`+"\n", want.Orders, want.Cents) || hasOffset || err != nil {
+			t.Errorf("got %s, %v and an offset: %v; want %v", got, err, hasOffset, want)
+		}
+	})
 	t.Run("monitoring", func(t *testing.T) {
 		c := startCollector(t, "http/protobuf")
 		listening, exporting, _ := strings.Cut(testkit.Snippets(t, "docs/monitoring.md", "sh")[0], "\n")

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -51,8 +52,8 @@ func TestTheReadmeLeadsToAFirstResult(t *testing.T) {
 		t.Fatalf("the README no longer begins with dev and ends with run: %q", blocks)
 	}
 	s := newcomer(t)
-	if rows := s.shell(before); !strings.Contains(rows, `"window_end"`) {
-		t.Errorf("try printed %q", rows)
+	if rows := s.shell(before); !strings.Contains(rows, " rows)") || !strings.Contains(rows, `"window_end"`) {
+		t.Errorf("query and try printed %q", rows)
 	}
 	job := s.start("run", "job.yaml")
 	testkit.Await(t, "run prints a row", func() bool { return job.stdout.Has(`"window_end"`) })
@@ -96,7 +97,7 @@ func TestTheManualsJobFilesRunOnASample(t *testing.T) {
 	for _, page := range testkit.Pages(t) {
 		for _, text := range testkit.Snippets(t, page, "yaml") {
 			for key, lines := range missingKeys {
-				if !strings.Contains("\n"+text, "\n"+key+":") {
+				if !regexp.MustCompile(`(?m)^` + key + `s?:`).MatchString(text) {
 					text += lines
 				}
 			}
@@ -125,10 +126,37 @@ func TestTheManualsJobFilesRunOnASample(t *testing.T) {
 	}
 }
 
-func TestTheReferenceIsUpToDate(t *testing.T) {
-	p := newSite(t).start("schema", "--markdown")
-	p.wantExit(t, 0)
-	if page, err := os.ReadFile("../../docs/job-reference.md"); err != nil || string(page) != p.stdout.String() {
-		t.Errorf("run: go run ./cmd/sluice schema --markdown > docs/job-reference.md (%v)", err)
+func TestTheReferencesAreUpToDate(t *testing.T) {
+	for flag, path := range map[string]string{"--markdown": "docs/job-reference.md", "--functions": "docs/sql-functions.md"} {
+		p := newSite(t).start("schema", flag)
+		p.wantExit(t, 0)
+		if page, err := os.ReadFile("../../" + path); err != nil || string(page) != p.stdout.String() {
+			t.Errorf("run: go run ./cmd/sluice schema %s > %s (%v)", flag, path, err)
+		}
+	}
+}
+
+// Each query of the guide reads the guide's first source, and may also join with its table of shops.
+func TestTheGuidesQueriesRunOnASample(t *testing.T) {
+	t.Parallel()
+	s, jobs := newcomer(t), testkit.Snippets(t, "docs/sql.md", "yaml")
+	s.shell(`sluice produce --topic orders --sample 1000; sluice tail --topic orders -n 1000 --json > sample.jsonl
+		sluice query --json "SELECT shop, MAX(city) AS region FROM orders GROUP BY shop" > shops.jsonl`)
+	head, _, _ := strings.Cut(jobs[0], "query:")
+	for _, query := range testkit.Snippets(t, "docs/sql.md", "sql") {
+		text, inputs := head, "--input sample.jsonl"
+		if strings.Contains(query, " shops ") {
+			text, inputs = text+"  shops: {file: {path: shops.jsonl, key: shop, columns: {shop: string, region: string}}}\n", inputs+" --input shops=shops.jsonl"
+		}
+		for format, path := range map[string]string{"jsonl": "stream.yaml", "debezium": "table.yaml"} {
+			testkit.Must(t, os.WriteFile(filepath.Join(s.folder, path), fmt.Appendf(nil, "%squery: %q\nsink: {stdout: {format: %s}}\n", text, query, format), 0o600))
+		}
+		path := "stream.yaml"
+		if strings.HasPrefix(query, "-- A table") {
+			path = "table.yaml"
+		}
+		if s.shell("sluice try "+path+" "+inputs) == "" {
+			t.Errorf("no row comes of\n%s", query)
+		}
 	}
 }

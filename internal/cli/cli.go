@@ -29,6 +29,8 @@ const (
 // A failure is an error of a command that had begun its work. Any other is in the command line or the job file.
 type failure struct{ error }
 
+func (f failure) Unwrap() error { return f.error }
+
 func failed(err error) error {
 	if err == nil {
 		return nil
@@ -89,7 +91,7 @@ The exit code is 0 on success, 1 if a command failed after it began, and 2 for a
 the command line or a job file.`,
 		Example: `  sluice dev                                    # a broker to try things on
   sluice produce --topic orders --sample 1000   # in another terminal
-  sluice tail --topic orders
+  sluice query "SELECT status, COUNT(*) FROM orders GROUP BY status"
   sluice init > job.yaml
   sluice run job.yaml`,
 		SilenceUsage:  true,
@@ -101,8 +103,8 @@ the command line or a job file.`,
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
-	root.AddCommand(a.runCommand(), a.lintCommand(), a.tryCommand(), a.initCommand(), a.schemaCommand())
-	root.AddCommand(a.produceCommand(), a.tailCommand(), a.benchCommand(), a.devCommand(), a.retireCommand(), a.demoCommand(), a.versionCommand())
+	root.AddCommand(a.runCommand(), a.lintCommand(), a.explainCommand(), a.tryCommand(), a.initCommand(), a.schemaCommand())
+	root.AddCommand(a.produceCommand(), a.tailCommand(), a.queryCommand(), a.benchCommand(), a.devCommand(), a.retireCommand(), a.demoCommand(), a.versionCommand())
 	root.AddCommand(a.doctorCommand(), a.statusCommand(), a.getCommand(), a.resetCommand(), a.savepointCommand(), a.restoreCommand(), a.inspectCommand(), a.redriveCommand())
 	addCompletion(root)
 	return root

@@ -43,9 +43,13 @@ type connection struct {
 }
 
 func (c *connection) addFlags(command *cobra.Command) {
+	command.Flags().StringVarP(&c.topic, "topic", "t", "", "the topic (required)")
+	c.addClusterFlags(command)
+}
+
+func (c *connection) addClusterFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVarP(&c.topic, "topic", "t", "", "the topic (required)")
 	flags.StringVar(&c.nameServers, "nameservers", "", "`host:port` of name servers or a proxy's remoting port, joined by ';' (default $NAMESRV, or 127.0.0.1:9876)")
 	flags.StringVar(&c.namespace, "namespace", "", "the prefix of topics on a shared instance")
 	flags.BoolVar(&c.tls, "tls", false, "use TLS, which each --tls-* flag also turns on")

@@ -74,7 +74,7 @@ func (a *app) addColumns(ctx context.Context, starter *jobfile.Starter, from con
 	var guess *infer.Guess
 	switch {
 	case from.topic != "":
-		guess, err = a.guessFromTopic(ctx, from)
+		guess, err = a.guessFromTopic(ctx, from, toolsGroup)
 	case input != "":
 		guess, err = a.guessFromFile(ctx, input)
 	}

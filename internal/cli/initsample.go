@@ -22,10 +22,12 @@ import (
 // guessedFrom is how many messages or rows the types of columns are guessed from.
 const guessedFrom = 1000
 
+var errNoFields = errors.New("there is no record with a field")
+
 // guessFromTopic reads the last messages, since old ones may have another form.
-func (a *app) guessFromTopic(ctx context.Context, c connection) (*infer.Guess, error) {
+func (a *app) guessFromTopic(ctx context.Context, c connection, group string) (*infer.Guess, error) {
 	var lines bytes.Buffer
-	t := &tailing{app: a, connection: c, count: guessedFrom, limit: math.MaxInt64, group: toolsGroup, asJSON: true, out: bufio.NewWriter(&lines)}
+	t := &tailing{app: a, connection: c, count: guessedFrom, limit: math.MaxInt64, group: group, asJSON: true, out: bufio.NewWriter(&lines)}
 	if err := t.run(ctx); err != nil {
 		return nil, err
 	}
@@ -74,7 +76,7 @@ func (a *app) guess(ctx context.Context, into *infer.Guess, sample source.Source
 			into.Add(r.Fields())
 		}
 	}
-	reason := errors.New("there is no record with a field")
+	reason := errNoFields
 	if len(read.Bad) > 0 {
 		reason = read.Bad[0].Err
 	}

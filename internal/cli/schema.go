@@ -8,7 +8,7 @@ import (
 )
 
 func (a *app) schemaCommand() *cobra.Command {
-	var markdown bool
+	var markdown, functions bool
 	command := &cobra.Command{
 		Use:   "schema",
 		Short: "Print the JSON Schema of job files, for editors",
@@ -19,8 +19,12 @@ language server use it for a file whose first line is:
 		Example: "  sluice schema > sluice.schema.json\n  sluice schema --markdown",
 		Args:    onlyFlags,
 		RunE: func(*cobra.Command, []string) error {
-			if markdown {
-				_, err := io.WriteString(a.stdout, a.format.Reference())
+			if markdown || functions {
+				page := a.format.Reference
+				if functions {
+					page = a.format.FunctionReference
+				}
+				_, err := io.WriteString(a.stdout, page())
 				return failed(err)
 			}
 			schema, err := a.format.Schema()
@@ -31,5 +35,7 @@ language server use it for a file whose first line is:
 		},
 	}
 	command.Flags().BoolVar(&markdown, "markdown", false, "print a reference page of every key in its place")
+	command.Flags().BoolVar(&functions, "functions", false, "print a reference page of every SQL function in its place")
+	command.MarkFlagsMutuallyExclusive("markdown", "functions")
 	return command
 }

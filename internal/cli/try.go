@@ -21,8 +21,8 @@ func (a *app) tryCommand() *cobra.Command {
 touched; only a lookup reads from its server. The sample's end closes every window.
 
 Each line of the sample is a message's body, or a line of "tail --json", which has the
-metadata too. A join needs a sample of its own, given as NAME=SAMPLE. If the job has several
-sinks, each row is printed as {"sink": NAME, "row": ROW}.`,
+metadata too. A join needs a sample of its own, given as NAME=SAMPLE, as does each of a query's
+several sources. If the job has several sinks, each row is printed as {"sink": NAME, "row": ROW}.`,
 		Example: `  sluice try job.yaml --input sample.jsonl
   sluice tail --topic orders -n 100 --json | sluice try job.yaml --input -
   sluice try paid.yaml --input orders.jsonl --input payment=payments.jsonl`,
@@ -49,27 +49,27 @@ sinks, each row is printed as {"sink": NAME, "row": ROW}.`,
 	return command
 }
 
-// matchSamples gives each source its sample. The job's own source has no name.
+// matchSamples gives each source its sample. The first needs no name.
 func matchSamples(inputs, names []string) (map[string]string, error) {
 	samples := map[string]string{}
 	for _, input := range inputs {
 		name, path, named := strings.Cut(input, "=")
 		if !named || !slices.Contains(names, name) {
-			name, path = "", input
+			name, path = names[0], input
 		}
 		if _, twice := samples[name]; twice {
-			return nil, fmt.Errorf("--input %s is a second sample for one source; only a join takes another, as NAME=SAMPLE with the join's name", input)
+			return nil, fmt.Errorf("--input %s is a second sample for one source; give each other one as NAME=SAMPLE, with the name of its join or source", input)
 		}
 		if path == "-" && len(names) > 1 {
-			return nil, errors.New("a job with a join cannot be tried on standard input; save the sample to a file")
+			return nil, errors.New("a job with several sources cannot be tried on standard input; save the sample to a file")
 		}
 		samples[name] = path
 	}
 	for _, name := range names {
-		if samples[name] == "" && name == "" {
+		if samples[name] == "" && (name == "" || len(names) == 1) {
 			return nil, errors.New("give a sample, as in: --input sample.jsonl")
 		} else if samples[name] == "" {
-			return nil, fmt.Errorf("the join %s needs a sample too, as in: --input %[1]s=sample.jsonl", name)
+			return nil, fmt.Errorf("%s needs a sample too, as in: --input %[1]s=sample.jsonl", name)
 		}
 	}
 	return samples, nil

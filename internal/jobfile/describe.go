@@ -3,6 +3,7 @@ package jobfile
 import (
 	"github.com/sluice/sluice/internal/jobfile/build"
 	"github.com/sluice/sluice/internal/jobfile/settings"
+	"github.com/sluice/sluice/internal/sql"
 )
 
 // Schema is the JSON Schema of job files.
@@ -13,6 +14,9 @@ func (f Format) Reference() string {
 	return "# Job file reference\n\n`sluice schema --markdown` writes this page. [Job files](job-files.md) explains the kinds of value.\n" +
 		settings.Reference[jobKeys](f.catalog)
 }
+
+// FunctionReference is the page that lists every function.
+func (f Format) FunctionReference() string { return sql.Reference(f.functions) }
 
 // Kinds names what a file may use.
 func (f Format) Kinds() (sources, steps, sinks []string) {

@@ -7,22 +7,36 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/sluice/sluice/internal/jobfile/build"
 	"github.com/sluice/sluice/internal/jobfile/settings"
 	"github.com/sluice/sluice/internal/jobfile/sinks"
 	"github.com/sluice/sluice/internal/jobfile/sources"
 	"github.com/sluice/sluice/internal/jobfile/steps"
+	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/sql"
+	"github.com/sluice/sluice/internal/sql/functions"
 	"github.com/sluice/sluice/pipelines"
 )
 
 // A Format is the job files that one binary takes.
-type Format struct{ catalog settings.Catalog }
+type Format struct {
+	catalog settings.Catalog
+	// functions are its own.
+	functions []plan.Function
+}
 
 // NewFormat adds components to those that every binary has.
 func NewFormat(components []build.Component) (Format, error) {
 	catalog, err := build.NewCatalog(slices.Concat(sources.All(), steps.All(), sinks.All(), components), "name", "when", "otherwise", "steps")
-	return Format{catalog}, err
+	own, functionErr := build.Functions(components, sql.FunctionNames())
+	return Format{catalog, own}, cmp.Or(err, functionErr)
+}
+
+// Functions has by name all that queries and steps may call. The zone may be nil.
+func (f Format) Functions(zone *time.Location) map[string]plan.Function {
+	return functions.Library(zone, f.functions)
 }
 
 // A File is a job file that has no faults.
@@ -45,8 +59,9 @@ func (f Format) Load(path string, around build.Surroundings, fresh bool) (*File,
 		return nil, faults.Err()
 	}
 	b := &build.Builder{Faults: faults, Surroundings: around, Blobs: build.BlobsIn(f.catalog)}
-	keys.build(b, fresh)
-	b.Validate(&keys.Checkpoint.Store, &keys.Checkpoint.Interval, &keys.Checkpoint.Lease, &keys.Shuffle, &keys.Delivery, &keys.Name)
+	if keys.build(b, f.Functions(keys.Zone.Location), fresh) {
+		b.Validate(&keys.Checkpoint.Store, &keys.Checkpoint.Interval, &keys.Checkpoint.Lease, &keys.Shuffle, &keys.Delivery, &keys.Name)
+	}
 	if err := faults.Err(); err != nil {
 		return nil, err
 	}

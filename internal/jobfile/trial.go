@@ -2,6 +2,8 @@ package jobfile
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/checkpoint/memory"
@@ -9,7 +11,7 @@ import (
 	"github.com/sluice/sluice/pipelines"
 )
 
-// Samples names the samples that a trial needs: "" for the job's source, and then each join.
+// Samples names the samples that a trial needs: "" for the job's source and then each join, or each of a query's sources.
 func (f *File) Samples() []string { return f.builder.Samples }
 
 // Try runs the steps on sample files, given by name, and prints the rows.
@@ -18,10 +20,10 @@ func (f *File) Try(ctx context.Context, samples map[string]string) (pipelines.He
 	b := &build.Builder{Faults: f.builder.Faults, Surroundings: f.builder.Surroundings, Blobs: f.builder.Blobs}
 	b.Trial = &build.Trial{Paths: samples, Began: time.Now(), Labelled: len(f.keys.Sinks) > 1 || f.keys.LateRecords.keeps() || hasLetters}
 	const fresh = false
-	f.keys.build(b, fresh)
+	f.keys.build(b, f.builder.Plan.Functions, fresh)
 	err := b.Pipeline.Run(ctx)
-	for _, layout := range b.Layouts {
-		layout.StopWatching()
+	for _, source := range b.Sources {
+		source.StopWatching()
 	}
 	return b.Pipeline.Health(), err
 }
@@ -29,7 +31,7 @@ func (f *File) Try(ctx context.Context, samples map[string]string) (pipelines.He
 func forTrial(job pipelines.Config, trial *build.Trial) pipelines.Config {
 	config := pipelines.Config{Name: job.Name, Retries: job.Retries, SkipBadRecords: job.SkipBadRecords, DropLateRecords: job.DropLateRecords, Logger: job.Logger}
 	// A job on standard input keeps its checkpoints in memory by itself, and refuses a store.
-	if trial.Paths[""] != "-" {
+	if !slices.Contains(slices.Collect(maps.Values(trial.Paths)), "-") {
 		config.Store = memory.New()
 	}
 	return config

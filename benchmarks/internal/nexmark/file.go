@@ -30,23 +30,30 @@ var (
 )
 
 // WriteEvents writes the first events as JSON Lines in Nexmark's nested form, of about 215 bytes each.
-func WriteEvents(to io.Writer, events int64) error {
+// Ten of them share each step of event time.
+func WriteEvents(to io.Writer, events int64, step time.Duration) error {
+	const layout = "2006-01-02 15:04:05.000"
 	out := bufio.NewWriter(to) // It keeps an error until it is flushed.
 	for i := range events {
 		var e event
 		e.become(i)
-		at := opening.Add(time.Duration(e.Time) * time.Millisecond).Format("2006-01-02 15:04:05.000")
+		moment := opening.Add(time.Duration(e.Time) * step)
+		at := moment.Format(layout)
 		extra := fmt.Sprintf("%016x%016x", mix(uint64(i)), mix(^uint64(i)))[:8+draw(i, 5, 24)]
 		switch e.Kind {
 		case person:
 			fmt.Fprintf(out, `{"event_type":0,"person":{"id":%d,"name":%q,"emailAddress":"user%[1]d@example.com","creditCard":"0000 0000 0000 0000","city":%[3]q,"state":%q,"dateTime":%q,"extra":%q}}`+"\n",
 				e.Person, e.Name, e.City, e.State, at, extra)
 		case auction:
-			fmt.Fprintf(out, `{"event_type":1,"auction":{"id":%d,"itemName":"item-%[1]d","description":"as good as new","initialBid":%d,"reserve":%d,"dateTime":%q,"expires":%[4]q,"seller":%d,"category":%d,"extra":%q}}`+"\n",
-				e.Auction, draw(i, 6, 1000), 1000+draw(i, 7, 1000), at, e.Person, e.Category, extra)
+			fmt.Fprintf(out, `{"event_type":1,"auction":{"id":%d,"itemName":"item-%[1]d","description":"as good as new","initialBid":%d,"reserve":%d,"dateTime":%q,"expires":%q,"seller":%d,"category":%d,"extra":%q}}`+"\n",
+				e.Auction, draw(i, 6, 1000), 1000+draw(i, 7, 1000), at, moment.Add(time.Duration(draw(i, 6, 300))*step).Format(layout), e.Person, e.Category, extra)
 		case bid:
-			fmt.Fprintf(out, `{"event_type":2,"bid":{"auction":%d,"bidder":%d,"price":%d,"channel":%q,"url":"https://www.example.com/%05x/item.htm?query=1","dateTime":%q,"extra":%q}}`+"\n",
-				e.Auction, e.Person, e.Price, channels[draw(i, 6, 4)], draw(i, 7, 1<<20), at, extra)
+			channel, query := channels[draw(i, 6, 4)], "query=1"
+			if n := draw(i, 5, 40); n < 4 {
+				channel, query = fmt.Sprint("ch-", n), [...]string{"q", "q&channel_id=1", "q&channel_id=2", "channel_id=3"}[n]
+			}
+			fmt.Fprintf(out, `{"event_type":2,"bid":{"auction":%d,"bidder":%d,"price":%d,"channel":%q,"url":"https://www.example.com/%05x/item.htm?%s","dateTime":%q,"extra":%q}}`+"\n",
+				e.Auction, e.Person, e.Price, channel, draw(i, 7, 1<<20), query, at, extra)
 		}
 	}
 	return out.Flush()

@@ -45,14 +45,28 @@ type Builder struct {
 	GoesOn bool
 	// Trial is nil unless the job is only being tried.
 	Trial *Trial
-	// Layouts are those of the sources.
-	Layouts []*rows.Layout
+	// IsBatch has event time stand still until the input ends, so that no row is late for any time of its own.
+	IsBatch bool
+	Sources []SourceStage
+	Sinks   []SinkStage
 	// Samples names each source as a trial does.
 	Samples []string
 
 	// owners holds the settings that each stage was made from.
 	owners []owner
 	feeds  map[string]sharedFeed
+}
+
+// A SourceStage is a source and the layout of its rows.
+type SourceStage struct {
+	Stage string
+	*rows.Layout
+}
+
+// A SinkStage is a sink and what it is given.
+type SinkStage struct {
+	Stage string
+	Scope
 }
 
 // Zone gives a setting's own zone, or else the job's, or else nil.

@@ -42,9 +42,10 @@ type ChangeSink interface {
 
 // A Component is one kind of source, step or sink. Its fields are hidden because a public type has the same ones.
 type Component struct {
-	role reflect.Type
-	kind settings.Kind
-	err  error
+	role     reflect.Type
+	kind     settings.Kind
+	function *plan.Function
+	err      error
 }
 
 // Kind declares a component whose settings S are its own builder. Role is [Source], [Step], [Sink] or [Blobs].
@@ -58,6 +59,24 @@ func Adapted[Role, S any](name, doc string, adapt func(*S) Role) Component {
 		s := new(S)
 		return s, adapt(s)
 	}}}
+}
+
+// Function declares one.
+func Function(f plan.Function) Component { return Component{function: &f} }
+
+var functionName = regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`)
+
+// Functions picks them out of components, and refuses a name that is taken.
+func Functions(components []Component, taken []string) (functions []plan.Function, _ error) {
+	for _, c := range components {
+		if c.function == nil {
+			continue
+		} else if name := c.function.Name(); !functionName.MatchString(name) || slices.Contains(taken, name) {
+			return nil, fmt.Errorf("a function is called %q; give it a name of letters, digits and '_' that no other has", name)
+		}
+		functions, taken = append(functions, *c.function), append(taken, c.function.Name())
+	}
+	return functions, nil
 }
 
 // WithExample gives the YAML for a starter file.
@@ -79,6 +98,8 @@ func NewCatalog(components []Component, reserved ...string) (settings.Catalog, e
 	catalog := settings.Catalog{}
 	for _, c := range components {
 		switch name := c.kind.Name; {
+		case c.function != nil:
+			continue
 		case c.err != nil:
 			return nil, fmt.Errorf("the component %q: %w", name, c.err)
 		case !componentName.MatchString(name):

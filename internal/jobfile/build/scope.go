@@ -21,6 +21,8 @@ type Getter[T any] = plan.Getter[T]
 type Scope struct {
 	*Builder
 	Rows plan.Relation
+	// WhyTable, if set, says what has made the rows one.
+	WhyTable string
 	// early says that each row may come several times, and that nothing has looked at its field final.
 	early *bool
 }
@@ -50,6 +52,14 @@ func (s Scope) NeedRecords(setting any) {
 		s.Add(setting, "%s would count each update of the running aggregate %q as a new record; to follow the latest row of each key, "+
 			"use no window, with only filter, map, set and remove in between; to count the keys, use count_distinct", s.Key(setting), total)
 	}
+}
+
+// tableRows begins a message about them.
+func (s Scope) tableRows() string {
+	if s.WhyTable != "" {
+		return "these records are a table, whose rows change and are deleted (since " + s.WhyTable + ")"
+	}
+	return "these records are a table, whose rows change and are deleted"
 }
 
 // Opaque says that the rows are only the bodies of messages, with no fields.

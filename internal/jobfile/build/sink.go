@@ -15,6 +15,7 @@ func (SinkKeys) SectionTitle() string { return "Sink" }
 
 // To sends the rows to a sink. A table's changes are written under a name.
 func (s Scope) To(keys *SinkKeys, stage, name string) {
+	s.Sinks = append(s.Sinks, SinkStage{stage, s})
 	kind := keys.Kind.Settings
 	mirror, mirrors := kind.(TableSink)
 	appender, appends := kind.(ChangeSink)
@@ -36,7 +37,7 @@ func (s Scope) To(keys *SinkKeys, stage, name string) {
 		s.Rows.Mirror(stage, key, to)
 		return
 	case appends:
-		s.Add(kind, "these records are a table, whose rows change and are deleted, but this sink only appends; set format: debezium to write the changes, or use mysql, postgres or redis")
+		s.Add(kind, "%s, but this sink only appends; set format: debezium to write the changes, or use mysql, postgres or redis", s.tableRows())
 		fallthrough
 	default:
 		if kind == nil {

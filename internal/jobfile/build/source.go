@@ -28,7 +28,7 @@ func (SourceKeys) Advice(key string) string {
 }
 
 // SeveralSources is the advice for a job that names more than one.
-const SeveralSources = "a job has one source; to read several topics as one, list them as topic: [a, b], and to pair the records of two, use a join step"
+const SeveralSources = "a job has one source; to read several topics as one, list them as topic: [a, b], and to pair the records of two, use a join step, or sources and a query"
 
 // A Decoder makes rows of messages.
 type Decoder struct {
@@ -132,9 +132,12 @@ type Timing struct {
 
 // timingOf gives the timing of a source that ends, or of one that does not.
 func (s Scope) timingOf(input Input) func(ends bool) Timing {
+	if s.IsBatch {
+		return func(bool) Timing { return Timing{Of: storeTime, maxDelay: pipelines.AnyDelay} }
+	}
 	timing, e := Timing{idleAfter: input.IdleAfter}, input.EventTime
 	if e != nil {
-		timing.Of = s.Time(&e.Field, rows.Clock{Unit: e.Unit, Zone: e.Zone.Location, SetUnit: "event_time: {unit: %s}"}, Required)
+		timing.Of = s.timeOf(e)
 		timing.keepMoving, timing.maxDelay = e.KeepMoving, max(e.MaxDelay, 0)
 		if plan.Times.Has(s.Compile(&e.Field, &e.Field).Type.Kind) && s.Plan.Typed {
 			s.OnlyWith("a field that is not yet a time; declare the column as in timestamp(s), and give the job a zone", &e.Unit, &e.Zone)
@@ -150,6 +153,17 @@ func (s Scope) timingOf(input Input) func(ends bool) Timing {
 		}
 		return timing
 	}
+}
+
+func (s Scope) timeOf(e *EventTime) Getter[time.Time] {
+	return s.Time(&e.Field, rows.Clock{Unit: e.Unit, Zone: e.Zone.Location, SetUnit: "event_time: {unit: %s}"}, Required)
+}
+
+func storeTime(r rows.Row) (time.Time, error) {
+	if r.Metadata == nil {
+		return time.UnixMilli(0), nil
+	}
+	return r.Metadata.Stored, nil
 }
 
 // OptionsOf gives a timing to a source of any values.
@@ -169,6 +183,26 @@ func OptionsOf[T any](timing Timing, timeOf func(T) (time.Time, error)) (options
 
 // From adds a source. Sample is its name in a trial.
 func (b *Builder) From(keys *SourceKeys, stage, sample string, isBroadcast bool) Scope {
+	return b.open(keys, stage, sample, isBroadcast).Scope
+}
+
+// Opened is a source with what a query must know of it.
+type Opened struct {
+	Scope
+	// Versions is the stream that a table is the latest rows of, unless it is a change feed.
+	Versions *plan.Relation
+	// EventTime is nil if the rows have none to show. TimeField is the path of the field that it is, if it is one.
+	EventTime func() Getter[time.Time]
+	TimeField []string
+}
+
+// Open is [Builder.From] for a query.
+func (b *Builder) Open(keys *SourceKeys, stage, sample string) Opened {
+	const isBroadcast = false
+	return b.open(keys, stage, sample, isBroadcast)
+}
+
+func (b *Builder) open(keys *SourceKeys, stage, sample string, isBroadcast bool) Opened {
 	input := Input{Decoder: Decoder{Schema: b.Plan.Open()}, Open: func(codec.Codec[rows.Row]) []Part { return []Part{PartOf("", nil)} }}
 	if kind := keys.Kind.Settings; kind != nil {
 		b.Owns(kind, stage)
@@ -180,16 +214,26 @@ func (b *Builder) From(keys *SourceKeys, stage, sample string, isBroadcast bool)
 		b.Owns(keys, stage)
 	}
 	if input.Feed != nil {
-		return b.fromFeed(input, stage, !isBroadcast, func() Scope { return b.read(input, stage, sample) })
+		return Opened{Scope: b.fromFeed(input, stage, !isBroadcast, func() Scope { return b.read(input, stage, sample) })}
 	}
-	return b.read(input, stage, sample).asTable(input.Table, stage)
+	stream := b.read(input, stage, sample)
+	opened := Opened{Scope: stream.asTable(input.Table, stage), Versions: &stream.Rows}
+	if e := input.EventTime; e != nil {
+		opened.TimeField, opened.EventTime = stream.Compile(&e.Field, &e.Field).Path, func() Getter[time.Time] { return stream.timeOf(e) }
+	} else if input.Selects != nil && !opened.Rows.IsTable() { // It is a topic.
+		opened.TimeField, opened.EventTime = []string{"$meta", "stored"}, func() Getter[time.Time] {
+			stream.Rows.KeepMetadata()
+			return storeTime
+		}
+	}
+	return opened
 }
 
 func (b *Builder) watchFields(schema *rows.Schema, stage string) {
 	schema.OnUnseen = func(names []string) {
 		b.Logger.Warn("no message so far has had these fields, so they are null; check their spelling, and put quotes around fixed text", "stage", stage, "fields", names)
 	}
-	b.Layouts = append(b.Layouts, schema.Layout)
+	b.Sources = append(b.Sources, SourceStage{stage, schema.Layout})
 }
 
 func (b *Builder) read(input Input, stage, sample string) Scope {

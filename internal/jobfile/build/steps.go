@@ -42,7 +42,7 @@ func (s Scope) NeedStream(setting any, stage, what string) Scope {
 	if !s.Rows.IsTable() {
 		return s
 	}
-	s.Add(setting, "%s needs a stream, but these records are a table, whose rows change and are deleted; put a changes step before it to get each change as a record", what)
+	s.Add(setting, "%s needs a stream, but %s; put a changes step before it to get each change as a record", what, s.tableRows())
 	return s.Next(s.Rows.Changes(stage+" (changes)", "").Reopened())
 }
 

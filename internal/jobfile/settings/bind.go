@@ -16,12 +16,12 @@ import (
 // Read fills a struct from a file as far as it can, and goes on after a fault so that one run reports
 // them all. It says whether the file was YAML at all.
 func Read[T any](path string, into *T, catalog Catalog, lookupEnv func(string) (string, bool)) (*Faults, bool) {
-	f := &Faults{path: path, places: map[any]*place{}}
+	f := &Faults{path: path, lookupEnv: lookupEnv, places: map[any]*place{}}
 	root := parse(f, func(key string) string { return adviceOf(reflect.ValueOf(into).Elem(), Twice+key) })
 	if root == nil {
 		return f, false
 	}
-	b := binder{newTree(root, f), catalog, lookupEnv}
+	b := binder{newTree(root, f), catalog}
 	b.bind(key{}, &place{key: "the job", at: top}, root, reflect.ValueOf(into).Elem())
 	return f, b.visits <= maxVisits
 }
@@ -30,8 +30,7 @@ func Read[T any](path string, into *T, catalog Catalog, lookupEnv func(string) (
 // no positions for the faults that are found later.
 type binder struct {
 	*tree
-	catalog   Catalog
-	lookupEnv func(string) (string, bool)
+	catalog Catalog
 }
 
 func (b binder) bind(k key, p *place, node ast.Node, into reflect.Value) {
@@ -76,9 +75,11 @@ func (b binder) bindSingle(k key, p *place, node ast.Node, into reflect.Value) {
 	case nil:
 	case *ast.LiteralNode:
 		text = strings.TrimSpace(node.Value.Value)
+		p.span = span{position{node.Start.Position.Line + 1, 1}, text}
 	case ast.ScalarNode:
 		// The text as it was typed, so that a group called 007 or no keeps its name.
 		text, p.at = node.GetToken().Value, positionOf(node.GetToken())
+		p.span = span{p.at, text}
 	default:
 		b.addAt(p, "%s takes a single value; put quotes around it if it holds brackets, braces or a colon", p.key)
 	}

@@ -44,9 +44,10 @@ const maxFaults = 100
 
 // Faults collects what is wrong with one file. It knows each setting by a pointer to its field.
 type Faults struct {
-	path   string
-	found  Report
-	places map[any]*place
+	path, text string
+	lookupEnv  func(string) (string, bool)
+	found      Report
+	places     map[any]*place
 }
 
 // A place is where a setting stands in the file. One that is left out stands at its parent.
@@ -55,6 +56,7 @@ type place struct {
 	at     position
 	parent *place
 	given  bool
+	span
 	// broken says that the setting, or one inside it, has a fault.
 	broken bool
 }

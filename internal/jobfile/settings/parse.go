@@ -33,6 +33,7 @@ func parse(f *Faults, ifTwice func(key string) string) ast.Node {
 		f.add(top, "%v", err)
 		return nil
 	}
+	f.text = text
 	tokens := lexer.Tokenize(text)
 	if deep := firstTooDeep(tokens); deep != nil {
 		f.add(positionOf(deep), "the file nests more than %d levels deep", maxNesting)

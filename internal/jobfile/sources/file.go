@@ -31,6 +31,11 @@ type fileSource struct {
 	build.TableKeys
 }
 
+// File is the source with just a path and columns.
+func File(path string, columns formats.Columns) build.Source {
+	return &fileSource{Path: settings.Path(path), Reading: formats.Reading{Columns: columns}, Header: true}
+}
+
 // An opener reads the files of a config. A sample's lines may be those of sluice tail --json.
 type opener func(config file.Config, isSample bool) source.Source[rows.Row]
 

@@ -22,11 +22,16 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	encoded := os.Getenv(settingsVariable)
-	if encoded == "" {
+	var err error
+	switch path, encoded := os.Getenv(fileVariable), os.Getenv(settingsVariable); {
+	case path != "":
+		err = runFile(path)
+	case encoded != "":
+		err = work(encoded)
+	default:
 		os.Exit(lab.Run(m))
 	}
-	if err := work(encoded); err != nil {
+	if err != nil {
 		log.Fatal(err)
 	}
 }
@@ -105,10 +110,6 @@ func TestTablesEqualTheDatabasesOwnQueries(t *testing.T) {
 	producer, err := client.NewProducer(rocketmq.ProducerConfig{Attempts: 1})
 	testkit.Must(t, err)
 	s := newShop(t, database.DB, producer, changes)
-	count := func(rows string) (n int64) {
-		testkit.Must(t, database.DB.QueryRowContext(t.Context(), "SELECT count(*) FROM ("+rows+") counted").Scan(&n))
-		return n
-	}
 
 	var fleets []*fleet
 	for _, shuffle := range []pipelines.Shuffle{pipelines.InMemory, pipelines.ViaTopic} {
@@ -160,12 +161,12 @@ func TestTablesEqualTheDatabasesOwnQueries(t *testing.T) {
 	for _, f := range fleets {
 		differences := func(name string) int64 {
 			own, answer := "SELECT * FROM "+f.name(name), jobs[name].query
-			return count(own+" EXCEPT "+answer) + count(answer+" EXCEPT "+own)
+			return s.count(own+" EXCEPT "+answer) + s.count(answer+" EXCEPT "+own)
 		}
 		f.await("the tables equal the queries", func() bool { return isSaved(f) && differences("gmv") == 0 && differences("wide") == 0 })
 		f.resize(0)
 		for name, job := range jobs {
-			rows := count(job.query)
+			rows := s.count(job.query)
 			if n := differences(name); n > 0 || rows < 30 {
 				t.Errorf("%s differs in %d of %d rows", f.name(name), n, rows)
 			}

@@ -34,6 +34,8 @@ type shop struct {
 	db       *sql.DB
 	producer *rocketmq.Producer
 	random   *rand.Rand
+	// prefix begins the names of its topics.
+	prefix string
 	// sizes bounds the ids of each table.
 	sizes      map[string]int64
 	rows       map[string]map[int64]record
@@ -63,6 +65,11 @@ func newShop(t *testing.T, db *sql.DB, producer *rocketmq.Producer, changes int6
 
 func (s *shop) run(format string, args ...any) {
 	s.statements = append(s.statements, fmt.Sprintf(format, args...))
+}
+
+func (s *shop) count(rows string) (n int64) {
+	testkit.Must(s.t, s.db.QueryRowContext(s.t.Context(), "SELECT count(*) FROM ("+rows+") counted").Scan(&n))
+	return n
 }
 
 func (s *shop) idOf(table string) int64 { return s.random.Int64N(s.sizes[table]) }
@@ -155,7 +162,7 @@ func (s *shop) log(table, kind string, id int64, data, old []record) {
 func (s *shop) send(topic string, queue int64, message any) {
 	body, err := json.Marshal(message)
 	testkit.Must(s.t, err)
-	to := rocketmq.Queue{Topic: topic, Broker: "broker-a", ID: int(queue)}
+	to := rocketmq.Queue{Topic: s.prefix + topic, Broker: "broker-a", ID: int(queue)}
 	s.unsent[to] = append(s.unsent[to], rocketmq.Outgoing{Body: body})
 }
 

@@ -61,7 +61,7 @@ public final class Main {
     return Meter.report() + " " + Meter.answer();
   }
 
-  private static Configuration configuration(Path checkpoints) {
+  static Configuration configuration(Path checkpoints) {
     var c = new Configuration();
     c.setString("pipeline.object-reuse", "true");
     c.setString("pipeline.generic-types", "false"); // fail rather than fall back to Kryo
