@@ -83,7 +83,7 @@ func (a *app) guess(ctx context.Context, into *infer.Guess, sample source.Source
 	if len(into.Columns()) == 0 {
 		return nil, failure{fmt.Errorf("cannot guess the columns, which needs JSON or a CSV file in UTF-8: %w", reason)}
 	} else if len(read.Bad) > 0 {
-		fmt.Fprintf(a.stderr, "Left out %d that cannot be read. The first: %v\n", len(read.Bad), reason)
+		fmt.Fprintf(a.stderr, "The columns are guessed without %d that cannot be read. The first: %v\n", len(read.Bad), reason)
 	}
 	return into, nil
 }

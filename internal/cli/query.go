@@ -69,7 +69,7 @@ group and leaves nothing on the cluster.
 		},
 	}
 	flags := command.Flags()
-	flags.StringArrayVar(&q.tableFlags, "table", nil, "`NAME=PATH` of a file of JSON Lines or CSV, or - for standard input")
+	flags.StringArrayVar(&q.tableFlags, "table", nil, "`NAME=PATH` of a file of JSON Lines or CSV, or - for JSON Lines on standard input")
 	flags.StringVar(&q.from, "from", "earliest", "read topics from a `time` such as 2026-01-02T15:04:05Z, or from a while ago such as 1h")
 	flags.BoolVarP(&q.follow, "follow", "f", false, "keep the result up to date until Ctrl-C")
 	flags.BoolVar(&q.asJSON, "json", false, "print each row as one line of JSON")
@@ -86,6 +86,8 @@ func (q *querying) checkFlags() (err error) {
 		name, path, _ := strings.Cut(flag, "=")
 		if name == "" || path == "" || q.paths[name] != "" {
 			return fmt.Errorf("--table %s: give each table one file, as in --table orders=orders.jsonl", flag)
+		} else if path == "-" && q.follow {
+			return fmt.Errorf("--table %s: standard input is read to its end first, so --follow cannot follow it; leave that out", flag)
 		}
 		q.paths[name] = path
 	}

@@ -65,6 +65,31 @@ func TestQueryGivesWhatADatabaseWould(t *testing.T) {
 	start(t, "query", "--json", "--from", "2999-01-01", "SELECT COUNT(*) AS n FROM orders").wantLines(`{"n":0}`)
 }
 
+func TestQueryTakesUntidyValuesByTheirMeaning(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "t.jsonl", `{"ts":"2026-01-01T00:00:01Z","n":9223372036854775807,"x":1e300,"any":7,"items":[{"sku":"a","count":2}],"tags":[{"name":"new"}]}
+{"ts":"2026-01-01T00:00:02Z","n":1,"x":1,"any":"7","items":[],"tags":[]}
+{"ts":"2026-01-01T00:00:03Z","n":-5,"x":2,"any":{},"items":[],"tags":[]}
+`)
+	ask := func(query string, flags ...string) []string {
+		return append([]string{"query", "--json", "--skip-bad", "--table", "t=t.jsonl", "--type", "t.x=double", "--type", "t.any=json", query}, flags...)
+	}
+	for query, want := range map[string]string{
+		"SELECT SUM(n) OVER (ORDER BY ts) AS s FROM t ORDER BY ts":                                                                          `{"s":9223372036854775807} {"s":9223372036854775803}`,
+		"SELECT SUM(x) OVER (ORDER BY ts) AS s FROM t ORDER BY ts":                                                                          `{"s":1} {"s":3}`,
+		"SELECT sku, `count` FROM t, UNNEST(items) i (`count`, sku)":                                                                        `{"sku":"a","count":2}`,
+		"SELECT sku, `count` FROM t, UNNEST(items) i (sku, `count`)":                                                                        `{"sku":"a","count":2}`,
+		"SELECT tag.name FROM t, UNNEST(tags) i (tag)":                                                                                      `{"name":"new"}`,
+		"WITH l AS (SELECT n, COUNT(*) AS c FROM t GROUP BY n) SELECT SUM(c) AS c FROM t JOIN l FOR SYSTEM_TIME AS OF PROCTIME() USING (n)": `{"c":3}`,
+	} {
+		start(t, ask(query)...).wantLines(strings.Fields(want)...)
+	}
+	start(t, ask("SELECT a FROM t, UNNEST(items) i (a, b)")...).want(2, "guessed fields have no order")
+	start(t, ask("SELECT MAX(`any`) OVER (ORDER BY ts) FROM t")...).want(2, "convert them with CAST")
+	start(t, ask("SELECT n FROM t", "--type", "t.items.count=decimal")...).want(2, "state the type of the whole column")
+	start(t, "query", "-f", "--table", "t=-", "SELECT n FROM t").want(2, "--follow cannot")
+}
+
 func TestQueryFollowsATopic(t *testing.T) {
 	cluster := withSales(t)
 	totals, ids := start(t, "query", "-f", "--json", "SELECT SUM(id) AS n FROM orders").await(`{"n":6}`), start(t, "query", "-f", "--json", "SELECT id FROM orders WHERE id > 2 LIMIT 2").await(`{"id":3}`)

@@ -58,6 +58,12 @@ func (r *queryResult) hasAll() bool {
 	return r.onlyGrows() && r.Limit >= 0 && r.seen >= r.Offset+r.Limit
 }
 
+func (r *queryResult) hasBegun() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.seen > 0
+}
+
 func (r *queryResult) isFull() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -84,10 +84,19 @@ func (q *querying) columnsOf(table string, guess *infer.Guess, err error) (colum
 	} else if err != nil {
 		return nil, err
 	}
-	for _, c := range append(guess.Columns(), q.types[table]...) {
-		if i := slices.IndexFunc(columns, func(e settings.Entry[rows.Type]) bool { return e.Name == c.Name }); i >= 0 {
-			columns[i].Value = c.Type
-		} else {
+	for _, c := range guess.Columns() {
+		columns = append(columns, settings.Entry[rows.Type]{Name: c.Name, Value: c.Type})
+	}
+	find := func(name string) int {
+		return slices.IndexFunc(columns, func(e settings.Entry[rows.Type]) bool { return e.Name == name })
+	}
+	for _, c := range q.types[table] {
+		switch outer, _, _ := strings.Cut(c.Name, "."); {
+		case find(c.Name) >= 0:
+			columns[find(c.Name)].Value = c.Type
+		case find(outer) >= 0:
+			return nil, fmt.Errorf("--type %s.%s: state the type of the whole column, which is guessed as '%[1]s.%[3]s=%[4]s'", table, c.Name, outer, columns[find(outer)].Value)
+		default:
 			columns = append(columns, settings.Entry[rows.Type]{Name: c.Name, Value: c.Type})
 		}
 	}

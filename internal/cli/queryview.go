@@ -47,7 +47,7 @@ func (v *queryView) during(follows bool, stop func(), run func() error) (err err
 			stop()
 		case v.result.onlyGrows():
 			err = v.printNew()
-		case follows:
+		case follows && (v.screen != nil || v.result.hasBegun()):
 			err = v.printWhole(v.screen != nil)
 		}
 	}

@@ -179,12 +179,15 @@ func (d *distinctSum) insert(key rows.Key) {
 	d.Sum, _ = plus(d.Sum, key.Value().AsDecimal()) // distinctTerm has refused one that is too long.
 }
 
-func distinctTerm(v rows.Value) (rows.Key, error) {
+// checkSummable passes numbers of which no sum can have too many digits.
+func checkSummable(v rows.Value) error {
 	if v.AsDecimal().Digits()+v.AsDecimal().Scale() > rows.MaxDigits/4 {
-		return rows.Key{}, fmt.Errorf("%s has too many digits to be added up", v.Describe())
+		return fmt.Errorf("%s has too many digits to be added up", v.Describe())
 	}
-	return rows.KeyOf(v), nil
+	return nil
 }
+
+func distinctTerm(v rows.Value) (rows.Key, error) { return rows.KeyOf(v), checkSummable(v) }
 
 func summingDistinct(index int) operators.Aggregator[contribution, rows.Value] {
 	return operators.Aggregator[contribution, rows.Value](aggregate.Recipe[contribution, distinctSum, rows.Key, rows.Value]{

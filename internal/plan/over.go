@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"sync"
@@ -26,7 +27,7 @@ type Frame struct {
 	IsRange bool
 	// Preceding is negative if the frame has no start.
 	Preceding int64
-	// Measures are sum, min, max, first or last.
+	// Measures are sum, min, max, first or last. A sum of integers that overflows is a decimal.
 	Measures []Measure
 }
 
@@ -69,7 +70,7 @@ func (f *frameState) combined(earlier, later []rows.Value) (totals []rows.Value,
 		case a.IsNull() || m.Function == "last":
 			totals[i] = b
 		case m.Function == "sum":
-			totals[i], err = rows.Add(a, b)
+			totals[i], err = plus(a, b)
 		default:
 			t, _ := m.tallied(i, nil)
 			totals[i], err = t.better(a, b)
@@ -139,12 +140,26 @@ func (f *frameState) advance(c *operators.Context[rows.Key, rows.Row], index int
 	return err
 }
 
+// framedTerm refuses a number that could make a sum fail, since every later row of the frame would fail with it.
+func (m Measure) framedTerm() Getter[rows.Value] {
+	term := m.term()
+	return func(r rows.Row) (rows.Value, error) {
+		v, err := term(r)
+		if err != nil || m.Function != "sum" {
+			return v, err
+		} else if f, _ := v.AsFloat(); v.Kind() == rows.Decimal || math.Abs(f) > 1e250 {
+			err = checkSummable(v)
+		}
+		return v, err
+	}
+}
+
 func (o Over) rowsOf(keepsRecord bool) Getter[overRow] {
 	tupleOf, terms := Ranking{Input: o.Input}.tuples(false, keepsRecord), make([]Expr, len(o.Frames))
 	for i, frame := range o.Frames {
 		var items []Expr
 		for _, m := range frame.Measures {
-			items = append(items, Expr{Eval: m.term()})
+			items = append(items, Expr{Eval: m.framedTerm()})
 		}
 		terms[i] = List(items)
 	}

@@ -233,6 +233,7 @@ func (in Relation) eachRow(stage string, schema *rows.Schema, fields []Named, mo
 	for i, field := range fields {
 		meanings[i] = field.Name + ": " + field.Meaning
 	}
+	slices.Sort(meanings)
 	out.table = in.plan.tableOf(schema, key, func() Table {
 		return tables.Map(in.table.lowered(), in.tableStage(stage), func(_ rows.Key, r rows.Row) (rows.Row, error) { return convert(r) }).WithVersion(strings.Join(meanings, ", "))
 	}).table

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/plan/spelling"
 	"github.com/sluice/sluice/internal/rows"
 	"github.com/sluice/sluice/internal/sql/syntax"
 )
@@ -102,6 +103,8 @@ func (b *binder) lookUpIn(j *join, l relation, e *syntax.Expr) {
 	switch {
 	case j.keeps(right):
 		fail(e.From, "FOR SYSTEM_TIME AS OF needs a JOIN or a LEFT JOIN")
+	case at.isProcessingTime() && b.Mode != Job:
+		return // Both sides are read at once, so the row of the moment would be a matter of chance.
 	case l.node.facts().isTable():
 		refuse(e.From, "FOR SYSTEM_TIME AS OF for rows that change", "these do, since "+l.node.facts().changes+"; leave it out, and the join follows both sides")
 	case at.isProcessingTime() && !other.isTable():
@@ -118,7 +121,8 @@ func (b *binder) lookUpIn(j *join, l relation, e *syntax.Expr) {
 	case b.Mode == Batch && by != nil:
 		j.temporal.times = [2]*scalar{at, by}
 	case b.Mode == Batch || versions == nil || by != nil && !isEventTime(versions, by):
-		fail(e.From, "the right side has no versions in event time; it must be a source that is no change feed, or a view of the rows with ROW_NUMBER() = 1 by event time, descending")
+		fail(e.From, "the right side has no versions in event time; it must be a source that is no change feed and has no lifetime, "+
+			"nor a version other than its event time, or else a view of the rows with ROW_NUMBER() = 1 by event time, descending")
 	}
 	j.sides[right] = versions
 }
@@ -188,17 +192,33 @@ func (b *binder) unnested(l relation, f *syntax.From, kind syntax.JoinKind) rela
 		list = b.cases(at, []*scalar{hasItems, list, array(constant(rows.Nil(), list.Type.ItemType()))})
 	}
 	u := newUnnest(at, l.node, list, "UNNEST")
-	added, named := []column{{name: cmp.Or(f.Alias.Name, "item"), scalar: u.item}}, len(f.Columns)
-	if f.HasOrdinality {
-		named--
+	added, names := []column{{name: cmp.Or(f.Alias.Name, "item"), scalar: u.item}}, f.Columns
+	if f.HasOrdinality && len(names) > 0 {
+		names = names[:len(names)-1]
 	}
-	if fields := u.item.Type.Columns; isMap {
+	if isMap {
 		added = []column{{name: "key", scalar: u.item}, {name: "value", scalar: item(at, given, u.item)}}
-	} else if len(fields) > 0 && (named != 1 || len(fields) == 1) {
-		added = each(fields, func(c rows.Column) column { return column{name: c.Name, scalar: memberOf(at, u.item, c.Name)} })
+	} else if fields := b.spreadFields(rows.Names(u.item.Type.Columns), names); len(fields) > 0 {
+		added = each(fields, func(name string) column { return column{name: name, scalar: memberOf(at, u.item, name)} })
 	}
 	if f.HasOrdinality {
 		added = append(added, column{name: "ordinality", scalar: b.cases(at, []*scalar{hasItems, b.arithmetic(at, "+", u.index, one), null})})
 	}
 	return relation{u, slices.Concat(l.columns, relation{columns: added}.aliased(f).columns)}
+}
+
+// spreadFields gives those of an item that the names after UNNEST stand for, or none if one name stands for the whole item.
+func (b *binder) spreadFields(fields []string, names []syntax.Identifier) []string {
+	switch {
+	case len(fields) == 0 || len(names) == 1 && (len(fields) > 1 || b.Mode != Job && names[0].Name != fields[0]):
+		return nil
+	case b.Mode == Job || len(names) == 0:
+		return fields
+	}
+	return each(names, func(name syntax.Identifier) string {
+		if !slices.Contains(fields, name.Name) {
+			fail(name.From, "guessed fields have no order, so call them as the data does, or give one name for the whole item; %s", spelling.Suggest(name.Name, "the fields", fields))
+		}
+		return name.Name
+	})
 }

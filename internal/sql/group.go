@@ -22,7 +22,7 @@ type group struct {
 	// window is set if a row is given once, when its window closes. It then has bounds.
 	window *window
 	bounds []*scalar
-	// instant is a key that is the end of a window which has closed, so that the group's rows all come at one event time.
+	// instant is a key that is the end of a window, so that the group's rows all have one event time, or can be given it.
 	instant *scalar
 	// passesFirst is for a stream with no totals, where the first row of each key is the result.
 	passesFirst bool
@@ -33,11 +33,7 @@ func (b *binder) newGroup(at int, in node, keys []*scalar, hasTotals bool) *grou
 	b.findWindow(at, g)
 	g.meaning = "(" + g.input.facts().meaning + " GROUP BY " + listed(g.keys)
 	g.leaves = each(g.keys, g.leafOf)
-	isEnd := func(s *scalar) bool {
-		_, isKnown := lagOf(in, s)
-		return isKnown && s.has(func(l *scalar) bool { return l.isWindowEnd })
-	}
-	switch i := slices.IndexFunc(g.keys, isEnd); {
+	switch i := slices.IndexFunc(g.keys, func(key *scalar) bool { return closes(in, key) }); {
 	case g.window != nil:
 		g.meaning += " in " + g.window.meaning
 		g.bounds = []*scalar{ownLeaf(windowStart, functions.Timestamp, leaf{depth: g.depth}), ownLeaf(windowEnd, functions.Timestamp, leaf{depth: g.depth, isWindowEnd: true})}
@@ -46,7 +42,7 @@ func (b *binder) newGroup(at int, in node, keys []*scalar, hasTotals bool) *grou
 	case in.facts().isTable():
 		g.changes = in.facts().changes
 	case hasTotals:
-		g.changes = "an aggregate has no window_start and window_end of event time in its GROUP BY"
+		g.changes = "an aggregate has no window_start and window_end in its GROUP BY that event time can close"
 	default:
 		g.passesFirst = true
 		g.meaning += " alone"
@@ -58,7 +54,7 @@ func (b *binder) newGroup(at int, in node, keys []*scalar, hasTotals bool) *grou
 // leafOf lets a leaf keep its meaning, but not the way to its fields.
 func (g *group) leafOf(key *scalar) *scalar {
 	if key.leaf == nil {
-		return ownLeaf(key.meaning, key.Type, leaf{depth: g.depth, isWindowEnd: key.has(func(l *scalar) bool { return l.isWindowEnd })})
+		return ownLeaf(key.meaning, key.Type, leaf{depth: g.depth, isWindowEnd: key.endsWindow()})
 	}
 	return &scalar{Type: key.Type, meaning: key.meaning, leaf: &leaf{depth: key.depth, path: key.path, isWindowEnd: key.isWindowEnd}}
 }
@@ -87,12 +83,19 @@ func (g *group) keyed(key *scalar) *scalar {
 
 func (g *group) lag(s *scalar) (time.Duration, bool) {
 	if g.window != nil {
-		return -time.Millisecond, s.is(g.bounds[1])
-	} else if i := slices.IndexFunc(g.leaves, s.is); i >= 0 && g.instant != nil {
+		return g.window.slack() - time.Millisecond, s.is(g.bounds[1])
+	}
+	switch i := slices.IndexFunc(g.leaves, s.is); {
+	case i < 0 || g.isTable():
+		return 0, false
+	case g.isRetimed():
+		return -time.Millisecond, g.keys[i].is(g.instant)
+	default:
 		return lagOf(g.input, g.keys[i])
 	}
-	return 0, false
 }
+
+func (g *group) isRetimed() bool { return g.instant != nil && isAssignedEnd(g.input, g.instant) }
 
 func (g *group) total(function string, of *scalar, t rows.Type) *scalar {
 	return ownLeaf(totalName(function, of), t, leaf{depth: g.depth, total: &total{function: function, of: of}})
@@ -134,7 +137,17 @@ func (g *group) lower(l *lowering, needs []*scalar) lowered {
 	in, window, bounds := g.lowerInput(l, arguments)
 	return l.stage(g.title(), versionOf(g, totals), func(stage string) lowered {
 		measures := each(totals, func(s *scalar) plan.Measure { return s.total.measure(in, totalName(s.total.function, s.total.of)) })
-		return inSlots(in.Group(stage, versionOf(g.input, g.keys, arguments), in.named(g.keys), window, measures), g.leaves, bounds, totals)
+		out := inSlots(in.Group(stage, versionOf(g, totals, g.keys, arguments), in.named(g.keys), window, measures), g.leaves, bounds, totals)
+		if g.window == nil || g.window.slack() == 0 {
+			return out
+		}
+		end := out.compile(l.arithmetic(l.at, "-", bounds[1], duration(g.window.slack())))
+		return lowered{Relation: out.Relation, leaf: func(s *scalar) plan.Expr {
+			if s.is(bounds[1]) {
+				return end
+			}
+			return out.leaf(s)
+		}}
 	}, in)
 }
 
@@ -142,7 +155,11 @@ func (g *group) lower(l *lowering, needs []*scalar) lowered {
 func (g *group) lowerInput(l *lowering, arguments []*scalar) (_ lowered, _ *plan.Window, bounds []*scalar) {
 	switch w := g.window; {
 	case g.instant != nil:
-		return l.lower(g.input, g.keys, arguments), &plan.Window{Windows: operators.Tumbling(time.Millisecond)}, []*scalar{null, null}
+		in := l.lower(g.input, g.keys, arguments)
+		if g.isRetimed() {
+			in = l.retimed(in, g.instant, -time.Millisecond)
+		}
+		return in, &plan.Window{Windows: operators.Tumbling(time.Millisecond)}, []*scalar{null, null}
 	case w == nil:
 		return l.lower(g.input, g.keys, arguments), nil, nil
 	case l.Mode == Batch:

@@ -82,7 +82,7 @@ func (j *join) lifted(side int, s *scalar) *scalar {
 	if side == left && (s.leaf != nil || !j.keeps(right)) {
 		return s
 	}
-	l := leaf{depth: j.depth, inner: s, side: side, isWindowEnd: s.leaf != nil && s.isWindowEnd}
+	l := leaf{depth: j.depth, inner: s, side: side, isWindowEnd: s.endsWindow()}
 	if s.leaf != nil && s.member != nil {
 		l.member = func(name string) *scalar { return j.lifted(side, s.member(name)) }
 	}
@@ -182,9 +182,13 @@ func (j *join) operands(c *scalar) (of [2]*scalar, isTurned, isAcross bool) {
 
 func (j *join) findPairs() {
 	for _, c := range j.conditions {
-		if of, _, isAcross := j.operands(c); isAcross && c.op == "=" && isKey(of[left]) && isKey(of[right]) {
+		of, _, isAcross := j.operands(c)
+		isPair := isAcross && c.op == "=" && isKey(of[left]) && isKey(of[right])
+		if isPair {
 			j.pairs = append(j.pairs, pair{of, c})
-		} else {
+		}
+		// The operator matches values that have no type by their text, which = does not.
+		if !isPair || of[left].Type.IsJSON() || of[right].Type.IsJSON() {
 			j.residual = append(j.residual, c)
 		}
 	}

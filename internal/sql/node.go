@@ -174,7 +174,7 @@ func (l *lowering) name(title string) string {
 // versionOf is saved with a stage's state, which is refused under any other.
 func versionOf(n node, kept ...[]*scalar) string {
 	typed := each(slices.Concat(kept...), func(s *scalar) string { return s.meaning + " " + s.Type.String() })
-	return brief(n.facts().meaning + ", keeping " + strings.Join(typed, ", "))
+	return n.facts().meaning + ", keeping " + strings.Join(typed, ", ")
 }
 
 // retimed gives each row the event time of a value, plus a lag.

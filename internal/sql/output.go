@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -61,6 +62,9 @@ func (in lowered) fields(columns []column) (fields []plan.Named) {
 	return fields
 }
 
+// depthMark is what [ownLeaf] adds to a name.
+var depthMark = regexp.MustCompile(`#\d+`)
+
 // withKey tells the sinks which fields are a table's key. A table of one row takes a constant for it, if it has one.
 func (l *lowering) withKey(table plan.Relation, r relation, fields []plan.Named) plan.Relation {
 	key := r.node.facts().key
@@ -71,7 +75,7 @@ func (l *lowering) withKey(table plan.Relation, r relation, fields []plan.Named)
 		if i := slices.IndexFunc(r.columns, func(c column) bool { return part.has(c.scalar) }); i >= 0 {
 			return plan.Expr{Type: fields[i].Type, Text: fields[i].Name, Path: []string{fields[i].Name}}
 		} else if len(part) > 0 {
-			return plan.Expr{Text: part[0].meaning}
+			return plan.Expr{Text: depthMark.ReplaceAllString(part[0].meaning, "")}
 		}
 		return plan.Expr{Text: "a number for each row of a stream or a UNION ALL"}
 	}))

@@ -83,12 +83,19 @@ func (s *scope) framed(e *syntax.Expr, inner *scope, given *syntax.Over, partiti
 			o = newOver(e.From, s.node, partition, time)
 			s.node = o
 		}
-		if function == "count" {
+		switch {
+		case function == "count":
 			function, of = "sum", s.cases(e.From, []*scalar{counts(of), one, zero})
-		} else if !slices.Contains([]string{"sum", "min", "max", "first", "last"}, function) {
+		case !slices.Contains([]string{"sum", "min", "max", "first", "last"}, function):
 			refuse(e.From, "DISTINCT with OVER", "count in a HOP window")
+		case (function == "min" || function == "max") && of.Type.IsJSON():
+			fail(e.From, "values that have no type may not compare with each other; convert them with CAST")
 		}
-		return ownLeaf(totalName(function, of)+" OVER "+f.String(), t, leaf{depth: o.depth, total: &total{function, of, f}})
+		value := ownLeaf(totalName(function, of)+" OVER "+f.String(), t, leaf{depth: o.depth, total: &total{function, of, f}})
+		if function == "sum" && t.Kind == rows.Int {
+			return sure(e.From, "BIGINT", func(a []plan.Expr) plan.Expr { return functions.Unary(t, a[0], withinBigInt) }, value)
+		}
+		return value
 	}
 	switch nameOf(e) {
 	case "ROW_NUMBER":
@@ -109,6 +116,16 @@ func (s *scope) framed(e *syntax.Expr, inner *scope, given *syntax.Over, partiti
 		return s.cases(e.From, []*scalar{isFull, item(e.From, add("first", wrapped, wrapped.Type), one), otherwise})
 	}
 	return inner.aggregated(e, add)
+}
+
+// withinBigInt fails only the rows whose frame's sum is too large, which the stage has kept as a decimal.
+func withinBigInt(sum rows.Value) (rows.Value, error) {
+	if n, fits := sum.AsInt(); fits {
+		return rows.OfInt(n), nil
+	} else if sum.IsNull() {
+		return sum, nil
+	}
+	return sum, fmt.Errorf("the sum %s does not fit in a BIGINT; CAST the values to DECIMAL", sum)
 }
 
 // counts is the condition under which the measure count takes a value.

@@ -61,9 +61,8 @@ func (r *rank) sized(size int) *rank {
 		next.key = append(next.key, keyPart{r.number})
 	}
 	for _, part := range r.partition {
-		_, isKnown := lagOf(r.input, part)
-		if size > 0 && (isKnown && part.has(func(l *scalar) bool { return l.isWindowEnd }) || isAssignedEnd(r.input, part)) {
-			next.end, next.isRetimed = part, !isKnown
+		if size > 0 && closes(r.input, part) {
+			next.end, next.isRetimed = part, isAssignedEnd(r.input, part)
 		}
 	}
 	if next.end == nil && !next.passesFirst() {

@@ -90,6 +90,11 @@ func (s *scalar) isNull() bool { return s.value != nil && s.value.IsNull() && s.
 
 func (s *scalar) is(other *scalar) bool { return s.meaning == other.meaning }
 
+// endsWindow is true of a window's end, and of what is worked out from that of one which has closed.
+func (s *scalar) endsWindow() bool {
+	return s.window != nil && s.is(s.window.end) || s.has(func(l *scalar) bool { return l.isWindowEnd })
+}
+
 func (s *scalar) isLeafAt(depth int) bool { return s.leaf != nil && s.depth == depth }
 
 // operand is all that a builder needs to work out a type.
@@ -207,7 +212,7 @@ func listed(scalars []*scalar) string { return strings.Join(meanings(scalars), "
 
 // brief ends a long meaning in its hash, since views can double one at each step.
 func brief(meaning string) string {
-	const most = 400
+	const most = 1000
 	if len(meaning) <= most {
 		return meaning
 	}

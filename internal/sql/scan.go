@@ -38,7 +38,11 @@ func (b *binder) table(name syntax.Identifier) relation {
 	}
 	t, err := b.Open(name.Name)
 	check(name.From, err)
-	b.tables[name.Name] = newScan(name.Name, t).relation()
+	s := newScan(name.Name, t)
+	if zone := cmp.Or(b.Plan.Zone, time.UTC).String(); zone != "UTC" {
+		s.meaning += " in " + zone // It decides how times are read, and where days begin.
+	}
+	b.tables[name.Name] = s.relation()
 	return b.tables[name.Name]
 }
 

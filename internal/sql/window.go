@@ -19,6 +19,9 @@ const windowStart, windowEnd, windowTime = "window_start", "window_end", "window
 // maxOverlap is how many windows one row may be in.
 const maxOverlap = 100_000
 
+// sessionSlack is added to the gap and taken off the end, since in Flink a row that comes exactly at a session's end extends it.
+const sessionSlack = time.Millisecond
+
 // A window gives each row the bounds of those that it is in. A GROUP BY of both bounds has the window operator do that instead.
 type window struct {
 	plan.Window
@@ -92,13 +95,14 @@ func (s *scope) checkWindowTime(e *syntax.Expr, t *scalar) {
 }
 
 func windowsOf(at int, function string, lengths []time.Duration, zone *time.Location) operators.Windows {
-	if lengths[0] < time.Millisecond || lengths[0]%time.Millisecond != 0 {
+	isValid := func(length time.Duration) bool { return length > 0 && length%time.Millisecond == 0 }
+	if !isValid(lengths[0]) || (function == "HOP" || function == "CUMULATE") && !isValid(lengths[1]) {
 		fail(at, "a window's lengths are whole numbers of milliseconds, above zero")
 	}
 	windows, offsets := operators.Tumbling(lengths[0]), lengths[1:]
 	switch function {
 	case "SESSION":
-		return operators.Sessions(lengths[0])
+		return operators.Sessions(lengths[0] + sessionSlack)
 	case "HOP":
 		windows, offsets = operators.Sliding(lengths[1], lengths[0]), lengths[2:]
 	case "CUMULATE":
@@ -142,6 +146,14 @@ func (s *scope) assignOnGrid(w *window) {
 	if w.assigned == nil {
 		w.start.meaning, w.end.meaning = brief(windowStart+" of "+w.meaning), brief(windowEnd+" of "+w.meaning)
 	}
+}
+
+// slack is how far the operator's windows reach past the end that the query sees.
+func (w *window) slack() time.Duration {
+	if w.function == "SESSION" {
+		return sessionSlack
+	}
+	return 0
 }
 
 // assigns is true of a leaf that only exists for the sake of the window.
@@ -213,6 +225,12 @@ func (w *window) unassigned(n node) node {
 // isAssignedEnd says that a scalar is the end of a window of event time, for rows that are not yet grouped by it.
 func isAssignedEnd(n node, s *scalar) bool {
 	return s.window != nil && s.window.function != "SESSION" && s.is(s.window.end) && isEventTime(n, s.window.time)
+}
+
+// closes says that a scalar is the end of a window, after which event time brings no more rows that have it.
+func closes(n node, s *scalar) bool {
+	_, isKnown := lagOf(n, s)
+	return isKnown && s.endsWindow() || isAssignedEnd(n, s)
 }
 
 var groupWindowCall = regexp.MustCompile(`^(TUMBLE|HOP|SESSION)(_START|_END|_ROWTIME)?$`)

@@ -90,6 +90,7 @@ type editing struct {
 	t       *testing.T
 	cluster *rocketmqtest.Cluster
 	folder  string
+	keys    string
 	out     testkit.Log
 }
 
@@ -100,7 +101,7 @@ func newEditing(t *testing.T) *editing {
 }
 
 func (e *editing) load(query, format string, out io.Writer) *pipelines.Pipeline {
-	text := strings.NewReplacer("stop: latest", "", "${STORE}", filepath.Join(e.folder, "state.db"), "${NAMESRV}", e.cluster.NameServers()[0]).Replace(querySource)
+	text := strings.NewReplacer("stop: latest", "", "${STORE}", filepath.Join(e.folder, "state.db"), "${NAMESRV}", e.cluster.NameServers()[0]).Replace(e.keys + querySource)
 	p, err := job.Load(writeInput(e.t, "job.yaml", fmt.Sprintf("%squery: %q\nsink: {stdout: {format: %s}}\n", text, query, format)), job.Options{Stdout: out, Logger: new(testkit.Log).Logger()})
 	testkit.Must(e.t, err)
 	return p
@@ -152,7 +153,37 @@ func TestAnyOtherEditIsRefusedInTheQuerysTerms(t *testing.T) {
 		{"'10' SECOND", "'20' SECOND", "20s"},
 		{"GROUP BY shop", "GROUP BY shop, id", "--drop-state"},
 	} {
-		testkit.WantError(t, e.run(strings.Replace(original, edit[0], edit[1], 1), "jsonl", 1), "GROUP BY orders.shop, TUMBLE", edit[2])
+		err := e.run(strings.Replace(original, edit[0], edit[1], 1), "jsonl", 1)
+		testkit.WantError(t, err, "GROUP BY orders.shop, TUMBLE", edit[2])
+		if t.Log(err); strings.Contains(err.Error(), "struct") {
+			t.Errorf("this names Go's types: %v", err)
+		}
+	}
+	e.keys = "zone: Asia/Shanghai\n"
+	testkit.WantError(t, e.run(original, "jsonl", 1), "orders in Asia/Shanghai")
+}
+
+func TestATablesColumnsMayMoveButNotChange(t *testing.T) {
+	e := newEditing(t)
+	testkit.Must(t, e.run("SELECT shop, SUM(cents) AS cents FROM orders GROUP BY shop", "debezium", 0))
+	testkit.Must(t, e.run("SELECT SUM(cents) AS cents, shop FROM orders GROUP BY shop", "debezium", 1))
+	if got := e.out.String(); !strings.Contains(got, `"after":{"cents":10,"shop":"a"}`) {
+		t.Errorf("got %s", got)
+	}
+	testkit.WantError(t, e.run("SELECT SUM(cents) * 2 AS cents, shop FROM orders GROUP BY shop", "debezium", 2), "(2 * SUM(orders.cents)", "reset the job")
+}
+
+func TestAsOfNeedsVersionsThatGoByEventTime(t *testing.T) {
+	for keys, isRefused := range map[string]bool{"": false, "version: ts": false, "version: n": true, "lifetime: 1h": true} {
+		_, err := load(t, querySource+`  rates:
+    pull: {nameservers: ["${NAMESRV}"], topic: rates, group: rates, key: shop, columns: {shop: string, n: int, ts: timestamp}, event_time: {field: ts}, `+keys+`}
+query: SELECT id, n FROM orders o JOIN rates FOR SYSTEM_TIME AS OF o.ts USING (shop)
+`+printing, "127.0.0.1:1", new(testkit.Log))
+		if isRefused {
+			testkit.WantError(t, err, "no versions in event time")
+		} else {
+			testkit.Must(t, err)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -148,12 +149,17 @@ func (s Source) timing() string {
 }
 
 func (c *Changes) compareStage(was Stage, is *Stage) {
-	switch name := was.Stage; {
-	case is == nil:
+	name := was.Stage
+	if is == nil {
 		c.add(NeedsDrop, name, "stateful stage %q is gone", name)
+		return
+	}
+	switch relabelled := compareLabels(was.Key+was.State, is.Key+is.State); {
 	case (was.History != "" || is.History != "") && (was.Key != is.Key || migrateState(was, is).Dropped):
 		// The stages of a table take back what they have sent each other, so one cannot start again without the rest.
-		c.add(needsReset, name, "the table of stage %q is now made in another way", name)
+		c.add(needsReset, name, "the table of stage %q is now made in another way: it %s", name, cmp.Or(relabelled, "has other types"))
+	case migrateState(was, is).Dropped && relabelled != "":
+		c.add(NeedsDrop, name, "stateful stage %q %s", name, relabelled)
 	case was.Key != is.Key:
 		c.add(NeedsDrop, name, "the key of stateful stage %q was (%s) and is now (%s)", name, was.Key, is.Key)
 	case migrateState(was, is).Dropped:

@@ -2,6 +2,7 @@ package build
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/codec"
@@ -189,7 +190,7 @@ func (b *Builder) From(keys *SourceKeys, stage, sample string, isBroadcast bool)
 // Opened is a source with what a query must know of it.
 type Opened struct {
 	Scope
-	// Versions is the stream that a table is the latest rows of, unless it is a change feed.
+	// Versions is the stream that a table is the latest rows of, if event time alone decides which those are.
 	Versions *plan.Relation
 	// EventTime is nil if the rows have none to show. TimeField is the path of the field that it is, if it is one.
 	EventTime func() Getter[time.Time]
@@ -225,6 +226,12 @@ func (b *Builder) open(keys *SourceKeys, stage, sample string, isBroadcast bool)
 			stream.Rows.KeepMetadata()
 			return storeTime
 		}
+	}
+	isTime := func(e *Expression) bool {
+		return opened.TimeField != nil && slices.Equal(stream.Compile(e, e).Path, opened.TimeField)
+	}
+	if t := input.Table; t != nil && (t.Lifetime != 0 || t.Version.IsSet() && !isTime(&t.Version)) {
+		opened.Versions = nil
 	}
 	return opened
 }
