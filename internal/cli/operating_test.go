@@ -133,7 +133,7 @@ func TestSavepointInspectAndRestore(t *testing.T) {
 func TestAChangedKeyIsRefusedUnlessItsStateIsDropped(t *testing.T) {
 	file := stoppedSum(t)
 	t.Setenv("KEY", "n + 1")
-	start(t, "run", file).want(exitFailure, `the key of stateful stage "seen"`, `--drop-state "seen"`)
+	start(t, "run", file).want(exitFailure, `stateful stage "seen" was "by n" and is now "by n + 1"`, `--drop-state "seen"`)
 	start(t, "run", file, "--drop-state", "seen").await(`{"n":7}`).interrupt().want(0, "dropped what a stage had saved")
 	t.Setenv("KEY", "(n+1)")
 	start(t, "run", file).await("resuming").interrupt().want(0)

@@ -154,7 +154,7 @@ func (c *Changes) compareStage(was Stage, is *Stage) {
 		c.add(NeedsDrop, name, "stateful stage %q is gone", name)
 		return
 	}
-	switch relabelled := compareLabels(was.Key+was.State, is.Key+is.State); {
+	switch relabelled := cmp.Or(compareLabels(was.Key, is.Key), compareLabels(was.State, is.State)); {
 	case (was.History != "" || is.History != "") && (was.Key != is.Key || migrateState(was, is).Dropped):
 		// The stages of a table take back what they have sent each other, so one cannot start again without the rest.
 		c.add(needsReset, name, "the table of stage %q is now made in another way: it %s", name, cmp.Or(relabelled, "has other types"))
