@@ -100,7 +100,9 @@ func TestTotalsAreExactThroughKills(t *testing.T) {
 		site := newSite(t, "NAMESRV="+cluster.NameServer, "GROUP="+group, "STORE="+store)
 		var saved []int64
 		part := 5 * time.Millisecond
-		for kill := range kills() {
+		hasMoved := func() bool { return saved[len(saved)-1] > saved[kills()/2-1] }
+		// A busy machine may need more kills before a later one finds more saved.
+		for kill := int64(0); kill < kills() || !hasMoved() && kill < 4*kills(); kill++ {
 			p := site.start("run", totalsFile(t))
 			// With Redis, the dead worker's lease lapses first.
 			testkit.Await(t, "the job has its task", func() bool { return p.stderr.Has("tasks=") || p.Ended() })
@@ -120,7 +122,7 @@ func TestTotalsAreExactThroughKills(t *testing.T) {
 			}
 		}
 		t.Logf("seed %d: orders saved at each kill: %v", seed, saved)
-		if last := saved[kills()-1]; last <= saved[kills()/2-1] || last == manyOrders {
+		if !hasMoved() || saved[len(saved)-1] == manyOrders {
 			t.Errorf("the kills did not land in the middle of the work")
 		}
 		site.start("run", totalsFile(t)).wantExit(t, 0, "msg=finished")

@@ -69,7 +69,7 @@ func readExpressions(t testing.TB) (lines [][]string) {
 
 // ownName gives the type that stands for one of Flink's.
 func ownName(flink string) string {
-	for pattern, own := range map[string]string{`(VAR)?CHAR\(\d+\)`: "STRING", `TIMESTAMP(_LTZ)?\(\d\)`: "TIMESTAMP", `TINYINT|SMALLINT`: "INT", ` NOT NULL| `: ""} {
+	for pattern, own := range map[string]string{`(VAR)?CHAR\(\d+\)`: "STRING", `TIMESTAMP(_LTZ)?\(\d\)`: "TIMESTAMP", `TINYINT|SMALLINT`: "INT", `\sNOT NULL|\s`: ""} {
 		flink = regexp.MustCompile(pattern).ReplaceAllString(flink, own)
 	}
 	return strings.ToLower(flink)

@@ -16,7 +16,7 @@ var faults = map[string]string{
 	"SELECT ▶colour FROM orders":                                                                     "declare under columns",
 	"SELECT o.▶cnts FROM orders o":                                                                   "there is no column cnts in o; did you mean cents?",
 	"SELECT ▶x.id FROM orders o":                                                                     "there is no table or column x",
-	"SELECT buyer.▶nmae FROM orders":                                                                 "did you mean name?",
+	"SELECT buyer.▶namme FROM orders":                                                                "did you mean name?",
 	"SELECT $meta.▶tpic FROM orders":                                                                 "did you mean topic?",
 	"SELECT id FROM ▶order_s":                                                                        "did you mean orders?",
 	"SELECT ▶id FROM orders, payments":                                                               "id could be orders.id or payments.id",

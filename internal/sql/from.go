@@ -82,11 +82,14 @@ func (s *scope) using(given *syntax.Join, leftColumns int) (conditions []*scalar
 			}
 		}
 		conditions = append(conditions, s.compare(name.From, "=", of[left], of[right]))
-		value := of[left]
-		if given.Kind == syntax.Right {
+		var value *scalar
+		switch given.Kind {
+		case syntax.Right:
 			value = of[right]
-		} else if given.Kind == syntax.Full {
+		case syntax.Full:
 			value = s.coalesce(name.From, of[:]...)
+		default:
+			value = of[left]
 		}
 		shared = append(shared, column{name: name.Name, scalar: value})
 		for i := range s.columns {

@@ -155,7 +155,7 @@ func TestAnyOtherEditIsRefusedInTheQuerysTerms(t *testing.T) {
 	} {
 		err := e.run(strings.Replace(original, edit[0], edit[1], 1), "jsonl", 1)
 		testkit.WantError(t, err, "GROUP BY orders.shop, TUMBLE", edit[2])
-		if t.Log(err); strings.Contains(err.Error(), "struct") {
+		if strings.Contains(err.Error(), "struct") {
 			t.Errorf("this names Go's types: %v", err)
 		}
 	}

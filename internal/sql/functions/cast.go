@@ -50,7 +50,7 @@ func Cast(a plan.Expr, to Target, onlyTries bool, zone *time.Location) (plan.Exp
 		}
 		converted, err := convert(v)
 		if err != nil && onlyTries {
-			return null, nil //nolint:nilerr // That is what TRY_CAST is for.
+			return null, nil
 		}
 		return converted, err
 	}), nil

@@ -194,7 +194,7 @@ func splitIndex(a plan.Args) (rows.Value, error) {
 func parseURL(a plan.Args) (rows.Value, error) {
 	u, err := url.Parse(a[0].Text())
 	if err != nil || u.Scheme == "" {
-		return null, nil //nolint:nilerr // Flink gives null for what is no URL.
+		return null, nil // Flink gives null for what is no URL.
 	}
 	if !a[2].IsNull() {
 		for pair := range strings.SplitSeq(u.RawQuery, "&") {

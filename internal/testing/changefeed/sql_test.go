@@ -86,7 +86,8 @@ func (c *crew) killAndFinish(size, kills int, saved func() int64) (savedAtKills 
 	}
 	c.signal(syscall.SIGCONT)
 	for _, worker := range c.workers {
-		if <-worker.Done; !worker.State.Success() {
+		<-worker.Done
+		if !worker.State.Success() {
 			c.t.Fatalf("a worker ended with %v:\n%s", worker.State, &c.log)
 		}
 	}
