@@ -9,9 +9,11 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
+	"unicode"
 
 	"github.com/mattn/go-runewidth"
 	"github.com/spf13/cobra"
@@ -174,6 +176,9 @@ func (q *querying) compile(ctx context.Context, b *build.Builder, text string) (
 	}
 	outputs, err := sql.Compile(text, env)
 	if fault, isOwn := errors.AsType[*syntax.Error](err); isOwn {
+		if slices.Contains(strings.FieldsFunc(fault.Message, func(r rune) bool { return !unicode.IsLetter(r) }), "string") {
+			fault.Message += ". One value such as N/A makes the guess a string; --type TABLE.COLUMN=decimal then finds it"
+		}
 		return sql.Output{}, cmp.Or(unreadable, pointedAt(text, fault))
 	}
 	return outputs[0], q.checkUnused(outputs[0], b)

@@ -101,6 +101,7 @@ func TestQueryFollowsATopic(t *testing.T) {
 func TestQuerySaysWhatIsWrong(t *testing.T) {
 	withSales(t)
 	start(t, "query", "SELECT id,\n  '店', prce FROM orders").want(2, "line 2, column 8: there is no column prce; did you mean price?\n    '店', prce FROM orders\n          ^")
+	start(t, "query", "SELECT SUM(n) FROM t", "--table", "t="+writeFile(t, "t.csv", "n\n1\nN/A\n")).want(2, "makes the guess a string; --type")
 	start(t, "query", "SELECT * FROM ordrs").want(1, "ordrs")
 	start(t, "query", "SELECT * FROM t", "--table", "t=none.jsonl").want(1, "none.jsonl")
 	start(t, "query", "INSERT INTO x SELECT id FROM orders").want(2, "belongs in a job file")
