@@ -35,6 +35,12 @@ type Source struct {
 // undated says that the records have no time of any kind, so that all get that of the job's first run.
 func (s *Source) undated() bool { return s.Info.Undated && !s.OwnTime }
 
+// IsConstant says that the records are written in the job itself, as those of SQL's VALUES are.
+func (s *Source) IsConstant() bool {
+	_, isConstant := s.Connector.(interface{ Constant() })
+	return isConstant
+}
+
 // MayEnd says whether any source is bounded.
 func (g *Graph) MayEnd() bool {
 	return slices.ContainsFunc(g.Sources, func(s *Source) bool { return s.Info.Bounded })

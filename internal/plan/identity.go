@@ -17,12 +17,18 @@ import (
 	"github.com/sluice/sluice/source"
 )
 
+// A constantSource is read again whenever a reset drops what was made of it.
+type constantSource struct{ source.Source[bool] }
+
+func (constantSource) Constant() {}
+
 // OneRow adds a source of one row with no fields.
 func (p *Plan) OneRow(stage string) Relation {
 	schema, _ := p.Closed(nil)
 	once := source.Poll(source.PollConfig{Input: "one row", Bounded: true}, func(_ context.Context, from int64) ([]source.Record[bool], error) {
 		return make([]source.Record[bool], max(1-from, 0)), nil
 	})
+	once = constantSource{once}
 	if p.Once != nil {
 		once = p.Once()
 	}

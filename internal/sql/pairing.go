@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -36,7 +37,7 @@ func (j *join) lowerSide(l *lowering, side int, needs []*scalar) (s joinSide) {
 func (j *join) title() string {
 	on := each(j.pairs, func(p pair) string { return p.of[left].meaning + " = " + p.of[right].meaning })
 	if len(on) == 0 {
-		return "JOIN with " + strings.Join(j.sides[right].facts().sources, ", ")
+		return "JOIN with " + cmp.Or(strings.Join(j.sides[right].facts().sources, ", "), "VALUES")
 	}
 	return "JOIN ON " + strings.Join(on, ", ")
 }

@@ -173,6 +173,36 @@ func TestATablesColumnsMayMoveButNotChange(t *testing.T) {
 	testkit.WantError(t, e.run("SELECT SUM(cents) * 2 AS cents, shop FROM orders GROUP BY shop", "debezium", 2), "(2 * SUM(orders.cents)", "reset the job")
 }
 
+func TestAResetReadsAQuerysOwnRowsAgainOnlyIfItDropsThem(t *testing.T) {
+	const query = "SELECT id * n AS n FROM orders, (VALUES (7)) AS v (n)"
+	e := newEditing(t)
+	e.send(0)
+	first := testkit.Start(t, e.load(query, "jsonl", &e.out).Run)
+	testkit.Await(t, "the first row is written", func() bool { return e.out.Has("7") })
+	testkit.Must(t, first.Stop())
+	queue := e.cluster.Brokers()[0].Name() + "/0"
+	for _, c := range []struct {
+		reset pipelines.Reset
+		rows  int
+	}{
+		{pipelines.Reset{Latest: true}, 1},
+		{pipelines.Reset{Latest: true, State: pipelines.DropAll}, 1},
+		{pipelines.Reset{Offsets: map[string]int64{queue: 2}}, 2},
+		{pipelines.Reset{Earliest: true, State: pipelines.KeepAll}, 5},
+	} {
+		_, err := e.load(query, "jsonl", io.Discard).Reset(t.Context(), c.reset)
+		testkit.Must(t, err)
+		e.send(1)
+		var out testkit.Log
+		running := testkit.Start(t, e.load(query, "jsonl", &out).Run)
+		testkit.Await(t, "the rows are written", func() bool { return strings.Count(out.String(), "\n") >= c.rows })
+		testkit.Must(t, running.Stop())
+		if got := out.String(); got != strings.Repeat("{\"n\":7}\n", c.rows) {
+			t.Errorf("after %+v, got %s", c.reset, got)
+		}
+	}
+}
+
 func TestAsOfNeedsVersionsThatGoByEventTime(t *testing.T) {
 	for keys, isRefused := range map[string]bool{"": false, "version: ts": false, "version: n": true, "lifetime: 1h": true} {
 		_, err := load(t, querySource+`  rates:

@@ -88,9 +88,13 @@ func ResetJob(ctx context.Context, spec job.Spec, reset Reset, mode Mode) (Reset
 // move changes a savepoint as a reset says.
 func move(ctx context.Context, spec job.Spec, declared *format.Job, point *format.Savepoint, reset Reset) (plan ResetPlan, err error) {
 	unused := maps.Clone(reset.Offsets)
+	var constants []string
 	for _, stage := range spec.Graph.Sources {
 		if was := point.Job.Source(stage.Name); was == nil || was.Input != stage.Info.Input {
 			continue // it starts as a new source does
+		} else if stage.IsConstant() {
+			constants = append(constants, stage.Name)
+			continue
 		}
 		moves, err := moveSource(ctx, spec, point, stage, reset, unused)
 		if err != nil {
@@ -108,6 +112,11 @@ func move(ctx context.Context, spec job.Spec, declared *format.Job, point *forma
 			plan.Dropped = append(plan.Dropped, stage.Stage)
 		} else {
 			plan.Kept = append(plan.Kept, stage.Stage)
+		}
+	}
+	if drops || reset.Earliest && len(plan.Kept) == 0 {
+		for _, stage := range constants {
+			startOver(point, stage)
 		}
 	}
 	if drops {
@@ -148,6 +157,7 @@ func moveSource(ctx context.Context, spec job.Spec, point *format.Savepoint, fro
 	}
 	record.Source(stage).Rule = reset.rule(record.Source(stage).Rule, now)
 	places := map[string]extent.Place{}
+	isOnly := !slices.ContainsFunc(spec.Graph.Sources, func(other *flow.Source) bool { return other != from && !other.IsConstant() })
 	for _, i := range record.SplitsOf(stage) {
 		split := &record.Splits[i]
 		if split.Retired {
@@ -159,7 +169,7 @@ func moveSource(ctx context.Context, spec job.Spec, point *format.Savepoint, fro
 		}
 		move := Move{Source: stage, Queue: split.Label, QueueID: split.ID, From: point.Positions[i].Offset}
 		var chosen bool
-		if move.To, chosen, err = reset.target(move, *held, len(spec.Graph.Sources) == 1, unused); err != nil {
+		if move.To, chosen, err = reset.target(move, *held, isOnly, unused); err != nil {
 			return nil, err
 		}
 		if chosen {
@@ -248,20 +258,24 @@ func (r Reset) target(move Move, e extent.Extent, onlySource bool, unused map[st
 }
 
 // rewind serves a source whose offsets only it can make sense of.
-func rewind(p *format.Savepoint, stage string, reset Reset) (moves []Move, _ error) {
+func rewind(p *format.Savepoint, stage string, reset Reset) ([]Move, error) {
 	if len(reset.Offsets) > 0 {
 		return nil, nil
 	}
 	if !reset.Earliest {
 		return nil, flow.InStage(stage, errors.New("this source can only be reset to its earliest"))
 	}
+	return startOver(p, stage), nil
+}
+
+func startOver(p *format.Savepoint, stage string) (moves []Move) {
 	for _, i := range p.Job.SplitsOf(stage) {
 		split := &p.Job.Splits[i]
 		moves = append(moves, Move{stage, split.Label, split.ID, p.Positions[i].Offset, split.Start, true})
 		split.Dropped = true // it is planned anew, as its input may have changed
 	}
 	p.Job.Sources = slices.DeleteFunc(p.Job.Sources, func(s format.Source) bool { return s.Stage == stage })
-	return moves, nil
+	return moves
 }
 
 // moveTo forgets the stamps when it goes back, or all that is read again would be dropped as repeats.
