@@ -92,9 +92,11 @@ func (b *balancer) pass(ctx context.Context) time.Duration {
 	err := cmp.Or(b.freeAllBut(ctx, share), lookup)
 	var waiting bool
 	if lookup == nil {
+		// It is asked first, so that a lease which ends in between does not give a queue whose lock is yet to be freed.
+		longAlone := b.group.longAlone()
 		b.freeDeparted(ctx)
 		var gaining error
-		waiting, gaining = b.gain(ctx, share)
+		waiting, gaining = b.gain(ctx, share, longAlone)
 		err = cmp.Or(err, gaining)
 	}
 	if err != nil && !b.troubled && ctx.Err() == nil {
@@ -220,7 +222,7 @@ func (b *balancer) unlockAll(ctx context.Context, member string) []error {
 var errLocked = errors.New("another member has the lock")
 
 // gain starts the queues of the share that it can, and reports whether any waits for another member's lock.
-func (b *balancer) gain(ctx context.Context, share map[Queue]bool) (waiting bool, err error) {
+func (b *balancer) gain(ctx context.Context, share map[Queue]bool, longAlone bool) (waiting bool, err error) {
 	c := b.consumer
 	var missing []Queue
 	c.mu.Lock()
@@ -232,7 +234,7 @@ func (b *balancer) gain(ctx context.Context, share map[Queue]bool) (waiting bool
 	}
 	c.mu.Unlock()
 	starts := map[Queue]int64{}
-	for _, outcome := range eachBroker(missing, func(queues []Queue) error { return b.start(ctx, queues, starts) }) {
+	for _, outcome := range eachBroker(missing, func(queues []Queue) error { return b.start(ctx, queues, starts, longAlone) }) {
 		if errors.Is(outcome, errLocked) {
 			waiting = true
 		} else {
@@ -250,7 +252,7 @@ func (b *balancer) gain(ctx context.Context, share map[Queue]bool) (waiting bool
 }
 
 // start locks queues of one broker, and only then asks where each begins. It adds to starts under the consumer's lock.
-func (b *balancer) start(ctx context.Context, queues []Queue, starts map[Queue]int64) error {
+func (b *balancer) start(ctx context.Context, queues []Queue, starts map[Queue]int64, longAlone bool) error {
 	c, sent := b.consumer, time.Now()
 	locked, err := c.client.askLocks(ctx, remoting.LockQueues, c.group, c.client.id, queues)
 	if err != nil {
@@ -258,7 +260,7 @@ func (b *balancer) start(ctx context.Context, queues []Queue, starts map[Queue]i
 	}
 	return cmp.Or(each(queues, func(q Queue) error {
 		// A process that was killed and started again finds the locks of its former self, whose id it does not know.
-		if !locked[q] && !b.group.longAlone() {
+		if !locked[q] && !longAlone {
 			return errLocked
 		}
 		first := b.firstStart(q)
