@@ -1,5 +1,10 @@
 package state
 
+import (
+	"encoding/binary"
+	"slices"
+)
+
 // A section of the log is a series of operations. Each is a varint that holds its part and its verb, a
 // key behind its length and, for the first two verbs, a value behind its length.
 const (
@@ -21,6 +26,10 @@ func (b *Backend) log(group Group, part, verb uint64, key, value []byte) {
 	}
 	w := &b.changes[group]
 	before := len(w.Data)
+	// Left to itself a large slice grows by a quarter, and so is copied five times over.
+	if need := len(key) + len(value) + 3*binary.MaxVarintLen32; need > cap(w.Data)-before {
+		w.Data = slices.Grow(w.Data, max(need, before))
+	}
 	w.Uint(part<<verbBits | verb)
 	w.Bytes(key)
 	if verb <= opAppend {

@@ -23,9 +23,12 @@ var (
 // of the text. Text that has none is read in zone, and gives [ErrNoZone] if that is nil. A date alone is the first
 // instant of its day.
 func Parse(text string, zone *time.Location) (time.Time, error) {
-	var p parts
-	if err := p.read(text); err != nil {
-		return time.Time{}, err
+	p, ok := usual(text)
+	if !ok {
+		p = parts{}
+		if err := p.read(text); err != nil {
+			return time.Time{}, err
+		}
 	}
 	return p.instant(zone)
 }
