@@ -123,8 +123,8 @@ type BlobStore struct {
 const (
 	// MaxBlob bounds one call to a store.
 	MaxBlob = 2 << 20
-	// maxInline bounds the segments in a checkpoint, which are written again with each.
-	maxInline, maxInlineSegments = 32 << 10, 8
+	// maxInline bounds the segments in a checkpoint. They are written again with each, and maxCarried bounds that.
+	maxInline, maxInlineSegments, maxCarried = 32 << 10, 8, 64 << 10
 	// Small blobs join a series once they add up to maxSmall, or when minSeries bytes come at once.
 	maxSmall, minSeries = 1 << 20, 256 << 10
 	// A series is dropped as a whole, so it ends once it is a seriesShare of the log.
@@ -138,6 +138,8 @@ type Segments struct {
 	Unused []string
 
 	cut int64
+	// carried counts the bytes of the segments in the checkpoint, once for each time that they were written again.
+	carried int
 }
 
 func sizeOf(segments []Segment) (size int) {
@@ -161,11 +163,20 @@ func (s *Segments) Add(sections []Section, to BlobStore) error {
 	}
 	small := s.lastWhere(func(s Segment) bool { return s.Data != nil || s.held != nil })
 	inline := s.lastWhere(func(s Segment) bool { return s.Data != nil })
+	if inline == len(s.List) {
+		s.carried = 0
+	}
+	s.carried += sizeOf(s.List[inline:])
 	switch {
 	case next.Size >= minSeries || next.Size+sizeOf(s.List[small:]) >= maxSmall:
 		return s.addToSeries(&next, append(s.absorb(small, &next), pieces...), to)
-	case next.Size+sizeOf(s.List[inline:]) > maxInline:
-		next.Blob, next.held = to.NewName(), slices.Concat(append(s.absorb(inline, &next), pieces...)...)
+	case next.Size+sizeOf(s.List[inline:]) > maxInline || s.carried > maxCarried:
+		// Blobs that would fit in a checkpoint are merged once together they would not, so that few are listed.
+		from := s.lastWhere(func(s Segment) bool { return s.Data != nil || s.held != nil && s.Size <= maxInline })
+		if next.Size+sizeOf(s.List[from:]) <= maxInline {
+			from = inline
+		}
+		next.Blob, next.held = to.NewName(), slices.Concat(append(s.absorb(from, &next), pieces...)...)
 		s.List = append(s.List, next)
 		return to.Put(next.Blob, next.held)
 	}
