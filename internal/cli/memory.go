@@ -37,15 +37,18 @@ func manageMemory() {
 }
 
 // paceCollector lets the heap grow by what a collection has to scan, and not by all that is live. Encoded state holds
-// no pointers, so Go's own rule would double its memory and save no time.
+// no pointers, so Go's own rule would double its memory and save little time. Each collection also empties the pools of
+// buffers, so it allows for a tenth of a second's allocation.
 func paceCollector() {
 	const minGrowth = 16 << 20
-	heap, percent := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}, 100
+	heap, percent := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}, {Name: "/gc/heap/allocs:bytes"}}, 100
+	var allocated uint64
 	for range time.Tick(250 * time.Millisecond) {
 		metrics.Read(heap)
-		live, scanned := heap[0].Value.Uint64(), heap[1].Value.Uint64()
+		live, scanned, lately := heap[0].Value.Uint64(), heap[1].Value.Uint64(), heap[2].Value.Uint64()-allocated
+		allocated += lately
 		// A change stops the world, so it is made in steps.
-		if next := int(min(10*max(scanned, live/5, minGrowth)/max(live, 1), 10)) * 10; next != percent {
+		if next := int(min(max(10*max(scanned, lately*2/5, minGrowth)/max(live, 1), 2), 10)) * 10; next != percent {
 			percent = next
 			debug.SetGCPercent(percent)
 		}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -64,11 +65,11 @@ func (k *key) of(r rows.Row) (_ rows.Key, err error) {
 		v, err := k.part(0, r)
 		return rows.KeyOf(v), err
 	}
-	values := make([]rows.Value, len(k.parts))
+	values := slices.Grow(make([]rows.Value, 0, 4), len(k.parts))[:len(k.parts)] // The usual few stay on the stack.
 	for i := 0; i < len(values) && err == nil; i++ {
 		values[i], err = k.part(i, r)
 	}
-	return rows.KeyOf(rows.OfList(values)), err
+	return rows.KeyOfAll(values), err
 }
 
 // isWord is true of the usual key, which is text that cannot be a number.

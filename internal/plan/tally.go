@@ -80,6 +80,8 @@ func (m *tallied) result(t tally) (rows.Value, error) {
 	switch {
 	case t.value.IsMissing() || m.kind >= least:
 		return t.value, nil
+	case m.kind != averaging && t.value.IsNull():
+		return rows.OfInt(t.whole), nil
 	case m.kind != averaging:
 		return plus(rows.OfInt(t.whole), t.value)
 	case t.value.Kind() <= rows.Int: // The avg of integers is a float.

@@ -21,16 +21,21 @@ func KeyOf(v Value) Key {
 	case Int:
 		return Key{strconv.FormatInt(v.n, 10), true}
 	case List:
-		text := append(make([]byte, 0, 64), '[')
-		for _, item := range v.Items() {
-			text = append(item.Canonical().AppendJSON(text), ',')
-		}
-		return Key{string(closed(text, ']')), true}
+		return KeyOfAll(v.Items())
 	}
 	if v = v.Canonical(); v.kind == Text {
 		return Key{Text: v.chars()}
 	}
 	return Key{string(v.AppendJSON(nil)), true}
+}
+
+// KeyOfAll is the key of a list, whose items need not be kept.
+func KeyOfAll(items []Value) Key {
+	text := append(make([]byte, 0, 64), '[')
+	for _, item := range items {
+		text = append(item.Canonical().AppendJSON(text), ',')
+	}
+	return Key{string(closed(text, ']')), true}
 }
 
 // Value undoes [KeyOf], as far as JSON can.

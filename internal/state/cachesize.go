@@ -17,6 +17,8 @@ const (
 	// Decoding an entry and encoding it again takes a microsecond or two. A table that does so every busyPace, for
 	// busyTurns times its keys, spends much of a core on it. Its cache may then grow to hold all of it.
 	busyTurns, busyPace = 2, 20 * time.Microsecond
+	// Once keys are read back because they are due, all the others will be too, so those count for more.
+	wakeWeight = 8
 )
 
 // A cacheSize estimates the memory of a table's decoded entries, and says how much of that is worth having.

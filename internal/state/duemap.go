@@ -110,6 +110,7 @@ func (m *DueMap[K, V]) wake(by Clock, before int64) error {
 		i, isCached := m.pane.index[t.key]
 		if !isCached && err == nil {
 			i, err = t.fetch(m.pane, t.key, group)
+			t.decoded += wakeWeight - 1
 		}
 		if err != nil {
 			return err

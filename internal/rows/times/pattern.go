@@ -3,6 +3,7 @@ package times
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -13,6 +14,17 @@ type Pattern struct {
 	fields []field
 	// What the pattern shows decides how its text is read.
 	hasYear, hasClock, hasOffset, hasZoneName bool
+	// step is the seconds for which the text stays the same, or 0 if it shows less than one.
+	step int64
+	last atomic.Pointer[formatted]
+}
+
+// A formatted is the text of all the times of one step.
+type formatted struct {
+	step   int64
+	zone   string
+	offset int
+	text   string
 }
 
 // Compile takes a Go layout such as 2006-01-02, or a Java pattern such as yyyy-MM-dd. In a Java pattern, ordinary
@@ -36,7 +48,29 @@ func Compile(pattern string) (*Pattern, error) {
 	p.hasClock = base != sample(2009, 2, "AAA", 3600)
 	p.hasOffset = base != sample(2009, 1, "AAA", 7200)
 	p.hasZoneName = base != sample(2009, 1, "BBB", 3600)
+	midnight := time.Date(2009, 3, 4, 0, 0, 0, 0, time.UTC)
+	for _, step := range []time.Duration{time.Second, time.Minute, time.Hour, 24 * time.Hour} {
+		if string(p.Append(nil, midnight)) != string(p.Append(nil, midnight.Add(step-1))) {
+			break
+		}
+		p.step = int64(step / time.Second)
+	}
 	return p, nil
+}
+
+// Format remembers its last text, since neighbouring records mostly fall on one day or minute.
+func (p *Pattern) Format(t time.Time) string {
+	zone, offset := t.Zone()
+	local := t.Unix() + int64(offset)
+	if p.step == 0 || local < 0 {
+		return string(p.Append(make([]byte, 0, 32), t))
+	}
+	last := p.last.Load()
+	if last == nil || last.step != local/p.step || last.offset != offset || last.zone != zone {
+		last = &formatted{local / p.step, zone, offset, string(p.Append(make([]byte, 0, 32), t))}
+		p.last.Store(last)
+	}
+	return last.text
 }
 
 // isGoLayout tells the two kinds apart. Each may hold what looks like the other: yyyy=2006 is Go's, and yyyy-MM-01 is Java's.

@@ -2,6 +2,7 @@ package times
 
 import (
 	"errors"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -107,4 +108,21 @@ func FuzzPattern(f *testing.F) {
 			_, _ = p.Parse(text, nil)
 		}
 	})
+}
+
+func TestFormatRemembersNoTextThatHasChanged(t *testing.T) {
+	random, at := rand.New(rand.NewPCG(1, 2)), time.Date(2026, 3, 7, 0, 0, 0, 0, time.UTC)
+	zones := []*time.Location{time.UTC, mustZone(t, "America/New_York"), mustZone(t, "Asia/Kolkata")}
+	for _, text := range []string{"yyyy-MM-dd", "HH:mm", "hh a", "a", "ss", "ss.SSS", "yyyy XXX", "2006-01-02 MST", "15:04:05.999"} {
+		p, err := Compile(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i := range 5000 {
+			at := at.Add(time.Duration(random.Int64N(1 << (20 + i%29)))).In(zones[i/50%3])
+			if got, want := p.Format(at), string(p.Append(nil, at)); got != want {
+				t.Fatalf("%s of %v is %q, and not %q", text, at, want, got)
+			}
+		}
+	}
 }

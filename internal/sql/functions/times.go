@@ -101,7 +101,7 @@ func format(at time.Time, text string) (rows.Value, error) {
 	if err != nil {
 		return null, err
 	}
-	return rows.OfText(string(pattern.Append(make([]byte, 0, 32), at))), nil
+	return rows.OfText(pattern.Format(at)), nil
 }
 
 func (c calendar) fromEpoch(a plan.Args) (rows.Value, error) {
