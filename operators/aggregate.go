@@ -84,7 +84,7 @@ func Running[K comparable, T, R any](in Keyed[K, T], name string, aggregator Agg
 		}
 		return result, found, err
 	})
-	return addProcess(in, name, traits[T]{signature: "running", read: read}, Handler[K, T, Update[K, R]]{
+	return addProcess(in, name, traits[T]{signature: "running", read: read, recall: flow.Recall{IsTotal: true}}, Handler[K, T, Update[K, R]]{
 		State: []State{totals},
 		onRecord: func(c *Context[K, Update[K, R]], value *T) error {
 			total, found := totals.Get(c)

@@ -42,7 +42,12 @@ func (p *panes[K, I, T, R]) Advance(progress flow.Progress) error {
 		return p.endBurst(pause, err)
 	}
 	p.backend.Unmark()
-	return p.out.Advance(progress, len(p.table.IDs()) > 0)
+	due := flow.MaxWatermark
+	if ids := p.table.IDs(); len(ids) > 0 {
+		due = p.end(max(ids[0].First, p.open))
+	}
+	p.out.ShowDue(due)
+	return p.out.Advance(progress, due != flow.MaxWatermark)
 }
 
 func (p *panes[K, I, T, R]) endBurst(pause bool, err error) error {

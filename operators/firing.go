@@ -18,15 +18,18 @@ type firing[K comparable, I, T, R any] struct {
 	meta   flow.Meta
 	// pause says that it is time for one. Results that must be worked out all the same are owed.
 	pause bool
-	parts []aggregate.Total[T, R]
-	group state.Group
-	emit  func() error
+	// isPartial says that the window began before the stage did, so that its results are withheld.
+	isPartial bool
+	parts     []aggregate.Total[T, R]
+	group     state.Group
+	emit      func() error
 }
 
 func (p *panes[K, I, T, R]) newFiring(window int64, final bool) *firing[K, I, T, R] {
 	f := &firing[K, I, T, R]{panes: p, window: window, meta: flow.ComputedAt(p.end(window) - 1)}
 	f.result = Windowed[K, R]{Start: p.show(p.start(window)), End: p.show(p.end(window)), Final: final}
-	f.emit = f.emitParts
+	wholeFrom, found := p.in.WholeFrom[p.stage]
+	f.emit, f.isPartial = f.emitParts, found && p.start(window) < wholeFrom
 	return f
 }
 
@@ -118,7 +121,7 @@ func (f *firing[K, I, T, R]) fire(key K, entries []*paneEntry[T, R]) (err error)
 		f.parts, wanted = append(f.parts, entry.total), wanted || entry.round >= f.early.previous
 	}
 	f.result.Key, f.result.Value = key, *new(R)
-	if wanted {
+	if wanted && !f.isPartial {
 		err = flow.Try(f.in, f.stage, &f.result, f.meta, f.emit)
 	}
 	if err == nil && !f.pause {

@@ -34,7 +34,7 @@ func addKept[K comparable, T, R any](in Keyed[K, T], name string, windows Window
 		func(r *state.Reader, kept *keptWindow[T, R]) { kept.isClosed, kept.total = r.Bool(), spec.Read(r) })
 	k := &keeping[K, T, R]{grid: windows.grid(), stage: name, keep: windows.keep.Milliseconds(), spec: spec}
 	k.windows.of = state.NewMap("windows", numbers, totals, nil)
-	return addProcess(in, name, traits[T]{signature: windows.signature(), judgesLateness: true},
+	return addProcess(in, name, traits[T]{signature: windows.signature(), judgesLateness: true, recall: flow.Recall{IsTotal: true}},
 		Handler[K, T, Windowed[K, R]]{State: []State{k.windows}, onRecord: k.add, OnTimer: k.onTimer})
 }
 

@@ -67,10 +67,12 @@ type panes[K comparable, I, T, R any] struct {
 }
 
 func addPanes[K comparable, I, T, R any](from flow.Keyed[K, I], name string, windows Windows, spec aggregate.Spec[T, R], take intake[I, T, R]) pipelines.Stream[Windowed[K, R]] {
+	g := windows.grid()
 	return pipelines.Stream[Windowed[K, R]](flow.AddKeyed(from, flow.KeyedSpec[K, I, Windowed[K, R]]{
 		Name: name, Signature: windows.signature() + ", " + spec.Schema(), AwaitsTime: true,
+		Recall: flow.Recall{IsWindow: true, Since: func(at int64) int64 { return g.start(g.firstAfter(at)) }},
 		Open: func(in *flow.Instance, backend *state.Backend, keys state.Codec[K], out *flow.Outlet[I, Windowed[K, R]]) flow.Partition[K, I] {
-			p := &panes[K, I, T, R]{intake: take, locator: locator{grid: windows.grid()}, stage: name, spec: spec, in: in, out: out, backend: backend, blocks: blocks[K, T, R]{}}
+			p := &panes[K, I, T, R]{intake: take, locator: locator{grid: g}, stage: name, spec: spec, in: in, out: out, backend: backend, blocks: blocks[K, T, R]{}}
 			p.table, p.owed = state.NewTable(backend, keys, paneForm(spec)), newOwedResults(backend, keys, spec)
 			p.table.Prefetch = func(e *paneEntry[T, R]) int { return e.total.Prefetch() }
 			p.table.FromFormat1(p.fromFormat1)

@@ -49,6 +49,7 @@ type traits[T any] struct {
 	// isUpdate, if set, picks out records that go before others of their time. In time order, any record that
 	// is behind the watermark then takes its turn at the watermark, and the handler judges it.
 	isUpdate func(T) bool
+	recall   flow.Recall
 	// read, if set, gives the saved row of the key that has been entered.
 	read func(Scope) (row string, found bool, _ error)
 }
@@ -81,7 +82,7 @@ func addProcess[K comparable, T, U any](in Keyed[K, T], name string, t traits[T]
 	onlyExpires := handler.OnTimer == nil && handler.OnClock == nil && !slices.ContainsFunc(variables, func(v state.Variable) bool { return v.TTL == 0 })
 	strict := in.inTimeOrder && t.isUpdate == nil || hasTimers && !t.judgesLateness
 	return pipelines.Stream[U](flow.AddKeyed(in.keyed, flow.KeyedSpec[K, T, U]{
-		Name: name, Signature: t.signature, AwaitsTime: in.inTimeOrder || hasTimers || expires,
+		Name: name, Signature: t.signature, AwaitsTime: in.inTimeOrder || hasTimers || expires, Recall: t.recall,
 		Open: func(in *flow.Instance, backend *state.Backend, keys state.Codec[K], out *flow.Outlet[T, U]) flow.Partition[K, T] {
 			slots := state.NewSlots(backend, keys, variables)
 			slots.Undoable = graph.NeedsUndo()

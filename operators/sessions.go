@@ -211,6 +211,7 @@ func (s *sessions[K, T, R]) Advance(progress flow.Progress) error {
 	if pause || err != nil {
 		return endBurst(s.out)(pause, err)
 	}
+	s.out.ShowDue(s.keys.Earliest(state.EventTime))
 	return s.out.Advance(progress, s.keys.Len() > 0)
 }
 

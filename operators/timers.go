@@ -36,6 +36,11 @@ func (p *process[K, T, U]) Advance(progress flow.Progress) error {
 	}
 	p.backend.Unmark()
 	p.c.watermark = progress.Watermark
+	due := flow.MaxWatermark
+	if p.slots.HasPending() {
+		due = p.slots.Earliest(state.EventTime)
+	}
+	p.out.ShowDue(due)
 	return p.out.Advance(progress, p.slots.HasPending() || p.held != nil && p.held.Len() > 0)
 }
 

@@ -24,7 +24,7 @@ func TestAPipelineThatDisagreesWithItsCheckpointsIsRefused(t *testing.T) {
 		"is now topic fake up to a fixed end":               func(f *fixture) wiring { f.topic.Bounded = true; return f.summing },
 		`stateful stage "sum" is gone`:                      func(f *fixture) wiring { return f.copying },
 		`--drop-state "sum"`:                                func(f *fixture) wiring { return aggregating(f, "add", 10*time.Second, add) },
-		"tumbling 1m0s":                                     func(f *fixture) wiring { return aggregating(f, "sum", time.Minute, add) },
+		"tumbling windows of 1m":                            func(f *fixture) wiring { return aggregating(f, "sum", time.Minute, add) },
 		"by city": func(f *fixture) wiring {
 			return func(events pipelines.Stream[event], wire *fakes.Wire) {
 				byCity := operators.KeyBy(events, keyOf).WithVersion("by city")

@@ -53,6 +53,9 @@ type Config struct {
 	// DropState names the stages whose saved state, or offsets, may be given up if this pipeline has no
 	// use for them or would misread them. It does nothing to a stage that can take what is saved.
 	DropState []string
+	// PartialTotals lets a stage whose state is dropped write totals that lack what came before, in place of whole ones.
+	// Without it such windows are not written, and such running totals are refused.
+	PartialTotals bool
 	// IdleAfter is how long a queue must have nothing to read before windows stop waiting for it, 10 s by default.
 	// The option [IdleAfter] sets it for one source.
 	IdleAfter time.Duration
@@ -203,6 +206,6 @@ func (p *Pipeline) spec() job.Spec {
 		Name: c.Name, Graph: graph, Store: c.Store, Lease: cmp.Or(c.Lease, 5*time.Second),
 		Interval: cmp.Or(c.Interval, max(asked, time.Second)), GroupCommit: c.Interval == 0 && asked <= 0 && showsAtOnce,
 		StateMemory: c.StateMemory, StatePath: cmp.Or(c.StatePath, filepath.Join("state", "spill")),
-		Reads: &engine.CoreOf(p).Reads, Partitions: c.ShufflePartitions, AtLeastOnce: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
+		Reads: &engine.CoreOf(p).Reads, Partitions: c.ShufflePartitions, AtLeastOnce: c.Delivery == AtLeastOnce, Fresh: c.Fresh, DropState: c.DropState, PartialTotals: c.PartialTotals, Log: cmp.Or(c.Logger, slog.Default()).With("job", c.Name),
 	}
 }

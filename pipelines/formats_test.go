@@ -95,7 +95,7 @@ func storeFirstHalf(t *testing.T, store string) {
 	inBubble(t, 1, func(_ *testing.T, f *fixture) {
 		var toTable fakes.Wire
 		toTable.Cut()
-		f.config.Store = file.New(store)
+		f.config.Store, f.config.Interval = file.New(store), time.Second
 		f.feedNumbers(0, firstHalf)
 		w := f.start(goOnlyState(new(fakes.Table[string]), &toTable))
 		elapse(2 * time.Second)

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/testing/fakes"
 	"github.com/sluice/sluice/internal/testing/testkit"
+	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 )
 
@@ -69,7 +71,7 @@ func withEachDelivery(t *testing.T, test func(*testing.T, *fixture)) {
 
 func TestARefusedRowStopsTheJobUntilItIsSkipped(t *testing.T) {
 	withEachDelivery(t, func(t *testing.T, f *fixture) {
-		for range 2 { // The second meets it in its recovery.
+		for range 2 {
 			err := f.start(f.copying).run.Wait()
 			wantRecordError(t, err, "out", 0)
 			testkit.WantError(t, err, "skip bad records")
@@ -137,4 +139,123 @@ func TestARefusedDeadLetterStopsTheJob(t *testing.T) {
 		f.wantAllButRefused()
 		f.wantLetters(letters.Rows())
 	})
+}
+
+// shifting adds to the numbers that the table refuses, which stands for a mended stage.
+func (f *fixture) shifting(by int) wiring {
+	return func(events pipelines.Stream[event], wire *fakes.Wire) {
+		f.copying(operators.Map(events, "mend", func(e event) (event, error) {
+			if e.N == 41 {
+				e.N += by
+			}
+			return e, nil
+		}), wire)
+	}
+}
+
+func (f *fixture) refuse41() {
+	f.topic.Bounded = true
+	f.topic.Append(0, numbered(0, 100)...)
+	f.events.Constraint = func(e event) error {
+		if e.N == 41 {
+			return errBad
+		}
+		return nil
+	}
+}
+
+func TestAMendedStageGetsARefusedRowsMessageAgain(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		f.refuse41()
+		err := f.start(f.shifting(0)).run.Wait()
+		wantRecordError(t, err, "out", 41)
+		testkit.WantError(t, err, "mend the step")
+		f.wantNumbers(41)
+		testkit.Must(t, f.start(f.shifting(1000)).run.Wait())
+		want := numbered(0, 100)
+		want[41].N = 1041
+		if got := f.events.Rows(); !slices.Equal(got, want) {
+			t.Errorf("got %v", got)
+		}
+	})
+}
+
+func TestAResetSkipsOnlyTheMessageOfARefusedRow(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		f.refuse41()
+		wantRecordError(t, f.start(f.copying).run.Wait(), "out", 41)
+		_, err := f.build(f.copying).Reset(t.Context(), pipelines.Reset{Offsets: map[string]int64{"0": 42}})
+		testkit.Must(t, err)
+		testkit.Must(t, f.start(f.copying).run.Wait())
+		if got := f.events.Rows(); !slices.Equal(got, slices.Delete(numbered(0, 100), 41, 42)) {
+			t.Errorf("got %v", got)
+		}
+	})
+}
+
+func TestARefusedTotalIsMadeAgainAndCountsOnce(t *testing.T) {
+	withEachShuffle(t, 1, func(t *testing.T, f *fixture) {
+		capped := func(most int) wiring {
+			return func(events pipelines.Stream[event], wire *fakes.Wire) {
+				pipelines.To(operators.Map(sums(events), "cap", func(sum total) (total, error) {
+					sum.Value = min(sum.Value, most)
+					return sum, nil
+				}), "out", f.totals.Via(wire))
+			}
+		}
+		f.totals.Constraint = func(sum total) error {
+			if sum.Value > 100 {
+				return errBad
+			}
+			return nil
+		}
+		f.topic.Append(0, event{"a", 0, 1}, event{"a", 12_000, 500}, event{"b", 12_000, 7})
+		f.runFor(3*time.Second, capped(1000))
+		f.topic.Append(0, event{"b", 13_000, 2}, event{"a", 30_000, 0})
+		testkit.WantError(t, f.start(capped(1000)).run.Wait(), "mend the step")
+		f.runFor(3*time.Second, capped(100))
+		f.wantTotals(row{"a", 0, 1}, row{"a", 10_000, 100}, row{"b", 10_000, 9})
+	})
+}
+
+func TestARefusalIsNotTakenBackOnceAnotherSinkHasTheOutput(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		f.refuse41()
+		var other fakes.Table[event]
+		both := func(events pipelines.Stream[event], wire *fakes.Wire) {
+			f.copying(events, wire)
+			pipelines.To(events, "other", other.Via(wire))
+		}
+		testkit.WantError(t, f.start(both).run.Wait(), "a checkpoint holds the row as it is")
+		f.events.Constraint = nil
+		testkit.Must(t, f.start(both).run.Wait())
+		f.wantNumbers(100)
+		if got := other.Rows(); !slices.Equal(got, numbered(0, 100)) {
+			t.Errorf("the other sink has %v", got)
+		}
+	})
+}
+
+func TestTakingBackARefusedRowLosesNothingThroughACrashAtEveryStep(t *testing.T) {
+	steps := 0
+	for crashed := true; crashed; {
+		steps++
+		inBubble(t, 1, func(t *testing.T, f *fixture) {
+			f.refuse41()
+			f.topic.BatchSize, f.topic.Pace = 30, func(int) time.Duration { return 2 * time.Second }
+			first := f.build(f.copying)
+			first.wire.CutAfter(steps)
+			first.run = testkit.Start(t, first.Run)
+			t.Cleanup(first.wire.Mend)
+			testkit.Await(t, "it has crashed or ended", func() bool { return first.wire.IsCut() || first.run.Ended() })
+			crashed = first.wire.IsCut()
+			first.crash()
+			f.events.Constraint = nil
+			testkit.Must(t, f.start(f.copying).run.Wait())
+			f.wantNumbers(100)
+		})
+	}
+	if steps < 20 {
+		t.Errorf("a whole run had only %d steps", steps)
+	}
 }

@@ -19,6 +19,9 @@ type Reset struct {
 	Offsets map[string]int64
 	// State is by default dropped if a queue moves back, since it would count records twice, and kept otherwise.
 	State ResetState
+	// PartialTotals drops state although totals will then lack records, and replace whole ones in the sinks. Without it, a reset to
+	// a time goes back to where its windows begin, and one that cannot make every total whole is refused.
+	PartialTotals bool
 }
 
 // ResetState says what a [Reset] does with the state of all stages.
@@ -35,6 +38,8 @@ type ResetPlan struct {
 	Moves []Move
 	// Kept and Dropped name the stages that have state.
 	Kept, Dropped []string
+	// Time is set if reading begins earlier than was asked, so that windows are whole. Those that begin before WholeFrom are not written again.
+	Time, WholeFrom time.Time
 }
 
 // A Move says from which offset to which a reset takes one queue.
@@ -64,12 +69,12 @@ func (p *Pipeline) reset(ctx context.Context, to Reset, mode admin.Mode) (plan R
 		return plan, err
 	}
 	made, err := admin.ResetJob(ctx, spec, admin.Reset{
-		Earliest: to.Earliest, Latest: to.Latest, Time: to.Time, Offsets: to.Offsets, KeepState: to.State == KeepAll, DropState: to.State == DropAll,
+		Earliest: to.Earliest, Latest: to.Latest, Time: to.Time, Offsets: to.Offsets, KeepState: to.State == KeepAll, DropState: to.State == DropAll, PartialTotals: to.PartialTotals,
 	}, mode)
 	if err != nil {
 		return plan, err
 	}
-	plan.Kept, plan.Dropped = made.Kept, made.Dropped
+	plan = ResetPlan{Kept: made.Kept, Dropped: made.Dropped, Time: made.Time, WholeFrom: made.WholeFrom}
 	for _, move := range made.Moves {
 		plan.Moves = append(plan.Moves, Move(move))
 	}

@@ -77,8 +77,10 @@ func TestAResetDropsStateOnlyWhenItGoesBack(t *testing.T) {
 			t.Errorf("got %v, want 101 and then 111", rows)
 		}
 		reset(pipelines.Reset{Earliest: true, State: pipelines.KeepAll}, 1, 0)
-		reset(pipelines.Reset{Latest: true, State: pipelines.DropAll}, 0, 1)
-		_, err := f.build(f.summing).Reset(t.Context(), pipelines.Reset{Latest: true, State: "clear"})
+		_, err := f.build(f.summing).Reset(t.Context(), pipelines.Reset{Latest: true, State: pipelines.DropAll})
+		testkit.WantError(t, err, `"sum"`, "partial totals would replace whole ones", "PartialTotals")
+		reset(pipelines.Reset{Latest: true, State: pipelines.DropAll, PartialTotals: true}, 0, 1)
+		_, err = f.build(f.summing).Reset(t.Context(), pipelines.Reset{Latest: true, State: "clear"})
 		testkit.WantError(t, err, `the state of a reset is "clear"`)
 	})
 }

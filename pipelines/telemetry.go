@@ -9,10 +9,12 @@ import (
 // observe has a run measured, if a provider or a handler is there to see it.
 func (p *Pipeline) observe(spec job.Spec) (end func(), err error) {
 	core := engine.CoreOf(p)
-	wanted, endSampling := core.Observer.Begin()
+	wanted, endSampling := core.Observer.Begin(&core.Monitor.Verdict)
+	setup := setupOf(spec)
 	if wanted || p.config.MeterProvider != nil {
-		core.Monitor.Measure(setupOf(spec))
+		setup.Gauges = spec.Graph.Measure()
 	}
+	core.Monitor.Measure(setup)
 	if p.config.MeterProvider == nil {
 		return endSampling, nil
 	}
@@ -30,7 +32,7 @@ func (p *Pipeline) observe(spec job.Spec) (end func(), err error) {
 }
 
 func setupOf(spec job.Spec) observe.Setup {
-	setup := observe.Setup{Gauges: spec.Graph.Measure(), Delivery: spec.Delivery(), Store: spec.Store.String()}
+	setup := observe.Setup{Delivery: spec.Delivery(), Store: spec.Store.String(), Plan: spec.Graph.Plan, Version: spec.Graph.Digest()}
 	switch {
 	case spec.Graph.Acked():
 		setup.Store, setup.BadRecords = "", "redelivered"

@@ -102,7 +102,7 @@ func TestStatefulStagesComeAndGo(t *testing.T) {
 		sums := map[row]int{}
 		for i, stages := range []wiring{f.summing, deduplicating, f.summingTwice, deduplicating, f.summing} {
 			if i == 2 {
-				testkit.WantError(t, f.start(stages).run.Wait(), `stateful stage "seen" is gone; undo the change, or go on without what is saved by naming each stage, as in --drop-state "seen"`)
+				testkit.WantError(t, f.start(stages).run.Wait(), `stateful stage "seen" is gone; undo the change`, `--drop-state "seen"`)
 				f.config.DropState = []string{"seen", "again", "sum"}
 			}
 			w := f.start(stages)
@@ -129,8 +129,8 @@ func TestStateThatWouldBeMisreadIsDroppedOnlyOnRequest(t *testing.T) {
 		f.topic.Append(0, event{"a", 0, 1})
 		f.runFor(3*time.Second, f.wide())
 		f.topic.Append(0, event{"a", 1, 10})
-		testkit.WantError(t, f.start(f.narrow()).run.Wait(), `stateful stage "sum" was`)
-		f.config.DropState = []string{"sum"}
+		testkit.WantError(t, f.start(f.narrow()).run.Wait(), `stateful stage "sum" has changed: the field Note was removed`)
+		f.config.DropState, f.config.PartialTotals = []string{"sum"}, true
 		f.runFor(3*time.Second, f.narrow())
 		f.topic.Append(0, event{"a", 2, 100}, event{"a", 20_000, 0})
 		f.runFor(5*time.Second, f.narrow())

@@ -164,3 +164,37 @@ func TestNoTaskMovesAfterAnOutageOfTheStore(t *testing.T) {
 		second.wire.Mend()
 	})
 }
+
+func TestANewcomerWhoseSinksLeadElsewhereIsRefused(t *testing.T) {
+	inBubble(t, 4, func(t *testing.T, f *fixture) {
+		other := fakes.Table[event]{Name: "other"}
+		elsewhere := func(events pipelines.Stream[event], wire *fakes.Wire) { pipelines.To(events, "out", other.Via(wire)) }
+		first := f.start(f.copying)
+		elapse(time.Second)
+		newcomer := f.start(elsewhere)
+		elapse(2 * time.Second)
+		for queue := range 4 {
+			f.topic.Append(queue, numbered(queue, queue+1)...)
+		}
+		testkit.WantError(t, newcomer.run.Wait(), "sinks that lead elsewhere", "its own name and group")
+		f.wantNumbers(4)
+
+		// A sink may be added one worker at a time, and the same file may follow a worker that was killed.
+		more := f.start(func(events pipelines.Stream[event], wire *fakes.Wire) {
+			f.copying(events, wire)
+			pipelines.To(events, "more", other.Via(wire))
+		})
+		elapse(10 * time.Second)
+		testkit.Must(t, more.run.Stop())
+		elapse(2 * time.Second)
+		first.crash()
+		successor := f.start(elsewhere)
+		elapse(15 * time.Second)
+		f.topic.Append(0, numbered(4, 5)...)
+		elapse(2 * time.Second)
+		testkit.Must(t, successor.run.Stop())
+		if got := other.Rows(); len(got) != 1 || got[0].N != 4 {
+			t.Errorf("the other table has %v", got)
+		}
+	})
+}

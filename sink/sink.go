@@ -33,6 +33,11 @@ type Sink[T any] interface {
 type Info struct {
 	// Kind names the implementation, such as "file". What one kind has saved never reaches another.
 	Kind string
+	// Target says where the output goes, in the same words on every worker. Workers whose targets differ cannot share a job.
+	// Only a digest of it is stored or shown.
+	Target string
+	// Atomic says that a commit which refuses a record writes none. The job can then go back, and let a mended stage make the record again.
+	Atomic bool
 	// ExactlyOnce says that a repeated commit does no harm.
 	ExactlyOnce bool
 	// Interval is for a target that wants few and large commits. A job that sets none checkpoints at this one, of

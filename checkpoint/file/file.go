@@ -45,6 +45,9 @@ type store struct{ path string }
 
 func (s store) String() string { return "file " + s.path }
 
+// Path lets a worker leave word beside the store that it has locked.
+func (s store) Path() string { return s.path }
+
 func (s store) Open(ctx context.Context, job checkpoint.Job) (checkpoint.Session, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err

@@ -59,7 +59,7 @@ func TestASignalStopsTheJobCleanlyAndASecondProcessIsRefused(t *testing.T) {
 
 func TestMistakesGetAnExitCodeAndOneMessage(t *testing.T) {
 	cluster, site := embedded(t, 0)
-	site.start("run").wantExit(t, exitUsage, "give one job file")
+	site.start("run").wantExit(t, exitUsage, "give a job file")
 	site.start("run", "--nope", "x").wantExit(t, exitUsage, "--help")
 	site.start("run", "missing.yaml").wantExit(t, exitUsage, "missing.yaml")
 	newSite(t, append(site.env, "TOPIC=odrers")...).start("run", totalsFile(t)).wantExit(t, exitFailure, "odrers")

@@ -112,9 +112,13 @@ the command line or a job file.`,
 
 // load is [job.Load] with this binary's components and streams.
 func (a *app) load(path string, options job.Options) (*jobfile.File, error) {
+	return a.loadWithin(path, options, stateMemory())
+}
+
+func (a *app) loadWithin(path string, options job.Options, stateMemory int64) (*jobfile.File, error) {
 	around := build.Surroundings{
 		Logger: options.Logger, Stdin: a.stdin, Stdout: cmp.Or(options.Stdout, a.stdout), LookupEnv: options.LookupEnv,
-		MeterProvider: options.MeterProvider, TracerProvider: options.TracerProvider, DropState: options.DropState, StateMemory: stateMemory(),
+		MeterProvider: options.MeterProvider, TracerProvider: options.TracerProvider, DropState: options.DropState, PartialTotals: options.PartialTotals, StateMemory: stateMemory,
 	}
 	return a.format.Load(path, around, options.Fresh)
 }

@@ -14,7 +14,7 @@ func TestMistakesExitWith2AndNameTheWayOut(t *testing.T) {
 	writeFile(t, "text", "not PEM\n")
 	for line, want := range map[string]string{
 		"tial":                                "Did you mean this?\n\ttail",
-		"run":                                 "give one job file",
+		"run":                                 "give a job file",
 		"run missing.yaml":                    "missing.yaml",
 		"run text":                            "text:1:1",
 		"run --nope x":                        "see sluice run --help",

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/engine/admin"
 	"github.com/sluice/sluice/internal/testing/testkit"
@@ -26,7 +27,8 @@ func storedJob(t *testing.T, folder string) (addSecondHalf func()) {
 		if strings.HasSuffix(folder, "fractions") {
 			body = fmt.Appendf(nil, `%s,"price":%s,"deep":{"p":19.90}}`, body[:len(body)-1], []string{"19.91", "0.11", "5.57", "1234567.89", "0.07"}[id%5])
 		}
-		broker.Brokers()[0].Append(topic, 0, rocketmqtest.Message{Body: body})
+		// A saved offset holds the store time of the message before it.
+		broker.Brokers()[0].Append(topic, 0, rocketmqtest.Message{Body: body, Stored: time.Unix(1_710_000_000, 0)})
 	}
 	for id := range 6 {
 		add("orders", id, 3*id)

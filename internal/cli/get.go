@@ -57,7 +57,7 @@ job locks a store that is a local file, so give --url or the job's reads.address
 			if err != nil {
 				return err
 			}
-			return failed(a.get(command.Context(), file, address, "/rows/"+url.PathEscape(args[1])+"?"+url.Values{"key": args[2:]}.Encode()))
+			return failed(a.get(command.Context(), file, address, "/rows/"+url.PathEscape(args[1])+"?"+url.Values{"key": args[2:], "job": {nameOf(file)}}.Encode()))
 		},
 	}
 	command.Flags().StringVar(&address, "url", "", "ask the worker at this address, such as http://127.0.0.1:9464")

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/engine/admin"
 	"github.com/sluice/sluice/internal/engine/format"
+	"github.com/sluice/sluice/pipelines/job"
 )
 
 func (a *app) inspectCommand() *cobra.Command {
@@ -58,7 +59,7 @@ func (a *app) inspect(ctx context.Context, path string) (*admin.Contents, error)
 	case filepath.Ext(path) == ".db":
 		return nil, fmt.Errorf("to inspect the store %s, give the file of the job that uses it", path)
 	}
-	p, err := a.loadQuietly(path, nil)
+	p, err := a.loadQuietly(path, job.Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +99,7 @@ func (a *app) printContents(c *admin.Contents) error {
 	}
 	if len(c.Stages) > 0 {
 		t.row()
-		t.row("STAGE", "KEYS", "MEMORY", "DISK", "STORE", "WATERMARK", "STATE")
+		t.row("STAGE", "KEYS", "MEMORY", "DISK", "STORE", "WATERMARK", "KEEPS")
 	}
 	for _, s := range c.Stages {
 		keys, memory, disk := "-", "-", "-"
@@ -108,7 +109,7 @@ func (a *app) printContents(c *admin.Contents) error {
 		if s.Size != nil && s.Size.Memory > 0 { // A savepoint has none.
 			memory, disk = inUnits(s.Size.Memory), inUnits(s.Size.Disk)
 		}
-		t.row(s.Stage, keys, memory, disk, inUnits(s.Bytes), timeOrDash(s.Watermark), s.State)
+		t.row(s.Stage, keys, memory, disk, inUnits(s.Bytes), timeOrDash(s.Watermark), s.Keeps)
 	}
 	return t.Flush()
 }

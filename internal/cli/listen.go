@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/jobfile"
-	"github.com/sluice/sluice/pipelines"
 	statuspage "github.com/sluice/sluice/pipelines/status"
 )
 
@@ -63,12 +62,26 @@ func (l *listener) address() string {
 	return l.url()
 }
 
-// show serves a pipeline that is yet to run. The reads may be nil.
-func (l *listener) show(p *pipelines.Pipeline, reads *jobfile.Reads, log *slog.Logger) (err error) {
-	if reads == nil {
-		l.server.Handler, err = statuspage.Handler(p)
-	} else {
-		l.server.Handler, err = statuspage.HandlerWithReads(p, statuspage.Reads{Token: reads.Token, Address: cmp.Or(reads.Address, l.address())})
+func (l *listener) readsOf(file *jobfile.File) *statuspage.Reads {
+	if reads := file.Reads(); reads != nil {
+		return &statuspage.Reads{Token: reads.Token, Address: cmp.Or(reads.Address, l.address())}
+	}
+	return nil
+}
+
+// show serves jobs that are yet to run.
+func (l *listener) show(files []*jobfile.File, areSeveral bool, log *slog.Logger) (err error) {
+	var jobs []statuspage.Job
+	for _, file := range files {
+		jobs = append(jobs, statuspage.Job{Pipeline: file.Pipeline, Reads: l.readsOf(file)})
+	}
+	switch {
+	case areSeveral:
+		l.server.Handler, err = statuspage.HandlerOfJobs(jobs...)
+	case jobs[0].Reads == nil:
+		l.server.Handler, err = statuspage.Handler(jobs[0].Pipeline)
+	default:
+		l.server.Handler, err = statuspage.HandlerWithReads(jobs[0].Pipeline, *jobs[0].Reads)
 	}
 	if err != nil {
 		return err

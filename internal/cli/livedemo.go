@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/cli/orders"
+	"github.com/sluice/sluice/internal/jobfile"
 	"github.com/sluice/sluice/pipelines/job"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
 )
@@ -63,7 +64,7 @@ func (a *app) runLiveDemo(ctx context.Context, l *listener) error {
 	if err != nil {
 		return err
 	}
-	if err := l.show(file.Pipeline, nil, quiet); err != nil {
+	if err := l.show([]*jobfile.File{file}, false, quiet); err != nil {
 		return err
 	}
 	fmt.Fprintf(a.stdout, "\nAnother job now runs on a steady flow of orders. Watch it at %s\n", l.url())

@@ -87,7 +87,8 @@ func TestResetShowsItsPlanAndNeedsYes(t *testing.T) {
 	wantMatch(t, start(t, "reset", file, "--to", "earliest"), `(?s)broker-a/0 +2 +0 +reads 2 again.*dropped.*: seen, total.*Nothing was changed`)
 	wantMatch(t, start(t, "reset", file, "--to", "1h", "--state", "keep"), `(?s)reads 2 again.*kept: seen, total.*counts twice`)
 	wantMatch(t, start(t, "reset", file, "--to", "latest", "--json"), `^{"reset":false,.*"from":2,"to":3}\],"kept_state":\["seen","total"\],"dropped_state":\[\]}`)
-	wantMatch(t, start(t, "reset", file, "--offset", "broker-a/0=1", "--yes"), `(?s)2 +1 +reads 1 again.*is reset`)
+	start(t, "reset", file, "--offset", "broker-a/0=1", "--yes").want(exitFailure, `the state of "total"`, "--partial-totals")
+	wantMatch(t, start(t, "reset", file, "--offset", "broker-a/0=1", "--partial-totals", "--yes"), `(?s)2 +1 +reads 1 again.*replace whole ones.*is reset`)
 	start(t, "run", file).await(`{"n":6}`).interrupt().wantLines(`{"n":2}`, `{"n":6}`)
 
 	start(t, "reset", file).want(exitUsage, "either --to")
@@ -133,7 +134,7 @@ func TestSavepointInspectAndRestore(t *testing.T) {
 func TestAChangedKeyIsRefusedUnlessItsStateIsDropped(t *testing.T) {
 	file := stoppedSum(t)
 	t.Setenv("KEY", "n + 1")
-	start(t, "run", file).want(exitFailure, `stateful stage "seen" was "by n" and is now "by n + 1"`, `--drop-state "seen"`)
+	start(t, "run", file).want(exitFailure, `stateful stage "seen" has changed: it was "by n" and is now "by n + 1"`, `--drop-state "seen"`)
 	start(t, "run", file, "--drop-state", "seen").await(`{"n":7}`).interrupt().want(0, "dropped what a stage had saved")
 	t.Setenv("KEY", "(n+1)")
 	start(t, "run", file).await("resuming").interrupt().want(0)

@@ -10,10 +10,11 @@ import (
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/jobfile/build"
 	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/pipelines/job"
 )
 
 func (a *app) redriveCommand() *cobra.Command {
-	var dropState []string
+	var options job.Options
 	command := &cobra.Command{
 		Use:   "redrive FILE LETTERS",
 		Short: "Send dead letters through a mended job again",
@@ -25,7 +26,7 @@ runs, no message is sent twice.`,
 		Example: "  sluice redrive job.yaml letters.jsonl\n  sluice tail --topic orders-dead -n 100 | sluice redrive job.yaml -",
 		Args:    jobFileAnd("a file of dead letters", "letters.jsonl"),
 		RunE: func(command *cobra.Command, args []string) error {
-			p, err := a.loadQuietly(args[0], dropState)
+			p, err := a.loadQuietly(args[0], options)
 			if err != nil {
 				return err
 			}
@@ -47,7 +48,7 @@ runs, no message is sent twice.`,
 			return nil
 		},
 	}
-	addDropState(command, &dropState)
+	addDropState(command, &options)
 	return command
 }
 
@@ -86,7 +87,7 @@ func (a *app) readLetters(path string) (letters []pipelines.DeadLetter, _ error)
 			if err != nil {
 				return nil, fmt.Errorf("letter %d, %.60q, is not one that a job wrote: %w; each line must be a JSON object with stage, source, queue_id and offset", len(letters)+1, line, err)
 			}
-			letters = append(letters, pipelines.DeadLetter{Error: l.Error, Source: l.Source, QueueID: l.QueueID, Offset: *cmp.Or(l.Offset, new(int64))})
+			letters = append(letters, pipelines.DeadLetter{Stage: l.Stage, Error: l.Error, Source: l.Source, QueueID: l.QueueID, Offset: *cmp.Or(l.Offset, new(int64))})
 		}
 	}
 	if len(letters) == 0 {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/pipelines/job"
 )
 
 type resetFlags struct {
@@ -22,7 +23,7 @@ type resetFlags struct {
 func (a *app) resetCommand() *cobra.Command {
 	var (
 		flags       resetFlags
-		dropState   []string
+		options     job.Options
 		yes, asJSON bool
 	)
 	command := &cobra.Command{
@@ -32,7 +33,8 @@ func (a *app) resetCommand() *cobra.Command {
 must be stopped. Sinks then write all that the job reads, even if it has read that before.
 
 State is dropped if a queue moves back, since it would count records twice, and is kept
-otherwise. --state overrules that.`,
+otherwise. --state overrules that. To keep totals whole, a reset that drops state goes back
+to where its windows begin, or is refused.`,
 		Example: `  sluice reset job.yaml --to earliest
   sluice reset job.yaml --to 2026-01-02T15:00:00+08:00 --yes
   sluice reset job.yaml --offset broker-a/3=1072 --yes   # past a bad record`,
@@ -43,10 +45,11 @@ otherwise. --state overrules that.`,
 			if err != nil {
 				return err
 			}
-			p, err := a.loadQuietly(args[0], dropState)
+			p, err := a.loadQuietly(args[0], options)
 			if err != nil {
 				return err
 			}
+			to.PartialTotals = options.PartialTotals
 			reset := p.PlanReset
 			if yes {
 				reset = p.Reset
@@ -70,7 +73,7 @@ otherwise. --state overrules that.`,
 	command.Flags().StringVar(&flags.state, "state", "", "keep or drop")
 	command.Flags().BoolVar(&yes, "yes", false, "reset the job, and do not only show the plan")
 	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
-	addDropState(command, &dropState)
+	addDropState(command, &options)
 	return command
 }
 
@@ -101,6 +104,10 @@ func (f resetFlags) parse() (to pipelines.Reset, err error) {
 
 func (a *app) printReset(plan pipelines.ResetPlan, to pipelines.Reset, done bool) error {
 	t := newTable(a.stdout)
+	if !plan.Time.IsZero() {
+		t.row("So that their totals are whole, the windows that are open at " + to.Time.Format(time.RFC3339) + " are read from their start.")
+		to.Time = plan.Time.In(to.Time.Location())
+	}
 	if !to.Time.IsZero() {
 		t.row("To the first messages stored at or after " + to.Time.Format(time.RFC3339) + ":")
 	}
@@ -124,6 +131,11 @@ func (a *app) printReset(plan pipelines.ResetPlan, to pipelines.Reset, done bool
 	if len(plan.Dropped) > 0 {
 		t.row("State that is dropped, with its open windows: " + strings.Join(plan.Dropped, ", ") + ".")
 	}
+	if !plan.WholeFrom.IsZero() {
+		t.row("Windows that begin before " + plan.WholeFrom.In(to.Time.Location()).Format(time.RFC3339) + " would be partial, and are not written again.")
+	} else if len(plan.Dropped) > 0 && to.PartialTotals {
+		t.row("Totals will lack what is not read again, and replace whole ones in the sinks.")
+	}
 	if len(plan.Kept) > 0 {
 		t.row("State that is kept: " + strings.Join(plan.Kept, ", ") + ".")
 		if back {
@@ -145,10 +157,11 @@ func (a *app) printReset(plan pipelines.ResetPlan, to pipelines.Reset, done bool
 }
 
 type resetReport struct {
-	Reset   bool     `json:"reset"`
-	Moves   []move   `json:"moves"`
-	Kept    []string `json:"kept_state"`
-	Dropped []string `json:"dropped_state"`
+	Reset     bool      `json:"reset"`
+	Moves     []move    `json:"moves"`
+	Kept      []string  `json:"kept_state"`
+	Dropped   []string  `json:"dropped_state"`
+	WholeFrom time.Time `json:"whole_from,omitzero"`
 }
 
 type move struct {
@@ -161,7 +174,7 @@ type move struct {
 }
 
 func resetAsJSON(plan pipelines.ResetPlan, done bool) resetReport {
-	report := resetReport{done, []move{}, append([]string{}, plan.Kept...), append([]string{}, plan.Dropped...)}
+	report := resetReport{done, []move{}, append([]string{}, plan.Kept...), append([]string{}, plan.Dropped...), plan.WholeFrom}
 	for _, m := range plan.Moves {
 		report.Moves = append(report.Moves, move(m))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/engine/admin"
 	"github.com/sluice/sluice/internal/engine/format"
 	"github.com/sluice/sluice/pipelines"
+	"github.com/sluice/sluice/pipelines/job"
 )
 
 func (a *app) savepointCommand() *cobra.Command {
@@ -23,7 +24,7 @@ had under way, such as output that a kill left unwritten, is finished first.`,
 		Example: "  sluice savepoint job.yaml before-upgrade.savepoint",
 		Args:    jobFileAnd("a file to write", "job.savepoint"),
 		RunE: func(command *cobra.Command, args []string) error {
-			p, err := a.loadQuietly(args[0], nil)
+			p, err := a.loadQuietly(args[0], job.Options{})
 			if err != nil {
 				return err
 			}
@@ -61,8 +62,8 @@ func writeSavepoint(ctx context.Context, p *pipelines.Pipeline, path string) (si
 
 func (a *app) restoreCommand() *cobra.Command {
 	var (
-		options   pipelines.RestoreOptions
-		dropState []string
+		options pipelines.RestoreOptions
+		changes job.Options
 	)
 	command := &cobra.Command{
 		Use:   "restore FILE SAVEPOINT",
@@ -74,7 +75,7 @@ Sinks write all that follows the savepoint, even if the job has written that bef
 		Example: "  STORE=redis://127.0.0.1:6379/0 sluice restore job.yaml job.savepoint\n  sluice restore job.yaml job.savepoint --yes   # in place of the job's checkpoints",
 		Args:    jobFileAnd("a savepoint", "job.savepoint"),
 		RunE: func(command *cobra.Command, args []string) error {
-			p, err := a.loadQuietly(args[0], dropState)
+			p, err := a.loadQuietly(args[0], changes)
 			if err != nil {
 				return err
 			}
@@ -94,7 +95,7 @@ Sinks write all that follows the savepoint, even if the job has written that bef
 		},
 	}
 	command.Flags().BoolVar(&options.Replace, "yes", false, "replace the checkpoints that the store holds for the job")
-	addDropState(command, &dropState)
+	addDropState(command, &changes)
 	return command
 }
 

@@ -14,17 +14,22 @@ import (
 )
 
 // loadQuietly is for the commands that work on what a job has stored, and log only trouble.
-func (a *app) loadQuietly(path string, dropState []string) (*pipelines.Pipeline, error) {
-	log := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	file, err := a.load(path, job.Options{Logger: log, DropState: dropState})
+func (a *app) loadQuietly(path string, options job.Options) (*pipelines.Pipeline, error) {
+	options.Logger = a.quietLog()
+	file, err := a.load(path, options)
 	if err != nil {
 		return nil, err
 	}
 	return file.Pipeline, nil
 }
 
-func addDropState(command *cobra.Command, stages *[]string) {
-	command.Flags().StringArrayVar(stages, "drop-state", nil, "a stage whose saved state may be given up if the changed job cannot use it")
+func (a *app) quietLog() *slog.Logger {
+	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+}
+
+func addDropState(command *cobra.Command, options *job.Options) {
+	command.Flags().BoolVar(&options.PartialTotals, "partial-totals", false, "once state is dropped, write totals that lack earlier records, even over whole ones")
+	command.Flags().StringArrayVar(&options.DropState, "drop-state", nil, "a stage whose saved state may be given up if the changed job cannot use it")
 }
 
 // jobFileAnd takes a job file and one other, of which example shows a name.

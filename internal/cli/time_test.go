@@ -171,7 +171,7 @@ func TestAJobSaysThatItsSavedWatermarkIsAheadOfTheClock(t *testing.T) {
 
 	send(now, now)
 	start(t, "run", file).want(exitFailure, "level=ERROR msg=\"event time is ahead of the clock\"", "ahead of this worker's clock, so records are late", "sluice reset FILE --to TIME --state drop")
-	start(t, "reset", file, "--offset", "broker-a/0=2", "--state", "drop", "--yes").want(0)
+	start(t, "reset", file, "--offset", "broker-a/0=2", "--state", "drop", "--partial-totals", "--yes").want(0)
 	send(time.Now(), time.Now())
 	start(t, "run", file).await(`{"n":1}`).interrupt().want(0, "late=0")
 }

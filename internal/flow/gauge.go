@@ -87,6 +87,10 @@ func (g *Graph) newGauges() map[string]*observe.Gauge {
 			gauge.Kind = s.Info.Kind
 		}
 	}
+	for _, stage := range g.Keyed {
+		gauge := gauges[stage.Stage]
+		gauge.IsTable, gauge.Keeps = gauge.IsTable || stage.History != "", g.Keeps[gauge.Name]
+	}
 	for _, s := range g.Sources {
 		gauges[s.Name].Input, gauges[s.Name].Group = s.Info.Input, s.Info.Group
 	}

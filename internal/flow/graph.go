@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,6 +37,11 @@ type Graph struct {
 	// Broadcasts and Readables are those of the keyed stages that are such.
 	Broadcasts []*Broadcast
 	Readables  []*Readable
+	// These are only to be shown. Fields names, by stage, the field that holds each measure, and Keeps says what a stage keeps.
+	// Plan explains the whole job, and Version is any text that changes with its steps.
+	Fields        map[string]map[string]string
+	Keeps         map[string]string
+	Plan, Version string
 	// Get reads a committed row of the running job. Whoever runs the graph sets it.
 	Get func(ctx context.Context, from *Readable, key string) (row string, found bool, _ error)
 
@@ -49,6 +55,7 @@ type Graph struct {
 	deadLetters *deadLetters
 	gauges      map[string]*observe.Gauge // nil unless the graph is being measured
 	keyWatchers map[string]any            // by stage, each a function of its key
+	recalls     map[string]Recall         // by keyed stage
 }
 
 // A Signature says what a keyed stage's saved state means, in texts that hold the schemas of its types.
@@ -66,6 +73,11 @@ type Signature struct {
 func (s Signature) Sources() (names []string) {
 	_ = json.Unmarshal([]byte(s.History), &names) // There may be none.
 	return names
+}
+
+// Digest is short, and differs between workers whose steps do.
+func (g *Graph) Digest() string {
+	return fmt.Sprintf("%.3x", sha256.Sum256(fmt.Append(nil, g.names, g.Version)))
 }
 
 // InStage says where an error comes from. It leaves nil as it is.

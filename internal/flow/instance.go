@@ -32,6 +32,10 @@ type Host struct {
 	MustYield func() bool
 	// OutputWaits says that a checkpoint would send something through a shuffle topic. It may be nil.
 	OutputWaits func()
+	// WholeFrom says, by stage, that the windows which begin before a time lack records, and are not to be written.
+	WholeFrom map[string]int64
+	// FailedAt names the stages at which a message that is being redriven failed. It is nil in a usual run.
+	FailedAt func(split int, offset int64) []string
 
 	// A test may set all of the rest, which are otherwise the monitor's Retry and the wall clock.
 	Retry func(ctx context.Context, subject string, final func(error) bool, call func(context.Context) error) error
@@ -52,6 +56,7 @@ type Instance struct {
 	backlog  backlog
 	exits    []string
 	paths    map[string][]shuffle.Progress // by shuffled stage
+	dues     map[string][]*atomic.Int64    // by keyed stage, of each partition
 	opening  string                        // labels what feeds the chain that is being opened
 	flushers []flusher
 	settlers []Settler
@@ -72,7 +77,7 @@ func (g *Graph) NewInstance(ctx context.Context, host Host) *Instance {
 	if host.OutputWaits == nil {
 		host.OutputWaits = func() {}
 	}
-	in := &Instance{Host: host, Context: ctx, graph: g, paths: map[string][]shuffle.Progress{}}
+	in := &Instance{Host: host, Context: ctx, graph: g, paths: map[string][]shuffle.Progress{}, dues: map[string][]*atomic.Int64{}}
 	if g.deadLetters != nil {
 		in.exits = []string{g.deadLetters.sink}
 	}

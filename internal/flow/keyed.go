@@ -62,6 +62,7 @@ type KeyedSpec[K comparable, T, U any] struct {
 	IsTable bool
 	// IsBroadcast says that it has one key, and that every worker needs a copy of its state.
 	IsBroadcast bool
+	Recall      Recall
 	// Open starts the operator for some of the key groups.
 	Open func(in *Instance, backend *state.Backend, keys state.Codec[K], out *Outlet[T, U]) Partition[K, T]
 }
@@ -96,6 +97,8 @@ func AddKeyed[K comparable, T, U any](from Keyed[K, T], spec KeyedSpec[K, T, U])
 		defer func(before string) { in.opening = before }(in.opening)
 		in.opening = fmt.Sprintf("stage %q", name)
 		out := &Outlet[T, U]{in: in, stage: name, out: stream.open(in), slicer: slicer{slice: 1}, resume: resumption{run: resume}}
+		out.due.Store(MaxWatermark)
+		in.dues[name] = append(in.dues[name], &out.due)
 		if !from.Late.IsZero() {
 			out.lateOut, out.lateTakes = from.Late.open(in), from.LateTakes
 		}
@@ -132,7 +135,10 @@ func AddKeyed[K comparable, T, U any](from Keyed[K, T], spec KeyedSpec[K, T, U])
 		}
 		return exchange(in).addInput()
 	})
-	graph.Keyed = append(graph.Keyed, signature)
+	if graph.recalls == nil {
+		graph.recalls = map[string]Recall{}
+	}
+	graph.Keyed, graph.recalls[name] = append(graph.Keyed, signature), spec.Recall
 	return stream
 }
 

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"errors"
 	"fmt"
 	"time"
 )
@@ -36,18 +37,31 @@ func (g *Graph) lateWayOut() string {
 	return fmt.Sprintf(". To count it, %s. To go on without it, add late_records: {action: drop}, or %s", count, keep)
 }
 
-// lateError says how late a record was, and which setting would have kept it.
 func (in *Instance) lateError(meta Meta, late Lateness) error {
+	text := in.lateReason(meta, late)
+	if !in.graph.SurvivesBadRecords() {
+		text += in.graph.lateWayOut()
+	}
+	return &LateError{LatePrefix + text}
+}
+
+// explainLate gives the monitor an example of records that are dropped or passed on as late.
+func (in *Instance) explainLate(stage string, count int, meta Meta, late Lateness) {
+	if gauge := in.graph.Gauge(stage); gauge != nil {
+		late.Records = 1
+		example := &BadRecord{Stage: gauge.Name, Meta: meta, Err: errors.New(in.lateReason(meta, late))}
+		in.Monitor.NoteRecords("late records at "+gauge.Name, int64(count), in.graph.Explain(example, in.Origin))
+	}
+}
+
+// lateReason says how late a record was, and which setting would have kept it.
+func (in *Instance) lateReason(meta Meta, late Lateness) string {
 	by := time.Duration(late.Watermark-late.Deadline) * time.Millisecond
 	text := fmt.Sprintf("it came %v too late", by)
 	if late.Records > 1 {
 		text = fmt.Sprintf("it and %d more records of its key came %v too late", late.Records-1, by)
 	}
-	text += fmt.Sprintf(": its time is %s, and the watermark had reached %s; %s", formatTime(meta.Time), formatTime(late.Watermark), in.wouldHaveKept(meta, late, by))
-	if !in.graph.SurvivesBadRecords() {
-		text += in.graph.lateWayOut()
-	}
-	return &LateError{LatePrefix + text}
+	return text + fmt.Sprintf(": its time is %s, and the watermark had reached %s; %s", formatTime(meta.Time), formatTime(late.Watermark), in.wouldHaveKept(meta, late, by))
 }
 
 func (in *Instance) wouldHaveKept(meta Meta, late Lateness, by time.Duration) string {

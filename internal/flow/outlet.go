@@ -1,6 +1,9 @@
 package flow
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // An Outlet is where one partition of a keyed stage puts its results and its late records.
 type Outlet[T, U any] struct {
@@ -16,7 +19,8 @@ type Outlet[T, U any] struct {
 	late      Batch[T]
 	rejects   []lateInput[T]
 	lateCount int
-	example   Meta
+	example   lateInput[T]
+	due       atomic.Int64
 
 	// These pace a burst.
 	slicer
@@ -33,12 +37,14 @@ type lateInput[T any] struct {
 
 // Late takes an input that a result has missed. Unless a stream reads those or the job drops them, it is a bad record.
 func (o *Outlet[T, U]) Late(value T, meta Meta, late Lateness) {
-	o.lateCount, o.example = o.lateCount+late.Records, meta
+	o.lateCount, o.example.meta, o.example.Lateness = o.lateCount+late.Records, meta, late
 	switch {
 	case o.lateOut != nil && (o.lateTakes == nil || o.lateTakes(value)):
 		o.late.Add(value, meta)
 	case !o.in.graph.Policy.DropLate:
 		o.rejects = append(o.rejects, lateInput[T]{value, meta, late})
+	default:
+		o.in.Monitor.Dropped.Add(int64(late.Records))
 	}
 }
 
@@ -48,7 +54,10 @@ func (o *Outlet[T, U]) sendLate() error {
 			return err
 		}
 	}
-	o.in.noteLate(o.stage, o.lateCount, o.example)
+	o.in.noteLate(o.stage, o.lateCount, o.example.meta)
+	if len(o.rejects) == 0 { // Those are listed as bad records.
+		o.in.explainLate(o.stage, o.lateCount, o.example.meta, o.example.Lateness)
+	}
 	o.lateCount, o.rejects = 0, nil
 	return o.late.Send(o.lateOut)
 }
@@ -72,6 +81,9 @@ func (o *Outlet[T, U]) Send() error {
 	}
 	return o.Results.Send(o.out)
 }
+
+// ShowDue tells the monitor the event time at which the next result is due, or [MaxWatermark].
+func (o *Outlet[T, U]) ShowDue(at int64) { o.due.Store(at) }
 
 // Advance sends all that waits, and then the progress. A partition that awaits something is not
 // idle, or later stages would move on and find its results late.

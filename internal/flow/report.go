@@ -32,6 +32,7 @@ func (in *Instance) noteLate(stage string, count int, example Meta) {
 
 // noteFuture explains why a window is slow to close, if it would be noticed.
 func (in *Instance) noteFuture(example Meta, ahead time.Duration) {
+	in.Monitor.NoteFuture(ahead)
 	if ahead >= time.Minute && len(in.graph.Keyed) > 0 {
 		in.warnOf("a record is dated after it was stored, and waits for its own window; check the sender's clock and the time's zone", example, "ahead", ahead.Round(time.Second))
 	}
@@ -50,6 +51,9 @@ func (in *Instance) NoteOtherTable(stage, wanted, found string) {
 func (in *Instance) noteBad(bad *BadRecord) {
 	if gauge := in.graph.Gauge(bad.Stage); gauge != nil {
 		in.Monitor.NoteFailed(gauge, in.graph.Explain(bad, in.Origin))
+	}
+	if in.graph.source(bad.Stage) != nil {
+		in.Monitor.Unreadable.Add(1)
 	}
 	message := "bad records are going to the dead-letter sink"
 	if in.graph.Policy.Skip {
@@ -77,8 +81,19 @@ func (in *Instance) Waits(now time.Time) (waits []observe.Wait) {
 	for _, stage := range in.keyed {
 		name := stage.State().Name
 		if watermark, input := stage.Wait(now); watermark != MaxWatermark && in.graph.AwaitsTime(name) {
-			waits = append(waits, observe.Wait{Stage: name, Gauge: in.graph.Gauge(name), Watermark: TimeOf(watermark), For: input})
+			waits = append(waits, observe.Wait{Stage: name, Gauge: in.graph.Gauge(name), Watermark: TimeOf(watermark), For: input, Due: in.due(name), Runs: in.graph.timeRuns(name)})
 		}
 	}
 	return waits
+}
+
+func (in *Instance) due(stage string) time.Time {
+	first := MaxWatermark
+	for _, due := range in.dues[stage] {
+		first = min(first, due.Load())
+	}
+	if first >= endOfTime.UnixMilli() {
+		return time.Time{}
+	}
+	return TimeOf(first)
 }

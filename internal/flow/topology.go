@@ -90,6 +90,15 @@ func (g *Graph) AwaitsTime(stage string) bool {
 	return slices.ContainsFunc(g.streams, func(v *vertex) bool { return v.stage == stage && v.kind == eventTimeKind })
 }
 
+// timeRuns says that a stage's event time follows the clock while no records come.
+func (g *Graph) timeRuns(stage string) bool {
+	v := g.streams[slices.IndexFunc(g.streams, func(v *vertex) bool { return v.stage == stage })]
+	return !slices.ContainsFunc(v.timedBy(nil), func(from *vertex) bool {
+		s := g.source(from.stage)
+		return s != nil && s.OwnTime && !s.keepMoving
+	})
+}
+
 // AlignmentGroups groups the sources that meet in stages which wait for event time, since it is of no use
 // for one of them to run ahead. It maps each such source to the name of one in its group.
 func (g *Graph) AlignmentGroups() map[string]string {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/rows"
 )
 
@@ -36,6 +37,16 @@ func (f *File) Explain() string {
 		}
 	}
 	return text.String()
+}
+
+// annotate gives the graph the job's own terms, for its refusals and its status page.
+func (f *File) annotate() {
+	graph := &engine.CoreOf(f.Pipeline).Graph
+	graph.Plan, graph.Version = f.Explain(), f.builder.TextUnder("steps", "query", "when")
+	graph.Fields, graph.Keeps = map[string]map[string]string{}, map[string]string{}
+	for _, stage := range f.builder.Plan.Stages {
+		graph.Fields[stage.Name], graph.Keeps[stage.Name] = stage.Fields, stage.Keeps
+	}
 }
 
 func decoded(l *rows.Layout) string {

@@ -67,7 +67,7 @@ func (j *jobKeys) build(b *build.Builder, functions map[string]plan.Function, fr
 		Name: j.Name, Store: j.Checkpoint.build(b), Interval: j.Checkpoint.Interval, Lease: j.Checkpoint.Lease, Delivery: j.Delivery, Shuffle: j.Shuffle,
 		ShufflePartitions: j.Partitions, Retries: j.Retries, IdleAfter: j.IdleAfter, SkipBadRecords: j.BadRecords != nil && j.BadRecords.Action == "skip", DropLateRecords: j.LateRecords.drops(),
 		StateMemory: cmp.Or(int64(j.State.Memory), b.StateMemory), StatePath: string(j.State.Path),
-		Fresh: fresh, DropState: b.DropState, Logger: b.Logger, MeterProvider: b.MeterProvider, TracerProvider: b.TracerProvider,
+		Fresh: fresh, DropState: b.DropState, PartialTotals: b.PartialTotals, Logger: b.Logger, MeterProvider: b.MeterProvider, TracerProvider: b.TracerProvider,
 	}
 	if b.Trial != nil {
 		config = forTrial(config, b.Trial)

@@ -66,5 +66,7 @@ func (f Format) Load(path string, around build.Surroundings, fresh bool) (*File,
 	if err := faults.Err(); err != nil {
 		return nil, err
 	}
-	return &File{b.Pipeline, keys, b}, nil
+	file := &File{b.Pipeline, keys, b}
+	file.annotate()
+	return file, nil
 }

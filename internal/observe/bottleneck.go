@@ -24,7 +24,7 @@ type Bottleneck struct {
 }
 
 func findBottleneck(s *Status, samples []Snapshot) *Bottleneck {
-	if len(samples) < minSamples {
+	if len(samples) < minSamples || len(s.Stages) == 0 {
 		return nil
 	}
 	if stage := busiest(s.Stages); stage != nil {

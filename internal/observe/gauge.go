@@ -2,6 +2,7 @@ package observe
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/internal/observe/busy"
 )
@@ -25,6 +26,9 @@ type Gauge struct {
 	Inputs []string
 	// Kind is that of a sink, and Input and Group say what a source reads.
 	Kind, Input, Group string
+	// IsTable says that it holds rows of a table, and Keeps says what its state is.
+	IsTable bool
+	Keeps   string
 	// Fed is false if no stream hands the stage records, so that In stays 0.
 	Fed bool
 	// Holds says that progress alone can make the stage work, by releasing what it holds.
@@ -43,10 +47,10 @@ func (g *Gauge) Work() (done func()) {
 	return g.Busy.Run()
 }
 
-func (g *Gauge) snapshot(waits []Wait) Stage {
+func (g *Gauge) snapshot(now time.Time, waits []Wait) Stage {
 	// Out is read first, so that it is never ahead of In.
 	stage := Stage{
-		Name: g.Name, Role: string(g.Role), Inputs: append([]string{}, g.Inputs...), Kind: g.Kind, Input: Redact(g.Input), Group: g.Group,
+		Name: g.Name, Role: string(g.Role), Inputs: append([]string{}, g.Inputs...), Kind: g.Kind, Input: Redact(g.Input), Group: g.Group, IsTable: g.IsTable, Keeps: g.Keeps,
 		Out: g.Out.Load(), In: g.In.Load(), Late: g.Late.Load(), Failed: g.Failed.Load(), Retries: g.Retries.Load(), Busy: In(g.Busy.Total()),
 	}
 	if g.Role == SourceRole {
@@ -56,7 +60,7 @@ func (g *Gauge) snapshot(waits []Wait) Stage {
 	}
 	for _, wait := range waits {
 		if wait.Gauge == g {
-			stage.Watermark, stage.WaitingFor = wait.Watermark, wait.For
+			stage.Watermark, stage.WaitingFor, stage.Due, stage.Closes = wait.Watermark, wait.For, wait.Due, wait.closes(now)
 		}
 	}
 	return stage

@@ -35,6 +35,10 @@ type Monitor struct {
 	Job string
 	// These count the records of the present run.
 	Read, Written, Late, Failed, Unmatched, DDL atomic.Int64
+	// Unreadable counts the failed records that are not among those read, and Dropped the late ones that nothing has taken.
+	Unreadable, Dropped atomic.Int64
+	// Verdict is the latest, for the worker to pass on.
+	Verdict atomic.Pointer[Verdict]
 	// These run while reading is held up, for each of the reasons.
 	ForOutput, ForPause, ForQueues busy.Clock
 
@@ -57,6 +61,9 @@ type Monitor struct {
 	stages map[*StageWatch]bool
 	// restored is the last watermark that a task has restored and found to be ahead of the clock.
 	restored time.Time
+	// future is how far the last record from the future was ahead, and futureSeen when it came.
+	future     time.Duration
+	futureSeen time.Time
 
 	outages map[string]*outage
 	calls   map[*slowCall]bool
@@ -67,14 +74,16 @@ type Monitor struct {
 	rebalances  int64
 	checkpoints Checkpoints
 	retries     map[string]int64
-	errors      map[string]*lastError
+	errors      map[errorKind]*lastError
 }
 
-// A Setup is what snapshots say of a job whose stages are measured.
+// A Setup is what snapshots say of a job.
 type Setup struct {
+	// Gauges is empty unless its stages are measured.
 	Gauges []*Gauge
 	// Store is empty for a job that takes no checkpoints.
 	Delivery, Store, BadRecords string
+	Plan, Version               string
 }
 
 // Measure makes snapshots show the job's stages.
@@ -93,9 +102,9 @@ func (m *Monitor) Begin(log *slog.Logger) {
 	m.tasks, m.warned, m.closed = map[string]*taskStats{}, map[string]time.Time{}, map[int]readerState{}
 	m.forgetWatched()
 	if m.retries == nil {
-		m.retries, m.errors = map[string]int64{}, map[string]*lastError{}
+		m.retries, m.errors = map[string]int64{}, map[errorKind]*lastError{}
 	}
-	for _, count := range []*atomic.Int64{&m.Read, &m.Written, &m.Late, &m.Failed, &m.Unmatched, &m.DDL} {
+	for _, count := range []*atomic.Int64{&m.Read, &m.Written, &m.Late, &m.Failed, &m.Unmatched, &m.DDL, &m.Unreadable, &m.Dropped} {
 		count.Store(0)
 	}
 }
@@ -206,7 +215,9 @@ func (m *Monitor) Snapshot() Snapshot {
 	s := m.snapshot(health)
 	// Redacting is slow beside the rest, so it is done without the lock.
 	if joined, ok := health.Err.(interface{ Unwrap() []error }); ok {
+		s.isOnlySlow = true
 		for _, err := range joined.Unwrap() {
+			s.isOnlySlow = s.isOnlySlow && errors.As(err, new(slowError))
 			s.Troubles = append(s.Troubles, Redact(err.Error()))
 			if IsViolation(err) {
 				s.GuardViolations++
@@ -229,18 +240,20 @@ func (m *Monitor) snapshot(health Health) Snapshot {
 		Live: m.err == nil && !m.isHung(now), Ready: health.Err == nil && (health.Phase == Running || health.Phase == Standby), Troubles: []string{},
 		Read: health.Read, Written: health.Written, BadRecords: cmp.Or(m.setup.BadRecords, "stop"), Stages: []Stage{}, Queues: m.queues(now),
 		Blocked: map[string]Seconds{}, Retries: map[string]int64{}, Rebalances: m.rebalances, Errors: []Error{},
+		Plan: m.setup.Plan, Version: m.setup.Version, Versions: maps.Clone(m.assignment.Versions), Ahead: m.ahead(now, health.Waits),
+		waits: health.Waits, arrived: health.Read + m.Unreadable.Load(), lost: health.Failed + m.Dropped.Load(), late: health.Late,
 	}
 	for _, gauge := range m.setup.Gauges {
-		stage := gauge.snapshot(health.Waits)
+		stage := gauge.snapshot(now, health.Waits)
 		stage.State = m.stateOf(gauge)
 		s.Stages = append(s.Stages, stage)
 	}
 	for subject, retries := range m.retries {
 		s.Retries[Redact(subject)] += retries
 	}
-	for _, subject := range m.subjectsByAge() {
-		last := m.errors[subject]
-		s.Errors = append(s.Errors, Error{Time: last.at, Subject: subject, Count: last.count, Text: last.err.Error()})
+	for _, kind := range m.kindsByAge() {
+		last := m.errors[kind]
+		s.Errors = append(s.Errors, Error{Time: last.at, Subject: kind.subject, Count: last.count, Text: last.err.Error()})
 	}
 	if m.setup.Store != "" {
 		s.Checkpoints = m.sumUpCheckpoints(now)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -33,6 +34,7 @@ type Status struct {
 	Lag         int64       `json:"lag"`
 	Behind      Seconds     `json:"lag_seconds"`
 	Bottleneck  *Bottleneck `json:"bottleneck,omitempty"`
+	Verdict     Verdict     `json:"verdict"`
 	History     []Point     `json:"history"`
 }
 
@@ -42,6 +44,13 @@ type Point struct {
 	Read    int64     `json:"read"`
 	Written int64     `json:"written"`
 	Lag     int64     `json:"lag"`
+
+	arrived, lost, late int64
+}
+
+func (s *Snapshot) point() Point {
+	lag, _ := s.lag()
+	return Point{s.Time, s.Read, s.Written, lag, s.arrived, s.lost, s.late}
 }
 
 // Want asks for runs to be measured, so that there is a status.
@@ -55,17 +64,16 @@ func (o *Observer) Want() error {
 	return nil
 }
 
-// Begin says whether a run is wanted, and if so takes samples until end is called.
-func (o *Observer) Begin() (wanted bool, end func()) {
+// Begin says whether a run is to be measured. Until end is called it takes samples, and passes on the verdict that each leads to.
+func (o *Observer) Begin(verdict *atomic.Pointer[Verdict]) (wanted bool, end func()) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.running, o.samples, o.history = true, nil, nil
 	var sampling sync.WaitGroup
 	ended := make(chan struct{})
-	if o.wanted {
-		o.history = []Point{{Time: time.Now()}}
-		sampling.Go(func() { o.sampleUntil(ended) })
-	}
+	o.history = []Point{{Time: time.Now()}}
+	verdict.Store(new(Resting[Starting]))
+	sampling.Go(func() { o.sampleUntil(ended, verdict) })
 	return o.wanted, func() {
 		close(ended)
 		sampling.Wait()
@@ -75,7 +83,7 @@ func (o *Observer) Begin() (wanted bool, end func()) {
 	}
 }
 
-func (o *Observer) sampleUntil(ended <-chan struct{}) {
+func (o *Observer) sampleUntil(ended <-chan struct{}, verdict *atomic.Pointer[Verdict]) {
 	ticker := time.NewTicker(sampleEvery)
 	defer ticker.Stop()
 	for {
@@ -85,11 +93,15 @@ func (o *Observer) sampleUntil(ended <-chan struct{}) {
 		case <-ticker.C:
 		}
 		now := o.Snapshot()
-		lag, _ := now.lag()
 		o.mu.Lock()
 		o.samples = keepLast(append(o.samples, now), rateSamples+1)
-		o.history = keepLast(append(o.history, Point{now.Time, now.Read, now.Written, lag}), keptPoints)
+		o.history = keepLast(append(o.history, now.point()), keptPoints)
 		o.mu.Unlock()
+		s := o.Status()
+		if len(s.Troubles) > 0 { // It is shown with no list of them.
+			s.Verdict.Detail = s.Troubles[0]
+		}
+		verdict.Store(&s.Verdict)
 	}
 }
 
@@ -104,13 +116,18 @@ func (o *Observer) Status() Status {
 	o.mu.Unlock()
 	s := Status{Snapshot: o.Snapshot(), History: history}
 	s.Lag, s.Behind = s.lag()
-	if len(samples) < 2 {
-		return s
+	if len(samples) >= 2 {
+		s.addRates(samples)
 	}
+	s.Verdict = s.judge()
+	return s
+}
+
+func (s *Status) addRates(samples []Snapshot) {
 	// Samples are whole seconds apart, as checkpoints tend to be, so rates between them hold steady.
 	then, now := &samples[0], &samples[len(samples)-1]
 	if len(then.Stages) != len(s.Stages) {
-		return s
+		return
 	}
 	span := now.Time.Sub(then.Time).Seconds()
 	s.ReadRate, s.WrittenRate = float64(now.Read-then.Read)/span, float64(now.Written-then.Written)/span
@@ -119,6 +136,5 @@ func (o *Observer) Status() Status {
 		stage.InRate, stage.OutRate = float64(to.In-from.In)/span, float64(to.Out-from.Out)/span
 		stage.BusyShare = min(max(float64(to.Busy-from.Busy)/span, 0), 1)
 	}
-	s.Bottleneck = findBottleneck(&s, samples)
-	return s
+	s.Bottleneck = findBottleneck(s, samples)
 }

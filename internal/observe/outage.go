@@ -164,6 +164,11 @@ func (m *Monitor) watchCall(call *slowCall) (done func()) {
 	}
 }
 
+// A slowError is the trouble of a call that has not failed.
+type slowError string
+
+func (e slowError) Error() string { return string(e) }
+
 // outageErrors lists the outages or, if none explains them, the calls that are stuck.
 func (m *Monitor) outageErrors() (errs []error) {
 	for _, subject := range slices.Sorted(maps.Keys(m.outages)) {
@@ -171,7 +176,7 @@ func (m *Monitor) outageErrors() (errs []error) {
 	}
 	for call := range m.calls {
 		if took := call.silence(time.Now()); took >= stuckAfter && len(m.outages) == 0 {
-			errs = append(errs, fmt.Errorf("%s for %v", call.complaint, took.Round(time.Second)))
+			errs = append(errs, slowError(fmt.Sprintf("%s for %v", call.complaint, took.Round(time.Second))))
 		}
 	}
 	return errs
@@ -187,40 +192,6 @@ func (m *Monitor) isHung(now time.Time) bool {
 		}
 	}
 	return false
-}
-
-// A lastError is the latest about a subject. It is put into words only for a snapshot.
-type lastError struct {
-	at    time.Time
-	count int64
-	err   error
-}
-
-// NoteFailed counts a bad record, or a failed attempt at a message, for a stage that is measured.
-func (m *Monitor) NoteFailed(gauge *Gauge, err error) {
-	gauge.Failed.Add(1)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.noteError("bad records at "+gauge.Name, err)
-}
-
-func (m *Monitor) noteError(subject string, err error) {
-	last := m.errors[subject]
-	if last == nil {
-		if len(m.errors) == recentItems {
-			delete(m.errors, m.subjectsByAge()[recentItems-1])
-		}
-		last = new(lastError)
-		m.errors[subject] = last
-	}
-	*last = lastError{time.Now(), last.count + 1, err}
-}
-
-// subjectsByAge begins with that of the newest error.
-func (m *Monitor) subjectsByAge() []string {
-	subjects := slices.Sorted(maps.Keys(m.errors))
-	slices.SortStableFunc(subjects, func(a, b string) int { return m.errors[b].at.Compare(m.errors[a].at) })
-	return subjects
 }
 
 // Trackers follow any number of subjects, for any number of goroutines.

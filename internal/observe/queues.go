@@ -14,6 +14,8 @@ type Assignment struct {
 	Worker           string
 	Workers, Brokers []string
 	Queues           []AssignedQueue
+	// Versions has that of each worker's steps.
+	Versions map[string]string
 }
 
 // An AssignedQueue is a queue with its task, and its index in the job record.

@@ -19,6 +19,11 @@ type Snapshot struct {
 	Store    string    `json:"store,omitempty"`
 	Worker   string    `json:"worker,omitempty"`
 	Workers  []string  `json:"workers"`
+	// Version tells workers whose steps differ apart, and Versions has that of each.
+	Version  string            `json:"version,omitempty"`
+	Versions map[string]string `json:"versions,omitempty"`
+	// Plan is what sluice explain says of a job file.
+	Plan string `json:"plan,omitempty"`
 
 	// Live is false when a restart would help, and Ready is false while there are Troubles too.
 	Live            bool     `json:"live"`
@@ -41,6 +46,13 @@ type Snapshot struct {
 	// Checkpoints is nil for a job that takes none.
 	Checkpoints *Checkpoints `json:"checkpoints,omitempty"`
 	Errors      []Error      `json:"errors"`
+	// Ahead is how far event time, or the time of recent records, is ahead of the clock.
+	Ahead Seconds `json:"ahead_seconds,omitempty"`
+
+	// The rest is for the verdict.
+	waits               []Wait
+	arrived, lost, late int64
+	isOnlySlow          bool
 }
 
 // The reasons for which reading is held up.
@@ -56,9 +68,11 @@ type Stage struct {
 	Role   string   `json:"role"`
 	Inputs []string `json:"inputs"`
 	// Kind is that of a sink, and Input and Group say what a source reads.
-	Kind  string `json:"kind,omitempty"`
-	Input string `json:"input,omitempty"`
-	Group string `json:"group,omitempty"`
+	Kind    string `json:"kind,omitempty"`
+	Input   string `json:"input,omitempty"`
+	Group   string `json:"group,omitempty"`
+	IsTable bool   `json:"table,omitempty"`
+	Keeps   string `json:"keeps,omitempty"`
 
 	In      int64   `json:"in"`
 	Out     int64   `json:"out"`
@@ -69,6 +83,9 @@ type Stage struct {
 
 	Watermark  time.Time `json:"watermark,omitzero"`
 	WaitingFor string    `json:"waiting_for,omitempty"`
+	// Due is the event time at which its next window closes, and Closes is when that will be if no record comes.
+	Due    time.Time `json:"due,omitzero"`
+	Closes time.Time `json:"closes,omitzero"`
 	// State is nil unless this worker holds some of the stage's.
 	State *StateSize `json:"state,omitempty"`
 
@@ -80,11 +97,12 @@ type Stage struct {
 
 // A Queue is one of the job's, whoever reads it.
 type Queue struct {
-	Stage string `json:"stage"`
-	ID    string `json:"queue_id"`
-	Label string `json:"queue"`
-	Owner string `json:"owner,omitempty"`
-	Done  bool   `json:"done,omitempty"`
+	Stage   string `json:"stage"`
+	ID      string `json:"queue_id"`
+	Label   string `json:"queue"`
+	Owner   string `json:"owner,omitempty"`
+	Done    bool   `json:"done,omitempty"`
+	Shuffle bool   `json:"shuffle,omitempty"`
 	// Progress is nil unless this worker reads the queue.
 	*Progress
 }
@@ -121,7 +139,7 @@ type Checkpoint struct {
 	Commit Seconds `json:"commit_seconds"`
 }
 
-// An Error is the latest about its subject.
+// An Error is the latest about its subject or, for records, of one cause.
 type Error struct {
 	Time    time.Time `json:"time"`
 	Subject string    `json:"subject"`
@@ -131,16 +149,12 @@ type Error struct {
 
 // lag adds up the sources' queues that this worker reads. A shuffle's lag is in chunks, so only its time counts.
 func (s *Snapshot) lag() (messages int64, behind Seconds) {
-	sources := map[string]bool{}
-	for _, stage := range s.Stages {
-		sources[stage.Name] = stage.Role == "source"
-	}
 	for _, q := range s.Queues {
 		if q.Progress == nil {
 			continue
 		}
 		behind = max(behind, q.Behind)
-		if sources[q.Stage] {
+		if !q.Shuffle {
 			messages += q.Lag
 		}
 	}

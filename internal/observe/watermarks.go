@@ -16,6 +16,24 @@ type Wait struct {
 	Watermark time.Time
 	// For labels the input that is furthest behind. It is empty if all are idle.
 	For string
+	// Due is the event time at which the next window closes or timer fires, or zero. Runs says that time moves on with no records.
+	Due  time.Time
+	Runs bool
+}
+
+func (w Wait) name() string {
+	if w.Gauge != nil {
+		return w.Gauge.Name
+	}
+	return w.Stage
+}
+
+// closes is zero unless the clock says when the stage is due.
+func (w Wait) closes(now time.Time) time.Time {
+	if !w.Runs || w.Due.IsZero() || w.Watermark.IsZero() {
+		return time.Time{}
+	}
+	return now.Add(max(w.Due.Sub(w.Watermark), 0))
 }
 
 // A StageWatch gives the waits of one task's stages.
@@ -46,8 +64,12 @@ func (m *Monitor) waits() []Wait {
 		for _, wait := range (*watch)(now) {
 			other, found := lowest[wait.Stage]
 			if !found || cmp.Or(wait.Watermark.Compare(other.Watermark), cmp.Compare(other.For, wait.For)) < 0 {
-				lowest[wait.Stage] = wait
+				wait, other = other, wait
 			}
+			if !wait.Due.IsZero() && (other.Due.IsZero() || wait.Due.Before(other.Due)) {
+				other.Due = wait.Due
+			}
+			lowest[other.Stage] = other
 		}
 	}
 	return slices.SortedFunc(maps.Values(lowest), func(a, b Wait) int { return cmp.Compare(a.Stage, b.Stage) })
@@ -68,6 +90,28 @@ func (m *Monitor) AheadOfClock() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return aheadOfClock(m.restored)
+}
+
+// NoteFuture is told of a record that is dated after it was stored.
+func (m *Monitor) NoteFuture(ahead time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.future, m.futureSeen = ahead, time.Now()
+}
+
+// ahead counts a record from the future for as long as the history reaches.
+func (m *Monitor) ahead(now time.Time, waits []Wait) Seconds {
+	var most time.Duration
+	if now.Sub(m.futureSeen) < keptPoints*sampleEvery {
+		most = m.future
+	}
+	for _, wait := range waits {
+		most = max(most, wait.Watermark.Sub(now))
+	}
+	if most <= clockSlack || len(waits) == 0 {
+		return 0
+	}
+	return In(most)
 }
 
 // clockSlack allows for a worker whose clock is a little behind the broker's.

@@ -83,7 +83,7 @@ func (in Relation) Group(stage, meaning string, by []Named, window *Window, meas
 }
 
 func (in Relation) aggregate(stage string, g grouping, window *Window, measures []Measure) Relation {
-	in.noteAggregate(stage, window)
+	in.noteAggregate(stage, window, measures)
 	if window == nil && in.table != nil {
 		return in.aggregateTable(stage, g, measures)
 	}
@@ -149,19 +149,50 @@ func (p *Plan) keyColumns(by []Named) (columns []rows.Column, restore []rows.Con
 	return columns, restore
 }
 
-func contributions(k *key, measures []Measure, keepsRecord bool) Getter[contribution] {
-	terms := make([]Getter[rows.Value], len(measures))
-	for i := range measures {
-		terms[i] = measures[i].term()
+// A termGroup is the terms of the measures that have one filter, or none.
+type termGroup struct {
+	condition Expr
+	places    []int
+	terms     []Getter[rows.Value]
+}
+
+func groupTerms(measures []Measure) (groups []termGroup) {
+	for place, m := range measures {
+		var condition Expr
+		if m.Filter != nil {
+			condition, m.Argument = m.Filter.Condition, m.Filter.Argument
+		}
+		i := slices.IndexFunc(groups, func(g termGroup) bool { return g.condition.Meaning == condition.Meaning })
+		if i < 0 {
+			i, groups = len(groups), append(groups, termGroup{condition: condition})
+		}
+		groups[i].places, groups[i].terms = append(groups[i].places, place), append(groups[i].terms, m.term())
 	}
+	return groups
+}
+
+func (g *termGroup) fill(terms []rows.Value, r rows.Row) (err error) {
+	if g.condition.Eval != nil {
+		if holds, err := g.condition.Eval(r); err != nil || !holds.Bool() {
+			return err
+		}
+	}
+	for i := 0; i < len(g.terms) && err == nil; i++ {
+		terms[g.places[i]], err = g.terms[i](r)
+	}
+	return err
+}
+
+func contributions(k *key, measures []Measure, keepsRecord bool) Getter[contribution] {
+	groups := groupTerms(measures)
 	return func(r rows.Row) (c contribution, err error) {
 		if keepsRecord {
 			c.Record = new(r.Passing())
 		}
-		c.Terms = make([]rows.Value, len(terms))
+		c.Terms = make([]rows.Value, len(measures))
 		c.Key, err = k.of(r)
-		for i := 0; i < len(terms) && err == nil; i++ {
-			c.Terms[i], err = terms[i](r)
+		for i := 0; i < len(groups) && err == nil; i++ {
+			err = groups[i].fill(c.Terms, r)
 		}
 		return c, err
 	}

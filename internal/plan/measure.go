@@ -16,7 +16,12 @@ type Measure struct {
 	Argument       Expr
 	// Rank is that of a quantile.
 	Rank float64
+	// Filter, if set, is a quicker way to work Argument out.
+	Filter *Filter
 }
+
+// A Filter gives its argument where its condition holds, and otherwise nothing. The measures of one aggregate often share a condition.
+type Filter struct{ Condition, Argument Expr }
 
 // MeasureFunctions names those that a step may use. SQL also has sum_distinct, which gives a decimal.
 var MeasureFunctions = []string{"count", "sum", "avg", "min", "max", "first", "last", "count_distinct", "approx_count_distinct", "quantile"}
@@ -38,6 +43,8 @@ func (m Measure) Check() error {
 	}
 	return nil
 }
+
+func (m Measure) meaning() string { return m.Function + "(" + m.Argument.Meaning + ")" }
 
 func (m Measure) counts() bool { return strings.Contains(m.Function, "count") }
 

@@ -18,6 +18,7 @@ type part = aggregate.Part[contribution]
 // A measuring is the measures of one step, and where a key's totals have each.
 type measuring struct {
 	measures []Measure
+	schema   string
 	// places has each measure's index among the tallied ones, or its complement among the others.
 	places  []int
 	tallied []tallied
@@ -44,12 +45,13 @@ func together(measures []Measure, zone *time.Location) aggregate.Spec[contributi
 			m.places, m.others, schemas[i] = append(m.places, ^len(m.others)), append(m.others, spec), spec.Schema()
 			merges, err = merges && spec.Merges(), errors.Join(err, spec.Err())
 		}
-		schemas[i] += fmt.Sprintf(", %q", measure.Function+"("+measure.Argument.Meaning+")")
+		schemas[i] += fmt.Sprintf(", %q", measure.meaning())
 	}
 	if len(measures) == 0 {
 		err = errors.New("it needs one or more fields")
 	}
-	return aggregate.NewSpec(m.newTotals, "several ("+strings.Join(schemas, "; ")+")", merges).Failed(err)
+	m.schema = state.MeasuresBegin + strings.Join(schemas, "; ") + ")"
+	return aggregate.NewSpec(m.newTotals, m.schema, merges).Failed(err)
 }
 
 func (m *measuring) newTotals() aggregate.Total[contribution, []rows.Value] {
@@ -62,14 +64,26 @@ func (m *measuring) newTotals() aggregate.Total[contribution, []rows.Value] {
 }
 
 func (t *totals) Add(c *contribution, meta *flow.Meta, rest []part) error {
+	parts := t.parts
 	if len(rest) > 0 {
-		return t.add(0, c, meta, slices.Concat(t.parts, rest))
+		parts = slices.Concat(t.parts, rest)
 	}
-	return t.add(0, c, meta, t.parts)
+	if err := t.add(0, c, meta, parts); err != nil {
+		return err
+	}
+	for i := range t.tallied {
+		if m := &t.tallied[i]; m.kind == counting && !c.Terms[m.index].IsNull() {
+			t.tallies[i] = tally{t.tallies[i].whole + 1, rows.Nil()}
+		}
+	}
+	return nil
 }
 
-// add changes the tallies from i on only once all have taken their terms.
+// add changes the tallies from i on only once all have taken their terms. It leaves out the counts, which cannot fail.
 func (t *totals) add(i int, c *contribution, meta *flow.Meta, parts []part) error {
+	for i < len(t.tallied) && t.tallied[i].kind == counting {
+		i++
+	}
 	if i == len(t.tallies) {
 		if len(parts) == 0 {
 			return nil
@@ -135,9 +149,16 @@ func (t *totals) Write(w *state.Writer) {
 	}
 }
 
+// Read leaves empty the measures that were added since.
 func (t *totals) Read(r *state.Reader) {
-	for _, place := range t.places {
-		if place >= 0 {
+	saved, hasChanged := r.Layouts[t.schema]
+	for i := range t.places {
+		if hasChanged && i == len(saved) {
+			return
+		} else if hasChanged {
+			i = saved[i]
+		}
+		if place := t.places[i]; place >= 0 {
 			t.tallies[place] = t.tallied[place].read(r)
 		} else {
 			t.parts[^place].Read(r)

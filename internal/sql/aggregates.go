@@ -17,7 +17,29 @@ type total struct {
 }
 
 func (t *total) measure(in lowered, name string) plan.Measure {
-	return plan.Measure{Name: name, Function: t.function, Argument: in.compile(t.of)}
+	m := plan.Measure{Name: name, Function: t.function, Argument: in.compile(t.of)}
+	if condition, of := t.filter(); condition != nil {
+		m.Filter = &plan.Filter{Condition: in.compile(condition), Argument: in.compile(of)}
+	}
+	return m
+}
+
+// filter takes apart an argument that is null unless a condition holds, as FILTER makes it.
+func (t *total) filter() (condition, of *scalar) {
+	guarded := t.of
+	for t.function == "count" && len(guarded.args) == 1 {
+		guarded = guarded.args[0]
+	}
+	if guarded.op != "CASE" || len(guarded.args) != 3 || guarded.isVolatile || guarded.args[2].value == nil || !guarded.args[2].value.IsNull() {
+		return nil, nil
+	}
+	switch condition, of = guarded.args[0], guarded.args[1]; {
+	case guarded == t.of:
+		return condition, of
+	case t.of.is(not(isNull(guarded))):
+		return condition, not(isNull(of))
+	}
+	return nil, nil
 }
 
 // An aggregating works one call out from totals.

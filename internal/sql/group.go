@@ -136,8 +136,15 @@ func (g *group) lower(l *lowering, needs []*scalar) lowered {
 	arguments := each(totals, func(s *scalar) *scalar { return s.total.of })
 	in, window, bounds := g.lowerInput(l, arguments)
 	return l.stage(g.title(), versionOf(g, totals), func(stage string) lowered {
-		measures := each(totals, func(s *scalar) plan.Measure { return s.total.measure(in, totalName(s.total.function, s.total.of)) })
-		out := inSlots(in.Group(stage, versionOf(g, totals, g.keys, arguments), in.named(g.keys), window, measures), g.leaves, bounds, totals)
+		// Each measure says what it means, so that the others keep their state when one is added.
+		measures := each(totals, func(s *scalar) plan.Measure {
+			m := s.total.measure(in, totalName(s.total.function, s.total.of))
+			if s.total.of.value == nil {
+				m.Argument.Meaning += " " + m.Argument.Type.String()
+			}
+			return m
+		})
+		out := inSlots(in.Group(stage, versionOf(g, g.keys), in.named(g.keys), window, measures), g.leaves, bounds, totals)
 		if g.window == nil || g.window.slack() == 0 {
 			return out
 		}

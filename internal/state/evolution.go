@@ -3,12 +3,11 @@ package state
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 )
 
-// Layouts let a [Reader] take what was saved before structs gained fields. For the schema of each such
-// struct they list the places that its saved fields now have.
+// Layouts let a [Reader] take what was saved before structs gained fields, or aggregates measures. For the schema of
+// each they list the places that its saved fields now have.
 type Layouts map[string][]int
 
 // A Change is a text that holds schemas, as it was and as it is.
@@ -38,6 +37,9 @@ func (l Layouts) align(was, is shape) bool {
 	}
 	for i, before := range was.structs {
 		now, places := is.structs[i], []int{}
+		if before.isMeasures != now.isMeasures {
+			return false
+		}
 		for j, name := range before.names {
 			place := slices.Index(now.names, name)
 			if place < 0 || !l.align(before.fields[j], now.fields[place]) {
@@ -54,58 +56,57 @@ func (l Layouts) align(was, is shape) bool {
 	return true
 }
 
-// A shape is a text with its structs taken out.
-type shape struct {
-	frame   string
-	structs []structShape
-}
-
-type structShape struct {
-	schema string
-	names  []string
-	fields []shape
-}
-
-func shapeOf(text string) shape {
-	s, _ := cutShape(text, wholeText)
-	return s
-}
-
-const wholeText, oneField = false, true
-
-// cutShape reads to the end of the text, or of the field that it begins with. Quoted text holds no struct.
-func cutShape(text string, isField bool) (s shape, rest string) {
-	var frame strings.Builder
-	for text != "" && (!isField || text[0] != ';' && text[0] != '}') {
-		if text[0] == '{' {
-			var inner structShape
-			inner, text = cutStruct(text)
-			s.structs = append(s.structs, inner)
-			frame.WriteString("{}")
-			continue
+// HasMeasures says that those of an aggregate have changed.
+func (l Layouts) HasMeasures() bool {
+	for schema := range l {
+		if strings.HasPrefix(schema, MeasuresBegin) {
+			return true
 		}
-		next := text[:1]
-		if quoted, err := strconv.QuotedPrefix(text); err == nil {
-			next = quoted
-		}
-		frame.WriteString(next)
-		text = text[len(next):]
 	}
-	s.frame = frame.String()
-	return s, text
+	return false
 }
 
-func cutStruct(text string) (s structShape, rest string) {
-	for rest = text[1:]; rest != "" && rest[0] != '}'; {
-		var (
-			name  string
-			field shape
-		)
-		name, rest, _ = strings.Cut(strings.TrimPrefix(rest, "; "), " ")
-		field, rest = cutShape(rest, oneField)
-		s.names, s.fields = append(s.names, name), append(s.fields, field)
+// A FieldChange is one that a person can be told of.
+type FieldChange struct {
+	// Name is what a measure means, such as sum(cents).
+	Name      string
+	IsMeasure bool
+	How       int
+}
+
+// How a field may change.
+const (
+	Added = iota
+	Removed
+	Retyped
+)
+
+// Fields lists those that differ, at any depth.
+func (c Change) Fields() []FieldChange { return changedFields(shapeOf(c.Was), shapeOf(c.Is), nil) }
+
+func changedFields(was, is shape, found []FieldChange) []FieldChange {
+	for i := 0; i < len(was.structs) && len(was.structs) == len(is.structs); i++ {
+		before, now := was.structs[i], is.structs[i]
+		note := func(name string, how int) {
+			if change := (FieldChange{name, now.isMeasures, how}); !slices.Contains(found, change) {
+				found = append(found, change)
+			}
+		}
+		for j, name := range before.names {
+			switch place := slices.Index(now.names, name); {
+			case place < 0:
+				note(name, Removed)
+			case before.fields[j].frame != now.fields[place].frame:
+				note(name, Retyped)
+			default:
+				found = changedFields(before.fields[j], now.fields[place], found)
+			}
+		}
+		for _, name := range now.names {
+			if !slices.Contains(before.names, name) {
+				note(name, Added)
+			}
+		}
 	}
-	rest = strings.TrimPrefix(rest, "}")
-	s.schema = text[:len(text)-len(rest)]
-	return s, rest
+	return found
 }

@@ -21,9 +21,10 @@ import (
 type Options struct {
 	// Components are what the file may name beside those that are built in.
 	Components []Component
-	// Fresh, DropState, Logger and the providers are those of [pipelines.Config].
+	// Fresh, DropState, PartialTotals, Logger and the providers are those of [pipelines.Config].
 	Fresh          bool
 	DropState      []string
+	PartialTotals  bool
 	Logger         *slog.Logger
 	MeterProvider  metric.MeterProvider
 	TracerProvider trace.TracerProvider
@@ -48,7 +49,7 @@ func Load(path string, options Options) (*pipelines.Pipeline, error) {
 	}
 	around := build.Surroundings{
 		Logger: options.Logger, Stdin: options.Stdin, Stdout: options.Stdout, LookupEnv: options.LookupEnv,
-		MeterProvider: options.MeterProvider, TracerProvider: options.TracerProvider, DropState: options.DropState,
+		MeterProvider: options.MeterProvider, TracerProvider: options.TracerProvider, DropState: options.DropState, PartialTotals: options.PartialTotals,
 	}
 	file, err := format.Load(path, around, options.Fresh)
 	if err != nil {

@@ -149,7 +149,7 @@ func TestAnyOtherEditIsRefusedInTheQuerysTerms(t *testing.T) {
 	for _, edit := range [][3]string{
 		{"cents > 0", "cents > 1", "(1 < orders.cents)"},
 		{"SUM(cents)", "SUM(cents + 1)", "(1 + orders.cents)"},
-		{"COUNT(*) AS n", "COUNT(*) AS n, MAX(id)", "orders.id"},
+		{"COUNT(*) AS n", "MAX(id) AS n", "the field with count() was removed"},
 		{"'10' SECOND", "'20' SECOND", "20s"},
 		{"GROUP BY shop", "GROUP BY shop, id", "--drop-state"},
 	} {
@@ -160,7 +160,7 @@ func TestAnyOtherEditIsRefusedInTheQuerysTerms(t *testing.T) {
 		}
 	}
 	e.keys = "zone: Asia/Shanghai\n"
-	testkit.WantError(t, e.run(original, "jsonl", 1), "orders in Asia/Shanghai")
+	testkit.WantError(t, e.run(original, "jsonl", 1), "in Asia/Shanghai")
 }
 
 func TestATablesColumnsMayMoveButNotChange(t *testing.T) {
@@ -186,8 +186,8 @@ func TestAResetReadsAQuerysOwnRowsAgainOnlyIfItDropsThem(t *testing.T) {
 		rows  int
 	}{
 		{pipelines.Reset{Latest: true}, 1},
-		{pipelines.Reset{Latest: true, State: pipelines.DropAll}, 1},
-		{pipelines.Reset{Offsets: map[string]int64{queue: 2}}, 2},
+		{pipelines.Reset{Latest: true, State: pipelines.DropAll, PartialTotals: true}, 1},
+		{pipelines.Reset{Offsets: map[string]int64{queue: 2}, PartialTotals: true}, 2},
 		{pipelines.Reset{Earliest: true, State: pipelines.KeepAll}, 5},
 	} {
 		_, err := e.load(query, "jsonl", io.Discard).Reset(t.Context(), c.reset)

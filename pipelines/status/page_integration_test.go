@@ -5,10 +5,17 @@ package status_test
 import (
 	"context"
 	"errors"
+	"flag"
+	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,10 +23,12 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/observe"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
+	httpsink "github.com/sluice/sluice/sink/http"
 	"github.com/sluice/sluice/source/pull"
 )
 
@@ -120,7 +129,7 @@ func TestThePageInChromium(t *testing.T) {
 	send(markup)
 	b.await("#errors", "cannot read "+markup)
 	b.await("#graph", "<b>length</b>")
-	if made, title := evaluate[int](b, `document.querySelectorAll("main script, main img, h3 b").length`), evaluate[string](b, "document.title"); made > 0 || title != "test · Sluice" {
+	if made, title := evaluate[int](b, `document.querySelectorAll("main script, main img, h3 b").length`), evaluate[string](b, "document.title"); made > 0 || !strings.HasSuffix(title, "test · Sluice") {
 		t.Errorf("text became %d elements, and the title is %q", made, title)
 	}
 
@@ -136,4 +145,123 @@ func TestThePageInChromium(t *testing.T) {
 	}
 	server.Close()
 	b.await("#headline", "does not answer")
+	b.await("#detail", "may have failed")
+	b.await("#detail", "sluice status")
+}
+
+// awaitVerdict is for a scene in real time.
+func (w *worker) awaitVerdict(start string) *worker {
+	testkit.Await(w.t, "the verdict is "+start, func() bool { return strings.HasPrefix(w.status().Verdict.Headline, start) })
+	return w
+}
+
+// A step that waits holds a lock, and the clock of a bubble would then stand still.
+var liveScenes = map[string]scene{
+	"bursts into a rate limit": {func(r *rig) *worker {
+		w := r.start(func(in pipelines.Stream[int]) { r.copying(operators.RateLimit(in, "limit", 100)) })
+		bursts, looks := time.Tick(8*time.Second), time.Tick(250*time.Millisecond)
+		for sent := 1; sent <= 4; sent++ {
+			r.topic.Append(0, numbers(0, 1400)...)
+			for isDue := false; !isDue; {
+				select {
+				case <-bursts:
+					isDue = true
+				case <-looks:
+				}
+				if got := w.status().Verdict; sent > 2 && !strings.HasPrefix(got.Headline, "Falling behind") {
+					r.t.Fatalf("got %v after burst %d", got, sent)
+				}
+			}
+		}
+		return w
+	}, observe.Warning, `^Falling behind: [\d,]+ messages and \d+ s of lag. The bottleneck is “limit”`, nil},
+
+	"one burst into a rate limit": {func(r *rig) *worker {
+		w := r.start(func(in pipelines.Stream[int]) { r.copying(operators.RateLimit(in, "limit", 100)) })
+		r.topic.Append(0, numbers(0, 4000)...)
+		return w.awaitVerdict("Catching up")
+	}, observe.Warning, `^Catching up`, nil},
+
+	"a slow step after a window": {func(r *rig) *worker {
+		over := r.t.Context()
+		w := r.start(func(in pipelines.Stream[int]) {
+			seconds := operators.Aggregate(operators.KeyBy(in, func(n int) int { return n }), "seconds", operators.Tumbling(time.Second), operators.Count[int]())
+			r.copying(operators.Map(seconds, "slow", func(operators.Windowed[int, int64]) (int, error) { return 0, waitOut(over) }))
+		})
+		r.flow()
+		return w.awaitVerdict("Held up")
+	}, observe.Warning, `^Held up at “slow”: [\d,]+ messages and \d+ s of lag`, map[string]string{".bottleneck": "slow"}},
+
+	"an HTTP sink that hangs": {func(r *rig) *worker {
+		over := r.t.Context()
+		hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { _ = waitOut(over) }))
+		r.t.Cleanup(hook.Close)
+		w := r.start(func(in pipelines.Stream[int]) {
+			pipelines.To(in, "hook", httpsink.New(httpsink.Config{URL: hook.URL, Timeout: 6 * time.Second}, codec.JSON[int]()))
+		})
+		r.flow()
+		return w.awaitVerdict("Held up")
+	}, observe.Bad, `^Held up at “hook”: .*\d+ s`, map[string]string{".bottleneck": "hook", "#troubles": `sink "hook"`}},
+}
+
+func waitOut(test context.Context) error {
+	<-test.Done()
+	return nil
+}
+
+// The page gets the status that each scene has ended with.
+func TestThePageShowsEachSceneAtBothWidths(t *testing.T) {
+	var status atomic.Pointer[[]byte]
+	files := startWatched(t, newRig(t).build(newRig(t).copying)).handler
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if data := status.Load(); data != nil && r.URL.Path == "/status" {
+			_, _ = w.Write(*data)
+			return
+		}
+		files.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	b := openPage(t, server.URL)
+	var ended sync.Map
+	testkit.Together(t, liveScenes, func(t *testing.T, s scene) { ended.Store(s.verdict, s.play(newRig(t)).get("/status").Body.Bytes()) })
+	all := maps.Clone(scenes)
+	maps.Copy(all, liveScenes)
+	for name, scene := range all {
+		if data, found := ended.Load(scene.verdict); found {
+			status.Store(new(data.([]byte)))
+		} else if liveScenes[name].play == nil {
+			inBubble(t, func(_ *testing.T, r *rig) { status.Store(new(scene.play(r).get("/status").Body.Bytes())) })
+		}
+		for _, width := range []int64{1280, 390} {
+			testkit.Must(t, chromedp.Do(b.tab, chromedp.EmulateViewport(width, 844), chromedp.Navigate(server.URL)))
+			b.await("#job", "test")
+			b.screenshot(fmt.Sprint(name, " ", width))
+			if !regexp.MustCompile(strings.TrimSuffix(scene.verdict, "$")).MatchString(b.text("#verdict." + string(scene.tone))) {
+				t.Errorf("%s: the verdict is %q", name, b.text("#verdict"))
+			}
+			for selector, pattern := range scene.page {
+				if text := b.text(selector); !regexp.MustCompile(pattern).MatchString(text) {
+					t.Errorf("%s: %s shows %q at %d px", name, selector, text, width)
+				}
+			}
+			if title := evaluate[string](b, "document.title"); (title == "test · Sluice") != (scene.tone == observe.Good) {
+				t.Errorf("%s: the title is %q", name, title)
+			}
+			const unreadable = `[...document.querySelectorAll(".stage, .panel, #queues tr")].filter(e =>
+				e.getBoundingClientRect().right > innerWidth || e.tagName === "TR" && e.offsetHeight > 30).map(e => e.innerText).slice(0, 3).join()`
+			if text := evaluate[string](b, unreadable); text != "" {
+				t.Errorf("%s: at %d px these are off the screen or wrap: %s", name, width, text)
+			}
+		}
+	}
+}
+
+var screenshots = flag.String("screenshots", "", "a folder for pictures of the page")
+
+func (b *browser) screenshot(name string) {
+	if *screenshots != "" {
+		picture, err := chromedp.Run(b.tab, chromedp.FullScreenshot(100))
+		testkit.Must(b.t, err)
+		testkit.Must(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600))
+	}
 }

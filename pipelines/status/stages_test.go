@@ -92,7 +92,7 @@ func TestLateBadAndRetriedRecordsAreCountedWhereTheyHappen(t *testing.T) {
 			`sluice_stage_records_failed_total{sluice_job="test",sluice_outcome="dead_letter",sluice_stage="lucky"} 1`,
 			`sluice_stage_retries_total{sluice_job="test",sluice_stage="lucky"} 2`,
 		)
-		if got := w.status().Errors; len(got) != 1 || got[0].Text != `stage "lucky": queue 0, offset 1: unlucky` {
+		if got := w.status().Errors; len(got) != 2 || got[0].Text != `stage "lucky": queue 0, offset 1: unlucky` || got[1].Subject != "late records at sum" {
 			t.Errorf("got errors %+v", got)
 		}
 	})

@@ -24,6 +24,10 @@ import (
 //go:embed page
 var embedded embed.FS
 
+var page, _ = fs.Sub(embedded, "page") // the name is valid
+
+var errNoPipeline = errors.New("the pipeline is nil; make one with pipelines.New")
+
 // policy lets the page load only its own files, and makes the browser refuse to turn a string into markup.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
@@ -50,7 +54,7 @@ func HandlerWithReads(p *pipelines.Pipeline, reads Reads) (http.Handler, error) 
 
 func handler(p *pipelines.Pipeline, reads *Reads) (http.Handler, error) {
 	if p == nil {
-		return nil, errors.New("the pipeline is nil; make one with pipelines.New")
+		return nil, errNoPipeline
 	}
 	observer := &engine.CoreOf(p).Observer
 	if err := observer.Want(); err != nil {
@@ -69,16 +73,19 @@ func handler(p *pipelines.Pipeline, reads *Reads) (http.Handler, error) {
 	} else if err := reads.addTo(mux, engine.CoreOf(p)); err != nil {
 		return nil, err
 	}
+	return guarded(mux), nil
+}
+
+func guarded(mux http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		mux.ServeHTTP(w, r)
-	}), nil
+	})
 }
 
 func routes(observer *observe.Observer, metrics http.Handler) map[string]http.HandlerFunc {
-	page, _ := fs.Sub(embedded, "page") // the name is valid
 	return map[string]http.HandlerFunc{
 		"GET /":        http.FileServerFS(page).ServeHTTP,
 		"GET /metrics": metrics.ServeHTTP,
@@ -110,7 +117,7 @@ func answer(w http.ResponseWriter, code int, verdict string, reasons ...string) 
 }
 
 // metricsOf has a registry and a provider of its own, so that it neither needs nor disturbs the program's.
-func metricsOf(observer *observe.Observer) (http.Handler, error) {
+func metricsOf(all ...*observe.Observer) (http.Handler, error) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	reader, err := exporter.New(exporter.WithRegisterer(registry), exporter.WithoutScopeInfo(), exporter.WithoutTargetInfo())
@@ -118,6 +125,11 @@ func metricsOf(observer *observe.Observer) (http.Handler, error) {
 		return nil, err
 	}
 	// The job's queues and stages bound the series, and the SDK's own limit would merge some of a large job's.
-	_, err = observe.Publish(sdk.NewMeterProvider(sdk.WithReader(reader), sdk.WithCardinalityLimit(0)), observer.Snapshot)
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), err
+	provider := sdk.NewMeterProvider(sdk.WithReader(reader), sdk.WithCardinalityLimit(0))
+	for _, observer := range all {
+		if _, err := observe.Publish(provider, observer.Snapshot); err != nil {
+			return nil, err
+		}
+	}
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), nil
 }

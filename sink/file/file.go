@@ -58,7 +58,7 @@ func (f *files[T]) Describe() (sink.Info, error) {
 	if f.path == "" {
 		err = errors.Join(errors.New("the file sink has no path: name the folder for its output"), err)
 	}
-	return sink.Info{Kind: "file", ExactlyOnce: true, Rolls: true}, err
+	return sink.Info{Kind: "file", Target: f.path, ExactlyOnce: true, Rolls: true}, err
 }
 
 func (f *files[T]) Check(_ context.Context, job sink.Job) error {

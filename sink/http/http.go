@@ -48,7 +48,7 @@ type poster[T any] struct {
 }
 
 func (s *poster[T]) Describe() (sink.Info, error) {
-	return sink.Info{Kind: "http", Timeout: s.Timeout}, s.err
+	return sink.Info{Kind: "http", Target: s.URL, Timeout: s.Timeout}, s.err
 }
 
 func (s *poster[T]) Encode(dst []byte, value T) ([]byte, error) {

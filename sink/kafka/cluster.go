@@ -35,7 +35,7 @@ func newCluster(config Config) *cluster {
 }
 
 func (c *cluster) Describe() (sink.Info, error) {
-	return sink.Info{Kind: "kafka", ExactlyOnce: !c.config.AtLeastOnce, Timeout: c.config.Timeout}, c.err
+	return sink.Info{Kind: "kafka", Target: c.config.Topic, ExactlyOnce: !c.config.AtLeastOnce, Timeout: c.config.Timeout}, c.err
 }
 
 func (c *cluster) connect() (*kgo.Client, func(), error) {

@@ -69,7 +69,7 @@ func (t topics[T]) Describe() (sink.Info, error) {
 		_, err = t.producer(client, rocketmq.ProducerConfig{})
 		err = errors.Join(err, client.Close())
 	}
-	return sink.Info{Kind: "rocketmq", ExactlyOnce: !t.cluster.Delayed, Timeout: t.Timeout}, errors.Join(err, t.Validate())
+	return sink.Info{Kind: "rocketmq", Target: t.Namespace + t.NamespaceV2 + " " + t.Topic, ExactlyOnce: !t.cluster.Delayed, Timeout: t.Timeout}, errors.Join(err, t.Validate())
 }
 
 // A cluster is what a sink's writers share.

@@ -46,7 +46,7 @@ func (t topic[T]) Describe() (sink.Info, error) {
 	if t.config.Publisher == nil || t.config.Topic == "" || t.payloads == nil {
 		return sink.Info{}, errors.New("the sink needs a publisher, a topic and a codec")
 	}
-	return sink.Info{Kind: "watermill"}, nil
+	return sink.Info{Kind: "watermill", Target: t.config.Topic}, nil
 }
 
 func (t topic[T]) Encode(dst []byte, value T) ([]byte, error) {

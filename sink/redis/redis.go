@@ -81,7 +81,7 @@ type server struct {
 }
 
 func (s *server) Describe() (sink.Info, error) {
-	return sink.Info{Kind: "redis", ExactlyOnce: s.marked, Timeout: s.ReadTimeout}, s.err
+	return sink.Info{Kind: "redis", Target: s.Name, ExactlyOnce: s.marked, Timeout: s.ReadTimeout}, s.err
 }
 
 func (s *server) marks(job sink.Job) bool { return s.marked && !job.AtLeastOnce }

@@ -79,7 +79,7 @@ func (o *objects[T]) Describe() (sink.Info, error) {
 	if o.rollBytes > maxRollBytes {
 		err = errors.Join(err, fmt.Errorf("the S3 sink cannot roll at %d bytes: give at most 64 GiB", o.rollBytes))
 	}
-	return sink.Info{Kind: "s3", ExactlyOnce: true, Interval: time.Minute, Timeout: o.pool.config.Timeout}, errors.Join(err, o.Validate("S3"))
+	return sink.Info{Kind: "s3", Target: o.pool.config.Bucket + "/" + o.pool.config.Prefix, ExactlyOnce: true, Interval: time.Minute, Timeout: o.pool.config.Timeout}, errors.Join(err, o.Validate("S3"))
 }
 
 func (o *objects[T]) Check(ctx context.Context, job sink.Job) error {

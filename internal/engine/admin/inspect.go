@@ -41,6 +41,8 @@ type SavedQueue struct {
 // A SavedStage is one with state.
 type SavedStage struct {
 	Stage string `json:"stage"`
+	// Keeps is in words, and Key and State are the schemas of what is saved.
+	Keeps string `json:"keeps"`
 	Key   string `json:"key"`
 	State string `json:"state"`
 	// Bytes is what the store or the savepoint holds.
@@ -59,7 +61,7 @@ func contentsOf(p *format.Savepoint, stored map[string]int) *Contents {
 		}
 	}
 	for _, stage := range r.Keyed {
-		saved := SavedStage{Stage: stage.Stage, Key: stage.Key, State: stage.State, Bytes: stored[stage.Stage]}
+		saved := SavedStage{Stage: stage.Stage, Keeps: stage.Describe(), Key: stage.Key, State: stage.State, Bytes: stored[stage.Stage]}
 		if size, found := p.Stages[stage.Stage]; found {
 			saved.Size, saved.Bytes = &size, size.Stored
 		}

@@ -16,8 +16,8 @@ import (
 
 // A Letter names a message that failed.
 type Letter struct {
-	Source, QueueID string
-	Offset          int64
+	Stage, Source, QueueID string
+	Offset                 int64
 }
 
 // Redriven counts messages, and then the records of theirs that met trouble.
@@ -51,7 +51,13 @@ func Redrive(ctx context.Context, spec job.Spec, letters []Letter) (Redriven, er
 			delete(redrives, split)
 		}
 	}
-	health, err := drain(ctx, spec, in, &task.Drain{Shuffles: true, Redrives: redrives})
+	failedAt := map[task.Message][]string{}
+	for _, letter := range letters {
+		if message := (task.Message{Split: l.saved.FindSplit(letter.Source, letter.QueueID), Offset: letter.Offset}); letter.Stage != "" {
+			failedAt[message] = append(failedAt[message], letter.Stage)
+		}
+	}
+	health, err := drain(ctx, spec, in, &task.Drain{Shuffles: true, Redrives: redrives, FailedAt: failedAt})
 	count.Failed, count.Late = health.Failed, health.Late
 	return count, err
 }

@@ -17,6 +17,9 @@ import (
 // or chunk of the old one can make its output look like a repeat.
 func (l *lock) replaceJob(ctx context.Context, spec job.Spec, point *format.Savepoint, sections format.Sections) error {
 	record, err := input.Replan(ctx, spec, point.Job, l.store.Declared)
+	if err == nil {
+		err = withholdPartial(spec, point, record)
+	}
 	if err != nil {
 		return err
 	}

@@ -26,12 +26,15 @@ type Reset struct {
 	Offsets          map[string]int64
 	KeepState        bool
 	DropState        bool
+	PartialTotals    bool
 }
 
 // A ResetPlan is what a reset does.
 type ResetPlan struct {
 	Moves         []Move
 	Kept, Dropped []string
+	// Time is set if reading begins earlier than was asked. Windows that begin before WholeFrom are not written again.
+	Time, WholeFrom time.Time
 }
 
 // A Move is that of one queue.
@@ -43,6 +46,7 @@ type Move struct {
 
 // ResetJob works out a reset, and makes it unless this is a dry run.
 func ResetJob(ctx context.Context, spec job.Spec, reset Reset, mode Mode) (ResetPlan, error) {
+	spec.PartialTotals = reset.PartialTotals
 	in, err := openExisting(ctx, spec)
 	if err != nil {
 		return ResetPlan{}, err
@@ -52,7 +56,7 @@ func ResetJob(ctx context.Context, spec job.Spec, reset Reset, mode Mode) (Reset
 	if saved == nil {
 		return ResetPlan{}, cmp.Or(err, errNoJob(spec))
 	}
-	plan, err := move(ctx, spec, in.Declared, saved.Offsets(), reset)
+	plan, err := moveSafely(ctx, spec, in.Declared, saved, saved.Offsets(), reset)
 	if err != nil || mode == DryRun {
 		return plan, err
 	}
@@ -75,7 +79,7 @@ func ResetJob(ctx context.Context, spec job.Spec, reset Reset, mode Mode) (Reset
 		point = l.savepoint()
 	}
 	// The job may have gone on since the first look.
-	if plan, err = move(ctx, spec, in.Declared, point, reset); err != nil {
+	if plan, err = moveSafely(ctx, spec, in.Declared, l.saved, point, reset); err != nil {
 		return ResetPlan{}, err
 	}
 	sections := noSections
@@ -83,6 +87,35 @@ func ResetJob(ctx context.Context, spec job.Spec, reset Reset, mode Mode) (Reset
 		sections = l.sections(ctx)
 	}
 	return plan, l.replaceJob(ctx, asFresh(spec), point, sections)
+}
+
+// moveSafely is move, which goes further back or refuses where dropping the state would make totals partial.
+func moveSafely(ctx context.Context, spec job.Spec, declared *format.Job, saved *store.Snapshot, point *format.Savepoint, reset Reset) (ResetPlan, error) {
+	asked, err := move(ctx, spec, declared, saved.Offsets(), reset)
+	var wholeFrom map[string]int64
+	drops, made := len(asked.Dropped) > 0 && reset.drops(asked.Moves), reset
+	if err == nil && drops && !reset.PartialTotals {
+		made, wholeFrom, err = rewind{reset, spec, saved, asked.Moves}.keepWhole(ctx)
+	}
+	if err != nil {
+		return asked, err
+	}
+	plan, err := move(ctx, spec, declared, point, made)
+	if drops {
+		point.Job.WholeFrom = wholeFrom
+	}
+	if !made.Time.Equal(reset.Time) {
+		plan.Time = made.Time
+	}
+	if len(wholeFrom) > 0 {
+		plan.WholeFrom = flow.TimeOf(slices.Min(slices.Collect(maps.Values(wholeFrom))))
+	}
+	return plan, err
+}
+
+// drops is true by default if a queue moves back, since state would count again whatever is read again.
+func (r Reset) drops(moves []Move) bool {
+	return r.DropState || !r.KeepState && slices.ContainsFunc(moves, func(m Move) bool { return m.To < m.From })
 }
 
 // move changes a savepoint as a reset says.
@@ -105,8 +138,7 @@ func move(ctx context.Context, spec job.Spec, declared *format.Job, point *forma
 	if len(unused) > 0 {
 		return plan, fmt.Errorf("the job has no queue %q; its queues are %s", slices.Min(slices.Collect(maps.Keys(unused))), queueNames(plan.Moves))
 	}
-	// State would count again whatever is read again.
-	drops := reset.DropState || !reset.KeepState && slices.ContainsFunc(plan.Moves, func(m Move) bool { return m.To < m.From })
+	drops := reset.drops(plan.Moves)
 	for _, stage := range point.Job.Keyed {
 		if drops || slices.Contains(spec.DropState, stage.Stage) && slices.Contains(point.Job.ChangesTo(declared).Dropped(), stage.Stage) {
 			plan.Dropped = append(plan.Dropped, stage.Stage)
@@ -124,6 +156,9 @@ func move(ctx context.Context, spec job.Spec, declared *format.Job, point *forma
 		for i, position := range point.Positions {
 			position.MaxEventTime = flow.MinWatermark
 			point.Positions[i] = position
+			if reset.PartialTotals {
+				point.Job.Splits[i].Advanced = 0
+			}
 		}
 	}
 	if err := point.Job.ChangesTo(declared).CheckRestore(spec.DropState); err != nil {
@@ -150,7 +185,7 @@ func moveSource(ctx context.Context, spec job.Spec, point *format.Savepoint, fro
 	case err != nil:
 		return nil, err
 	case !able:
-		return rewind(point, stage, reset)
+		return moveOpaque(point, stage, reset)
 	}
 	if err := addFound(ctx, spec, point, from, extents); err != nil {
 		return nil, err
@@ -175,7 +210,7 @@ func moveSource(ctx context.Context, spec job.Spec, point *format.Savepoint, fro
 		if chosen {
 			places[split.ID] = extent.Place{Offset: move.To}
 		}
-		split.Start, split.Stop = move.To, held.Stop
+		split.Advanced, split.Start, split.Stop = max(split.Advanced+move.To-split.Start, 0), move.To, held.Stop
 		moveTo(point, i, move.To)
 		moves = append(moves, move)
 	}
@@ -257,8 +292,8 @@ func (r Reset) target(move Move, e extent.Extent, onlySource bool, unused map[st
 	return offset, true, nil
 }
 
-// rewind serves a source whose offsets only it can make sense of.
-func rewind(p *format.Savepoint, stage string, reset Reset) ([]Move, error) {
+// moveOpaque serves a source whose offsets only it can make sense of.
+func moveOpaque(p *format.Savepoint, stage string, reset Reset) ([]Move, error) {
 	if len(reset.Offsets) > 0 {
 		return nil, nil
 	}

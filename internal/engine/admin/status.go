@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
@@ -12,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/engine/input"
 	"github.com/sluice/sluice/internal/engine/job"
 	"github.com/sluice/sluice/internal/engine/store"
+	"github.com/sluice/sluice/internal/observe"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -20,9 +22,13 @@ type Status struct {
 	Job   string `json:"job"`
 	Store string `json:"store"`
 	// Phase is new, running, stopped or finished, or locked if the store cannot be read beside its job.
-	Phase   string        `json:"phase"`
-	Workers []string      `json:"workers"`
-	Queues  []QueueStatus `json:"queues"`
+	Phase string `json:"phase"`
+	// Verdict is the worst of the workers', or says why the job has stopped.
+	Verdict observe.Verdict `json:"verdict"`
+	Workers []string        `json:"workers"`
+	// Versions tells the workers whose steps differ apart.
+	Versions map[string]string `json:"versions"`
+	Queues   []QueueStatus     `json:"queues"`
 	// Stages has those with state, as of their last checkpoints.
 	Stages []StageStatus `json:"stages"`
 }
@@ -50,10 +56,11 @@ type QueueStatus struct {
 
 // StatusOf returns all that it could learn, even with an error from the brokers.
 func StatusOf(ctx context.Context, spec job.Spec) (*Status, error) {
-	status := &Status{Job: spec.Name, Store: spec.Store.String(), Phase: "new", Workers: []string{}, Queues: []QueueStatus{}, Stages: []StageStatus{}}
+	status := &Status{Job: spec.Name, Store: spec.Store.String(), Phase: "new", Verdict: observe.Resting[observe.Stopped], Versions: map[string]string{}, Workers: []string{}, Queues: []QueueStatus{}, Stages: []StageStatus{}}
 	saved, view, err := glance(ctx, spec)
 	if errors.Is(err, checkpoint.ErrLocked) {
 		status.Phase = "locked"
+		status.Verdict = cmp.Or(store.ReadVerdict(spec.Store), observe.Verdict{Tone: observe.Neutral, Headline: "Another process has the store."})
 	} else if err != nil {
 		return nil, err
 	}
@@ -63,11 +70,15 @@ func StatusOf(ctx context.Context, spec job.Spec) (*Status, error) {
 	status.Workers = append(status.Workers, store.Workers(view)...)
 	switch {
 	case saved.Finished():
-		status.Phase = "finished"
+		status.Phase, status.Verdict = "finished", observe.Resting[observe.Finished]
 	case len(status.Workers) > 0:
 		status.Phase = "running"
+		status.askWorkers(view)
 	default:
 		status.Phase = "stopped"
+		if f := saved.Failure; f.Reason != "" {
+			status.Verdict = observe.Failed(fmt.Sprintf("At %s, on the worker %s: %s", time.UnixMilli(f.Time).Format(time.RFC3339), f.Worker, f.Reason))
+		}
 	}
 	sizes := saved.Sizes()
 	for _, stage := range saved.Keyed {
@@ -94,6 +105,21 @@ func StatusOf(ctx context.Context, spec job.Spec) (*Status, error) {
 		status.Queues = append(status.Queues, q)
 	}
 	return status, errors.Join(errs...)
+}
+
+func (s *Status) askWorkers(view checkpoint.View) {
+	var verdicts []observe.Verdict
+	for _, id := range s.Workers {
+		heartbeat := store.HeartbeatOf(view, id)
+		s.Versions[id] = heartbeat.Version
+		if heartbeat.Verdict != observe.Resting[observe.Standby] || len(s.Workers) == 1 {
+			verdicts = append(verdicts, cmp.Or(heartbeat.Verdict, observe.Verdict{Tone: observe.Neutral, Headline: "Running."}))
+		}
+	}
+	s.Verdict = observe.Resting[observe.Standby]
+	if len(verdicts) > 0 {
+		s.Verdict = slices.MinFunc(verdicts, observe.Worse)
+	}
 }
 
 // AddressesOf lists where the job's workers take reads by key. It fails with [checkpoint.ErrLocked] if a worker has the store to itself.

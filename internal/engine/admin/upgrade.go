@@ -115,6 +115,9 @@ func (l *lock) applyUpgrade(ctx context.Context) error {
 		return l.replaceJob(ctx, l.spec, l.saved.Offsets(), noSections)
 	}
 	next, err := input.Replan(ctx, l.spec, l.saved.Job, l.store.Declared)
+	if err == nil {
+		err = withholdPartial(l.spec, l.saved.Offsets(), next)
+	}
 	if err != nil {
 		return err
 	}

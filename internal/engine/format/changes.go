@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/sluice/sluice/internal/state"
 )
 
 // A Need is what it takes for a saved job to follow a change in its pipeline.
@@ -79,7 +81,7 @@ func (c Changes) CheckRestore(droppable []string) error {
 	if len(losses) == 0 {
 		return nil
 	}
-	wayOut := "go on without what is saved by naming each stage, as in"
+	wayOut := "read all again with sluice reset FILE --to earliest, or go on without what is saved by naming each stage, as in"
 	for _, stage := range losses.Dropped() {
 		wayOut += fmt.Sprintf(" --drop-state %q", stage)
 	}
@@ -123,7 +125,7 @@ func (j *Job) ChangesTo(next *Job) (found Changes) {
 		}
 	}
 	for _, was := range j.Keyed {
-		found.compareStage(was, next.Stage(was.Stage))
+		found.compareStage(was, next)
 	}
 	for _, is := range next.Keyed {
 		switch {
@@ -151,27 +153,28 @@ func (s Source) timing() string {
 	return "the broker's store time"
 }
 
-func (c *Changes) compareStage(was Stage, is *Stage) {
-	name := was.Stage
+func (c *Changes) compareStage(was Stage, next *Job) {
+	name, is := was.Stage, next.Stage(was.Stage)
 	if is == nil {
 		c.add(NeedsDrop, name, "stateful stage %q is gone", name)
 		return
 	}
-	switch relabelled := cmp.Or(compareLabels(was.Key, is.Key), compareLabels(was.State, is.State)); {
-	case (was.History != "" || is.History != "") && (was.Key != is.Key || migrateState(was, is).Dropped):
+	kept := migrateState(was, is)
+	switch how := func() string { return differences(was, *is, next.Fields[name]) }; {
+	case (was.History != "" || is.History != "") && kept.Dropped:
 		// The stages of a table take back what they have sent each other, so one cannot start again without the rest.
-		c.add(needsReset, name, "the table of stage %q is now made in another way: it %s", name, cmp.Or(relabelled, "has other types"))
-	case migrateState(was, is).Dropped && relabelled != "":
-		c.add(NeedsDrop, name, "stateful stage %q %s", name, relabelled)
-	case was.Key != is.Key:
-		c.add(NeedsDrop, name, "the key of stateful stage %q was (%s) and is now (%s)", name, was.Key, is.Key)
-	case migrateState(was, is).Dropped:
-		c.add(NeedsDrop, name, "stateful stage %q was (%s) and is now (%s)", name, was.State, is.State)
+		c.add(needsReset, name, "the table of stage %q is now made in another way: %s", name, how())
+	case kept.Dropped:
+		c.add(NeedsDrop, name, "stateful stage %q has changed: %s", name, how())
+	case kept.Layouts.HasMeasures() && is.Sent != "":
+		c.add(NeedsDrain, name, "stateful stage %q has changed: %s", name, how())
 	case migrateChunks(was, is).Dropped:
-		c.add(NeedsDrain, name, "the input of stateful stage %q was %s and is now %s", name, was.Sent, is.Sent)
+		c.add(NeedsDrain, name, "the input of stateful stage %q has changed: %s", name, cmp.Or(describeFields(state.Change{Was: was.Sent, Is: is.Sent}, nil), "it has another type"))
 	case was.From != is.From:
 		c.add(NeedsCleanStop, name, "stateful stage %q has other inputs", name)
+	case was.State != is.State:
+		c.add(NeedsStop, name, "stateful stage %q has changed: %s", name, how())
 	case was != *is:
-		c.add(NeedsStop, name, "the types of stateful stage %q have changed", name)
+		c.add(NeedsStop, name, "the input of stateful stage %q has changed", name)
 	}
 }

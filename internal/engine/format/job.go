@@ -37,10 +37,24 @@ type Job struct {
 	Scope string `json:"scope,omitempty"`
 	// Earlier holds each version that the job was upgraded from.
 	Earlier []Version `json:"earlier,omitempty"`
+	// WholeFrom says, by stage, that the windows which begin before a time lack records, since state was dropped.
+	WholeFrom map[string]int64 `json:"whole_from,omitempty"`
+	// Failure is why a worker last stopped, until the next one starts.
+	Failure Failure `json:"failure,omitzero"`
 
+	// Fields is that of a pipeline's graph.
+	Fields map[string]map[string]string `json:"-"`
 	// Revision is the record's number in the store, and Format the version that it was read in.
 	Revision int64 `json:"-"`
 	Format   int   `json:"-"`
+}
+
+// A Failure is only to be shown.
+type Failure struct {
+	// Time is in Unix milliseconds.
+	Time   int64  `json:"time"`
+	Worker string `json:"worker"`
+	Reason string `json:"reason"`
 }
 
 // The kinds of shuffle.
@@ -68,7 +82,7 @@ type Stage struct {
 
 // NewJob returns the record of a new job, as yet without splits.
 func NewJob(name string, graph *flow.Graph) *Job {
-	j := &Job{ID: NewJobID(), Name: name, Started: time.Now().UnixMilli(), Shuffle: inMemory, KeyGroups: state.Groups}
+	j := &Job{ID: NewJobID(), Name: name, Started: time.Now().UnixMilli(), Shuffle: inMemory, KeyGroups: state.Groups, Fields: graph.Fields}
 	j.Gathered = !graph.ViaTopics && len(graph.Keyed) == 0 && slices.ContainsFunc(graph.Sinks, func(s *flow.Sink) bool { return s.Info.Gathers })
 	for _, signature := range graph.Keyed {
 		j.Keyed = append(j.Keyed, Stage{Signature: signature})

@@ -18,6 +18,8 @@ type Split struct {
 	Start  int64  `json:"start"`
 	Stop   int64  `json:"stop"`
 	Detail string `json:"detail,omitempty"`
+	// Advanced is how far resets have moved Start on from where the job's totals began.
+	Advanced int64 `json:"advanced,omitempty"`
 	// When its broker is gone for good, a source's queue is retired and a shuffle's moves to another.
 	Retired bool `json:"retired,omitempty"`
 	Moves   int  `json:"moves,omitempty"`

@@ -26,9 +26,10 @@ type Spec struct {
 	// Partitions is the number that each shuffle must have, or 0 for the default or as many as its topic allows.
 	Partitions int
 	// AtLeastOnce writes output at once and not at checkpoints.
-	AtLeastOnce bool
-	Fresh       bool
-	DropState   []string
+	AtLeastOnce   bool
+	Fresh         bool
+	DropState     []string
+	PartialTotals bool
 	// StateMemory is a worker's budget for keyed state, or 0 for none. What does not fit goes to StatePath.
 	StateMemory int64
 	StatePath   string

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/engine/format"
 	"github.com/sluice/sluice/internal/engine/job"
+	"github.com/sluice/sluice/internal/observe"
 )
 
 // RenewEvery is how often a member renews its leases, and so how soon it hears of the others.
@@ -39,6 +40,10 @@ type Heartbeat struct {
 	Watermarks map[string]int64 `json:"floors,omitempty"`
 	// Address is where it takes reads by key, if it does.
 	Address string `json:"address,omitempty"`
+	// Targets and Version are digests of where its sinks lead, and of its steps.
+	Targets []string        `json:"targets,omitempty"`
+	Version string          `json:"version,omitempty"`
+	Verdict observe.Verdict `json:"verdict,omitzero"`
 }
 
 // Encode returns a member's note.

@@ -66,7 +66,7 @@ func (s *Store) Create(ctx context.Context, record *format.Job) error {
 	return err
 }
 
-// Amend saves a change to the record's splits or sinks, starting again if another worker saves first.
+// Amend saves a change to the record's splits, sinks or failure, starting again if another worker saves first.
 func (s *Store) Amend(ctx context.Context, change func(*format.Job)) error {
 	for {
 		if err := s.Refresh(ctx); err != nil {
@@ -75,7 +75,7 @@ func (s *Store) Amend(ctx context.Context, change func(*format.Job)) error {
 		known := s.Job()
 		next := known.Clone()
 		change(next)
-		if slices.Equal(next.Splits, known.Splits) && slices.Equal(next.Sinks, known.Sinks) {
+		if slices.Equal(next.Splits, known.Splits) && slices.Equal(next.Sinks, known.Sinks) && next.Failure == known.Failure {
 			return nil
 		}
 		next.Revision++

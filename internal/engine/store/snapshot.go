@@ -159,7 +159,7 @@ func (s *Snapshot) Watermarks() (highest map[string]int64, even bool) {
 // Offsets returns a savepoint without state.
 func (s *Snapshot) Offsets() *format.Savepoint {
 	record := s.Clone()
-	record.Scope, record.Sinks, record.Earlier = "", nil, nil
+	record.Scope, record.Sinks, record.Earlier, record.Failure = "", nil, nil, format.Failure{}
 	point := &format.Savepoint{Taken: time.Now().UTC().Truncate(time.Second), Job: record, Positions: map[int]flow.Position{}, Watermarks: map[string]int64{}}
 	for i, split := range s.Splits {
 		if s.Source(split.Stage) == nil {

@@ -64,6 +64,7 @@ func (a *attempt) checkpoint(ctx context.Context, kind kind) (err error) {
 
 	// 3. Save. Store the checkpoint in one atomic write, which the store refuses if the task has passed to another owner.
 	oldBlobs, save := append(a.lease.Last.OutputBlobs(), a.log.Unused...), a.lease.Save
+	before, beforeNumber := *a.lease.Last, a.lease.Number()
 	if kind == final {
 		save = a.lease.SaveLast
 	}
@@ -77,7 +78,7 @@ func (a *attempt) checkpoint(ctx context.Context, kind kind) (err error) {
 	// sink has staged, so after a crash the next owner commits the same under the same number, and runs no
 	// stage. A sink that is exactly once knows what it already has, and adds only the rest.
 	if err := a.sinks.commit(ctx, outboxes, a.instance.Reject); err != nil {
-		return err
+		return a.takeBack(ctx, err, before, beforeNumber)
 	}
 
 	// 5. Tidy up. Delete the blobs that only the last checkpoint needed, and show the offsets on the broker.

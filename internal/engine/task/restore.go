@@ -66,6 +66,10 @@ func (a *attempt) openLanes(ctx context.Context) error {
 			return a.sinks.write(ctx, stage, records, meta, a.instance.Reject)
 		},
 	})
+	a.instance.WholeFrom = a.env.Store.Job().WholeFrom
+	if drain := a.env.Drain; drain != nil {
+		a.instance.FailedAt = func(split int, offset int64) []string { return drain.FailedAt[Message{split, offset}] }
+	}
 	a.lanes.instance = a.instance
 	return a.lanes.open(ctx, a.lease.Last)
 }

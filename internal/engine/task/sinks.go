@@ -51,6 +51,7 @@ type writer struct {
 	key string // in the checkpoint
 	// showsRepeats says that the sink is only at least once.
 	showsRepeats bool
+	isAtomic     bool
 }
 
 // A reject function hands a bad record to the job's policy.
@@ -84,7 +85,7 @@ func (s *sinks) open(ctx context.Context, task string, in *flow.Instance) error 
 		if !spec.AtLeastOnce {
 			driver.Outbox = s.newOutbox()
 		}
-		s.all = append(s.all, writer{Driver: driver, key: key, showsRepeats: !stage.Info.ExactlyOnce})
+		s.all = append(s.all, writer{Driver: driver, key: key, showsRepeats: !stage.Info.ExactlyOnce, isAtomic: stage.Info.Atomic})
 	}
 	for _, into := range spec.Graph.Shuffles {
 		stage := into.Stage
@@ -259,19 +260,6 @@ func (s *sinks) saveRefusals(ctx context.Context, w writer, outbox *output.Outbo
 	saved.Refused = append(slices.Clone(saved.Refused), name)
 	amended.Sinks[w.key] = saved
 	return s.lease.Save(ctx, &amended)
-}
-
-// mustStopAt returns nil if the job can go on without a record that a sink has refused.
-func (s *sinks) mustStopAt(bad *flow.BadRecord) error {
-	graph, wayOut := s.env.Spec.Graph, "mend the target, or let the job skip bad records or send them to a dead-letter sink"
-	if bad.Stage == graph.DeadLetterSink() {
-		wayOut = "this is a dead letter, so mend the target or point the sink at another"
-	} else if graph.SurvivesBadRecords() {
-		return nil
-	}
-	explained := graph.Explain(bad, s.env.origin)
-	explained.Err = fmt.Errorf("%w; %s", explained.Err, wayOut)
-	return explained
 }
 
 func rejectAll(bad []*flow.BadRecord, reject reject) error {

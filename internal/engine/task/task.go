@@ -62,6 +62,14 @@ type Drain struct {
 	Watermarks map[string]int64
 	// Redrives holds offsets to feed in again, by split.
 	Redrives map[int][]int64
+	// FailedAt names the stages that made their letters.
+	FailedAt map[Message][]string
+}
+
+// A Message is known by its place.
+type Message struct {
+	Split  int
+	Offset int64
 }
 
 // A Task is this worker's time as the owner of one task: one attempt, or several if they fail in a

@@ -38,9 +38,11 @@ func (w *Worker) renew() {
 			claims[name] = claim{c, c.Lease.Number()}
 		}
 	}
+	verdict := w.verdict()
+	w.verdictFile.Show(verdict)
 	w.member.Note = store.Heartbeat{
-		Leaving: w.deadline != nil, Checkpointed: max(w.monitor.OldestCheckpoint().UnixMilli(), 0), Watermarks: w.env.Aligner.Watermarks(),
-		Address: w.spec.Reads.Address(),
+		Leaving: w.deadline != nil || !w.waitingSince.IsZero(), Checkpointed: max(w.monitor.OldestCheckpoint().UnixMilli(), 0), Watermarks: w.env.Aligner.Watermarks(),
+		Address: w.spec.Reads.Address(), Targets: w.targets, Version: w.spec.Graph.Digest(), Verdict: verdict,
 	}.Encode()
 	view, err := w.store.Tasks(record).Renew(ctx, w.member)
 	if err == nil && view.Job != record.Revision {

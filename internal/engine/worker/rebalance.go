@@ -42,6 +42,10 @@ func (w *Worker) rebalance(view checkpoint.View) {
 		w.stop(fmt.Errorf("%w; stop them all first", store.ErrRunning))
 		return
 	}
+	if waited := !w.waitingSince.IsZero(); !w.admit(view) || waited { // The view still says that it takes no tasks.
+		return
+	}
+	w.clearFailure()
 	state := assign.View{Now: time.Now(), Running: func(name string) bool { return w.tasks[name] != nil }}
 	var watermarks []map[string]int64
 	for id := range view.Members {

@@ -12,19 +12,57 @@ import (
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/engine/format"
+	"github.com/sluice/sluice/internal/engine/job"
+	"github.com/sluice/sluice/internal/engine/store"
 	"github.com/sluice/sluice/internal/engine/worker/assign"
 	"github.com/sluice/sluice/internal/observe"
 )
 
 func (w *Worker) showAssignment(record *format.Job, view checkpoint.View) {
 	shown := observe.Assignment{Worker: w.member.ID, Workers: slices.Sorted(maps.Keys(view.Members)), Brokers: record.Brokers()}
+	shown.Versions = map[string]string{}
+	for _, id := range store.Workers(view) {
+		if heartbeat := store.HeartbeatOf(view, id); !heartbeat.Leaving {
+			shown.Versions[id] = heartbeat.Version
+		}
+	}
 	for i, split := range record.Splits {
 		if name := record.TaskOf(i); !split.Dropped {
-			queue := observe.Queue{Stage: split.Stage, ID: split.ID, Label: split.Label, Owner: view.Tasks[name].Owner, Done: view.Tasks[name].Done || split.Retired}
+			queue := observe.Queue{Stage: split.Stage, ID: split.ID, Label: split.Label, Owner: view.Tasks[name].Owner, Done: view.Tasks[name].Done || split.Retired, Shuffle: record.Source(split.Stage) == nil}
 			shown.Queues = append(shown.Queues, observe.AssignedQueue{Queue: queue, Index: i, Task: name})
 		}
 	}
 	w.monitor.SetAssignment(shown)
+}
+
+func (w *Worker) verdict() (verdict observe.Verdict) {
+	if latest := w.monitor.Verdict.Load(); latest != nil {
+		verdict = *latest
+	}
+	return verdict
+}
+
+// saveFailure lets status say why the job has stopped. A store that is at fault is left as it is.
+func (w *Worker) saveFailure(ctx context.Context, err error) {
+	if err == nil || w.env.Drain != nil || !w.isAdmitted || store.IsAnswer(err) {
+		return
+	}
+	w.setFailure(context.WithoutCancel(ctx), format.Failure{Time: time.Now().UnixMilli(), Worker: w.member.ID, Reason: observe.Redact(err.Error())})
+}
+
+// clearFailure forgets one that was saved before this worker started.
+func (w *Worker) clearFailure() {
+	if failure := w.store.Job().Failure; failure != (format.Failure{}) && failure == w.earlierFailure && w.env.Drain == nil {
+		w.setFailure(w.life, format.Failure{})
+	}
+}
+
+func (w *Worker) setFailure(ctx context.Context, failure format.Failure) {
+	ctx, cancel := context.WithTimeout(ctx, job.ShortWait/2)
+	defer cancel()
+	if err := w.store.Amend(ctx, func(record *format.Job) { record.Failure = failure }); err != nil {
+		w.spec.Log.Debug("cannot save how the job stands", "error", err)
+	}
 }
 
 func (w *Worker) showRole(record *format.Job) {
@@ -93,7 +131,7 @@ func (w *Worker) logStalls() {
 			continue
 		}
 		s := w.stalls[wait.Stage]
-		if s.Wait != wait {
+		if !s.Watermark.Equal(wait.Watermark) || s.For != wait.For || s.since.IsZero() {
 			s = stall{Wait: wait, since: time.Now()}
 		}
 		if !s.logged && time.Since(s.since) >= stallAfter {

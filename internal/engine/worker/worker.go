@@ -43,6 +43,13 @@ type Worker struct {
 	renewal observe.Tracker
 	stalls  map[string]stall // by stage
 
+	// targets are those of its sinks. It waits while another worker's differ.
+	targets        []string
+	isAdmitted     bool
+	waitingSince   time.Time
+	verdictFile    store.VerdictFile
+	earlierFailure format.Failure
+
 	// life outlasts the caller's context, so that a stop can still checkpoint.
 	life              context.Context
 	kill              context.CancelCauseFunc
@@ -72,6 +79,7 @@ func Connect(ctx context.Context, spec job.Spec, in *store.Store, monitor *obser
 		spec: spec, store: in, monitor: monitor, member: member, leases: leases, machine: assign.NewMachine(member.ID, spec.Lease),
 		env:   task.Env{Spec: spec, Store: in, Member: member, Sources: sources, Aligner: input.NewAligner(spec.Graph), Preloader: input.NewPreloader(spec, in, drain != nil), Monitor: monitor, Rounds: new(task.Rounds), Held: leases.await, Drain: drain},
 		tasks: map[string]*running{}, ended: make(chan outcome), stalls: map[string]stall{}, renewal: monitor.Track(in.String()),
+		targets: targetsOf(spec.Graph), verdictFile: store.VerdictFile{Store: spec.Store}, earlierFailure: in.Job().Failure,
 	}, nil
 }
 
@@ -111,6 +119,7 @@ func (w *Worker) Run(ctx context.Context, watch func(context.Context) error) (fi
 	finished, err = w.run(ctx)
 	stop()
 	found := <-watched
+	w.saveFailure(ctx, errors.Join(err, found))
 	return finished && found == nil, errors.Join(err, found)
 }
 
@@ -131,6 +140,7 @@ func (w *Worker) run(ctx context.Context) (finished bool, err error) {
 		}
 	})
 	defer w.spec.Reads.SetOwners(nil, nil)
+	defer w.verdictFile.Remove()
 
 	pace := w.renewEvery()
 	ticks := time.NewTicker(pace)

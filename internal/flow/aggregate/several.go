@@ -38,8 +38,9 @@ func Into[T, V, R any](spec Spec[T, V], set func(*R, V)) Field[T, R] {
 // Several is the total of all the fields at once.
 func Several[T, R any](fields []Field[T, R]) Spec[T, R] {
 	inPlace := slices.IndexFunc(fields, func(field Field[T, R]) bool { return field.inPlace })
+	schema := new(string)
 	spec := Spec[T, R]{merges: true, inPlace: inPlace >= 0, create: func() Total[T, R] {
-		total := &several[T, R]{fields: fields}
+		total := &several[T, R]{fields: fields, schema: schema}
 		total.parts = slices.Grow(total.room[:0], len(fields))
 		for _, field := range fields {
 			total.parts = append(total.parts, field.create())
@@ -61,12 +62,14 @@ func Several[T, R any](fields []Field[T, R]) Spec[T, R] {
 	if len(fields) == 0 || slices.Contains(schemas, "") {
 		spec = spec.Failed(errors.New("it needs one or more fields, each made by Into"))
 	}
-	spec.schema = "several (" + strings.Join(schemas, "; ") + ")"
+	spec.schema = state.MeasuresBegin + strings.Join(schemas, "; ") + ")"
+	*schema = spec.schema
 	return spec.Retracting(RetractingAll(retracting))
 }
 
 type several[T, R any] struct {
 	fields []Field[T, R]
+	schema *string
 	parts  []Part[T]
 	// adding is the parts in the order in which they get a record.
 	adding []Part[T]
@@ -108,6 +111,12 @@ func (s *several[T, R]) Write(w *state.Writer) {
 }
 
 func (s *several[T, R]) Read(r *state.Reader) {
+	if saved, hasChanged := r.Layouts[*s.schema]; hasChanged {
+		for _, i := range saved {
+			s.parts[i].Read(r)
+		}
+		return
+	}
 	for _, part := range s.parts {
 		part.Read(r)
 	}

@@ -20,11 +20,12 @@ import (
 
 // Surroundings are what a job takes from outside its file. Only the providers may be nil.
 type Surroundings struct {
-	Logger    *slog.Logger
-	Stdin     io.Reader
-	Stdout    io.Writer
-	LookupEnv func(name string) (string, bool)
-	DropState []string
+	Logger        *slog.Logger
+	Stdin         io.Reader
+	Stdout        io.Writer
+	LookupEnv     func(name string) (string, bool)
+	DropState     []string
+	PartialTotals bool
 	// StateMemory is for a job that sets none.
 	StateMemory int64
 

@@ -85,7 +85,7 @@ func (b binder) bindSingle(k key, p *place, node ast.Node, into reflect.Value) {
 	}
 	b.visits += len(text) / bytesPerVisit
 	expanded, err := expand(text, b.lookupEnv)
-	p.given = expanded != ""
+	p.given, p.value = expanded != "", expanded
 	if err != nil {
 		b.addAt(p, "%v", err)
 	} else if value := cmp.Or(expanded, k.fallback); value != "" {

@@ -56,9 +56,31 @@ type place struct {
 	at     position
 	parent *place
 	given  bool
+	// value is that of a single setting, with its variables filled in.
+	value string
 	span
 	// broken says that the setting, or one inside it, has a fault.
 	broken bool
+}
+
+// TextUnder gives the settings below some keys, in the order of the file and whatever its layout and comments.
+func (f *Faults) TextUnder(keys ...string) string {
+	var found []*place
+	for _, p := range f.places {
+		for above := p; above != nil && p.value != ""; above = above.parent {
+			if slices.Contains(keys, above.key) && !slices.Contains(found, p) {
+				found = append(found, p)
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b *place) int {
+		return cmp.Or(a.at.line-b.at.line, a.at.column-b.at.column, cmp.Compare(a.key, b.key))
+	})
+	var text strings.Builder
+	for _, p := range found {
+		fmt.Fprintln(&text, p.key, p.value)
+	}
+	return text.String()
 }
 
 func (f *Faults) add(at position, format string, args ...any) {

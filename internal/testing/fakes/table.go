@@ -11,6 +11,8 @@ import (
 
 // A Table keeps rows exactly once, as a database does: with a marker for each task.
 type Table[T any] struct {
+	// Name is its sink's target.
+	Name string
 	// Constraint, if set, says why a row is refused.
 	Constraint func(T) error
 
@@ -46,8 +48,8 @@ type tableSink[T any] struct {
 	task  string
 }
 
-func (tableSink[T]) Describe() (sink.Info, error) {
-	return sink.Info{Kind: "table", ExactlyOnce: true}, nil
+func (t tableSink[T]) Describe() (sink.Info, error) {
+	return sink.Info{Kind: "table", Target: t.table.Name, ExactlyOnce: true, Atomic: true}, nil
 }
 func (tableSink[T]) Check(context.Context, sink.Job) error { return nil }
 func (tableSink[T]) Close() error                          { return nil }

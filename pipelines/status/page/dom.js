@@ -38,3 +38,9 @@ export function setRows(table, rows, whenEmpty) {
     }
   });
 }
+
+// A tab that is out of sight still shows trouble.
+export function setTitle(name, {tone, headline}) {
+  const alarm = {warning: "⚠", bad: "⛔"}[tone];
+  document.title = [alarm && `${alarm} ${headline.replace(/[.:]( .*)?$/, "")}`, name, "Sluice"].filter(Boolean).join(" · ");
+}

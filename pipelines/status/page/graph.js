@@ -28,12 +28,21 @@ function place(stages) {
   return places;
 }
 
+function describeTime({watermark}, status) {
+  if (status.ahead_seconds) return `event time ${duration(status.ahead_seconds)} ahead`;
+  if (!watermark) return "no event time yet";
+  const behind = secondsBetween(watermark, status.time);
+  return `event time ${duration(Math.abs(behind))} ${behind < 0 ? "ahead" : "behind"}`;
+}
+
 function card(stage, status) {
   const row = (label, ...values) => element("div", "row", label, ...values);
   const figure = (label, n) => element("span", "", `${label} `, element("b", label, rate(n)));
-  const role = {source: stage.input, sink: `${stage.kind} sink`, stateful: "keyed state"}[stage.role] ?? "stateless";
+  const role = {source: stage.input, sink: `${stage.kind} sink`, stateful: stage.table ? "table" : "keyed state"}[stage.role] ?? "stateless";
   const made = element("div", "stage", Object.assign(element("div", "role", role), {title: role}), element("h3", "", stage.name));
   made.dataset.stage = stage.name;
+  made.classList.toggle("table", stage.table === true);
+  if (stage.inputs.length) made.append(element("div", "note inputs", `from ${stage.inputs.join(", ")}`));
   if (stage.role === "source") {
     made.append(row(figure("out", stage.out_per_second)));
   } else {
@@ -43,13 +52,14 @@ function card(stage, status) {
     made.append(row("busy", element("div", "bar", fill), `${count(stage.busy_share * 100)}%`));
   }
   if (stage.watermark || stage.waiting_for) {
-    const text = stage.watermark ? `event time ${duration(Math.max(secondsBetween(stage.watermark, status.time), 0))} behind` : "no event time yet";
-    made.append(Object.assign(element("div", "note", text), {title: `Waiting for ${stage.waiting_for ?? "a newer record on any queue"}`}));
+    made.append(Object.assign(element("div", "note", describeTime(stage, status)), {title: stage.waiting_for ? `Waiting for ${stage.waiting_for}` : ""}));
   }
+  if (stage.closes) made.append(element("div", "note", `next window closes in ${duration(secondsBetween(status.time, stage.closes))}`));
+  if (stage.keeps) made.append(element("div", "note", `keeps ${stage.keeps}`));
   if (stage.state) {
     const {keys, memory_bytes, disk_bytes, store_bytes} = stage.state;
     const places = [`${bytes(memory_bytes)} in memory`, ...(disk_bytes ? [`${bytes(disk_bytes)} on disk`] : []), `${bytes(store_bytes)} stored`];
-    made.append(element("div", "note", `${counted(keys, "key")}: ${places.join(", ")}`));
+    made.append(element("div", "note", `${counted(keys, stage.table ? "row" : "key")}: ${places.join(", ")}`));
   }
   const mishaps = Object.entries({bad: stage.failed, late: stage.late, retried: stage.retries}).filter(([, n]) => n);
   if (mishaps.length) made.append(element("div", "note warning", mishaps.map(([what, n]) => `${count(n)} ${what}`).join(", ")));
@@ -74,6 +84,7 @@ export function drawGraph(status) {
   for (const stage of status.stages) {
     const made = card(stage, status), {column, row} = places.get(stage.name);
     made.style.gridArea = `${row + 1} / ${column + 1}`;
+    made.style.order = column;
     cards.set(stage.name, made);
   }
   const graph = byId("graph"), links = byId("links");
@@ -81,6 +92,7 @@ export function drawGraph(status) {
   const columns = Math.max(0, ...[...places.values()].map(spot => spot.column)) + 1;
   graph.style.fontSize = `${Math.min(Math.max(graph.parentNode.clientWidth / (16.5 * columns - 2.5), 10), 12)}px`;
   graph.replaceChildren(links, ...cards.values());
+  if (getComputedStyle(links).display === "none") return; // A narrow page lists the stages, each with its inputs.
   const lefts = [...new Set([...cards.values()].map(made => made.offsetLeft))].sort((a, b) => a - b);
   const gap = lefts[1] - lefts[0] - graph.lastChild.offsetWidth;
   const giving = new Set(status.stages.filter(stage => stage.out_per_second > 0).map(stage => stage.name));

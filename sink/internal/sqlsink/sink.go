@@ -33,7 +33,11 @@ func New[T any](dialect Dialect, config Config, mapping table.Mapping[T]) sink.S
 }
 
 func (s *tableSink[T]) Describe() (sink.Info, error) {
-	return sink.Info{Kind: s.Kind, ExactlyOnce: true, Timeout: s.Timeout}, s.invalid
+	info := sink.Info{Kind: s.Kind, ExactlyOnce: true, Atomic: true, Timeout: s.Timeout}
+	if s.URL != nil {
+		info.Target = s.URL.Host + s.URL.Path + " " + s.Table.Quoted
+	}
+	return info, s.invalid
 }
 
 func (s *tableSink[T]) Check(ctx context.Context, job sink.Job) error {
