@@ -46,19 +46,38 @@ func (s *site) shell(script string) string {
 
 func TestTheReadmeLeadsToAFirstResult(t *testing.T) {
 	t.Parallel()
-	blocks := testkit.Snippets(t, "README.md", "sh")
-	before, _, runs := strings.Cut(blocks[1], "sluice run job.yaml")
-	if !strings.HasSuffix(blocks[0], "sluice dev\n") || !runs {
-		t.Fatalf("the README no longer begins with dev and ends with run: %q", blocks)
+	before, _, runs := strings.Cut(testkit.Snippets(t, "README.md", "sh")[0], "sluice run totals.yaml")
+	if !runs {
+		t.Fatal("the README no longer runs its job")
 	}
 	s := newcomer(t)
-	if rows := s.shell(before); !strings.Contains(rows, " rows)") || !strings.Contains(rows, `"window_end"`) {
-		t.Errorf("query and try printed %q", rows)
-	}
-	job := s.start("run", "job.yaml")
+	testkit.Must(t, os.WriteFile(filepath.Join(s.folder, "totals.yaml"), []byte(testkit.Snippets(t, "README.md", "yaml")[0]), 0o600))
+	s.shell(before)
+	job := s.start("run", "totals.yaml")
 	testkit.Await(t, "run prints a row", func() bool { return job.stdout.Has(`"window_end"`) })
 	testkit.Must(t, job.Signal(os.Interrupt))
 	job.wantExit(t, 0, "stopped")
+}
+
+// followTutorial runs its blocks in one shell, and waits between them for what its text promises.
+func followTutorial(t *testing.T, s *site, redis string) {
+	script := `trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT
+await() { for _ in $(seq 600); do eval "$1" && return; sleep 0.1; done; echo "never: $1" >&2; tail ./*.log changes.jsonl >&2; exit 1; }
+has() { grep -qs "\"after\":{\"city\":\"Hangzhou\",\"revenue\":$1}" changes.jsonl; }
+`
+	blocks := testkit.Snippets(t, "docs/tutorial.md", "sh")
+	for i, until := range []string{"true", "has 19.90", `has 25.40 && grep -q "\"after\":null" changes.jsonl`, `has 26.00 && sluice status revenue.yaml | grep -q "^Workers.*,.*,"`, "true"} {
+		script += strings.NewReplacer("127.0.0.1:6379", redis, ":9464", ":0").Replace(blocks[i]) + "await '" + until + "'\n"
+	}
+	testkit.Must(t, os.WriteFile(filepath.Join(s.folder, "tutorial.sh"), []byte(script), 0o600))
+	if out := s.shell("bash -e tutorial.sh"); !strings.Contains(out, "119.90") || !strings.Contains(out, "(shuffle)") {
+		t.Errorf("got %s", out)
+	}
+}
+
+func TestTheTutorialLeadsToThreeWorkers(t *testing.T) {
+	t.Parallel()
+	followTutorial(t, newcomer(t), miniredis.RunT(t).Addr())
 }
 
 func TestTheManualsCommandsRunInOrder(t *testing.T) {
@@ -110,6 +129,8 @@ func TestTheManualsJobFilesRunOnASample(t *testing.T) {
 				script = "sluice lint shown.yaml 2>&1"
 			case strings.Contains(text, "version: rev"):
 				script = "sluice try shown.yaml --input " + filepath.Join(testkit.Root(t), "examples/revenue/sample.jsonl")
+			case strings.Contains(text, "shop.items"):
+				script = "sluice explain shown.yaml"
 			case strings.Contains(text, "format: canal"):
 				script = "sluice try shown.yaml --input " + filepath.Join(testkit.Root(t), "examples/canal/sample.jsonl")
 			case strings.Contains(text, "broadcast:"):

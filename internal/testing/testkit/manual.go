@@ -23,7 +23,7 @@ func Root(t testing.TB) string {
 
 // Pages lists the manual, by paths from [Root].
 func Pages(t testing.TB) (pages []string) {
-	for _, pattern := range []string{"README.md", "examples/README.md", "docs/*.md", "docs/*/*.md"} {
+	for _, pattern := range []string{"README*.md", "examples/README.md", "docs/*.md", "docs/*/*.md"} {
 		matches, err := fs.Glob(os.DirFS(Root(t)), pattern)
 		Must(t, err)
 		pages = append(pages, matches...)
