@@ -92,7 +92,7 @@ func TestARefusedRowStopsTheJobUntilItIsSkipped(t *testing.T) {
 func TestARefusedRowIsWrittenOnceTheTargetIsMended(t *testing.T) {
 	withEachDelivery(t, func(t *testing.T, f *fixture) {
 		wantRecordError(t, f.start(f.copying).run.Wait(), "out", 0)
-		f.events.Constraint = nil
+		f.events.DropConstraint()
 		testkit.Must(t, f.start(f.copying).run.Wait())
 		f.wantNumbers(100)
 	})
@@ -134,7 +134,7 @@ func TestARefusedDeadLetterStopsTheJob(t *testing.T) {
 		err := f.startWithLetters(&letters, 0).run.Wait()
 		wantRecordError(t, err, "dead", 0)
 		testkit.WantError(t, err, "too long", "this is a dead letter")
-		letters.Constraint = nil
+		letters.DropConstraint()
 		testkit.Must(t, f.startWithLetters(&letters, 0).run.Wait())
 		f.wantAllButRefused()
 		f.wantLetters(letters.Rows())
@@ -227,7 +227,7 @@ func TestARefusalIsNotTakenBackOnceAnotherSinkHasTheOutput(t *testing.T) {
 			pipelines.To(events, "other", other.Via(wire))
 		}
 		testkit.WantError(t, f.start(both).run.Wait(), "a checkpoint holds the row as it is")
-		f.events.Constraint = nil
+		f.events.DropConstraint()
 		testkit.Must(t, f.start(both).run.Wait())
 		f.wantNumbers(100)
 		if got := other.Rows(); !slices.Equal(got, numbered(0, 100)) {
@@ -250,7 +250,7 @@ func TestTakingBackARefusedRowLosesNothingThroughACrashAtEveryStep(t *testing.T)
 			testkit.Await(t, "it has crashed or ended", func() bool { return first.wire.IsCut() || first.run.Ended() })
 			crashed = first.wire.IsCut()
 			first.crash()
-			f.events.Constraint = nil
+			f.events.DropConstraint()
 			testkit.Must(t, f.start(f.copying).run.Wait())
 			f.wantNumbers(100)
 		})

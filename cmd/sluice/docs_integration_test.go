@@ -60,7 +60,9 @@ func TestTheManualsCommandsRunOnRocketMQ(t *testing.T) {
 		return s
 	}
 
-	t.Run("tutorial", func(t *testing.T) { followTutorial(t, withSluiceOnThePath(t, "NAMESRV="+cluster.NameServer), redislab.Start(t).Addr()) })
+	t.Run("tutorial", func(t *testing.T) {
+		followTutorial(t, withSluiceOnThePath(t, "NAMESRV="+cluster.NameServer), redislab.Start(t).Addr())
+	})
 	t.Run("doctor", func(t *testing.T) {
 		asGroup(t, "totals").wantAsShown(testkit.Snippets(t, "docs/doctor.md", "console")[0], exitFailure)
 	})

@@ -22,6 +22,13 @@ type Table[T any] struct {
 	markers map[string]int64
 }
 
+// DropConstraint makes the table take every row from now on, also from a writer that is still running.
+func (t *Table[T]) DropConstraint() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.Constraint = nil
+}
+
 // Rows returns all that has been committed, in order.
 func (t *Table[T]) Rows() []T {
 	t.mu.Lock()
@@ -64,6 +71,9 @@ func (s tableSink[T]) Open(_ context.Context, task sink.Task, _ []byte) (sink.Wr
 }
 
 func (s tableSink[T]) Commit(ctx context.Context, output sink.Output) error {
+	s.table.mu.Lock()
+	constraint := s.table.Constraint
+	s.table.mu.Unlock()
 	var rows []T
 	var refusals sink.Refusals
 	for i, record := range output.Records {
@@ -76,8 +86,8 @@ func (s tableSink[T]) Commit(ctx context.Context, output sink.Output) error {
 		}
 		// Only the first is found, so that a commit needs several rounds.
 		rows = append(rows, row)
-		if s.table.Constraint != nil && refusals == nil {
-			if err := s.table.Constraint(row); err != nil {
+		if constraint != nil && refusals == nil {
+			if err := constraint(row); err != nil {
 				refusals = sink.Refusals{{Index: i, Err: err}}
 			}
 		}

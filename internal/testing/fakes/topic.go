@@ -130,9 +130,14 @@ type reader[T any] struct {
 }
 
 func (r *reader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
-	if pace := r.topic.Pace; pace != nil {
+	var pause time.Duration
+	if r.topic.Pace != nil {
+		pause = r.topic.Pace(r.index)
+	}
+	// Timers of no length that fire on several threads of one synctest bubble can crash the race detector.
+	if pause > 0 {
 		select {
-		case <-time.After(pace(r.index)):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
