@@ -22,6 +22,9 @@ type Reset struct {
 	// PartialTotals drops state although totals will then lack records, and replace whole ones in the sinks. Without it, a reset to
 	// a time goes back to where its windows begin, and one that cannot make every total whole is refused.
 	PartialTotals bool
+	// Emptied says that the targets of the job's tables have been emptied. A changed job is otherwise not reset, since nothing
+	// would delete the rows that it no longer makes.
+	Emptied bool
 }
 
 // ResetState says what a [Reset] does with the state of all stages.
@@ -70,6 +73,7 @@ func (p *Pipeline) reset(ctx context.Context, to Reset, mode admin.Mode) (plan R
 	}
 	made, err := admin.ResetJob(ctx, spec, admin.Reset{
 		Earliest: to.Earliest, Latest: to.Latest, Time: to.Time, Offsets: to.Offsets, KeepState: to.State == KeepAll, DropState: to.State == DropAll, PartialTotals: to.PartialTotals,
+		Emptied: to.Emptied,
 	}, mode)
 	if err != nil {
 		return plan, err

@@ -20,6 +20,14 @@ func (s *store) IsMissing() (bool, error) {
 	return false, nil
 }
 
+// Path is that of the inner store, or empty if that is no local file.
+func (s *store) Path() string {
+	if local, ok := s.inner.(checkup.LocalStore); ok {
+		return local.Path()
+	}
+	return ""
+}
+
 // ProbeBlobs uses every right that a job needs, for `sluice doctor`, and names the place that it tried.
 func (s *store) ProbeBlobs(ctx context.Context) (place string, _ error) {
 	if s.err != nil {

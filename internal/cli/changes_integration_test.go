@@ -90,7 +90,8 @@ func TestSafeChangesOnRocketMQAndMySQL(t *testing.T) {
 	})
 
 	with("shared", func(t *testing.T, s shop) {
-		store := "checkpoint: {store: 'redis://" + redislab.Start(t).Addr() + "', lease: 2s}"
+		address := "redis://" + redislab.Start(t).Addr()
+		store := "checkpoint: {store: '" + address + "', lease: 2s}"
 		s.exec("CREATE TABLE ours (shop VARCHAR(9) PRIMARY KEY)")
 		s.exec("CREATE TABLE theirs LIKE ours")
 		s.send(`{"shop":"a"}`)
@@ -100,6 +101,14 @@ func TestSafeChangesOnRocketMQAndMySQL(t *testing.T) {
 		wantMatch(t, start(t, "status", "a.yaml"), "their steps differ")
 		first.interrupt().want(0)
 		next.interrupt().want(0)
+
+		counting := func(key string) string {
+			return writeFile(t, key+".yaml", fmt.Sprintf("name: shared\nsource: {pull: {nameservers: '${NAMESRV}', topic: shared, group: shared}}\n"+
+				"sink: {redis: {url: %q, writes: [set: {key: '%q'}]}}\n%s", address, key, store))
+		}
+		first = start(t, "run", counting("ours")).await("tasks=")
+		start(t, "run", counting("theirs")).want(exitFailure, "sinks that lead elsewhere")
+		first.interrupt().want(0)
 		if got := s.value("SELECT CONCAT((SELECT COUNT(*) FROM ours), (SELECT COUNT(*) FROM theirs))"); got != "10" {
 			t.Errorf("the tables have %s rows", got)
 		}

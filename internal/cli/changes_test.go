@@ -77,6 +77,16 @@ func TestARewindBeginsWhereItsWindowDoes(t *testing.T) {
 	}
 }
 
+func TestASecondResetDoesNotSkipWhatTheFirstHadYetToRead(t *testing.T) {
+	h := threeDays(t, daily("cents: sum(cents)"))
+	start(t, "reset", "job.yaml", "--to", hour(-10).Format(time.RFC3339), "--yes").want(0)
+	start(t, "reset", "job.yaml", "--to", "latest", "--yes").want(exitFailure, "its open windows", "--state keep")
+	wantMatch(t, start(t, "reset", "job.yaml", "--to", hour(14).Format(time.RFC3339), "--yes"), `read from their start`)
+	h.wantRows(h.runUntil("1600"), `"cents":11600`)
+	h.order(26, 1)
+	wantMatch(t, start(t, "reset", "job.yaml", "--to", "latest"), `State that is kept: day`)
+}
+
 func TestARewindWritesNoWindowThatItHasOnlyTheEndOf(t *testing.T) {
 	h := threeDays(t, "  - deduplicate: {name: once, key: id, within: 2h}\n"+daily("cents: sum(cents)"))
 	wantMatch(t, start(t, "reset", "job.yaml", "--to", hour(14).Format(time.RFC3339), "--yes"), `6 +2 +reads 4 again`)
@@ -104,6 +114,7 @@ func TestARewindOfRunningTotalsIsWholeOrRefused(t *testing.T) {
 	h.runUntil("11600")
 	start(t, "reset", "job.yaml", "--to", hour(14).Format(time.RFC3339), "--yes").want(exitFailure, `the state of "all"`, "reset to earliest")
 	start(t, "reset", "job.yaml", "--to", "earliest", "--yes").want(0)
+	start(t, "reset", "job.yaml", "--to", hour(14).Format(time.RFC3339), "--yes").want(exitFailure, `the state of "all"`)
 	h.wantRows(h.runUntil("11600"), "10000", "11600")
 	h.broker.Trim("orders", 0, 1)
 	start(t, "reset", "job.yaml", "--to", "earliest", "--yes").want(exitFailure, "no longer holds", "--partial-totals")
@@ -139,8 +150,8 @@ func TestRunningTotalsAndAQuerysWindowsGoOnWhenAMeasureIsAdded(t *testing.T) {
 	h.runUntil(`"cents":1}`)
 	h.order(2, 200)
 	h.order(30, 0)
-	query("COUNT(*) AS n, SUM(cents) AS cents" + days)
-	h.wantRows(h.runUntil("11700"), `{"shop":"a","n":1,"cents":11700}`)
+	query("COUNT(*) AS n, SUM(cents) AS cents, AVG(cents) AS mean, VAR_POP(cents) AS spread" + days)
+	h.wantRows(h.runUntil("11700"), `{"shop":"a","n":1,"cents":11700,"mean":200,"spread":0}`)
 
 	h = newHistory(t)
 	h.order(1, 11_500)
@@ -149,6 +160,11 @@ func TestRunningTotalsAndAQuerysWindowsGoOnWhenAMeasureIsAdded(t *testing.T) {
 	h.order(2, 200)
 	h.job(strings.Replace(runningCents, "{cents", "{n: count(), cents", 1))
 	h.wantRows(h.runUntil("11700"), `{"shop":"a","n":1,"cents":11700}`)
+}
+
+func TestAQuantileDoesNotTakeAnothersState(t *testing.T) {
+	h := threeDays(t, daily("cents: sum(cents), p99: 'quantile(cents, 0.99)'"))
+	start(t, "run", h.job(daily("cents: sum(cents), p50: 'quantile(cents, 0.5)', p99: 'quantile(cents, 0.99)'"))).want(exitFailure, "a further quantile(cents) was added", "reset")
 }
 
 func TestATableOfTotalsNeedsARewindToGainAMeasure(t *testing.T) {
@@ -162,8 +178,10 @@ func TestATableOfTotalsNeedsARewindToGainAMeasure(t *testing.T) {
 	h.order(2, 200)
 	query("SUM(cents) AS cents, COUNT(*) AS n")
 	start(t, "run", "job.yaml").want(exitFailure, "n: COUNT(*)", "reset")
-	start(t, "reset", "job.yaml", "--to", "earliest", "--yes").want(0)
+	start(t, "reset", "job.yaml", "--to", "earliest", "--yes").want(exitFailure, "would stay in the sinks", "--emptied")
+	start(t, "reset", "job.yaml", "--to", "earliest", "--emptied", "--yes").want(0)
 	h.runUntil(`"cents":11700,"n":2`)
+	start(t, "reset", "job.yaml", "--to", "earliest", "--yes").want(0) // It makes the same rows again.
 }
 
 func TestRefusalsSpeakInTheJobsTerms(t *testing.T) {
@@ -193,6 +211,75 @@ func TestDroppedStateWritesNoPartialTotalUnlessAsked(t *testing.T) {
 	h.order(81, 7)
 	start(t, "run", "job.yaml", "--drop-state", "day").want(exitFailure, `stage "all" would start empty`, "--partial-totals")
 	h.wantRows(h.runUntil(`"cents":7`, "--drop-state", "day", "--partial-totals"), `"cents":7`)
+}
+
+func TestDroppedStateMakesNoLaterStagePartial(t *testing.T) {
+	halves := func(fields, then string) string {
+		return "  - aggregate: {name: half, key: shop, window: {tumbling: 12h}, fields: {" + fields + "}}\n" + then
+	}
+	for _, then := range []string{daily("cents: sum(cents)"), runningCents} {
+		h := newHistory(t)
+		h.order(-1, 1)
+		h.order(1, 10_000)
+		h.job(halves("cents: sum(cents), n: count()", then))
+		h.runUntil(`"cents":1}`)
+		h.job(halves("cents: sum(cents)", then))
+		for _, at := range []int{15, 26, 50} {
+			h.order(at, at)
+		}
+		if then == runningCents {
+			start(t, "run", "job.yaml", "--drop-state", "half").want(exitFailure, `stage "all" would lack`)
+		} else {
+			h.wantRows(h.runUntil(`"cents":26`, "--drop-state", "half"), `"cents":26`)
+		}
+	}
+}
+
+func TestAStageThatIsRenamedAfterARewindWritesOnlyWholeWindows(t *testing.T) {
+	steps := "  - deduplicate: {name: once, key: id, within: 2h}\n" + daily("cents: sum(cents)")
+	h := threeDays(t, steps)
+	start(t, "reset", "job.yaml", "--to", hour(14).Format(time.RFC3339), "--yes").want(0)
+	h.job(strings.Replace(steps, "name: day", "name: daily", 1))
+	h.wantRows(h.runUntil("11600", "--drop-state", "day"), `"cents":11600`)
+}
+
+func TestTotalsThatAreRemovedAndPutBackDoNotStartEmpty(t *testing.T) {
+	h := newHistory(t)
+	h.order(1, 10_000)
+	h.job(runningCents)
+	h.runUntil("10000")
+	h.order(2, 5)
+	h.job("  - filter: true")
+	h.runUntil(`"cents":5`, "--drop-state", "all")
+	start(t, "run", h.job(runningCents)).want(exitFailure, `stage "all" would start empty`)
+	start(t, "reset", "job.yaml", "--to", "earliest", "--yes").want(0)
+	h.runUntil("10005")
+}
+
+// redriveAfter runs a job on a message until it writes a row, and then sends its letters through the mended job.
+func redriveAfter(t *testing.T, job, message, row string) *invocation {
+	embedded(t, rocketmqtest.Config{}, 1)
+	file := writeFile(t, "job.yaml", "name: j\nsource: {pull: {nameservers: '${NAMESRV}', topic: orders, group: g}}\nbad_records: {dead_letters: {file: {path: letters}}}\n"+job)
+	feed(t, message, "produce", "-t", "orders").want(0)
+	start(t, "run", file).await(row).interrupt().want(0)
+	letters, err := orders.Published("letters")
+	testkit.Must(t, err)
+	t.Setenv("MEND", "1")
+	return feed(t, string(bytes.Join(letters, []byte("\n"))), "redrive", file, "-")
+}
+
+func TestARedrivenMessageDoesNotCountTwiceInAnotherBranch(t *testing.T) {
+	const totals, detail = "\n  - {name: totals, steps: {aggregate: {name: all, fields: {cents: sum(cents)}}}, stdout: {}}", "\n  - {name: detail, steps: {map: {share: '10 / (id - 2 + ${MEND:-0})'}}, stdout: {}}"
+	for name, job := range map[string]string{"plain": "sink:" + totals + detail, "deduplicated": "steps: [deduplicate: {name: once, key: id, within: 1h}]\nsink:" + detail + totals} {
+		t.Run(name, func(t *testing.T) {
+			history{t: t}.wantRows(redriveAfter(t, job, `{"id":2,"cents":5}`, `"cents":5`).want(0).lines(), `"share":10`)
+		})
+	}
+}
+
+func TestAnArrayThatIsPartlyCountedIsNotRedriven(t *testing.T) {
+	const job = "steps: [set: {share: '10 / (n + ${MEND:-0})'}, aggregate: {name: all, fields: {cents: sum(cents)}}]\nsink: {stdout: {}}"
+	redriveAfter(t, job, `[{"cents":100,"n":1},{"cents":5,"n":0}]`, `"cents":100`).want(exitFailure, `1 of this message's 2 records`, `count twice in "all"`)
 }
 
 func TestARedrivenMessagePassesTheDeduplicateThatHadPassedIt(t *testing.T) {

@@ -7,6 +7,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
+
+	"go.etcd.io/bbolt"
 
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/rocketmq/rocketmqtest"
@@ -69,6 +72,14 @@ func TestOneProcessRunsAFolderOfJobsAndOutlivesOneThatFails(t *testing.T) {
 	run.interrupt().want(exitFailure, "job shares: ")
 }
 
+func TestLintTakesAFolder(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("NAMESRV", "127.0.0.1:9876")
+	writeJob(t, "a.yaml", "a", "")
+	writeJob(t, "b.yaml", "b", "sinc: 1")
+	start(t, "lint", ".").want(exitUsage, "1 fault in 2 files")
+}
+
 func TestSeveralJobsStartOnlyIfAllAreSound(t *testing.T) {
 	isolate(t, "127.0.0.1:1")
 	a, b := writeJob(t, "a.yaml", "one", ""), writeJob(t, "b.yaml", "one", "")
@@ -91,4 +102,22 @@ func TestStatusSaysThatMessagesAreDiscardedAndWhyAJobFailed(t *testing.T) {
 	})
 	run.interrupt().want(0)
 	wantMatch(t, start(t, "status", file), `Verdict +Not running\.\n`)
+}
+
+func TestStatusShowsNoVerdictThatIsOldOrAnotherJobs(t *testing.T) {
+	embedded(t, rocketmqtest.Config{}, 1)
+	const store = "checkpoint: {store: one.db}"
+	a, b := writeJob(t, "a.yaml", "a", store), writeJob(t, "b.yaml", "b", store)
+	run := start(t, "run", a).await("tasks=")
+	wantMatch(t, start(t, "status", b), `Verdict +The job "a" has this store`)
+	said, err := os.ReadFile("one.db.status")
+	testkit.Must(t, err)
+	run.interrupt().want(0)
+
+	// A worker that is frozen keeps the store, and no longer touches its verdict.
+	db, err := bbolt.Open("one.db", 0o600, nil)
+	testkit.Must(t, err)
+	defer db.Close()
+	testkit.Must(t, os.Chtimes(writeFile(t, "one.db.status", string(said)), time.Time{}, time.Now().Add(-time.Minute)))
+	wantMatch(t, start(t, "status", a), `Verdict +The process that has the store is not working`)
 }

@@ -14,15 +14,19 @@ import (
 func (a *app) lintCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
-		Use:   "lint FILE...",
+		Use:   "lint FILE|FOLDER...",
 		Short: "Check job files, with no server",
 		Long: `Check job files, and print every fault as file:line:column. The variables that a file
 names must be set, or have defaults. The exit code is 2 if there is a fault.`,
-		Example:           "  sluice lint job.yaml\n  sluice lint --json jobs/*.yaml",
+		Example:           "  sluice lint job.yaml\n  sluice lint --json jobs/",
 		ValidArgsFunction: completeJobFiles,
 		RunE: func(command *cobra.Command, paths []string) error {
 			if len(paths) == 0 {
 				return fmt.Errorf("give one or more job files, as in: %s job.yaml", command.CommandPath())
+			}
+			paths, _, err := jobFilesIn(paths)
+			if err != nil {
+				return err
 			}
 			all := settings.Report{}
 			for _, path := range paths {

@@ -18,6 +18,7 @@ import (
 type resetFlags struct {
 	to, state string
 	offsets   []string
+	emptied   bool
 }
 
 func (a *app) resetCommand() *cobra.Command {
@@ -71,6 +72,7 @@ to where its windows begin, or is refused.`,
 	command.Flags().StringVar(&flags.to, "to", "", "earliest, latest, a time at which messages were stored, or a while ago such as 2h")
 	command.Flags().StringArrayVar(&flags.offsets, "offset", nil, "QUEUE=OFFSET, the next to read in one queue; with several sources, STAGE:QUEUE=OFFSET")
 	command.Flags().StringVar(&flags.state, "state", "", "keep or drop")
+	command.Flags().BoolVar(&flags.emptied, "emptied", false, "the targets of a changed job's tables have been emptied")
 	command.Flags().BoolVar(&yes, "yes", false, "reset the job, and do not only show the plan")
 	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	addDropState(command, &options)
@@ -78,7 +80,7 @@ to where its windows begin, or is refused.`,
 }
 
 func (f resetFlags) parse() (to pipelines.Reset, err error) {
-	to = pipelines.Reset{Earliest: f.to == "earliest", Latest: f.to == "latest", State: pipelines.ResetState(f.state)}
+	to = pipelines.Reset{Earliest: f.to == "earliest", Latest: f.to == "latest", State: pipelines.ResetState(f.state), Emptied: f.emptied}
 	switch {
 	case !slices.Contains([]string{"", "keep", "drop"}, f.state):
 		return to, fmt.Errorf("--state is %q; use keep or drop", f.state)

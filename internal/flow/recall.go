@@ -1,6 +1,9 @@
 package flow
 
-import "slices"
+import (
+	"slices"
+	"sort"
+)
 
 // A Recall says what a keyed stage's results depend on, and so what it would take to work them out again.
 type Recall struct {
@@ -51,22 +54,36 @@ func (g *Graph) Rebuild(openAt int64) (since int64, wholeFrom map[string]int64) 
 	return since, wholeFrom
 }
 
-// HadPassed says whether a record is being redriven, and got through a stage before it failed. It is false if that
-// took it into other state, where it would count twice.
-func (in *Instance) HadPassed(stage string, meta *Meta) bool {
-	if in.FailedAt == nil {
-		return false
+// Withhold is for stages that start empty, and get every record from a time on. It returns where the first whole window begins in each of
+// them and in each stage that their results reach. It also names a stage that would be partial and can withhold nothing, if there is one.
+func (g *Graph) Withhold(empty []string, from int64) (wholeFrom map[string]int64, total string) {
+	const decades = 1 << 40
+	wholeFrom, outputs := map[string]int64{}, map[*vertex]int64{}
+	var whole func(v *vertex) int64 // gives the time from which no output is missing
+	whole = func(v *vertex) int64 {
+		at, found := outputs[v]
+		if found {
+			return at
+		}
+		at = MinWatermark
+		for _, input := range v.inputs {
+			at = max(at, whole(input))
+		}
+		switch recall, isEmpty := g.recalls[v.stage], slices.Contains(empty, v.stage); {
+		case recall.IsTotal && (isEmpty || at != MinWatermark):
+			total = v.stage
+		case recall.IsWindow && (isEmpty && from != MinWatermark || at != MinWatermark):
+			if isEmpty {
+				at = max(at, from)
+			}
+			wholeFrom[v.stage] = at
+			at += int64(sort.Search(decades, func(later int) bool { return recall.Since(at+int64(later)) >= at }))
+		}
+		outputs[v] = at
+		return at
 	}
-	return slices.ContainsFunc(in.FailedAt(meta.Split, meta.Offset), func(failed string) bool {
-		// The mend may have removed or renamed the stage, and a repeat is then better than a loss.
-		return !slices.Contains(in.graph.names, failed) || in.graph.leadsTo(stage, failed)
-	})
-}
-
-// leadsTo follows the stages that pass records on as they are.
-func (g *Graph) leadsTo(from, to string) bool {
-	return slices.ContainsFunc(g.links(), func(l link) bool {
-		recall, isKeyed := g.recalls[l.to]
-		return l.from == from && (l.to == to || (!isKeyed || recall.Since != nil && !recall.IsWindow) && g.leadsTo(l.to, to))
-	})
+	for _, v := range g.streams {
+		whole(v)
+	}
+	return wholeFrom, total
 }

@@ -45,7 +45,7 @@ func (in *Instance) NoteDefinition(stage, statement string, example Meta) {
 
 // NoteOtherTable is for a table of a change feed that comes before any row of the one that is wanted.
 func (in *Instance) NoteOtherTable(stage, wanted, found string) {
-	in.Monitor.Log().Info("the feed has another table, and so far no row of this one", "stage", stage, "table", wanted, "other", fmt.Sprintf("%.200s", found))
+	in.Monitor.Log().Info("the feed has another table, and no row of this one since this start", "stage", stage, "table", wanted, "other", fmt.Sprintf("%.200s", found))
 }
 
 func (in *Instance) noteBad(bad *BadRecord) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/rows"
 )
 
@@ -44,6 +45,11 @@ func (f *File) annotate() {
 	graph := &engine.CoreOf(f.Pipeline).Graph
 	graph.Plan, graph.Version = f.Explain(), f.builder.TextUnder("steps", "query", "when")
 	graph.Fields, graph.Keeps = map[string]map[string]string{}, map[string]string{}
+	for _, s := range f.builder.Sinks {
+		if i := slices.IndexFunc(graph.Sinks, func(built *flow.Sink) bool { return built.Name == s.Stage }); i >= 0 {
+			graph.Sinks[i].Info.Target += s.Place
+		}
+	}
 	for _, stage := range f.builder.Plan.Stages {
 		graph.Fields[stage.Name], graph.Keeps[stage.Name] = stage.Fields, stage.Keeps
 	}

@@ -142,7 +142,7 @@ func (t Type) toNumber(v Value) (Value, error) {
 	}
 	v, err := v.Round(t.Scale, Exactly)
 	if err != nil || v.Digits() > t.Precision {
-		return v, fmt.Errorf(", which does not fit in %s; declare more digits, or plain decimal", t)
+		return v, fmt.Errorf(", which does not fit in %s; declare more digits, or plain decimal, which a job with state may need a reset for", t)
 	}
 	return v, nil
 }

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/rows"
@@ -14,6 +15,8 @@ type total struct {
 	function string
 	of       *scalar
 	frame    frame
+	// partOf names the aggregate that has it to itself, if one does.
+	partOf string
 }
 
 func (t *total) measure(in lowered, name string) plan.Measure {
@@ -73,6 +76,11 @@ var aggregates = []aggregate{
 	{"VAR_SAMP(number)", "That of a sample. VARIANCE is the same", plan.Numbers, spread(1, false)},
 	{"STDDEV_POP(number)", "The standard deviation", plan.Numbers, spread(0, true)},
 	{"STDDEV_SAMP(number)", "That of a sample. STDDEV is the same", plan.Numbers, spread(1, true)},
+}
+
+// isCompound says that it is worked out from several totals, which must all have had the same rows.
+func (a aggregate) isCompound() bool {
+	return a.name() == "AVG" || strings.HasPrefix(a.usage, "VAR") || strings.HasPrefix(a.usage, "STDDEV")
 }
 
 func (a aggregate) name() string { return plan.Function{Usage: a.usage}.Name() }

@@ -97,8 +97,8 @@ func (g *group) lag(s *scalar) (time.Duration, bool) {
 
 func (g *group) isRetimed() bool { return g.instant != nil && isAssignedEnd(g.input, g.instant) }
 
-func (g *group) total(function string, of *scalar, t rows.Type) *scalar {
-	return ownLeaf(totalName(function, of), t, leaf{depth: g.depth, total: &total{function: function, of: of}})
+func (g *group) total(function string, of *scalar, t rows.Type, partOf string) *scalar {
+	return ownLeaf(totalName(function, of)+partOf, t, leaf{depth: g.depth, total: &total{function: function, of: of, partOf: partOf}})
 }
 
 func totalName(function string, of *scalar) string {
@@ -131,17 +131,18 @@ func (g *group) lower(l *lowering, needs []*scalar) lowered {
 	}
 	totals := where(needs, func(s *scalar) bool { return s.isLeafAt(g.depth) && s.total != nil })
 	if len(totals) == 0 {
-		totals = []*scalar{g.total("count", yes, functions.BigInt)}
+		totals = []*scalar{g.total("count", yes, functions.BigInt, "")}
 	}
 	arguments := each(totals, func(s *scalar) *scalar { return s.total.of })
 	in, window, bounds := g.lowerInput(l, arguments)
 	return l.stage(g.title(), versionOf(g, totals), func(stage string) lowered {
 		// Each measure says what it means, so that the others keep their state when one is added.
 		measures := each(totals, func(s *scalar) plan.Measure {
-			m := s.total.measure(in, totalName(s.total.function, s.total.of))
+			m := s.total.measure(in, totalName(s.total.function, s.total.of)+s.total.partOf)
 			if s.total.of.value == nil {
 				m.Argument.Meaning += " " + m.Argument.Type.String()
 			}
+			m.Argument.Meaning += s.total.partOf
 			return m
 		})
 		out := inSlots(in.Group(stage, versionOf(g, g.keys), in.named(g.keys), window, measures), g.leaves, bounds, totals)
@@ -242,13 +243,18 @@ func (s *scope) aggregate(e *syntax.Expr) *scalar {
 	if g == nil {
 		fail(e.From, "an aggregate cannot stand in %s; a condition on one belongs in HAVING, and one of another needs a subquery", s.clause)
 	}
+	// A window may gain an aggregate while it is open. Its totals then begin together, so it shares none with the others.
+	var partOf string
+	if a := aggregateOf(e); g.window != nil && a.isCompound() {
+		partOf = " for " + a.name()
+	}
 	return g.before.aggregated(e, func(function string, of *scalar, t rows.Type) *scalar {
 		if g.input.facts().isTable() && (function == "first" || function == "last") {
 			refuse(e.From, nameOf(e)+" of rows that change", "use MAX, or pick a row with ROW_NUMBER")
 		} else if g.window != nil && of.has(g.window.assigns) {
 			refuse(e.From, "an aggregate of this window's bounds", "they are the same for the whole group, so use them outside it")
 		}
-		total := g.total(function, of, t)
+		total := g.total(function, of, t, partOf)
 		switch {
 		case g.ofAll == nil:
 			return total

@@ -91,7 +91,7 @@ func (s *scope) framed(e *syntax.Expr, inner *scope, given *syntax.Over, partiti
 		case (function == "min" || function == "max") && of.Type.IsJSON():
 			fail(e.From, "values that have no type may not compare with each other; convert them with CAST")
 		}
-		value := ownLeaf(totalName(function, of)+" OVER "+f.String(), t, leaf{depth: o.depth, total: &total{function, of, f}})
+		value := ownLeaf(totalName(function, of)+" OVER "+f.String(), t, leaf{depth: o.depth, total: &total{function: function, of: of, frame: f}})
 		if function == "sum" && t.Kind == rows.Int {
 			return sure(e.From, "BIGINT", func(a []plan.Expr) plan.Expr { return functions.Unary(t, a[0], withinBigInt) }, value)
 		}

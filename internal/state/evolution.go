@@ -42,7 +42,9 @@ func (l Layouts) align(was, is shape) bool {
 		}
 		for j, name := range before.names {
 			place := slices.Index(now.names, name)
-			if place < 0 || !l.align(before.fields[j], now.fields[place]) {
+			// Measures of one name, as the quantiles of a field are, are known only by their order, which a further one may have changed.
+			isAmbiguous := slices.Contains(now.names, name+Again) && !slices.Contains(before.names, name+Again)
+			if place < 0 || isAmbiguous || !l.align(before.fields[j], now.fields[place]) {
 				return false
 			}
 			places = append(places, place)

@@ -74,6 +74,9 @@ func cutStruct(text string) (s structShape, rest string) {
 // MeasuresBegin is the start of the schema of several totals.
 const MeasuresBegin = "several ("
 
+// Again is added to the name of a measure that an earlier one has.
+const Again = " again"
+
 var measureLabel = regexp.MustCompile(`, ("\w+\((?:[^"\\]|\\.)*\)")$`)
 
 // cutMeasures finds none unless each total has a label such as "sum(cents)". Others are known only by their places.
@@ -90,7 +93,7 @@ func cutMeasures(text string) (s structShape, rest string, found bool) {
 		}
 		name, _ := strconv.Unquote(label[1])
 		for slices.Contains(s.names, name) {
-			name += " again"
+			name += Again
 		}
 		s.names, s.fields = append(s.names, name), append(s.fields, field)
 	}

@@ -51,6 +51,16 @@ func HandlerOfJobs(jobs ...Job) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
+	mux := http.NewServeMux()
+	for pattern, serve := range all.routes(byName, metrics) {
+		mux.HandleFunc(pattern, serve)
+	}
+	return guarded(mux), nil
+}
+
+type observers []*observe.Observer
+
+func (all observers) routes(byName map[string]http.Handler, metrics http.Handler) map[string]http.HandlerFunc {
 	toJob := func(name string, w http.ResponseWriter, r *http.Request, prefix string) {
 		if byName[name] == nil {
 			answer(w, http.StatusNotFound, "this process runs no such job; its jobs are listed at /")
@@ -58,23 +68,21 @@ func HandlerOfJobs(jobs ...Job) (http.Handler, error) {
 		}
 		http.StripPrefix(prefix, byName[name]).ServeHTTP(w, r)
 	}
-	mux := http.NewServeMux()
-	mux.HandleFunc("/jobs/{name}/", func(w http.ResponseWriter, r *http.Request) {
-		r = r.Clone(r.Context())
-		r.URL.RawPath = "" // The prefix is not escaped.
-		toJob(r.PathValue("name"), w, r, "/jobs/"+r.PathValue("name"))
-	})
-	mux.HandleFunc("/rows/", func(w http.ResponseWriter, r *http.Request) { toJob(r.URL.Query().Get("job"), w, r, "") })
-	mux.Handle("/", http.FileServerFS(page))
-	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, page, "jobs.html") })
-	mux.Handle("GET /metrics", metrics)
-	mux.HandleFunc("GET /status", all.serveStatus)
-	mux.HandleFunc("GET /healthz", all.serveLiveness)
-	mux.HandleFunc("GET /readyz", all.serveReadiness)
-	return guarded(mux), nil
+	return map[string]http.HandlerFunc{
+		"/jobs/{name}/": func(w http.ResponseWriter, r *http.Request) {
+			r = r.Clone(r.Context())
+			r.URL.RawPath = "" // The prefix is not escaped.
+			toJob(r.PathValue("name"), w, r, "/jobs/"+r.PathValue("name"))
+		},
+		"/rows/":       func(w http.ResponseWriter, r *http.Request) { toJob(r.URL.Query().Get("job"), w, r, "") },
+		"/":            http.FileServerFS(page).ServeHTTP,
+		"GET /{$}":     func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, page, "jobs.html") },
+		"GET /metrics": metrics.ServeHTTP,
+		"GET /status":  all.serveStatus,
+		"GET /healthz": all.serveLiveness,
+		"GET /readyz":  all.serveReadiness,
+	}
 }
-
-type observers []*observe.Observer
 
 func (all observers) serveStatus(w http.ResponseWriter, _ *http.Request) {
 	type summary struct {

@@ -10,5 +10,9 @@ import (
 )
 
 func TestTheRoutesAreAsPromised(t *testing.T) {
-	testkit.WantPromised(t, "../../internal/testing/release/promised/routes.txt", slices.Collect(maps.Keys(routes(nil, http.NotFoundHandler()))))
+	patterns := slices.Collect(maps.Keys(routes(nil, http.NotFoundHandler())))
+	for pattern := range observers(nil).routes(nil, http.NotFoundHandler()) {
+		patterns = append(patterns, "several jobs: "+pattern)
+	}
+	testkit.WantPromised(t, "../../internal/testing/release/promised/routes.txt", patterns)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/connector/httpconn"
 	"github.com/sluice/sluice/internal/connector/sqlconn"
 	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/internal/place"
 	"github.com/sluice/sluice/sink/internal/row"
 	"github.com/sluice/sluice/sink/table"
 )
@@ -88,7 +89,7 @@ func (s *server) complete() (err error) {
 
 // Describe asks for one task, since each insert makes a part that the server must merge.
 func (s *server) Describe() (sink.Info, error) {
-	return sink.Info{Kind: "clickhouse", Target: s.Table, ExactlyOnce: !s.AtLeastOnce, Interval: time.Second, Gathers: true, Timeout: s.Timeout}, s.err
+	return sink.Info{Kind: "clickhouse", Target: place.On(s.Table, s.URLs...), ExactlyOnce: !s.AtLeastOnce, Interval: time.Second, Gathers: true, Timeout: s.Timeout}, s.err
 }
 
 func (s *server) marks(job sink.Job) bool { return !s.AtLeastOnce && !job.AtLeastOnce }

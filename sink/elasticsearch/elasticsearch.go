@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/internal/place"
 )
 
 // Config says where documents go. URLs and Index are required.
@@ -91,7 +92,7 @@ type typed[T any] struct {
 
 // Describe asks for one task if records name their documents, so that no task's replay can undo another's later write.
 func (s *typed[T]) Describe() (sink.Info, error) {
-	return sink.Info{Kind: "elasticsearch", Target: s.Index, ExactlyOnce: true, Interval: time.Second, Gathers: s.mapping.ID != nil, Timeout: s.Timeout}, s.err
+	return sink.Info{Kind: "elasticsearch", Target: place.On(s.Index, s.URLs...), ExactlyOnce: true, Interval: time.Second, Gathers: s.mapping.ID != nil, Timeout: s.Timeout}, s.err
 }
 
 func (s *typed[T]) Encode(dst []byte, value T) ([]byte, error) {

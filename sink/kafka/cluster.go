@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice/sluice/internal/connector/kafkaconn"
 	"github.com/sluice/sluice/sink"
+	"github.com/sluice/sluice/sink/internal/place"
 	"github.com/sluice/sluice/sink/internal/refcount"
 )
 
@@ -35,7 +36,7 @@ func newCluster(config Config) *cluster {
 }
 
 func (c *cluster) Describe() (sink.Info, error) {
-	return sink.Info{Kind: "kafka", Target: c.config.Topic, ExactlyOnce: !c.config.AtLeastOnce, Timeout: c.config.Timeout}, c.err
+	return sink.Info{Kind: "kafka", Target: place.On(c.config.Topic, c.config.Brokers...), ExactlyOnce: !c.config.AtLeastOnce, Timeout: c.config.Timeout}, c.err
 }
 
 func (c *cluster) connect() (*kgo.Client, func(), error) {

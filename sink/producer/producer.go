@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/outgoing"
+	"github.com/sluice/sluice/sink/internal/place"
 	"github.com/sluice/sluice/sink/internal/refcount"
 )
 
@@ -69,7 +70,7 @@ func (t topics[T]) Describe() (sink.Info, error) {
 		_, err = t.producer(client, rocketmq.ProducerConfig{})
 		err = errors.Join(err, client.Close())
 	}
-	return sink.Info{Kind: "rocketmq", Target: t.Namespace + t.NamespaceV2 + " " + t.Topic, ExactlyOnce: !t.cluster.Delayed, Timeout: t.Timeout}, errors.Join(err, t.Validate())
+	return sink.Info{Kind: "rocketmq", Target: place.On(t.Namespace+t.NamespaceV2+" "+t.Topic, t.NameServers...), ExactlyOnce: !t.cluster.Delayed, Timeout: t.Timeout}, errors.Join(err, t.Validate())
 }
 
 // A cluster is what a sink's writers share.

@@ -23,6 +23,7 @@ import (
 	"github.com/sluice/sluice/rocketmq"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/internal/outgoing"
+	"github.com/sluice/sluice/sink/internal/place"
 )
 
 // Config says where messages go. Endpoint and Topic are required.
@@ -72,7 +73,7 @@ func (t topics[T]) Describe() (sink.Info, error) {
 	if t.Timeout < 0 || t.Concurrency < 0 {
 		errs = append(errs, errors.New("the timeout and the concurrency cannot be negative"))
 	}
-	return sink.Info{Kind: "rocketmq proxy", Target: t.NamespaceV2 + " " + t.Topic, Timeout: t.Timeout}, errors.Join(errs...)
+	return sink.Info{Kind: "rocketmq proxy", Target: place.On(t.NamespaceV2+" "+t.Topic, t.Endpoint), Timeout: t.Timeout}, errors.Join(errs...)
 }
 
 func (p *proxies) Check(ctx context.Context, _ sink.Job) error {

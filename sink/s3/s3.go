@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/format"
 	"github.com/sluice/sluice/sink/internal/opaque"
+	"github.com/sluice/sluice/sink/internal/place"
 	"github.com/sluice/sluice/sink/internal/rolling"
 )
 
@@ -79,7 +80,7 @@ func (o *objects[T]) Describe() (sink.Info, error) {
 	if o.rollBytes > maxRollBytes {
 		err = errors.Join(err, fmt.Errorf("the S3 sink cannot roll at %d bytes: give at most 64 GiB", o.rollBytes))
 	}
-	return sink.Info{Kind: "s3", Target: o.pool.config.Bucket + "/" + o.pool.config.Prefix, ExactlyOnce: true, Interval: time.Minute, Timeout: o.pool.config.Timeout}, errors.Join(err, o.Validate("S3"))
+	return sink.Info{Kind: "s3", Target: place.On(o.pool.config.Bucket+"/"+o.pool.config.Prefix, o.pool.config.Endpoint), ExactlyOnce: true, Interval: time.Minute, Timeout: o.pool.config.Timeout}, errors.Join(err, o.Validate("S3"))
 }
 
 func (o *objects[T]) Check(ctx context.Context, job sink.Job) error {

@@ -4,6 +4,7 @@ package sinktest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -116,7 +117,10 @@ func refusals(t *testing.T, target Target) {
 	first.run(first.checkpoint(40, false)...)
 	first.run(first.checkpoint(1, false)...)
 	first.run(first.checkpoint(10, false)[:checkpointSteps-1]...)
-	_ = first.writer.Commit(t.Context(), first.output) // The owner dies on hearing of the refusal.
+	err := first.writer.Commit(t.Context(), first.output) // The owner dies on hearing of the refusal.
+	if _, refused := errors.AsType[sink.Refusals](err); refused && task.job.info.Atomic && slices.Max(task.visible()) > 40 {
+		t.Errorf("the sink is Atomic, but a commit that it refused shows: %v", task.visible())
+	}
 	task.acquire()
 	task.acquire().finish()
 	task.expect(51)

@@ -143,7 +143,7 @@ func drain(ctx context.Context, spec job.Spec, in *store.Store, work *task.Drain
 	monitor := new(observe.Monitor)
 	monitor.Begin(spec.Log)
 	if err := in.Try(ctx, in.Refresh); errors.Is(err, format.ErrOtherJob) {
-		return observe.Health{}, fmt.Errorf("%w; use the job as it last ran, or run the changed job and stop it cleanly", err)
+		return observe.Health{}, fmt.Errorf("%w; it has work to finish first, so run it as it was, stop it cleanly, and then change it", err)
 	} else if err != nil {
 		return observe.Health{}, err
 	}

@@ -27,6 +27,7 @@ type Reset struct {
 	KeepState        bool
 	DropState        bool
 	PartialTotals    bool
+	Emptied          bool
 }
 
 // A ResetPlan is what a reset does.
@@ -46,7 +47,8 @@ type Move struct {
 
 // ResetJob works out a reset, and makes it unless this is a dry run.
 func ResetJob(ctx context.Context, spec job.Spec, reset Reset, mode Mode) (ResetPlan, error) {
-	spec.PartialTotals = reset.PartialTotals
+	spec.PartialTotals = spec.PartialTotals || reset.PartialTotals
+	reset.PartialTotals = spec.PartialTotals
 	in, err := openExisting(ctx, spec)
 	if err != nil {
 		return ResetPlan{}, err
@@ -93,9 +95,12 @@ func ResetJob(ctx context.Context, spec job.Spec, reset Reset, mode Mode) (Reset
 func moveSafely(ctx context.Context, spec job.Spec, declared *format.Job, saved *store.Snapshot, point *format.Savepoint, reset Reset) (ResetPlan, error) {
 	asked, err := move(ctx, spec, declared, saved.Offsets(), reset)
 	var wholeFrom map[string]int64
-	drops, made := len(asked.Dropped) > 0 && reset.drops(asked.Moves), reset
+	drops, made := len(asked.Dropped) > 0 && reset.drops(saved.Job, asked.Moves), reset
 	if err == nil && drops && !reset.PartialTotals {
 		made, wholeFrom, err = rewind{reset, spec, saved, asked.Moves}.keepWhole(ctx)
+	}
+	if err == nil && drops && !reset.Emptied && saved.ChangesTo(declared).RemakesTable(saved.Job) {
+		err = errStaleRows
 	}
 	if err != nil {
 		return asked, err
@@ -113,9 +118,16 @@ func moveSafely(ctx context.Context, spec job.Spec, declared *format.Job, saved 
 	return plan, err
 }
 
-// drops is true by default if a queue moves back, since state would count again whatever is read again.
-func (r Reset) drops(moves []Move) bool {
-	return r.DropState || !r.KeepState && slices.ContainsFunc(moves, func(m Move) bool { return m.To < m.From })
+var errStaleRows = errors.New("the job has changed, and a row of its tables that it does not write again would stay in the sinks for good; " +
+	"empty the tables, keys or indexes that it writes to, and then add --emptied (in Go, Reset.Emptied)")
+
+// drops is true by default if a queue moves back, since state would count again whatever is read again. A move
+// forward counts as one back if it skips what an earlier rewind had yet to read again.
+func (r Reset) drops(record *format.Job, moves []Move) bool {
+	return r.DropState || !r.KeepState && slices.ContainsFunc(moves, func(m Move) bool {
+		i := record.FindSplit(m.Source, m.QueueID)
+		return m.To < m.From || m.To > m.From && i >= 0 && m.From < record.Splits[i].Reached
+	})
 }
 
 // move changes a savepoint as a reset says.
@@ -138,7 +150,8 @@ func move(ctx context.Context, spec job.Spec, declared *format.Job, point *forma
 	if len(unused) > 0 {
 		return plan, fmt.Errorf("the job has no queue %q; its queues are %s", slices.Min(slices.Collect(maps.Keys(unused))), queueNames(plan.Moves))
 	}
-	drops := reset.drops(plan.Moves)
+	drops := reset.drops(point.Job, plan.Moves)
+	noteReached(point.Job, plan.Moves, drops && len(point.Job.Keyed) > 0 && !reset.PartialTotals)
 	for _, stage := range point.Job.Keyed {
 		if drops || slices.Contains(spec.DropState, stage.Stage) && slices.Contains(point.Job.ChangesTo(declared).Dropped(), stage.Stage) {
 			plan.Dropped = append(plan.Dropped, stage.Stage)
@@ -152,6 +165,7 @@ func move(ctx context.Context, spec job.Spec, declared *format.Job, point *forma
 		}
 	}
 	if drops {
+		point.Job.GivenUp = nil
 		point.Job.Keyed, point.Job.KeyGroups, point.Watermarks, point.Stages = nil, declared.KeyGroups, nil, nil
 		for i, position := range point.Positions {
 			position.MaxEventTime = flow.MinWatermark
@@ -165,6 +179,17 @@ func move(ctx context.Context, spec job.Spec, declared *format.Job, point *forma
 		return plan, fmt.Errorf("%s holds %w", store.Label(spec), err)
 	}
 	return plan, nil
+}
+
+// noteReached forgets how far the job had come unless its totals are to be whole again.
+func noteReached(record *format.Job, moves []Move, rebuilds bool) {
+	for _, m := range moves {
+		if i := record.FindSplit(m.Source, m.QueueID); i >= 0 && rebuilds {
+			record.Splits[i].Reached = max(record.Splits[i].Reached, m.From)
+		} else if i >= 0 && m.To != m.From {
+			record.Splits[i].Reached = 0
+		}
+	}
 }
 
 func queueNames(moves []Move) string {

@@ -60,7 +60,7 @@ func StatusOf(ctx context.Context, spec job.Spec) (*Status, error) {
 	saved, view, err := glance(ctx, spec)
 	if errors.Is(err, checkpoint.ErrLocked) {
 		status.Phase = "locked"
-		status.Verdict = cmp.Or(store.ReadVerdict(spec.Store), observe.Verdict{Tone: observe.Neutral, Headline: "Another process has the store."})
+		status.Verdict = store.ReadVerdict(spec)
 	} else if err != nil {
 		return nil, err
 	}

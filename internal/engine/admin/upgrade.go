@@ -48,7 +48,7 @@ func changesTo(spec job.Spec, saved *format.Job) format.Changes {
 
 func checkChanges(spec job.Spec, changes format.Changes) error {
 	if err := changes.CheckUpgrade(spec.DropState); err != nil {
-		return fmt.Errorf("%s: %w: it holds %w", store.Label(spec), checkpoint.ErrUnusable, err)
+		return fmt.Errorf("%s holds %w%.0w", store.Label(spec), err, checkpoint.ErrUnusable) // Its text would suggest damage.
 	}
 	return nil
 }

@@ -64,8 +64,13 @@ func (r rewind) refuse(stage, needs string) error {
 	if r.Earliest {
 		cause, wayOut = "the topic no longer holds all of that", ""
 	}
-	return fmt.Errorf("the state of %q comes from %s, and %s, so partial totals would replace whole ones; %skeep the state with --state keep, or accept that with %s",
-		stage, needs, cause, wayOut, askForPartial)
+	if changesTo(r.spec, r.saved.Job).CheckRestore(r.spec.DropState) == nil {
+		wayOut += "keep the state with --state keep, "
+	}
+	if wayOut != "" {
+		wayOut += "or "
+	}
+	return fmt.Errorf("the state of %q comes from %s, and %s, so partial totals would replace whole ones; %saccept that with %s", stage, needs, cause, wayOut, askForPartial)
 }
 
 // leavesOut says whether some of what a source has given would not be read again.
@@ -152,31 +157,55 @@ func (r rewind) firstWholeTime(ctx context.Context) (_ int64, err error) {
 	return int64(minute) * 60_000, err
 }
 
-// withholdPartial is for a change that gives totals up. Each stage that it leaves empty may take the place of the one that had them.
+// withholdPartial is for a change that gives totals up. Each stage that it leaves empty may take the place of the one that had them,
+// as may one that comes back under a name whose totals were given up before.
 func withholdPartial(spec job.Spec, old *format.Savepoint, next *format.Job) error {
 	dropped := old.Job.ChangesTo(next).Dropped()
-	if spec.PartialTotals || !slices.ContainsFunc(old.Job.Keyed, func(s format.Stage) bool { return s.HasTotals() && slices.Contains(dropped, s.Stage) }) {
+	givesUp := slices.ContainsFunc(old.Job.Keyed, func(s format.Stage) bool { return s.HasTotals() && slices.Contains(dropped, s.Stage) })
+	var empty []string
+	for _, stage := range next.Keyed {
+		if name := stage.Stage; slices.Contains(dropped, name) && givesUp || old.Job.Stage(name) == nil && (givesUp || slices.Contains(old.Job.GivenUp, name)) {
+			empty = append(empty, name)
+		}
+	}
+	next.GivenUp = slices.DeleteFunc(slices.Concat(old.Job.GivenUp, dropped), func(name string) bool {
+		was := old.Job.Stage(name)
+		return next.Stage(name) != nil || slices.Contains(dropped, name) && (was == nil || !was.HasTotals())
+	})
+	if spec.PartialTotals || len(empty) == 0 {
 		return nil
 	}
-	latest := flow.MinWatermark
-	for split, position := range old.Positions {
-		if !slices.Contains(dropped, old.Job.Splits[split].Stage) { // A source that is dropped starts over.
-			latest = max(latest, position.MaxEventTime)
-		}
+	unread := firstUnread(old, dropped)
+	withheld, total := spec.Graph.Withhold(empty, unread)
+	if total != "" {
+		how := map[bool]string{true: "start empty", false: "lack the windows that have begun"}[slices.Contains(empty, total)]
+		return fmt.Errorf("stage %q would %s, so partial totals would replace whole ones; work them out again with sluice reset FILE --to earliest, or accept that with %s", total, how, askForPartial)
 	}
 	wholeFrom := map[string]int64{}
 	maps.Copy(wholeFrom, next.WholeFrom)
-	for _, stage := range next.Keyed {
-		switch name, recall := stage.Stage, spec.Graph.Recall(stage.Stage); {
-		case old.Job.Stage(name) != nil && !slices.Contains(dropped, name):
-		case recall.IsTotal:
-			return fmt.Errorf("stage %q would start empty, so partial totals would replace whole ones; work them out again with sluice reset FILE --to earliest, or accept that with %s", name, askForPartial)
-		case recall.IsWindow && latest != flow.MinWatermark:
-			wholeFrom[name] = latest + 1
-			spec.Log.Warn("windows that have begun would lack their earlier records, and are not written; to have them, reset the job to a time before they began",
-				"stage", name, "begun_by", flow.TimeOf(latest))
+	for name, from := range withheld {
+		if before, found := wholeFrom[name]; !found || before < from {
+			wholeFrom[name] = from
 		}
+		spec.Log.Warn("windows that have begun would lack their earlier records, and are not written; to have them, reset the job to a time before they began",
+			"stage", name, "begun_before", flow.TimeOf(from))
 	}
 	next.WholeFrom = wholeFrom
 	return nil
+}
+
+// firstUnread is the event time from which an empty stage will get every record. After a rewind, that is where the stages it replaces were whole from.
+func firstUnread(old *format.Savepoint, dropped []string) int64 {
+	first := flow.MinWatermark
+	for split, position := range old.Positions {
+		if position.MaxEventTime != flow.MinWatermark && !slices.Contains(dropped, old.Job.Splits[split].Stage) { // A source that is dropped starts over.
+			first = max(first, position.MaxEventTime+1)
+		}
+	}
+	for stage, from := range old.Job.WholeFrom {
+		if slices.Contains(dropped, stage) {
+			first = max(first, from)
+		}
+	}
+	return first
 }

@@ -53,6 +53,14 @@ func (c Changes) Dropped() (stages []string) {
 	return stages
 }
 
+// RemakesTable says that a saved job has a table, which may now come to other rows.
+func (c Changes) RemakesTable(saved *Job) bool {
+	return slices.ContainsFunc(saved.Keyed, func(s Stage) bool { return s.History != "" }) &&
+		slices.ContainsFunc(slices.Concat(c.With(NeedsDrop), c.With(needsReset)), func(one Change) bool {
+			return saved.Stage(one.Stage) != nil || saved.Source(one.Stage) != nil
+		})
+}
+
 func (c Changes) String() string {
 	texts := make([]string, len(c))
 	for i, one := range c {
@@ -75,7 +83,8 @@ func (c Changes) CheckUpgrade(droppable []string) error {
 // CheckRestore is [Changes.CheckUpgrade] for a job that goes on from a savepoint.
 func (c Changes) CheckRestore(droppable []string) error {
 	if found := c.With(needsReset); len(found) > 0 {
-		return found.refuse("reset the job and drop its state")
+		// A change to one table shows in all that follow, and the last has the names that the job gives its columns.
+		return found[len(found)-1:].refuse("reset the job and drop its state, with sluice reset FILE --to earliest --state drop")
 	}
 	losses := slices.DeleteFunc(c.With(NeedsDrop), func(one Change) bool { return slices.Contains(droppable, one.Stage) })
 	if len(losses) == 0 {

@@ -20,6 +20,8 @@ type Split struct {
 	Detail string `json:"detail,omitempty"`
 	// Advanced is how far resets have moved Start on from where the job's totals began.
 	Advanced int64 `json:"advanced,omitempty"`
+	// Reached is the furthest that the job had read when a reset dropped its state. Until it is there again, the sinks are ahead of that.
+	Reached int64 `json:"reached,omitempty"`
 	// When its broker is gone for good, a source's queue is retired and a shuffle's moves to another.
 	Retired bool `json:"retired,omitempty"`
 	Moves   int  `json:"moves,omitempty"`

@@ -80,7 +80,10 @@ func describeFields(change state.Change, names map[string]string) string {
 	var texts []string
 	for _, field := range change.Fields() {
 		name := field.Name
-		if field.IsMeasure {
+		if first, _, isRepeat := strings.Cut(name, ")"+state.Again); isRepeat && field.How == state.Added {
+			texts = append(texts, "a further "+first+") was added")
+			continue
+		} else if field.IsMeasure {
 			name = cmp.Or(names[name], "with "+strings.ReplaceAll(name, "count(true)", "count()"))
 		}
 		texts = append(texts, "the field "+name+[...]string{state.Added: " was added", state.Removed: " was removed", state.Retyped: " has another type"}[field.How])

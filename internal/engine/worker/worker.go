@@ -79,7 +79,7 @@ func Connect(ctx context.Context, spec job.Spec, in *store.Store, monitor *obser
 		spec: spec, store: in, monitor: monitor, member: member, leases: leases, machine: assign.NewMachine(member.ID, spec.Lease),
 		env:   task.Env{Spec: spec, Store: in, Member: member, Sources: sources, Aligner: input.NewAligner(spec.Graph), Preloader: input.NewPreloader(spec, in, drain != nil), Monitor: monitor, Rounds: new(task.Rounds), Held: leases.await, Drain: drain},
 		tasks: map[string]*running{}, ended: make(chan outcome), stalls: map[string]stall{}, renewal: monitor.Track(in.String()),
-		targets: targetsOf(spec.Graph), verdictFile: store.VerdictFile{Store: spec.Store}, earlierFailure: in.Job().Failure,
+		targets: targetsOf(spec.Graph), verdictFile: store.VerdictFile{Spec: spec}, earlierFailure: in.Job().Failure,
 	}, nil
 }
 

@@ -66,7 +66,7 @@ type SourceStage struct {
 
 // A SinkStage is a sink and what it is given.
 type SinkStage struct {
-	Stage string
+	Stage, Place string
 	Scope
 }
 

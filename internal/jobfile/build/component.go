@@ -34,6 +34,11 @@ type TableSink interface {
 	BuildTableSink(s Scope, key *plan.TableKey) sink.Sink[plan.Upsert]
 }
 
+// A PlacedSink says where on its server it writes, if expressions decide that.
+type PlacedSink interface {
+	Place() string
+}
+
 // A ChangeSink only appends, but can be told to write a table's changes.
 type ChangeSink interface {
 	// ChangeFormat returns the setting that would say so.

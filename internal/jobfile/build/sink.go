@@ -15,8 +15,11 @@ func (SinkKeys) SectionTitle() string { return "Sink" }
 
 // To sends the rows to a sink. A table's changes are written under a name.
 func (s Scope) To(keys *SinkKeys, stage, name string) {
-	s.Sinks = append(s.Sinks, SinkStage{stage, s})
-	kind := keys.Kind.Settings
+	kind, place := keys.Kind.Settings, ""
+	if placed, ok := kind.(PlacedSink); ok {
+		place = placed.Place()
+	}
+	s.Sinks = append(s.Sinks, SinkStage{stage, place, s})
 	mirror, mirrors := kind.(TableSink)
 	appender, appends := kind.(ChangeSink)
 	switch {

@@ -101,7 +101,7 @@ func (k *Mapped) TableMapping(s build.Scope, key *plan.TableKey) table.Mapping[p
 			}
 			v, err := eval(u.Row)
 			if isKey && err == nil && v.IsNull() {
-				err = errors.New(`it is part of the key, and a group has null there; before the aggregate, filter such rows out or set a value, as in name ?? "unknown"`)
+				err = errors.New(`it is part of the key, and a group has null there; before the aggregate, filter such rows out or set a value, as in name ?? "unknown" or, in SQL, COALESCE(name, 'unknown')`)
 			}
 			return cellOf(v), err
 		}))

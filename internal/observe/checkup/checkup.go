@@ -44,4 +44,6 @@ func (j Job) IsNew() bool { return j.ID == "" && !j.Unread }
 type LocalStore interface {
 	// IsMissing fails if the store is missing and could not be created.
 	IsMissing() (bool, error)
+	// Path is empty if the store turns out to be no local file.
+	Path() string
 }

@@ -97,7 +97,7 @@ func (k *keys) idOf(s build.Scope, key *plan.TableKey) build.Getter[string] {
 			case err != nil:
 				return "", err
 			case len(parts) == 1 && text == "":
-				return "", errors.New(`the table's key is null or empty, which no id can be; before the aggregate, filter such rows out or set a value, as in name ?? "unknown"`)
+				return "", errors.New(`the table's key is null or empty, which no id can be; before the aggregate, filter such rows out or set a value, as in name ?? "unknown" or, in SQL, COALESCE(name, 'unknown')`)
 			case v.IsNull():
 				text = `\N`
 			case len(parts) > 1:

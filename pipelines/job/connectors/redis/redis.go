@@ -2,6 +2,8 @@
 package redis
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/jobfile/build"
@@ -44,6 +46,34 @@ type target struct {
 type action func(r rows.Row, key string, to *redis.Writes) error
 
 type step = func(rows.Row, *redis.Writes) error
+
+// Place lists the expressions of the keys that are written.
+func (k *keys) Place() string {
+	var all []string
+	for _, w := range k.Writes {
+		all = append(all, w.target().Key.String())
+	}
+	slices.Sort(all)
+	return strings.Join(slices.Compact(all), " ")
+}
+
+func (w write) target() *target {
+	switch {
+	case w.Set != nil:
+		return &w.Set.target
+	case w.Hash != nil:
+		return &w.Hash.target
+	case w.Increment != nil:
+		return &w.Increment.target
+	case w.SortedSet != nil:
+		return &w.SortedSet.target
+	case w.Stream != nil:
+		return &w.Stream.target
+	case w.Delete != nil:
+		return &w.Delete.target
+	}
+	return new(target) // That has been reported.
+}
 
 func (k *keys) BuildSink(s build.Scope) sink.Sink[rows.Row] {
 	var steps []step
