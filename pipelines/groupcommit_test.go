@@ -66,6 +66,21 @@ func TestAJobThatCommitsAtOnceWritesNothingWhenIdle(t *testing.T) {
 	})
 }
 
+func TestAnIdleJobSavesNothingWhileItsEventTimeFollowsTheClock(t *testing.T) {
+	inBubble(t, 4, func(t *testing.T, f *fixture) {
+		p := pipelines.New(f.config)
+		f.summing(pipelines.From(p, "in", f.topic.Via(nil)), nil)
+		testkit.Start(t, p.Run)
+		f.topic.Append(0, event{"a", 0, 7})
+		elapse(time.Minute)
+		before := f.saves()
+		elapse(time.Minute)
+		if n, rows := f.saves()-before, f.totals.Rows(); n > 0 || len(rows) != 1 {
+			t.Errorf("the idle job saved %d checkpoints, and wrote %v", n, rows)
+		}
+	})
+}
+
 func TestAWindowIsCommittedAsItCloses(t *testing.T) {
 	withEachShuffle(t, 1, func(_ *testing.T, f *fixture) {
 		f.start(f.summing)

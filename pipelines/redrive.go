@@ -23,7 +23,7 @@ type Redriven struct {
 // job's stages, with its state and its guarantee. No worker may be running, and no offset moves.
 //
 // A message that had passed Deduplicate before it failed passes it again, unless it had also been added to a later stage's state.
-// A table still drops a version that it has had.
+// A branch with state does not get a message that failed only in another. A table still drops a version that it has had.
 //
 // Until the job next runs, no call sends a message twice, so one that was cut short can be repeated.
 func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven, error) {
@@ -40,7 +40,7 @@ func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven,
 		case strings.HasPrefix(l.Error, flow.LatePrefix):
 			late++
 		default:
-			named = append(named, admin.Letter{Stage: l.Stage, Source: l.Source, QueueID: l.QueueID, Offset: l.Offset})
+			named = append(named, admin.Letter{Stage: l.Stage, Source: l.Source, QueueID: l.QueueID, Offset: l.Offset, Record: l.Record})
 		}
 	}
 	count, err := admin.Redrive(ctx, spec, named)

@@ -252,8 +252,48 @@ func TestTotalsThatAreRemovedAndPutBackDoNotStartEmpty(t *testing.T) {
 	h.job("  - filter: true")
 	h.runUntil(`"cents":5`, "--drop-state", "all")
 	start(t, "run", h.job(runningCents)).want(exitFailure, `stage "all" would start empty`)
+	start(t, "reset", "job.yaml", "--to", hour(2).Format(time.RFC3339), "--yes").want(exitFailure, `the state of "all"`)
 	start(t, "reset", "job.yaml", "--to", "earliest", "--yes").want(0)
 	h.runUntil("10005")
+
+	h = threeDays(t, daily("cents: sum(cents)"))
+	h.order(49, 7)
+	h.job("  - filter: true")
+	h.runUntil(`"cents":7`, "--drop-state", "day")
+	h.job(daily("cents: sum(cents)"))
+	for _, at := range []int{51, 75, 100} {
+		h.order(at, at)
+	}
+	h.wantRows(h.runUntil(`"cents":75`), `"cents":75`)
+}
+
+func TestARepeatedResetStillReadsTheWindowsThatWereOpen(t *testing.T) {
+	h := newHistory(t)
+	for _, order := range [][2]int{{-1, 4}, {1, 10_000}, {15, 1600}, {25, 30}} {
+		h.order(order[0], order[1])
+	}
+	writeFile(t, "job.yaml", "name: j\nsource: {"+strings.Replace(pullOrders, "1s", "2h", 1)+"}\nsteps:\n"+daily("cents: sum(cents)")+"\nsink: {stdout: {}}\n")
+	h.runUntil(`"cents":4`)
+	for range 2 {
+		start(t, "reset", "job.yaml", "--to", hour(25).Format(time.RFC3339), "--yes").want(0)
+	}
+	h.order(60, 0)
+	h.wantRows(h.runUntil(`"cents":30`), `"cents":11600`, `"cents":30`)
+}
+
+func TestAResetAfterARestoreDoesNotSkipWhatTheSinksHave(t *testing.T) {
+	h := newHistory(t)
+	h.order(1, 10_000)
+	h.job(runningCents)
+	h.runUntil("10000")
+	start(t, "savepoint", "job.yaml", "early").want(0)
+	h.order(2, 1000)
+	h.order(3, 600)
+	h.runUntil("11600")
+	start(t, "restore", "job.yaml", "early", "--yes").want(0)
+	start(t, "reset", "job.yaml", "--to", "latest", "--yes").want(exitFailure, `the state of "all"`)
+	start(t, "reset", "job.yaml", "--offset", "broker-a/0=2", "--state", "keep", "--yes").want(0)
+	start(t, "reset", "job.yaml", "--to", "latest", "--yes").want(exitFailure, `the state of "all"`)
 }
 
 // redriveAfter runs a job on a message until it writes a row, and then sends its letters through the mended job.
@@ -280,6 +320,18 @@ func TestARedrivenMessageDoesNotCountTwiceInAnotherBranch(t *testing.T) {
 func TestAnArrayThatIsPartlyCountedIsNotRedriven(t *testing.T) {
 	const job = "steps: [set: {share: '10 / (n + ${MEND:-0})'}, aggregate: {name: all, fields: {cents: sum(cents)}}]\nsink: {stdout: {}}"
 	redriveAfter(t, job, `[{"cents":100,"n":1},{"cents":5,"n":0}]`, `"cents":100`).want(exitFailure, `1 of this message's 2 records`, `count twice in "all"`)
+}
+
+func TestOnlyTheLettersOnTheWayToATotalDecideOnAnArray(t *testing.T) {
+	const share, sum = "set: {share: '10 / (n + ${MEND:-0})'}", "aggregate: {name: all, fields: {cents: sum(cents)}}"
+	const array, detail = `[{"cents":100,"n":1},{"cents":5,"n":0}]`, "{name: detail, steps: [" + share + "], stdout: {}}"
+	t.Run("both branches", func(t *testing.T) {
+		redriveAfter(t, "sink: [{name: totals, steps: ["+share+", "+sum+"], stdout: {}}, "+detail+"]", array, `{"cents":100}`).want(exitFailure, "count twice")
+	})
+	t.Run("the other branch", func(t *testing.T) {
+		run := redriveAfter(t, "sink: [{name: totals, steps: ["+sum+"], stdout: {}}, "+detail+"]", array, `{"cents":105}`).want(0)
+		history{t: t}.wantRows(run.lines(), `"share":5`, `"share":10`)
+	})
 }
 
 func TestARedrivenMessagePassesTheDeduplicateThatHadPassedIt(t *testing.T) {

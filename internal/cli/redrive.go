@@ -59,6 +59,7 @@ type letter struct {
 	Source  string `json:"source"`
 	QueueID string `json:"queue_id"`
 	Offset  *int64 `json:"offset"`
+	Record  string `json:"record"`
 }
 
 func parseLetter(line []byte) (l letter, _ error) {
@@ -87,7 +88,7 @@ func (a *app) readLetters(path string) (letters []pipelines.DeadLetter, _ error)
 			if err != nil {
 				return nil, fmt.Errorf("letter %d, %.60q, is not one that a job wrote: %w; each line must be a JSON object with stage, source, queue_id and offset", len(letters)+1, line, err)
 			}
-			letters = append(letters, pipelines.DeadLetter{Stage: l.Stage, Error: l.Error, Source: l.Source, QueueID: l.QueueID, Offset: *cmp.Or(l.Offset, new(int64))})
+			letters = append(letters, pipelines.DeadLetter{Stage: l.Stage, Error: l.Error, Source: l.Source, QueueID: l.QueueID, Offset: *cmp.Or(l.Offset, new(int64)), Record: l.Record})
 		}
 	}
 	if len(letters) == 0 {

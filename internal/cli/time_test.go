@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -222,11 +223,16 @@ checkpoint: {store: "`+store+`", interval: 50ms}
 	line := func(at time.Time) string { return fmt.Sprintf(`{"id":1,"ts":%d}`+"\n", at.UnixMilli()) }
 	began := time.Now().Add(-time.Minute)
 	feed(t, line(began)+line(time.Now().Add(30*time.Minute)), "produce", "-t", "clock", "--create", "--queues", "2", "--message-group", "one queue").want(0)
-	run := start(t, "run", file).await("tasks=")
+	run := start(t, "run", file, "--listen", "127.0.0.1:0").await("tasks=")
+	root := regexp.MustCompile(`url=(\S+)`).FindStringSubmatch(run.stderr.String())[1]
 	testkit.Await(t, "the queues are idle", func() bool {
-		return !decodeLines[admin.Contents](start(t, "inspect", file, "--json"))[0].Stages[0].Watermark.IsZero()
+		_, status := fetch(t, root+"status")
+		return strings.Contains(status, `"watermark"`)
 	})
 	run.interrupt().want(0)
+	if decodeLines[admin.Contents](start(t, "inspect", file, "--json"))[0].Stages[0].Watermark.IsZero() {
+		t.Fatal("the stop has not saved how far event time had come")
+	}
 
 	run = start(t, "run", file)
 	feed(t, strings.Repeat(line(began.Add(time.Second)), 4), "produce", "-t", "clock").want(0)

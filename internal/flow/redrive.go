@@ -77,11 +77,14 @@ func (in *Instance) checkAllFailed(source string, message Meta, records int) err
 	if in.FailedAt == nil {
 		return nil
 	}
-	failed, stages := in.FailedAt(message.Split, message.Offset), in.graph.onward(source)
-	counter := slices.IndexFunc(stages, in.graph.counts)
-	if counter < 0 || len(failed) == 0 || len(failed) >= records || slices.Contains(failed, source) {
-		return nil
+	failed := in.FailedAt(message.Split, message.Offset)
+	// The letters of the stages on the way to a total say how many records did not get there. No record fails twice on one way.
+	for _, counter := range slices.DeleteFunc(in.graph.onward(source), func(stage string) bool { return !in.graph.counts(stage) }) {
+		missing := len(slices.DeleteFunc(slices.Clone(failed), func(stage string) bool { return !slices.Contains(in.graph.onward(stage), counter) }))
+		if missing > 0 && missing < records && !slices.Contains(failed, source) {
+			return &BadRecord{Stage: source, Meta: message, Err: fmt.Errorf("only %d of this message's %d records failed, and the others would count twice in %q; "+
+				"leave its letters out, and send their records to the topic anew", missing, records, counter)}
+		}
 	}
-	return &BadRecord{Stage: source, Meta: message, Err: fmt.Errorf("only %d of this message's %d records failed, and the others would count twice in %q; "+
-		"leave its letters out, and send their records to the topic anew", len(failed), records, stages[counter])}
+	return nil
 }

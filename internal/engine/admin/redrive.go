@@ -16,8 +16,8 @@ import (
 
 // A Letter names a message that failed.
 type Letter struct {
-	Stage, Source, QueueID string
-	Offset                 int64
+	Stage, Source, QueueID, Record string
+	Offset                         int64
 }
 
 // Redriven counts messages, and then the records of theirs that met trouble.
@@ -51,10 +51,10 @@ func Redrive(ctx context.Context, spec job.Spec, letters []Letter) (Redriven, er
 			delete(redrives, split)
 		}
 	}
-	failedAt := map[task.Message][]string{}
+	failedAt, seen := map[task.Message][]string{}, map[Letter]bool{}
 	for _, letter := range letters {
-		if message := (task.Message{Split: l.saved.FindSplit(letter.Source, letter.QueueID), Offset: letter.Offset}); letter.Stage != "" {
-			failedAt[message] = append(failedAt[message], letter.Stage)
+		if message := (task.Message{Split: l.saved.FindSplit(letter.Source, letter.QueueID), Offset: letter.Offset}); letter.Stage != "" && !seen[letter] {
+			failedAt[message], seen[letter] = append(failedAt[message], letter.Stage), true
 		}
 	}
 	health, err := drain(ctx, spec, in, &task.Drain{Shuffles: true, Redrives: redrives, FailedAt: failedAt})

@@ -95,7 +95,7 @@ func ResetJob(ctx context.Context, spec job.Spec, reset Reset, mode Mode) (Reset
 func moveSafely(ctx context.Context, spec job.Spec, declared *format.Job, saved *store.Snapshot, point *format.Savepoint, reset Reset) (ResetPlan, error) {
 	asked, err := move(ctx, spec, declared, saved.Offsets(), reset)
 	var wholeFrom map[string]int64
-	drops, made := len(asked.Dropped) > 0 && reset.drops(saved.Job, asked.Moves), reset
+	drops, made := len(asked.Dropped)+len(saved.GivenUp) > 0 && reset.drops(saved.Job, asked.Moves), reset
 	if err == nil && drops && !reset.PartialTotals {
 		made, wholeFrom, err = rewind{reset, spec, saved, asked.Moves}.keepWhole(ctx)
 	}
@@ -107,7 +107,7 @@ func moveSafely(ctx context.Context, spec job.Spec, declared *format.Job, saved 
 	}
 	plan, err := move(ctx, spec, declared, point, made)
 	if drops {
-		point.Job.WholeFrom = wholeFrom
+		point.Job.WholeFrom, point.Job.OpenAt = wholeFrom, openAt(saved)
 	}
 	if !made.Time.Equal(reset.Time) {
 		plan.Time = made.Time
@@ -119,7 +119,7 @@ func moveSafely(ctx context.Context, spec job.Spec, declared *format.Job, saved 
 }
 
 var errStaleRows = errors.New("the job has changed, and a row of its tables that it does not write again would stay in the sinks for good; " +
-	"empty the tables, keys or indexes that it writes to, and then add --emptied (in Go, Reset.Emptied)")
+	"empty what it keeps in step with them, or what is built from their changes, and then add --emptied (in Go, Reset.Emptied); without --yes, that only shows the plan")
 
 // drops is true by default if a queue moves back, since state would count again whatever is read again. A move
 // forward counts as one back if it skips what an earlier rewind had yet to read again.
@@ -151,7 +151,7 @@ func move(ctx context.Context, spec job.Spec, declared *format.Job, point *forma
 		return plan, fmt.Errorf("the job has no queue %q; its queues are %s", slices.Min(slices.Collect(maps.Keys(unused))), queueNames(plan.Moves))
 	}
 	drops := reset.drops(point.Job, plan.Moves)
-	noteReached(point.Job, plan.Moves, drops && len(point.Job.Keyed) > 0 && !reset.PartialTotals)
+	noteReached(point.Job, plan.Moves, drops && len(declared.Keyed) > 0, reset.PartialTotals)
 	for _, stage := range point.Job.Keyed {
 		if drops || slices.Contains(spec.DropState, stage.Stage) && slices.Contains(point.Job.ChangesTo(declared).Dropped(), stage.Stage) {
 			plan.Dropped = append(plan.Dropped, stage.Stage)
@@ -181,13 +181,15 @@ func move(ctx context.Context, spec job.Spec, declared *format.Job, point *forma
 	return plan, nil
 }
 
-// noteReached forgets how far the job had come unless its totals are to be whole again.
-func noteReached(record *format.Job, moves []Move, rebuilds bool) {
+// noteReached forgets how far the job had come if its totals may be partial, or if it goes back with its state, as to a topic that was made anew.
+func noteReached(record *format.Job, moves []Move, rebuilds, mayBePartial bool) {
 	for _, m := range moves {
-		if i := record.FindSplit(m.Source, m.QueueID); i >= 0 && rebuilds {
-			record.Splits[i].Reached = max(record.Splits[i].Reached, m.From)
-		} else if i >= 0 && m.To != m.From {
+		switch i := record.FindSplit(m.Source, m.QueueID); {
+		case i < 0:
+		case mayBePartial, !rebuilds && m.To < m.From:
 			record.Splits[i].Reached = 0
+		case rebuilds:
+			record.Splits[i].Reached = max(record.Splits[i].Reached, m.From)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/internal/engine/format"
 	"github.com/sluice/sluice/internal/engine/job"
+	"github.com/sluice/sluice/internal/engine/store"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/state"
 )
@@ -122,8 +123,20 @@ func Restore(ctx context.Context, spec job.Spec, from io.Reader, overwrite bool)
 	defer l.unlock()
 	if l.saved != nil && !overwrite {
 		return ErrOccupied
+	} else if l.saved != nil && len(point.Job.Keyed) > 0 {
+		carryReached(l.saved, point.Job)
 	}
 	return l.replaceJob(ctx, asFresh(spec), point, sections)
+}
+
+// carryReached is for a restore that goes back, and so leaves the sinks ahead of the state.
+func carryReached(from *store.Snapshot, to *format.Job) {
+	for i, split := range to.Splits {
+		was, is := from.Source(split.Stage), to.Source(split.Stage)
+		if old := from.FindSplit(split.Stage, split.ID); old >= 0 && was != nil && is != nil && was.Input == is.Input {
+			to.Splits[i].Reached = max(split.Reached, from.Splits[old].Reached, from.Position(old).Offset)
+		}
+	}
 }
 
 // asFresh lets a source start although its group has offsets on the broker, which the job itself may have left there.

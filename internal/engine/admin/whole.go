@@ -106,12 +106,23 @@ func (r rewind) checkSameTopics(ctx context.Context) error {
 
 // windowsOpenAt counts those that are open now as well, since their state is dropped too.
 func (r rewind) windowsOpenAt(at int64) (since int64, wholeFrom map[string]int64) {
-	for _, task := range r.saved.Saved {
+	return r.spec.Graph.Rebuild(min(at, openAt(r.saved)))
+}
+
+// openAt is the earliest event time whose windows may not have been written yet.
+func openAt(saved *store.Snapshot) int64 {
+	at := flow.MaxWatermark
+	for _, task := range saved.Saved {
 		for _, watermark := range task.Watermarks {
 			at = min(at, watermark)
 		}
 	}
-	return r.spec.Graph.Rebuild(at)
+	for i, split := range saved.Splits {
+		if saved.OpenAt != 0 && saved.Position(i).Offset < split.Reached {
+			at = min(at, saved.OpenAt)
+		}
+	}
+	return at
 }
 
 func readFrom(since int64) time.Time {
@@ -179,7 +190,7 @@ func withholdPartial(spec job.Spec, old *format.Savepoint, next *format.Job) err
 	withheld, total := spec.Graph.Withhold(empty, unread)
 	if total != "" {
 		how := map[bool]string{true: "start empty", false: "lack the windows that have begun"}[slices.Contains(empty, total)]
-		return fmt.Errorf("stage %q would %s, so partial totals would replace whole ones; work them out again with sluice reset FILE --to earliest, or accept that with %s", total, how, askForPartial)
+		return fmt.Errorf("stage %q would %s, so partial totals would replace whole ones; work them out again with sluice reset FILE --to earliest --state drop, or accept that with %s", total, how, askForPartial)
 	}
 	wholeFrom := map[string]int64{}
 	maps.Copy(wholeFrom, next.WholeFrom)

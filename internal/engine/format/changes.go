@@ -90,7 +90,7 @@ func (c Changes) CheckRestore(droppable []string) error {
 	if len(losses) == 0 {
 		return nil
 	}
-	wayOut := "read all again with sluice reset FILE --to earliest, or go on without what is saved by naming each stage, as in"
+	wayOut := "read all again with sluice reset FILE --to earliest --state drop, or go on without what is saved by naming each stage, as in"
 	for _, stage := range losses.Dropped() {
 		wayOut += fmt.Sprintf(" --drop-state %q", stage)
 	}

@@ -39,6 +39,8 @@ type Job struct {
 	Earlier []Version `json:"earlier,omitempty"`
 	// WholeFrom says, by stage, that the windows which begin before a time lack records, since state was dropped.
 	WholeFrom map[string]int64 `json:"whole_from,omitempty"`
+	// OpenAt is the event time whose windows were open when a reset last dropped the state. It counts until that has been read again.
+	OpenAt int64 `json:"open_at,omitempty"`
 	// GivenUp names the stages with totals that were removed from the job.
 	GivenUp []string `json:"given_up,omitempty"`
 	// Failure is why a worker last stopped, until the next one starts.

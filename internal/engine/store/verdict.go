@@ -59,7 +59,7 @@ func ReadVerdict(spec job.Spec) observe.Verdict {
 		return observe.Verdict{Tone: observe.Neutral, Headline: "Another process has the store."}
 	case time.Since(info.ModTime()) > spec.Lease:
 		return observe.Verdict{Tone: observe.Bad, Headline: "The process that has the store is not working.", Detail: fmt.Sprintf(
-			"No worker has reported for %v. It may be frozen, or unable to start; see its log.", time.Since(info.ModTime()).Round(time.Second))}
+			"No worker has reported for %v. It may be frozen or unable to start, so see its log, unless it is a command such as savepoint.", time.Since(info.ModTime()).Round(time.Second))}
 	case saved.Job != spec.Name:
 		return observe.Verdict{Tone: observe.Bad, Headline: fmt.Sprintf("The job %q has this store.", saved.Job), Detail: "Give each job a store of its own."}
 	}

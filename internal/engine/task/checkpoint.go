@@ -50,7 +50,7 @@ func (a *attempt) checkpoint(ctx context.Context, kind kind) (err error) {
 	}
 	cut.record.State, cut.record.Stages = slices.Clone(a.log.List), a.log.Sizes()
 	outboxes := cut.output.outboxes()
-	if kind != final && len(outboxes) == 0 && a.lease.Holds(cut.record) {
+	if kind != final && len(outboxes) == 0 && a.isIdle(cut.record, kind) {
 		isSaved = true
 		openReads()
 		return a.deleteUnused(ctx, kind) // an idle task writes nothing
@@ -94,6 +94,21 @@ func (a *attempt) checkpoint(ctx context.Context, kind kind) (err error) {
 	return nil
 }
 
+// isIdle says that there is nothing to save. On a quiet topic event time may follow the clock. Until that changes
+// some state or gives some output, a restart can as well go on from the earlier time.
+func (a *attempt) isIdle(record *format.Checkpoint, kind kind) bool {
+	if kind >= closing || a.env.Drain != nil {
+		return a.lease.Holds(record)
+	}
+	last, timeless := a.lease.Last, *record
+	timeless.Watermarks, timeless.Positions = last.Watermarks, maps.Clone(record.Positions)
+	for split, position := range record.Positions {
+		position.MaxEventTime = last.Positions[split].MaxEventTime
+		timeless.Positions[split] = position
+	}
+	return a.lease.Holds(&timeless)
+}
+
 func (a *attempt) deleteUnused(ctx context.Context, kind kind) error {
 	if kind == prompt {
 		return nil
@@ -128,7 +143,7 @@ func (a *attempt) takeCut(ctx context.Context, c *cut, kind kind) (err error) {
 	}
 	for split, lane := range a.lanes.all {
 		position := lane.Position()
-		if len(job.Keyed) == 0 {
+		if len(job.Keyed)+len(job.GivenUp) == 0 {
 			position.MaxEventTime = flow.MinWatermark // nothing needs it, and an idle task then has nothing to save
 		}
 		c.record.Positions[split] = position
