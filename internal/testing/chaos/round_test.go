@@ -146,8 +146,12 @@ func (r *round) drain(want answer) {
 // checkTables waits for the table to settle, which it cannot do once a change is lost or repeated.
 func (r *round) checkTables(want map[int]total) {
 	got, broken := publishedGroups(r.t, r.job)
-	for began := time.Now(); (broken != "" || !maps.Equal(got, want)) && time.Since(began) < stallLimit; got, broken = publishedGroups(r.t, r.job) {
+	for moved := time.Now(); (broken != "" || !maps.Equal(got, want)) && time.Since(moved) < stallLimit; {
 		r.pause(500 * time.Millisecond)
+		before := got
+		if got, broken = publishedGroups(r.t, r.job); !maps.Equal(got, before) {
+			moved = time.Now()
+		}
 	}
 	if broken != "" || !maps.Equal(got, want) || len(want) == 0 {
 		r.t.Errorf("the table is %v, want %v; %s", got, want, broken)
