@@ -55,8 +55,8 @@ type tableSink[T any] struct {
 	task  string
 }
 
-func (t tableSink[T]) Describe() (sink.Info, error) {
-	return sink.Info{Kind: "table", Target: t.table.Name, ExactlyOnce: true, Atomic: true}, nil
+func (s tableSink[T]) Describe() (sink.Info, error) {
+	return sink.Info{Kind: "table", Target: s.table.Name, ExactlyOnce: true, Atomic: true}, nil
 }
 func (tableSink[T]) Check(context.Context, sink.Job) error { return nil }
 func (tableSink[T]) Close() error                          { return nil }
