@@ -39,9 +39,9 @@ tagged = $(shell grep -rl --include='*_test.go' '^//go:build $(1)' .)
 INTEGRATION_FILES = $(call tagged,integration) $(addsuffix *_test.go,$(dir $(call tagged,!integration)))
 INTEGRATION_TESTS = ^($(shell grep -ho '^func Test\w*' $(INTEGRATION_FILES) | cut -c6- | sort -u | paste -sd'|'))$$
 # Packages start in the order given, so the longest come first.
-LONGEST = ./cmd/sluice ./internal/cli ./internal/testing/interop
+LONGEST = ./cmd/sluice ./internal/cli ./internal/testing/interop ./internal/testing/release ./source/pull
 # Tests mostly wait, so more packages run at once than there are cores.
-AT_ONCE ?= 2
+AT_ONCE ?= 3
 SHORT ?= -short
 
 # Each package gets a network namespace of its own. That has no network, so everything is fetched first.

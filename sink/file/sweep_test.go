@@ -76,7 +76,7 @@ func TestAJobWithNoCheckpointsRemovesWhatKilledRunsLeft(t *testing.T) {
 	}
 }
 
-// A frozenSink stands still for two days before its first commit, and meanwhile its staged file is swept away.
+// A frozenSink stands still for over half a day before its first commit, and meanwhile its staged file is swept away.
 type frozenSink struct {
 	sink.Sink[int]
 	frozen *bool
@@ -99,7 +99,7 @@ func (s frozenSink) Open(ctx context.Context, task sink.Task, saved []byte) (sin
 func (w frozenWriter) Commit(ctx context.Context, output sink.Output) error {
 	if !*w.frozen {
 		*w.frozen = true
-		<-time.After(48 * time.Hour)
+		<-time.After(12*time.Hour + time.Minute)
 		// Files have real times, which are far ahead of the bubble's.
 		if err := w.Sweep(ctx, time.Now().AddDate(1000, 0, 0)); err != nil {
 			return err
@@ -112,7 +112,7 @@ func TestAFileThatWasSweptFromUnderAFrozenWorkerIsWrittenAgain(t *testing.T) {
 	folder := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		runAcknowledging(t, frozenSink{file.JSONLines[int](file.Config{Path: folder}), new(bool)}, func(done func() bool) {
-			<-time.After(49 * time.Hour)
+			<-time.After(12*time.Hour + 2*time.Minute)
 			testkit.Await(t, "the file is written", done)
 		})
 	})
