@@ -66,7 +66,7 @@ await() { for _ in $(seq 600); do eval "$1" && return; sleep 0.1; done; echo "ne
 has() { grep -qs "\"after\":{\"city\":\"Hangzhou\",\"revenue\":$1}" changes.jsonl; }
 `
 	blocks := testkit.Snippets(t, "docs/tutorial.md", "sh")
-	for i, until := range []string{"true", "has 19.90", `has 25.40 && grep -q "\"after\":null" changes.jsonl`, `has 26.00 && sluice status revenue.yaml | grep -q "^Workers.*,.*,"`, "true"} {
+	for i, until := range []string{"true", "has 19.90 && grep -q Shanghai changes.jsonl", `has 25.40 && grep -q "\"after\":null" changes.jsonl`, `has 26.00 && sluice status revenue.yaml | grep -q "^Workers.*,.*,"`, "true"} {
 		script += strings.NewReplacer("127.0.0.1:6379", redis, ":9464", ":0").Replace(blocks[i]) + "await '" + until + "'\n"
 	}
 	testkit.Must(t, os.WriteFile(filepath.Join(s.folder, "tutorial.sh"), []byte(script), 0o600))
