@@ -15,9 +15,6 @@ type Recall struct {
 	IsTotal bool
 }
 
-// Recall is zero for a stage that has no state.
-func (g *Graph) Recall(stage string) Recall { return g.recalls[stage] }
-
 // NeedsAll names a stage whose results depend on all that some sources have ever given, or is empty.
 func (g *Graph) NeedsAll(of func(source string) bool) string {
 	for _, v := range g.streams {
