@@ -299,7 +299,11 @@ func TestAResetAfterARestoreDoesNotSkipWhatTheSinksHave(t *testing.T) {
 // redriveAfter runs a job on a message until it writes a row, and then sends its letters through the mended job.
 func redriveAfter(t *testing.T, job, message, row string) *invocation {
 	embedded(t, rocketmqtest.Config{}, 1)
-	file := writeFile(t, "job.yaml", "name: j\nsource: {pull: {nameservers: '${NAMESRV}', topic: orders, group: g}}\nbad_records: {dead_letters: {file: {path: letters}}}\n"+job)
+	source := "source: {pull: {nameservers: '${NAMESRV}', topic: orders, group: g}}"
+	if strings.HasPrefix(job, "query:") {
+		source = "sources: {orders: {pull: {nameservers: '${NAMESRV}', topic: orders, group: g, columns: {items: 'array<row<cents bigint, n bigint>>'}}}}"
+	}
+	file := writeFile(t, "job.yaml", "name: j\n"+source+"\nbad_records: {dead_letters: {file: {path: letters}}}\n"+job)
 	feed(t, message, "produce", "-t", "orders").want(0)
 	start(t, "run", file).await(row).interrupt().want(0)
 	letters, err := orders.Published("letters")
@@ -320,6 +324,37 @@ func TestARedrivenMessageDoesNotCountTwiceInAnotherBranch(t *testing.T) {
 func TestAnArrayThatIsPartlyCountedIsNotRedriven(t *testing.T) {
 	const job = "steps: [set: {share: '10 / (n + ${MEND:-0})'}, aggregate: {name: all, fields: {cents: sum(cents)}}]\nsink: {stdout: {}}"
 	redriveAfter(t, job, `[{"cents":100,"n":1},{"cents":5,"n":0}]`, `"cents":100`).want(exitFailure, `1 of this message's 2 records`, `count twice in "all"`)
+}
+
+func TestRowsThatAStepSplitOffAreRedrivenOnlyIfAllFailed(t *testing.T) {
+	const share, sum = "set: {share: '10 / (item.n + ${MEND:-0})'}", "aggregate: {name: all, fields: {cents: sum(item.cents)}}"
+	const split, sink = "flat_map: {items: items, as: item}", "\nsink: {stdout: {}}"
+	const good, bad, other = `{"cents":100,"n":1}`, `{"cents":5,"n":0}`, `{"cents":7,"n":0}`
+	order := func(items ...string) string { return `{"items":[` + strings.Join(items, ",") + `]}` }
+	steps := func(steps ...string) string { return "steps: [" + strings.Join(steps, ", ") + "]" + sink }
+	for name, c := range map[string]struct{ job, messages, before, refusal, after string }{
+		"some failed":       {job: steps(split, share, sum), messages: order(good, bad), before: `"cents":100`, refusal: "1 of this message's 2 records"},
+		"one in each order": {job: steps(split, share, sum), messages: "[" + order(good, bad) + "," + order(good, other) + "]", before: `"cents":200`, refusal: "2 of this message's 4 records"},
+		"all failed":        {job: steps(split, share, sum), messages: order(bad, other) + "\n" + order(good), before: `"cents":100`, after: `"cents":112`},
+		"the rest is filtered out": {
+			job: steps(split, "filter: item.cents != 7", share, sum), messages: order(bad, other) + "\n" + order(good), before: `"cents":100`, after: `"cents":105`,
+		},
+		"it failed before the split": {
+			job: steps("set: {share: '10 / (len(items) - 2 + ${MEND:-0})'}", split, sum), messages: order(bad, other) + "\n" + order(good), before: `"cents":100`, after: `"cents":112`,
+		},
+		"a query that fails again": {
+			job:      "query: SELECT SUM(i.cents + 0 * (10 / i.n)) AS cents FROM orders CROSS JOIN UNNEST(items) AS t (i)\nsink: {stdout: {format: debezium}}",
+			messages: order(good, bad), before: `"cents":100`, refusal: "1 of this message's 2 records",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if run := redriveAfter(t, c.job, c.messages, c.before); c.refusal != "" {
+				run.want(exitFailure, c.refusal, "count twice")
+			} else if rows := run.want(0).lines(); len(rows) == 0 || !strings.Contains(rows[len(rows)-1], c.after) {
+				t.Errorf("got %q, want a last row with %s", rows, c.after)
+			}
+		})
+	}
 }
 
 func TestOnlyTheLettersOnTheWayToATotalDecideOnAnArray(t *testing.T) {

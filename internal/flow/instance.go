@@ -63,9 +63,10 @@ type Instance struct {
 	// isUnsettled says that a table was interrupted as it passed its changes on.
 	isUnsettled atomic.Bool
 	// isCopy says that the instance only loads a broadcast table that another task has saved.
-	isCopy  bool
-	tickers []func(now int64) error
-	alarm   atomic.Int64
+	isCopy   bool
+	tickers  []func(now int64) error
+	alarm    atomic.Int64
+	arrivals arrivals
 }
 
 // NewInstance returns an instance with no lanes.
@@ -78,6 +79,7 @@ func (g *Graph) NewInstance(ctx context.Context, host Host) *Instance {
 		host.OutputWaits = func() {}
 	}
 	in := &Instance{Host: host, Context: ctx, graph: g, paths: map[string][]shuffle.Progress{}, dues: map[string][]*atomic.Int64{}}
+	in.arrivals.counts = map[arrival]int{}
 	if g.deadLetters != nil {
 		in.exits = []string{g.deadLetters.sink}
 	}

@@ -3,6 +3,7 @@ package flow
 import (
 	"fmt"
 	"slices"
+	"sync"
 )
 
 // This file keeps a message that is redriven from being dropped as a repeat, and from counting twice.
@@ -72,18 +73,56 @@ func (s spared[T]) Process(batch Batch[T]) error {
 	return rest.Send(s.Output)
 }
 
-// checkAllFailed refuses to redrive a message of several records if some of them are in state already. A letter does not say which.
-func (in *Instance) checkAllFailed(source string, message Meta, records int) error {
-	if in.FailedAt == nil {
-		return nil
+// arrivals counts the records of each redriven message that have come to each stage.
+type arrivals struct {
+	sync.Mutex
+	counts map[arrival]int
+}
+
+// An arrival is a redriven message at the entrance of a stage.
+type arrival struct {
+	stage  string
+	split  int
+	offset int64
+}
+
+// allFailed refuses to redrive a message of several records if some of them are in state already. A letter does not say which.
+// They come of a JSON array, or of a stage that makes many of one.
+type allFailed[T any] struct {
+	Output[T]
+	in    *Instance
+	stage string
+}
+
+func (a allFailed[T]) Process(batch Batch[T]) error {
+	if err := a.in.checkAllFailed(a.stage, batch.Meta); err != nil {
+		return err
 	}
-	failed := in.FailedAt(message.Split, message.Offset)
-	// The letters of the stages on the way to a total say how many records did not get there. No record fails twice on one way.
-	for _, counter := range slices.DeleteFunc(in.graph.onward(source), func(stage string) bool { return !in.graph.counts(stage) }) {
-		missing := len(slices.DeleteFunc(slices.Clone(failed), func(stage string) bool { return !slices.Contains(in.graph.onward(stage), counter) }))
-		if missing > 0 && missing < records && !slices.Contains(failed, source) {
-			return &BadRecord{Stage: source, Meta: message, Err: fmt.Errorf("only %d of this message's %d records failed, and the others would count twice in %q; "+
-				"leave its letters out, and send their records to the topic anew", missing, records, counter)}
+	return a.Output.Process(batch)
+}
+
+func (in *Instance) checkAllFailed(stage string, records []Meta) error {
+	in.arrivals.Lock()
+	defer in.arrivals.Unlock()
+	for _, meta := range records {
+		in.arrivals.counts[arrival{stage, meta.Split, meta.Offset}]++
+	}
+	g := in.graph
+	for _, meta := range records {
+		arrived, failed := in.arrivals.counts[arrival{stage, meta.Split, meta.Offset}], in.FailedAt(meta.Split, meta.Offset)
+		isGone := func(name string) bool { return !slices.Contains(g.names, name) }
+		// Records are counted where they failed. If the mend has removed that stage, it is where they enter the state.
+		isWhereFailed := slices.Contains(failed, stage) || g.counts(stage) && slices.ContainsFunc(failed, isGone)
+		if arrived == 1 || !isWhereFailed {
+			continue
+		}
+		// The letters of the stages on the way to a total say how many records did not get there. No record fails twice on one way.
+		for _, counter := range slices.DeleteFunc(g.onward(stage), func(name string) bool { return !g.counts(name) }) {
+			missing := len(slices.DeleteFunc(slices.Clone(failed), func(name string) bool { return !isGone(name) && !slices.Contains(g.onward(name), counter) }))
+			if missing < arrived {
+				return &BadRecord{Stage: stage, Meta: meta, Err: fmt.Errorf("only %d of this message's %d records failed, and the others would count twice in %q; "+
+					"leave its letters out, and send their records to the topic anew", missing, arrived, counter)}
+			}
 		}
 	}
 	return nil

@@ -58,7 +58,11 @@ func (s Stream[T]) open(in *Instance) Output[T] {
 	outputs := make(fanOut[T], len(s.node.consumers))
 	for i, consumer := range s.node.consumers {
 		outputs[i] = consumer(in)
-		if in.FailedAt != nil && len(outputs) > 1 {
+		if in.FailedAt == nil {
+			continue
+		}
+		outputs[i] = allFailed[T]{outputs[i], in, s.node.readers[i]}
+		if len(outputs) > 1 {
 			outputs[i] = spare(in, s.node.stage, s.node.readers[i], outputs[i])
 		}
 	}

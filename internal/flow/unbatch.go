@@ -40,15 +40,13 @@ func (t Timing[T]) open(stream Stream[T], in *Instance) Output[T] {
 	if t.Unbatch == nil {
 		return stream.open(in)
 	}
-	return unbatcher[T]{stream.open(in), t, in, stream.node.stage}
+	return unbatcher[T]{stream.open(in), t}
 }
 
 // An unbatcher gives each record of a message its own time, and the watermark from before the message.
 type unbatcher[T any] struct {
 	Output[T]
 	timing Timing[T]
-	in     *Instance
-	source string
 }
 
 func (u unbatcher[T]) Process(batch Batch[T]) error {
@@ -58,8 +56,6 @@ func (u unbatcher[T]) Process(batch Batch[T]) error {
 		records, isBatch := u.timing.Unbatch(batch.Values[row])
 		if !isBatch {
 			continue
-		} else if err := u.in.checkAllFailed(u.source, batch.Meta[row], len(records)); err != nil {
-			return err
 		}
 		result.AddAll(batch.Slice(from, row))
 		from = row + 1
