@@ -33,8 +33,8 @@ type Config struct {
 	// Result is where a JSON response has the value, such as "data" or "result.shop". The default is the whole body.
 	// A response in which that is null or absent is an outage, since many services fail so with status 200.
 	Result string
-	// IsMissing picks out the 2xx responses which say that there is no value. Succeeds says which of the others are no outage.
-	IsMissing, Succeeds func(body []byte) bool
+	// IsMissing picks out the 2xx responses which say that there is no value. IsSuccess says which of the others are no outage.
+	IsMissing, IsSuccess func(body []byte) bool
 	// KeyField makes requests for many keys, which the URL's one {name} gets joined by commas. The result is then an
 	// array of objects, each with its key in this field.
 	KeyField string
@@ -205,7 +205,7 @@ func (s *service) get(ctx context.Context, target string) ([]byte, error) {
 	switch {
 	case s.IsMissing != nil && s.IsMissing(body):
 		return nil, nil
-	case s.Succeeds != nil && !s.Succeeds(body):
+	case s.IsSuccess != nil && !s.IsSuccess(body):
 		return nil, s.unavailable(described(", which is no success"))
 	case s.Result != "" && (!ok || string(result) == "null"):
 		return nil, s.unavailable(described(fmt.Sprintf(", with nothing in %q (if that means that the key has no value, say so with missing_if, which is IsMissing in Go)", s.Result)))

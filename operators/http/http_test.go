@@ -31,7 +31,7 @@ func TestAnswers(t *testing.T) {
 		{lookup.Config{URL: "/s/{id}"}, "a", 404, "", "/s/a map[]"},
 		{lookup.Config{URL: "/s/{id}", Result: "data.shop"}, "a", 200, `{"data":null}`, outage + "missing_if"},
 		{lookup.Config{URL: "/s/{id}", Result: "data", IsMissing: json.Valid}, "a", 200, `{"code":0}`, "/s/a map[]"},
-		{lookup.Config{URL: "/s/{id}", Succeeds: json.Valid}, "a", 200, `<html>`, outage + "no success"},
+		{lookup.Config{URL: "/s/{id}", IsSuccess: json.Valid}, "a", 200, `<html>`, outage + "no success"},
 		{lookup.Config{URL: "/s/{id}", Result: "data"}, "a", 200, `{"code":7}`, outage + `nothing in "data"`},
 		{lookup.Config{URL: "/s/{id}"}, "a", 400, "no such form", fault + "no such form"},
 		{lookup.Config{URL: "/s/{id}?token=hunter2"}, "a", 401, "hunter2 has expired", outage + "*** has expired"},

@@ -86,8 +86,10 @@ func TestExpiredMessagesEndASubscriptionUnlessItMaySkipThem(t *testing.T) {
 	if first != nil {
 		t.Fatalf("got message %s, after two that are lost", first.Payload)
 	}
-	testkit.WantError(t, err, "offset 1 is outside the range 3 to 4", "SkipLost")
-	first, err = subscribe(pubsub.SubscriberConfig{SkipLost: true})
+	testkit.WantError(t, err, "offset 1 is outside the range 3 to 4", "ResetToEarliest")
+	_, err = pubsub.NewSubscriber(pubsub.SubscriberConfig{Group: "g", OutOfRange: "latest"})
+	testkit.WantError(t, err, `"latest"; use stop or earliest`)
+	first, err = subscribe(pubsub.SubscriberConfig{OutOfRange: pubsub.ResetToEarliest})
 	testkit.Must(t, err)
 	if first == nil || string(first.Payload) != "3" {
 		t.Errorf("got %v, want message 3", first)

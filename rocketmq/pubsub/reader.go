@@ -49,8 +49,8 @@ func (r *reader) stop() {
 func (r *reader) readBatch() bool {
 	batch, err := r.consumer.PollQueue(r.reading, r.queue)
 	if outside, ok := errors.AsType[*rocketmq.OffsetError](err); ok {
-		if !r.SkipLost {
-			r.fail(fmt.Errorf("%w; to go on with what the queue holds now, move the group's offset or set SkipLost", err))
+		if r.OutOfRange != ResetToEarliest {
+			r.fail(fmt.Errorf("%w; to go on with what the queue holds now, move the group's offset or set OutOfRange to ResetToEarliest", err))
 			return false
 		}
 		r.owner.alarms.Error("going on from the queue's oldest message", "error", err)

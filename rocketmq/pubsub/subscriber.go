@@ -28,9 +28,8 @@ type SubscriberConfig struct {
 	Filter  rocketmq.Filter
 	// Start is where a new group begins. The default is the oldest message.
 	Start rocketmq.Position
-	// SkipLost lets a queue go on from its oldest message when the next has expired, or its topic was made
-	// anew. By default the subscription ends, and [Subscriber.Close] returns the reason.
-	SkipLost bool
+	// OutOfRange says what to do when a queue no longer holds the next message.
+	OutOfRange OutOfRange
 	// Guard is that of [rocketmq.PullConfig]. With [rocketmq.GuardStop] an intruder closes the subscription.
 	Guard rocketmq.GuardMode
 	// NackDelay is the wait before a message that was nacked comes again. The default is 100 ms.
@@ -39,6 +38,16 @@ type SubscriberConfig struct {
 	// Queues is how many queues SubscribeInitialize gives a new topic on each broker. The default is 8.
 	Queues int
 }
+
+// OutOfRange is a policy for messages that expired unread, and for a topic that was made anew.
+type OutOfRange string
+
+const (
+	// Stop, the default, ends the subscription. [Subscriber.Close] returns the reason.
+	Stop OutOfRange = "stop"
+	// ResetToEarliest goes on from the queue's oldest message, and logs the loss.
+	ResetToEarliest OutOfRange = "earliest"
+)
 
 // A Subscriber hands out one message at a time from each queue that its group gives it.
 type Subscriber struct {
@@ -66,6 +75,8 @@ func NewSubscriber(config SubscriberConfig) (*Subscriber, error) {
 		return nil, fmt.Errorf("%w: a subscriber needs either Group or GroupOf", rocketmq.ErrInvalid)
 	case config.NackDelay < 0 || config.Queues < 0:
 		return nil, fmt.Errorf("%w: NackDelay and Queues cannot be negative", rocketmq.ErrInvalid)
+	case cmp.Or(config.OutOfRange, Stop) != Stop && config.OutOfRange != ResetToEarliest:
+		return nil, fmt.Errorf("%w: the out-of-range policy is %q; use %s or %s", rocketmq.ErrInvalid, config.OutOfRange, Stop, ResetToEarliest)
 	case config.GroupOf == nil:
 		config.GroupOf = func(topic string) string { return config.Group + "-" + topic }
 	}

@@ -11,6 +11,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/sluice/sluice/codec"
@@ -35,9 +36,18 @@ type Config struct {
 	StopAtEnd bool
 	// SkipTombstones passes over the records that have no value. They otherwise reach the codec as an empty body.
 	SkipTombstones bool
-	// SkipLost goes on from a partition's earliest record if the next one has expired, or the topic was made anew. By default the job stops.
-	SkipLost bool
+	// OutOfRange says what to do when a partition no longer holds the next record.
+	OutOfRange OutOfRange
 }
+
+// OutOfRange is a policy for records that expired unread, and for a topic that was made anew. A reset loses records, and is logged.
+type OutOfRange string
+
+// The policies. The default is to stop.
+const (
+	StopJob         OutOfRange = "stop"
+	ResetToEarliest OutOfRange = "earliest"
+)
 
 // SASL is a login. The zero value is none.
 type SASL struct {
@@ -84,6 +94,9 @@ func (t *topic[T]) Describe() (source.Info, error) {
 	info := source.Info{Input: "Kafka topic " + c.Topic, Bounded: c.StopAtEnd, Undated: true, NeedsEventTime: true}
 	if len(c.Brokers) == 0 || c.Topic == "" || t.values == nil {
 		return info, errors.New("the Kafka source needs brokers, a topic and a codec")
+	}
+	if policy := cmp.Or(c.OutOfRange, StopJob); policy != StopJob && policy != ResetToEarliest {
+		return info, fmt.Errorf("the out-of-range policy is %q; use %s or %s", policy, StopJob, ResetToEarliest)
 	}
 	_, err := c.connection().Options()
 	return info, cmp.Or(err, kafkaconn.CheckTopic(c.Topic))

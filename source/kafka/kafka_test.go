@@ -212,7 +212,7 @@ func TestLostRecordsStopTheJob(t *testing.T) {
 			testkit.Must(t, run.Stop())
 			lose(r)
 			testkit.WantError(t, r.start().Wait(), want, "sluice reset")
-			r.config.SkipLost = true
+			r.config.OutOfRange = kafka.ResetToEarliest
 			r.start()
 			r.await("a", "b", "c")
 		})

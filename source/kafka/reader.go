@@ -84,9 +84,9 @@ func (r *reader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
 func (r *reader[T]) refill(ctx context.Context, batch *source.Batch[T]) error {
 	for failures := 0; ; failures++ {
 		err := r.tryFetch(ctx, batch)
-		if isLost := errors.Is(err, errMadeAnew) || errors.Is(err, kerr.OffsetOutOfRange); isLost && !r.SkipLost {
+		if isLost := errors.Is(err, errMadeAnew) || errors.Is(err, kerr.OffsetOutOfRange); isLost && r.OutOfRange != ResetToEarliest {
 			return fmt.Errorf("%s, offset %d: %w; to go on with what it holds now, run `sluice reset` with --to earliest or a time, and --state keep to keep the job's state, "+
-				"or let the source skip what is lost", r.split.Label, r.next, err)
+				"or set the source's out-of-range policy to %s", r.split.Label, r.next, err, ResetToEarliest)
 		} else if isLost {
 			err = r.skipLost(ctx, err)
 		}

@@ -31,7 +31,7 @@ func (k *lookupKeys) BuildFinder(b *build.Builder, _ []string) (plan.Finder, []s
 	config := http.Config{URL: k.URL, Headers: k.Headers, TLS: k.TLS.Config(b), Result: k.Result, KeyField: k.KeyField, BatchSize: k.BatchSize}
 	config.IsMissing = holds(b, &k.MissingIf)
 	if b.Given(&k.Success) {
-		config.Succeeds = holds(b, &k.Success)
+		config.IsSuccess = holds(b, &k.Success)
 	}
 	return http.Get(config, lookups.One(rows.Parse)), address.Names
 }

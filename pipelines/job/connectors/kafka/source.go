@@ -27,7 +27,7 @@ type sourceKeys struct {
 	Start      string           `key:"start,starter" default:"earliest" doc:"Where a new job begins: earliest, latest, group, or a time such as 2026-01-02T15:04:05+08:00"`
 	StartGroup string           `key:"start_group" unset:"the job's own" doc:"With start: group, the group whose offsets to take over"`
 	Stop       string           `key:"stop" oneof:"latest" example:"latest" unset:"never" doc:"Ends the job at what had been committed when it first ran"`
-	OutOfRange string           `key:"out_of_range" oneof:"stop earliest" default:"stop" doc:"What to do when a partition no longer holds the next record"`
+	OutOfRange kafka.OutOfRange `key:"out_of_range" oneof:"stop earliest" default:"stop" doc:"What to do when a partition no longer holds the next record"`
 	Tombstones string           `key:"tombstones" oneof:"read skip" unset:"read, or skip in a change feed" doc:"A record with no value is read as an empty body, which is a bad record in JSON"`
 	EventTime  *build.EventTime `key:"event_time" example:"{field: ts, max_delay: 5s}" unset:"none, so no step may go by time" doc:"The time by which windows count a record. The record's own timestamp is $meta.born"`
 	build.Idleness
@@ -38,13 +38,13 @@ func (k *sourceKeys) BuildSource(b *build.Builder) build.Input {
 	input := k.Input(b, k.Format, (*formats.Reading).Decoder)
 	input.EventTime, input.Idleness, input.Table = k.EventTime, k.Idleness, &k.TableKeys
 	config := kafka.Config{
-		Brokers: k.brokers(), TLS: k.TLS.Config(b), SASL: kafka.SASL(k.login()), Group: k.Group, Start: k.start(b), StopAtEnd: k.Stop != "", SkipLost: k.OutOfRange == "earliest",
+		Brokers: k.brokers(), TLS: k.TLS.Config(b), SASL: kafka.SASL(k.login()), Group: k.Group, Start: k.start(b), StopAtEnd: k.Stop != "", OutOfRange: k.OutOfRange,
 		// Debezium follows each deletion with one.
 		SkipTombstones: k.Tombstones == "skip" || k.Tombstones == "" && input.Feed != nil,
 	}
 	if input.Feed != nil {
 		input.Feed.Read = fmt.Sprintf("%q", []string{"kafka", k.Group, fmt.Sprint(config.Brokers, k.Topics)})
-		input.Feed.Settings = fmt.Sprintf("%q", []string{k.Format, k.Charset, k.Start, k.StartGroup, k.Stop, k.OutOfRange, k.Tombstones, fmt.Sprint(k.EventTime != nil)})
+		input.Feed.Settings = fmt.Sprintf("%q", []string{k.Format, k.Charset, k.Start, k.StartGroup, k.Stop, string(k.OutOfRange), k.Tombstones, fmt.Sprint(k.EventTime != nil)})
 	}
 	if input.Feed == nil && len(k.Key) > 0 && !k.Version.IsSet() && k.EventTime == nil {
 		b.Add(&k.Key, "Kafka has no store times to say which of a key's records is the latest; add version: $meta.offset if each key stays in one partition, or else a field of the record or $meta.born")
