@@ -7,6 +7,7 @@ linters:
     - bodyclose
     - copyloopvar
     - errorlint
+    - forbidigo
     - gocritic
     - intrange
     - misspell
@@ -18,6 +19,9 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    forbidigo:
+      forbid:
+        - {pattern: ^synctest\.Test$, msg: "use bubble.Test, or the race detector may crash"}
     gocritic:
       enabled-checks: [initClause] # A side effect gets a line of its own.
   exclusions:

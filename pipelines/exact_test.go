@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
+	"github.com/sluice/sluice/internal/testing/bubble"
 	"github.com/sluice/sluice/internal/testing/fakes"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
@@ -130,7 +131,7 @@ func TestResultsAreTheSameThroughAnyCrash(t *testing.T) {
 	crashing := func(steps int) func(*testing.T, *trial) {
 		return func(t *testing.T, tr *trial) {
 			for crashes, finished := 0, false; !finished; crashes++ {
-				runtime.GOMAXPROCS(1 + tr.random.IntN(4)) // which changes the number of partitions
+				bubble.SetCores(1 + tr.random.IntN(4)) // which changes the number of partitions
 				w := tr.build(tr.stages)
 				w.wire.CutAfter(1 + tr.random.IntN(steps+steps*crashes/10))
 				w.run = testkit.Start(t, w.Run)

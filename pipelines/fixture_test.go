@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/memory"
+	"github.com/sluice/sluice/internal/testing/bubble"
 	"github.com/sluice/sluice/internal/testing/fakes"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
@@ -43,7 +44,7 @@ type fixture struct {
 
 func inBubble(t *testing.T, queues int, test func(*testing.T, *fixture)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		f := &fixture{t: t, topic: fakes.NewTopic[event](queues)}
 		f.config = pipelines.Config{Name: "test", Store: memory.New(), Logger: f.log.Logger()}
 		t.Cleanup(func() {

@@ -5,11 +5,11 @@ import (
 	"hash/crc32"
 	"log/slog"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/memory"
+	"github.com/sluice/sluice/internal/testing/bubble"
 	"github.com/sluice/sluice/internal/testing/fakes"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
@@ -87,7 +87,7 @@ func FuzzSavepoint(f *testing.F) {
 	testkit.Must(f, err)
 	f.Add(unsealed(saved))
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		synctest.Test(t, func(t *testing.T) {
+		bubble.Test(t, func(t *testing.T) {
 			store := memory.New()
 			if everyState(store, storedEvents).Restore(t.Context(), sealed(payload), pipelines.RestoreOptions{}) == nil {
 				resume(t, store)
@@ -117,7 +117,7 @@ func FuzzCheckpoint(f *testing.F) {
 		f.Add(unsealed(record.Data), unsealed(saved.Data))
 	}
 	f.Fuzz(func(t *testing.T, job, saved []byte) {
-		synctest.Test(t, func(t *testing.T) {
+		bubble.Test(t, func(t *testing.T) {
 			store := memory.New()
 			session, _ := join(t, store)
 			for number := range record.Number {

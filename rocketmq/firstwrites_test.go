@@ -5,10 +5,12 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+
+	"github.com/sluice/sluice/internal/testing/bubble"
 )
 
 func TestAfterAFailedFirstWriteTheNextIsAloneToo(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		var (
 			writes  firstWrites
 			writing sync.WaitGroup

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/checkpoint"
 	"github.com/sluice/sluice/checkpoint/memory"
 	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/testing/bubble"
 	"github.com/sluice/sluice/internal/testing/fakes"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
@@ -32,7 +32,7 @@ type site struct {
 // onBothShuffles runs a test in a bubble, where waiting takes no time.
 func onBothShuffles(t *testing.T, test func(*testing.T, *site)) {
 	for _, shuffle := range []pipelines.Shuffle{pipelines.InMemory, pipelines.ViaTopic} {
-		t.Run(string(shuffle), func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(t, newSite(t, shuffle)) }) })
+		t.Run(string(shuffle), func(t *testing.T) { bubble.Test(t, func(t *testing.T) { test(t, newSite(t, shuffle)) }) })
 	}
 }
 
@@ -86,7 +86,7 @@ func rowsOf[K comparable, V any](sink *fakes.Table[codec.Upsert[K, V]]) map[K]V 
 }
 
 func TestEverySumOfAllBalancesIsZero(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		s, random, transfers := newSite(t, pipelines.InMemory), rand.New(rand.NewPCG(1, 2)), allTransfers
 		s.orders.Bounded, s.orders.BatchSize, s.orders.Pace = true, transfers/500, func(int) time.Duration { return 30 * time.Millisecond }
 		for range transfers {

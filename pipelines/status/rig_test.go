@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/checkpoint/memory"
 	"github.com/sluice/sluice/internal/observe"
+	"github.com/sluice/sluice/internal/testing/bubble"
 	"github.com/sluice/sluice/internal/testing/fakes"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
@@ -35,7 +36,7 @@ func newRig(t *testing.T) *rig {
 
 // inBubble runs a test in which waiting takes no real time.
 func inBubble(t *testing.T, test func(*testing.T, *rig)) {
-	synctest.Test(t, func(t *testing.T) { test(t, newRig(t)) })
+	bubble.Test(t, func(t *testing.T) { test(t, newRig(t)) })
 }
 
 // elapse moves the bubble's clock.

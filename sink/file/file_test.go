@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/sluice/sluice/internal/testing/bubble"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/sink/file"
@@ -125,7 +125,7 @@ func TestRollsBySizeAndNamesSortInOrder(t *testing.T) {
 }
 
 func TestRollsByAgeThroughCrashesAndSilence(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		r := newRig(t, file.Config{})
 		r.stage(1)
 		r.checkpoint(false)

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/connector/acked"
+	"github.com/sluice/sluice/internal/testing/bubble"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/sink"
@@ -110,7 +110,7 @@ func (w frozenWriter) Commit(ctx context.Context, output sink.Output) error {
 
 func TestAFileThatWasSweptFromUnderAFrozenWorkerIsWrittenAgain(t *testing.T) {
 	folder := t.TempDir()
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		runAcknowledging(t, frozenSink{file.JSONLines[int](file.Config{Path: folder}), new(bool)}, func(done func() bool) {
 			<-time.After(12*time.Hour + 2*time.Minute)
 			testkit.Await(t, "the file is written", done)

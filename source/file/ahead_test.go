@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 
 	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/testing/bubble"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/sink/stdout"
@@ -66,7 +67,7 @@ func TestLinesAreDecodedSideBySideAndKeepTheirOrder(t *testing.T) {
 
 func TestReadingAheadIsBounded(t *testing.T) {
 	inFolder(t, "a", strings.Repeat("1\n", 100_000))
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		var decoded atomic.Int64
 		r := readerOf(t, file.Lines(file.Config{Path: "a"}, watched(func(int) { decoded.Add(1) })))
 		var batch source.Batch[int]

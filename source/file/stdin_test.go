@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/codec"
+	"github.com/sluice/sluice/internal/testing/bubble"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
 	"github.com/sluice/sluice/source"
@@ -63,7 +64,7 @@ func TestABrokenPipeIsNoEnd(t *testing.T) {
 }
 
 func TestASilentPipeLetsTimeGoOn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		in, out := io.Pipe()
 		defer out.Close()
 		var batch source.Batch[int]
@@ -82,7 +83,7 @@ func (e *endless) Read(p []byte) (int, error) {
 }
 
 func TestStdinWaitsForACheckpointAtItsBound(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		in := new(endless)
 		r := readerOf(t, file.Lines(file.Config{Path: "-", Stdin: in}, codec.Bytes()))
 		synctest.Wait()

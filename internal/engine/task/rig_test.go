@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/engine/store"
 	"github.com/sluice/sluice/internal/engine/task"
 	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/internal/testing/bubble"
 	"github.com/sluice/sluice/internal/testing/fakes"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
@@ -47,7 +48,7 @@ type rig struct {
 }
 
 func withRig(t *testing.T, test func(*rig)) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		test(&rig{T: t, store: memory.New(), topic: fakes.NewTopic[string](1), folder: folder{staged: map[string][]string{}}})
 	})
 }

@@ -134,7 +134,6 @@ func (r *reader[T]) Next(ctx context.Context, batch *source.Batch[T]) error {
 	if r.topic.Pace != nil {
 		pause = r.topic.Pace(r.index)
 	}
-	// Timers of no length that fire on several threads of one synctest bubble can crash the race detector.
 	if pause > 0 {
 		select {
 		case <-time.After(pause):

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
+
+	"github.com/sluice/sluice/internal/testing/bubble"
 )
 
 // check runs a plan in each configuration, and stops at the first that differs from the model.
@@ -16,7 +17,7 @@ func (p *plan) check(t *testing.T, replay string, configs []config) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	estimated := map[string]float64{}
 	for _, c := range configs {
-		synctest.Test(t, func(t *testing.T) {
+		bubble.Test(t, func(t *testing.T) {
 			r := newRun(t, p, c)
 			t.Cleanup(func() {
 				if t.Failed() {

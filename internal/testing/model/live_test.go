@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/checkpoint/memory"
+	"github.com/sluice/sluice/internal/testing/bubble"
 	"github.com/sluice/sluice/internal/testing/fakes"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators"
@@ -304,7 +304,7 @@ func TestEveryRecordOfALiveTopicIsAccountedFor(t *testing.T) {
 		}
 		shuffle := cmp.Or(map[int]pipelines.Shuffle{1: pipelines.ViaTopic}[seed%4], pipelines.InMemory)
 		t.Run(fmt.Sprintf("seed %d: %s, %s, shuffle %s", seed, name, policy, shuffle), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			bubble.Test(t, func(t *testing.T) {
 				config := pipelines.Config{Name: "live", Store: memory.New(), Lease: time.Second, Shuffle: shuffle, Logger: new(testkit.Log).Logger()}
 				r := &liveRun{dice: newDice(seed, 3), t: t, stage: liveStages[name], policy: policy, config: config, topic: fakes.NewTopic[event](liveQueues)}
 				r.check(covered)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -14,6 +13,7 @@ import (
 	"github.com/sluice/sluice/checkpoint/memory"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/engine/store"
+	"github.com/sluice/sluice/internal/testing/bubble"
 	"github.com/sluice/sluice/internal/testing/fakes"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/pipelines"
@@ -95,7 +95,7 @@ type worker struct {
 }
 
 func (r *run) start() worker {
-	runtime.GOMAXPROCS(pick(r.dice, 1, 2, 3, 8)) // which sets the number of partitions
+	bubble.SetCores(pick(r.dice, 1, 2, 3, 8)) // which sets the number of partitions
 	wire := new(fakes.Wire)
 	p := pipelines.New(pipelines.Config{Name: "model", Store: wire.Store(r.store), Interval: r.interval, Lease: time.Second,
 		StateMemory: r.memory, StatePath: r.folder, Shuffle: r.shuffle, SkipBadRecords: r.policy == skipping, DropLateRecords: r.dropsLate, Logger: r.log.Logger()})

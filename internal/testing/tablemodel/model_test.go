@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"runtime"
 	"testing"
-	"testing/synctest"
 
+	"github.com/sluice/sluice/internal/testing/bubble"
 	"github.com/sluice/sluice/pipelines"
 )
 
@@ -35,7 +35,7 @@ func TestRandomGraphsMatchABatchComputation(t *testing.T) {
 		g, d := randomGraph(newDice(seed, 1)), newDice(seed, 2)
 		for _, c := range []config{randomConfig(d, pipelines.InMemory), randomConfig(d, pipelines.ViaTopic)} {
 			t.Run(fmt.Sprintf("seed %d, %s", seed, c.Shuffle), func(t *testing.T) {
-				synctest.Test(t, func(t *testing.T) {
+				bubble.Test(t, func(t *testing.T) {
 					t.Logf("replay with -seed %d\n%+v, %d keys\n%s", seed, c, g.keys, g)
 					r := newRun(t, g, c, func(what string) { covered[what]++ })
 					r.finish()

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -17,6 +16,7 @@ import (
 	"github.com/sluice/sluice/codec"
 	"github.com/sluice/sluice/internal/engine/format"
 	"github.com/sluice/sluice/internal/engine/store"
+	"github.com/sluice/sluice/internal/testing/bubble"
 	"github.com/sluice/sluice/internal/testing/fakes"
 	"github.com/sluice/sluice/internal/testing/testkit"
 	"github.com/sluice/sluice/operators/tables"
@@ -140,7 +140,7 @@ type worker struct {
 }
 
 func (r *run) start() worker {
-	runtime.GOMAXPROCS(pick(r.dice, 1, 2, 3)) // which sets the number of partitions
+	bubble.SetCores(pick(r.dice, 1, 2, 3)) // which sets the number of partitions
 	wire, built := new(fakes.Wire), map[*node]table{}
 	p := pipelines.New(pipelines.Config{
 		Name: "model", Store: wire.Store(watchedStore{r.store, r, wire}), Interval: interval, Lease: 500 * time.Millisecond, Shuffle: r.Shuffle, ShufflePartitions: r.Partitions,
