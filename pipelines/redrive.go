@@ -15,7 +15,7 @@ type Redriven struct {
 	// Failed and Late count their records as [Health] does. Late also counts the letters of late records, which are not
 	// sent: they would be late again, and count a second time in the sliding windows that are still open.
 	Failed, Late int64
-	// Computed counts the letters that were left out because they come from no single message.
+	// Computed counts the letters that were left out because they come from no single message, as the row of a total does.
 	Computed int64
 }
 
@@ -24,6 +24,7 @@ type Redriven struct {
 //
 // A message that had passed Deduplicate before it failed passes it again, unless it had also been added to a later stage's state.
 // A branch with state does not get a message that failed only in another. A table still drops a version that it has had.
+// A message that failed after Process goes through its handler again.
 //
 // Until the job next runs, no call sends a message twice, so one that was cut short can be repeated.
 func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven, error) {
@@ -34,11 +35,15 @@ func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven,
 	var named []admin.Letter
 	var late, computed int64
 	for _, l := range letters {
-		switch {
+		switch isCounted, err := spec.Graph.HadCounted(l.Stage); {
 		case l.QueueID == "":
 			computed++
 		case strings.HasPrefix(l.Error, flow.LatePrefix):
 			late++
+		case err != nil && l.Stage != "":
+			return Redriven{}, err
+		case isCounted:
+			computed++
 		default:
 			named = append(named, admin.Letter{Stage: l.Stage, Source: l.Source, QueueID: l.QueueID, Offset: l.Offset, Record: l.Record})
 		}

@@ -267,6 +267,42 @@ func TestTotalsThatAreRemovedAndPutBackDoNotStartEmpty(t *testing.T) {
 	h.wantRows(h.runUntil(`"cents":75`), `"cents":75`)
 }
 
+func TestAResetRemembersTheTotalsThatTheJobLacks(t *testing.T) {
+	for name, remove := range map[string]func(h history){
+		"removed by a run":   func(h history) { h.runUntil(`"cents":5`, "--drop-state", "all") },
+		"removed by a reset": func(history) {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHistory(t)
+			h.order(1, 10_000)
+			h.job(runningCents)
+			h.runUntil("10000")
+			h.order(2, 5)
+			h.job("  - filter: true")
+			remove(h)
+			start(t, "reset", "job.yaml", "--to", "earliest", "--state", "drop", "--yes").want(0)
+			h.runUntil(`"cents":5`)
+			start(t, "run", h.job(runningCents)).want(exitFailure, `stage "all" would start empty`)
+		})
+	}
+}
+
+func TestARestoreDoesNotReviveTheOpenWindowsOfAnOldRewind(t *testing.T) {
+	h := threeDays(t, daily("cents: sum(cents)"))
+	start(t, "reset", "job.yaml", "--to", hour(14).Format(time.RFC3339), "--yes").want(0)
+	for _, at := range []int{50, 75, 100} {
+		h.order(at, at)
+	}
+	h.runUntil(`"cents":75`)
+	start(t, "savepoint", "job.yaml", "later").want(0)
+	h.order(125, 125)
+	h.runUntil(`"cents":100`)
+	h.broker.Trim("orders", 0, 6)
+	start(t, "restore", "job.yaml", "later", "--yes").want(0)
+	start(t, "reset", "job.yaml", "--to", hour(99).Format(time.RFC3339), "--yes").want(0)
+	h.wantRows(h.runUntil(`"cents":100`), `"cents":100`)
+}
+
 func TestARepeatedResetStillReadsTheWindowsThatWereOpen(t *testing.T) {
 	h := newHistory(t)
 	for _, order := range [][2]int{{-1, 4}, {1, 10_000}, {15, 1600}, {25, 30}} {
@@ -297,18 +333,20 @@ func TestAResetAfterARestoreDoesNotSkipWhatTheSinksHave(t *testing.T) {
 }
 
 // redriveAfter runs a job on a message until it writes a row, and then sends its letters through the mended job.
-func redriveAfter(t *testing.T, job, message, row string) *invocation {
+func redriveAfter(t *testing.T, job, message, row string, edits ...string) *invocation {
 	embedded(t, rocketmqtest.Config{}, 1)
 	source := "source: {pull: {nameservers: '${NAMESRV}', topic: orders, group: g}}"
 	if strings.HasPrefix(job, "query:") {
 		source = "sources: {orders: {pull: {nameservers: '${NAMESRV}', topic: orders, group: g, columns: {items: 'array<row<cents bigint, n bigint>>'}}}}"
 	}
-	file := writeFile(t, "job.yaml", "name: j\n"+source+"\nbad_records: {dead_letters: {file: {path: letters}}}\n"+job)
+	job = "name: j\n" + source + "\nshuffle: ${SHUFFLE:-memory}\nbad_records: {dead_letters: {file: {path: letters}}}\n" + job
+	file := writeFile(t, "job.yaml", job)
 	feed(t, message, "produce", "-t", "orders").want(0)
 	start(t, "run", file).await(row).interrupt().want(0)
 	letters, err := orders.Published("letters")
 	testkit.Must(t, err)
 	t.Setenv("MEND", "1")
+	writeFile(t, file, strings.NewReplacer(edits...).Replace(job))
 	return feed(t, string(bytes.Join(letters, []byte("\n"))), "redrive", file, "-")
 }
 
@@ -336,8 +374,8 @@ func TestRowsThatAStepSplitOffAreRedrivenOnlyIfAllFailed(t *testing.T) {
 		"some failed":       {job: steps(split, share, sum), messages: order(good, bad), before: `"cents":100`, refusal: "1 of this message's 2 records"},
 		"one in each order": {job: steps(split, share, sum), messages: "[" + order(good, bad) + "," + order(good, other) + "]", before: `"cents":200`, refusal: "2 of this message's 4 records"},
 		"all failed":        {job: steps(split, share, sum), messages: order(bad, other) + "\n" + order(good), before: `"cents":100`, after: `"cents":112`},
-		"the rest is filtered out": {
-			job: steps(split, "filter: item.cents != 7", share, sum), messages: order(bad, other) + "\n" + order(good), before: `"cents":100`, after: `"cents":105`,
+		"the mend filters the bad one out": {
+			job: steps(split, "filter: 'item.n >= ${MEND:-0}'", share, sum), messages: order(good, bad), before: `"cents":100`, refusal: "1 of this message's 2 records",
 		},
 		"it failed before the split": {
 			job: steps("set: {share: '10 / (len(items) - 2 + ${MEND:-0})'}", split, sum), messages: order(bad, other) + "\n" + order(good), before: `"cents":100`, after: `"cents":112`,
@@ -355,6 +393,38 @@ func TestRowsThatAStepSplitOffAreRedrivenOnlyIfAllFailed(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnArrayIsRefusedBeforeAShuffleTopicPartsItsRecords(t *testing.T) {
+	t.Setenv("SHUFFLE", "topic")
+	const job = "steps: [deduplicate: {name: once, key: id, within: 1h}, set: {share: '10 / (n + ${MEND:-0})'}, aggregate: {name: all, fields: {cents: sum(cents)}}]\nsink: {stdout: {}}"
+	redriveAfter(t, job, `[{"id":1,"cents":5,"n":0},{"id":2,"cents":100,"n":1}]`, `"cents":100`).want(exitFailure, `1 of this message's 2 records`)
+}
+
+func TestAMessageThatFailedAfterARunningTotalIsNotCountedAgain(t *testing.T) {
+	const share = ", set: {share: '10 / (cents - 5 + ${MEND:-0})'}"
+	const job, messages = "steps: [aggregate: {name: all, fields: {cents: sum(cents)}}" + share + "]\nsink: {stdout: {}}", `{"cents":5}` + "\n" + `{"cents":100}`
+	t.Run("mended", func(t *testing.T) {
+		history{t: t}.wantRows(redriveAfter(t, job, messages, `"cents":105`).want(0, "1 letter left out").lines())
+	})
+	t.Run("removed", func(t *testing.T) {
+		redriveAfter(t, job, messages, `"cents":105`, share, "").want(exitFailure, `"step 2 (set)", which the job no longer has`, `the total of "all"`)
+	})
+}
+
+func TestALetterFindsItsStepAfterAMendHasMovedIt(t *testing.T) {
+	const sum, share = "aggregate: {name: all, fields: {cents: sum(cents)}}", "map: {share: 10 / n}"
+	const branches = "sink: [{name: totals, steps: [" + sum + "], stdout: {}}, {name: detail, steps: [" + share + "], stdout: {}}]"
+	for name, mend := range map[string]string{"moved in a branch": "set: {n: 1}, " + share, "replaced in a branch": "set: {share: 10}"} {
+		t.Run(name, func(t *testing.T) {
+			history{t: t}.wantRows(redriveAfter(t, branches, `{"cents":5,"n":0}`, `"cents":5`, share, mend).want(0).lines(), `"share":10`)
+		})
+	}
+	t.Run("before a split", func(t *testing.T) {
+		const job = "steps: [flat_map: {items: '1..int(2 / n)', as: item}, " + sum + "]\nsink: {stdout: {}}"
+		rows := redriveAfter(t, job, `{"cents":5,"n":0}`+"\n"+`{"cents":100,"n":2}`, `"cents":100`, "[flat_map", "[set: {n: 1}, flat_map").want(0).lines()
+		history{t: t}.wantRows(rows, `"cents":105`, `"cents":110`)
+	})
 }
 
 func TestOnlyTheLettersOnTheWayToATotalDecideOnAnArray(t *testing.T) {

@@ -2,7 +2,9 @@ package flow
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -15,9 +17,53 @@ func (in *Instance) HadPassed(stage string, meta *Meta) bool {
 		return false
 	}
 	return slices.ContainsFunc(in.FailedAt(meta.Split, meta.Offset), func(failed string) bool {
-		// The mend may have removed or renamed the stage, and a repeat is then better than a loss.
-		return !slices.Contains(in.graph.names, failed) || in.graph.leadsTo(stage, failed)
+		// Where that is in doubt, a repeat is better than a loss.
+		return slices.ContainsFunc(in.graph.places(failed), func(place string) bool { return in.graph.leadsTo(stage, place) })
 	})
+}
+
+var stepNumber = regexp.MustCompile(`\bstep \d+ `)
+
+// places lists the stages at which one that a letter names may now be, since a mend can rename or remove it.
+// A job file numbers its steps, and those of a sink begin with the sink's name.
+func (g *Graph) places(failed string) []string {
+	if slices.Contains(g.names, failed) {
+		return []string{failed}
+	}
+	where := func(holds func(string) bool) []string {
+		return slices.DeleteFunc(slices.Clone(g.names), func(stage string) bool { return !holds(stage) })
+	}
+	unnumbered := stepNumber.ReplaceAllString(failed, "")
+	if moved := where(func(stage string) bool { return stepNumber.ReplaceAllString(stage, "") == unnumbered }); len(moved) > 0 {
+		return moved
+	}
+	for _, own := range g.Sinks {
+		if strings.HasPrefix(failed, own.Name+" step ") {
+			return where(func(stage string) bool {
+				return !slices.ContainsFunc(g.Sinks, func(s *Sink) bool { return slices.Contains(g.onward(stage), s.Name) != (s == own) })
+			})
+		}
+	}
+	return g.names
+}
+
+// HadCounted says whether a record that failed at a stage was in a running total by then. It is an error if that is in doubt.
+func (g *Graph) HadCounted(failed string) (bool, error) {
+	places := g.places(failed)
+	for _, stage := range g.Keyed {
+		if !g.recalls[stage.Stage].IsTotal {
+			continue
+		}
+		after := g.onward(stage.Stage)[1:]
+		switch before := slices.DeleteFunc(slices.Clone(places), func(place string) bool { return slices.Contains(after, place) }); {
+		case len(before) == 0:
+			return true, nil
+		case len(before) < len(places):
+			return false, fmt.Errorf("a letter comes from %q, which the job no longer has, so its message may be in the total of %q already; "+
+				"keep that step in its place until the letters are sent, or send their bodies to the topic anew", failed, stage.Stage)
+		}
+	}
+	return false, nil
 }
 
 // leadsTo follows the stages that pass records on as they are.
@@ -54,7 +100,8 @@ func spare[T any](in *Instance, stream, reader string, out Output[T]) Output[T] 
 	}
 	return spared[T]{out, func(meta Meta) bool {
 		failed := in.FailedAt(meta.Split, meta.Offset)
-		return len(failed) > 0 && !slices.ContainsFunc(failed, func(stage string) bool { return slices.Contains(branch, stage) || !slices.Contains(all, stage) })
+		isNeeded := func(stage string) bool { return slices.Contains(branch, stage) || !slices.Contains(all, stage) }
+		return len(failed) > 0 && !slices.ContainsFunc(failed, func(stage string) bool { return slices.ContainsFunc(in.graph.places(stage), isNeeded) })
 	}}
 }
 
@@ -86,42 +133,44 @@ type arrival struct {
 	offset int64
 }
 
-// allFailed refuses to redrive a message of several records if some of them are in state already. A letter does not say which.
+// allFailed refuses to redrive a message of several records if some of them may be in state already. A letter does not say which.
 // They come of a JSON array, or of a stage that makes many of one.
 type allFailed[T any] struct {
 	Output[T]
-	in    *Instance
-	stage string
+	in             *Instance
+	stream, reader string
 }
 
 func (a allFailed[T]) Process(batch Batch[T]) error {
-	if err := a.in.checkAllFailed(a.stage, batch.Meta); err != nil {
+	if err := a.in.checkAllFailed(a.stream, a.reader, batch.Meta); err != nil {
 		return err
 	}
 	return a.Output.Process(batch)
 }
 
-func (in *Instance) checkAllFailed(stage string, records []Meta) error {
+// checkAllFailed counts records where they multiply, since a mend may filter out later the very ones that failed.
+func (in *Instance) checkAllFailed(stream, reader string, records []Meta) error {
 	in.arrivals.Lock()
 	defer in.arrivals.Unlock()
 	for _, meta := range records {
-		in.arrivals.counts[arrival{stage, meta.Split, meta.Offset}]++
+		in.arrivals.counts[arrival{reader, meta.Split, meta.Offset}]++
 	}
 	g := in.graph
 	for _, meta := range records {
-		arrived, failed := in.arrivals.counts[arrival{stage, meta.Split, meta.Offset}], in.FailedAt(meta.Split, meta.Offset)
-		isGone := func(name string) bool { return !slices.Contains(g.names, name) }
-		// Records are counted where they failed. If the mend has removed that stage, it is where they enter the state.
-		isWhereFailed := slices.Contains(failed, stage) || g.counts(stage) && slices.ContainsFunc(failed, isGone)
-		if arrived == 1 || !isWhereFailed {
+		made := in.arrivals.counts[arrival{reader, meta.Split, meta.Offset}]
+		if made <= max(1, in.arrivals.counts[arrival{stream, meta.Split, meta.Offset}]) {
 			continue
 		}
 		// The letters of the stages on the way to a total say how many records did not get there. No record fails twice on one way.
-		for _, counter := range slices.DeleteFunc(g.onward(stage), func(name string) bool { return !g.counts(name) }) {
-			missing := len(slices.DeleteFunc(slices.Clone(failed), func(name string) bool { return !isGone(name) && !slices.Contains(g.onward(name), counter) }))
-			if missing < arrived {
-				return &BadRecord{Stage: stage, Meta: meta, Err: fmt.Errorf("only %d of this message's %d records failed, and the others would count twice in %q; "+
-					"leave its letters out, and send their records to the topic anew", missing, arrived, counter)}
+		after := g.onward(reader)
+		for _, counter := range slices.DeleteFunc(slices.Clone(after), func(stage string) bool { return !g.counts(stage) }) {
+			isOnTheWay := func(stage string) bool {
+				return slices.Contains(after, stage) && slices.Contains(g.onward(stage), counter)
+			}
+			missing := len(slices.DeleteFunc(slices.Clone(in.FailedAt(meta.Split, meta.Offset)), func(failed string) bool { return !slices.ContainsFunc(g.places(failed), isOnTheWay) }))
+			if missing > 0 && missing < made {
+				return &BadRecord{Stage: stream, Meta: meta, Err: fmt.Errorf("the letters name only %d of this message's %d records, and the others may count twice in %q; "+
+					"leave its letters out, and send their records to the topic anew", missing, made, counter)}
 			}
 		}
 	}

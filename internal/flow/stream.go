@@ -61,7 +61,7 @@ func (s Stream[T]) open(in *Instance) Output[T] {
 		if in.FailedAt == nil {
 			continue
 		}
-		outputs[i] = allFailed[T]{outputs[i], in, s.node.readers[i]}
+		outputs[i] = allFailed[T]{outputs[i], in, s.node.stage, s.node.readers[i]}
 		if len(outputs) > 1 {
 			outputs[i] = spare(in, s.node.stage, s.node.readers[i], outputs[i])
 		}

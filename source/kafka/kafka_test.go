@@ -212,6 +212,9 @@ func TestLostRecordsStopTheJob(t *testing.T) {
 			testkit.Must(t, run.Stop())
 			lose(r)
 			testkit.WantError(t, r.start().Wait(), want, "sluice reset")
+			r.config.OutOfRange = "latest"
+			_, err := kafka.New(r.config, codec.String()).Describe()
+			testkit.WantError(t, err, `"latest"; use stop or earliest`)
 			r.config.OutOfRange = kafka.ResetToEarliest
 			r.start()
 			r.await("a", "b", "c")

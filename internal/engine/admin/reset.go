@@ -165,7 +165,7 @@ func move(ctx context.Context, spec job.Spec, declared *format.Job, point *forma
 		}
 	}
 	if drops {
-		point.Job.GivenUp = nil
+		point.Job.GivenUp = stillGivenUp(point.Job, declared, reset.PartialTotals)
 		point.Job.Keyed, point.Job.KeyGroups, point.Watermarks, point.Stages = nil, declared.KeyGroups, nil, nil
 		for i, position := range point.Positions {
 			position.MaxEventTime = flow.MinWatermark
@@ -179,6 +179,17 @@ func move(ctx context.Context, spec job.Spec, declared *format.Job, point *forma
 		return plan, fmt.Errorf("%s holds %w", store.Label(spec), err)
 	}
 	return plan, nil
+}
+
+// stillGivenUp names the totals that a reset does not work out again, since the job lacks their stages.
+func stillGivenUp(record, declared *format.Job, mayBePartial bool) []string {
+	names := slices.Clone(record.GivenUp)
+	for _, stage := range record.Keyed {
+		if stage.HasTotals() {
+			names = append(names, stage.Stage)
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return mayBePartial || declared.Stage(name) != nil })
 }
 
 // noteReached forgets how far the job had come if its totals may be partial, or if it goes back with its state, as to a topic that was made anew.

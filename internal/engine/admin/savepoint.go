@@ -124,18 +124,23 @@ func Restore(ctx context.Context, spec job.Spec, from io.Reader, overwrite bool)
 	if l.saved != nil && !overwrite {
 		return ErrOccupied
 	} else if l.saved != nil && len(point.Job.Keyed) > 0 {
-		carryReached(l.saved, point.Job)
+		carryReached(l.saved, point)
 	}
 	return l.replaceJob(ctx, asFresh(spec), point, sections)
 }
 
 // carryReached is for a restore that goes back, and so leaves the sinks ahead of the state.
-func carryReached(from *store.Snapshot, to *format.Job) {
+func carryReached(from *store.Snapshot, point *format.Savepoint) {
+	to, isRebuilding := point.Job, false
 	for i, split := range to.Splits {
+		isRebuilding = isRebuilding || point.Positions[i].Offset < split.Reached
 		was, is := from.Source(split.Stage), to.Source(split.Stage)
 		if old := from.FindSplit(split.Stage, split.ID); old >= 0 && was != nil && is != nil && was.Input == is.Input {
 			to.Splits[i].Reached = max(split.Reached, from.Splits[old].Reached, from.Position(old).Offset)
 		}
+	}
+	if !isRebuilding {
+		to.OpenAt = 0 // It is that of a rewind which the savepoint had caught up with.
 	}
 }
 

@@ -67,7 +67,7 @@ func (a *attempt) openLanes(ctx context.Context) error {
 		},
 	})
 	a.instance.WholeFrom = a.env.Store.Job().WholeFrom
-	if drain := a.env.Drain; drain != nil {
+	if drain := a.env.Drain; drain != nil && drain.FailedAt != nil {
 		a.instance.FailedAt = func(split int, offset int64) []string { return drain.FailedAt[Message{split, offset}] }
 	}
 	a.lanes.instance = a.instance
