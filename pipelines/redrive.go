@@ -35,15 +35,11 @@ func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven,
 	var named []admin.Letter
 	var late, computed int64
 	for _, l := range letters {
-		switch isCounted, err := spec.Graph.HadCounted(l.Stage); {
+		switch {
 		case l.QueueID == "":
 			computed++
 		case strings.HasPrefix(l.Error, flow.LatePrefix):
 			late++
-		case err != nil && l.Stage != "":
-			return Redriven{}, err
-		case isCounted:
-			computed++
 		default:
 			named = append(named, admin.Letter{Stage: l.Stage, Source: l.Source, QueueID: l.QueueID, Offset: l.Offset, Record: l.Record})
 		}
@@ -52,5 +48,5 @@ func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven,
 	if err != nil {
 		return Redriven{}, err
 	}
-	return Redriven{count.Sent, count.Repeated, count.Failed, count.Late + late, computed}, nil
+	return Redriven{count.Sent, count.Repeated, count.Failed, count.Late + late, count.Computed + computed}, nil
 }
