@@ -56,7 +56,7 @@ integration:
 	@for module in $(MODULES); do (cd $$module && go list -deps -test -tags integration ./... >/dev/null) || exit 1; done
 	@go mod graph >/dev/null # go install reads the go.mod of modules that no build needs
 	@go run ./internal/testing/lab/cmd/lab fetch
-	@GOPROXY=off go test -tags integration -exec $(CURDIR)/internal/testing/lab/isolate -p $(AT_ONCE) -parallel 2 -toolexec nice -count 1 -timeout $(TIMEOUT) \
+	@GOPROXY=off go test -tags integration -exec $(CURDIR)/internal/testing/lab/isolate -p $(AT_ONCE) -parallel 2 -toolexec $(CURDIR)/internal/testing/lab/tool -count 1 -timeout $(TIMEOUT) \
 	  $(SHORT) -run '$(or $(value RUN),$(INTEGRATION_TESTS))' $(value FLAGS) $(PACKAGES) $(TEST_ARGS)
 
 # What takes too long for every commit: every test under the race detector, the integration tests at full size, chaos, the model test and fuzzing.

@@ -70,11 +70,15 @@ func publish(t *testing.T) (_ shell, url string) {
 	testkit.Must(t, err)
 	s := shell{t, t.TempDir(), os.Environ()}
 	url = "file://" + s.folder
+	// CI's settings for the compiler let these builds use what it has compiled already.
+	compiler := slices.DeleteFunc(strings.Fields(os.Getenv("GOFLAGS")), func(flag string) bool {
+		return !strings.HasPrefix(flag, "-gcflags=") && !strings.HasPrefix(flag, "-toolexec=")
+	})
 	s.env = append(s.env,
 		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url."+url+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module,
 		"GOPROXY=file://"+s.run("go", "env", "GOMODCACHE")+"/cache/download", "GOPRIVATE="+module, "GONOPROXY="+module, "GOSUMDB=off",
 		// A cache of its own keeps the made-up version out of the developer's. With the flags of make dist, all three share one compilation.
-		"GOMODCACHE="+t.TempDir(), "GOFLAGS=-modcacherw -trimpath", "CGO_ENABLED=0", "GOWORK=off",
+		"GOMODCACHE="+t.TempDir(), "GOFLAGS=-modcacherw -trimpath "+strings.Join(compiler, " "), "CGO_ENABLED=0", "GOWORK=off",
 		"MAKEFLAGS=", "ROCKETMQ_ACCESS_KEY=", "ROCKETMQ_SECRET_KEY=",
 	)
 	s.run("git", "init")
