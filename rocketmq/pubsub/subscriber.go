@@ -43,7 +43,7 @@ type SubscriberConfig struct {
 type OutOfRange string
 
 const (
-	// Stop, the default, ends the subscription. [Subscriber.Close] returns the reason.
+	// Stop ends the subscription, and [Subscriber.Close] returns the reason. It is the default.
 	Stop OutOfRange = "stop"
 	// ResetToEarliest goes on from the queue's oldest message, and logs the loss.
 	ResetToEarliest OutOfRange = "earliest"
