@@ -106,6 +106,15 @@ func TestARewindOfATopicThatHasLostItsStartWritesOnlyWholeWindows(t *testing.T) 
 
 const runningCents = "  - aggregate: {name: all, key: shop, fields: {cents: sum(cents)}}"
 
+// oneOrder has written a running total of 10,000.
+func oneOrder(t *testing.T) history {
+	h := newHistory(t)
+	h.order(1, 10_000)
+	h.job(runningCents)
+	h.runUntil("10000")
+	return h
+}
+
 func TestARewindOfRunningTotalsIsWholeOrRefused(t *testing.T) {
 	h := newHistory(t)
 	h.order(1, 10_000)
@@ -244,10 +253,7 @@ func TestAStageThatIsRenamedAfterARewindWritesOnlyWholeWindows(t *testing.T) {
 }
 
 func TestTotalsThatAreRemovedAndPutBackDoNotStartEmpty(t *testing.T) {
-	h := newHistory(t)
-	h.order(1, 10_000)
-	h.job(runningCents)
-	h.runUntil("10000")
+	h := oneOrder(t)
 	h.order(2, 5)
 	h.job("  - filter: true")
 	h.runUntil(`"cents":5`, "--drop-state", "all")
@@ -273,10 +279,7 @@ func TestAResetRemembersTheTotalsThatTheJobLacks(t *testing.T) {
 		"removed by a reset": func(history) {},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := newHistory(t)
-			h.order(1, 10_000)
-			h.job(runningCents)
-			h.runUntil("10000")
+			h := oneOrder(t)
 			h.order(2, 5)
 			h.job("  - filter: true")
 			remove(h)
@@ -318,10 +321,7 @@ func TestARepeatedResetStillReadsTheWindowsThatWereOpen(t *testing.T) {
 }
 
 func TestAResetAfterARestoreDoesNotSkipWhatTheSinksHave(t *testing.T) {
-	h := newHistory(t)
-	h.order(1, 10_000)
-	h.job(runningCents)
-	h.runUntil("10000")
+	h := oneOrder(t)
 	start(t, "savepoint", "job.yaml", "early").want(0)
 	h.order(2, 1000)
 	h.order(3, 600)
