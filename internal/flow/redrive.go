@@ -60,7 +60,7 @@ func (g *Graph) HadCounted(failed string) (bool, error) {
 			return true, nil
 		case len(before) < len(places):
 			return false, fmt.Errorf("a letter comes from %q, which the job no longer has, so its message may be in the total of %q already; "+
-				"keep that step in its place until the letters are sent, or send their bodies to the topic anew", failed, stage.Stage)
+				"keep that step in its place until the letters are sent, or, if it came before the total, send their bodies to the topic anew", failed, stage.Stage)
 		}
 	}
 	return false, nil
@@ -156,7 +156,8 @@ func (in *Instance) checkAllFailed(stream, reader string, records []Meta) error 
 		in.arrivals.counts[arrival{reader, meta.Split, meta.Offset}]++
 	}
 	g := in.graph
-	for _, meta := range records {
+	isSameMessage := func(a, b Meta) bool { return a.Split == b.Split && a.Offset == b.Offset }
+	for _, meta := range slices.CompactFunc(slices.Clone(records), isSameMessage) {
 		made := in.arrivals.counts[arrival{reader, meta.Split, meta.Offset}]
 		if made <= max(1, in.arrivals.counts[arrival{stream, meta.Split, meta.Offset}]) {
 			continue
