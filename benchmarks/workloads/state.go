@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -154,5 +155,5 @@ func (r *stateRun) measure(ctx context.Context) (stored int, heap uint64, err er
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	stored, err = r.store.size(ctx)
-	return stored, memory.HeapAlloc, err
+	return stored, memory.HeapAlloc, errors.Join(err, saveHeap())
 }
