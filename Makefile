@@ -4,6 +4,7 @@ PACKAGES ?= ./...
 RUN ?=
 FLAGS ?=
 TIMEOUT ?= 45m
+SHORT ?= -short
 GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sluice-lab/bin/golangci-lint)
 
 MODULES = $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testdata/*' | sort))
@@ -20,7 +21,7 @@ test:
 race: PACKAGES = ./internal/engine/... ./internal/mq/pop ./internal/mq/remoting ./internal/testing/model ./pipelines ./pipelines/gostreams \
   ./pipelines/status ./operators ./checkpoint/... ./rocketmq/... ./source/... $(addprefix ./sink/,elasticsearch file http kafka producer redis s3 stdout)
 race:
-	go test -race -run '$(value RUN)' $(value FLAGS) $(PACKAGES)
+	go test -race $(SHORT) -run '$(value RUN)' $(value FLAGS) $(PACKAGES)
 
 lint:
 	@$(call need,$(GOLANGCI_LINT),golangci-lint v2)
@@ -42,7 +43,6 @@ INTEGRATION_TESTS = ^($(shell grep -ho '^func Test\w*' $(INTEGRATION_FILES) | cu
 LONGEST = ./cmd/sluice ./internal/cli ./internal/testing/interop ./internal/testing/release ./source/pull
 # Tests mostly wait, so more packages run at once than there are cores.
 AT_ONCE ?= 3
-SHORT ?= -short
 
 # Each package gets a network namespace of its own. That has no network, so everything is fetched first.
 integration: PACKAGES = $(LONGEST) $(sort $(dir $(call tagged,integration)))

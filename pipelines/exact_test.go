@@ -75,7 +75,7 @@ type trial struct {
 
 func trials(t *testing.T, seeds uint64, shuffle pipelines.Shuffle, run func(*testing.T, *trial)) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	for seed := range seeds {
+	for seed := range testkit.Size((seeds+3)/4, seeds) {
 		t.Run(fmt.Sprint(shuffle, " seed ", seed), func(t *testing.T) {
 			tr := &trial{random: rand.New(rand.NewPCG(seed, 0)), add: mergingSum}
 			tr.queues = randomQueues(tr.random, 1+tr.random.IntN(5))

@@ -160,7 +160,7 @@ func TestStoreTimeRunsOnWhileAQueueIsDrained(t *testing.T) {
 
 // Traffic is in order across the topic, in bursts with silences that let queues go idle.
 func TestIdlenessNeverMakesLiveRecordsLate(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range testkit.Size[uint64](2, 6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			withEachShuffle(t, 4, func(t *testing.T, f *fixture) {
 				random := rand.New(rand.NewPCG(seed, 0))

@@ -119,6 +119,12 @@ func TestEachWayToGetSluiceRunsTheMainJob(t *testing.T) {
 	t.Run("go install", func(t *testing.T) {
 		bin := t.TempDir()
 		s := user.elsewhere(t, "GROUP=installed", "GOBIN="+bin)
+		if testing.Short() {
+			// Go takes minutes to compile every package again under its version. A dry run still fetches the module,
+			// refuses a replace directive, and finds each package and embedded file.
+			s.run("go", "install", "-n", module+"/cmd/sluice@latest")
+			return
+		}
 		s.run("go", "install", module+"/cmd/sluice@latest")
 		s.run("cp", clone.path("examples/totals/totals.yaml"), ".")
 		s.wantTagged(filepath.Join(bin, "sluice"))

@@ -45,7 +45,7 @@ func Open[C any, T io.Closer](t testing.TB, open func(C) (T, error), config C) T
 	return opened
 }
 
-// Size picks the size of a long test: the first with -short, as CI runs it, and the second in make nightly.
+// Size picks the size of a long test: the first with -short, as make race and make integration run it.
 func Size[T any](short, full T) T {
 	if testing.Short() {
 		return short
