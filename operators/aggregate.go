@@ -1,8 +1,11 @@
 package operators
 
 import (
+	"fmt"
+
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/flow/aggregate"
+	"github.com/sluice/sluice/internal/panics"
 	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/pipelines"
 )
@@ -96,9 +99,15 @@ func Running[K comparable, T, R any](in Keyed[K, T], name string, aggregator Agg
 			}
 			totals.Set(c, total)
 			update := Update[K, R]{Key: c.Key()}
-			return emitMade(c, name, &update, c.meta, func() (err error) {
-				update.Value, err = total.Result(earlyResult)
-				return err
+			return emitMade(c, name, &update, c.meta, func() error {
+				err := panics.Call(func() (err error) {
+					update.Value, err = total.Result(earlyResult)
+					return err
+				})
+				if err != nil {
+					return fmt.Errorf("%s%w", flow.CountedPrefix, err)
+				}
+				return nil
 			})
 		},
 	})

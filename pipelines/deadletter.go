@@ -68,7 +68,7 @@ func (l *DeadLetter) UnmarshalJSON(data []byte) error {
 func DeadLetters(p *Pipeline, name string, to sink.Sink[DeadLetter]) {
 	flow.AddDeadLetters(p.graph, name, to, func(l flow.Letter) DeadLetter {
 		letter := DeadLetter{
-			Stage: l.Stage, Error: l.Err.Error(), Record: string(l.Record),
+			Stage: l.Stage, Error: p.graph.Reason(l), Record: string(l.Record),
 			Source: l.Source, Queue: l.Split.Label, QueueID: l.Split.ID, Offset: l.Meta.Offset, Body: l.Meta.Body(),
 		}
 		if file, line := p.graph.Locate(l.Source, l.Split, l.Meta.Offset); file != "" {

@@ -15,7 +15,8 @@ type Redriven struct {
 	// Failed and Late count their records as [Health] does. Late also counts the letters of late records, which are not
 	// sent: they would be late again, and count a second time in the sliding windows that are still open.
 	Failed, Late int64
-	// Computed counts the letters that were left out because they come from no single message, as the row of a total does.
+	// Computed counts the letters that were left out because they come from no single message, as the row of a window does,
+	// or because a running total has their message already.
 	Computed int64
 }
 
@@ -36,7 +37,7 @@ func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven,
 	var late, computed int64
 	for _, l := range letters {
 		switch {
-		case l.QueueID == "":
+		case l.QueueID == "", strings.HasPrefix(l.Error, flow.CountedPrefix):
 			computed++
 		case strings.HasPrefix(l.Error, flow.LatePrefix):
 			late++
@@ -48,5 +49,5 @@ func (p *Pipeline) Redrive(ctx context.Context, letters []DeadLetter) (Redriven,
 	if err != nil {
 		return Redriven{}, err
 	}
-	return Redriven{count.Sent, count.Repeated, count.Failed, count.Late + late, count.Computed + computed}, nil
+	return Redriven{count.Sent, count.Repeated, count.Failed, count.Late + late, computed}, nil
 }

@@ -59,6 +59,48 @@ func TestDeadLettersJoinTheStateOfAMendedJobOnce(t *testing.T) {
 	})
 }
 
+func TestOnlyWhatARunningTotalHasHadIsLeftOutOfARedrive(t *testing.T) {
+	withEachShuffle(t, 1, func(t *testing.T, f *fixture) {
+		var letters fakes.Table[pipelines.DeadLetter]
+		others := fakes.NewTopic[event](1)
+		stages := func(isMended bool) wiring {
+			return func(events pipelines.Stream[event], wire *fakes.Wire) {
+				pipelines.DeadLetters(f.building, "letters", letters.Via(wire))
+				totals := operators.Running(operators.KeyBy(events, keyOf), "total", operators.Several(operators.Into(mergingSum, func(e *event, sum int) {
+					if sum == 1 {
+						panic("no result")
+					}
+					e.N = sum
+				})))
+				rows := operators.Map(totals, "row", func(u operators.Update[string, event]) (event, error) { return u.Value, nil })
+				both := operators.Union("both", rows, pipelines.From(f.building, "others", others.Via(wire), pipelines.EventTime(timeOf, time.Second)))
+				f.copying(operators.Filter(both, "check", func(event) (bool, error) {
+					if !isMended {
+						return false, errors.New("not yet")
+					}
+					return true, nil
+				}), wire)
+			}
+		}
+		f.topic.Append(0, event{"k", 0, 1}, event{"k", 0, 2})
+		others.Append(0, event{"other", 0, 7})
+		f.runFor(3*time.Second, stages(false))
+
+		unmarked := pipelines.DeadLetter{Stage: "check", Source: "in", QueueID: letters.Rows()[0].QueueID, Offset: 1}
+		_, err := f.build(stages(true)).Redrive(t.Context(), []pipelines.DeadLetter{unmarked})
+		testkit.WantError(t, err, `the total of "total"`)
+		got, err := f.build(stages(true)).Redrive(t.Context(), letters.Rows())
+		if want := (pipelines.Redriven{Sent: 1, Computed: 2}); err != nil || got != want {
+			t.Fatalf("got %+v, %v, want %+v", got, err, want)
+		}
+		f.topic.Append(0, event{"k", 0, 10})
+		f.runFor(3*time.Second, stages(true))
+		if got, want := f.events.Rows(), []event{{"other", 0, 7}, {N: 13}}; !slices.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	})
+}
+
 func TestARedriveThatFailsOrIsNotTheJobsOwnChangesNothing(t *testing.T) {
 	inBubble(t, 1, func(t *testing.T, f *fixture) {
 		var letters fakes.Table[pipelines.DeadLetter]

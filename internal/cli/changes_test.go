@@ -404,12 +404,26 @@ func TestAnArrayIsRefusedBeforeAShuffleTopicPartsItsRecords(t *testing.T) {
 func TestAMessageThatFailedAfterARunningTotalIsNotCountedAgain(t *testing.T) {
 	const share = ", set: {share: '10 / (cents - 5 + ${MEND:-0})'}"
 	const job, messages = "steps: [aggregate: {name: all, fields: {cents: sum(cents)}}" + share + "]\nsink: {stdout: {}}", `{"cents":5}` + "\n" + `{"cents":100}`
-	t.Run("mended", func(t *testing.T) {
-		history{t: t}.wantRows(redriveAfter(t, job, messages, `"cents":105`).want(0, "1 letter left out").lines())
-	})
-	t.Run("removed", func(t *testing.T) {
-		redriveAfter(t, job, messages, `"cents":105`, share, "").want(exitFailure, `"step 2 (set)", which the job no longer has`, `the total of "all"`)
-	})
+	const sum, other = "aggregate: {name: all, fields: {cents: sum(cents)}}", "set: {n: 1}, "
+	for name, c := range map[string]struct {
+		job   string
+		edits []string
+	}{
+		"mended":                        {job: job},
+		"removed":                       {job, []string{share, ""}},
+		"removed, with its like before": {strings.Replace(job, sum, other+sum, 1), []string{share, ""}},
+		"its name given to another":     {job, []string{sum, "filter: true, " + other + sum}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			history{t: t}.wantRows(redriveAfter(t, c.job, messages, `"cents":105`, c.edits...).want(0, "1 letter left out").lines())
+		})
+	}
+}
+
+func TestAMessageThatFailedBeforeARunningTotalIsNotTakenForCounted(t *testing.T) {
+	const share = "set: {share: 10 / (cents - 5)}, "
+	const job = "steps: [" + share + "aggregate: {name: all, fields: {cents: sum(cents)}}, set: {n: 1}]\nsink: {stdout: {}}"
+	redriveAfter(t, job, `{"cents":5}`+"\n"+`{"cents":100}`, `"cents":100`, share, "").want(exitFailure, `"step 1 (set)"`, `the total of "all"`, "anew")
 }
 
 func TestALetterFindsItsStepAfterAMendHasMovedIt(t *testing.T) {

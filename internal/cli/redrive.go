@@ -43,7 +43,7 @@ runs, no message is sent twice.`,
 				fmt.Fprintf(a.stderr, "%s had already been sent; to send them once more, let the job run first\n", counted(count.Repeated, "message"))
 			}
 			if count.Computed > 0 {
-				fmt.Fprintf(a.stderr, "%s left out, since no single message is behind a computed row\n", counted(count.Computed, "letter"))
+				fmt.Fprintf(a.stderr, "%s left out, since each is of a computed row, or of a message that a total has already\n", counted(count.Computed, "letter"))
 			}
 			return nil
 		},

@@ -47,23 +47,41 @@ func (g *Graph) places(failed string) []string {
 	return g.names
 }
 
-// HadCounted says whether a record that failed at a stage was in a running total by then. It is an error if that is in doubt.
-func (g *Graph) HadCounted(failed string) (bool, error) {
-	places := g.places(failed)
-	for _, stage := range g.Keyed {
-		if !g.recalls[stage.Stage].IsTotal {
-			continue
-		}
-		after := g.onward(stage.Stage)[1:]
-		switch before := slices.DeleteFunc(slices.Clone(places), func(place string) bool { return slices.Contains(after, place) }); {
-		case len(before) == 0:
-			return true, nil
-		case len(before) < len(places):
-			return false, fmt.Errorf("a letter comes from %q, which the job no longer has, so its message may be in the total of %q already; "+
-				"keep that step in its place until the letters are sent, or, if it came before the total, send their bodies to the topic anew", failed, stage.Stage)
+// CountedPrefix begins the error of a record that failed once a running total had its message, and so marks the dead letter.
+// Only the job that writes a letter can tell, since a mend may give the stage's name to another.
+const CountedPrefix = "after a total: "
+
+// totalBetween names a running total that a source's records may pass on their way to a stage, if there is one.
+func (g *Graph) totalBetween(source, stage string) (total string, found bool) {
+	for _, keyed := range g.Keyed {
+		if g.recalls[keyed.Stage].IsTotal && slices.Contains(g.onward(keyed.Stage)[1:], stage) && slices.Contains(g.onward(source), keyed.Stage) {
+			return keyed.Stage, true
 		}
 	}
-	return false, nil
+	return "", false
+}
+
+// Reason is the text of a letter's error, with the mark that keeps its message from counting twice.
+func (g *Graph) Reason(l Letter) string {
+	text := l.Err.Error()
+	if l.Meta.Split == Computed || strings.HasPrefix(text, LatePrefix) || strings.HasPrefix(text, CountedPrefix) {
+		return text
+	}
+	if _, found := g.totalBetween(l.Source, l.Stage); found {
+		return CountedPrefix + text
+	}
+	return text
+}
+
+// CheckUncounted refuses a letter with no mark whose stage may now lie after a running total. The first release marked none.
+func (g *Graph) CheckUncounted(source, failed string) error {
+	for _, place := range g.places(failed) {
+		if total, found := g.totalBetween(source, place); found {
+			return fmt.Errorf("a letter comes from %q, which in this job may lie after the total of %q, so its message could count twice; "+
+				"leave such letters out and, if that step came before the total, send their bodies to the topic anew", failed, total)
+		}
+	}
+	return nil
 }
 
 // leadsTo follows the stages that pass records on as they are.

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +20,8 @@ type Letter struct {
 	Offset                         int64
 }
 
-// Redriven counts messages, and then the records of theirs that met trouble. Computed counts the letters of a running total's rows.
-type Redriven struct{ Sent, Repeated, Failed, Late, Computed int64 }
+// Redriven counts messages, and then the records of theirs that met trouble.
+type Redriven struct{ Sent, Repeated, Failed, Late int64 }
 
 // Redrive sends the letters' messages through a stopped job again.
 func Redrive(ctx context.Context, spec job.Spec, letters []Letter) (Redriven, error) {
@@ -39,12 +38,16 @@ func Redrive(ctx context.Context, spec job.Spec, letters []Letter) (Redriven, er
 		return Redriven{}, err
 	}
 	l.unlock()
-	uncounted, doubt := withoutCounted(spec.Graph, letters)
-	count, letters := Redriven{Computed: int64(len(letters) - len(uncounted))}, uncounted
 	redrives, err := sortLetters(ctx, spec, l.saved, letters)
-	if err := cmp.Or(err, doubt); err != nil { // The letters of another job are the likelier mistake.
+	if err != nil {
 		return Redriven{}, err
 	}
+	for _, letter := range letters {
+		if err := spec.Graph.CheckUncounted(letter.Source, letter.Stage); err != nil && letter.Stage != "" {
+			return Redriven{}, err
+		}
+	}
+	var count Redriven
 	for split, offsets := range redrives {
 		unsent := slices.DeleteFunc(offsets, l.saved.Position(split).HasRedriven)
 		count.Sent, count.Repeated = count.Sent+int64(len(unsent)), count.Repeated+int64(len(offsets)-len(unsent))
@@ -62,20 +65,6 @@ func Redrive(ctx context.Context, spec job.Spec, letters []Letter) (Redriven, er
 	health, err := drain(ctx, spec, in, &task.Drain{Shuffles: true, Redrives: redrives, FailedAt: failedAt})
 	count.Failed, count.Late = health.Failed, health.Late
 	return count, err
-}
-
-// withoutCounted leaves out the letters whose messages are in a running total already.
-func withoutCounted(graph *flow.Graph, letters []Letter) (rest []Letter, doubt error) {
-	for _, letter := range letters {
-		isCounted, err := graph.HadCounted(letter.Stage)
-		if letter.Stage != "" {
-			doubt = cmp.Or(doubt, err)
-		}
-		if !isCounted {
-			rest = append(rest, letter)
-		}
-	}
-	return rest, doubt
 }
 
 // sortLetters gives each split its offsets, once it is sure that they can all be read.
