@@ -101,6 +101,23 @@ func TestOnlyWhatARunningTotalHasHadIsLeftOutOfARedrive(t *testing.T) {
 	})
 }
 
+func TestALetterThatMayHaveGoneAroundATotalIsRefusedAndNotDropped(t *testing.T) {
+	inBubble(t, 1, func(t *testing.T, f *fixture) {
+		var letters fakes.Table[pipelines.DeadLetter]
+		stages := func(events pipelines.Stream[event], wire *fakes.Wire) {
+			pipelines.DeadLetters(f.building, "letters", letters.Via(wire))
+			large := operators.Filter(events, "large", func(e event) (bool, error) { return e.N > 100, nil })
+			totals := operators.Running(operators.KeyBy(large, keyOf), "total", mergingSum)
+			rows := operators.Map(totals, "row", func(u operators.Update[string, int]) (event, error) { return event{N: u.Value}, nil })
+			f.copying(operators.Filter(operators.Union("both", rows, events), "check", func(event) (bool, error) { return false, errors.New("not yet") }), wire)
+		}
+		f.topic.Append(0, event{"k", 0, 1})
+		f.runFor(3*time.Second, stages)
+		_, err := f.build(stages).Redrive(t.Context(), letters.Rows())
+		testkit.WantError(t, err, `the total of "total"`, "anew")
+	})
+}
+
 func TestARedriveThatFailsOrIsNotTheJobsOwnChangesNothing(t *testing.T) {
 	inBubble(t, 1, func(t *testing.T, f *fixture) {
 		var letters fakes.Table[pipelines.DeadLetter]

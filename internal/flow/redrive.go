@@ -67,18 +67,26 @@ func (g *Graph) Reason(l Letter) string {
 	if l.Meta.Split == Computed || strings.HasPrefix(text, LatePrefix) || strings.HasPrefix(text, CountedPrefix) {
 		return text
 	}
-	if _, found := g.totalBetween(l.Source, l.Stage); found {
+	if _, found := g.totalBetween(l.Source, l.Stage); found && !g.bypassesTotals(l.Source, l.Stage) {
 		return CountedPrefix + text
 	}
 	return text
 }
 
-// CheckUncounted refuses a letter with no mark whose stage may now lie after a running total. The first release marked none.
+// bypassesTotals says that some way from one stage to another passes no running total.
+func (g *Graph) bypassesTotals(from, to string) bool {
+	return slices.ContainsFunc(g.links(), func(l link) bool {
+		return l.from == from && (l.to == to || !g.recalls[l.to].IsTotal && g.bypassesTotals(l.to, to))
+	})
+}
+
+// CheckUncounted refuses a letter with no mark whose stage may now lie after a running total.
+// Its record may have gone around the total, or the first release may have written it.
 func (g *Graph) CheckUncounted(source, failed string) error {
 	for _, place := range g.places(failed) {
 		if total, found := g.totalBetween(source, place); found {
 			return fmt.Errorf("a letter comes from %q, which in this job may lie after the total of %q, so its message could count twice; "+
-				"leave such letters out and, if that step came before the total, send their bodies to the topic anew", failed, total)
+				"leave such letters out and, if the total has not had them, send their bodies to the topic anew", failed, total)
 		}
 	}
 	return nil
