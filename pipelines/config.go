@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
@@ -101,11 +102,12 @@ const (
 	minLease    = 500 * time.Millisecond
 )
 
-var jobName = regexp.MustCompile(`^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.-]{0,79}$`)
+// The length is checked apart, since a counted repeat of these classes takes 3 MiB to compile.
+var jobName = regexp.MustCompile(`^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.-]*$`)
 
 func (c Config) validate(graph *flow.Graph) error {
 	var errs []error
-	if !jobName.MatchString(c.Name) {
+	if !jobName.MatchString(c.Name) || utf8.RuneCountInString(c.Name) > 80 {
 		errs = append(errs, fmt.Errorf("the job's name is %q; give it one of up to 80 letters, digits, '-', '_' and '.', with no spaces", c.Name))
 	}
 	if c.Interval != 0 && c.Interval < minInterval {

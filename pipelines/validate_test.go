@@ -2,6 +2,7 @@ package pipelines_test
 
 import (
 	"io"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,4 +26,14 @@ func TestRunReportsEveryFaultInTheWiring(t *testing.T) {
 		`name is "../up"`, "interval is 5ns", "lease is 1ms", "cannot be negative", "another stage has this name", "the function is nil",
 		"a key cannot hold a float64", "window's size is 0s", "MarshalBinary", `"sum": its output goes nowhere`, "needs a name", "cannot be exactly_once")
 	testkit.WantError(t, pipelines.New(pipelines.Config{Name: "empty"}).Validate(), "no source")
+}
+
+func TestAJobsNameHasUpTo80Letters(t *testing.T) {
+	validate := func(letters int) error {
+		p := pipelines.New(pipelines.Config{Name: strings.Repeat("店", letters)})
+		pipelines.To(pipelines.From(p, "in", fakes.NewTopic[event](1)), "out", stdout.NewWriter(io.Discard, codec.JSON[event]()))
+		return p.Validate()
+	}
+	testkit.Must(t, validate(80))
+	testkit.WantError(t, validate(81), "up to 80 letters")
 }

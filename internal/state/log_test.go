@@ -165,23 +165,39 @@ func TestAValueLargerThanABlobSpansSeveral(t *testing.T) {
 	}
 }
 
+func heapInUse() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // which empties the pools
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func TestATableThatHasEmptiedGivesItsBuffersBack(t *testing.T) {
+	before, r := heapInUse(), newTableRig(t, 0)
+	for key := range 200_000 {
+		r.put(address{0, key}, "twenty bytes of text")
+	}
+	r.save()
+	r.parts[0].DropThrough(0)
+	r.save()
+	r.parts[0].spare = nil // It is bounded, and kept for the next window.
+	if kept := heapInUse() - before; kept > 100<<10 {
+		t.Errorf("%d bytes stay", kept)
+	}
+	runtime.KeepAlive(r)
+}
+
 func TestAKeyTakesLittleMoreThanItsBytesAndStaysWithinTheBudget(t *testing.T) {
 	const keys, budget = 400_000, 4 << 20
-	heap := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC() // which empties the pools
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
 	for _, memory := range []int64{0, budget} {
-		before, r := heap(), newTableRig(t, memory)
+		before, r := heapInUse(), newTableRig(t, memory)
 		for key := range keys {
 			r.put(address{0, key}, "twenty bytes of text")
 		}
 		r.save()
 		r.blobs, r.saved = nil, nil
-		took, size := heap()-before, r.size()
+		took, size := heapInUse()-before, r.size()
 		if memory == 0 && (took > size.Bytes*4/3+minCache || size.Disk > 0) || memory > 0 && (took > budget*5/4 || size.Disk == 0) || size.Memory < took*2/3 {
 			t.Errorf("with a budget of %d the heap grew by %d, for %+v", memory, took, size)
 		}

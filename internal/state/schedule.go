@@ -130,7 +130,7 @@ func (s *schedule) write() error {
 func (s *schedule) clear() {
 	for by := range s.clocks {
 		s.clocks[by].tree.Clear()
-		s.clocks[by].first = Never
+		s.clocks[by].batch, s.clocks[by].first = lsm.Batch{}, Never
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+
+	"github.com/sluice/sluice/internal/state/lsm"
 )
 
 func (t *Table[K, V]) unlogged() Size {
@@ -93,6 +95,7 @@ func (t *Table[K, V]) flush() error {
 	}
 	if t.total.Keys == 0 {
 		t.tree.Clear()
+		t.batch = lsm.Batch{}
 		if t.schedule != nil {
 			t.schedule.clear()
 		}
