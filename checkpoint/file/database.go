@@ -169,6 +169,7 @@ func (d *database) commit(tx *bbolt.Tx, changes []change) error {
 		if err != nil {
 			return damaged(d.path, err)
 		}
+		d.noteUse(tx)
 	}
 	id := uint64(tx.ID())
 	if err := putSeal(tx, sum); err != nil {
@@ -198,15 +199,20 @@ func (d *database) transact(writable bool, work func(*bbolt.Tx) error) (err erro
 		return fmt.Errorf("read the file %s: %w", d.path, err)
 	}
 	defer func() { _ = tx.Rollback() }()
-	size := tx.Size()
-	if err = work(tx); err == nil && size > largeFile && d.uses.Add(1)%unmapEvery == 0 {
-		unmap(d.bolt.Info().Data, size)
+	if !writable {
+		defer d.noteUse(tx)
 	}
-	return err
+	return work(tx)
 }
 
-// A transaction maps few pages, and unmapping them costs more the larger the file is.
-const largeFile, unmapEvery = 32 << 20, 8
+// noteUse follows each entry that is read or changed. Touching a blob's first page can map all of it, so one
+// transaction that deletes many would take hundreds of megabytes. Unmapping costs more the larger the file is.
+func (d *database) noteUse(tx *bbolt.Tx) {
+	const largeFile, unmapEvery = 32 << 20, 8
+	if size := tx.Size(); size > largeFile && d.uses.Add(1)%unmapEvery == 0 {
+		unmap(d.bolt.Info().Data, size)
+	}
+}
 
 // checkIntact notices a file that was deleted, replaced or cut, none of which the lock prevents.
 // Writes to a deleted file would succeed and be lost.
