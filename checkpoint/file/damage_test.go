@@ -146,12 +146,20 @@ func TestNewerLayout(t *testing.T) {
 }
 
 func TestFileHarmedUnderARunningJob(t *testing.T) {
+	other := filepath.Join(t.TempDir(), "other.db")
+	session := open(t, other)
+	lease, _ := acquire(t, session, "task")
+	for number := range int64(5) {
+		testkit.Must(t, session.Commit(t.Context(), lease, numbered(number+1)))
+	}
+	later := read(t, other)
 	for name, c := range map[string]struct {
 		harm func(path string, older []byte) error
 		want error
 	}{
 		"deleted":     {func(path string, _ []byte) error { return os.Remove(path) }, checkpoint.ErrBehind},
 		"overwritten": {func(path string, older []byte) error { return os.WriteFile(path, older, 0o600) }, checkpoint.ErrBehind},
+		"advanced":    {func(path string, _ []byte) error { return os.WriteFile(path, later, 0o600) }, checkpoint.ErrBehind},
 		"emptied":     {func(path string, _ []byte) error { return os.Truncate(path, 0) }, checkpoint.ErrDamaged},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -25,10 +25,11 @@ type database struct {
 	pageSize int
 	uses     atomic.Uint64
 
-	// turn is held exclusively for a transaction that writes, and guards the two fields below.
-	turn        sync.RWMutex
-	transaction uint64
-	closed      bool
+	// turn is held exclusively for a transaction that writes, and guards the fields below.
+	turn sync.RWMutex
+	// The file's last transaction lies between these two. They differ after a failed commit, which may still have been stored.
+	committed, attempted uint64
+	closed               bool
 
 	mu sync.Mutex
 	// gathering is the batch that is waiting for its turn, if any.
@@ -59,7 +60,7 @@ func openDatabase(path string) (*database, error) {
 	if err != nil {
 		return nil, errors.Join(classify(path, err), bolt.Close())
 	}
-	d.transaction = m.transaction
+	d.committed, d.attempted = m.transaction, m.transaction
 	return d, nil
 }
 
@@ -171,14 +172,14 @@ func (d *database) commit(tx *bbolt.Tx, changes []change) error {
 		}
 		d.noteUse(tx)
 	}
-	id := uint64(tx.ID())
 	if err := putSeal(tx, sum); err != nil {
 		return damaged(d.path, err)
 	}
+	d.attempted = uint64(tx.ID())
 	if err := tx.Commit(); err != nil {
 		return fmt.Errorf("write the file %s: %w", d.path, err)
 	}
-	d.transaction = id
+	d.committed = d.attempted
 	return nil
 }
 
@@ -199,10 +200,10 @@ func (d *database) transact(writable bool, work func(*bbolt.Tx) error) (err erro
 		return fmt.Errorf("read the file %s: %w", d.path, err)
 	}
 	defer func() { _ = tx.Rollback() }()
-	if !writable {
-		defer d.noteUse(tx)
+	if err = work(tx); err == nil && !writable {
+		d.noteUse(tx)
 	}
-	return work(tx)
+	return err
 }
 
 // noteUse follows each entry that is read or changed. Touching a blob's first page can map all of it, so one
@@ -230,7 +231,7 @@ func (d *database) checkIntact() error {
 	}
 	if err == nil && os.SameFile(opened, named) {
 		m, err := readMeta(d.file, d.pageSize)
-		if err != nil || m.transaction >= d.transaction {
+		if err != nil || d.committed <= m.transaction && m.transaction <= d.attempted {
 			return classify(d.path, err)
 		}
 	}
