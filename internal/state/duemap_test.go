@@ -2,6 +2,7 @@ package state
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"testing"
 
 	"github.com/sluice/sluice/internal/testing/testkit"
@@ -62,6 +63,25 @@ func TestADueMapGivesItsKeysInTurnThroughRestores(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestADueMapThatHasEmptiedGivesItsBuffersBack(t *testing.T) {
+	before, r := heapInUse(), newDueRig(t, 4<<20)
+	m := r.parts[0]
+	for key := range 200_000 {
+		i := m.Add(key, groupOfKey(key))
+		m.At(i).Value = key
+		m.Changed(i, Times{int64(key), Never})
+		r.trim()
+	}
+	r.save()
+	m.Clear()
+	r.save()
+	r.blobs, r.saved = nil, nil
+	if kept := heapInUse() - before; kept > 200<<10 {
+		t.Errorf("%d bytes stay", kept)
+	}
+	runtime.KeepAlive(r)
 }
 
 func TestKeysThatComeAndGoBetweenSavesAreLetGo(t *testing.T) {
